@@ -1,0 +1,76 @@
+"""Regression metrics as native Polars expressions. Importing registers `.reg`."""
+
+from . import _namespace  # noqa: F401
+from ._core.custom import loss, metric
+from ._core.inputs import Column
+from ._core.metric import Metric
+from ._core.reductions import Rows
+from ._metrics.agreement import concordance, gini, kge, pearson, spearman
+from ._metrics.catalog import catalog
+from ._metrics.deviance import gamma_deviance, poisson_deviance, tweedie_deviance
+from ._metrics.fit import (
+    adjusted_r2,
+    d2_absolute_error,
+    d2_pinball,
+    d2_tweedie,
+    explained_variance,
+    r2,
+)
+from ._metrics.forecast import mase, naive_scale, rmsse, skill
+from ._metrics.quantiles import coverage, interval_score, pinball, weighted_interval_score
+from ._metrics.relative import mape, median_ape, msle, nrmse, relative_bias, rmsle, smape, wape
+from ._metrics.row_errors import absolute_error, error, log_error, percentage_error, squared_error
+from ._metrics.size import bias, huber, log_cosh, mae, max_error, median_ae, mse, rmse, within
+
+__all__ = [
+    "Column",
+    "Metric",
+    "Rows",
+    "absolute_error",
+    "adjusted_r2",
+    "bias",
+    "catalog",
+    "concordance",
+    "coverage",
+    "d2_absolute_error",
+    "d2_pinball",
+    "d2_tweedie",
+    "error",
+    "explained_variance",
+    "gamma_deviance",
+    "gini",
+    "huber",
+    "interval_score",
+    "kge",
+    "log_cosh",
+    "log_error",
+    "loss",
+    "mae",
+    "mape",
+    "mase",
+    "max_error",
+    "median_ae",
+    "median_ape",
+    "metric",
+    "mse",
+    "msle",
+    "naive_scale",
+    "nrmse",
+    "pearson",
+    "percentage_error",
+    "pinball",
+    "poisson_deviance",
+    "r2",
+    "relative_bias",
+    "rmse",
+    "rmsle",
+    "rmsse",
+    "skill",
+    "smape",
+    "spearman",
+    "squared_error",
+    "tweedie_deviance",
+    "wape",
+    "weighted_interval_score",
+    "within",
+]

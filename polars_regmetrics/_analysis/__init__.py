@@ -1,0 +1,1 @@
+"""Tables computed from metrics: segments, summaries, windows, intervals, diagnosis."""

@@ -1,0 +1,1 @@
+"""Inputs, reductions and what a metric is. Imports nothing else of the package."""

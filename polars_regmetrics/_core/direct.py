@@ -1,0 +1,186 @@
+"""Reductions over the rows of a Polars context. The rules on nulls and weights live here."""
+
+import operator
+import sys
+from collections.abc import Callable, Iterable
+from functools import reduce
+from typing import NamedTuple
+
+import polars as pl
+
+from .reductions import NAN, Comoment, Rows
+
+EPSILON = sys.float_info.epsilon
+
+
+class Cause(NamedTuple):
+    """A reason for a result that is not a number, and the condition under which it applies."""
+
+    text: str
+    condition: pl.Expr
+    gives_null: bool
+
+
+class DirectRows(Rows):
+    """Each reduction is an aggregate expression, valid in `select`, `group_by` or a window."""
+
+    def __init__(
+        self, columns: Iterable[pl.Expr], weights: pl.Expr | None, *, trusted: bool = True
+    ) -> None:
+        self.weights = weights
+        self.trusted = trusted  # to write terms that are Float64, and null only where an input is
+        self.counted = reduce(operator.and_, (column.is_not_null() for column in columns))
+        if weights is not None:
+            self.counted &= weights != 0
+        self.in_domain: pl.Expr | None = None
+        self.causes: list[Cause] = []
+
+    def term(self, term: pl.Expr) -> pl.Expr:
+        """The term as it is reduced: null in a row left out, NaN in one outside the domain."""
+        if not self.trusted:
+            term = term.cast(pl.Float64).fill_null(NAN)
+        if self.in_domain is not None:
+            term = pl.when(self.in_domain).then(term).otherwise(NAN)
+        return pl.when(self.counted).then(term)
+
+    def weight(self) -> pl.Expr:
+        """Each row's weight: null in a row left out, NaN where it is negative."""
+        if self.weights is None:
+            return pl.when(self.counted).then(1.0)
+        return pl.when(self.counted).then(
+            pl.when(self.weights < 0).then(NAN).otherwise(self.weights)
+        )
+
+    def total_weight(self) -> pl.Expr:
+        return self.count().cast(pl.Float64) if self.weights is None else self.weight().sum()
+
+    def count(self) -> pl.Expr:
+        return self.counted.sum()
+
+    def mean(self, term: pl.Expr) -> pl.Expr:
+        if self.weights is None:
+            return self.term(term).mean()
+        # Means, not sums, so that no rows give null.
+        return self.term(term * self.weights).mean() / self.weight().mean()
+
+    def min(self, term: pl.Expr) -> pl.Expr:
+        return self._if_weights_are_good(self.term(term).nan_min())
+
+    def max(self, term: pl.Expr) -> pl.Expr:
+        return self._if_weights_are_good(self.term(term).nan_max())
+
+    def quantile(self, term: pl.Expr, level: float) -> pl.Expr:
+        values = self.term(term)
+        if self.weights is None and level == 0.5:
+            return values.median()
+        # The slack makes ten weights of 0.1 reach a half after exactly five, as integers would.
+        if self.weights is None:
+            low, high = (
+                values.quantile(min(max(level + slack, 0.0), 1.0), "equiprobable")
+                for slack in (-4 * EPSILON, 4 * EPSILON)
+            )
+        else:
+            ordered, weights = self._in_order(values)
+            share = weights.cum_sum() / self.total_weight()
+            slack = EPSILON * self.count()
+            low = ordered.filter(share >= level - slack).first()
+            high = ordered.filter(share > level + slack).first().fill_null(values.max())
+        return (low + high) / 2
+
+    def rank(self, term: pl.Expr) -> pl.Expr:
+        values = self.term(term)
+        if self.weights is None:
+            return (2 * values.rank("average") - 1 - self.count()) / self.count()
+        _, weights = self._in_order(values)
+        below = weights.cum_sum().shift(1, fill_value=0).gather(values.rank("min") - 1)
+        above = weights.cum_sum(reverse=True).shift(-1).fill_null(0).gather(values.rank("max") - 1)
+        return (below - above) / self.total_weight()
+
+    def require(self, condition: pl.Expr, otherwise: str) -> None:
+        self._explain(~condition, otherwise)
+        self.in_domain = condition if self.in_domain is None else self.in_domain & condition
+
+    def _comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment:
+        if self.weights is None:
+            plain = self.term(a).var(ddof=0) if a is b else self._plain_covariance(a, b)
+            return Comoment(plain, None)
+        weighted_a, mean_weight = a * self.weights, self.weight().mean()
+        spread = (
+            self.term(weighted_a).mean(),
+            self.term(b * b * self.weights).mean(),
+            self._plain_covariance(self.weights, b),
+            self.term(b).var(ddof=0),
+            mean_weight,
+        )
+        value = self._once(
+            _weighted_covariance,
+            self._plain_covariance(weighted_a, b),
+            self.term(a * b * self.weights).mean(),
+            self.term(b * self.weights).mean(),
+            *spread,
+        )
+        return Comoment(value, self._once(_variance_rounding, *spread[1:]) if a is b else None)
+
+    def _drop(self, condition: pl.Expr, cause: str) -> None:
+        self._explain_null((condition | ~self.counted).all(), cause)
+        self.counted &= ~condition
+
+    def _any(self, condition: pl.Expr) -> pl.Expr:
+        return (condition & self.counted).any()
+
+    def _explain(self, condition: pl.Expr, cause: str) -> None:
+        self.causes.append(Cause(cause, condition & self.counted, gives_null=False))
+
+    def _explain_null(self, condition: pl.Expr, cause: str) -> None:
+        self.causes.append(Cause(cause, condition & self.counted, gives_null=True))
+
+    def _once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
+        # The in-memory engine computes an aggregate again at each mention. A one-element array
+        # of structs binds them to names, and unlike `struct.with_fields` it keeps streaming.
+        bound = pl.struct(value.alias(str(i)) for i, value in enumerate(values))
+        names = (pl.element().struct.field(str(i)) for i in range(len(values)))
+        return pl.concat_arr(bound).arr.eval(formula(*names)).arr.first()
+
+    def _plain_covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+        return pl.cov(self.term(a), self.term(b), ddof=0)
+
+    def _in_order(self, values: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+        return values.sort(nulls_last=True), self.weight().sort_by(values, nulls_last=True)
+
+    def _if_weights_are_good(self, value: pl.Expr) -> pl.Expr:
+        # Zero times a NaN or infinite mean weight is NaN.
+        return value if self.weights is None else value + 0.0 * self.weight().mean()
+
+
+# Polars has no weighted covariance, and two forms of it stream. One is centred on the plain mean
+# of b, so it survives a large offset but cancels when nearly weightless rows lie far off. The
+# other is a sum of products, which does the reverse. Each one's rounding error is in proportion
+# to the distances that it multiplies, so the form with the shorter distance is taken.
+
+
+def _distances(
+    mean_wbb: pl.Expr, cov_w_b: pl.Expr, var_b: pl.Expr, mean_w: pl.Expr
+) -> tuple[pl.Expr, pl.Expr]:
+    """How far b lies from its plain mean, and from 0."""
+    return var_b.clip(0.0).sqrt() + (cov_w_b / mean_w).abs(), (mean_wbb / mean_w).clip(0.0).sqrt()
+
+
+def _weighted_covariance(
+    cov_wa_b: pl.Expr,
+    mean_wab: pl.Expr,
+    mean_wb: pl.Expr,
+    mean_wa: pl.Expr,
+    mean_wbb: pl.Expr,
+    cov_w_b: pl.Expr,
+    var_b: pl.Expr,
+    mean_w: pl.Expr,
+) -> pl.Expr:
+    from_mean, from_zero = _distances(mean_wbb, cov_w_b, var_b, mean_w)
+    centre = mean_wa / mean_w
+    centred, products = cov_wa_b - centre * cov_w_b, mean_wab - centre * mean_wb
+    return pl.when(from_mean < from_zero).then(centred).otherwise(products) / mean_w
+
+
+def _variance_rounding(*spread: pl.Expr) -> pl.Expr:
+    from_mean, from_zero = _distances(*spread)
+    return EPSILON * from_zero * pl.min_horizontal(from_mean, from_zero)

@@ -1,0 +1,119 @@
+"""Deviance"""
+
+import polars as pl
+
+from .._core.inputs import Column
+from .._core.metric import built_in
+from .._core.options import number
+from .._core.reductions import Rows
+
+POWER = number("at most 0, or at least 1", lambda power: not 0 < power < 1)
+DOMAIN = "power < 0: p > 0; 1 ≤ power < 2: y ≥ 0, p > 0; power ≥ 2: y > 0, p > 0"
+
+# An exponent nearer to 0 than this is too small to divide a power by.
+_NEAR_ZERO = 0.05
+
+
+@built_in(domain=DOMAIN, rules={"power": POWER})
+def tweedie_deviance(rows: Rows, actual: Column, predicted: Column, *, power: float) -> pl.Expr:
+    """Mean Tweedie deviance: `mean(2 (max(y, 0)^b / (a b) - y p^a / a + p^b / b))`.
+
+    Here `a = 1 - power` and `b = 2 - power`, with the limits where either is 0. Power 0 is MSE,
+    1 is Poisson and 2 is gamma; between 1 and 2 suits amounts with many zeros, such as claims.
+    """
+    if power == 0:
+        return rows.mean((predicted - actual).pow(2))
+    rows.require(predicted > 0, "a prediction is 0 or less")
+    if power >= 2:
+        rows.require(actual > 0, "an actual is 0 or less")
+    elif power >= 1:
+        rows.require(actual >= 0, "an actual is negative")
+    scale = _to_the(predicted, 2.0 - power)
+    return 2 * rows.mean(scale * _half_deviance(actual, predicted, float(power)))
+
+
+@built_in(domain="y ≥ 0, p > 0")
+def poisson_deviance(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
+    """Mean Poisson deviance: `mean(2 (y log(y / p) - y + p))`."""
+    return tweedie_deviance._formula(rows, actual, predicted, power=1)
+
+
+@built_in(domain="y > 0, p > 0")
+def gamma_deviance(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
+    """Mean gamma deviance: `mean(2 (log(p / y) + y / p - 1))`."""
+    return tweedie_deviance._formula(rows, actual, predicted, power=2)
+
+
+def deviance_of_the_mean(rows: Rows, actual: pl.Expr, power: float) -> pl.Expr:
+    """The mean deviance of predicting mean(y), without a second pass over the rows."""
+    if power == 0:
+        return rows.variance(actual)
+    mean, low, high = rows.mean(actual), rows.min(actual), rows.max(actual)
+    # The deviance is the Bregman divergence of this convex function, so the terms linear in y
+    # drop out of its mean.
+    mean_of_convex = rows.mean(_convex(actual, power))
+    # That difference cancels when y hardly varies. There, the variance of y^(1 - power/3)
+    # agrees with the deviance to third order.
+    transformed = _antiderivative(actual.abs(), 1 - power / 3)
+    variance = rows.covariance(transformed, transformed)
+
+    def choose(*values: pl.Expr) -> pl.Expr:
+        mean, low, high, mean_of_convex, variance = values
+        return (
+            pl.when(low == high)
+            .then(0.0)
+            .when(high - low < 1e-3 * mean)
+            .then(variance * _to_the(mean, -power / 3))
+            .otherwise(2 * (mean_of_convex - _convex(mean, power)))
+        )
+
+    return rows._once(choose, mean, low, high, mean_of_convex, variance)
+
+
+def _half_deviance(actual: pl.Expr, predicted: pl.Expr, power: float) -> pl.Expr:
+    """Half the deviance of a row, in units of predicted^(2 - power)."""
+    a, b = 1 - power, 2 - power
+    ratio, excess = actual / predicted, (actual - predicted) / predicted
+    # Two forms of one function: each divides by the exponent that is not near 0.
+    if power < 1.5:
+        closed = (ratio * _box_cox(ratio, a) - excess) / b
+    else:
+        closed = (_box_cox(ratio, b) - excess) / a
+    # Both cancel as the ratio nears 1, where the Taylor series takes over.
+    series = pl.lit(1.0)
+    for k in range(7, 1, -1):
+        series = 1 + series * excess * ((b - k) / (k + 1))
+    half = pl.when(excess.abs() < 0.01 / max(1, abs(power))).then(excess.pow(2) * series / 2)
+    if power < 0:
+        return half.when(actual <= 0).then(1 / b - ratio / a).otherwise(closed)
+    if power < 1.5:
+        return half.when(actual == 0).then(1 / b).otherwise(closed)
+    return half.otherwise(closed)
+
+
+def _convex(y: pl.Expr, power: float) -> pl.Expr:
+    """A function whose second derivative is y^-power."""
+    a, b = 1 - power, 2 - power
+    if power >= 1.5:
+        return _antiderivative(y, b) / a
+    return pl.when(y <= 0).then(0.0).otherwise(y * _antiderivative(y, a) / b)
+
+
+def _antiderivative(x: pl.Expr, exponent: float) -> pl.Expr:
+    """x^exponent / exponent, give or take the constant that keeps it finite near exponent 0."""
+    if exponent == 0:
+        return x.log()
+    if abs(exponent) < _NEAR_ZERO:
+        # Polars has no expm1, but expm1(t) = 2 / (coth(t / 2) - 1).
+        return (2 / exponent) / (1 / (x.log() * (exponent / 2)).tanh() - 1)
+    return _to_the(x, exponent) / exponent
+
+
+def _box_cox(x: pl.Expr, exponent: float) -> pl.Expr:
+    """(x^exponent - 1) / exponent."""
+    constant = 0.0 if abs(exponent) < _NEAR_ZERO else 1 / exponent
+    return _antiderivative(x, exponent) - constant
+
+
+def _to_the(x: pl.Expr, exponent: float) -> pl.Expr:
+    return pl.lit(1.0) if exponent == 0 else x.pow(exponent)

@@ -1,0 +1,214 @@
+"""Every metric with typical options, random frames to run them on, and the expected values."""
+
+import math
+import os
+from dataclasses import dataclass, field
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import reference
+from hypothesis import strategies as st
+
+import polars_regmetrics as rm
+
+ENGINES = ["in-memory", "streaming"]
+ROOT = Path(__file__).parent.parent
+COLUMNS = ("y", "p", "base", "lo", "hi", "scale", "q")
+
+
+@dataclass
+class Variant:
+    name: str
+    options: dict = field(default_factory=dict)
+
+    def __str__(self):
+        return "-".join(
+            [self.name, *(str(v) for v in self.options.values() if type(v) is not dict)]
+        )
+
+    @property
+    def metric(self):
+        return getattr(rm, self.name).with_options(**self.options)
+
+    @property
+    def columns(self):
+        """The columns that the metric reads."""
+        if "quantiles" in self.options:
+            return ["y", *self.options["quantiles"].values()]
+        extra = [value for value in self.options.values() if value in COLUMNS]
+        return ["y", *extra] if "lower" in self.options else ["y", "p", *extra]
+
+    @property
+    def merges(self):
+        return self.options.get("metric", self.name) not in ORDER_STATISTICS
+
+    def expr(self, weights=None):
+        pair = ["y"] if self.options.keys() & {"lower", "quantiles"} else ["y", "p"]
+        return getattr(rm, self.name)(*pair, weights=weights, **self.options)
+
+    def in_domain(self, row):
+        power = {"poisson_deviance": 1, "gamma_deviance": 2}.get(self.name)
+        power = self.options.get("power", power)
+        if power:
+            return row["p"] > 0 and (power < 0 or row["y"] > 0 or (row["y"] == 0 and power < 2))
+        return self.name not in ("msle", "rmsle") or min(row["y"], row["p"]) > -1
+
+    def expected(self, frame, weights=None):
+        counted = [
+            row
+            for row in frame.iter_rows(named=True)
+            if all(row[column] is not None for column in self.columns)
+            and (weights is None or row[weights])
+        ]
+        if not counted:
+            return None
+        if not all(map(self.in_domain, counted)):
+            return math.nan
+
+        def exact(value):
+            if isinstance(value, dict):
+                return {level: exact(column) for level, column in value.items()}
+            if value in (*COLUMNS, "w"):
+                return [Fraction(float(row[value])) for row in counted]
+            return value
+
+        w = exact("w") if weights else [Fraction(1)] * len(counted)
+        p = exact("p") if "p" in self.columns else None
+        options = {key: exact(value) for key, value in self.options.items()}
+        try:
+            return float(getattr(reference, self.name)(exact("y"), p, w, **options))
+        except ZeroDivisionError:
+            return None
+
+
+ORDER_STATISTICS = {
+    "median_ae",
+    "median_ape",
+    "spearman",
+    "gini",
+    "d2_pinball",
+    "d2_absolute_error",
+}
+PLAIN = """mae mse rmse median_ae max_error bias huber log_cosh msle rmsle mape median_ape smape
+    wape relative_bias nrmse r2 explained_variance d2_absolute_error pearson spearman concordance
+    kge gini poisson_deviance gamma_deviance"""
+VARIANTS = [
+    *map(Variant, PLAIN.split()),
+    Variant("huber", {"delta": 2.5}),
+    Variant("within", {"tolerance": 2.0}),
+    Variant("within", {"tolerance": 0.25, "relative": True}),
+    Variant("mape", {"zeros": "drop"}),
+    Variant("nrmse", {"normalize": "range"}),
+    Variant("nrmse", {"normalize": "std"}),
+    Variant("adjusted_r2", {"n_features": 2}),
+    *(Variant("tweedie_deviance", {"power": power}) for power in (-1.5, 0, 1.3, 1.7, 3)),
+    *(Variant("d2_tweedie", {"power": power}) for power in (-1, 0, 1, 1.5, 2, 3)),
+    Variant("d2_pinball", {"quantile": 0.75}),
+    Variant("mase", {"scale": "scale"}),
+    Variant("rmsse", {"scale": "scale"}),
+    Variant("skill", {"baseline": "base"}),
+    Variant("skill", {"baseline": "base", "metric": "median_ae"}),
+    Variant("pinball", {"quantile": 0.9}),
+    Variant("pinball", {"quantile": "q"}),
+    Variant("coverage", {"lower": "lo", "upper": "hi"}),
+    Variant("interval_score", {"lower": "lo", "upper": "hi", "level": 0.8}),
+    Variant("weighted_interval_score", {"quantiles": {0.25: "lo", 0.5: "p", 0.75: "hi"}}),
+]
+MERGING = [variant for variant in VARIANTS if variant.merges]
+
+every_metric = pytest.mark.parametrize("variant", VARIANTS, ids=str)
+every_merging_metric = pytest.mark.parametrize("variant", MERGING, ids=str)
+weighted_or_not = pytest.mark.parametrize("weights", [None, "w"])
+both_engines = pytest.mark.parametrize("engine", ENGINES)
+
+INTEGER_TYPES = [pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Int128]
+INTEGER_TYPES += [pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64]
+
+
+@st.composite
+def frames(draw, max_rows=12):
+    """Small chunked frames with ties, zeros, nulls, groups and weights, in many types and sizes.
+
+    Values lie on a binary grid, so that a tie or a zero mean is one in Float64 too.
+    """
+    n = draw(st.integers(0, max_rows))
+    dtype = draw(
+        st.just(pl.Float64) | st.sampled_from([*INTEGER_TYPES, pl.Float32, pl.Decimal(20, 4)])
+    )
+    lowest = draw(st.sampled_from([1, 1, 0, -100]))
+    lowest = max(lowest, 0) if dtype.is_unsigned_integer() else lowest
+    unit = 2.0 ** draw(st.sampled_from([0, 0, -3, -30, 40])) if dtype.is_float() else 1
+    has_nulls = draw(st.booleans())
+
+    def column(values):
+        values = st.one_of(*[values] * 5, st.none()) if has_nulls else values
+        return draw(st.lists(values, min_size=n, max_size=n))
+
+    steps = st.integers(lowest, 120) | st.integers(max(lowest, -2), 3)
+    frame = pl.DataFrame(
+        {
+            **{name: column(steps) for name in ("y", "p", "base", "lo")},
+            "width": column(st.integers(0, 7)),
+            "scale": column(st.sampled_from([0.5, 1.0, 2.0, 3.0, 7.0, 11.0, 0.0])),
+            "q": column(st.sampled_from([0.0, 0.1, 0.5, 0.9, 1.0])),
+            "w": column(st.sampled_from([1.0, 2.0, 3.0, 0.25, 40.0, 0.0])),
+        }
+    ).cast(pl.Float64)
+    frame = frame.with_columns(
+        hi=pl.col("lo") + pl.col("width"), g=pl.Series(column(st.integers(0, 2)), dtype=pl.Int8)
+    ).with_columns((pl.col("y", "p", "base", "lo", "hi") * unit).cast(dtype))
+    cut = draw(st.integers(0, n))
+    return pl.concat([frame[:cut], frame[cut:]], rechunk=False)
+
+
+def sample(n=60, seed=0):
+    """Ordinary positive data with every column that some metric reads."""
+    rng = np.random.default_rng(seed)
+    y = rng.gamma(4, 3, n) + 0.5
+    p = y * rng.lognormal(0, 0.25, n)
+    return pl.DataFrame(
+        {
+            "y": y,
+            "p": p,
+            "base": y * rng.lognormal(0, 0.5, n),
+            "lo": p - 3,
+            "hi": p + 3,
+            "scale": rng.uniform(1, 2, n),
+            "q": rng.uniform(0, 1, n),
+            "w": rng.uniform(0.5, 3, n),
+            "g": rng.integers(0, 3, n),
+            "h": rng.choice(["a", "b"], n),
+            "t": np.arange(n),
+        }
+    )
+
+
+def same(actual, expected, rel=1e-11, floor=0.0):
+    """Whether two results agree, null and NaN included. `floor` is an absolute tolerance."""
+    if actual is None or expected is None:
+        return actual is expected
+    return actual == pytest.approx(expected, rel=rel, abs=floor, nan_ok=True)
+
+
+def agrees(variant, frame, actual, expected, rel=1e-11):
+    """A score such as R² or a signed sum is a difference, so it is as exact as its operands."""
+    row = CATALOG[variant.name]
+    floor = rel if row["better"] == "higher" or variant.name == "relative_bias" else 0.0
+    if variant.name == "bias":
+        floor = rel * (frame.select(rm.absolute_error("y", "p").max()).item() or 0)
+    return same(actual, expected, rel, floor)
+
+
+CATALOG = {row["name"]: row for row in rm.catalog().iter_rows(named=True)}
+
+
+def published(*parts):
+    """A file of other people's data and results, which is kept outside the repository."""
+    folder = os.environ.get("REGMETRICS_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("REGMETRICS_REFERENCE_DATA is not set")
+    path = Path(folder, *parts)
+    return pl.read_csv(path) if path.suffix == ".csv" else pl.read_parquet(path)

@@ -1,0 +1,85 @@
+"""Metrics of the user's own get the rules of the built-in ones."""
+
+import math
+
+import polars as pl
+import pytest
+from support import sample, weighted_or_not
+
+import polars_regmetrics as rm
+
+
+@rm.loss(columns=["price"])
+def cost(actual, predicted, *, price, under=3.0):
+    miss = predicted - actual
+    return price * pl.when(miss < 0).then(-under * miss).otherwise(miss)
+
+
+@rm.loss(better="higher", range=(0, 1))
+def over(actual, predicted):
+    return predicted > actual
+
+
+FRAME = pl.DataFrame(
+    {"y": [5, 5, 5, 9], "p": [3, 6, None, 0], "w": [1, 3, 1, 0], "price": [1, 2, 1, 1]}
+).cast(pl.UInt8)
+
+
+def test_a_loss_gets_casts_nulls_weights_options_and_names():
+    result = FRAME.select(cost("y", "p", price="price", weights="w"), over("y", ["p"], weights="w"))
+    assert result.row(0) == ((6 + 3 * 2) / 4, 0.75)
+    assert result.columns[0] == "cost"
+    assert FRAME.select(cost("y", "p", price=1, under=1)).item() == 4
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf])
+def test_bad_data_shows_through_a_comparison(bad):
+    assert math.isnan(
+        pl.DataFrame({"y": [1.0, 2.0], "p": [bad, 3.0]}).select(over("y", "p")).item()
+    )
+
+
+@weighted_or_not
+def test_a_loss_that_is_null_for_a_row_gives_nan(weights):
+    @rm.loss
+    def partial(actual, predicted):
+        return pl.when(predicted > actual).then(1.0)
+
+    assert math.isnan(FRAME.select(partial("y", "p", weights=weights)).item())
+
+
+@weighted_or_not
+def test_reductions_agree_with_the_built_in_metrics(weights):
+    @rm.metric(better="higher")
+    def two_pass_r2(rows, actual, predicted):
+        spread = rows.mean((actual - rows.mean(actual)) ** 2)
+        return 1 - rows.divide(rows.mean((actual - predicted) ** 2), spread, "flat")
+
+    both = sample().select(m("y", "p", weights=weights) for m in (two_pass_r2, rm.r2)).row(0)
+    assert both[0] == pytest.approx(both[1])
+
+
+@pytest.mark.parametrize("weights", [None, 0.1])
+@pytest.mark.parametrize(("level", "expected"), [(0, 1), (0.1, 3.5), (0.25, 8), (1, 30)])
+def test_quantiles(weights, level, expected):
+    @rm.metric
+    def tail(rows, actual, predicted):
+        return rows.quantile(actual - predicted, level)
+
+    assert (
+        pl.Series(range(1, 31)).to_frame("y").select(tail("y", 0, weights=weights)).item()
+        == expected
+    )
+
+
+def test_mistakes_in_a_definition_are_explained():
+    @rm.metric
+    def unweighted(rows, actual, predicted):
+        return (actual - predicted).mean()
+
+    with pytest.raises(TypeError, match="through `rows`"):
+        unweighted("y", "p")
+    with pytest.raises(TypeError, match=r"\(rows, actual, predicted\)"):
+        rm.metric(lambda actual, predicted: actual)
+    with pytest.raises(ValueError, match="`better` must be"):
+        rm.loss(better="small")(lambda actual, predicted: actual)
