@@ -39,7 +39,7 @@ def ours(metric, **options):
     return pytest.approx(FRAME.select(metric("y", "p", **options)).item(), rel=1e-11)
 
 
-@pytest.mark.parametrize(("metric", "peer", "options"), SCIKIT_LEARN, ids=repr)
+@pytest.mark.parametrize(("metric", "peer", "options"), SCIKIT_LEARN)
 @weighted_or_not
 def test_scikit_learn(metric, peer, options, weights):
     theirs = {"alpha" if key == "quantile" else key: value for key, value in options.items()}

@@ -52,7 +52,7 @@ def adjusted_r2(rows: Rows, actual: Column, predicted: Column, *, n_features: in
     return 1 - rows.divide(unexplained, spare, "too few rows for `n_features`")
 
 
-@built_in(better="higher", range=UP_TO_ONE)
+@built_in(better="higher", range=UP_TO_ONE, guarded=True)
 def explained_variance(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
     """Explained variance: `1 - var(p - y) / var(y)`, which is R² with the bias forgiven."""
     error = predicted - actual
