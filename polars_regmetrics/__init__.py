@@ -1,6 +1,13 @@
 """Regression metrics as native Polars expressions. Importing registers `.reg`."""
 
 from . import _namespace  # noqa: F401
+from ._analysis.audit import audit
+from ._analysis.compare import compare
+from ._analysis.dask_cluster import summarize_files
+from ._analysis.diebold_mariano import diebold_mariano
+from ._analysis.evaluate import evaluate
+from ._analysis.rolling import rolling
+from ._analysis.summary import Summary, read_summary, summarize
 from ._core.custom import loss, metric
 from ._core.inputs import Column
 from ._core.metric import Metric
@@ -26,16 +33,21 @@ __all__ = [
     "Column",
     "Metric",
     "Rows",
+    "Summary",
     "absolute_error",
     "adjusted_r2",
+    "audit",
     "bias",
     "catalog",
+    "compare",
     "concordance",
     "coverage",
     "d2_absolute_error",
     "d2_pinball",
     "d2_tweedie",
+    "diebold_mariano",
     "error",
+    "evaluate",
     "explained_variance",
     "gamma_deviance",
     "gini",
@@ -61,14 +73,18 @@ __all__ = [
     "pinball",
     "poisson_deviance",
     "r2",
+    "read_summary",
     "relative_bias",
     "rmse",
     "rmsle",
     "rmsse",
+    "rolling",
     "skill",
     "smape",
     "spearman",
     "squared_error",
+    "summarize",
+    "summarize_files",
     "tweedie_deviance",
     "wape",
     "weighted_interval_score",

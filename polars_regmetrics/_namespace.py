@@ -1,11 +1,18 @@
 """The `.reg` namespaces: thin methods over the plain functions."""
 
-import inspect
+import functools
 from collections.abc import Callable, Mapping
+from types import MethodType
 from typing import Any
 
 import polars as pl
 
+from ._analysis.audit import audit
+from ._analysis.compare import compare
+from ._analysis.diebold_mariano import diebold_mariano
+from ._analysis.evaluate import evaluate
+from ._analysis.rolling import rolling
+from ._analysis.summary import summarize
 from ._core.metric import BUILT_IN
 from ._metrics import catalog, row_errors  # noqa: F401 - the catalogue loads every family
 from ._metrics.forecast import naive_scale
@@ -18,6 +25,7 @@ _PER_ROW: list[Callable[..., pl.Expr]] = [
     row_errors.percentage_error,
     row_errors.log_error,
 ]
+_TABLES: list[Callable[..., Any]] = [evaluate, audit, summarize, rolling, compare, diebold_mariano]
 
 
 class _Namespace:
@@ -25,15 +33,9 @@ class _Namespace:
         self._subject = subject
 
     @classmethod
-    def _offer(cls, function: Callable[..., Any], call: Callable[..., Any] | None = None) -> None:
+    def _offer(cls, function: Any) -> None:
         """Add `function` as a method, with the namespace's subject as its first argument."""
-
-        def method(self: _Namespace, *args: Any, **kwargs: Any) -> Any:
-            return (call or function)(self._subject, *args, **kwargs)
-
-        method.__name__, method.__doc__ = function.__name__, function.__doc__
-        method.__module__ = function.__module__
-        vars(method)["__signature__"] = inspect.signature(function)
+        method = property(lambda self: MethodType(function, self._subject), doc=function.__doc__)
         setattr(cls, function.__name__, method)
 
 
@@ -45,7 +47,12 @@ class SeriesNamespace(_Namespace):
     """Regression metrics, with this Series as the actual. A metric returns a number or None."""
 
 
+class FrameNamespace(_Namespace):
+    """Tables of regression metrics on this frame."""
+
+
 def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
+    @functools.wraps(function, updated=())
     def call(actual: pl.Series, *args: Any, **kwargs: Any) -> Any:
         def column(value: Any) -> Any:
             if isinstance(value, Mapping):
@@ -66,9 +73,16 @@ def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
 
 for _function in _AGGREGATES + _PER_ROW:
     ExprNamespace._offer(_function)
-    SeriesNamespace._offer(_function, _on_series(_function))
+    SeriesNamespace._offer(_on_series(_function))
+for _table in _TABLES:
+    FrameNamespace._offer(_table)
 
 pl.api.register_expr_namespace("reg")(ExprNamespace)
 # Polars caches a registered namespace on its instance. That cycle would keep the data alive after
 # `del df`, so whatever holds data gets a plain property.
-setattr(pl.Series, "reg", property(SeriesNamespace))  # noqa: B010
+for _owner, _namespace in [
+    (pl.Series, SeriesNamespace),
+    (pl.DataFrame, FrameNamespace),
+    (pl.LazyFrame, FrameNamespace),
+]:
+    setattr(_owner, "reg", property(_namespace))  # noqa: B010

@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 import reference
 from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
 
 import polars_regmetrics as rm
 
@@ -191,6 +192,10 @@ def same(actual, expected, rel=1e-11, floor=0.0):
     if actual is None or expected is None:
         return actual is expected
     return actual == pytest.approx(expected, rel=rel, abs=floor, nan_ok=True)
+
+
+def assert_tables_match(actual, expected, rel=1e-9):
+    assert_frame_equal(actual, expected, rel_tol=rel, abs_tol=rel)
 
 
 def agrees(variant, frame, actual, expected, rel=1e-11):

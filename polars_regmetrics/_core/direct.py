@@ -4,21 +4,12 @@ import operator
 import sys
 from collections.abc import Callable, Iterable
 from functools import reduce
-from typing import NamedTuple
 
 import polars as pl
 
-from .reductions import NAN, Comoment, Rows
+from .reductions import NAN, Cause, Comoment, Rows
 
 EPSILON = sys.float_info.epsilon
-
-
-class Cause(NamedTuple):
-    """A reason for a result that is not a number, and the condition under which it applies."""
-
-    text: str
-    condition: pl.Expr
-    gives_null: bool
 
 
 class DirectRows(Rows):
@@ -33,7 +24,7 @@ class DirectRows(Rows):
         if weights is not None:
             self.counted &= weights != 0
         self.in_domain: pl.Expr | None = None
-        self.causes: list[Cause] = []
+        self.causes: dict[Cause, pl.Expr] = {}  # each with its condition
 
     def term(self, term: pl.Expr) -> pl.Expr:
         """The term as it is reduced: null in a row left out, NaN in one outside the domain."""
@@ -97,7 +88,7 @@ class DirectRows(Rows):
         return (below - above) / self.total_weight()
 
     def require(self, condition: pl.Expr, otherwise: str) -> None:
-        self._explain(~condition, otherwise)
+        self._explain(~condition, Cause(otherwise))
         self.in_domain = condition if self.in_domain is None else self.in_domain & condition
 
     def _comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment:
@@ -122,17 +113,14 @@ class DirectRows(Rows):
         return Comoment(value, self._once(_variance_rounding, *spread[1:]) if a is b else None)
 
     def _drop(self, condition: pl.Expr, cause: str) -> None:
-        self._explain_null((condition | ~self.counted).all(), cause)
+        self._explain(condition, Cause(cause, gives_null=True))
         self.counted &= ~condition
 
     def _any(self, condition: pl.Expr) -> pl.Expr:
         return (condition & self.counted).any()
 
-    def _explain(self, condition: pl.Expr, cause: str) -> None:
-        self.causes.append(Cause(cause, condition & self.counted, gives_null=False))
-
-    def _explain_null(self, condition: pl.Expr, cause: str) -> None:
-        self.causes.append(Cause(cause, condition & self.counted, gives_null=True))
+    def _explain(self, condition: pl.Expr, cause: Cause) -> None:
+        self.causes[cause] = self.causes[cause] | condition if cause in self.causes else condition
 
     def _once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
         # The in-memory engine computes an aggregate again at each mention. A one-element array

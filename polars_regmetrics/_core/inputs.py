@@ -12,6 +12,10 @@ import polars as pl
 Column: TypeAlias = pl.Expr | Any
 
 
+def is_number(value: object) -> bool:
+    return isinstance(value, Real | Decimal)
+
+
 def as_expr(value: Column, role: str) -> pl.Expr:
     """Read a string as a column and a number as a constant."""
     if isinstance(value, pl.selectors.Selector):
@@ -22,7 +26,7 @@ def as_expr(value: Column, role: str) -> pl.Expr:
         return pl.col(value)
     if isinstance(value, list | tuple) and value and all(isinstance(v, str) for v in value):
         return pl.col(*value)
-    if isinstance(value, Real | Decimal):
+    if is_number(value):
         return pl.lit(float(value))
     if isinstance(value, pl.Series):
         return pl.lit(value)
@@ -32,10 +36,10 @@ def as_expr(value: Column, role: str) -> pl.Expr:
     )
 
 
-def check_numeric(name: str, dtype: pl.DataType) -> None:
-    """Refuse a type whose cast to Float64 would be meaningless or depend on a hidden unit."""
+def as_float(column: pl.Expr, name: str, dtype: pl.DataType) -> pl.Expr:
+    """Cast to Float64, unless that would be meaningless or depend on a hidden unit."""
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-        return
+        return column if dtype == pl.Float64 else column.cast(pl.Float64)
     if dtype == pl.Duration:
         cure = "choose a unit with `.dt.total_seconds()` or the like"
     elif dtype.is_temporal():
@@ -60,8 +64,7 @@ def on_floats(
         names, floats = {}, {}
         for role, (expr, dtype) in zip(roles, typed, strict=True):
             names[role] = expr.meta.output_name(raise_if_undetermined=False) or role
-            check_numeric(names[role], dtype)
-            floats[role] = expr if dtype == pl.Float64 else expr.cast(pl.Float64)
+            floats[role] = as_float(expr, names[role], dtype)
         return build(floats).alias(f"{names[expanding[0]]}_{name}" if expanding else name)
 
     result = pl.pipe_with_dtype(list(exprs.values()), planned)

@@ -15,7 +15,7 @@ from typing import Any, Concatenate, Generic, Literal, ParamSpec, TypeAlias, ove
 import polars as pl
 
 from .direct import DirectRows
-from .inputs import Column, on_floats
+from .inputs import Column, as_expr, is_number, on_floats
 from .options import Rule
 from .partial import PartialRows, State
 from .reductions import NAN, Rows
@@ -166,7 +166,8 @@ class Metric(Generic[P]):
         """The formula on the Float64 columns that stand for `_inputs()`."""
         arguments = self._arguments()
         for name, value in arguments.items():
-            inner = {k.removeprefix(f"{name}."): v for k, v in floats.items() if k != name}
+            own = [role for role in floats if role.startswith(f"{name}.") or role == "weights"]
+            inner = {role.removeprefix(f"{name}."): floats[role] for role in own}
             if name in floats:
                 arguments[name] = floats[name]
             elif isinstance(value, Metric):
@@ -182,8 +183,7 @@ class Metric(Generic[P]):
         return value if low is None and high is None else value.clip(low, high)
 
     def _apply_nested(self, rows: Rows, floats: Mapping[str, pl.Expr], *pair: pl.Expr) -> pl.Expr:
-        own = {role: floats[role] for role in self._inputs() if role not in self._positional}
-        return self._apply(rows, own | dict(zip(self._positional, pair, strict=True)))
+        return self._apply(rows, {**floats, **dict(zip(self._positional, pair, strict=True))})
 
     def _rows(self, floats: Mapping[str, pl.Expr]) -> DirectRows:
         columns = [column for role, column in floats.items() if role != "weights"]
@@ -201,8 +201,12 @@ class Metric(Generic[P]):
         rows = PartialRows(self._name, self._rows(floats))
         return rows.finish(self._apply(rows, floats))
 
-    def _blank_state(self) -> State:
-        return self._state({role: pl.col(role) for role in self._inputs()})
+    def _blank_state(self, *, weighted: bool = False) -> State:
+        """The state without a frame: the same columns and value, on stand-ins for the inputs."""
+        inputs = self._inputs() | ({"weights": "weights"} if weighted else {})
+        return self._state(
+            {role: as_expr(c if is_number(c) else role, role) for role, c in inputs.items()}
+        )
 
 
 def _is_bad(floats: Mapping[str, pl.Expr]) -> pl.Expr:

@@ -17,7 +17,7 @@ class Part:
 
     kind: Kind
     aggregate: pl.Expr
-    term: pl.Expr | None = None  # of a mean, row by row
+    term: pl.Expr = field(default_factory=lambda: pl.lit(None))  # of a mean or an any, by row
     means: tuple[str, ...] = ()  # the columns that a covariance is centred on
 
 
@@ -120,7 +120,7 @@ class PartialRows(Rows):
         self._rows._drop(condition, cause)
 
     def _any(self, condition: pl.Expr) -> pl.Expr:
-        return pl.col(self._record(Part("any", self._rows._any(condition)), condition))
+        return pl.col(self._record(Part("any", self._rows._any(condition), condition), condition))
 
     def _mean(self, term: pl.Expr) -> str:
         return self._record(Part("mean", self._rows.mean(term), self._rows.term(term)), term)

@@ -19,6 +19,14 @@ class Comoment(NamedTuple):
     rounding: pl.Expr | None
 
 
+class Cause(NamedTuple):
+    """A reason for a result that is not a number."""
+
+    text: str
+    gives_null: bool = False
+    by_row: bool = True  # else its condition is on reduced values
+
+
 class Rows(ABC):
     """The rows that a metric is measured on, seen through weighted reductions.
 
@@ -74,7 +82,7 @@ class Rows(ABC):
 
         `otherwise` is the cause that `audit` gives for that null.
         """
-        self._explain_null(yardstick == 0, otherwise)
+        self._explain(yardstick == 0, Cause(otherwise, gives_null=True, by_row=False))
         return self._once(_ratio, value, yardstick)
 
     @abstractmethod
@@ -88,11 +96,8 @@ class Rows(ABC):
     def _any(self, condition: pl.Expr) -> pl.Expr:
         """Whether a row that counts meets the condition."""
 
-    def _explain(self, condition: pl.Expr, cause: str) -> None:  # noqa: B027
-        """Tell `audit` about rows, inside the domain, that make the result infinite."""
-
-    def _explain_null(self, condition: pl.Expr, cause: str) -> None:  # noqa: B027
-        """Tell `audit` about a condition, of a row or of them all, that makes the result null."""
+    def _explain(self, condition: pl.Expr, cause: Cause) -> None:  # noqa: B027
+        """Tell `audit` about a condition that leaves no number."""
 
     def _once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
         """Apply a formula that mentions reduced values more than once."""

@@ -7,7 +7,7 @@ import polars as pl
 from .._core.inputs import Column, on_floats
 from .._core.metric import built_in, resolve
 from .._core.options import NOT_NEGATIVE, POSITIVE, Rule, column_or, whole
-from .._core.reductions import Rows, root
+from .._core.reductions import Cause, Rows, root
 from .fit import UP_TO_ONE
 
 _SCALED = {
@@ -43,7 +43,7 @@ def naive_scale(actual: Column, *, lag: int = 1, power: float = 1) -> pl.Expr:
 
 def _mean_scaled(rows: Rows, loss: pl.Expr, scale: pl.Expr) -> pl.Expr:
     rows.require((scale >= 0) & scale.is_finite(), "a scale is negative or not finite")
-    rows._explain_null(scale == 0, "a scale is 0")
+    rows._explain(scale == 0, Cause("a scale is 0", gives_null=True))
     # A row with a scale of 0 still has to show a NaN, which outranks the null that it causes.
     mean = rows.mean(loss / pl.when(scale == 0).then(1.0).otherwise(scale))
     return pl.when(~rows._any(scale == 0) | ~mean.is_finite()).then(mean)

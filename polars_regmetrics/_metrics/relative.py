@@ -8,7 +8,7 @@ import polars as pl
 from .._core.inputs import Column
 from .._core.metric import built_in
 from .._core.options import one_of
-from .._core.reductions import Rows, root
+from .._core.reductions import Cause, Rows, root
 from .row_errors import absolute_percentage, has_logs, log_distance, share
 from .size import bias, mae, rmse
 
@@ -33,7 +33,7 @@ def rmsle(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
 
 
 def _percentages(rows: Rows, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
-    rows._explain((actual == 0) & (predicted != 0), "a miss on an actual of 0")
+    rows._explain((actual == 0) & (predicted != 0), Cause("a miss on an actual of 0"))
     return absolute_percentage(actual, predicted)
 
 

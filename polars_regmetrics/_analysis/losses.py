@@ -1,0 +1,41 @@
+"""The loss of a row, for analyses that need one."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from .._core.metric import Metric
+from .._core.partial import State
+from .._core.reductions import NAN
+
+
+class RowLoss:
+    """A metric that is a function of one mean, as that mean's term and that function."""
+
+    def __init__(self, metric: Metric[...], floats: Mapping[str, pl.Expr], function: str) -> None:
+        self._state: State = metric._state(floats)
+        means, guards = self._state.columns("mean"), self._state.columns("any")
+        is_simple = len(means) == 1 and len(self._state.parts) == 2 + len(guards)
+        if not (is_simple and self._state.merges and metric._takes_prediction):
+            raise ValueError(
+                f"`{function}` compares the losses of single rows, and {metric._name} is not an "
+                "average of those: use a metric such as 'mae', 'rmse', 'rmsle' or a deviance"
+            )
+        self._mean, self._guards = means[0], guards
+        term = self._state.parts[self._mean].term
+        for guard in guards:
+            term = (
+                pl.when(self._state.parts[guard].term & term.is_not_null())
+                .then(NAN)
+                .otherwise(term)
+            )
+        self.term: pl.Expr = term  # null in a row left out, NaN in a bad one
+        low, high = self.metric_of(pl.Series([0.25, 0.5]))
+        # 1 if a larger term is worse, -1 if it is better.
+        self.sign = 1 if (high >= low) == (metric._traits.better != "higher") else -1
+
+    def metric_of(self, means: pl.Series) -> pl.Series:
+        partials = means.to_frame(self._mean).with_columns(
+            pl.lit(False).alias(g) for g in self._guards
+        )
+        return partials.select(self._state.value).to_series()

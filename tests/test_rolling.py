@@ -1,0 +1,135 @@
+"""Windows, against the rows that Python's own calendar puts in them."""
+
+import datetime as dt
+import math
+from zoneinfo import ZoneInfo
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import Variant, assert_tables_match, every_merging_metric, same, sample
+
+import polars_regmetrics as rm
+
+DAY, HOUR = dt.timedelta(days=1), dt.timedelta(hours=1)
+
+
+def check_steps(variant, frame, every, period, weights):
+    table = frame.reg.rolling(
+        "y",
+        "p",
+        index="t",
+        every=every,
+        period=period,
+        by="h",
+        weights=weights,
+        metrics=variant.metric,
+    )
+    buckets = {(h, t // every * every) for h, t in frame["h", "t"].rows()}
+    assert table["h", "t"].rows() == sorted(buckets)
+    for h, start, n, _, value in table.rows():
+        end = start + every
+        rows = frame.filter(pl.col("t").is_between(end - (period or 999), end, "left"), h=h)
+        assert n == rows.height
+        assert same(value, variant.expected(rows, weights), 1e-9, 1e-12)
+
+
+@every_merging_metric
+def test_every_metric(variant):
+    check_steps(variant, sample(30).reverse(), 4, 12, "w")
+
+
+@given(
+    st.lists(st.integers(-40, 40), max_size=50), st.integers(1, 5), st.none() | st.integers(1, 20)
+)
+def test_any_integer_index(times, every, buckets):
+    frame = sample(len(times)).with_columns(t=pl.Series(times, dtype=pl.Int16))
+    check_steps(
+        Variant("r2"), frame.cast({"h": pl.String}), every, buckets and buckets * every, None
+    )
+
+
+@pytest.mark.parametrize(
+    ("zone", "first"),
+    [
+        ("Europe/Berlin", "2024-03-28"),
+        ("Europe/Berlin", "2024-10-24"),
+        ("America/Sao_Paulo", "2018-11-01"),  # skips a midnight
+        ("America/Havana", "2023-11-02"),  # has two
+        ("Asia/Kolkata", "2024-01-01"),
+    ],
+)
+def test_zones_and_daylight_saving(zone, first):
+    start = dt.datetime.fromisoformat(first).replace(tzinfo=dt.UTC)
+    instants = [start + i * HOUR / 2 for i in range(300)]
+    local = [instant.astimezone(ZoneInfo(zone)) for instant in instants]
+    frame = sample(300).with_columns(t=pl.Series(instants).dt.convert_time_zone(zone)).reverse()
+
+    def windows(every, period):
+        table = frame.reg.rolling("y", "p", index="t", every=every, period=period)
+        assert table["t"].dtype == frame["t"].dtype
+        return table
+
+    days, by_day = sorted({time.date() for time in local}), windows("1d", 2 * DAY)
+    assert by_day["n"].to_list() == [
+        sum(day - DAY <= t.date() <= day for t in local) for day in days
+    ]
+    firsts = [next(t for t in local if t.date() == day).timestamp() for day in days]
+    assert by_day["t"].dt.epoch("s").to_list()[1:] == firsts[1:]
+    assert set(windows("1h", "3h")["n"][3:-1]) == {6}
+    assert set(windows("30m", "24h")["n"][47:]) == {48}
+    # The last hourly window of a day, with a period of one day, is that day.
+    hourly = windows("1h", "1d").group_by(pl.col("t").dt.date(), maintain_order=True).last()
+    assert hourly["n"].to_list()[:-1] == [sum(t.date() == day for t in local) for day in days[:-1]]
+
+
+@pytest.mark.parametrize(
+    ("every", "period", "label", "n"),
+    [
+        ("1d", "7d", dt.date(2024, 3, 31), 7),
+        ("1w", "2w", dt.date(2024, 3, 25), 14),
+        ("1mo", "2mo", dt.date(2024, 3, 1), 29 + 31),
+        ("1d", "1mo", dt.date(2024, 3, 31), 31),
+        ("1mo", None, dt.date(2024, 3, 1), 91),
+    ],
+)
+def test_dates(every, period, label, n):
+    frame = sample(91).with_columns(t=pl.date_range(dt.date(2024, 1, 1), dt.date(2024, 3, 31)))
+    query = frame.lazy().reg.rolling("y", ["p", "base"], index="t", every=every, period=period)
+    expected = (
+        frame.tail(n).reg.evaluate("y", ["p", "base"]).select(pl.lit(label).alias("t"), pl.all())
+    )
+    assert_tables_match(query.tail(2).collect(), expected)
+
+
+@pytest.mark.parametrize("odd", [1e15, math.nan, math.inf])
+def test_an_odd_row_touches_only_its_own_windows(odd):
+    clean = sample(40)
+    spoiled = clean.with_columns(clean["y"].clone().scatter(10, odd))
+    tables = [
+        frame.lazy().reg.rolling("y", "p", index="t", every="1i", period="5i").collect()
+        for frame in (clean, spoiled)
+    ]
+    holds_it = pl.col("t").is_between(10, 14)
+    assert_tables_match(*(table.filter(~holds_it) for table in tables), rel=1e-14)
+    assert (tables[1].filter(holds_it)["mae"] > 1e14).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"index": "t", "every": 2, "period": 3}, ValueError, "whole number of buckets"),
+        ({"index": "t", "every": "1d"}, ValueError, "integer index"),
+        ({"index": "day", "every": "1w", "period": "1mo"}, ValueError, "whole number of buckets"),
+        ({"index": "day", "every": "1mo", "period": "30d"}, ValueError, "whole number of buckets"),
+        ({"index": "day", "every": "1d", "period": "0d"}, ValueError, "a duration"),
+        ({"index": "day", "every": 7}, ValueError, "a duration"),
+        ({"index": "h", "every": 1}, TypeError, "not String"),
+        ({"index": pl.col("t").shift(), "every": 1}, ValueError, "has nulls"),
+        ({"index": "t", "every": 1, "by": "t"}, ValueError, "two columns named 't'"),
+    ],
+)
+def test_mistakes_are_named(options, error, message):
+    with pytest.raises(error, match=message):
+        rm.rolling(sample().with_columns(day=pl.col("t").cast(pl.Date)), "y", "p", **options)
