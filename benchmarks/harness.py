@@ -1,0 +1,78 @@
+"""Data, timing and memory measurement for the benchmarks."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+
+def rows(n: int, models: int = 1, seed: int = 0) -> pl.DataFrame:
+    """Positive actuals `y`, predictions `p`, `p1`, ..., weights `w`, and keys in random order."""
+    rng = np.random.default_rng(seed)
+    y = rng.gamma(2, 50, n)
+    return pl.DataFrame(
+        {
+            "y": y,
+            **{f"p{i or ''}": y * rng.lognormal(0, 0.2, n) for i in range(models)},
+            "w": rng.uniform(0.5, 2, n),
+            "thousand": rng.integers(1000, size=n),
+            "million": rng.integers(1_000_000, size=n),
+        }
+    )
+
+
+def assert_agree(name: str, ours: pl.DataFrame, theirs: pl.DataFrame, keys: list[str]) -> None:
+    """Compare the columns that both have, wherever ours has a number: peers invent the others."""
+    shared = [column for column in theirs.columns if column not in keys]
+    assert ours.height == theirs.height, name
+    a, b = ((table.sort(keys) if keys else table).select(shared).to_numpy() for table in (ours, theirs))
+    known = np.isfinite(a.astype(float))
+    np.testing.assert_allclose(b[known], a[known], rtol=1e-6, atol=1e-9, err_msg=name)
+
+
+def race(
+    title: str,
+    entrants: Mapping[str, Callable[[], Any]],
+    *,
+    keys: list[str] | None = None,
+    unchecked: tuple[str, ...] = (),
+    rounds: int = 7,
+) -> None:
+    """Print median times, and each as a multiple of the first entrant's.
+
+    With `keys`, first check that the results agree. Entrants take turns, so that a slow spell
+    of the machine falls on all.
+    """
+    ours, *others = entrants
+    if keys is not None:
+        expected = entrants[ours]()
+        for name in set(others) - set(unchecked):
+            assert_agree(name, expected, entrants[name](), keys)
+    times: dict[str, list[float]] = {name: [] for name in entrants}
+    for _ in range(rounds):
+        for name, run in entrants.items():
+            start = time.perf_counter()
+            run()
+            times[name].append(time.perf_counter() - start)
+    median = {name: statistics.median(seconds) for name, seconds in times.items()}
+    ratios = (f"{name} {median[name] / median[ours]:.2f}x" for name in others)
+    print(f"{title}: {ours} {1000 * median[ours]:,.1f} ms", *ratios, sep=" | ", flush=True)
+
+
+def peak_memory(title: str, code: str) -> None:
+    """Print the time of `code` in a fresh process, and that process's peak memory (Linux)."""
+    program = f"""
+import time, polars as pl, polars_regmetrics as rm
+start = time.perf_counter()
+{code}
+peak = next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]
+print(f"{{time.perf_counter() - start:.2f}} s, {{int(peak) / 1024:,.0f}} MB")
+"""
+    print(title, end=": ", flush=True)
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parent)

@@ -1,0 +1,30 @@
+"""The cost of confidence intervals."""
+
+import rapidstats
+from harness import race, rows
+
+million, ten_million = rows(1_000_000), rows(10_000_000)
+
+
+def ours(frame=million, **options):
+    return frame.reg.evaluate("y", "p", **{"metrics": "rmse", "confidence": 0.95} | options)
+
+
+def theirs():
+    bootstrap = rapidstats.Bootstrap(iterations=1000, seed=0)
+    return bootstrap.root_mean_squared_error(million["y"], million["p"])
+
+
+(lower, upper), (low, _, high) = ours()["rmse_lower", "rmse_upper"].row(0), theirs()
+print(f"RMSE interval: ours {lower:.3f} to {upper:.3f}, rapidstats {low:.3f} to {high:.3f}")
+assert max(abs(lower - low), abs(upper - high)) < 0.15 * (high - low)
+race("1 million rows, RMSE", {"ours": ours, "rapidstats": theirs}, rounds=3)
+race(
+    "10 million rows, 1,000 segments, default metrics",
+    {
+        "without intervals": lambda: ten_million.reg.evaluate("y", "p", by="thousand"),
+        "with": lambda: ten_million.reg.evaluate("y", "p", by="thousand", confidence=0.95),
+    },
+    rounds=3,
+)
+race("100,000 rows, median_ae", {"ours": lambda: ours(rows(100_000), metrics="median_ae")}, rounds=3)

@@ -1,0 +1,89 @@
+"""`evaluate` and `rolling` on 10 million rows: five models, the default metrics, two keys."""
+
+import duckdb
+import polarbearings as pb
+import polars as pl
+from harness import race, rows
+
+import polars_regmetrics as rm
+
+MODELS, KEYS = ["p", "p1", "p2", "p3", "p4"], ["region", "store"]
+FRAME = rows(10_000_000, models=5).with_columns(
+    region=pl.col("thousand") // 50, store=pl.col("thousand") % 50
+)
+METRICS = {"mae": rm.mae, "rmse": rm.rmse, "r2": rm.r2, "bias": rm.bias}
+
+
+def ours(totals=True):
+    return FRAME.lazy().reg.evaluate("y", MODELS, by=KEYS, totals=totals).collect()
+
+
+def long(wide):
+    """A row for each segment and model, from columns named `<model>_<metric>`."""
+    return pl.concat(
+        wide.select(*KEYS, model=pl.lit(model), **{m: f"{model}_{m}" for m in METRICS})
+        for model in MODELS
+    )
+
+
+def in_polarbearings():
+    def columns(p):
+        yield pb.mae("y", p).alias(f"{p}_mae")
+        yield pb.rmse("y", p).alias(f"{p}_rmse")
+        yield pb.r2_score("y", p).alias(f"{p}_r2")
+        yield (pl.col(p) - pl.col("y")).mean().alias(f"{p}_bias")
+
+    scores, lazy = [column for model in MODELS for column in columns(model)], FRAME.lazy()
+    levels = [lazy.group_by(KEYS).agg(scores), lazy.group_by("region").agg(scores)]
+    return long(pl.concat([*levels, lazy.select(scores)], how="diagonal").collect())
+
+
+database = duckdb.connect()
+database.register("source", FRAME)
+database.execute("CREATE TABLE rows AS FROM source")
+
+
+def in_duckdb():
+    columns = ", ".join(
+        f"avg(abs({p} - y)) {p}_mae, sqrt(avg(({p} - y) * ({p} - y))) {p}_rmse, "
+        f"1 - avg(({p} - y) * ({p} - y)) / var_pop(y) {p}_r2, avg({p} - y) {p}_bias"
+        for p in MODELS
+    )
+    query = f"SELECT region, store, {columns} FROM rows GROUP BY ROLLUP (region, store)"
+    return long(database.sql(query).pl())
+
+
+def by_hand(counts):
+    columns = [metric("y", MODELS) for metric in METRICS.values()]
+    if counts:
+        columns += [(pl.col(MODELS).is_not_null() & pl.col("y").is_not_null()).sum(), pl.len()]
+    return long(FRAME.lazy().group_by(KEYS).agg(columns).collect())
+
+
+order = [*KEYS, "model"]
+entrants = {"ours": ours, "polarbearings": in_polarbearings, "DuckDB ROLLUP": in_duckdb}
+race("with totals", entrants, keys=order, rounds=3)
+race("cost of totals", {"without": lambda: ours(False), "with": ours}, rounds=15)
+entrants = {
+    "by hand with n": lambda: by_hand(True),
+    "evaluate": lambda: ours(False).drop("n", "n_missing"),
+    "by hand without n": lambda: by_hand(False),
+}
+race("cost of evaluate", entrants, keys=order, rounds=15)
+
+wide = rows(10, models=100).lazy()
+many = pl.selectors.starts_with("p")
+race(
+    "planning 100 models",
+    {
+        "plain": lambda: wide.reg.evaluate("y", many, by="thousand").explain(),
+        "with totals": lambda: wide.reg.evaluate("y", many, by="thousand", totals=True).explain(),
+    },
+)
+
+
+def windows(period):
+    return lambda: FRAME.reg.rolling("y", "p", index="thousand", every=1, period=period, by="store")
+
+
+race("rolling", {f"period={period}": windows(period) for period in (7, 700, None)})
