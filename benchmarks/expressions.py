@@ -73,7 +73,9 @@ def in_polars(frame, keys, eager, build):
 def polars_entrants(names, keys, *, weights=None, eager=False, frame=FRAME):
     extra = {"weight": weights} if weights else {}
     builders = {
-        "ours": lambda: {n: getattr(rm, n)("y", "p", weights=weights, **TWINS[n][0]) for n in names},
+        "ours": lambda: {
+            n: getattr(rm, n)("y", "p", weights=weights, **TWINS[n][0]) for n in names
+        },
         "polarbearings": lambda: {n: TWINS[n][1]("y", "p", **extra) for n in names},
     }
     if not weights and set(names) <= set(POLARS_DS):

@@ -31,7 +31,9 @@ def assert_agree(name: str, ours: pl.DataFrame, theirs: pl.DataFrame, keys: list
     """Compare the columns that both have, wherever ours has a number: peers invent the others."""
     shared = [column for column in theirs.columns if column not in keys]
     assert ours.height == theirs.height, name
-    a, b = ((table.sort(keys) if keys else table).select(shared).to_numpy() for table in (ours, theirs))
+    a, b = (
+        (table.sort(keys) if keys else table).select(shared).to_numpy() for table in (ours, theirs)
+    )
     known = np.isfinite(a.astype(float))
     np.testing.assert_allclose(b[known], a[known], rtol=1e-6, atol=1e-9, err_msg=name)
 

@@ -27,4 +27,6 @@ race(
     },
     rounds=3,
 )
-race("100,000 rows, median_ae", {"ours": lambda: ours(rows(100_000), metrics="median_ae")}, rounds=3)
+race(
+    "100,000 rows, median_ae", {"ours": lambda: ours(rows(100_000), metrics="median_ae")}, rounds=3
+)

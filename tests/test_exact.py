@@ -83,7 +83,7 @@ def test_a_variance_with_no_digits_left_is_nan():
     assert math.isnan(frame.select(rm.r2("y", "p", weights="w")).item())
 
 
-@pytest.mark.parametrize("error", [1e-9, 1e-3, 1, 19.9, 20.1, 1000])
+@pytest.mark.parametrize("error", [1e-9, 1e-3, 0.249, 0.251, 1, 20, 1000])
 def test_log_cosh_at_any_size(error):
     frame = pl.DataFrame({"y": [0.0], "p": [error]})
     assert same(

@@ -7,7 +7,7 @@ from functools import reduce
 
 import polars as pl
 
-from .reductions import NAN, Cause, Comoment, Rows
+from .reductions import NAN, Cause, Comoment, Rows, first
 
 EPSILON = sys.float_info.epsilon
 
@@ -55,10 +55,10 @@ class DirectRows(Rows):
         return self.term(term * self.weights).mean() / self.weight().mean()
 
     def min(self, term: pl.Expr) -> pl.Expr:
-        return self._if_weights_are_good(self.term(term).nan_min())
+        return self.term(self._if_weight_is_good(term)).nan_min()
 
     def max(self, term: pl.Expr) -> pl.Expr:
-        return self._if_weights_are_good(self.term(term).nan_max())
+        return self.term(self._if_weight_is_good(term)).nan_max()
 
     def quantile(self, term: pl.Expr, level: float) -> pl.Expr:
         values = self.term(term)
@@ -94,23 +94,19 @@ class DirectRows(Rows):
     def _comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment:
         if self.weights is None:
             plain = self.term(a).var(ddof=0) if a is b else self._plain_covariance(a, b)
-            return Comoment(plain, None)
-        weighted_a, mean_weight = a * self.weights, self.weight().mean()
-        spread = (
-            self.term(weighted_a).mean(),
-            self.term(b * b * self.weights).mean(),
-            self._plain_covariance(self.weights, b),
+            return Comoment((plain,), first)
+        w = self.weights
+        reductions = (
+            self._plain_covariance(a * w, b),
+            self.term(a * b * w).mean(),
+            self.term(b * w).mean(),
+            self.term(a * w).mean(),
+            self.term(b * b * w).mean(),
+            self._plain_covariance(w, b),
             self.term(b).var(ddof=0),
-            mean_weight,
+            self.weight().mean(),
         )
-        value = self._once(
-            _weighted_covariance,
-            self._plain_covariance(weighted_a, b),
-            self.term(a * b * self.weights).mean(),
-            self.term(b * self.weights).mean(),
-            *spread,
-        )
-        return Comoment(value, self._once(_variance_rounding, *spread[1:]) if a is b else None)
+        return Comoment(reductions, _weighted_covariance, _variance_rounding if a is b else None)
 
     def _drop(self, condition: pl.Expr, cause: str) -> None:
         self._explain(condition, Cause(cause, gives_null=True))
@@ -123,10 +119,11 @@ class DirectRows(Rows):
         self.causes[cause] = self.causes[cause] | condition if cause in self.causes else condition
 
     def _once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
-        # The in-memory engine computes an aggregate again at each mention. A one-element array
+        # Polars computes an aggregate again at each mention. A one-element array
         # of structs binds them to names, and unlike `struct.with_fields` it keeps streaming.
-        bound = pl.struct(value.alias(str(i)) for i, value in enumerate(values))
-        names = (pl.element().struct.field(str(i)) for i in range(len(values)))
+        slots = [next(i for i, v in enumerate(values) if v.meta.eq(value)) for value in values]
+        bound = pl.struct(values[i].alias(str(i)) for i in sorted(set(slots)))
+        names = (pl.element().struct.field(str(i)) for i in slots)
         return pl.concat_arr(bound).arr.eval(formula(*names)).arr.first()
 
     def _plain_covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
@@ -135,9 +132,10 @@ class DirectRows(Rows):
     def _in_order(self, values: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
         return values.sort(nulls_last=True), self.weight().sort_by(values, nulls_last=True)
 
-    def _if_weights_are_good(self, value: pl.Expr) -> pl.Expr:
-        # Zero times a NaN or infinite mean weight is NaN.
-        return value if self.weights is None else value + 0.0 * self.weight().mean()
+    def _if_weight_is_good(self, term: pl.Expr) -> pl.Expr:
+        if self.weights is None:
+            return term
+        return pl.when(self.weights.is_between(0, sys.float_info.max)).then(term).otherwise(NAN)
 
 
 # Polars has no weighted covariance, and two forms of it stream. One is centred on the plain mean
@@ -169,6 +167,6 @@ def _weighted_covariance(
     return pl.when(from_mean < from_zero).then(centred).otherwise(products) / mean_w
 
 
-def _variance_rounding(*spread: pl.Expr) -> pl.Expr:
-    from_mean, from_zero = _distances(*spread)
+def _variance_rounding(*reductions: pl.Expr) -> pl.Expr:
+    from_mean, from_zero = _distances(*reductions[-4:])
     return EPSILON * from_zero * pl.min_horizontal(from_mean, from_zero)

@@ -6,7 +6,7 @@ from typing import Literal
 import polars as pl
 
 from .direct import DirectRows
-from .reductions import NAN, Comoment, Rows
+from .reductions import NAN, Comoment, Rows, first
 
 Kind = Literal["weight", "count", "mean", "covariance", "rounding", "min", "max", "any"]
 
@@ -108,13 +108,14 @@ class PartialRows(Rows):
         self._rows.require(condition, otherwise)
 
     def _comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment:
-        value, rounding = self._rows._comoment(a, b)
-        means = (self._mean(a), self._mean(b))
-        column = pl.col(self._record(Part("covariance", value, means=means), a, b))
+        reductions, _, rounding = self._rows._comoment(a, b)
+        part = Part("covariance", self._rows.covariance(a, b), means=(self._mean(a), self._mean(b)))
+        column = pl.col(self._record(part, a, b))
         if rounding is None:
-            return Comoment(column, None)
+            return Comoment((column,), first)
         # Kept, not acted on: a variance lost in one part may be negligible in the whole.
-        return Comoment(column, pl.col(self._record(Part("rounding", rounding), a)))
+        lost = pl.col(self._record(Part("rounding", self._rows._once(rounding, *reductions)), a))
+        return Comoment((column, lost), first, lambda _, lost: lost)
 
     def _drop(self, condition: pl.Expr, cause: str) -> None:
         self._rows._drop(condition, cause)

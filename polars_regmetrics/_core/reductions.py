@@ -13,10 +13,15 @@ MAX_ROUNDING = 1e-3
 
 
 class Comoment(NamedTuple):
-    """A covariance as computed, and an estimate of its rounding error where that can be large."""
+    """A covariance, and its rounding error where that can be large, as formulas of reductions."""
 
-    value: pl.Expr
-    rounding: pl.Expr | None
+    reductions: tuple[pl.Expr, ...]
+    value: Callable[..., pl.Expr]
+    rounding: Callable[..., pl.Expr] | None = None
+
+
+def first(*values: pl.Expr) -> pl.Expr:
+    return values[0]
 
 
 class Cause(NamedTuple):
@@ -67,15 +72,20 @@ class Rows(ABC):
 
     def variance(self, term: pl.Expr) -> pl.Expr:
         """Weighted variance, divided by the total weight; exactly 0 for a constant."""
-        value, rounding = self._comoment(term, term)
+        reductions, value, rounding = self._comoment(term, term)
         low, high = self.min(term), self.max(term)
         if rounding is None:
-            return pl.when(low == high).then(0.0).otherwise(value.clip(0.0))
-        return self._once(_trusted_variance, value, rounding, low, high)
+            return pl.when(low == high).then(0.0).otherwise(value(*reductions).clip(0.0))
+
+        def trusted(low: pl.Expr, high: pl.Expr, *reductions: pl.Expr) -> pl.Expr:
+            return _trusted_variance(value(*reductions), rounding(*reductions), low, high)
+
+        return self._once(trusted, low, high, *reductions)
 
     def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
         """Weighted covariance, divided by the total weight."""
-        return self._comoment(a, b).value
+        reductions, value, _ = self._comoment(a, b)
+        return reductions[0] if value is first else self._once(value, *reductions)
 
     def divide(self, value: pl.Expr, yardstick: pl.Expr, otherwise: str) -> pl.Expr:
         """Divide two reduced values. A yardstick of 0 gives null, unless the data is bad.

@@ -28,8 +28,8 @@ def tweedie_deviance(rows: Rows, actual: Column, predicted: Column, *, power: fl
         rows.require(actual > 0, "an actual is 0 or less")
     elif power >= 1:
         rows.require(actual >= 0, "an actual is negative")
-    scale = _to_the(predicted, 2.0 - power)
-    return 2 * rows.mean(scale * _half_deviance(actual, predicted, float(power)))
+    half = _half_deviance(actual, predicted, float(power))
+    return 2 * rows.mean(half if power == 2 else half * _to_the(predicted, 2.0 - power))
 
 
 @built_in(domain="y ≥ 0, p > 0")
@@ -76,14 +76,15 @@ def _half_deviance(actual: pl.Expr, predicted: pl.Expr, power: float) -> pl.Expr
     ratio, excess = actual / predicted, (actual - predicted) / predicted
     # Two forms of one function: each divides by the exponent that is not near 0.
     if power < 1.5:
-        closed = (ratio * _box_cox(ratio, a) - excess) / b
+        closed, divisor = ratio * _box_cox(ratio, a) - (ratio - 1), b
     else:
-        closed = (_box_cox(ratio, b) - excess) / a
+        closed, divisor = (ratio - 1) - _box_cox(ratio, b), -a
+    closed = closed if divisor == 1 else closed / divisor
     # Both cancel as the ratio nears 1, where the Taylor series takes over.
     series = pl.lit(1.0)
     for k in range(7, 1, -1):
         series = 1 + series * excess * ((b - k) / (k + 1))
-    half = pl.when(excess.abs() < 0.01 / max(1, abs(power))).then(excess.pow(2) * series / 2)
+    half = pl.when((ratio - 1).abs() < 0.01 / max(1, abs(power))).then(excess.pow(2) * series / 2)
     if power < 0:
         return half.when(actual <= 0).then(1 / b - ratio / a).otherwise(closed)
     if power < 1.5:
@@ -111,9 +112,9 @@ def _antiderivative(x: pl.Expr, exponent: float) -> pl.Expr:
 
 def _box_cox(x: pl.Expr, exponent: float) -> pl.Expr:
     """(x^exponent - 1) / exponent."""
-    constant = 0.0 if abs(exponent) < _NEAR_ZERO else 1 / exponent
-    return _antiderivative(x, exponent) - constant
+    antiderivative = _antiderivative(x, exponent)
+    return antiderivative if abs(exponent) < _NEAR_ZERO else antiderivative - 1 / exponent
 
 
 def _to_the(x: pl.Expr, exponent: float) -> pl.Expr:
-    return pl.lit(1.0) if exponent == 0 else x.pow(exponent)
+    return pl.lit(1.0) if exponent == 0 else x if exponent == 1 else x.pow(exponent)

@@ -106,9 +106,9 @@ def log_cosh(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
     Like half the squared error for a small miss, and like the absolute error for a large one.
     """
     size = (predicted - actual).abs()
-    # cosh(x) - 1 = 2 sinh(x / 2)² keeps small errors; from 20 on the slope is 1 to the last bit.
-    curved = (2 * (size.clip(upper_bound=20.0) / 2).sinh().pow(2)).log1p()
-    return rows.mean(curved + (size - 20).clip(0.0))
+    small = (2 * (size / 2).sinh().pow(2)).log1p()  # does not cancel
+    large = size + (0.5 + 0.5 * (-2 * size).exp()).log()  # does not overflow, and is quicker
+    return rows.mean(pl.when(size < 0.25).then(small).otherwise(large))
 
 
 @built_in(
