@@ -8,14 +8,20 @@ from typing import Any
 import polars as pl
 
 from ._analysis.audit import audit
+from ._analysis.calibration import calibration
 from ._analysis.compare import compare
+from ._analysis.concentration import concentration, worst_rows
+from ._analysis.decomposition import decompose
 from ._analysis.diebold_mariano import diebold_mariano
 from ._analysis.evaluate import evaluate
 from ._analysis.rolling import rolling
 from ._analysis.summary import summarize
+from ._analysis.worst_segments import worst_segments
 from ._core.metric import BUILT_IN
 from ._metrics import catalog, row_errors  # noqa: F401 - the catalogue loads every family
 from ._metrics.forecast import naive_scale
+from ._viz.plot import Plot
+from ._viz.report import report
 
 _AGGREGATES: list[Callable[..., pl.Expr]] = [*BUILT_IN.values(), naive_scale]
 _PER_ROW: list[Callable[..., pl.Expr]] = [
@@ -25,7 +31,20 @@ _PER_ROW: list[Callable[..., pl.Expr]] = [
     row_errors.percentage_error,
     row_errors.log_error,
 ]
-_TABLES: list[Callable[..., Any]] = [evaluate, audit, summarize, rolling, compare, diebold_mariano]
+_TABLES: list[Callable[..., Any]] = [
+    evaluate,
+    audit,
+    summarize,
+    rolling,
+    compare,
+    diebold_mariano,
+    worst_segments,
+    calibration,
+    decompose,
+    concentration,
+    worst_rows,
+    report,
+]
 
 
 class _Namespace:
@@ -49,6 +68,11 @@ class SeriesNamespace(_Namespace):
 
 class FrameNamespace(_Namespace):
     """Tables of regression metrics on this frame."""
+
+    @property
+    def plot(self) -> Plot:
+        """Altair charts. They need the `plot` extra."""
+        return Plot(self._subject)
 
 
 def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:

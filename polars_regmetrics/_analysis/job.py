@@ -65,6 +65,7 @@ class Job:
         weights: Column | None = None,
         metrics: Metrics = (),
         baseline: Column | None = None,
+        features: Columns | None = None,
         carry: Mapping[str, Column | None] | None = None,
     ) -> None:
         check_frame(frame)
@@ -76,7 +77,8 @@ class Job:
         named = {_option(i, role): c for i, own in enumerate(options) for role, c in own.items()}
         named = {role: column for role, column in named.items() if not is_number(column)}
         rows, self.sources = _expand(
-            frame.lazy(), {"by": by, "predicted": predicted, **single, **carried, **named}
+            frame.lazy(),
+            {"by": by, "features": features, "predicted": predicted, **single, **carried, **named},
         )
         for role in (*single, *carried):
             _check_count(role, self.sources[role], 1)
@@ -100,6 +102,7 @@ class Job:
         self.rows = rows.select(
             *(as_float(pl.col(s.private), s.name, s.dtype) for s in numbers),
             *(pl.col(s.private).alias(key) for s, key in keys),
+            *(pl.col(s.private) for s in self.sources["features"]),
             *(pl.col(self.sources[role][0].private).alias(role) for role in carried),
         )
         self.models = [self._model(i, single, options) for i in range(len(self.layout.models))]
@@ -137,6 +140,20 @@ class Job:
             for model in self.models
         ]
         return job
+
+    def of_model(self, i: int, column: str) -> "Job":
+        """This job for one model, with a column of `rows` as a further key."""
+        layout = replace(
+            self.layout, key_names=(*self.layout.key_names, column), models=(self.layout.models[i],)
+        )
+        job = self.on(self.rows.rename({column: layout.keys[-1]}))
+        job.layout, job.models = layout, [self.models[i]]
+        return job
+
+    def only_model(self, function: str) -> Model:
+        if len(self.models) > 1:
+            raise ValueError(f"{function} takes one model, got {list(self.layout.models)}")
+        return self.models[0]
 
     def by_model(
         self, keys: Sequence[str], columns: Callable[[Model], Iterable[pl.Expr]]

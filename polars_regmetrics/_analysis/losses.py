@@ -9,14 +9,19 @@ from .._core.partial import State
 from .._core.reductions import NAN
 
 
+def is_mean_loss(metric: Metric[...]) -> bool:
+    state = metric._blank_state()
+    reductions = [part.kind for part in state.parts.values() if part.kind != "any"]
+    return reductions == ["weight", "mean"] and state.merges and metric._takes_prediction
+
+
 class RowLoss:
     """A metric that is a function of one mean, as that mean's term and that function."""
 
     def __init__(self, metric: Metric[...], floats: Mapping[str, pl.Expr], function: str) -> None:
         self._state: State = metric._state(floats)
         means, guards = self._state.columns("mean"), self._state.columns("any")
-        is_simple = len(means) == 1 and len(self._state.parts) == 2 + len(guards)
-        if not (is_simple and self._state.merges and metric._takes_prediction):
+        if not is_mean_loss(metric):
             raise ValueError(
                 f"`{function}` compares the losses of single rows, and {metric._name} is not an "
                 "average of those: use a metric such as 'mae', 'rmse', 'rmsle' or a deviance"

@@ -10,6 +10,7 @@ from .._core.options import INNER_FRACTION, whole
 from .job import Job
 from .layout import MODEL, collect
 from .progress import progress
+from .sampling import deal
 
 UNIT = ":unit"  # the position of a segment and model in its table
 BLOCK = ":block"
@@ -83,26 +84,10 @@ class Resampling:
                 cluster = cluster.cast(pl.String)  # their codes depend on the order first seen
             rows, identity, count = job.rows, cluster.hash(), _CLUSTER_IDS
         else:
-            rows, identity = job.rows.with_row_index(":row"), pl.col(":row").cast(pl.UInt64)
+            rows, identity = job.rows.with_row_index(":row"), pl.col(":row")
             count = _BLOCKS_PER_SEGMENT if job.layout.keys else MAX_BLOCKS
         dealt = job.on(rows.with_columns(deal(identity, count, self.seed).alias(BLOCK)))
         return collect(dealt.partials([*job.layout.keys, BLOCK]))
-
-
-def deal(identity: pl.Expr, count: int, seed: int) -> pl.Expr:
-    """A number below `count` that looks random, from a UInt64.
-
-    Dealing rows in turn would balance the blocks of sorted input, and the intervals would be far
-    too narrow. Polars' own hash changes between versions. Products wrap around.
-    """
-
-    def word(value: int) -> pl.Expr:
-        return pl.lit(value % 2**64, pl.UInt64)
-
-    mixed = (identity + word(int(seed) * 0xD1B54A32D192ED03 + 1)) * word(0x9E3779B97F4A7C15)
-    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-        mixed = (mixed ^ (mixed // word(2**32))) * word(multiplier)
-    return (mixed // word(2**64 // count)).cast(pl.UInt16)
 
 
 def _columns(metric: Metric[...], batches: Iterable[pl.DataFrame], units: int) -> pl.DataFrame:

@@ -1,0 +1,56 @@
+"""Numbers, metrics and segments as people read them."""
+
+import math
+from collections.abc import Sequence
+
+import polars as pl
+
+_ACRONYMS = {"mae", "mse", "rmse", "msle", "rmsle", "mape", "wape", "mase", "rmsse", "nrmse", "kge"}
+
+
+def label(metric: str) -> str:
+    return metric.upper() if metric in _ACRONYMS else {"r2": "R²"}.get(metric, metric)
+
+
+def segment_name(keys: Sequence[str]) -> pl.Expr:
+    names = [pl.selectors.by_name(key).cast(pl.String).fill_null("(missing)") for key in keys]
+    return pl.concat_str(names, separator=" / ") if names else pl.lit("all")
+
+
+def number(value: float | None, doubt: float | None = None) -> str:
+    """Three significant digits or, given the width of its interval, as many as that supports."""
+    if value is None:
+        return "–"
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "∞" if value > 0 else "−∞"
+    size = max(abs(value), doubt or 0)
+    if size == 0:
+        return "0"
+    magnitude = math.floor(math.log10(size))
+    digits = min(6, max(2, magnitude - math.floor(math.log10(doubt)) + 2)) if doubt else 3
+    decimals = digits - 1 - magnitude
+    if -5 < magnitude < 12:
+        return f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}".replace("-", "−")
+    return f"{value:.{digits - 1}e}".replace("-", "−")
+
+
+def estimate(value: float | None, lower: float | None, upper: float | None) -> tuple[str, str]:
+    """A value and its interval, to the same precision. The interval may be empty."""
+    if lower is None or upper is None:
+        return number(value), ""
+    doubt = upper - lower
+    return number(value, doubt), f"{number(lower, doubt)} to {number(upper, doubt)}"
+
+
+def percent(share: float | None) -> str:
+    if share is None or math.isnan(share):
+        return number(share)
+    return f"{share:.0%}" if share >= 0.095 else f"{share:.1%}"
+
+
+def p_value(p: float | None) -> str:
+    return number(p) if p is None or math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.2g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
