@@ -43,7 +43,9 @@ def decompose(
         raise ValueError(
             f"`decompose` needs 'mse' or a deviance, which the mean minimises; got {chosen._name}"
         )
-    power = float(_POWERS[chosen._kind] if chosen._kind in _POWERS else chosen._arguments()["power"])
+    power = float(
+        _POWERS[chosen._kind] if chosen._kind in _POWERS else chosen._arguments()["power"]
+    )
 
     def uncertainty(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
         return deviance_of_the_mean(rows, actual, power)

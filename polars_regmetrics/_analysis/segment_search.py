@@ -83,8 +83,8 @@ class Search:
                 with np.errstate(all="ignore"):
                     own = grid.spanned(grid.tally(their_codes, [excess]))[0]
                     explained = own / seen - (excess.sum() - own) / (weight.sum() - seen)
-                    # A near-copy owes most of its gap to segments already listed.
-                    score.z[explained / score.gap > 0.5] = 0
+                    # A near-copy owes over a third of its gap to segments already listed.
+                    score.z[explained / score.gap > 1 / 3] = 0
 
 
 class _Grid:

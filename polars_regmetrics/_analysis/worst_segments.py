@@ -142,9 +142,7 @@ def _check_size(spans: Sequence[int], depth: int) -> None:
     """`spans` counts the conditions on each feature."""
     by_depth = [1] + [0] * min(depth, len(spans))
     for count in spans:
-        by_depth[1:] = [
-            own + fewer * count for fewer, own in pairwise(by_depth)
-        ]
+        by_depth[1:] = [own + fewer * count for fewer, own in pairwise(by_depth)]
     if sum(by_depth) > MAX_CANDIDATES:
         raise ValueError(
             f"{len(spans)} features at depth {depth} make {sum(by_depth):,} segments to try, and "

@@ -10,6 +10,7 @@ import altair as alt
 import polars as pl
 
 from .._analysis.histograms import Histogram
+from .words import counted
 
 Chart = alt.LayerChart
 
@@ -160,7 +161,9 @@ def _zero(**position: Any) -> Any:
 
 
 def _left_out(histogram: Histogram) -> str:
-    return f"Not drawn: {histogram.left_out:,} rows of bad data" if histogram.left_out else ""
+    return (
+        f"Not drawn: {counted(histogram.left_out, 'row')} of bad data" if histogram.left_out else ""
+    )
 
 
 def _finish(layers: list[Any], title: str, note: str) -> Chart:

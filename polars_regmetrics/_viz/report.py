@@ -50,7 +50,8 @@ def report(
     require_plot_extra()
     import jinja2
 
-    from .sections import Study
+    from .sections import sections
+    from .study import Study
 
     resampling = Resampling(confidence, resamples, seed)
     study = Study(frame, actual, predicted, by, features, weights, metrics, cluster, resampling)
@@ -60,4 +61,4 @@ def report(
         undefined=jinja2.StrictUndefined,
     )
     page = templates.get_template("report.html")
-    return Report(page.render(study=study, sections=study.sections()))
+    return Report(page.render(study=study, sections=sections(study)))

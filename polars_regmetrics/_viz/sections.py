@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -14,15 +14,16 @@ from .._analysis.compare import compare
 from .._analysis.concentration import concentration, worst_rows
 from .._analysis.decomposition import decompose
 from .._analysis.evaluate import evaluate
-from .._analysis.job import AnyFrame, Columns, Job, Metrics, listed
+from .._analysis.job import Job
 from .._analysis.layout import collect
 from .._analysis.losses import is_mean_loss
-from .._analysis.resampling import MIN_DRAWS, Resampling
+from .._analysis.resampling import MIN_DRAWS
 from .._analysis.worst_segments import worst_segments
-from .._core.inputs import Column, as_expr
+from .._core.inputs import as_expr
 from .._core.metric import resolve
 from . import charts
 from .plot import Plot, worst_first
+from .study import Study
 from .words import counted, estimate, label, number, p_value, percent
 
 _LISTED = 30  # rows of a table that could be long
@@ -33,6 +34,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str | tuple[str, str]]]  # a pair is a value and its interval
     text_columns: int = 1
+    is_wide: bool = False
 
 
 @dataclass
@@ -45,74 +47,12 @@ class Section:
     is_warning: bool = False
 
 
-class Study:
-    """The arguments of a report, and its best model, which most sections are about."""
-
-    def __init__(
-        self,
-        frame: AnyFrame,
-        actual: Column,
-        predicted: Column,
-        by: Columns | None,
-        features: Columns | None,
-        weights: Column | None,
-        metrics: Metrics,
-        cluster: str | pl.Expr | None,
-        resampling: Resampling,
-    ) -> None:
-        job = Job(
-            frame, actual, predicted, by=by, weights=weights, metrics=metrics, features=features
-        )
-        self.layout, self.by, self.weights, self.metrics = job.layout, by, weights, metrics
-        self.actual, self.target = actual, job.sources["actual"][0].name
-        self.features = features
-        self.original = frame.lazy()
-        self.level = f"{100 * resampling.confidence:g}%"
-        self.alpha = 2 * resampling.tail
-        self.clustered = cluster is not None
-        self.uncertain: dict[str, Any] = {
-            "weights": weights,
-            "cluster": cluster,
-            **asdict(resampling),
-        }
-
-        usable = [
-            m for m in self.layout.metrics if m._takes_prediction and m._traits.better != "neither"
-        ]
-        if not usable:
-            raise ValueError("a report needs a metric by which to rank the models, such as 'mae'")
-        self.metric, self.name = usable[0], label(usable[0]._name)
-
-        # Each model under a name of its own, so that one can be picked from a selector.
-        own = [as_expr(item, "predicted").name.prefix(":") for item in listed(predicted)]
-        self.frame = self.original.with_columns(own)
-        self.models = {name: pl.col(f":{name}").alias(name) for name in self.layout.models}
-        if features is not None:
-            self.features = self.original.select(features).collect_schema().names()
-        self.predicted = listed(predicted)
-        self.overall = collect(
-            evaluate(self.original, actual, self.predicted, metrics=metrics, **self.uncertain)
-        )
-        value = pl.col(self.metric._name)
-        badness = {"higher": -value, "zero": value.abs()}.get(self.metric._traits.better, value)
-        self.ranked = self.overall.filter(value.is_finite()).sort(badness, maintain_order=True)
-        self.best: str | None = next(iter(self.ranked["model"]), None)
-        self.rows = counted(collect(job.rows.select(pl.len())).item(), "row")
-        self.scope = ", ".join(
-            [counted(len(self.models), "model") + f" on {self.rows}"]
-            + [f"weighted by {source.name}" for source in job.sources.get("weights", [])]
-            + ["resampled by cluster"] * self.clustered
-        )
-
-    def sections(self) -> list[Section]:
-        problems = list(_problems(self))
-        if self.best is None:
-            return [_models(self), *problems]
-        parts = (_segments, _weak_spots, _calibration, _concentration)
-        return [_models(self), *(s for part in parts for s in part(self, self.best)), *problems]
-
-    def about(self, model: str) -> tuple[pl.LazyFrame, Column, pl.Expr]:
-        return self.frame, self.actual, self.models[model]
+def sections(study: Study) -> list[Section]:
+    parts = (_segments, _weak_spots, _calibration, _concentration)
+    on_the_best = (
+        [] if study.best is None else [s for part in parts for s in part(study, study.best)]
+    )
+    return [_models(study), *on_the_best, _problems(study)]
 
 
 def _svg(chart: charts.Chart) -> str:
@@ -151,7 +91,7 @@ def _models(study: Study) -> Section:
         "Scores",
         [],
         f"Under each score is its {study.level} interval, where the data supports one.",
-        [Table(["Model", "Rows", *map(label, metrics)], rows)],
+        [Table(["Model", "Rows", *map(label, metrics)], rows, is_wide=True)],
     )
     if study.best is None:
         section.findings.append(f"No model has a usable {study.name}. See the data problems.")
@@ -192,7 +132,12 @@ def _models(study: Study) -> Section:
         for row in table.to_dicts()
     ]
     section.tables.append(
-        Table(["Model", "Verdict", f"{study.name} difference", "Adjusted p"], differences, 2)
+        Table(
+            ["Model", "Verdict", f"{study.name} difference", "Adjusted p"],
+            differences,
+            2,
+            is_wide=True,
+        )
     )
     return section
 
@@ -201,18 +146,19 @@ def _segments(study: Study, model: str) -> Iterator[Section]:
     if not study.layout.keys:
         return
     options: dict[str, Any] = {"by": study.by, "metrics": study.metric}
-    table = collect(evaluate(*study.about(model), **options, **study.uncertain))
-    shown, count = worst_first(table, Job(*study.about(model), **options).layout, _LISTED)
+    frame, actual, predicted = study.about(model)
+    table = collect(evaluate(frame, actual, predicted, **options, **study.uncertain))
+    shown, count = worst_first(table, Job(frame, actual, predicted, **options).layout, _LISTED)
     keys, rows = " / ".join(study.layout.key_names), shown.to_dicts()
     values = [estimate(row["value"], row["lower"], row["upper"]) for row in rows]
     finding = f"No segment by {keys} has the {MIN_DRAWS} varied rows that an interval needs."
     if rows[0]["lower"] is not None:
         finding = (
-            f"Of {counted(count, 'segment')} by {keys}, “{rows[0]['segment']}” is the most surely "
-            f"poor, with {study.name} {_in_words(values[0], study.level)}."
+            f"Of {counted(count, 'segment')} by {keys}, “{rows[0]['segment']}” most clearly "
+            f"does badly: {study.name} is {_in_words(values[0], study.level)}."
         )
     cells: list[list[Any]] = [
-        [row["segment"], f"{row['n']:,}", v] for row, v in zip(rows, values, strict=True)
+        [row["segment"], f"{row['n']:,}", *v] for row, v in zip(rows, values, strict=True)
     ]
     yield Section(
         f"By {keys}",
@@ -220,8 +166,8 @@ def _segments(study: Study, model: str) -> Iterator[Section]:
         f"The worst {_LISTED} of {count:,} segments. "
         * (count > _LISTED)
         + f"These are for “{model}”, ordered by the kinder end of the interval, since a small "
-        "segment often looks extreme by chance.",
-        [Table([keys, "Rows", study.name], cells)],
+        "segment often looks extreme by chance. Those without an interval come last.",
+        [Table([keys, "Rows", study.name, "Interval"], cells)],
         [
             _svg(
                 charts.segments(shown, f"{study.name} with {study.level} intervals", study.name, "")
@@ -245,7 +191,8 @@ def _weak_spots(study: Study, model: str) -> Iterator[Section]:
     if rows:
         finding = (
             f"The clearest weak spot is {rows[0]['segment']}: {name} is {number(rows[0]['value'])} "
-            f"on those {counted(rows[0]['n'], 'row')}, against {number(rows[0]['rest_value'])} elsewhere."
+            f"on those {counted(rows[0]['n'], 'row')}, against "
+            f"{number(rows[0]['rest_value'])} elsewhere."
         )
     cells = [
         [
@@ -260,8 +207,8 @@ def _weak_spots(study: Study, model: str) -> Iterator[Section]:
     yield Section(
         "Weak spots",
         [finding],
-        f"Single features and pairs on which “{model}” does worse than on the other rows, strongest "
-        "evidence first. The p-values allow for every segment tried"
+        f"Single features and pairs on which “{model}” does worse than on the other rows, "
+        "strongest evidence first. The p-values allow for every segment tried"
         + (", but not for clusters, so they are too small." if study.clustered else "."),
         [Table(["Segment", "Rows", name, "Elsewhere", "Adjusted p"], cells)] if rows else [],
     )
@@ -279,10 +226,11 @@ def _calibration(study: Study, model: str) -> Iterator[Section]:
     if off.height:
         gap = pl.col("mean_predicted") - pl.col("mean_actual")
         worst = off.with_columns(gap=gap).sort(gap.abs()).row(-1, named=True)
+        side = "high" if worst["gap"] > 0 else "low"
         finding = (
-            f"Predictions are off on average in {off.height} of {counted(judged.height, 'range')}, "
-            f"where chance alone would flag about {judged.height * study.alpha:.1g}. The largest gap "
-            f"is at {worst['bin']}: {number(abs(worst['gap']))} too {'high' if worst['gap'] > 0 else 'low'}."
+            f"Predictions are off on average in {off.height} of {counted(judged.height, 'range')}"
+            f"{', which may be chance' * (off.height == 1)}. The largest gap is where "
+            f"{worst['bin']}: {number(abs(worst['gap']))} too {side}."
         )
     elif judged.height:
         finding = "Predictions are right on average in every range, as far as the data can tell."
@@ -297,7 +245,8 @@ def _calibration(study: Study, model: str) -> Iterator[Section]:
     yield Section(
         "Calibration",
         [finding],
-        f"Where “{model}” is calibrated, the mean actual equals the mean prediction and the dots lie on the dashed line.",
+        f"Where “{model}” is calibrated, the mean actual equals the mean prediction and the dots "
+        "lie on the dashed line.",
         [
             Table(
                 ["Part of the squared error", "Size"],
@@ -350,7 +299,8 @@ def _concentration(study: Study, model: str) -> Iterator[Section]:
     yield Section(
         "The largest misses",
         findings,
-        "When a few rows hold much of the squared error, RMSE lies far above MAE, and those rows are worth a look. Rows are counted from 0.",
+        "When a few rows hold much of the squared error, RMSE lies far above MAE, and those rows "
+        "are worth a look. Rows are counted from 0.",
         [
             Table(["Worst", "Rows", "Of absolute error", "Of squared error"], shares),
             Table(["Row", study.target, model, "Error"], largest),
@@ -362,7 +312,7 @@ def _concentration(study: Study, model: str) -> Iterator[Section]:
     )
 
 
-def _problems(study: Study) -> Iterator[Section]:
+def _problems(study: Study) -> Section:
     found = audit(
         study.original,
         study.actual,
@@ -389,12 +339,14 @@ def _problems(study: Study) -> Iterator[Section]:
             f"{'up to ' * (gaps.height > 1)}{most['n_missing']:,} of {study.rows}."
         )
     if cells:
-        _, cause, _, _, rows = found.sort("rows").row(-1)
+        _, cause, metrics, segments, rows = found.sort("rows", maintain_order=True).row(-1)
+        where = f" for {counted(segments, 'segment')}" if study.layout.keys else ""
         findings.append(
-            f"Some scores are not numbers. The commonest cause, in {counted(rows, 'row')}: {cause}."
+            f"There is no {' or '.join(map(label, metrics))}{where}, because {cause} "
+            f"({counted(rows, 'row')})."
         )
     header = ["Model", "Cause", "Scores", "Segments", "Rows"]
-    yield Section(
+    return Section(
         "Data problems",
         findings,
         " ".join(findings) or "None: no value is missing, and every score is a number.",

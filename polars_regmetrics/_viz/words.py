@@ -29,9 +29,13 @@ def number(value: float | None, doubt: float | None = None) -> str:
     magnitude = math.floor(math.log10(size))
     digits = min(6, max(2, magnitude - math.floor(math.log10(doubt)) + 2)) if doubt else 3
     decimals = digits - 1 - magnitude
-    if -5 < magnitude < 12:
-        return f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}".replace("-", "−")
-    return f"{value:.{digits - 1}e}".replace("-", "−")
+    if not -5 < magnitude < 12:
+        return f"{value:.{digits - 1}e}".replace("-", "−")
+    zeros, unit = (
+        (9, " billion") if magnitude >= 9 else (6, " million") if magnitude >= 6 else (0, "")
+    )
+    rounded = round(value, decimals) / 10**zeros + 0.0  # adding 0 takes the sign off -0
+    return f"{rounded:,.{max(decimals + zeros, 0)}f}{unit}".replace("-", "−")
 
 
 def estimate(value: float | None, lower: float | None, upper: float | None) -> tuple[str, str]:
