@@ -31,6 +31,7 @@ def charts(frame, y="y", p="p", key="h"):
             y, p, index=(pl.col("t") % 50).cast(pl.Date), every="1d", period="7d", by=key
         ),
         plot.calibration(y, [p, "base"]),
+        plot.calibration(y, p, feature=key),
     ]
 
 

@@ -55,7 +55,7 @@ def distribution(histogram: Histogram, title: str, x: str) -> Chart:
         .mark_rect(color=_BLUE, aria=False)
         .encode(
             _x("x_start", x),
-            height.axis(tickCount=4),
+            height.axis(tickCount=4, grid=False),
             alt.X2("x_end:Q"),
             y2=alt.datum(floor),
             tooltip=["rows:Q"],
@@ -74,12 +74,12 @@ def segments(table: pl.DataFrame, title: str, metric: str, note: str) -> Chart:
     )
     models = table["model"].n_unique()
     if models > 1:
-        base = base.encode(alt.YOffset("model:N", sort=None))
+        base = base.encode(alt.YOffset("model:N", sort=None).scale(paddingOuter=1.5))
     dots = base.mark_circle(size=45, opacity=1, aria=False).encode(_x("value", metric))
     bars = base.mark_rule(strokeWidth=1.5, aria=False).encode(
         _x("lower", metric), alt.X2("upper:Q")
     )
-    height = max(40, table["segment"].n_unique() * (10 + 8 * models))
+    height = max(40, table["segment"].n_unique() * (8 + 10 * models))
     return _finish([bars, dots], title, note).properties(width=260, height=height)
 
 
@@ -124,6 +124,23 @@ def calibration(table: pl.DataFrame, title: str, actual: str) -> Chart:
     )
     guide = _diagonal(table["mean_predicted"], table["mean_actual"])
     return _finish([guide, bars, dots], title, "")
+
+
+def gaps(table: pl.DataFrame, title: str) -> Chart:
+    """A table of `rm.calibration` by feature: how far the predictions are off in each bin."""
+    predicted = pl.col("mean_predicted")
+    rows = table.select(
+        "model",
+        "n",
+        segment="bin",
+        rank=pl.int_range(pl.len()),
+        value=predicted - pl.col("mean_actual"),
+        lower=predicted - pl.col("upper"),
+        upper=predicted - pl.col("lower"),
+    )
+    chart = segments(rows, title, "mean prediction − mean actual", "")
+    chart.layer.append(_zero(x=alt.datum(0)))
+    return chart
 
 
 def _x(field: str, title: str) -> alt.X:

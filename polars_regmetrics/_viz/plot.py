@@ -117,6 +117,8 @@ class Plot:
         table = calibration(self._frame, actual, predicted, **options)
         line = segment_name([*job.layout.key_names, *["model"] * job.layout.names_models])
         table = table.select(*table.columns[-6:], model=line)
+        if options.get("feature") is not None:
+            return self._charts.gaps(table, "Calibration by feature")
         return self._charts.calibration(table, "Calibration", job.sources["actual"][0].name)
 
 

@@ -18,7 +18,7 @@ from .._analysis.job import Job
 from .._analysis.layout import collect
 from .._analysis.losses import is_mean_loss
 from .._analysis.resampling import MIN_DRAWS
-from .._analysis.worst_segments import worst_segments
+from .._analysis.worst_segments import MIN_ROWS, worst_segments
 from .._core.inputs import as_expr
 from .._core.metric import resolve
 from . import charts
@@ -188,6 +188,8 @@ def _weak_spots(study: Study, model: str) -> Iterator[Section]:
     finding = (
         f"A search of {counted(len(study.features), 'feature')} found no weak spot beyond chance."
     )
+    if study.ranked["n"][0] < 2 * MIN_ROWS:
+        finding = f"A search for weak spots needs at least {2 * MIN_ROWS} rows."
     if rows:
         finding = (
             f"The clearest weak spot is {rows[0]['segment']}: {name} is {number(rows[0]['value'])} "
@@ -204,13 +206,16 @@ def _weak_spots(study: Study, model: str) -> Iterator[Section]:
         ]
         for r in rows
     ]
+    if not rows:
+        yield Section("Weak spots", [finding], finding)
+        return
     yield Section(
         "Weak spots",
         [finding],
-        f"Single features and pairs on which “{model}” does worse than on the other rows, "
+        f"Single features and pairs on which “{model}” does worse than on the rest of the rows, "
         "strongest evidence first. The p-values allow for every segment tried"
         + (", but not for clusters, so they are too small." if study.clustered else "."),
-        [Table(["Segment", "Rows", name, "Elsewhere", "Adjusted p"], cells)] if rows else [],
+        [Table(["Segment", "Rows", name, "Rest", "p"], cells)],
     )
 
 

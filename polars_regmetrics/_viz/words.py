@@ -43,7 +43,9 @@ def estimate(value: float | None, lower: float | None, upper: float | None) -> t
     if lower is None or upper is None:
         return number(value), ""
     doubt = upper - lower
-    return number(value, doubt), f"{number(lower, doubt)} to {number(upper, doubt)}"
+    return number(
+        value, doubt
+    ), f"{number(lower, doubt)} to\N{NO-BREAK SPACE}{number(upper, doubt)}"
 
 
 def percent(share: float | None) -> str:
