@@ -74,7 +74,7 @@ def segments(table: pl.DataFrame, title: str, metric: str, note: str) -> Chart:
     )
     models = table["model"].n_unique()
     if models > 1:
-        base = base.encode(alt.YOffset("model:N", sort=None).scale(paddingOuter=1.5))
+        base = base.encode(alt.YOffset("model:N", sort=None).scale(paddingOuter=1))
     dots = base.mark_circle(size=45, opacity=1, aria=False).encode(_x("value", metric))
     bars = base.mark_rule(strokeWidth=1.5, aria=False).encode(
         _x("lower", metric), alt.X2("upper:Q")
