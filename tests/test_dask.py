@@ -49,6 +49,10 @@ def test_a_glob_gives_the_table_of_all_rows(client, files):
     assert set(client.run(pl.thread_pool_size).values()) == {1}
 
 
+def test_a_single_file(client, files):
+    assert rm.summarize_files(client, files[:1], "y", "p").evaluate()["n"].item() == 20
+
+
 def test_a_killed_worker_loses_and_repeats_no_file(client, files, tmp_path):
     marker = tmp_path / "killed"
 

@@ -97,6 +97,11 @@ def test_segments_in_words(inside, outside, words):
     assert frame.reg.worst_segments("y", 0, features="x")["segment"][0] == words
 
 
+def test_a_wild_row_does_not_spoil_the_rest_value():
+    frame = pl.DataFrame({"x": [0] * 50 + [1] * 50, "y": [1e12] + [1.0] * 99})
+    assert frame.reg.worst_segments("y", 0, features="x", metric="rmse")["rest_value"][0] == 1
+
+
 def test_search_by_model_and_key_beyond_one_sample():
     frame = planted(250_000, 1).with_columns(half=pl.int_range(pl.len()) % 5 > 0, perfect="y")
     table = frame.reg.worst_segments("y", ["perfect", "p"], features=["x0", "x1"], by="half", top=1)
@@ -141,6 +146,11 @@ def test_calibration_by_prediction(weights):
     assert start == 1999
 
 
+def test_a_bin_without_events_has_no_bounds():
+    table = sample(200).reg.calibration(0, pl.col("q") / 100, bins=1)
+    assert table["bin", "lower", "upper"].rows() == [("q is known", None, None)]
+
+
 def test_calibration_by_feature_model_and_key():
     frame = sample(600).with_columns(pl.when(pl.col("t") % 4 > 0).then("h"))
     table = frame.lazy().reg.calibration("y", ["p", "base"], feature="h", by="g")
@@ -172,10 +182,17 @@ def test_decomposition_agrees_with_model_diagnostics(weights, metric, peer):
         assert [row[name] for name in theirs.columns] == pytest.approx(theirs.row(0), rel=1e-9)
 
 
-def test_decomposition_beyond_one_sample_and_at_the_edges():
-    frame = sample(400_000)
+@pytest.mark.parametrize(("exact_rows", "rel"), [(300_000, 1e-9), (1000, 1e-2)])
+def test_decomposition_with_a_long_tail(exact_rows, rel, monkeypatch):
+    monkeypatch.setattr("polars_regmetrics._analysis.decomposition.EXACT_ROWS", exact_rows)
+    rng = np.random.default_rng(0)
+    p = rng.lognormal(0, 2, 300_000)
+    frame = pl.DataFrame({"y": p * rng.gamma(100, 0.01, len(p)), "p": p})
     theirs = scoring.decompose(frame["y"], frame["p"], scoring_function=scoring.SquaredError())
-    assert_tables_match(frame.reg.decompose("y", "p").select(theirs.columns), theirs, rel=1e-3)
+    assert_tables_match(frame.reg.decompose("y", "p").select(theirs.columns), theirs, rel)
+
+
+def test_decomposition_at_the_edges():
     counts = pl.DataFrame({"y": [0, 0, 2, 2], "p": [1, 1, 2, 2]})
     split = counts.reg.decompose("y", "p", metric="poisson_deviance").row(0)
     assert split == pytest.approx((4, 1, 1, 2 * math.log(2), 2 * math.log(2)))

@@ -110,6 +110,11 @@ def test_d2_tweedie_at_any_power_and_offset(power, offset, rel):
     assert same(frame.select(variant.expr()).item(), variant.expected(frame), rel)
 
 
+def test_d2_tweedie_of_the_mean_when_one_row_in_many_differs():
+    y = pl.Series([1.002e6] + [1e6] * 999_999)
+    assert y.reg.d2_tweedie(y.mean(), power=1) == pytest.approx(0, abs=1e-6)
+
+
 def test_tweedie_below_zero_takes_negative_actuals():
     variant = Variant("tweedie_deviance", {"power": -0.5})
     frame = pl.DataFrame({"y": [-4.0, 0.0, 2.0], "p": [1.0, 2.0, 3.0]})

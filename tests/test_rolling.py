@@ -124,6 +124,8 @@ def test_an_odd_row_touches_only_its_own_windows(odd):
         ({"index": "day", "every": "1w", "period": "1mo"}, ValueError, "whole number of buckets"),
         ({"index": "day", "every": "1mo", "period": "30d"}, ValueError, "whole number of buckets"),
         ({"index": "day", "every": "1d", "period": "0d"}, ValueError, "a duration"),
+        ({"index": "day", "every": "1mo", "period": "365d"}, ValueError, "whole number"),
+        ({"index": "day", "every": "1h", "period": "24h"}, ValueError, "days or longer"),
         ({"index": "day", "every": 7}, ValueError, "a duration"),
         ({"index": "h", "every": 1}, TypeError, "not String"),
         ({"index": pl.col("t").shift(), "every": 1}, ValueError, "has nulls"),

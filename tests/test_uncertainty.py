@@ -202,6 +202,14 @@ def test_the_verdict_follows_the_direction_of_the_metric(metric, shifts, verdict
     assert frame.reg.compare("y", "p", baseline="rival", metric=metric)["verdict"].item() == verdict
 
 
+def test_compare_claims_nothing_from_rounding_or_a_short_run_of_luck():
+    frame = trials(15, 500).with_columns(rival=2.1 * pl.col("p") + 1)
+    table = frame.reg.compare("y", "p", baseline="rival", by="trial", metric="pearson")
+    assert set(table["p_value"]) == {1}
+    no_events = pl.DataFrame({"y": [0] * 12}).reg.compare("y", 0.2, baseline=0)
+    assert no_events["p_value"].item() == pytest.approx(stats.binomtest(12, 12).pvalue)
+
+
 def test_compare_with_nothing_to_tell():
     frame = sample().with_columns(p_same="p", p_none=None, p_nan=math.nan)
     table = frame.lazy().reg.compare("y", cs.starts_with("p"), baseline="p")
@@ -251,5 +259,7 @@ def test_diebold_mariano_one_step_ahead_is_a_paired_t_test():
     assert math.isnan(test(frame.with_columns(p=math.nan))[1])
     with pytest.raises(ValueError, match="r2 is not an average"):
         test(frame, metric="r2")
+    with pytest.raises(TypeError, match="`order_by` is text"):
+        test(frame.cast({"t": pl.String}))
     with pytest.raises(ValueError, match="`order_by` has nulls"):
         test(frame.with_columns(pl.col("t").shift()))

@@ -41,7 +41,7 @@ def from_blocks(
             shares = batch.drop(UNIT).to_numpy(order="c").reshape(len(units), draws, width)
             bounds = _bounds(state, shares, totals[units], options)
             bar.update(len(units))
-            yield pl.DataFrame({UNIT: units, **bounds}).with_columns(draws=draws)
+            yield pl.DataFrame({UNIT: units, **bounds})
 
 
 def _resamplable(state: State, totals: pl.DataFrame) -> pl.Series:
@@ -87,12 +87,13 @@ def _bounds(
         k = options.resamples - max(1, int((options.resamples + 1) * options.tail))
         high, low = np.partition(pivots, k)[:, k], -np.partition(-pivots, k)[:, k]
         # Scaled so that a t test at the usual level agrees with the symmetric bootstrap-t.
-        usual = int(0.95 * options.resamples)
-        scale = np.partition(abs(pivots), usual)[:, usual] / special.stdtrit(draws - 1, 0.975)
+        usual, effective = int(0.95 * options.resamples), 1 / (shares[..., 0] ** 2).sum(axis=1)
+        scale = np.partition(abs(pivots), usual)[:, usual] / special.stdtrit(effective - 1, 0.975)
         return {
             "lower": estimate[:, 0] - high * error[:, 0],
             "upper": estimate[:, 0] - low * error[:, 0],
             "error": np.where(error[:, 0] == 0, 0.0, scale * error[:, 0]),
+            "draws": effective,
         }
 
 

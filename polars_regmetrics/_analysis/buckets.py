@@ -12,7 +12,9 @@ Span: TypeAlias = str | int | dt.timedelta
 
 _ELAPSED = re.compile(r"(\d+(ns|us|ms|s|m|h))+")
 _DURATION = re.compile(r"(\d+(ns|us|ms|s|m|h|d|w|mo|q|y))+")
-_PROBES = pl.Series([dt.datetime(2023, month, 17, 13, 47) for month in range(1, 13)])
+_PROBES = pl.Series(
+    [dt.datetime(2023, 1, 1, 13, 47) + dt.timedelta(days) for days in range(0, 1461, 11)]
+)
 
 
 def buckets_for(dtype: pl.DataType, every: Span, period: Span | None) -> "Steps | Times":
@@ -21,6 +23,8 @@ def buckets_for(dtype: pl.DataType, every: Span, period: Span | None) -> "Steps 
         buckets = Steps(_steps("every", every), 0 if period is None else _steps("period", period))
     elif dtype in (pl.Date, pl.Datetime):
         spans = _duration("every", every), "" if period is None else _duration("period", period)
+        if dtype == pl.Date and not re.fullmatch(r"(\d+(d|w|mo|q|y))+", spans[0]):
+            raise ValueError(f"on a Date index `every` must be in days or longer, got {every!r}")
         buckets = Times(*spans, getattr(dtype, "time_zone", None))
     else:
         raise TypeError(f"`index` must be an integer, Date or Datetime column, not {dtype}")

@@ -41,7 +41,7 @@ def calibration(
     -------
     The keys, `model`, the `bin` in words, `n`, `mean_predicted`, `mean_actual`, and the `lower`
     and `upper` bounds of the mean actual, given these predictions. A mean prediction outside
-    them is miscalibrated.
+    them is miscalibrated. They are null for a bin whose actuals are all the same.
 
     Examples
     --------
@@ -53,13 +53,15 @@ def calibration(
     whole(1).check("bins", bins)
     metrics = [
         Metric(formula, Traits(range=(-math.inf, math.inf)))
-        for formula in (mean_predicted, mean_actual)
+        for formula in (mean_predicted, mean_actual, spread)
     ]
     carry = {"feature": feature, "cluster": cluster}
     job = Job(
         frame, actual, predicted, by=by, weights=weights, metrics=[*metrics, "bias"], carry=carry
     )
     job.layout.check_names(_COLUMNS)
+    # Resampling a bin without a single event would only show how the predictions vary.
+    centre = pl.when(pl.col("spread") > 0).then("mean_predicted")
     tables = []
     for i, model in enumerate(job.models):
         name, dtype, _ = (
@@ -77,8 +79,8 @@ def calibration(
             table.with_columns(
                 pl.lit(i, pl.Int32).alias(MODEL),
                 bin=labels.gather(table[binned.layout.keys[-1]]),
-                lower=pl.col("mean_predicted") - pl.col("bias_upper"),
-                upper=pl.col("mean_predicted") - pl.col("bias_lower"),
+                lower=centre - pl.col("bias_upper"),
+                upper=centre - pl.col("bias_lower"),
             )
         )
     return job.layout.present(pl.concat(tables), _COLUMNS)
@@ -90,3 +92,7 @@ def mean_predicted(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
 
 def mean_actual(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
     return rows.mean(actual)
+
+
+def spread(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
+    return rows.max(actual) - rows.min(actual)

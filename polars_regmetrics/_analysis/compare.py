@@ -100,10 +100,13 @@ def _paired(metric: Metric[...], baseline: Column, name: str, own: int, other: i
 
 
 def _p_values(table: pl.DataFrame, name: str) -> pl.Series:
-    # From Student's t and not from counting resamples, which could not go below 1 / resamples.
-    ratio = pl.when(pl.col(name) == 0).then(0 * pl.col(f"{name}_error"))
-    statistic = table.select(ratio.otherwise(pl.col(name) / pl.col(f"{name}_error"))).to_series()
-    return two_sided(statistic, table[f"{name}_draws"] - 1)
+    """From Student's t, since a count of resamples could not go below 1 / resamples."""
+    contrast, error, draws = pl.col(name), pl.col(f"{name}_error"), table[f"{name}_draws"]
+    is_rounding = contrast.abs() <= 1e-10 * pl.col("baseline_value").abs()
+    statistic = pl.when(is_rounding).then(0 * error).otherwise(contrast / error)
+    # Draws that all favour one side are no stronger evidence than as many heads in a row.
+    least = 2.0 ** (1 - draws)
+    return two_sided(table.select(statistic).to_series(), draws - 1).clip(least)
 
 
 def two_sided(statistic: pl.Series, freedom: pl.Series) -> pl.Series:

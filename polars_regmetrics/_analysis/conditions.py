@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import math
 from dataclasses import asdict, dataclass
 from typing import Literal, TypeAlias
 
@@ -69,12 +70,12 @@ class Condition:
         return holds.fill_null(False)
 
     def __str__(self) -> str:
+        if self.low == -math.inf or self.other_than == ():
+            return f"{self.column} is known"
         if self.equals is not None:
             return f"{self.column} = {self._words(self.equals)}"
-        if self.other_than is not None:
-            return (
-                f"{self.column} is a rare value" if self.other_than else f"{self.column} is known"
-            )
+        if self.other_than:
+            return f"{self.column} is a rare value"
         if self.high is None:
             return (
                 f"{self.column} is missing"

@@ -45,7 +45,7 @@ def summarize_files(
     paths = [path if "://" in path else os.path.abspath(path) for path in matching(files)]
     # Not pure: a file may have changed since an earlier call with the same arguments.
     scans = tier = client.map(partial(_scan, one_frame), paths, key="summarize", pure=False)
-    while len(tier) > 1:
+    while tier is scans or len(tier) > 1:  # the result must not be a scan, which is released
         tier = [
             client.submit(Summary.merge, *tier[i : i + _FAN_IN], pure=False)
             for i in range(0, len(tier), _FAN_IN)

@@ -14,6 +14,7 @@ from .layout import MODEL, aggregate, collect
 from .sampling import sample
 
 _COLUMNS = ("n", "score", "miscalibration", "discrimination", "uncertainty")
+EXACT_ROWS = 2_000_000
 _POWERS = {"mse": 0, "poisson_deviance": 1, "gamma_deviance": 2}
 
 
@@ -62,8 +63,10 @@ def decompose(
     score, flat = pl.col("score"), pl.col("uncertainty") == 0
     # Adding 0 * score passes on the null of no rows, and the NaN of bad ones.
     gain = pl.when(flat).then(0.0).otherwise(pl.col("discrimination").fill_null(0.0)) + 0 * score
+    # Recalibrating can always leave the predictions as they are, which pooling them might miss.
+    unaided = pl.col("uncertainty") - score
     table = table.with_columns(
-        discrimination=gain, miscalibration=(score + gain - pl.col("uncertainty")).clip(0.0)
+        discrimination=gain.clip(unaided), miscalibration=(gain - unaided).clip(0.0)
     )
     return collect(job.layout.present(table, _COLUMNS))
 
@@ -73,13 +76,17 @@ def _discrimination(job: Job, model: Model, power: float) -> pl.LazyFrame:
     keys, rows = job.layout.keys, model.rows
     actual, predicted = model.shared["actual"], model.shared["predicted"]
     counted = job.rows.filter(rows.counted)
-    # Predictions between two neighbours in the sample share a step, which bounds the memory.
-    steps = sample(counted.select(predicted))[0].to_series().unique().sort()
-    step = predicted.map_batches(steps.search_sorted, pl.get_index_type(), is_elementwise=True)
-    cells = counted.group_by(*keys, step.alias("step")).agg(
-        mean=rows.mean(actual), weight=rows.total_weight()
-    )
-    cells = cells.filter(pl.col("mean").is_finite()).sort("step")
+    some, total = sample(counted.select(predicted))
+    steps = {"prediction": predicted}
+    if total > EXACT_ROWS:
+        # To bound the memory, pool predictions that are close both in rank and in value.
+        rank = some.to_series().sort().search_sorted
+        steps = {
+            "rank": predicted.map_batches(rank, pl.get_index_type(), is_elementwise=True),
+            "digits": predicted.round_sig_figs(4),
+        }
+    cells = counted.group_by(*keys, **steps).agg(mean=rows.mean(actual), weight=rows.total_weight())
+    cells = cells.filter(pl.col("mean").is_finite()).sort(*steps)
     fitted = pl.map_groups(["mean", "weight"], _isotonic, pl.Float64)
     pieces = DirectRows([pl.col("mean")], pl.col("weight"))
     overall = pieces.mean(pl.col("mean"))

@@ -67,6 +67,11 @@ def diebold_mariano(
         carry=carry,
     )
     job.layout.check_names(_COLUMNS)
+    if job.sources["order_by"][0].dtype in (pl.String, pl.Categorical):
+        raise TypeError(
+            "`order_by` is text, which may not sort in time order: convert it with "
+            "`.str.to_date()` or the like"
+        )
     (chosen,), series = job.layout.metrics, [*job.layout.keys, MODEL]
 
     def step(model: Model) -> Iterable[pl.Expr]:
@@ -92,7 +97,9 @@ def _statistic(horizon: int) -> tuple[pl.Expr, pl.Expr]:
     steps, share = gap.len().cast(pl.Float64), weight / weight.sum()
     mean = (share * gap).sum()
     pull = share * (gap - mean)
-    variance = pull.dot(pull) + 2 * sum(pull.dot(pull.shift(lag)) for lag in range(1, horizon))
+    # The sum of the autocovariances at lags below the horizon, in both directions.
+    earlier = pull.cum_sum().shift(1, fill_value=0) - pull.cum_sum().shift(horizon, fill_value=0)
+    variance = pull.dot(pull + 2 * earlier)
     correction = (steps + 1 - 2 * horizon + horizon * (horizon - 1) / steps) / steps
     testable = (steps > horizon) & (variance > 0) & (gap.min() != gap.max())
     statistic = pl.when(testable | ~mean.is_finite()).then(mean * (correction / variance).sqrt())

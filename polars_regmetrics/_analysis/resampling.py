@@ -43,8 +43,8 @@ class Resampling:
     ) -> list[pl.DataFrame]:
         """For each level: the counts, the metrics, and what resamples say of those `wanted`.
 
-        That is `<metric>_lower` and `_upper`, its standard `_error`, and the number of `_draws`
-        in a resample. All are null where resampling is unsound.
+        That is `<metric>_lower` and `_upper`, its standard `_error`, and the effective number
+        of `_draws` in a resample. All are null where resampling is unsound.
         """
         from .block_bootstrap import from_blocks
         from .row_bootstrap import from_rows

@@ -71,8 +71,8 @@ class Search:
                 return
             i = int(np.where(np.array(best) > 0, log_p, np.inf).argmin())
             grid, at = self._grids[i], np.unravel_index(scores[i].z.argmax(), scores[i].z.shape)
-            n, mean, rest = _means(np.moveaxis(grid.spanned(grid.sums), 0, -1)[at], grid.total())
-            yield Finding(grid.conditions(at), int(n), mean, rest, math.exp(min(log_p[i], 0)))
+            n, mean, rest = grid.means(at)
+            yield Finding(grid.conditions(at), n, mean, rest, math.exp(min(log_p[i], 0)))
 
             scores[i].z[at] = 0
             inside = grid.holds(codes, at) & (abs(listed) < abs(mean - rest))
@@ -114,11 +114,20 @@ class _Grid:
     def total(self) -> Array:
         return np.asarray(self.sums.sum(axis=tuple(range(1, self.sums.ndim))))
 
+    def cells(self, at: Sequence[np.intp]) -> NDArray[np.bool_]:
+        """Which cells a candidate holds."""
+        inside = np.zeros(self.shape, dtype=bool)
+        inside[tuple(slice(*spans[i]) for spans, i in zip(self.spans, at, strict=True))] = True
+        return inside
+
     def holds(self, codes: Codes, at: Sequence[np.intp]) -> NDArray[np.bool_]:
-        spans = zip(
-            self.features, (spans[i] for spans, i in zip(self.spans, at, strict=True)), strict=True
-        )
-        return np.asarray(np.all([(a <= codes[f]) & (codes[f] < b) for f, (a, b) in spans], axis=0))
+        return self.cells(at)[tuple(codes[feature] for feature in self.features)]
+
+    def means(self, at: Sequence[np.intp]) -> tuple[int, float, float]:
+        """A candidate's rows and mean loss, and the rest's. Subtracting would lose digits."""
+        inside = self.cells(at)
+        own, rest = (_moments(self.sums[:, cells].sum(axis=1)) for cells in (inside, ~inside))
+        return int(own[0]), float(own[1]), float(rest[1])
 
     def conditions(self, at: Sequence[np.intp]) -> list[Condition]:
         return [
@@ -148,11 +157,6 @@ def _moments(sums: Array) -> tuple[Array, Array, Array, Array]:
     w, ww, wwl = weighted or (n, n, wl)
     mean = wl / w
     return n, mean, (wwll - 2 * mean * wwl + mean**2 * ww) / w**2, ww / w**2
-
-
-def _means(sums: Array, total: Array) -> tuple[float, float, float]:
-    (n, mean, *_), (_, rest, *_) = _moments(sums), _moments(total - sums)
-    return float(n), float(mean), float(rest)
 
 
 def _score(sums: Array, total: Array, sign: int, min_rows: int) -> _Score:

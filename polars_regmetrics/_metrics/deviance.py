@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from .._core.direct import EPSILON
 from .._core.inputs import Column
 from .._core.metric import built_in
 from .._core.options import number
@@ -53,17 +54,19 @@ def deviance_of_the_mean(rows: Rows, actual: pl.Expr, power: float) -> pl.Expr:
     # drop out of its mean.
     mean_of_convex = rows.mean(_convex(actual, power))
     # That difference cancels when y hardly varies. There, the variance of y^(1 - power/3)
-    # agrees with the deviance to third order.
+    # agrees with the deviance to third order. The form with the smaller error is taken.
     transformed = _antiderivative(actual.abs(), 1 - power / 3)
     variance = rows.covariance(transformed, transformed)
 
     def choose(*values: pl.Expr) -> pl.Expr:
         mean, low, high, mean_of_convex, variance = values
+        approximate, width = variance * _to_the(mean, -power / 3), (high - low) / mean
+        truncation, rounding = approximate * width.pow(2) / 30, EPSILON * mean_of_convex.abs()
         return (
             pl.when(low == high)
             .then(0.0)
-            .when(high - low < 1e-3 * mean)
-            .then(variance * _to_the(mean, -power / 3))
+            .when(width.is_between(0, 0.1) & ((width < 1e-4) | (truncation < rounding)))
+            .then(approximate)
             .otherwise(2 * (mean_of_convex - _convex(mean, power)))
         )
 
