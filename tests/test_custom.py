@@ -59,6 +59,19 @@ def test_reductions_agree_with_the_built_in_metrics(weights):
     assert both[0] == pytest.approx(both[1])
 
 
+@pytest.mark.parametrize("reduction", ["min", "max", "mean"])
+def test_a_row_outside_the_domain_shows_through_any_reduction(reduction):
+    @rm.metric
+    def of_positives(rows, actual, predicted):
+        rows.require(predicted > 0, "a prediction is 0 or less")
+        return getattr(rows, reduction)(actual)
+
+    parts = [part.reg.summarize("y", "p", metrics=of_positives) for part in FRAME.iter_slices(2)]
+    with pytest.warns(RuntimeWarning, match="audit"):
+        assert math.isnan(parts[0].merge(parts[1]).evaluate()["of_positives"].item())
+    assert math.isnan(FRAME.select(of_positives("y", "p")).item())
+
+
 @pytest.mark.parametrize("weights", [None, 0.1])
 @pytest.mark.parametrize(("level", "expected"), [(0, 1), (0.1, 3.5), (0.25, 8), (1, 30)])
 def test_quantiles(weights, level, expected):
@@ -79,6 +92,9 @@ def test_mistakes_in_a_definition_are_explained():
 
     with pytest.raises(TypeError, match="through `rows`"):
         unweighted("y", "p")
+    averaged = rm.loss(lambda actual, predicted: (actual - predicted).mean())
+    with pytest.raises(TypeError, match="its own row alone"):
+        FRAME.reg.evaluate("y", "p", metrics=averaged)
     with pytest.raises(TypeError, match=r"\(rows, actual, predicted\)"):
         rm.metric(lambda actual, predicted: actual)
     with pytest.raises(ValueError, match="`better` must be"):

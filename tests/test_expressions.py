@@ -117,6 +117,8 @@ def test_a_bad_option_is_refused_at_the_call(name, options):
 def test_missing_and_unknown_arguments_are_named():
     with pytest.raises(TypeError, match="pinball needs `quantile`"):
         rm.pinball("y", "p")
+    with pytest.raises(TypeError, match=r"needs `actual`.*with_options\(power=...\)"):
+        rm.tweedie_deviance(power=1.5)
     with pytest.raises(TypeError, match="sample_weight"):
         rm.mae("y", "p", sample_weight="w")
     with pytest.raises(TypeError, match="`predicted` must be a column name"):

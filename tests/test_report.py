@@ -35,6 +35,7 @@ def charts(frame, y="y", p="p", key="h"):
     ]
 
 
+@pytest.mark.filterwarnings("ignore:.*came out NaN")
 def test_charts_stay_small_and_keep_the_outlier():
     frame = sample(300_000)
     frame = frame.with_columns(frame["p"].scatter([5, 6], [1e6, math.nan]))
@@ -52,10 +53,9 @@ def test_charts_stay_small_and_keep_the_outlier():
 def test_charts_draw_whatever_the_names(rows):
     names = {"y": MARKUP, "p": MARKUP + "p", "h": MARKUP + "h"}
     frame = sample(200).head(rows).with_columns(pl.col("h") + MARKUP).rename(names)
-    for chart in charts(frame, *names.values()):
-        svg = vl_convert.vegalite_to_svg(chart.to_dict())
-        assert "<img" not in svg
-        assert "서울" in svg or "Distribution" in svg or not rows
+    drawings = [vl_convert.vegalite_to_svg(c.to_dict()) for c in charts(frame, *names.values())]
+    assert not any("<img" in drawing for drawing in drawings)
+    assert MARKUP in html.unescape(drawings[0])
 
 
 def test_a_chart_over_time_shows_the_local_clock():
@@ -89,14 +89,14 @@ def test_findings_on_house_prices(tmp_path):
     assert text.startswith(f"“boosting” has the best MAE: {round(mae, -2):,.0f} ")
     assert "better than “forest” and “linear”" in text
     assert "weak spot is living_area ≥" in text
-    assert "There is no R² for 1 segment" in text
+    assert "There is no R² in 1 segment" in text
 
 
 @pytest.mark.parametrize(
     ("frame", "options", "words"),
     [
         (sample(1), {}, "because the actual has no spread"),
-        (sample(200).with_columns(y=5), {}, "no R² for 3 segments"),
+        (sample(200).with_columns(y=5), {}, "no R² in 3 segments"),
         (sample(200).with_columns(p=None), {}, "No model has a usable MAE"),
         (sample(200).with_columns(p=math.nan), {}, "'p' is NaN"),
         (sample(200).with_columns(p="y"), {}, "The MAE of “p” is 0."),
@@ -112,6 +112,20 @@ def test_findings_on_house_prices(tmp_path):
             {"weights": "w", "cluster": pl.col("t") // 5, "metrics": "median_ae"},
             "median_ae",
         ),
+        (sample(2000), {}, "none is clearly worse"),
+        (sample(200), {"cluster": "g"}, "at least 10 clusters"),
+        (sample(2000).with_columns(y=pl.col("y") * (pl.col("q") > 0.8)), {}, "MAE favours"),
+        (
+            sample(2000).with_columns(y=pl.col("p") + pl.col("q") - 0.5 + 50 * (pl.col("p") > 30)),
+            {},
+            "clearly off on average in 1 of 10",
+        ),
+        (
+            sample(2000).with_columns(easy=pl.when(pl.col("y") < 4).then("base")),
+            {"predicted": ["easy", "p"]},
+            "“p” is best on the rows that all models predict",
+        ),
+        (sample(200), {"predicted": ["p", -5], "metrics": "rmsle"}, "no RMSLE for “literal”"),
         (sample(150_000), {"by": pl.col("t") % 10_000}, "Of 10,000 segments"),
     ],
 )

@@ -152,6 +152,8 @@ def test_a_metric_of_ones_own_is_passed_again_and_checked(tmp_path):
     assert_tables_match(rm.read_summary(path, metrics=costing(3)).evaluate(), expected)
     with pytest.raises(ValueError, match="'cost', a metric of your own"):
         rm.read_summary(path)
+    with pytest.raises(ValueError, match=r"cannot give \['wape'\]"):
+        rm.read_summary(path, metrics="wape")
     for changed in (costing(4), costing(3).with_options(fee=1)):
         with pytest.raises(ValueError, match="another formula or other options"):
             rm.read_summary(path, metrics=changed)

@@ -212,7 +212,8 @@ def test_compare_claims_nothing_from_rounding_or_a_short_run_of_luck():
 
 def test_compare_with_nothing_to_tell():
     frame = sample().with_columns(p_same="p", p_none=None, p_nan=math.nan)
-    table = frame.lazy().reg.compare("y", cs.starts_with("p"), baseline="p")
+    with pytest.warns(RuntimeWarning, match="fill_nan"):
+        table = frame.lazy().reg.compare("y", cs.starts_with("p"), baseline="p")
     assert table["model", "n", "p_value", "p_adjusted"].rows() == [
         ("p_same", 60, 1.0, 1.0),
         ("p_none", 0, None, None),
@@ -256,7 +257,8 @@ def test_diebold_mariano_one_step_ahead_is_a_paired_t_test():
     assert test(frame, metric=rm.within.with_options(tolerance=2))[1] < 0
     assert test(frame.with_columns(base="p")) == (60, None, None)
     assert test(frame, horizon=60)[1:] == (None, None)
-    assert math.isnan(test(frame.with_columns(p=math.nan))[1])
+    with pytest.warns(RuntimeWarning, match="audit"):
+        assert math.isnan(test(frame.with_columns(p=math.nan))[1])
     with pytest.raises(ValueError, match="r2 is not an average"):
         test(frame, metric="r2")
     with pytest.raises(TypeError, match="`order_by` is text"):

@@ -10,6 +10,7 @@ from .._core.options import whole
 from .._core.reductions import Rows
 from .bins import learn_bins
 from .conditions import kind_of
+from .evaluate import warn_of_nan
 from .job import AnyFrame, Columns, Job
 from .layout import MODEL
 from .resampling import MIN_DRAWS, Resampling
@@ -83,7 +84,9 @@ def calibration(
                 upper=centre - pl.col("bias_lower"),
             )
         )
-    return job.layout.present(pl.concat(tables), _COLUMNS)
+    return warn_of_nan(
+        job.layout.present(pl.concat(tables), _COLUMNS), ["mean_actual", "mean_predicted"]
+    )
 
 
 def mean_predicted(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:

@@ -8,6 +8,7 @@ import polars as pl
 from .._core.inputs import Column
 from .._core.metric import Metric, Traits, resolve
 from .._core.reductions import Rows
+from .evaluate import warn_of_nan
 from .job import AnyFrame, Columns, Job
 from .resampling import Resampling
 
@@ -82,7 +83,7 @@ def compare(
         p_adjusted=adjusted["difference"],
         verdict=_verdict(better, differs),
     )
-    return job.layout.present(table, [*_COLUMNS, "verdict"])
+    return warn_of_nan(job.layout.present(table, [*_COLUMNS, "verdict"]), ["difference"])
 
 
 def _paired(metric: Metric[...], baseline: Column, name: str, own: int, other: int) -> Metric[...]:

@@ -77,16 +77,14 @@ def _discrimination(job: Job, model: Model, power: float) -> pl.LazyFrame:
     actual, predicted = model.shared["actual"], model.shared["predicted"]
     counted = job.rows.filter(rows.counted)
     some, total = sample(counted.select(predicted))
-    steps = {"prediction": predicted}
+    steps = [predicted.alias("step")]
     if total > EXACT_ROWS:
         # To bound the memory, pool predictions that are close both in rank and in value.
-        rank = some.to_series().sort().search_sorted
-        steps = {
-            "rank": predicted.map_batches(rank, pl.get_index_type(), is_elementwise=True),
-            "digits": predicted.round_sig_figs(4),
-        }
-    cells = counted.group_by(*keys, **steps).agg(mean=rows.mean(actual), weight=rows.total_weight())
-    cells = cells.filter(pl.col("mean").is_finite()).sort(*steps)
+        place = some.to_series().sort().search_sorted
+        rank = predicted.map_batches(place, pl.get_index_type(), is_elementwise=True)
+        steps = [rank.alias("step rank"), predicted.round_sig_figs(4).alias("step")]
+    cells = counted.group_by(*keys, *steps).agg(mean=rows.mean(actual), weight=rows.total_weight())
+    cells = cells.filter(pl.col("mean").is_finite()).sort(step.meta.output_name() for step in steps)
     fitted = pl.map_groups(["mean", "weight"], _isotonic, pl.Float64)
     pieces = DirectRows([pl.col("mean")], pl.col("weight"))
     overall = pieces.mean(pl.col("mean"))

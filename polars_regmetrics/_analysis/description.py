@@ -24,6 +24,8 @@ def describe(job: Job, arguments: Mapping[str, Column]) -> dict[str, Any]:
 def restore_metrics(stored: Mapping[str, Any], own: Metrics) -> tuple[Metric[...], ...]:
     """The metrics of a description. Those that are not built in must be among `own`."""
     given = {metric._name: metric for metric in map(resolve, listed(own))}
+    if absent := [name for name in given if name not in stored]:
+        raise ValueError(f"it holds {list(stored)}, and cannot give {absent} without the rows")
     metrics = []
     for name, about in stored.items():
         if "fingerprint" not in about:
@@ -51,8 +53,7 @@ def _columns(job: Job, role: str, value: Column) -> list[Any]:
 
 
 def _metric(metric: Metric[...]) -> dict[str, Any]:
-    given = metric._positional[: 1 + metric._takes_prediction]
-    options = {key: _plain(v) for key, v in metric._arguments().items() if key not in given}
+    options = {k: _plain(v) for k, v in metric._arguments().items() if k not in metric._scored}
     about: dict[str, Any] = {"kind": metric._kind, "options": options}
     return about if metric._has_only_built_ins else about | {"fingerprint": _fingerprint(metric)}
 

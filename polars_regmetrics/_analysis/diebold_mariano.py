@@ -9,6 +9,7 @@ from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.options import whole
 from .compare import two_sided
+from .evaluate import warn_of_nan
 from .job import AnyFrame, Columns, Job, Model
 from .layout import MODEL, collect
 from .losses import RowLoss
@@ -89,7 +90,7 @@ def diebold_mariano(
         raise ValueError("`order_by` has nulls, whose rows have no place in time: leave them out")
     ordered = steps.sort("order_by").group_by(series).agg(pl.col("n").sum(), *_statistic(horizon))
     table = ordered.with_columns(p_value=two_sided(ordered["statistic"], ordered["steps"] - 1))
-    return job.layout.present(table, _COLUMNS)
+    return warn_of_nan(job.layout.present(table, _COLUMNS), ["statistic"])
 
 
 def _statistic(horizon: int) -> tuple[pl.Expr, pl.Expr]:

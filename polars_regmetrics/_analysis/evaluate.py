@@ -126,12 +126,16 @@ def like(frame: Frame, table: pl.LazyFrame, layout: Layout) -> Frame:
     """The table, collected if the frame was eager. Only then can a NaN be pointed out."""
     if isinstance(frame, pl.LazyFrame):
         return table
-    result = collect(table)
-    if spoiled := [name for name in layout.metric_names if result[name].is_nan().any()]:
+    return warn_of_nan(collect(table), layout.metric_names, stacklevel=4)
+
+
+def warn_of_nan(table: pl.DataFrame, columns: Sequence[str], stacklevel: int = 3) -> pl.DataFrame:
+    if spoiled := [name for name in columns if table[name].is_nan().any()]:
         warnings.warn(
             f"{', '.join(spoiled)} came out NaN because of bad data in some rows. For the cause, "
-            "call `audit` on the rows, with the same columns and metrics.",
+            "call `audit` on the rows, with the same columns and metrics. If NaN marks missing "
+            "values in your data, use `.fill_nan(None)` first.",
             RuntimeWarning,
-            stacklevel=3,
+            stacklevel=stacklevel,
         )
-    return result
+    return table

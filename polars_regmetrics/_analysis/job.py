@@ -68,8 +68,10 @@ class Job:
         features: Columns | None = None,
         carry: Mapping[str, Column | None] | None = None,
     ) -> None:
-        check_frame(frame)
+        _check_arguments(frame, features)
         chosen = tuple(resolve(metric)._on("actual", "predicted") for metric in listed(metrics))
+        for metric in chosen:
+            metric._check_formula()
         carried = {role: column for role, column in (carry or {}).items() if column is not None}
         single = {"actual": actual, "weights": weights, "baseline": baseline}
         single = {role: column for role, column in single.items() if column is not None}
@@ -114,9 +116,7 @@ class Job:
         shared = {role: source(role) for role in ("predicted", *single)}
         floats, names = [], []
         for j, (metric, own) in enumerate(zip(self.layout.metrics, options, strict=True)):
-            read = {metric._positional[0]: shared["actual"]}
-            if metric._takes_prediction:
-                read[metric._positional[1]] = shared["predicted"]
+            read = dict(zip(metric._scored, (shared["actual"], shared["predicted"]), strict=False))
             if "weights" in shared:
                 read["weights"] = shared["weights"]
             read |= {role: source(_option(j, role)) for role in own if not is_number(own[role])}
@@ -194,12 +194,14 @@ class Job:
         return self.by_model(keys, columns)
 
 
-def check_frame(frame: object) -> None:
+def _check_arguments(frame: object, features: Columns | None) -> None:
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise TypeError(
             f"`frame` must be a Polars DataFrame or LazyFrame, not {type(frame).__module__}."
             f"{type(frame).__name__}; convert a pandas frame with `pl.from_pandas`"
         )
+    if not all(as_expr(f, "features").meta.is_column_selection() for f in listed(features)):
+        raise TypeError("`features` must be columns: add a computed one with `with_columns` first")
 
 
 def listed(value: Any) -> list[Any]:
@@ -207,8 +209,7 @@ def listed(value: Any) -> list[Any]:
 
 
 def _column_options(metric: Metric[...]) -> dict[str, Column]:
-    given = metric._positional[: 1 + metric._takes_prediction]
-    return {role: column for role, column in metric._inputs().items() if role not in given}
+    return {role: c for role, c in metric._inputs().items() if role not in metric._scored}
 
 
 def _option(metric: int, role: str) -> str:

@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from .._core.inputs import Column, as_expr
+from .._core.inputs import Column
 from .._core.metric import Metric
 from .._core.options import whole
 from .bins import learn_bins
 from .conditions import kind_of, to_text
-from .job import AnyFrame, Columns, Job, Source, listed
+from .job import AnyFrame, Columns, Job, Source
 from .layout import MODEL, collect
 from .losses import RowLoss
 from .progress import progress
@@ -68,8 +68,6 @@ def worst_segments(
     """
     whole(1).check("depth", depth)
     whole(1).check("top", top)
-    if not all(as_expr(f, "features").meta.is_column_selection() for f in listed(features)):
-        raise TypeError("`features` must be columns: add a computed one with `with_columns` first")
     job = Job(frame, actual, predicted, by=by, weights=weights, metrics=metric, features=features)
     job.layout.check_names(_SCHEMA)
     sources = list({source.name: source for source in job.sources["features"]}.values())

@@ -68,8 +68,7 @@ class Metric(Generic[P]):
         weights = kwargs.pop("weights", None)
         called = self._given(*args, **kwargs)
         inputs = called._inputs()
-        if not self._is_built_in:
-            called._blank_state()  # refuses a formula that goes around `rows`
+        called._check_formula()
         if weights is not None:
             inputs["weights"] = weights
         return on_floats(self._name, inputs, called._expression)
@@ -128,9 +127,11 @@ class Metric(Generic[P]):
         for name, parameter in self._parameters.parameters.items():
             value = self._options.get(name, parameter.default)
             if value is parameter.empty:
+                options = [key for key in (*self._options, name) if key not in self._scored]
+                example = ", ".join(f"{key}=..." for key in options)
                 raise TypeError(
-                    f"{self._kind} needs `{name}`: pass it in the call or, for a table, as in "
-                    f"`metrics=[rm.{self._kind}.with_options({name}=...)]`"
+                    f"{self._kind} needs `{name}`. For a table, do not call the metric, but set "
+                    f"its options: `metrics=[rm.{self._kind}.with_options({example})]`"
                 )
             arguments[name] = value
         if self._is_built_in and "metric" in arguments:
@@ -139,10 +140,12 @@ class Metric(Generic[P]):
 
     def _on(self, actual: Column, predicted: Column) -> Metric[...]:
         """This metric on a table's columns. One that scores bounds takes no prediction."""
-        columns = {self._positional[0]: actual}
-        if self._takes_prediction:
-            columns[self._positional[1]] = predicted
-        return self._given(**columns)
+        return self._given(**dict(zip(self._scored, (actual, predicted), strict=False)))
+
+    @property
+    def _scored(self) -> list[str]:
+        """The arguments that a table fills in."""
+        return self._positional[: 1 + self._takes_prediction]
 
     @property
     def _takes_prediction(self) -> bool:
@@ -200,6 +203,11 @@ class Metric(Generic[P]):
     def _state(self, floats: Mapping[str, pl.Expr]) -> State:
         rows = PartialRows(self._name, self._rows(floats))
         return rows.finish(self._apply(rows, floats))
+
+    def _check_formula(self) -> None:
+        """Refuse a formula that goes around `rows`."""
+        if not self._has_only_built_ins:
+            self._blank_state()
 
     def _blank_state(self, *, weighted: bool = False) -> State:
         """The state without a frame: the same columns and value, on stand-ins for the inputs."""

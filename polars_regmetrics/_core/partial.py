@@ -138,6 +138,11 @@ class PartialRows(Rows):
         return name
 
     def _check_row_level(self, term: pl.Expr) -> None:
-        uses_a_reduction = not self.state.parts.keys().isdisjoint(term.meta.root_names())
-        if uses_a_reduction or not term.meta.is_row_separable():
-            self.state.merges = False
+        if not self.state.parts.keys().isdisjoint(term.meta.root_names()):
+            self.state.merges = False  # a second pass, which needs the result of the first
+        elif not term.meta.is_row_separable():
+            raise TypeError(
+                f"a loss or term of {self.state.name!r} must depend on its own row alone: Polars' "
+                "`.mean()`, `.shift()` and the like would ignore weights and missing rows. Leave "
+                "the averaging to `rm.loss`, or use `rows.mean(term)` under `rm.metric`."
+            )

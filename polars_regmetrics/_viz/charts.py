@@ -34,7 +34,7 @@ def density(histogram: Histogram, title: str, x: str, y: str, *, diagonal: bool)
         .encode(
             _x("x", x),
             _y("y", y),
-            colour.legend(gradientLength=120, gradientThickness=8, tickCount=3),
+            colour.legend(gradientLength=120, gradientThickness=8, tickCount=3, format=",.2~r"),
             tooltip=["x:Q", "y:Q", "rows:Q"],
         )
     )
@@ -83,29 +83,26 @@ def segments(table: pl.DataFrame, title: str, metric: str, note: str) -> Chart:
     return _finish([bars, dots], title, note).properties(width=260, height=height)
 
 
-def over_time(table: pl.DataFrame, title: str, index: str, metric: str) -> Chart:
-    """`table` has `time`, `line`, `n` and `value`."""
-    time = _x("time", index)
+def over_time(table: pl.DataFrame, title: str, index: str, metric: str, note: str) -> Chart:
+    """`table` has `time`, `line`, `n` and `value`, in time order within each line."""
+    axis, time = _x("time", index), pl.col("time")
     if table["time"].dtype.is_temporal():
         # As if in UTC, so that every browser shows the data's own clock.
-        clock = (
-            pl.col("time")
-            if table["time"].dtype == pl.Date
-            else pl.col("time").dt.replace_time_zone(None)
-        )
+        clock = time if table["time"].dtype == pl.Date else time.dt.replace_time_zone(None)
         table = table.with_columns(clock.dt.epoch("ms"))
-        time = alt.X("time:T", title=index).scale(type="utc").axis(**_AXIS)
-    line = (
-        alt.Chart(_finite(table))
-        .mark_line(strokeWidth=1.5, point=table.height <= 100, aria=False)
-        .encode(
-            time,
-            _y("value", metric),
-            tooltip=["line:N", "n:Q", "value:Q"],
-            **_by_colour(table, "line"),
-        )
+        axis = alt.X("time:T", title=index).scale(type="utc").axis(**_AXIS)
+    # A line breaks where buckets are missing, and a bucket on its own gets a dot.
+    step = time.cast(pl.Int64).diff().over("line")
+    breaks = step > 1.5 * step.filter(step > 0).min()
+    table = table.with_columns(breaks=breaks.fill_null(False))
+    table = table.with_columns(run=pl.col("breaks").cum_sum().over("line")).drop("breaks")
+    table = table.with_columns(alone=pl.len().over("line", "run") == 1)
+    base = alt.Chart(_finite(table)).encode(
+        axis, _y("value", metric), tooltip=["line:N", "n:Q", "value:Q"], **_by_colour(table, "line")
     )
-    return _finish([line], title, "").properties(width=520)
+    lines = base.mark_line(strokeWidth=1.5, aria=False).encode(detail="run:N")
+    dots = base.mark_circle(size=25, opacity=1, aria=False).transform_filter("datum.alone")
+    return _finish([lines, dots], title, note).properties(width=520)
 
 
 def calibration(table: pl.DataFrame, title: str, actual: str) -> Chart:
@@ -154,7 +151,8 @@ def _y(field: str, title: str) -> alt.Y:
 def _by_colour(table: pl.DataFrame, field: str) -> dict[str, Any]:
     if table[field].n_unique() <= 1:
         return {"color": alt.value(_BLUE)}
-    return {"color": alt.Color(f"{field}:N", title=None, sort=None)}
+    scheme: Any = "tableau10" if table[field].n_unique() <= 10 else "tableau20"
+    return {"color": alt.Color(f"{field}:N", title=None, sort=None).scale(scheme=scheme)}
 
 
 def _finite(table: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import polars as pl
 
 from .._analysis.buckets import Span
 from .._analysis.calibration import calibration
-from .._analysis.evaluate import evaluate
+from .._analysis.evaluate import evaluate, warn_of_nan
 from .._analysis.histograms import histogram
 from .._analysis.job import AnyFrame, Columns, Job
 from .._analysis.layout import Layout, collect
@@ -77,6 +77,7 @@ class Plot:
         layout = Job(self._frame, actual, predicted, by=by, metrics=metric).layout
         options |= {"by": by, "metrics": metric, "confidence": confidence}
         table = collect(evaluate(self._frame, actual, predicted, **options))
+        warn_of_nan(table, layout.metric_names)
         shown, count = worst_first(table, layout, top)
         note = (
             f"The worst {top} of {count:,} segments. " * (count > top)
@@ -92,7 +93,7 @@ class Plot:
         *,
         index: str | pl.Expr,
         every: Span,
-        period: Span | None,
+        period: Span | None = None,
         by: Columns | None = None,
         weights: Column | None = None,
         metric: str | Metric[...] = "mae",
@@ -107,9 +108,11 @@ class Plot:
         layout = Job(self._frame, actual, predicted, by=by).layout
         time = table.columns[len(layout.keys)]
         line = segment_name([*layout.key_names, *["model"] * layout.names_models])
+        warn_of_nan(table, table.columns[-1:])
         table = table.select("n", time=pl.nth(len(layout.keys)), line=line, value=pl.last())
         name = label(resolve(metric)._name)
-        return self._charts.over_time(table, f"{name} over time", time, name)
+        note = f"Every {every}, over " + ("all history" if period is None else f"the last {period}")
+        return self._charts.over_time(table, f"{name} over time", time, name, note)
 
     def calibration(self, actual: Column, predicted: Column, **options: Any) -> Chart:
         """Mean actual against mean prediction, with intervals. `options` go to `calibration`."""

@@ -50,7 +50,8 @@ def report(
     require_plot_extra()
     import jinja2
 
-    from .sections import sections
+    from .faults import faults
+    from .overview import problems, scores
     from .study import Study
 
     resampling = Resampling(confidence, resamples, seed)
@@ -60,5 +61,5 @@ def report(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    page = templates.get_template("report.html")
-    return Report(page.render(study=study, sections=sections(study)))
+    sections = [scores(study), *faults(study), problems(study)]
+    return Report(templates.get_template("report.html").render(study=study, sections=sections))

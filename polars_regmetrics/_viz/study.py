@@ -1,6 +1,8 @@
 """What a report is about: its arguments, the overall scores and the best model."""
 
+import math
 from dataclasses import asdict
+from statistics import NormalDist
 from typing import Any
 
 import polars as pl
@@ -33,44 +35,61 @@ class Study:
         )
         self.layout, self.by, self.weights, self.metrics = job.layout, by, weights, metrics
         self.actual, self.target = actual, job.sources["actual"][0].name
-        self.features = features
-        self.original = frame.lazy()
-        self.level = f"{100 * resampling.confidence:g}%"
-        self.alpha = 2 * resampling.tail
+        self.features = [source.name for source in job.sources["features"]]
+        self.level, self.alpha = f"{100 * resampling.confidence:g}%", 2 * resampling.tail
         self.clustered = cluster is not None
-        self.uncertain: dict[str, Any] = {
-            "weights": weights,
-            "cluster": cluster,
-            **asdict(resampling),
-        }
-
-        usable = [
-            m for m in self.layout.metrics if m._takes_prediction and m._traits.better != "neither"
-        ]
-        if not usable:
-            raise ValueError("a report needs a metric by which to rank the models, such as 'mae'")
-        self.metric, self.name = usable[0], label(usable[0]._name)
-
-        # Each model under a name of its own, so that one can be picked from a selector.
-        own = [as_expr(item, "predicted").name.prefix(":") for item in listed(predicted)]
-        self.frame = self.original.with_columns(own)
-        self.models = {name: pl.col(f":{name}").alias(name) for name in self.layout.models}
-        if features is not None:
-            self.features = self.original.select(features).collect_schema().names()
-        self.predicted = listed(predicted)
-        self.overall = collect(
-            evaluate(self.original, actual, self.predicted, metrics=metrics, **self.uncertain)
+        self.uncertain: dict[str, Any] = {"weights": weights, "cluster": cluster} | asdict(
+            resampling
         )
-        value = pl.col(self.metric._name)
-        badness = {"higher": -value, "zero": value.abs()}.get(self.metric._traits.better, value)
-        self.ranked = self.overall.filter(value.is_finite()).sort(badness, maintain_order=True)
+
+        ranking = [m for m in job.layout.metrics if m._traits.better != "neither"]
+        ranking = [m for m in ranking if m._takes_prediction]
+        if not ranking:
+            raise ValueError("a report needs a metric by which to rank the models, such as 'mae'")
+        self.metric, self.name = ranking[0], label(ranking[0]._name)
+
+        # Each model as a column of its own, so that one can be picked from a selector.
+        own = [as_expr(item, "predicted").name.prefix(":") for item in listed(predicted)]
+        self.frame = frame.lazy().with_columns(own)
+        self.models = {name: pl.col(f":{name}").alias(name) for name in job.layout.models}
+        self.overall = collect(
+            evaluate(self.frame, actual, [*self.models.values()], metrics=metrics, **self.uncertain)
+        )
+        self.ranked = self._ranked()
         self.best: str | None = next(iter(self.ranked["model"]), None)
-        self.rows = counted(collect(job.rows.select(pl.len())).item(), "row")
+
+        is_zero = job.models[0].shared["actual"] == 0
+        rows, self.share_of_zeros = collect(job.rows.select(pl.len(), is_zero.mean())).row(0)
+        self.rows = counted(rows, "row")
         self.scope = ", ".join(
-            [counted(len(self.models), "model") + f" on {self.rows}"]
+            [f"{counted(len(self.models), 'model')} on {self.rows}"]
             + [f"weighted by {source.name}" for source in job.sources.get("weights", [])]
             + ["resampled by cluster"] * self.clustered
         )
 
+    def _ranked(self) -> pl.DataFrame:
+        """The overall rows of the models that have a score, best first on the rows they share."""
+        value = pl.col(self.metric._name)
+        scored = self.overall.filter(value.is_finite())
+        scores = scored
+        if scored.height > 1 and scored["n_missing"].sum():
+            models = [self.models[name] for name in scored["model"]]
+            shared = self.frame.filter(model.is_not_null() for model in models)
+            table = evaluate(shared, self.actual, models, weights=self.weights, metrics=self.metric)
+            scores = collect(table).with_columns(value.fill_null(scored[self.metric._name]))
+        badness = {"higher": -value, "zero": value.abs()}.get(self.metric._traits.better, value)
+        return scored.sort(scores.select(badness).to_series(), maintain_order=True)
+
     def about(self, model: str) -> tuple[pl.LazyFrame, Column, pl.Expr]:
         return self.frame, self.actual, self.models[model]
+
+    def is_sure(
+        self, value: float, lower: float | None, upper: float | None, other: float, among: int
+    ) -> bool:
+        """Whether a value differs from another, by an interval widened for being one of many."""
+        if lower is None or upper is None or not math.isfinite(value):
+            return False
+        widening = NormalDist().inv_cdf(self.alpha / 2 / among) / NormalDist().inv_cdf(
+            self.alpha / 2
+        )
+        return not widening * (lower - value) <= other - value <= widening * (upper - value)

@@ -48,6 +48,15 @@ def estimate(value: float | None, lower: float | None, upper: float | None) -> t
     ), f"{number(lower, doubt)} to\N{NO-BREAK SPACE}{number(upper, doubt)}"
 
 
+def with_interval(value: tuple[str, str], level: str) -> str:
+    return f"{value[0]} ({level} interval {value[1]})" if value[1] else value[0]
+
+
+def names(models: Sequence[str]) -> str:
+    quoted = [f"“{name}”" for name in models[:4]] + [f"{len(models) - 4} more"] * (len(models) > 4)
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
+
+
 def percent(share: float | None) -> str:
     if share is None or math.isnan(share):
         return number(share)
