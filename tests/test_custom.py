@@ -59,7 +59,7 @@ def test_reductions_agree_with_the_built_in_metrics(weights):
     assert both[0] == pytest.approx(both[1])
 
 
-@pytest.mark.parametrize("reduction", ["min", "max", "mean"])
+@pytest.mark.parametrize("reduction", ["min", "max", "mean", "variance"])
 def test_a_row_outside_the_domain_shows_through_any_reduction(reduction):
     @rm.metric
     def of_positives(rows, actual, predicted):
@@ -70,6 +70,21 @@ def test_a_row_outside_the_domain_shows_through_any_reduction(reduction):
     with pytest.warns(RuntimeWarning, match="audit"):
         assert math.isnan(parts[0].merge(parts[1]).evaluate()["of_positives"].item())
     assert math.isnan(FRAME.select(of_positives("y", "p")).item())
+
+
+@weighted_or_not
+def test_sorting_does_not_hide_a_nan_term(weights):
+    @rm.metric
+    def median_log(rows, actual, predicted):
+        return rows.quantile(actual.log(), 0.5)
+
+    @rm.metric
+    def ranked_log(rows, actual, predicted):
+        return rows.mean(rows.rank(actual.log()))
+
+    frame = pl.DataFrame({"y": [-1, 2, 3, 4, 5], "w": 1})
+    values = frame.select(m("y", 0, weights=weights) for m in (median_log, ranked_log)).row(0)
+    assert all(map(math.isnan, values))
 
 
 @pytest.mark.parametrize("weights", [None, 0.1])

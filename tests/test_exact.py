@@ -77,6 +77,12 @@ def test_weights_over_many_orders_of_magnitude(name, weights):
     assert same(value, Variant(name).expected(frame, "w"))
 
 
+@weighted_or_not
+@pytest.mark.parametrize("constant", [0.1, 3.0, 1e9 / 7])
+def test_r2_of_a_constant_target_is_null(constant, weights):
+    assert sample().with_columns(y=constant).select(rm.r2("y", "p", weights=weights)).item() is None
+
+
 def test_a_variance_with_no_digits_left_is_nan():
     y = [1e12 + 1, 1e12 + 2, 1e12 + 3, 1e30]
     frame = pl.DataFrame({"y": y, "p": y, "w": [1.0, 1, 1, 1e-70]})

@@ -63,7 +63,7 @@ class DirectRows(Rows):
     def quantile(self, term: pl.Expr, level: float) -> pl.Expr:
         values = self.term(term)
         if self.weights is None and level == 0.5:
-            return values.median()
+            return self._unless(values.is_nan().any(), values.median())
         # The slack makes ten weights of 0.1 reach a half after exactly five, as integers would.
         if self.weights is None:
             low, high = (
@@ -76,16 +76,17 @@ class DirectRows(Rows):
             slack = EPSILON * self.count()
             low = ordered.filter(share >= level - slack).first()
             high = ordered.filter(share > level + slack).first().fill_null(values.max())
-        return (low + high) / 2
+        return self._unless(values.is_nan().any(), (low + high) / 2)
 
     def rank(self, term: pl.Expr) -> pl.Expr:
         values = self.term(term)
         if self.weights is None:
-            return (2 * values.rank("average") - 1 - self.count()) / self.count()
+            excess = 2 * values.rank("average") - 1 - self.count()
+            return self._unless(values.is_nan(), excess / self.count())
         _, weights = self._in_order(values)
         below = weights.cum_sum().shift(1, fill_value=0).gather(values.rank("min") - 1)
         above = weights.cum_sum(reverse=True).shift(-1).fill_null(0).gather(values.rank("max") - 1)
-        return (below - above) / self.total_weight()
+        return self._unless(values.is_nan(), (below - above) / self.total_weight())
 
     def require(self, condition: pl.Expr, otherwise: str) -> None:
         self._explain(~condition, Cause(otherwise))
@@ -131,6 +132,10 @@ class DirectRows(Rows):
 
     def _in_order(self, values: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
         return values.sort(nulls_last=True), self.weight().sort_by(values, nulls_last=True)
+
+    def _unless(self, is_nan: pl.Expr, value: pl.Expr) -> pl.Expr:
+        """Sorting hides a NaN. Our own terms have one only where an input does, and are guarded."""
+        return value if self.trusted else pl.when(is_nan).then(NAN).otherwise(value)
 
     def _if_weight_is_good(self, term: pl.Expr) -> pl.Expr:
         if self.weights is None:

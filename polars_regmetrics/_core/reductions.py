@@ -73,9 +73,9 @@ class Rows(ABC):
     def variance(self, term: pl.Expr) -> pl.Expr:
         """Weighted variance, divided by the total weight; exactly 0 for a constant."""
         reductions, value, rounding = self._comoment(term, term)
-        low, high = self.min(term), self.max(term)
+        low, high = self.min(term), self.max(term)  # subtracted, as Polars holds NaN equal to NaN
         if rounding is None:
-            return pl.when(low == high).then(0.0).otherwise(value(*reductions).clip(0.0))
+            return pl.when(high - low == 0).then(0.0).otherwise(value(*reductions).clip(0.0))
 
         def trusted(low: pl.Expr, high: pl.Expr, *reductions: pl.Expr) -> pl.Expr:
             return _trusted_variance(value(*reductions), rounding(*reductions), low, high)
@@ -121,7 +121,7 @@ def root(value: pl.Expr) -> pl.Expr:
 
 def _trusted_variance(value: pl.Expr, rounding: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Expr:
     return (
-        pl.when(low == high)
+        pl.when(high - low == 0)
         .then(0.0)
         .when(rounding <= MAX_ROUNDING * value)
         .then(value)
