@@ -3,11 +3,13 @@
 import rapidstats
 from harness import race, rows
 
+import polars_regmetrics as rm
+
 million, ten_million = rows(1_000_000), rows(10_000_000)
 
 
 def ours(frame=million, **options):
-    return frame.reg.evaluate("y", "p", **{"metrics": "rmse", "confidence": 0.95} | options)
+    return rm.evaluate(frame, "y", "p", **{"metrics": "rmse", "confidence": 0.95} | options)
 
 
 def theirs():
@@ -22,8 +24,8 @@ race("1 million rows, RMSE", {"ours": ours, "rapidstats": theirs}, rounds=3)
 race(
     "10 million rows, 1,000 segments, default metrics",
     {
-        "without intervals": lambda: ten_million.reg.evaluate("y", "p", by="thousand"),
-        "with": lambda: ten_million.reg.evaluate("y", "p", by="thousand", confidence=0.95),
+        "without intervals": lambda: rm.evaluate(ten_million, "y", "p", by="thousand"),
+        "with": lambda: rm.evaluate(ten_million, "y", "p", by="thousand", confidence=0.95),
     },
     rounds=3,
 )
