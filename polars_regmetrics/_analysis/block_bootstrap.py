@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import special
 
 from .._core.partial import State
 from .resampling import MAX_BLOCKS, MIN_DRAWS, UNIT, Resampling
@@ -86,15 +85,20 @@ def _bounds(
         # A resample without a value counts against both bounds: NaN sorts last.
         k = options.resamples - max(1, int((options.resamples + 1) * options.tail))
         high, low = np.partition(pivots, k)[:, k], -np.partition(-pivots, k)[:, k]
-        # Scaled so that a t test at the usual level agrees with the symmetric bootstrap-t.
-        usual, effective = int(0.95 * options.resamples), 1 / (shares[..., 0] ** 2).sum(axis=1)
-        scale = np.partition(abs(pivots), usual)[:, usual] / special.stdtrit(effective - 1, 0.975)
+        effective = 1 / (shares[..., 0] ** 2).sum(axis=1)  # fewer if their weights are uneven
         return {
             "lower": estimate[:, 0] - high * error[:, 0],
             "upper": estimate[:, 0] - low * error[:, 0],
-            "error": np.where(error[:, 0] == 0, 0.0, scale * error[:, 0]),
+            "error": standard_error(values, effective),
             "draws": effective,
         }
+
+
+def standard_error(values: Array, draws: Array) -> Array:
+    """The spread of each unit's resampled values; exactly 0 if they are all the same."""
+    known = np.ma.masked_invalid(values)
+    variance = (known - known.min(axis=1)[:, None]).var(axis=1).filled(np.nan)
+    return np.asarray(np.sqrt(variance * draws / (draws - 1)))
 
 
 @lru_cache(maxsize=4)

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import special
 
+from .block_bootstrap import standard_error
 from .job import Job
 from .layout import MODEL, collect
 from .resampling import MIN_DRAWS, UNIT, Resampling
@@ -74,8 +75,7 @@ def _intervals(
     k = options.resamples - np.maximum(1, ((options.resamples + 1) * tails).astype(int))
     # A resample without a value counts against both bounds: NaN sorts last.
     lower, upper = (sign * np.sort(sign * resampled)[np.arange(len(units)), k] for sign in (-1, 1))
-    known = np.ma.masked_invalid(resampled)
-    error = widening * (known - known.min(axis=1)[:, None]).std(axis=1).filled(np.nan)
+    error = standard_error(resampled, draws.astype(float))
     return pl.DataFrame(
         {UNIT: units, "lower": lower, "upper": upper, "error": error, "draws": draws}
     )
