@@ -11,6 +11,7 @@ from .._core.reductions import Rows
 from .bins import learn_bins
 from .conditions import kind_of
 from .evaluate import warn_of_nan
+from .intervals import resampled_tables
 from .job import AnyFrame, Columns, Job
 from .layout import MODEL
 from .resampling import MIN_DRAWS, Resampling
@@ -74,7 +75,7 @@ def calibration(
         some, total = sample(rows.select(column))
         cut = learn_bins(name, kind, some.to_series(), total, bins, MIN_DRAWS)
         binned = job.on(rows.with_columns(cut.code(column).alias(":bin"))).of_model(i, ":bin")
-        (table,) = resampling.tables(binned, [binned.layout.keys], ["bias"])
+        (table,) = resampled_tables(binned, resampling, ["bias"])
         labels = pl.Series([str(cut.condition(code, code + 1)) for code in range(cut.size)])
         tables.append(
             table.with_columns(

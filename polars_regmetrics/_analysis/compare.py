@@ -9,6 +9,7 @@ from .._core.inputs import Column
 from .._core.metric import Metric, Traits, resolve
 from .._core.reductions import Rows
 from .evaluate import warn_of_nan
+from .intervals import resampled_tables
 from .job import AnyFrame, Columns, Job
 from .resampling import Resampling
 
@@ -67,7 +68,7 @@ def compare(
         carry={"cluster": cluster},
     )
     job.layout.check_names([*_COLUMNS, "verdict"])
-    (table,) = resampling.tables(job, [job.layout.keys], contrasts)
+    (table,) = resampled_tables(job, resampling, contrasts)
 
     from scipy import special
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from .._core.inputs import Column
+from .intervals import resampled_tables
 from .job import DEFAULT_METRICS, Columns, Job, Metrics
 from .layout import COUNTS, Frame, Layout, collect, later
 from .resampling import Resampling
@@ -109,7 +110,7 @@ def interval_table(job: Job, totals: bool, resampling: Resampling) -> pl.LazyFra
     leading = {name: dtype for name, dtype in known.items() if name not in columns}
 
     def compute() -> pl.DataFrame:
-        tables = resampling.tables(job, layout.levels(totals), layout.metric_names)
+        tables = resampled_tables(job, resampling, layout.metric_names, totals=totals)
         return collect(_presented(layout, [table.lazy() for table in tables], columns, totals))
 
     return later(compute, pl.Schema(leading | dict.fromkeys(columns, pl.Float64())))

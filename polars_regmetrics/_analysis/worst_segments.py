@@ -73,13 +73,13 @@ def worst_segments(
     sources = list({source.name: source for source in job.sources["features"]}.values())
     if not sources:
         raise ValueError("`features` matches no column")
-    _check_size([math.comb(_bin_count(depth) + 1, 2)] * len(sources), depth)
+    spans = math.comb(_bin_count(depth) + 1, 2)
+    _check_size([3 if source.dtype == pl.Boolean else spans for source in sources], depth)
 
     (chosen,), keys = job.layout.metrics, job.layout.keys
     losses = [RowLoss(chosen, model.floats[0], "worst_segments") for model in job.models]
     segments = collect(job.rows.select(keys).unique()) if keys else pl.DataFrame({":all": [0]})
-    tables = [segments.clear().with_columns(pl.lit(0, pl.Int32).alias(MODEL))]
-    tables[0] = tables[0].hstack(pl.DataFrame(schema=_SCHEMA))
+    tables = [pl.DataFrame(schema={**segments.schema, MODEL: pl.Int32, **_SCHEMA})]
     for segment in segments.iter_slices(1):
         rows = (
             job.rows.join(segment.lazy(), keys, "semi", nulls_equal=True, maintain_order="left")
