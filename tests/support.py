@@ -122,6 +122,8 @@ MERGING = [variant for variant in VARIANTS if variant.merges]
 
 every_metric = pytest.mark.parametrize("variant", VARIANTS, ids=str)
 every_merging_metric = pytest.mark.parametrize("variant", MERGING, ids=str)
+# Drawing a frame costs more than scoring it, so in property tests several metrics share one.
+all_metrics_in_batches = pytest.mark.parametrize("variants", [VARIANTS[i::4] for i in range(4)])
 weighted_or_not = pytest.mark.parametrize("weights", [None, "w"])
 both_engines = pytest.mark.parametrize("engine", ENGINES)
 

@@ -13,6 +13,7 @@ from support import (
     VARIANTS,
     Variant,
     agrees,
+    all_metrics_in_batches,
     both_engines,
     every_metric,
     frames,
@@ -29,19 +30,20 @@ def test_no_metric_is_left_out():
     assert {name for name in rm.__all__ if isinstance(getattr(rm, name), rm.Metric)} == set(CATALOG)
 
 
-@every_metric
+@all_metrics_in_batches
 @given(frames(), st.sampled_from([None, "w"]), st.sampled_from(ENGINES))
-def test_whole_and_by_group(variant, frame, weights, engine):
-    expr = variant.expr(weights)
-    whole = frame.lazy().select(expr).collect(engine=engine)
-    assert whole.schema == {variant.name: pl.Float64}
-    results = [(frame, whole.item())]
-    for key, value in frame.lazy().group_by("g").agg(expr).collect(engine=engine).rows():
-        results.append((frame.filter(pl.col("g").eq_missing(key)), value))
-    for rows, value in results:
-        # D² of a deviance subtracts two means, each up to 120² times the result on these frames.
-        rel = 1e-9 if variant.name == "d2_tweedie" else 1e-11
-        assert agrees(variant, rows, value, variant.expected(rows, weights), rel)
+def test_whole_and_by_group(variants, frame, weights, engine):
+    exprs = [variant.expr(weights).alias(str(variant)) for variant in variants]
+    whole = frame.lazy().select(exprs).collect(engine=engine)
+    assert set(whole.dtypes) == {pl.Float64()}
+    results = [(frame, whole.row(0))]
+    for key, *values in frame.lazy().group_by("g").agg(exprs).collect(engine=engine).rows():
+        results.append((frame.filter(pl.col("g").eq_missing(key)), values))
+    for rows, values in results:
+        for variant, value in zip(variants, values, strict=True):
+            # D² of a deviance subtracts two means, each up to 120² times the result here.
+            rel = 1e-9 if variant.name == "d2_tweedie" else 1e-11
+            assert agrees(variant, rows, value, variant.expected(rows, weights), rel), variant
 
 
 @every_metric

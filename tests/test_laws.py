@@ -10,6 +10,7 @@ from support import (
     CATALOG,
     Variant,
     agrees,
+    all_metrics_in_batches,
     both_engines,
     every_metric,
     frames,
@@ -34,25 +35,27 @@ def with_first(frame, **values):
     )
 
 
-@every_metric
+@all_metrics_in_batches
 @given(frames(), maybe_weights, st.integers(0, 99))
-def test_row_order_is_irrelevant_and_the_range_holds(variant, frame, weights, seed):
-    result = value(variant, frame, weights)
+def test_row_order_is_irrelevant_and_the_range_holds(variants, frame, weights, seed):
     shuffled = frame.sample(fraction=1, shuffle=True, seed=seed)
-    assert agrees(variant, frame, value(variant, shuffled, weights), result, rel=1e-9)
-    if result is not None and not math.isnan(result):
-        assert CATALOG[variant.name]["lowest"] <= result <= CATALOG[variant.name]["highest"]
+    for variant in variants:
+        result, traits = value(variant, frame, weights), CATALOG[variant.name]
+        assert agrees(variant, frame, value(variant, shuffled, weights), result, 1e-9), variant
+        if result is not None and not math.isnan(result):
+            assert traits["lowest"] <= result <= traits["highest"], variant
 
 
-@every_metric
+@all_metrics_in_batches
 @given(frames(), st.sampled_from([1e-100, 0.1, 0.7, 1e100]))
-def test_integer_weights_equal_repeats_at_any_scale(variant, frame, factor):
+def test_integer_weights_equal_repeats_at_any_scale(variants, frame, factor):
     frame = frame.with_columns(w=pl.col("w").ceil().cast(pl.UInt8))
-    weighted = value(variant, frame, "w")
-    assert agrees(variant, frame, value(variant, frame, pl.col("w") * factor), weighted, rel=1e-9)
-    if variant.name != "adjusted_r2":  # its n counts rows
-        repeated = frame[[i for i, times in enumerate(frame["w"]) for _ in range(times or 0)]]
-        assert agrees(variant, frame, weighted, value(variant, repeated), rel=1e-9)
+    repeated = frame[[i for i, times in enumerate(frame["w"]) for _ in range(times or 0)]]
+    for variant in variants:
+        weighted, scaled = (value(variant, frame, w) for w in ("w", pl.col("w") * factor))
+        assert agrees(variant, frame, scaled, weighted, rel=1e-9), variant
+        if variant.name != "adjusted_r2":  # its n counts rows
+            assert agrees(variant, frame, weighted, value(variant, repeated), rel=1e-9), variant
 
 
 @every_metric

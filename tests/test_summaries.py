@@ -12,6 +12,7 @@ from support import (
     MERGING,
     ROOT,
     agrees,
+    all_metrics_in_batches,
     assert_tables_match,
     every_merging_metric,
     frames,
@@ -27,22 +28,26 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*came out NaN")
 SAMPLE = ROOT / "tests" / "data" / "summary-format-1.parquet"
 
 
-@every_merging_metric
+@all_metrics_in_batches
 @given(frames(), st.sampled_from([None, "w"]), st.booleans(), st.data())
-def test_any_order_and_grouping_gives_the_value_of_the_rows(variant, frame, weights, spoil, data):
+def test_any_order_and_grouping_gives_the_value_of_the_rows(variants, frame, weights, spoil, data):
+    merging = {str(variant): variant for variant in variants if variant.merges}
+    metrics = [variant.metric.alias(name) for name, variant in merging.items()]
     if spoil and frame.height:
         frame = frame.with_columns(frame["y"].cast(pl.Float64).scatter(0, math.nan))
     part_of = data.draw(st.lists(st.integers(0, 3), min_size=len(frame), max_size=len(frame)))
     parts = [
         frame.filter(pl.Series(part_of, dtype=pl.Int8) == i).reg.summarize(
-            "y", "p", by="g", weights=weights, metrics=variant.metric
+            "y", "p", by="g", weights=weights, metrics=metrics
         )
         for i in data.draw(st.permutations(range(4)))
     ]
     cut = data.draw(st.integers(1, 3))
     merged = parts[0].merge(*parts[1:cut]).merge(parts[cut].merge(*parts[cut + 1 :]))
-    expected = frame.select(variant.expr(weights)).item()
-    assert agrees(variant, frame, merged.evaluate(by=[])[variant.name].item(), expected, 1e-9)
+    table = merged.evaluate(by=[])
+    for name, variant in merging.items():
+        expected = frame.select(variant.expr(weights)).item()
+        assert agrees(variant, frame, table[name].item(), expected, 1e-9), name
 
 
 @every_merging_metric
