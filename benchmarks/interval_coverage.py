@@ -1,6 +1,6 @@
 """How often 95% intervals hold the true value: ours, and SciPy's on the same samples.
 
-Prints the tables of docs/uncertainty.md. It takes about half an hour.
+Prints the figures of docs/uncertainty.md. It takes about a quarter of an hour.
 """
 
 import numpy as np
