@@ -65,6 +65,11 @@ def test_a_chart_over_time_shows_the_local_clock():
     assert [row["time"] for data in spec["datasets"].values() for row in data] == [86_400_000]
 
 
+def test_a_chart_over_time_takes_many_buckets():
+    spec = sample(6000).reg.plot.over_time("y", "p", index="t", every=1, period=5).to_dict()
+    assert [len(data) for data in spec["datasets"].values()] == [6000]
+
+
 def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "altair", None)
     with pytest.raises(ModuleNotFoundError, match=r"polars-regmetrics\[plot\]"):
@@ -126,6 +131,7 @@ def test_findings_on_house_prices(tmp_path):
             "“p” is best on the rows that all models predict",
         ),
         (sample(200), {"predicted": ["p", -5], "metrics": "rmsle"}, "no RMSLE for “literal”"),
+        (sample(200), {"by": pl.duration(days="g")}, "Of 3 segments"),
         (sample(150_000), {"by": pl.col("t") % 10_000}, "Of 10,000 segments"),
     ],
 )

@@ -97,7 +97,8 @@ def over_time(table: pl.DataFrame, title: str, index: str, metric: str, note: st
     table = table.with_columns(breaks=breaks.fill_null(False))
     table = table.with_columns(run=pl.col("breaks").cum_sum().over("line")).drop("breaks")
     table = table.with_columns(alone=pl.len().over("line", "run") == 1)
-    base = alt.Chart(_finite(table)).encode(
+    # As plain rows, since Altair refuses a frame of over 5,000: a year of days for 14 segments.
+    base = alt.Chart({"values": _finite(table).to_dicts()}).encode(
         axis, _y("value", metric), tooltip=["line:N", "n:Q", "value:Q"], **_by_colour(table, "line")
     )
     lines = base.mark_line(strokeWidth=1.5, aria=False).encode(detail="run:N")

@@ -43,7 +43,7 @@ def scores(study: Study) -> Section:
     finding = f"The {study.name} of “{study.best}” is {value}."
     if study.ranked.height > 1:
         finding = f"“{study.best}” has the best {study.name}: {value}."
-        if study.ranked["n_missing"].sum():
+        if study.ranked_on_shared_rows:
             finding = (
                 f"“{study.best}” is best on the rows that all models predict. On all its own rows "
                 f"its {study.name} is {value}."

@@ -107,7 +107,7 @@ class Plot:
         )
         layout = Job(self._frame, actual, predicted, by=by).layout
         time = table.columns[len(layout.keys)]
-        line = segment_name([*layout.key_names, *["model"] * layout.names_models])
+        line = segment_name(table, [*layout.key_names, *["model"] * layout.names_models])
         warn_of_nan(table, table.columns[-1:])
         table = table.select("n", time=pl.nth(len(layout.keys)), line=line, value=pl.last())
         name = label(resolve(metric)._name)
@@ -118,7 +118,7 @@ class Plot:
         """Mean actual against mean prediction, with intervals. `options` go to `calibration`."""
         job = Job(self._frame, actual, predicted, by=options.get("by"))
         table = calibration(self._frame, actual, predicted, **options)
-        line = segment_name([*job.layout.key_names, *["model"] * job.layout.names_models])
+        line = segment_name(table, [*job.layout.key_names, *["model"] * job.layout.names_models])
         table = table.select(*table.columns[-6:], model=line)
         if options.get("feature") is not None:
             return self._charts.gaps(table, "Calibration by feature")
@@ -138,7 +138,7 @@ def worst_first(table: pl.DataFrame, layout: Layout, top: int) -> tuple[pl.DataF
     }.get(metric._traits.better, (lower, value))
     rows = table.select(
         "n",
-        segment=segment_name(layout.key_names),
+        segment=segment_name(table, layout.key_names),
         model="model" if layout.names_models else pl.lit(layout.models[0]),
         value=value,
         lower=lower,

@@ -55,7 +55,7 @@ class Study:
         self.overall = collect(
             evaluate(self.frame, actual, [*self.models.values()], metrics=metrics, **self.uncertain)
         )
-        self.ranked = self._ranked()
+        self.ranked, self.ranked_on_shared_rows = self._ranked()
         self.best: str | None = next(iter(self.ranked["model"]), None)
 
         is_zero = job.models[0].shared["actual"] == 0
@@ -67,18 +67,19 @@ class Study:
             + ["resampled by cluster"] * self.clustered
         )
 
-    def _ranked(self) -> pl.DataFrame:
-        """The overall rows of the models that have a score, best first on the rows they share."""
+    def _ranked(self) -> tuple[pl.DataFrame, bool]:
+        """The overall rows of the models that have a score, best first on any rows they share."""
         value = pl.col(self.metric._name)
-        scored = self.overall.filter(value.is_finite())
-        scores = scored
+        scores = scored = self.overall.filter(value.is_finite())
         if scored.height > 1 and scored["n_missing"].sum():
             models = [self.models[name] for name in scored["model"]]
-            shared = self.frame.filter(model.is_not_null() for model in models)
-            table = evaluate(shared, self.actual, models, weights=self.weights, metrics=self.metric)
-            scores = collect(table).with_columns(value.fill_null(scored[self.metric._name]))
+            rows = self.frame.filter(model.is_not_null() for model in models)
+            shared = evaluate(rows, self.actual, models, weights=self.weights, metrics=self.metric)
+            if (table := collect(shared.drop_nulls())).height == scored.height:
+                scores = table
         badness = {"higher": -value, "zero": value.abs()}.get(self.metric._traits.better, value)
-        return scored.sort(scores.select(badness).to_series(), maintain_order=True)
+        order = scores.select(badness).to_series()
+        return scored.sort(order, maintain_order=True), (scores["n"] != scored["n"]).any()
 
     def about(self, model: str) -> tuple[pl.LazyFrame, Column, pl.Expr]:
         return self.frame, self.actual, self.models[model]

@@ -12,9 +12,13 @@ def label(metric: str) -> str:
     return metric.upper() if metric in _ACRONYMS else {"r2": "R²"}.get(metric, metric)
 
 
-def segment_name(keys: Sequence[str]) -> pl.Expr:
-    names = [pl.selectors.by_name(key).cast(pl.String).fill_null("(missing)") for key in keys]
-    return pl.concat_str(names, separator=" / ") if names else pl.lit("all")
+def segment_name(table: pl.DataFrame, keys: Sequence[str]) -> pl.Expr:
+    def text(key: pl.Series) -> pl.Expr:
+        words = key.dt.to_string("polars") if key.dtype == pl.Duration else key.cast(pl.String)
+        return pl.lit(words).fill_null("(missing)")
+
+    parts = [text(table[key]) for key in keys]
+    return pl.concat_str(parts, separator=" / ") if parts else pl.lit("all")
 
 
 def number(value: float | None, doubt: float | None = None) -> str:
