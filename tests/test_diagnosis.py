@@ -120,6 +120,7 @@ def test_search_by_model_and_key_beyond_one_sample():
         ({"features": cs.date()}, ValueError, "matches no column"),
         ({"predicted": math.nan}, ValueError, "audit"),
         ({"weights": -1}, ValueError, "audit"),
+        ({"metric": rm.mase.with_options(scale=0)}, ValueError, "audit"),
     ],
 )
 def test_search_refusals(options, error, message):

@@ -265,3 +265,23 @@ def test_diebold_mariano_one_step_ahead_is_a_paired_t_test():
         test(frame.cast({"t": pl.String}))
     with pytest.raises(ValueError, match="`order_by` has nulls"):
         test(frame.with_columns(pl.col("t").shift()))
+
+
+@weighted_or_not
+def test_a_zero_scale_leaves_diebold_mariano_null_unless_the_data_is_bad(weights):
+    frame = pl.DataFrame(
+        {"t": range(6), "y": 0.0, "p": [1.0, 0, 1, 0, 1, 1], "base": [2, 3, 1] * 2, "w": [1, 2] * 3}
+    ).with_columns(scale=pl.col("t").sign())
+    mase = rm.mase.with_options(scale="scale")
+
+    def test(rows, metric=mase):
+        options = {"baseline": "base", "order_by": "t", "weights": weights, "metric": metric}
+        return rows.reg.diebold_mariano("y", "p", **options).row(0)
+
+    assert test(frame) == (6, None, None)
+    left_out = frame.with_columns(pl.when(pl.col("t") > 0).then("base"))
+    assert test(left_out) == pytest.approx(test(frame[1:], "mae"))
+    for t in (0, 1):
+        bad = frame.with_columns(p=pl.when(t=t).then(math.nan).otherwise("p"))
+        with pytest.warns(RuntimeWarning, match="audit"):
+            assert math.isnan(test(bad)[1])

@@ -32,8 +32,8 @@ def diebold_mariano(
     """The Diebold-Mariano test, with the correction of Harvey, Leybourne and Newbold (1997).
 
     A negative `statistic` means that the model is better than the baseline; `p_value` is
-    two-sided. Both are null if the variance comes out as 0 or less, or there are no more time
-    steps than the horizon. Other arguments are as for `compare`.
+    two-sided. Both are null if the metric is, if the variance comes out as 0 or less, or if there
+    are no more time steps than the horizon. Other arguments are as for `compare`.
 
     Parameters
     ----------
@@ -84,6 +84,7 @@ def diebold_mariano(
         yield rows.count().cast(pl.Int64).alias("n")
         yield rows.total_weight().alias("weight")
         yield rows.mean(gap).alias("gap")
+        yield rows._any(own.gives_null).alias("gives_null")
 
     steps = collect(job.by_model([*job.layout.keys, "order_by"], step))
     if steps["order_by"].has_nulls():
@@ -103,5 +104,6 @@ def _statistic(horizon: int) -> tuple[pl.Expr, pl.Expr]:
     variance = pull.dot(pull + 2 * earlier)
     correction = (steps + 1 - 2 * horizon + horizon * (horizon - 1) / steps) / steps
     testable = (steps > horizon) & (variance > 0) & (gap.min() != gap.max())
+    testable &= ~pl.col("gives_null").any()
     statistic = pl.when(testable | ~mean.is_finite()).then(mean * (correction / variance).sqrt())
     return statistic.alias("statistic"), steps.alias("steps")

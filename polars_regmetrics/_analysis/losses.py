@@ -28,19 +28,20 @@ class RowLoss:
             )
         self._mean, self._guards = means[0], guards
         term = self._state.parts[self._mean].term
+        self.gives_null = pl.lit(False)  # true in a row that makes the metric null
         for guard in guards:
-            term = (
-                pl.when(self._state.parts[guard].term & term.is_not_null())
-                .then(NAN)
-                .otherwise(term)
-            )
+            trips = self._state.parts[guard].term & term.is_not_null()
+            if self.metric_of(pl.Series([0.5]), tripped=guard).has_nulls():
+                self.gives_null |= trips
+            else:
+                term = pl.when(trips).then(NAN).otherwise(term)
         self.term: pl.Expr = term  # null in a row left out, NaN in a bad one
         low, high = self.metric_of(pl.Series([0.25, 0.5]))
         # 1 if a larger term is worse, -1 if it is better.
         self.sign = 1 if (high >= low) == (metric._traits.better != "higher") else -1
 
-    def metric_of(self, means: pl.Series) -> pl.Series:
+    def metric_of(self, means: pl.Series, tripped: str | None = None) -> pl.Series:
         partials = means.to_frame(self._mean).with_columns(
-            pl.lit(False).alias(g) for g in self._guards
+            pl.lit(guard == tripped).alias(guard) for guard in self._guards
         )
         return partials.select(self._state.value).to_series()

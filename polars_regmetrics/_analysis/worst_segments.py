@@ -10,6 +10,7 @@ import polars as pl
 from .._core.inputs import Column
 from .._core.metric import Metric
 from .._core.options import whole
+from .._core.reductions import NAN
 from .bins import learn_bins
 from .conditions import kind_of, to_text
 from .job import AnyFrame, Columns, Job, Source
@@ -88,7 +89,8 @@ def worst_segments(
         )
         for i, (model, loss) in enumerate(zip(job.models, losses, strict=True)):
             weight = {"weight": model.shared["weights"]} if weights is not None else {}
-            scored = rows.select(*(pl.col(s.private) for s in sources), loss=loss.term, **weight)
+            term = pl.when(loss.gives_null).then(NAN).otherwise(loss.term)
+            scored = rows.select(*(pl.col(s.private) for s in sources), loss=term, **weight)
             sign = 0 if chosen._traits.better == "zero" else loss.sign
             found = islice(_search(scored.drop_nulls("loss"), sources, loss, sign, depth), top)
             table = pl.DataFrame(list(found), _SCHEMA, orient="row")
