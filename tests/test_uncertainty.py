@@ -281,6 +281,9 @@ def test_a_zero_scale_leaves_diebold_mariano_null_unless_the_data_is_bad(weights
     assert test(frame) == (6, None, None)
     left_out = frame.with_columns(pl.when(pl.col("t") > 0).then("base"))
     assert test(left_out) == pytest.approx(test(frame[1:], "mae"))
+    if weights is None:  # the other rows have y = 0 and a scale of 1, so each loss is its forecast
+        expected = stats.ttest_rel(frame["p"][1:], frame["base"][1:])
+        assert test(left_out) == pytest.approx((5, *expected))
     for t in (0, 1):
         bad = frame.with_columns(p=pl.when(t=t).then(math.nan).otherwise("p"))
         with pytest.warns(RuntimeWarning, match="audit"):
