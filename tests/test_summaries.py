@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import (
-    MERGING,
     ROOT,
     agrees,
     all_metrics_in_batches,
@@ -99,28 +98,6 @@ def test_unlike_summaries_refuse_to_merge(change, subject):
     summary = rm.summarize(**usual).merge(rm.summarize(**usual | alike))
     with pytest.raises(ValueError, match=f"differ in {subject}"):
         summary.merge(rm.summarize(**usual | change))
-
-
-def stored_rows():
-    """Rows from plain arithmetic, since a random generator may change between versions."""
-    t = pl.int_range(40)
-    frame = pl.select(y=1 + t * 7 % 13, p=1.5 + t * 5 % 11, base=2 + t % 5, w=1 + t % 3, g=t % 2)
-    return frame.with_columns(lo=pl.col("p") - 2, hi=pl.col("p") + 3, scale="w", q=1 / pl.col("w"))
-
-
-def summarize_stored_rows():
-    metrics = [variant.metric.alias(str(variant)) for variant in MERGING]
-    return stored_rows().reg.summarize("y", ["p"], by="g", weights="w", metrics=metrics)
-
-
-def test_the_checked_in_sample_opens_and_merges():
-    """Never write this file again: it stands for those that users have stored."""
-    stored = rm.read_summary(SAMPLE)
-    for summary, times in ((stored, 1), (stored.merge(summarize_stored_rows()), 2)):
-        row = summary.evaluate(by=[]).row(0, named=True)
-        for variant in MERGING:
-            expected = variant.expected(pl.concat([stored_rows()] * times), "w")
-            assert same(row[str(variant)], expected, 1e-9), variant
 
 
 @pytest.mark.parametrize("predicted", ["p", ["p", "base"]])

@@ -1,0 +1,80 @@
+"""What released versions stored and promised. Add to these lists; never edit an entry."""
+
+import polars as pl
+from support import ROOT, Variant
+
+import polars_regmetrics as rm
+
+DATA = ROOT / "tests" / "data"
+
+_PLAIN = """mae mse rmse max_error bias huber log_cosh msle rmsle mape smape wape relative_bias
+    nrmse r2 explained_variance pearson concordance kge poisson_deviance gamma_deviance"""
+FORMAT_1_VARIANTS = [
+    *map(Variant, _PLAIN.split()),
+    Variant("huber", {"delta": 2.5}),
+    Variant("within", {"tolerance": 2.0}),
+    Variant("within", {"tolerance": 0.25, "relative": True}),
+    Variant("mape", {"zeros": "drop"}),
+    Variant("nrmse", {"normalize": "range"}),
+    Variant("nrmse", {"normalize": "std"}),
+    Variant("adjusted_r2", {"n_features": 2}),
+    *(Variant("tweedie_deviance", {"power": power}) for power in (-1.5, 0, 1.3, 1.7, 3)),
+    *(Variant("d2_tweedie", {"power": power}) for power in (-1, 0, 1, 1.5, 2, 3)),
+    Variant("mase", {"scale": "scale"}),
+    Variant("rmsse", {"scale": "scale"}),
+    Variant("skill", {"baseline": "base"}),
+    Variant("pinball", {"quantile": 0.9}),
+    Variant("pinball", {"quantile": "q"}),
+    Variant("coverage", {"lower": "lo", "upper": "hi"}),
+    Variant("interval_score", {"lower": "lo", "upper": "hi", "level": 0.8}),
+    Variant("weighted_interval_score", {"quantiles": {0.25: "lo", 0.5: "p", 0.75: "hi"}}),
+]
+
+
+def stored_rows():
+    """Rows from plain arithmetic, since a random generator may change between versions."""
+    t = pl.int_range(40)
+    frame = pl.select(y=1 + t * 7 % 13, p=1.5 + t * 5 % 11, base=2 + t % 5, w=1 + t % 3, g=t % 2)
+    return frame.with_columns(lo=pl.col("p") - 2, hi=pl.col("p") + 3, scale="w", q=1 / pl.col("w"))
+
+
+@rm.loss(columns=["price"])
+def cost(actual, predicted, *, price, under=3.0):
+    miss = predicted - actual
+    return price * pl.when(miss < 0).then(-under * miss).otherwise(miss)
+
+
+@rm.metric(better="neither")
+def spread_ratio(rows, actual, predicted):
+    rows.require(predicted > 0, "a prediction is 0 or less")
+    return rows.divide(rows.variance(predicted), rows.variance(actual), "no spread")
+
+
+@rm.loss
+def width(actual, lower, upper):
+    return upper - lower
+
+
+OWN = [
+    cost.with_options(price="scale"),
+    cost.with_options(price=2, under=1).alias("flat_cost"),
+    spread_ratio,
+    width.with_options(lower="lo", upper="hi"),
+    rm.skill.with_options(baseline="base", metric=cost.with_options(price="q")),
+]
+_BUILT_IN = [variant.metric.alias(str(variant)) for variant in FORMAT_1_VARIANTS]
+_BOUNDS = rm.coverage.with_options(lower=["lo", "base"], upper=pl.col("hi") + 9)
+
+# The arguments of `summarize` behind each file in `DATA`, beside the rows and the actual "y".
+STORED = {
+    "summary-format-1": {"predicted": ["p"], "by": "g", "weights": "w", "metrics": _BUILT_IN},
+    "summary-format-1-unweighted": {"predicted": ["p", "hi"], "by": "g", "metrics": _BUILT_IN},
+    "summary-format-1-single": {"predicted": "p"},
+    "summary-format-1-own": {"predicted": "p", "by": "g", "metrics": ["mae", *OWN]},
+    "summary-format-1-own-weighted": {"predicted": ["p", "hi"], "weights": "w", "metrics": OWN},
+    "summary-format-1-options": {
+        "predicted": ["p", "hi"],
+        "by": ["g", "w"],
+        "metrics": [_BOUNDS, rm.mase.with_options(scale=2)],
+    },
+}

@@ -1,0 +1,101 @@
+"""The two promises: released calls keep working, and stored summaries keep opening."""
+
+import inspect
+
+import polars as pl
+import pytest
+from released import DATA, FORMAT_1_VARIANTS, OWN, STORED, stored_rows
+from support import assert_tables_match, same, sample
+
+import polars_regmetrics as rm
+
+SIGNATURES = dict(
+    line.split("(", 1) for line in (DATA / "released-signatures.txt").read_text().splitlines()
+)
+
+
+def found(name):
+    owner, _, member = name.rpartition(".")
+    return getattr(sample().reg.plot if owner == "plot" else getattr(rm, owner, rm), member)
+
+
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_a_released_signature_still_binds_the_same_way(name):
+    released = eval(f"lambda {SIGNATURES[name][:-1]}: 0", {"inf": float("inf")})
+    then = list(inspect.signature(released).parameters.values())
+    now = {k: p for k, p in inspect.signature(found(name)).parameters.items() if k != "self"}
+    for position, old in enumerate(then):
+        new = now.pop(old.name)
+        assert new.kind == old.kind
+        assert old.default is old.empty or new.default == old.default
+        if old.kind < old.VAR_POSITIONAL:
+            names = [k for k in inspect.signature(found(name)).parameters if k != "self"]
+            assert names[position] == old.name
+    assert all(new.default is not new.empty for new in now.values())
+
+
+def test_released_functions_stay_in_the_namespaces():
+    plain = {"catalog", "loss", "metric", "read_summary", "segment_filter", "summarize_files"}
+    for name in {name for name in SIGNATURES if "." not in name} - plain:
+        is_table = SIGNATURES[name].startswith("frame")
+        for owner in (sample(), sample().lazy()) if is_table else (pl.col("y"), pl.Series([1])):
+            assert callable(getattr(owner.reg, name))
+
+
+COUNTS = "n n_missing"
+RESULTS = [
+    ("evaluate", {}, f"{COUNTS} mae rmse r2 bias"),
+    ("evaluate", {"metrics": "mae", "totals": True}, f"level {COUNTS} mae"),
+    ("evaluate", {"metrics": "mae", "confidence": 0.9}, f"{COUNTS} mae mae_lower mae_upper"),
+    ("audit", {}, "metric value cause rows"),
+    (
+        "compare",
+        {"baseline": "base"},
+        "n value baseline_value difference lower upper p_value p_adjusted verdict",
+    ),
+    ("diebold_mariano", {"baseline": "base", "order_by": "t"}, "n statistic p_value"),
+    ("worst_segments", {"features": "q"}, "segment n value rest_value p_adjusted filter"),
+    ("calibration", {"bins": 2}, "bin n mean_predicted mean_actual lower upper"),
+    ("decompose", {}, "n score miscalibration discrimination uncertainty"),
+    ("concentration", {}, "worst rows absolute_share squared_share"),
+]
+
+
+@pytest.mark.parametrize(("table", "options", "columns"), RESULTS)
+def test_released_result_columns(table, options, columns):
+    function, frame = getattr(rm, table), sample(2000)
+    assert function(frame, "y", "p", **options).columns == columns.split()
+    keyed = function(frame, "y", ["p"], by="h", **options)
+    assert keyed.columns == ["h", "model", *columns.split()]
+
+
+def test_released_result_columns_of_the_other_tables():
+    windows = sample().reg.rolling("y", ["p"], index="t", every=5, by="h", metrics="mae")
+    assert windows.columns == ["h", "t", "model", "n", "n_missing", "mae"]
+    assert sample().reg.worst_rows("y", "p").columns == [*sample().columns, "error"]
+    traits = "name family better lowest highest domain merges description"
+    assert rm.catalog().columns == traits.split()
+
+
+def stored(name):
+    return rm.read_summary(DATA / f"{name}.parquet", metrics=OWN if "own" in name else ())
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_a_stored_summary_opens_merges_and_is_written_the_same_way(name, tmp_path):
+    rows, arguments = stored_rows(), STORED[name]
+    assert_tables_match(stored(name).evaluate(), rows.reg.evaluate("y", **arguments))
+    fresh = rows[:25].reg.summarize("y", **arguments)
+    both = pl.concat([rows, rows[:25]]).reg.evaluate("y", **arguments)
+    assert_tables_match(stored(name).merge(fresh).evaluate(), both)
+    assert_tables_match(fresh.merge(stored(name)).evaluate(), both)
+    rows.reg.summarize("y", **arguments).write_parquet(tmp_path / "new.parquet")
+    files = (tmp_path / "new.parquet", DATA / f"{name}.parquet")
+    assert_tables_match(*map(pl.read_parquet, files))
+
+
+@pytest.mark.parametrize(("name", "weights"), [("", "w"), ("-unweighted", None)])
+def test_stored_values_are_the_exact_ones(name, weights):
+    row = stored(f"summary-format-1{name}").evaluate(by=[]).row(0, named=True)
+    for variant in FORMAT_1_VARIANTS:
+        assert same(row[str(variant)], variant.expected(stored_rows(), weights), 1e-9), variant
