@@ -1,6 +1,6 @@
 """The expressions against polarbearings, polars-ds, DuckDB and scikit-learn, on 10 million rows.
 
-Arguments choose among the parts: together, alone, catalogue, small.
+Arguments choose among the parts: together, alone, catalogue, rules, arrays, small.
 """
 
 import sys
@@ -129,6 +129,33 @@ def catalogue():
         race(title([name], ["thousand"]), entrants, keys=["thousand"], rounds=5)
 
 
+def rules():
+    """What the rules on types, nulls, domains and constant targets cost."""
+    y, p = pl.col("y"), pl.col("p")
+    distance = ((p - y).abs() / (1 + y.clip(upper_bound=p))).log1p()
+
+    def bare():
+        return {
+            "mae": (p - y).abs().mean(),
+            "rmse": (p - y).pow(2).mean().sqrt(),
+            "rmsle": distance.pow(2).mean().sqrt(),
+            "r2": 1 - (p - y).pow(2).mean() / y.var(ddof=0),
+        }
+
+    for keys in ([], ["thousand"]):
+        entrants = {
+            "ours": polars_entrants(CORE, keys)["ours"],
+            "no rules": in_polars(FRAME, keys, False, bare),
+        }
+        race(title(CORE, keys), entrants, keys=keys, rounds=15)
+
+
+def arrays():
+    y, p = rows(1000)["y", "p"].to_numpy().T.copy()
+    entrants = {"ours": lambda: rm.r2.score(y, p), "scikit-learn": lambda: sk.r2_score(y, p)}
+    race("R² of 1,000 rows of NumPy", entrants, rounds=1001)
+
+
 def small():
     for eager in (False, True):
         entrants = polars_entrants(CORE, [], eager=eager, frame=rows(1000))
@@ -136,6 +163,6 @@ def small():
 
 
 if __name__ == "__main__":
-    for part in (together, alone, catalogue, small):
+    for part in (together, alone, catalogue, rules, arrays, small):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -64,13 +64,14 @@ def race(
             times[name].append(time.perf_counter() - start)
     median = {name: statistics.median(seconds) for name, seconds in times.items()}
     ratios = (f"{name} {median[name] / median[ours]:.2f}x" for name in others)
-    print(f"{title}: {ours} {1000 * median[ours]:,.1f} ms", *ratios, sep=" | ", flush=True)
+    print(f"{title}: {ours} {1000 * median[ours]:,.2f} ms", *ratios, sep=" | ", flush=True)
 
 
 def peak_memory(title: str, code: str) -> None:
     """Print the time of `code` in a fresh process, and that process's peak memory (Linux)."""
     program = f"""
-import time, polars as pl, polars_regmetrics as rm
+import time, warnings, polars as pl, polars_regmetrics as rm
+warnings.simplefilter("ignore", rm.RegmetricsWarning)
 start = time.perf_counter()
 {code}
 peak = next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]

@@ -14,8 +14,8 @@ FRAME = rows(10_000_000, models=5).with_columns(
 METRICS = {"mae": rm.mae, "rmse": rm.rmse, "r2": rm.r2, "bias": rm.bias}
 
 
-def ours(totals=True):
-    return FRAME.lazy().reg.evaluate("y", MODELS, by=KEYS, totals=totals).collect()
+def ours(totals=True, weights=None):
+    return FRAME.lazy().reg.evaluate("y", MODELS, by=KEYS, totals=totals, weights=weights).collect()
 
 
 def long(wide):
@@ -43,10 +43,17 @@ database.register("source", FRAME)
 database.execute("CREATE TABLE rows AS FROM source")
 
 
-def in_duckdb():
+def in_duckdb(rules=False):
+    """With `rules`, the target's variance is on each model's own rows, and 0 for a constant."""
+
+    def variance(p):
+        own = f"FILTER ({p} IS NOT NULL)"
+        return f"if(min(y) {own} = max(y) {own}, NULL, var_pop(y) {own})" if rules else "var_pop(y)"
+
     columns = ", ".join(
         f"avg(abs({p} - y)) {p}_mae, sqrt(avg(({p} - y) * ({p} - y))) {p}_rmse, "
-        f"1 - avg(({p} - y) * ({p} - y)) / var_pop(y) {p}_r2, avg({p} - y) {p}_bias"
+        f"1 - avg(({p} - y) * ({p} - y)) / {variance(p)} {p}_r2, avg({p} - y) {p}_bias"
+        + (f", count({p} - y) {p}_n" if rules else "")
         for p in MODELS
     )
     query = f"SELECT region, store, {columns} FROM rows GROUP BY ROLLUP (region, store)"
@@ -62,7 +69,9 @@ def by_hand(counts):
 
 order = [*KEYS, "model"]
 entrants = {"ours": ours, "polarbearings": in_polarbearings, "DuckDB ROLLUP": in_duckdb}
-race("with totals", entrants, keys=order, rounds=3)
+entrants["DuckDB under our rules"] = lambda: in_duckdb(rules=True)
+race("with totals", entrants, keys=order, rounds=5)
+race("cost of weights", {"without": ours, "with": lambda: ours(weights="w")}, rounds=5)
 race("cost of totals", {"without": lambda: ours(False), "with": ours}, rounds=15)
 entrants = {
     "by hand with n": lambda: by_hand(True),

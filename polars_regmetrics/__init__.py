@@ -1,25 +1,22 @@
 """Regression metrics as native Polars expressions. Importing registers `.reg`."""
 
 from . import _namespace  # noqa: F401
-from ._analysis.audit import audit
-from ._analysis.calibration import calibration
-from ._analysis.compare import compare
-from ._analysis.concentration import concentration, worst_rows
-from ._analysis.conditions import segment_filter
-from ._analysis.dask_cluster import summarize_files
-from ._analysis.decomposition import decompose
-from ._analysis.diebold_mariano import diebold_mariano
-from ._analysis.evaluate import evaluate
-from ._analysis.rolling import rolling
-from ._analysis.summary import Summary, read_summary, summarize
-from ._analysis.worst_segments import worst_segments
 from ._core.custom import loss, metric
 from ._core.inputs import Column
 from ._core.metric import Metric
-from ._core.reductions import Rows
+from ._core.rows import Rows
+from ._core.warning import RegmetricsWarning
+from ._diagnosis.calibration import calibration
+from ._diagnosis.concentration import concentration, worst_rows
+from ._diagnosis.conditions import segment_filter
+from ._diagnosis.decomposition import decompose
+from ._diagnosis.lift import lift
+from ._diagnosis.worst_segments import worst_segments
+from ._engine.models import long
 from ._metrics.agreement import concordance, gini, kge, pearson, spearman
 from ._metrics.catalog import catalog
 from ._metrics.deviance import gamma_deviance, poisson_deviance, tweedie_deviance
+from ._metrics.distributions import crps, crps_normal, log_score_normal, pit
 from ._metrics.fit import (
     adjusted_r2,
     d2_absolute_error,
@@ -28,16 +25,46 @@ from ._metrics.fit import (
     explained_variance,
     r2,
 )
-from ._metrics.forecast import mase, naive_scale, rmsse, skill
+from ._metrics.forecast import mase, rmsse, skill
 from ._metrics.quantiles import coverage, interval_score, pinball, weighted_interval_score
 from ._metrics.relative import mape, median_ape, msle, nrmse, relative_bias, rmsle, smape, wape
 from ._metrics.row_errors import absolute_error, error, log_error, percentage_error, squared_error
-from ._metrics.size import bias, huber, log_cosh, mae, max_error, median_ae, mse, rmse, within
-from ._viz.report import Report, report
+from ._metrics.scaling import naive_scale
+from ._metrics.size import (
+    bias,
+    error_quantile,
+    huber,
+    log_cosh,
+    mae,
+    max_error,
+    median_ae,
+    mse,
+    rmse,
+    within,
+)
+from ._plot.plot import plot
+from ._production.check import check
+from ._production.explain_change import explain_change
+from ._production.verdict import Check, CheckFailed
+from ._report.report import Report, report
+from ._summaries.dask_cluster import summarize_files
+from ._summaries.summary import Summary, read_summary, summarize
+from ._tables.audit import audit
+from ._tables.compare import compare
+from ._tables.diebold_mariano import diebold_mariano
+from ._tables.evaluate import evaluate
+from ._tables.rank import rank
+from ._tables.rolling import rolling
+from ._tables.scales import scales
+
+__version__ = "0.2.0"
 
 __all__ = [
+    "Check",
+    "CheckFailed",
     "Column",
     "Metric",
+    "RegmetricsWarning",
     "Report",
     "Rows",
     "Summary",
@@ -47,25 +74,33 @@ __all__ = [
     "bias",
     "calibration",
     "catalog",
+    "check",
     "compare",
     "concentration",
     "concordance",
     "coverage",
+    "crps",
+    "crps_normal",
     "d2_absolute_error",
     "d2_pinball",
     "d2_tweedie",
     "decompose",
     "diebold_mariano",
     "error",
+    "error_quantile",
     "evaluate",
+    "explain_change",
     "explained_variance",
     "gamma_deviance",
     "gini",
     "huber",
     "interval_score",
     "kge",
+    "lift",
     "log_cosh",
     "log_error",
+    "log_score_normal",
+    "long",
     "loss",
     "mae",
     "mape",
@@ -81,8 +116,11 @@ __all__ = [
     "pearson",
     "percentage_error",
     "pinball",
+    "pit",
+    "plot",
     "poisson_deviance",
     "r2",
+    "rank",
     "read_summary",
     "relative_bias",
     "report",
@@ -90,6 +128,7 @@ __all__ = [
     "rmsle",
     "rmsse",
     "rolling",
+    "scales",
     "segment_filter",
     "skill",
     "smape",

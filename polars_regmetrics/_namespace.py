@@ -7,21 +7,27 @@ from typing import Any
 
 import polars as pl
 
-from ._analysis.audit import audit
-from ._analysis.calibration import calibration
-from ._analysis.compare import compare
-from ._analysis.concentration import concentration, worst_rows
-from ._analysis.decomposition import decompose
-from ._analysis.diebold_mariano import diebold_mariano
-from ._analysis.evaluate import evaluate
-from ._analysis.rolling import rolling
-from ._analysis.summary import summarize
-from ._analysis.worst_segments import worst_segments
 from ._core.metric import BUILT_IN
+from ._diagnosis.calibration import calibration
+from ._diagnosis.concentration import concentration, worst_rows
+from ._diagnosis.decomposition import decompose
+from ._diagnosis.lift import lift
+from ._diagnosis.worst_segments import worst_segments
 from ._metrics import catalog, row_errors  # noqa: F401 - the catalogue loads every family
-from ._metrics.forecast import naive_scale
-from ._viz.plot import Plot
-from ._viz.report import report
+from ._metrics.distributions import pit
+from ._metrics.scaling import naive_scale
+from ._plot.plot import Plot
+from ._production.check import check
+from ._production.explain_change import explain_change
+from ._report.report import report
+from ._summaries.summary import summarize
+from ._tables.audit import audit
+from ._tables.compare import compare
+from ._tables.diebold_mariano import diebold_mariano
+from ._tables.evaluate import evaluate
+from ._tables.rank import rank
+from ._tables.rolling import rolling
+from ._tables.scales import scales
 
 _AGGREGATES: list[Callable[..., pl.Expr]] = [*BUILT_IN.values(), naive_scale]
 _PER_ROW: list[Callable[..., pl.Expr]] = [
@@ -30,6 +36,7 @@ _PER_ROW: list[Callable[..., pl.Expr]] = [
     row_errors.squared_error,
     row_errors.percentage_error,
     row_errors.log_error,
+    pit,
 ]
 _TABLES: list[Callable[..., Any]] = [
     evaluate,
@@ -44,6 +51,11 @@ _TABLES: list[Callable[..., Any]] = [
     concentration,
     worst_rows,
     report,
+    rank,
+    scales,
+    check,
+    explain_change,
+    lift,
 ]
 
 

@@ -84,9 +84,7 @@ def bias(y, p, w):
 
 def huber(y, p, w, delta=1):
     def loss(y, p):
-        return (
-            (y - p) ** 2 / 2 if abs(y - p) <= delta else delta * abs(y - p) - real(delta) ** 2 / 2
-        )
+        return (y - p) ** 2 / 2 if abs(y - p) <= delta else delta * abs(y - p) - delta**2 / 2
 
     delta = Fraction(delta)
     return rows(loss, w, y, p)
@@ -179,9 +177,12 @@ def d2_tweedie(y, p, w, power):
     return 1 - real(tweedie_deviance(y, p, w, power)) / constant
 
 
-def pinball(y, p, w, quantile):
+def pinball(y, p, w, quantile, scale=None):
+    def loss(y, p, q, s):
+        return (q * max(y - p, 0) + (1 - q) * max(p - y, 0)) / s
+
     levels = quantile if isinstance(quantile, list) else [Fraction(quantile)] * len(y)
-    return rows(lambda y, p, q: q * max(y - p, 0) + (1 - q) * max(p - y, 0), w, y, p, levels)
+    return rows(loss, w, y, p, levels, scale or [1] * len(y))
 
 
 def d2_pinball(y, p, w, quantile):
@@ -238,16 +239,51 @@ def coverage(y, p, w, lower, upper):
     return rows(lambda y, low, high: int(low <= y <= high), w, y, lower, upper)
 
 
-def interval_score(y, p, w, lower, upper, level):
-    def score(y, low, high):
+def interval_score(y, p, w, lower, upper, level, scale=None):
+    def score(y, low, high, s):
         miss = low - y if y < low else y - high if y > high else 0
-        return high - low + 2 / (1 - Fraction(level)) * miss
+        return (high - low + 2 / (1 - Fraction(level)) * miss) / s
 
-    return rows(score, w, y, lower, upper)
+    return rows(score, w, y, lower, upper, scale or [1] * len(y))
 
 
-def weighted_interval_score(y, p, w, quantiles):
+def weighted_interval_score(y, p, w, quantiles, part=None):
     """As a weighted sum of the median's error and one interval's score, not from pinball."""
     (tail, lower), (_, median), (_, upper) = sorted(quantiles.items())
+    if part == "dispersion":  # the score of an actual that lies inside
+        return Fraction(tail) * mae(lower, upper, w) / Fraction(3, 2)
+    if part:  # the penalties, with the actuals of the other side moved onto the bound
+        moved = min if part == "overprediction" else max
+        bounds = (median, lower if moved is min else upper)
+        off, outside = (mae(list(map(moved, y, bound)), bound, w) for bound in bounds)
+        return (off / 2 + outside) / Fraction(3, 2)
     interval = interval_score(y, p, w, lower, upper, 1 - 2 * Fraction(tail))
     return (mae(y, median, w) / 2 + Fraction(tail) * interval) / Fraction(3, 2)
+
+
+def error_quantile(y, p, w, quantile):
+    return quantile_of([abs(s - t) for s, t in zip(y, p, strict=True)], w, Fraction(quantile))
+
+
+def crps(y, p, w, fair=False):
+    def score(y, samples):
+        m = len(samples)
+        pairs = sum(abs(a - b) for a in samples for b in samples)
+        return sum(abs(x - y) for x in samples) / m - pairs / (2 * m * (m - fair))
+
+    return rows(score, w, y, p)
+
+
+def crps_normal(y, p, w, sd):
+    """As E|X - y| - E|X - X'| / 2, from the mean of a folded normal."""
+
+    def folded(centre, sd):
+        return 2 * sd**2 * mpmath.npdf(centre, 0, sd) + centre * (1 - 2 * mpmath.ncdf(-centre / sd))
+
+    return rows(
+        lambda y, p, s: folded(real(p - y), real(s)) - folded(0, sqrt(2 * s * s)) / 2, w, y, p, sd
+    )
+
+
+def log_score_normal(y, p, w, sd):
+    return rows(lambda y, p, s: -mpmath.log(mpmath.npdf(real(y), real(p), real(s))), w, y, p, sd)

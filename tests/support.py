@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -18,6 +19,9 @@ import polars_regmetrics as rm
 ENGINES = ["in-memory", "streaming"]
 ROOT = Path(__file__).parent.parent
 COLUMNS = ("y", "p", "base", "lo", "hi", "scale", "q")
+MARKUP = "<img src=x onerror=alert(1)>'\"\\ {{7*7}} a.b[0] 서울</svg></style>"
+SAMPLES = ["p", "base", "lo"]
+POLARS_1 = pl.__version__.startswith("1.")
 
 
 @dataclass
@@ -39,6 +43,8 @@ class Variant:
         """The columns that the metric reads."""
         if "quantiles" in self.options:
             return ["y", *self.options["quantiles"].values()]
+        if self.name == "crps":
+            return ["y", *SAMPLES]
         extra = [value for value in self.options.values() if value in COLUMNS]
         return ["y", *extra] if "lower" in self.options else ["y", "p", *extra]
 
@@ -46,8 +52,11 @@ class Variant:
     def merges(self):
         return self.options.get("metric", self.name) not in ORDER_STATISTICS
 
-    def expr(self, weights=None):
-        pair = ["y"] if self.options.keys() & {"lower", "quantiles"} else ["y", "p"]
+    def expr(self, weights=None, actual="y", predicted="p"):
+        if self.name == "crps":
+            has_all = pl.all_horizontal(pl.col(name).is_not_null() for name in SAMPLES)
+            predicted = pl.when(has_all).then(pl.concat_list(SAMPLES))
+        pair = [actual] if self.options.keys() & {"lower", "quantiles"} else [actual, predicted]
         return getattr(rm, self.name)(*pair, weights=weights, **self.options)
 
     def in_domain(self, row):
@@ -55,6 +64,10 @@ class Variant:
         power = self.options.get("power", power)
         if power:
             return row["p"] > 0 and (power < 0 or row["y"] > 0 or (row["y"] == 0 and power < 2))
+        if "sd" in self.options:
+            return row[self.options["sd"]] > 0
+        if "part" in self.options:
+            return row["lo"] <= row["hi"]
         return self.name not in ("msle", "rmsle") or min(row["y"], row["p"]) > -1
 
     def expected(self, frame, weights=None):
@@ -78,6 +91,8 @@ class Variant:
 
         w = exact("w") if weights else [Fraction(1)] * len(counted)
         p = exact("p") if "p" in self.columns else None
+        if self.name == "crps":
+            p = list(zip(*map(exact, SAMPLES), strict=True))
         options = {key: exact(value) for key, value in self.options.items()}
         try:
             return float(getattr(reference, self.name)(exact("y"), p, w, **options))
@@ -88,6 +103,7 @@ class Variant:
 ORDER_STATISTICS = {
     "median_ae",
     "median_ape",
+    "error_quantile",
     "spearman",
     "gini",
     "d2_pinball",
@@ -117,10 +133,26 @@ VARIANTS = [
     Variant("coverage", {"lower": "lo", "upper": "hi"}),
     Variant("interval_score", {"lower": "lo", "upper": "hi", "level": 0.8}),
     Variant("weighted_interval_score", {"quantiles": {0.25: "lo", 0.5: "p", 0.75: "hi"}}),
+    *(
+        Variant(
+            "weighted_interval_score",
+            {"quantiles": {0.25: "lo", 0.5: "p", 0.75: "hi"}, "part": part},
+        )
+        for part in ("overprediction", "underprediction", "dispersion")
+    ),
+    Variant("error_quantile", {"quantile": 0.75}),
+    Variant("pinball", {"quantile": 0.9, "scale": "scale"}),
+    Variant("interval_score", {"lower": "lo", "upper": "hi", "level": 0.8, "scale": "scale"}),
+    Variant("log_score_normal", {"sd": "scale"}),
+    *([] if POLARS_1 else [Variant("crps_normal", {"sd": "scale"})]),
 ]
+# Samples are another shape of prediction, so their tables have tests of their own.
+FORMULAS = [*VARIANTS, Variant("crps"), Variant("crps", {"fair": True})]
 MERGING = [variant for variant in VARIANTS if variant.merges]
 
 every_metric = pytest.mark.parametrize("variant", VARIANTS, ids=str)
+every_formula = pytest.mark.parametrize("variant", FORMULAS, ids=str)
+all_formulas_in_batches = pytest.mark.parametrize("variants", [FORMULAS[i::4] for i in range(4)])
 every_merging_metric = pytest.mark.parametrize("variant", MERGING, ids=str)
 # Drawing a frame costs more than scoring it, so in property tests several metrics share one.
 all_metrics_in_batches = pytest.mark.parametrize("variants", [VARIANTS[i::4] for i in range(4)])
@@ -204,8 +236,11 @@ def agrees(variant, frame, actual, expected, rel=1e-11):
     """A score such as R² or a signed sum is a difference, so it is as exact as its operands."""
     row = CATALOG[variant.name]
     floor = rel if row["better"] == "higher" or variant.name == "relative_bias" else 0.0
-    if variant.name == "bias":
-        floor = rel * (frame.select(rm.absolute_error("y", "p").max()).item() or 0)
+    if variant.name == "log_score_normal":
+        floor = rel
+    if variant.name in ("bias", "crps"):
+        misses = pl.max_horizontal(rm.absolute_error("y", variant.columns[1:]).max())
+        floor = rel * (frame.select(misses).item() or 0)
     return same(actual, expected, rel, floor)
 
 
@@ -219,3 +254,19 @@ def published(*parts):
         pytest.skip("REGMETRICS_REFERENCE_DATA is not set")
     path = Path(folder, *parts)
     return pl.read_csv(path) if path.suffix == ".csv" else pl.read_parquet(path)
+
+
+def quietly(function, *args, **kwargs):
+    """For a call whose warning is not what the test is about."""
+    with warnings.catch_warnings(action="ignore", category=rm.RegmetricsWarning):
+        return function(*args, **kwargs)
+
+
+def falls_back(query):
+    """Whether some step of a query leaves the streaming engine."""
+    plan = query.show_graph(raw_output=True, engine="streaming", plan_stage="physical")
+    return "in-memory-map" in plan
+
+
+def houses():
+    return pl.read_csv(ROOT / "examples" / "ames.csv", try_parse_dates=True)

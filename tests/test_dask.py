@@ -24,9 +24,9 @@ def client():
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
-            env={"POLARS_MAX_THREADS": "1"},
+            env={"POLARS_MAX_THREADS": "1", "AWS_EC2_METADATA_DISABLED": "true"},
         ) as cluster,
-        Client(cluster) as client,
+        Client(cluster, set_as_default=False) as client,
     ):
         yield client
 
@@ -51,6 +51,49 @@ def test_a_glob_gives_the_table_of_all_rows(client, files):
 
 def test_a_single_file(client, files):
     assert rm.summarize_files(client, files[:1], "y", "p").evaluate()["n"].item() == 20
+
+
+@pytest.mark.parametrize("pattern", ["**/*.parquet", "**", "", "*/*"])
+def test_a_folder_of_parts_counts_once(client, tmp_path, pattern):
+    folder = tmp_path / "2024" / "a.parquet"
+    folder.mkdir(parents=True)
+    for i, part in enumerate(FRAME.iter_slices(200)):
+        part.write_parquet(folder / f"{i}.parquet")
+    (folder / "_SUCCESS").touch()
+    assert rm.summarize_files(client, tmp_path / pattern, "y", "p").evaluate()["n"].item() == 400
+
+
+def test_keys_in_a_hive_path_are_columns(client, tmp_path):
+    keys = {
+        "day": pl.col("g").cast(pl.Date),
+        "shop": pl.when(h="a").then(pl.lit("7")).when(g=1).then(pl.lit("a b")),
+    }
+    FRAME.with_columns(**keys).lazy().sink_parquet(
+        pl.PartitionBy(tmp_path, key=list(keys), include_key=False), mkdir=True
+    )
+    summary = rm.summarize_files(client, tmp_path / "**/*.parquet", "y", "p", by=list(keys))
+    assert_tables_match(
+        summary.evaluate(),
+        pl.scan_parquet(tmp_path).reg.evaluate("y", "p", by=list(keys)).collect(),
+    )
+
+
+def test_files_of_a_log_may_lack_a_model(client, files):
+    predicted = rm.long("p", model=pl.col("t") // 150)
+    assert_tables_match(
+        rm.summarize_files(client, files, "y", predicted).evaluate(),
+        FRAME.reg.evaluate("y", predicted),
+    )
+
+
+def test_workers_read_from_object_storage(client, files, bucket):
+    url, options, system = bucket
+    for i, file in enumerate(files[:4]):
+        system.put_file(str(file), f"{url}/half={i // 2}/{file.name}")
+    summary = rm.summarize_files(client, f"{url}/**", "y", "p", by="half", storage_options=options)
+    assert_tables_match(
+        summary.evaluate(), FRAME[:80].reg.evaluate("y", "p", by=(pl.col("t") // 40).alias("half"))
+    )
 
 
 def test_a_killed_worker_loses_and_repeats_no_file(client, files, tmp_path):

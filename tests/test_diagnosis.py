@@ -148,8 +148,9 @@ def test_calibration_by_prediction(weights):
 
 
 def test_a_bin_without_events_has_no_bounds():
-    table = sample(200).reg.calibration(0, pl.col("q") / 100, bins=1)
-    assert table["bin", "lower", "upper"].rows() == [("q is known", None, None)]
+    with pytest.warns(rm.RegmetricsWarning, match="1 of 1 bin could not be judged"):
+        table = sample(200).reg.calibration(0, pl.col("q") / 100, bins=1)
+    assert table["bin", "lower", "upper"].rows() == [("q / 100 is known", None, None)]
 
 
 def test_calibration_by_feature_model_and_key():
@@ -185,7 +186,7 @@ def test_decomposition_agrees_with_model_diagnostics(weights, metric, peer):
 
 @pytest.mark.parametrize(("exact_rows", "rel"), [(300_000, 1e-9), (1000, 1e-2)])
 def test_decomposition_with_a_long_tail(exact_rows, rel, monkeypatch):
-    monkeypatch.setattr("polars_regmetrics._analysis.decomposition.EXACT_ROWS", exact_rows)
+    monkeypatch.setattr("polars_regmetrics._diagnosis.decomposition.EXACT_ROWS", exact_rows)
     rng = np.random.default_rng(0)
     p = rng.lognormal(0, 2, 300_000)
     frame = pl.DataFrame({"y": p * rng.gamma(100, 0.01, len(p)), "p": p})
@@ -199,7 +200,8 @@ def test_decomposition_at_the_edges():
     assert split == pytest.approx((4, 1, 1, 2 * math.log(2), 2 * math.log(2)))
     assert counts.clear().reg.decompose("y", "p").row(0) == (0, None, None, None, None)
     assert counts.reg.decompose(0, "p").row(0) == (4, 2.5, 2.5, 0, 0)
-    assert all(map(math.isnan, counts.reg.decompose("y", "p", weights=-1).row(0)[1:]))
+    with pytest.warns(rm.RegmetricsWarning, match="came out NaN"):
+        assert all(map(math.isnan, counts.reg.decompose("y", "p", weights=-1).row(0)[1:]))
     with pytest.raises(ValueError, match="'mse' or a deviance"):
         counts.reg.decompose("y", "p", metric="mae")
 
@@ -228,7 +230,8 @@ def test_concentration_is_exact(weights):
 
 @pytest.mark.parametrize("bad", [math.nan, math.inf])
 def test_concentration_of_bad_data_is_nan(bad):
-    table = pl.DataFrame({"y": [1.0, 2.0, bad]}).reg.concentration("y", 0)
+    with pytest.warns(rm.RegmetricsWarning, match="came out NaN"):
+        table = pl.DataFrame({"y": [1.0, 2.0, bad]}).reg.concentration("y", 0)
     assert table["squared_share"].is_nan().all()
 
 
@@ -240,3 +243,31 @@ def test_worst_rows():
         frame.reg.worst_rows("y", ["p", "w"])
     with pytest.raises(ValueError, match="two columns named 'error'"):
         frame.with_columns(error=1).reg.worst_rows("y", "p")
+
+
+@pytest.mark.parametrize("table", [rm.concentration, rm.decompose])
+def test_many_segments_through_files_give_the_same(table, monkeypatch):
+    arguments = {
+        "frame": sample(600),
+        "actual": "y",
+        "predicted": ["p", "base"],
+        "by": pl.col("t") % 30,
+    }
+    expected = table(**arguments)
+    monkeypatch.setattr("polars_regmetrics._engine.partitions.PARTITION_ROWS", 300)
+    assert_tables_match(table(**arguments), expected)
+
+
+@pytest.mark.parametrize("baseline", [None, "base"])
+def test_lift_has_bins_of_equal_weight_and_their_totals(baseline):
+    frame = sample(4000).with_columns(w=pl.col("p") ** 2)
+    table = frame.reg.lift("y", "p", weights="w", bins=4, baseline=baseline)
+    assert (table["weight"] / frame["w"].sum()).to_list() == pytest.approx([0.25] * 4, abs=0.02)
+    ordered, start = frame.sort(pl.col("p") / (pl.col(baseline) if baseline else 1)), 0
+    for row in table.iter_rows(named=True):
+        part, start = ordered.slice(start, row["n"]), start + row["n"]
+        y, p, base = (part[name].dot(part["w"]) for name in ("y", "p", "base"))
+        assert (row["actual"], row["expected"], row["ratio"]) == pytest.approx((y, p, y / p))
+        assert row.get("baseline_expected", base) == pytest.approx(base)
+        assert row["lower"] < y / p < row["upper"]
+    assert start == 4000

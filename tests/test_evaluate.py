@@ -9,11 +9,11 @@ from support import (
     VARIANTS,
     assert_tables_match,
     every_metric,
+    falls_back,
     same,
     sample,
     weighted_or_not,
 )
-from test_expressions import falls_back
 
 import polars_regmetrics as rm
 
@@ -96,17 +96,19 @@ def test_all_metrics_fit_in_one_table():
     assert all(same(a, v.expected(sample()), 1e-9) for a, v in zip(row, VARIANTS, strict=True))
 
 
-@pytest.mark.parametrize("options", [{}, {"totals": True}, {"totals": True, "confidence": 0.9}])
-def test_lazy_in_lazy_out_from_one_scan(options):
+@pytest.mark.parametrize("options", [{}, {"totals": True}, {"confidence": 0.9}])
+def test_lazy_in_lazy_out_from_one_scan_or_two_with_intervals(options):
     seen = []
-    lazy = sample().lazy().map_batches(lambda rows: seen.append(rows.height) or rows)
+    lazy = sample(600).lazy().map_batches(lambda rows: seen.append(rows.height) or rows)
     query = lazy.reg.evaluate("y", ["p", "base"], by=["g", "h"], **options)
     schema = query.collect_schema()
     assert not seen
     table = query.collect()
-    assert sum(seen) == 60
+    assert sum(seen) == (1200 if "confidence" in options else 600)
     assert table.schema == schema
-    assert_tables_match(table, sample().reg.evaluate("y", ["p", "base"], by=["g", "h"], **options))
+    assert_tables_match(
+        table, sample(600).reg.evaluate("y", ["p", "base"], by=["g", "h"], **options)
+    )
     assert_tables_match(query.filter(g=1).select("mae").collect(), table.filter(g=1).select("mae"))
 
 

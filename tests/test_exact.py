@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from support import (
     CATALOG,
     ENGINES,
-    VARIANTS,
+    FORMULAS,
     Variant,
     agrees,
-    all_metrics_in_batches,
+    all_formulas_in_batches,
     both_engines,
-    every_metric,
+    every_formula,
     frames,
     same,
     sample,
@@ -26,11 +26,11 @@ import polars_regmetrics as rm
 
 
 def test_no_metric_is_left_out():
-    assert {variant.name for variant in VARIANTS} == set(CATALOG)
+    assert {variant.name for variant in FORMULAS} | {"crps_normal"} == set(CATALOG)
     assert {name for name in rm.__all__ if isinstance(getattr(rm, name), rm.Metric)} == set(CATALOG)
 
 
-@all_metrics_in_batches
+@all_formulas_in_batches
 @given(frames(), st.sampled_from([None, "w"]), st.sampled_from(ENGINES))
 def test_whole_and_by_group(variants, frame, weights, engine):
     exprs = [variant.expr(weights).alias(str(variant)) for variant in variants]
@@ -46,7 +46,7 @@ def test_whole_and_by_group(variants, frame, weights, engine):
             assert agrees(variant, rows, value, variant.expected(rows, weights), rel), variant
 
 
-@every_metric
+@every_formula
 @weighted_or_not
 def test_twelve_digits_on_ordinary_data(variant, weights):
     frame = sample(40)

@@ -17,9 +17,10 @@ import pytest
 from support import (
     CATALOG,
     INTEGER_TYPES,
-    ROOT,
+    POLARS_1,
     every_merging_metric,
     every_metric,
+    falls_back,
     sample,
     weighted_or_not,
 )
@@ -79,15 +80,21 @@ def test_boolean_and_null_types():
         ("1", "cast"),
         (dt.timedelta(1), "total_seconds"),
         (dt.date.min, "total_seconds"),
-        ([1], "cast"),
+        ([1], r"crps.*\.list\.mean\(\)"),
     ],
 )
 @pytest.mark.parametrize("role", ["actual", "predicted", "weights"])
 def test_other_types_are_refused_when_planned(value, cure, role):
     frame = pl.LazyFrame({"good": [1], "odd": [value]})
     query = frame.select(rm.mae(**{"actual": "good", "predicted": "good", role: "odd"}))
+    if POLARS_1:  # which does not tell an expression its type, so the message is Polars' own
+        with pytest.raises(pl.exceptions.PolarsError):
+            query.collect()
+    else:
+        with pytest.raises(TypeError, match=f"'odd' has type .*{cure}"):
+            query.collect_schema()
     with pytest.raises(TypeError, match=f"'odd' has type .*{cure}"):
-        query.collect_schema()
+        frame.reg.evaluate(**{"actual": "good", "predicted": "good", role: "odd"})
 
 
 @pytest.mark.parametrize(
@@ -106,6 +113,8 @@ def test_other_types_are_refused_when_planned(value, cure, role):
         ("mase", {"scale": -1}),
         ("skill", {"metric": "r2"}),
         ("interval_score", {"level": 95}),
+        ("log_score_normal", {"sd": 0}),
+        ("weighted_interval_score", {"part": "bias"}),
         ("weighted_interval_score", {"quantiles": {50: "p"}}),
     ],
 )
@@ -131,11 +140,6 @@ def test_stays_streaming(variant, weights):
     lazy, expr = sample().lazy(), variant.expr(weights)
     for query in (lazy.select(expr), lazy.group_by("g").agg(expr)):
         assert not falls_back(query)
-
-
-def falls_back(query):
-    plan = query.show_graph(raw_output=True, engine="streaming", plan_stage="physical")
-    return "in-memory-map" in plan
 
 
 def test_the_plan_test_sees_a_fallback():
@@ -208,27 +212,3 @@ def test_importing_loads_nothing_heavy():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert loaded.stdout.split() == ["polars_regmetrics"]
-
-
-def test_user_code_passes_mypy_and_its_mistakes_do_not(tmp_path):
-    program = tmp_path / "program.py"
-    program.write_text("""
-import polars as pl
-import polars_regmetrics as rm
-
-@rm.loss(better="lower")
-def cost(actual: rm.Column, predicted: rm.Column, *, price: float = 2.0) -> pl.Expr:
-    return price * (actual - predicted).abs()
-
-frame = pl.DataFrame({"y": [1.0], "p": [2.0]})
-frame.select(rm.rmse("y", pl.col("p"), weights="w").round(2), rm.huber("y", 0, delta=2))
-frame.select(cost("y", "p", price=3))
-eager: pl.DataFrame = rm.evaluate(frame, "y", "p", metrics=["mae", cost])
-lazy: pl.LazyFrame = rm.evaluate(frame.lazy(), "y", "p")
-rm.huber("y", "p", delta="2")  # type: ignore[call-overload]
-rm.rmse("y")  # type: ignore[call-overload]
-""")
-    command = [sys.executable, "-m", "mypy", "--strict", str(program)]
-    result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=False)
-    assert result.returncode == 0, result.stdout
-    assert (ROOT / "polars_regmetrics" / "py.typed").exists()

@@ -10,8 +10,10 @@ from support import (
     CATALOG,
     Variant,
     agrees,
-    all_metrics_in_batches,
+    all_formulas_in_batches,
+    assert_tables_match,
     both_engines,
+    every_formula,
     every_metric,
     frames,
     same,
@@ -35,7 +37,7 @@ def with_first(frame, **values):
     )
 
 
-@all_metrics_in_batches
+@all_formulas_in_batches
 @given(frames(), maybe_weights, st.integers(0, 99))
 def test_row_order_is_irrelevant_and_the_range_holds(variants, frame, weights, seed):
     shuffled = frame.sample(fraction=1, shuffle=True, seed=seed)
@@ -46,7 +48,7 @@ def test_row_order_is_irrelevant_and_the_range_holds(variants, frame, weights, s
             assert traits["lowest"] <= result <= traits["highest"], variant
 
 
-@all_metrics_in_batches
+@all_formulas_in_batches
 @given(frames(), st.sampled_from([1e-100, 0.1, 0.7, 1e100]))
 def test_integer_weights_equal_repeats_at_any_scale(variants, frame, factor):
     frame = frame.with_columns(w=pl.col("w").ceil().cast(pl.UInt8))
@@ -58,7 +60,7 @@ def test_integer_weights_equal_repeats_at_any_scale(variants, frame, factor):
             assert agrees(variant, frame, weighted, value(variant, repeated), rel=1e-9), variant
 
 
-@every_metric
+@every_formula
 @weighted_or_not
 def test_a_row_left_out_equals_no_row_however_bad_it_is(variant, weights):
     frame = sample(20)
@@ -71,7 +73,7 @@ def test_a_row_left_out_equals_no_row_however_bad_it_is(variant, weights):
             assert same(value(variant, with_first(spoiled, **way), weights), expected), way
 
 
-@every_metric
+@every_formula
 @weighted_or_not
 @both_engines
 def test_no_rows_give_null(variant, weights, engine):
@@ -79,13 +81,15 @@ def test_no_rows_give_null(variant, weights, engine):
         assert frame.lazy().select(variant.expr(weights)).collect(engine=engine).item() is None
 
 
-@every_metric
+@every_formula
 @weighted_or_not
 @both_engines
 @pytest.mark.parametrize("rows", [1, 12], ids=["alone", "among good rows"])
 def test_bad_data_spoils_its_own_group_alone(variant, weights, engine, rows):
     faults = [(c, bad) for c in variant.columns for bad in (math.nan, math.inf, -math.inf)]
     faults += [("w", bad) for bad in (-0.01, math.inf, math.nan) if weights]
+    if variant.name == "coverage":  # a one-sided interval is no fault
+        faults = [fault for fault in faults if fault not in (("lo", -math.inf), ("hi", math.inf))]
     good = sample(12)
     groups = [with_first(good[:rows], **{column: bad}) for column, bad in faults] + [good]
     frame = pl.concat(group.with_columns(g=i) for i, group in enumerate(groups))
@@ -98,7 +102,7 @@ def test_bad_data_spoils_its_own_group_alone(variant, weights, engine, rows):
         assert math.isnan(result) or (may_be_infinite and math.isinf(result)), (column, bad)
 
 
-@every_metric
+@every_formula
 @weighted_or_not
 @both_engines
 def test_every_context_gives_the_value_of_the_filtered_frame(variant, weights, engine):
@@ -115,6 +119,22 @@ def test_every_context_gives_the_value_of_the_filtered_frame(variant, weights, e
     ]:
         results = query.collect(engine=engine)[variant.name]
         assert all(same(a, b, rel=1e-9) for a, b in zip(results, expected, strict=True))
+
+
+@every_metric
+@weighted_or_not
+def test_a_list_or_a_selector_equals_its_columns_one_by_one(variant, weights):
+    frame = with_first(sample(24), p=None).with_columns(y2=pl.col("y") + 1, p2="base")
+    cases = {"actual": ["y", "y2"]}
+    if not variant.options.keys() & {"lower", "quantiles"}:
+        cases["predicted"] = ["p", "p2"]
+    for role, names in cases.items():
+        alone = [variant.expr(weights, **{role: n}).alias(f"{n}_{variant.name}") for n in names]
+        for several in (names, pl.selectors.starts_with(names[0])):
+            together = variant.expr(weights, **{role: several})
+            assert_tables_match(frame.select(together), frame.select(alone))
+        groups = frame.lazy().group_by("g")
+        assert_tables_match(*(groups.agg(e).sort("g").collect() for e in (together, alone)))
 
 
 @pytest.mark.parametrize(

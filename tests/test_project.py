@@ -1,24 +1,26 @@
 """The examples run, the docs match the code, and imports point one way."""
 
 import ast
+import inspect
 import re
 import runpy
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 from support import ROOT
 
 import polars_regmetrics as rm
 
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").glob("*.md")]
 
 
 @pytest.mark.parametrize(
     ("script", "words"),
     [
         ("house_prices.py", "Northridge"),
-        ("daily_pipeline.py", "month to date: 23."),  # sqrt((12 · 30² + 10 · 10²) / 22) = 23.2
+        ("daily_pipeline.py", "Check passed"),
         ("house_price_report.py", "Wrote report.html"),
     ],
 )
@@ -27,16 +29,48 @@ def test_example(script, words, tmp_path):
     assert words in subprocess.check_output(command, cwd=tmp_path, encoding="utf-8")
 
 
-def test_the_reference_is_current():
-    script = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))
-    assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()
+def test_the_pipeline_stops_a_broken_challenger():
+    command = [sys.executable, ROOT / "examples" / "daily_pipeline.py", "--broken"]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    assert result.returncode == 1
+    assert "fail  baseline of 'challenger', in region='north'" in result.stdout
 
 
-def test_every_public_name_is_documented_and_every_link_leads_somewhere():
+GENERATOR = runpy.run_path(str(ROOT / "tools" / "generate.py"))
+
+
+@pytest.mark.parametrize("path", GENERATOR["FILES"], ids=lambda path: path.name)
+def test_a_generated_file_is_current(path):
+    assert path.read_text(encoding="utf-8") == GENERATOR["FILES"][path]()
+
+
+def test_the_reference_holds_every_public_name():
+    listed = {*" ".join(GENERATOR["API"].values()).split(), *rm.catalog()["name"], "Column"}
+    assert listed == set(rm.__all__)
+
+
+def public_functions():
+    for name in sorted(set(rm.__all__) - {"Column"}):
+        thing = getattr(rm, name)
+        yield pytest.param(thing, id=name)
+        owner = type(rm.plot(pl.DataFrame())) if name == "plot" else thing
+        for member, value in vars(owner).items() if inspect.isclass(owner) else ():
+            if inspect.isfunction(value) and not member.startswith("_"):
+                yield pytest.param(value, id=f"{name}.{member}")
+
+
+@pytest.mark.parametrize("function", list(public_functions()))
+def test_a_docstring_has_an_example_and_names_every_argument(function):
+    text, _, example = inspect.getdoc(function).partition("Examples\n")
+    assert ">>>" in example
+    if not inspect.isclass(function):
+        assert set(inspect.signature(function).parameters) <= {"self", *re.findall(r"\w+", text)}
+
+
+def test_every_link_leads_somewhere():
     texts = {page: page.read_text(encoding="utf-8") for page in PAGES}
-    assert set(rm.__all__) <= set(re.findall(r"\w+", " ".join(texts.values())))
     for page, text in texts.items():
-        for link in re.findall(r"\]\(([^)#]+)", text):
+        for link in re.findall(r"\w\]\(([^)#]+)", text):
             assert (page.parent / link).exists(), (page, link)
 
 
@@ -45,10 +79,17 @@ def test_ci_runs_the_test_command_of_the_readme():
     assert command in (ROOT / ".ci" / "run").read_text()
 
 
-def test_each_floor_imports_only_from_those_below():
-    floors = ["_core", "_metrics", "_analysis", "_viz"]
-    for height, floor in enumerate(floors):
-        for file in (ROOT / "polars_regmetrics" / floor).glob("*.py"):
-            for node in ast.walk(ast.parse(file.read_bytes())):
-                if isinstance(node, ast.ImportFrom) and node.level == 2:
-                    assert node.module.split(".")[0] in floors[:height], file
+LAYERS = "_core _metrics _engine _inference _tables _diagnosis _summaries _production _plot _report"
+
+
+@pytest.mark.parametrize(
+    "file", sorted((ROOT / "polars_regmetrics").glob("_*/*.py")), ids=lambda f: f.name
+)
+def test_each_layer_imports_only_from_those_below_and_no_table_from_another(file):
+    layers, own = LAYERS.split(), file.parent.name
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, module = getattr(node, "level", 0), getattr(node, "module", node.names[0].name)
+            assert level or not module.startswith("polars_regmetrics")
+            assert level != 1 or own != "_tables"
+            assert level != 2 or module.split(".")[0] in layers[: layers.index(own)]

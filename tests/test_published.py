@@ -2,7 +2,7 @@
 
 import polars as pl
 import pytest
-from support import published
+from support import assert_tables_match, published
 
 import polars_regmetrics as rm
 
@@ -39,16 +39,65 @@ def test_yardstick_on_solubility():
 
 
 def test_m4_hourly():
-    train = published("m4", "hourly_train.parquet").sort("id", "t")
-    scales = train.group_by("id").agg(scale=rm.naive_scale("y", lag=24))
-    series = published("m4", "hourly_test.parquet").join(scales, on="id").group_by("id")
-    for method, smape, mase, msis in published("m4", "published.csv").rows():
-        scores = series.agg(100 * rm.smape("y", method), rm.mase("y", method, scale="scale"))
-        assert scores.drop("id").mean().row(0) == pytest.approx((smape, mase), abs=5e-4), method
-        if msis is not None:
-            score = rm.interval_score("y", f"{method}_lo95", f"{method}_hi95", level=0.95)
-            scaled = series.agg(msis=score / pl.col("scale").first())
-            assert scaled["msis"].mean() == pytest.approx(msis, abs=5e-4)
+    scales = rm.scales(published("m4", "hourly_train.parquet"), "y", by="id", order_by="t", lag=24)
+    test = published("m4", "hourly_test.parquet").join(scales, on="id")
+    figures = published("m4", "published.csv").join(
+        published("m4", "published_owa.csv"), on="method"
+    )
+    metrics = ["smape", rm.mase.with_options(scale="scale")]
+    table = test.reg.evaluate("y", figures["method"].to_list(), per="id", metrics=metrics)
+    relative = (pl.col(m) / pl.col(m).filter(model="Naive2") for m in ("smape", "mase"))
+    table = table.with_columns(pl.col("smape") * 100, owa=pl.mean_horizontal(relative))
+    for name in ("smape", "mase"):
+        assert table[name].to_list() == pytest.approx(figures[name].to_list(), abs=5e-4)
+    # The organisers took the ratios of figures that were already rounded.
+    assert table["owa"].to_list() == pytest.approx(figures["owa"].to_list(), abs=1e-3)
+    msis = rm.interval_score.with_options(
+        lower="{model}_lo95", upper="{model}_hi95", level=0.95, scale="scale"
+    )
+    ours = test.reg.evaluate("y", "Naive", per="id", metrics=msis)["interval_score"].item()
+    assert ours == pytest.approx(figures.filter(method="Naive")["msis"].item(), abs=5e-4)
+
+
+def test_fev_skill_and_win_rates():
+    tasks, models = published("fev", "mase_by_task.csv"), pl.selectors.numeric()
+    board = tasks.reg.rank(0, models, metric="mae", per="dataset_config", baseline="seasonal_naive")
+    for model, *figures in published("fev", "published.csv").rows():
+        assert board.filter(model=model)["skill", "win_rate"].row(0) == pytest.approx(
+            figures, abs=5e-7
+        )
+
+
+def test_crps_of_the_hubs_samples():
+    log = published("covid_samples", "example_sample_continuous.parquet")
+    metrics = ["crps", rm.crps.with_options(fair=True).alias("crps_fair")]
+    table = log.reg.evaluate(
+        "observed", rm.long("predicted", model="model"), by="target_type", metrics=metrics
+    )
+    expected = published("covid_samples", "expected.csv").sort("target_type", "model")
+    assert_tables_match(table.select(expected.columns), expected, rel=1e-12)
+
+
+def test_the_parts_of_the_hubs_score():
+    wide = (
+        published("covid_quantiles", "example_quantile.parquet")
+        .drop_nulls("model")
+        .pivot("quantile_level", values="predicted")
+    )
+    wis = rm.weighted_interval_score.with_options(
+        quantiles={float(c): c for c in wide.columns if c.startswith("0.")}
+    )
+    figures = published("covid_quantiles", "published_parts.csv").sort("target_type", "model")
+    parts = [wis.with_options(part=part).alias(part) for part in figures.columns[2:]]
+    table = wide.reg.evaluate(
+        "observed", rm.long("0.5", model="model"), by="target_type", metrics=[wis, *parts]
+    )
+    assert_tables_match(
+        table.select(figures.columns).with_columns(pl.col(pl.Float64).round_sig_figs(3)), figures
+    )
+    assert table[figures.columns[2:]].sum_horizontal().to_list() == pytest.approx(
+        table[wis.name].to_list()
+    )
 
 
 def test_covid_forecast_hub():

@@ -1,168 +1,369 @@
-"""Charts and the report."""
+"""What the report says, and how it looks in a browser."""
 
-import datetime as dt
 import html
-import json
 import math
 import re
 import shutil
-import sys
 
+import altair as alt
+import numpy as np
 import polars as pl
 import pytest
-import vl_convert
 from playwright.sync_api import sync_playwright
-from support import ROOT, sample
+from simulated import equal_models
+from support import MARKUP, houses, sample
 
 import polars_regmetrics as rm
 
-HOUSES = pl.read_csv(ROOT / "examples" / "ames.csv", try_parse_dates=True)
-MARKUP = "<img src=x onerror=alert(1)>'\"\\ {{7*7}} a.b[0] 서울</svg>"
+MODELS = ["linear", "forest", "boosting"]
+ERROR = pl.col("a") - pl.col("y")
 
 
-def charts(frame, y="y", p="p", key="h"):
-    plot = frame.reg.plot
-    return [
-        plot.actual_vs_predicted(y, p),
-        plot.residuals(y, p, weights="w"),
-        plot.error_distribution(y, p),
-        plot.segments(y, [p, "base"], by=key, metric="r2"),
-        plot.over_time(
-            y, p, index=(pl.col("t") % 50).cast(pl.Date), every="1d", period="7d", by=key
-        ),
-        plot.calibration(y, [p, "base"]),
-        plot.calibration(y, p, feature=key),
-    ]
+def said(report, kind, flagged=None):
+    rows = report.findings.filter(kind=kind)
+    return " ".join((rows if flagged is None else rows.filter(flagged=flagged))["text"])
 
 
-@pytest.mark.filterwarnings("ignore:.*came out NaN")
-def test_charts_stay_small_and_keep_the_outlier():
-    frame = sample(300_000)
-    frame = frame.with_columns(frame["p"].scatter([5, 6], [1e6, math.nan]))
-    specs = [json.dumps(chart.to_dict(), allow_nan=False) for chart in charts(frame.lazy())]
-    assert max(map(len, specs)) < 100_000
-    for spec in map(json.loads, specs[:3]):
-        cells = [row for data in spec["datasets"].values() for row in data if "rows" in row]
-        assert sum(cell["rows"] for cell in cells) == 299_999
-        far = max(cells, key=lambda cell: cell.get("x") or cell["x_end"])
-        assert (far["rows"], far.get("x") or far["x_end"]) == (1, pytest.approx(1e6, rel=1e-4))
-        assert "1 row of bad data" in spec["title"]["subtitle"]
-
-
-@pytest.mark.parametrize("rows", [0, 1, 200])
-def test_charts_draw_whatever_the_names(rows):
-    names = {"y": MARKUP, "p": MARKUP + "p", "h": MARKUP + "h"}
-    frame = sample(200).head(rows).with_columns(pl.col("h") + MARKUP).rename(names)
-    drawings = [vl_convert.vegalite_to_svg(c.to_dict()) for c in charts(frame, *names.values())]
-    assert not any("<img" in drawing for drawing in drawings)
-    assert MARKUP in html.unescape(drawings[0])
-
-
-def test_a_chart_over_time_shows_the_local_clock():
-    frame = pl.DataFrame({"y": [1], "t": dt.datetime(1970, 1, 2)})
-    frame = frame.with_columns(pl.col("t").dt.replace_time_zone("Asia/Seoul"))
-    spec = frame.reg.plot.over_time("y", 0, index="t", every="1d", period="1d").to_dict()
-    assert [row["time"] for data in spec["datasets"].values() for row in data] == [86_400_000]
-
-
-def test_a_chart_over_time_takes_many_buckets():
-    spec = sample(6000).reg.plot.over_time("y", "p", index="t", every=1, period=5).to_dict()
-    assert [len(data) for data in spec["datasets"].values()] == [6000]
-
-
-def test_a_missing_extra_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "altair", None)
-    with pytest.raises(ModuleNotFoundError, match=r"polars-regmetrics\[plot\]"):
-        sample().reg.plot.residuals("y", "p")
-    with pytest.raises(ModuleNotFoundError, match=r"polars-regmetrics\[plot\]"):
-        sample().reg.report("y", "p")
-
-
-def findings(report, tmp_path):
-    report.save(tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert len(page.encode()) < 3_000_000
-    assert html.escape(page) in report._repr_html_()
-    return html.unescape("\n".join(re.findall("<li[^>]*>(.*)</li>", page)))
+def page_of(report):
+    return html.unescape(re.search('srcdoc="(.*)"', report._repr_html_(), re.DOTALL)[1])
 
 
 def test_findings_on_house_prices(tmp_path):
-    models = pl.selectors.by_name("linear", "forest", "boosting")
-    report = HOUSES.reg.report("price", models, by="neighborhood", features=["living_area", "sold"])
-    text = findings(report, tmp_path)
-    mae = (HOUSES["boosting"] - HOUSES["price"]).abs().mean()
-    assert text.startswith(f"“boosting” has the best MAE: {round(mae, -2):,.0f} ")
-    assert "better than “forest” and “linear”" in text
-    assert "weak spot is living_area ≥" in text
-    assert "There is no R² in 1 segment" in text
+    report = houses().reg.report(
+        "price", MODELS, by="neighborhood", features=["living_area", "sold"]
+    )
+    error = houses()["boosting"] - houses()["price"]
+    assert said(report, "ranking").startswith(
+        "“boosting” is the best of 3 models: it misses by "
+        f"{round(error.abs().mean(), -2):,.0f} on average"
+    )
+    assert "clearly better than “forest” and “linear”" in said(report, "ranking")
+    assert f"{round(-error.mean(), -1):,.0f} too low" in said(report, "bias", flagged=True)
+    assert said(report, "weak_spot", flagged=True).startswith("Where living_area ≥")
+    assert all("“boosting”" in text and "p-value" not in text for text in report.findings["text"])
+    report.save(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert page == page_of(report)
+    assert [
+        html.unescape(text) for text in re.findall("<li[^>]*>(.*)</li>", page)
+    ] == report.findings["text"].to_list()
+
+
+@pytest.mark.parametrize("metric", ["mae", "r2", "bias", "median_ae"])
+def test_the_best_model_leads_whichever_way_is_better(metric):
+    frame = equal_models("normal", 1, 400).with_columns(a=pl.col("y") + 3 * ERROR - 2)
+    assert (
+        frame.reg.report("y", ["a", "b"], metrics=metric, resamples=100)
+        .findings["text"][0]
+        .startswith("“b” is the best")
+    )
+
+
+def test_a_lead_that_could_be_chance_is_not_called_the_best():
+    text = said(equal_models("normal", 1, 400).reg.report("y", ["a", "b"]), "ranking")
+    assert "cannot tell" in text
+    assert "the best" not in text
+
+
+@pytest.mark.parametrize(("shift", "words"), [(4, "too high"), (-4, "too low")])
+def test_bias_is_worded_with_its_sign(shift, words):
+    frame = equal_models("normal", 1, 2000).with_columns(
+        y=pl.col("a") - ERROR.shuffle(0) - shift * (pl.col("x") > 0.5)
+    )
+    report = frame.reg.report("y", "a", features="x")
+    for kind in ("bias", "biased_spot", "calibration"):
+        assert re.search("too (high|low)", said(report, kind, flagged=True))[0] == words
+
+
+def test_a_constant_miss_is_a_finding():
+    assert "4.00 too high" in said(
+        pl.DataFrame({"y": [5] * 100, "p": 9}).reg.report("y", "p"), "bias", flagged=True
+    )
+
+
+def test_models_that_could_not_be_scored_are_in_the_headline():
+    frame = houses().with_columns(
+        pl.when(pl.int_range(pl.len()) < 6).then(math.nan).otherwise(m).alias(m)
+        for m in ("boosting", "linear")
+    )
+    report = frame.reg.report("price", MODELS)
+    assert report.findings["text"][0].startswith(
+        "“linear” and “boosting” could not be scored, so no model can be called the best"
+    )
+    assert all(
+        f"'{model}' is NaN (6 rows)" in said(report, "data", flagged=True)
+        for model in ("boosting", "linear")
+    )
+
+
+def test_a_small_terrible_segment_is_shown():
+    small = equal_models("normal", 1, 9).with_columns(
+        segment=pl.lit(99, pl.Int64), a=pl.col("y") + 100 * ERROR
+    )
+    text = said(
+        pl.concat([equal_models("normal", 40, 100), small]).reg.report("y", "a", by="segment"),
+        "segment",
+    )
+    assert "1 of 41 segments could not be judged" in text
+    assert "“99”" in text
+
+
+def test_segments_that_are_one_cluster_each_get_no_all_clear():
+    text = said(
+        equal_models("normal", 20, 50).reg.report("y", "a", by="segment", cluster="segment"),
+        "segment",
+    )
+    assert "20 of 20 segments could not be judged" in text
+    assert "none" not in text
+
+
+@pytest.mark.parametrize("metric", ["mae", "r2", "bias"])
+def test_each_key_is_judged_alone_too(metric):
+    frame = equal_models("normal", 4, 600).with_columns(
+        half=pl.col("x") > 0.5, a=pl.col("a") + 2 * (pl.col("segment") == 2)
+    )
+    texts = frame.reg.report("y", "a", by=["half", "segment"], metrics=metric).findings.filter(
+        "flagged", kind="segment"
+    )["text"]
+    assert [re.search("By (.*?),.*“(.*?)”, with", text).group(1) for text in texts] == [
+        "segment",
+        "half / segment",
+    ]
+    assert "1 of 4 segments. That is “2”" in texts[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "uneven", "metric"),
+    [
+        ("claims", False, "bias"),
+        ("claims", True, "rmse"),
+        ("normal", False, "r2"),
+        ("lognormal", True, "mae"),
+    ],
+)
+def test_with_nothing_wrong_no_kind_is_flagged_twice_in_four_reports(kind, uneven, metric):
+    options = {
+        "by": "segment",
+        "features": "x",
+        "weights": "w" if uneven else None,
+        "metrics": metric,
+    }
+    reports = (
+        equal_models(kind, 50, 60, uneven=uneven, seed=seed, calibrated=True).reg.report(
+            "y", "a", **options
+        )
+        for seed in range(4)
+    )
+    flagged = pl.concat(report.findings.filter("flagged")["kind"].unique() for report in reports)
+    assert flagged.is_unique().all()
+
+
+@pytest.mark.parametrize(
+    ("factor", "words"),
+    [(2, "clearly worse"), (0.5, "clearly better"), (1, "chance could explain")],
+)
+def test_the_latest_period_against_the_one_before(factor, words):
+    week = pl.int_range(pl.len()) % 3
+    frame = equal_models("normal", 2, 1500).with_columns(
+        week=week, a=pl.col("y") + ERROR * pl.when(week == 2, segment=1).then(factor).otherwise(1)
+    )
+    report = frame.reg.report("y", "a", by="segment", index="week", every=1)
+    text = said(report, "trend", flagged=factor == 2)
+    assert words in text
+    assert ("errors changing within each segment, and “1” adds the most" in text) == (factor != 1)
+
+
+def test_many_models_get_a_leaderboard():
+    models = {f"m{i}": pl.col("y") + ERROR.shuffle(i) * (3 - i / 4) for i in range(8)}
+    page = page_of(
+        equal_models("normal", 1, 500).with_columns(**models).reg.report("y", list(models))
+    )
+    assert "Against “m7”" not in page
+    assert re.findall(r"<td>(m\d)<", page[page.index("Leaderboard") :])[:8] == list(models)[::-1]
+
+
+@pytest.mark.parametrize("honest", [True, False])
+@pytest.mark.parametrize("shape", ["quantile", "interval", "samples"])
+def test_forecasts_of_a_range_get_coverage_in_place_of_the_mean(shape, honest):
+    rng, sd = np.random.default_rng(1), 1 if honest else 0.5
+    frame = pl.DataFrame(
+        {"y": rng.normal(size=2000), "x": rng.normal(0, sd, (2000, 9)), "q": 1.2816 * sd}
+    )
+    predicted, metric = {
+        "quantile": ("q", rm.pinball.with_options(quantile=0.9)),
+        "interval": ("q", rm.interval_score.with_options(lower=-pl.col("q"), upper="q", level=0.8)),
+        "samples": ("x", "crps"),
+    }[shape]
+    report = frame.reg.report("y", predicted, metrics=metric)
+    assert not said(report, "bias")
+    assert "of the actuals lie" in said(report, "calibration", flagged=not honest)
+
+
+ZEROS = sample(2000).with_columns(y=pl.col("y") * (pl.col("q") > 0.7))
 
 
 @pytest.mark.parametrize(
     ("frame", "options", "words"),
     [
         (sample(1), {}, "because the actual has no spread"),
-        (sample(200).with_columns(y=5), {}, "no R² in 3 segments"),
-        (sample(200).with_columns(p=None), {}, "No model has a usable MAE"),
-        (sample(200).with_columns(p=math.nan), {}, "'p' is NaN"),
-        (sample(200).with_columns(p="y"), {}, "The MAE of “p” is 0."),
-        (sample().clear(), {}, "No model has a usable MAE"),
-        (
-            sample(200).with_columns(base=pl.col("p") + 1e-9),
-            {"predicted": ["p", "base"], "metrics": "r2"},
-            "best R²",
-        ),
-        (sample(200).with_columns(base="p"), {"predicted": ["p", "base"]}, "cannot tell"),
-        (
-            sample(200),
-            {"weights": "w", "cluster": pl.col("t") // 5, "metrics": "median_ae"},
-            "median_ae",
-        ),
-        (sample(2000), {}, "none is clearly worse"),
-        (sample(200), {"cluster": "g"}, "at least 10 clusters"),
-        (sample(2000).with_columns(y=pl.col("y") * (pl.col("q") > 0.8)), {}, "MAE favours"),
-        (
-            sample(2000).with_columns(y=pl.col("p") + pl.col("q") - 0.5 + 50 * (pl.col("p") > 30)),
-            {},
-            "clearly off on average in 1 of 10",
-        ),
+        (sample(200).with_columns(p=None), {}, "“p” could not be scored"),
+        (sample(200).with_columns(p="y"), {}, "misses by 0 on average"),
+        (sample().clear(), {}, "“p” could not be scored"),
+        (sample(200), {"metrics": "max_error"}, "rests on the most extreme row"),
+        (sample(200), {"cluster": "h"}, "too few rows, or groups of rows"),
+        (sample(200).with_columns(p=1), {"metrics": "gini", "resamples": 50}, "does not vary"),
+        (ZEROS, {}, "MAE favours a model that predicts 0"),
         (
             sample(2000).with_columns(easy=pl.when(pl.col("y") < 4).then("base")),
             {"predicted": ["easy", "p"]},
-            "“p” is best on the rows that all models predict",
+            "“p” is the best",
         ),
         (sample(200), {"predicted": ["p", -5], "metrics": "rmsle"}, "no RMSLE for “literal”"),
-        (sample(200), {"by": pl.duration(days="g")}, "Of 3 segments"),
-        (sample(150_000), {"by": pl.col("t") % 10_000}, "Of 10,000 segments"),
+        (
+            sample(200),
+            {"by": pl.duration(days="g").alias("model"), "predicted": ["p"]},
+            "3 segments",
+        ),
+        (
+            sample(200),
+            {"per": pl.col("t") // 10, "index": "t", "every": 100},
+            "with all rows pooled",
+        ),
     ],
 )
-def test_odd_data_gives_a_sensible_page(frame, options, words, tmp_path):
+def test_odd_data_gives_true_words(frame, options, words):
     usual = {"actual": "y", "predicted": "p", "by": "g", "features": ["h", "q"]}
-    assert words in findings(rm.report(frame, **usual | options), tmp_path)
+    report = rm.report(frame, **usual | options)
+    assert words in " ".join(report.findings["text"])
+    assert words in html.unescape(page_of(report))
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_in_a_browser(tmp_path):
-    frame = sample(2000).with_columns(
-        pl.col("h") + MARKUP, p=pl.when(h="a").then(pl.col("p") * 2).otherwise("p")
+def test_zeros_without_weight_are_no_problem_and_a_weight_is_named_truly():
+    report = ZEROS.reg.report("y", "p", weights=(pl.col("y") > 0).alias("sold"))
+    assert not said(report, "data")
+    assert "weighted by 1 / w" in page_of(sample().reg.report("y", "p", weights=1 / pl.col("w")))
+
+
+def test_digits_tell_values_apart_and_add_up():
+    frame = equal_models("normal", 1, 300).with_columns(
+        a=pl.col("y") + 1013 + ERROR / 1000, y=pl.col("y") + 1013
     )
-    y, p, h = MARKUP, MARKUP + "p", MARKUP + "h"
-    frame = frame.rename({"y": y, "p": p, "h": h})
-    frame.reg.report(y, [p, "hi"], by=h, features=[h]).save(tmp_path / "report.html")
-    address = (tmp_path / "report.html").as_uri()
+    page = page_of(frame.reg.report("y", "a", metrics="r2"))
+    lower, upper = map(float, re.search(r"<small>(\S+) to (\S+)</small>", page).groups())
+    assert 0.999999 < lower < upper < 1
+    cells = re.findall("<td>(.*?)</td>", page[page.index("five largest") :])[1:4]
+    actual, predicted, error = (float(cell.replace(",", "").replace("−", "-")) for cell in cells)
+    assert predicted - actual == pytest.approx(error, rel=1e-6)
+    assert error != 0
+
+
+def test_a_data_transformer_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with alt.data_transformers.enable("json"):
+        page = page_of(sample().reg.report("y", "p"))
+    assert page == page_of(sample().reg.report("y", "p"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_ten_thousand_segments_fit_with_every_model():
+    frame = sample(150_000).with_columns(store=pl.format("store number {}", pl.col("t") % 10_000))
+    page = page_of(frame.reg.report("y", ["p", "base", "lo", "hi"], by="store"))
+    rows = re.findall("<tr><td>store number .*", page)
+    assert len(rows) == 10_000
+    assert {row.count("<td>") for row in rows} == {7}
+    assert len(page.encode()) < 3_000_000
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium on the PATH")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        for width in (1200, 360):
-            page, events = (
-                browser.new_page(viewport={"width": width, "height": 800}, offline=True),
-                [],
-            )
-            page.on("request", lambda request, events=events: events.append(request.url))
-            page.on("console", lambda message, events=events: events.append(message.text))
-            page.goto(address)
-            assert events == [address]
-            assert page.inner_text("h1") == f"Predictions of {MARKUP}"
-            assert f"a{MARKUP}" in page.inner_text("main")
-            assert page.locator("img, script").count() == 0
-            assert page.locator("figure > svg").count() == 5
-            assert page.evaluate("document.documentElement.scrollWidth") == width
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    """A page with markup and control characters in every name, six metrics and 200 segments."""
+    key = pl.format("{} {}", pl.col("t") % 200, pl.lit(MARKUP + "\x0b"))
+    frame = sample(4000).with_columns(pl.col("y", "p", "hi") * 1000, h=key)
+    y, p, h = MARKUP, MARKUP + "p", MARKUP + "h"
+    metrics = ["mae", "rmse", "r2", "bias", "mape", "median_ae"]
+    report = frame.rename({"y": y, "p": p, "h": h}).reg.report(
+        y, [p, "hi"], by=h, features=[h], metrics=metrics, index="t", every=1000, resamples=40
+    )
+    path = tmp_path_factory.mktemp("page") / "report.html"
+    report.save(path)
+    return path.as_uri()
+
+
+def opened(browser, address, width=1200, **options):
+    page = browser.new_page(viewport={"width": width, "height": 800}, offline=True, **options)
+    page.goto(address)
+    return page
+
+
+def test_the_page_loads_nothing_and_keeps_text_as_text(browser, address):
+    page, events = browser.new_page(offline=True), []
+    page.on("request", lambda request: events.append(request.url))
+    page.on("console", lambda message: events.append(message.text))
+    page.goto(address)
+    assert events == [address]
+    assert page.inner_text("h1") == f"Predictions of {MARKUP}"
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("width", "media"), [(320, "screen"), (360, "screen"), (700, "print"), (1200, "screen")]
+)
+def test_no_column_is_lost_and_chart_text_is_readable(browser, address, width, media):
+    page = opened(browser, address, width)
+    page.emulate_media(media=media)
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    lost = """[...document.querySelectorAll("td")].filter(cell => {
+        const own = cell.getBoundingClientRect(), box =
+        cell.closest(".table").getBoundingClientRect(); const spills = own.right > box.right + 1 ||
+        cell.scrollWidth > cell.clientWidth + 1; return cell.textContent && (spills || own.width ==
+        0);
+    }).length"""
+    assert page.evaluate(lost) == 0
+    sizes = """[...document.querySelectorAll("svg text")].map(
+        text => parseFloat(text.getAttribute("font-size")) *
+        text.ownerSVGElement.getScreenCTM().a)"""
+    assert min(page.evaluate(sizes)) >= 11
+    if media == "print":
+        assert page.evaluate(
+            "[...document.querySelectorAll('.rows')].every(r => r.scrollHeight <= "
+            "r.clientHeight + 1)"
+        )
+
+
+def test_search_finds_a_segment_and_a_column_sorts(browser, address):
+    page = opened(browser, address)
+    rows = page.locator(".searchable tbody tr:visible")
+    page.get_by_role("searchbox").fill("137 <IMG")
+    assert rows.count() == 1
+    assert rows.inner_text().startswith(f"137 {MARKUP}")
+    page.get_by_role("searchbox").fill("")
+    page.locator(".searchable th").last.click()
+    values = [
+        float(text.replace(",", "")) for text in rows.locator("td:last-child").all_inner_texts()
+    ]
+    assert len(values) == 200
+    assert values == sorted(values)
+
+
+def test_the_page_reads_without_its_script_and_follows_dark_mode(browser, address):
+    page = opened(browser, address, java_script_enabled=False)
+    assert page.locator(".searchable tbody tr:visible").count() == 200
+    page = opened(browser, address, color_scheme="dark")
+    colours = (
+        "[getComputedStyle(document.body).backgroundColor, "
+        "getComputedStyle(document.querySelector('svg text')).fill]"
+    )
+    page.wait_for_load_state()
+    background, text = (
+        max(map(int, re.findall(r"\d+", c)), default=255) for c in page.evaluate(colours)
+    )
+    assert background < 60 < 200 < text

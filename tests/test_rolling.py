@@ -135,3 +135,17 @@ def test_an_odd_row_touches_only_its_own_windows(odd):
 def test_mistakes_are_named(options, error, message):
     with pytest.raises(error, match=message):
         rm.rolling(sample().with_columns(day=pl.col("t").cast(pl.Date)), "y", "p", **options)
+
+
+def test_weeks_as_a_timedelta_start_on_a_monday():
+    frame = sample().with_columns(pl.col("t").cast(pl.Date))
+    tables = [
+        frame.reg.rolling("y", "p", index="t", every=span) for span in (dt.timedelta(weeks=2), "2w")
+    ]
+    assert_tables_match(*tables)
+    assert {day.weekday() for day in tables[0]["t"]} == {0}
+
+
+def test_windows_in_several_batches(monkeypatch):
+    monkeypatch.setattr("polars_regmetrics._engine.windows._AT_A_TIME", 3)
+    check_steps(Variant("r2"), sample(), 1, 13, None)

@@ -22,7 +22,7 @@ from support import (
 
 import polars_regmetrics as rm
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*came out NaN")
+pytestmark = pytest.mark.filterwarnings("ignore:.*came out NaN", "ignore:`n` counts")
 
 SAMPLE = ROOT / "tests" / "data" / "summary-format-1.parquet"
 

@@ -10,7 +10,15 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 from scipy import stats
-from support import ROOT, assert_tables_match, every_metric, published, sample, weighted_or_not
+from support import (
+    ROOT,
+    assert_tables_match,
+    every_metric,
+    published,
+    quietly,
+    sample,
+    weighted_or_not,
+)
 
 import polars_regmetrics as rm
 
@@ -76,9 +84,9 @@ def test_the_interval_of_a_mean_is_the_textbook_one(clusters):
 @weighted_or_not
 def test_every_metric_agrees_with_a_plain_bootstrap(variant, weights):
     frame = sample(1500).with_columns(pl.col("y", "p", "base", "lo", "hi") + 10)
-    value, lower, upper = frame.reg.evaluate(
-        "y", "p", weights=weights, metrics=variant.metric, confidence=0.9, resamples=300
-    ).row(0)[2:]
+    frame = frame.with_columns(pl.col("hi") + pl.col("q"))  # or the intervals' width is a constant
+    options = {"weights": weights, "metrics": variant.metric, "confidence": 0.9, "resamples": 200}
+    value, lower, upper = frame.lazy().reg.evaluate("y", "p", **options).collect().row(0)[2:]
     assert value == pytest.approx(frame.select(variant.expr(weights)).item(), rel=1e-11)
     if variant.name == "max_error" or variant.options.get("normalize") == "range":
         assert lower is upper is None
@@ -114,19 +122,21 @@ def test_unsound_intervals_are_null(metric):
 
     assert None not in bounds(sample(12))
     assert bounds(sample(9)) == (None, None)
-    assert bounds(sample(500), cluster="g") == (None, None)
+    assert None not in bounds(sample(500), cluster="g")
+    assert bounds(sample(500), cluster="h") == (None, None)
     assert bounds(sample(500).with_columns(p="y")) == (None, None)
     assert bounds(sample(500).with_columns(p=math.nan)) == (None, None)
 
 
-def test_one_miss_in_many_gets_about_the_binomial_bound():
-    frame = pl.DataFrame({"y": [0] * 199 + [9]})
-    table = frame.reg.evaluate("y", 0, metrics=rm.within.with_options(tolerance=1), confidence=0.95)
-    exact = stats.binomtest(199, 200).proportion_ci()
-    assert table["within_lower", "within_upper"].row(0) == pytest.approx(exact, abs=0.005)
+@pytest.mark.parametrize("misses", [0, 1, 2, 3, 4, 10, 100, 200])
+def test_a_share_gets_about_the_exact_binomial_bounds(misses):
+    frame = pl.DataFrame({"y": [1] * (200 - misses) + [9] * misses})
+    table = frame.reg.evaluate("y", 1, metrics=rm.within.with_options(tolerance=1), confidence=0.95)
+    exact = stats.binomtest(200 - misses, 200).proportion_ci()
+    assert table["within_lower", "within_upper"].row(0) == pytest.approx(exact, abs=1e-6)
 
 
-def test_the_seed_alone_decides(tmp_path):
+def test_threads_and_chunks_change_nothing_and_the_seed_only_a_median(tmp_path):
     code = """
 import sys, polars as pl, support
 frame = support.sample(30_000)
@@ -146,10 +156,14 @@ pl.concat(tables).collect().write_parquet(sys.argv[3])
 
     first = run(1, 30_000, 0)
     assert_tables_match(run(5, 777, 0), first)
-    assert (run(1, 30_000, 1)["r2_lower"] != first["r2_lower"]).all()
+    reseeded = run(1, 30_000, 1)
+    assert (reseeded["median_ae_lower"] != first["median_ae_lower"]).any()
+    assert_tables_match(reseeded.select("^r2.*$"), first.select("^r2.*$"))
 
 
-@pytest.mark.parametrize("options", [{"confidence": 95}, {"resamples": 10}, {"seed": -1}])
+@pytest.mark.parametrize(
+    "options", [{"confidence": 95}, {"resamples": 10}, {"resamples": 10**9}, {"seed": -1}]
+)
 def test_bad_options(options):
     with pytest.raises(ValueError, match=f"`{next(iter(options))}` must be"):
         sample().lazy().reg.evaluate("y", "p", **{"confidence": 0.95} | options)
@@ -169,7 +183,10 @@ def test_compare_agrees_with_a_paired_t_test_and_holm():
         p=pl.col("y") + (pl.col("p") - pl.col("y")) * (0.9 + 0.09 * pl.col("trial")),
         rival=pl.when(pl.col("w") > 0.5).then("rival"),
     )
-    table = frame.reg.compare("y", "p", baseline="rival", by="trial", metric="mae")
+    with pytest.warns(
+        rm.RegmetricsWarning, match=f"{frame['rival'].null_count():,} of 12,000 rows"
+    ):
+        table = frame.reg.compare("y", "p", baseline="rival", by="trial", metric="mae")
     for row, part in zip(
         table.iter_rows(named=True), frame.drop_nulls().partition_by("trial"), strict=True
     ):
@@ -178,7 +195,7 @@ def test_compare_agrees_with_a_paired_t_test_and_holm():
         assert (row["n"], row["value"]) == pytest.approx((len(part), own.mean()))
         assert row["baseline_value"] == pytest.approx(other.mean())
         assert row["difference"] == pytest.approx(own.mean() - other.mean())
-        assert (row["lower"], row["upper"]) == pytest.approx(test.confidence_interval(), abs=0.004)
+        assert (row["lower"], row["upper"]) == pytest.approx(test.confidence_interval(), abs=0.0002)
     assert table["verdict"].to_list() == ["model is better", "cannot tell", "baseline is better"]
     a, b, c = table["p_value"].sort()
     holm = [3 * a, max(3 * a, 2 * b), max(3 * a, 2 * b, c)]
@@ -199,21 +216,26 @@ def test_compare_agrees_with_a_paired_t_test_and_holm():
 )
 def test_the_verdict_follows_the_direction_of_the_metric(metric, shifts, verdict):
     frame = trials(1, 1000).with_columns(pl.col("p") + shifts[0], pl.col("rival") + shifts[1])
-    assert frame.reg.compare("y", "p", baseline="rival", metric=metric)["verdict"].item() == verdict
+    table = quietly(frame.reg.compare, "y", "p", baseline="rival", metric=metric)
+    assert table["verdict"].item() == verdict
 
 
 def test_compare_claims_nothing_from_rounding_or_a_short_run_of_luck():
     frame = trials(15, 500).with_columns(rival=2.1 * pl.col("p") + 1)
     table = frame.reg.compare("y", "p", baseline="rival", by="trial", metric="pearson")
     assert set(table["p_value"]) == {1}
-    no_events = pl.DataFrame({"y": [0] * 12}).reg.compare("y", 0.2, baseline=0)
-    assert no_events["p_value"].item() == pytest.approx(stats.binomtest(12, 12).pvalue)
+    with pytest.warns(rm.RegmetricsWarning, match="every actual is 0"):
+        no_events = pl.DataFrame({"y": [0] * 12}).reg.compare("y", 0.2, baseline=0)
+    assert no_events["p_value", "verdict"].row(0) == (None, "cannot tell")
 
 
 def test_compare_with_nothing_to_tell():
     frame = sample().with_columns(p_same="p", p_none=None, p_nan=math.nan)
-    with pytest.warns(RuntimeWarning, match="fill_nan"):
+    with pytest.warns(RuntimeWarning) as caught:
         table = frame.lazy().reg.compare("y", cs.starts_with("p"), baseline="p")
+    of_nan, of_missing = (str(warning.message) for warning in caught)
+    assert "fill_nan" in of_nan
+    assert "60 of 60 rows with an actual are left out of the comparison for 'p_none'" in of_missing
     assert table["model", "n", "p_value", "p_adjusted"].rows() == [
         ("p_same", 60, 1.0, 1.0),
         ("p_none", 0, None, None),
@@ -238,6 +260,7 @@ def test_diebold_mariano_reproduces_published_results():
         assert result == pytest.approx((statistic, p_value), rel=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:.*(left out of the comparison|could not be judged)")
 def test_diebold_mariano_one_step_ahead_is_a_paired_t_test():
     frame = sample().with_columns(pl.when(pl.col("t") % 7 > 0).then("base"))
 
@@ -268,6 +291,7 @@ def test_diebold_mariano_one_step_ahead_is_a_paired_t_test():
 
 
 @weighted_or_not
+@pytest.mark.filterwarnings("ignore:.*(left out of the comparison|could not be judged)")
 def test_a_zero_scale_leaves_diebold_mariano_null_unless_the_data_is_bad(weights):
     frame = pl.DataFrame(
         {"t": range(6), "y": 0.0, "p": [1.0, 0, 1, 0, 1, 1], "base": [2, 3, 1] * 2, "w": [1, 2] * 3}

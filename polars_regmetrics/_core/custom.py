@@ -3,14 +3,20 @@
 import functools
 import inspect
 import math
+import uuid
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, get_args, overload
+from typing import Any, Concatenate, Literal, Protocol, TypeAlias, overload
 
 import polars as pl
 
-from .metric import Better, Formula, Metric, P, Traits
+from .definition import ANY_VALUE, Definition, RowLoss
+from .direction import Direction
+from .inputs import ACTUAL, PREDICTION, SHARED, listed
+from .metric import Better, Metric, P
 from .options import one_of
-from .reductions import Rows
+from .rows import Rows
+
+Formula: TypeAlias = Callable[Concatenate[Rows, P], pl.Expr]
 
 
 class _MetricDecorator(Protocol):
@@ -37,11 +43,12 @@ def metric(
 ) -> Any:
     """Define a metric from reductions, as the built-in ones are.
 
-    The function takes `(rows, actual, predicted, *, options...)` and combines the reductions
-    of `rows` (see `Rows`). Its name becomes the metric's.
-
     Parameters
     ----------
+    formula
+        A function of `(rows, actual, predicted, *, options...)` that combines the reductions of
+        `rows` (see `Rows`). Its name becomes the metric's. Further positional arguments are
+        columns, which a table takes as options.
     better
         Which values are better: "lower", "higher", "zero" (nearer to it) or "neither".
     range
@@ -57,23 +64,7 @@ def metric(
     >>> pl.DataFrame({"y": [0, 4], "p": [1, 3]}).select(spread_ratio("y", "p")).item()
     0.25
     """
-    one_of(*get_args(Better)).check("better", better)
-    if not range[0] < range[1]:
-        raise ValueError(f"`range` must be (lowest, highest), got {range!r}")
-    names = (columns,) if isinstance(columns, str) else tuple(columns)
-    traits = Traits(better, range, columns=names, guarded=True)
-
-    def define(formula: Formula[...]) -> Metric[...]:
-        defined = Metric(formula, traits)
-        if len(defined._positional) < 2:
-            raise TypeError(
-                f"{formula.__name__} must take `(rows, actual, predicted)` under `rm.metric`, "
-                "or `(actual, predicted)` under `rm.loss`"
-            )
-        if unknown := set(names) - set(defined._parameters.parameters):
-            raise ValueError(f"`columns` names {sorted(unknown)}, which are not arguments")
-        return defined
-
+    define = functools.partial(_define, "to prove", better=better, range=range, columns=columns)
     return define if formula is None else define(formula)
 
 
@@ -86,7 +77,13 @@ def loss(
 def loss(row_loss: Callable[..., pl.Expr] | None = None, /, **traits: Any) -> Any:
     """Define a metric as the weighted mean of a row-level loss.
 
-    The function takes `(actual, predicted, *, options...)`. Traits are as for `metric`.
+    Parameters
+    ----------
+    row_loss
+        A function of `(actual, predicted, *, options...)` that gives each row's loss. Further
+        positional arguments are columns, which a table takes as options.
+    **traits
+        `better`, `range` and `columns`, as for `metric`.
 
     Examples
     --------
@@ -105,6 +102,42 @@ def loss(row_loss: Callable[..., pl.Expr] | None = None, /, **traits: Any) -> An
         first = inspect.Parameter("rows", inspect.Parameter.POSITIONAL_ONLY)
         rest = inspect.signature(row_loss).parameters.values()
         vars(formula)["__signature__"] = inspect.Signature([first, *rest])
-        return metric(**traits)(formula)
+        return _define(RowLoss(), formula, **traits)
 
     return define if row_loss is None else define(row_loss)
+
+
+def _define(
+    loss: RowLoss | Literal["to prove"],
+    formula: Formula[...],
+    *,
+    better: Better = "lower",
+    range: tuple[float, float] = ANY_VALUE,
+    columns: Sequence[str] = (),
+) -> Metric[...]:
+    one_of(*map(str, Direction)).check("better", better)
+    if not range[0] < range[1]:
+        raise ValueError(f"`range` must be (lowest, highest), got {range!r}")
+    name, parameters = formula.__name__, inspect.signature(formula).parameters
+    positional = [key for key, p in parameters.items() if p.kind != p.KEYWORD_ONLY][1:]
+    if len(positional) < 2:
+        raise TypeError(
+            f"{name} must take `(rows, actual, predicted)` under `rm.metric`, "
+            "or `(actual, predicted)` under `rm.loss`"
+        )
+    if unknown := set(listed(columns)) - set(parameters):
+        raise ValueError(f"`columns` names {sorted(unknown)}, which are not arguments")
+    actual, predicted, *further = positional
+    inputs = dict.fromkeys([*further, *listed(columns)], SHARED)
+    definition = Definition(
+        formula,
+        name,
+        name,
+        uuid.uuid4().hex,
+        inputs=inputs | {actual: ACTUAL, predicted: PREDICTION},
+        direction=Direction(better),
+        range=(float(range[0]), float(range[1])),
+        loss=loss,
+        guarded=True,
+    )
+    return Metric(definition)

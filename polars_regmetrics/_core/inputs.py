@@ -1,19 +1,44 @@
 """How arguments become Float64 expressions, and how results get their names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
+
+from . import compat
 
 # A caller may pass a name, a number or an expression; a formula always receives an expression.
 # The union with Any lets one signature be type-checked from both sides.
 Column: TypeAlias = pl.Expr | Any
+Shape: TypeAlias = Literal["number", "levels", "samples"]
+
+
+@dataclass(frozen=True)
+class Input:
+    """An argument of a metric that is read from the frame.
+
+    A table fills in the "actual" and each model's "prediction". The others are set as options:
+    columns of a "model", such as its bounds, and columns that are "shared", such as a scale.
+    """
+
+    owner: Literal["actual", "prediction", "model", "shared"]
+    shape: Shape = "number"
+    may_be_infinite: bool = False
+
+
+ACTUAL, PREDICTION, SHARED = Input("actual"), Input("prediction"), Input("shared")
+POINT = {"actual": ACTUAL, "predicted": PREDICTION}
 
 
 def is_number(value: object) -> bool:
     return isinstance(value, Real | Decimal)
+
+
+def listed(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
 def as_expr(value: Column, role: str) -> pl.Expr:
@@ -32,40 +57,78 @@ def as_expr(value: Column, role: str) -> pl.Expr:
         return pl.lit(value)
     raise TypeError(
         f"`{role}` must be a column name, a number or an expression, not "
-        f"{type(value).__name__}; to score arrays, put them in a DataFrame or use `Series.reg`"
+        f"{type(value).__name__}; to score arrays, use `rm.rmse.score(y, pred)` and the like, "
+        "or `rm.rmse.scorer()` for scikit-learn"
     )
 
 
-def as_float(column: pl.Expr, name: str, dtype: pl.DataType) -> pl.Expr:
-    """Cast to Float64, unless that would be meaningless or depend on a hidden unit."""
-    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-        return column if dtype == pl.Float64 else column.cast(pl.Float64)
+def as_floats(column: pl.Expr, dtype: pl.DataType | None, name: str, shape: Shape) -> pl.Expr:
+    """Cast to Float64, or samples to a List of it. Without a type, Polars refuses what it must."""
+    if shape == "samples":
+        if dtype is not None and not _holds_samples(dtype):
+            raise TypeError(
+                f"column {name!r} has type {dtype}, but samples are a List or an Array of numbers: "
+                "gather them with `pl.concat_list`, or from rows with `group_by(...).agg(...)`"
+            )
+        samples = column.cast(pl.List(pl.Float64))
+        return pl.when(samples.list.len() > 0).then(samples)
+    if dtype is None:
+        return (column + 0.0).cast(pl.Float64)
+    if not _holds_numbers(dtype):
+        raise TypeError(f"column {name!r} has type {dtype}, which is not numeric: {_cure(dtype)}")
+    return column if dtype == pl.Float64 else column.cast(pl.Float64)
+
+
+def _holds_numbers(dtype: Any) -> bool:
+    return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
+
+
+def _holds_samples(dtype: pl.DataType) -> bool:
+    return (
+        _holds_numbers(dtype.inner) if isinstance(dtype, pl.List | pl.Array) else dtype == pl.Null
+    )
+
+
+def _cure(dtype: pl.DataType) -> str:
     if dtype == pl.Duration:
-        cure = "choose a unit with `.dt.total_seconds()` or the like"
-    elif dtype.is_temporal():
-        cure = "subtract a starting point and choose a unit with `.dt.total_seconds()` or the like"
-    elif dtype in (pl.Categorical, pl.Enum):
-        cure = "if it holds numbers, convert it with `.cast(pl.String).cast(pl.Float64)`"
-    else:
-        cure = "if it holds numbers, convert it with `.cast(pl.Float64)`"
-    raise TypeError(f"column {name!r} has type {dtype}, which is not numeric: {cure}")
+        return "choose a unit with `.dt.total_seconds()` or the like"
+    if dtype.is_temporal():
+        return "subtract a starting point and choose a unit with `.dt.total_seconds()` or the like"
+    if dtype in (pl.List, pl.Array):
+        namespace = "list" if dtype == pl.List else "arr"
+        return f"score samples with `crps`, or reduce each row with `.{namespace}.mean()`"
+    if dtype == pl.Struct:
+        return "pick a field with `.struct.field(...)`"
+    if dtype in (pl.Categorical, pl.Enum):
+        return "if it holds numbers, convert it with `.cast(pl.String).cast(pl.Float64)`"
+    return "if it holds numbers, convert it with `.cast(pl.Float64)`"
 
 
 def on_floats(
-    name: str, inputs: Mapping[str, Column], build: Callable[[dict[str, pl.Expr]], pl.Expr]
+    name: str, inputs: Sequence[tuple[Input, pl.Expr]], build: Callable[..., pl.Expr]
 ) -> pl.Expr:
-    """Give `build` the inputs as Float64 once their types are known, and name its result."""
-    exprs = {role: as_expr(value, role) for role, value in inputs.items()}
-    roles = list(exprs)
-    expanding = [role for role in roles if exprs[role].meta.has_multiple_outputs()]
-    expanding.sort(key=lambda role: {"actual": 1, "weights": 2}.get(role, 0))
+    """Give `build` the inputs as floats once their types are known, and name its result."""
+    expanding = [i for i, (_, column) in enumerate(inputs) if column.meta.has_multiple_outputs()]
+    expanding.sort(key=lambda i: {"actual": 1, "shared": 2}.get(inputs[i][0].owner, 0))
+    # Polars asks several times for each query.
+    built: dict[tuple[Any, ...], pl.Expr] = {}
 
-    def planned(typed: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
-        names, floats = {}, {}
-        for role, (expr, dtype) in zip(roles, typed, strict=True):
-            names[role] = expr.meta.output_name(raise_if_undetermined=False) or role
-            floats[role] = as_float(expr, names[role], dtype)
-        return build(floats).alias(f"{names[expanding[0]]}_{name}" if expanding else name)
+    def planned(typed: compat.Typed) -> pl.Expr:
+        key = tuple((str(column), dtype) for column, dtype in typed)
+        if key not in built:
+            floats = (
+                as_floats(column, dtype, _name(column), declared.shape)
+                for (column, dtype), (declared, _) in zip(typed, inputs, strict=True)
+            )
+            result = build(*floats)
+            if expanding:
+                result = compat.named_after(result, typed[expanding[0]][0], f"_{name}")
+            built[key] = result
+        return built[key]
 
-    result = pl.pipe_with_dtype(list(exprs.values()), planned)
+    result = compat.with_types([column for _, column in inputs], planned)
     return result if expanding else result.alias(name)
+
+
+def _name(column: pl.Expr) -> str:
+    return column.meta.output_name(raise_if_undetermined=False) or str(column)

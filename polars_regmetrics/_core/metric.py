@@ -1,62 +1,73 @@
-"""What a metric is: a formula over reductions, its traits, and the options chosen for it."""
+"""The public face of a definition, and the register of built-in metrics."""
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
-import math
-import operator
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping
 from difflib import get_close_matches
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, TypeAlias, overload
 
 import polars as pl
 
-from .direct import DirectRows
-from .inputs import Column, as_expr, is_number, on_floats
-from .options import Rule
-from .partial import PartialRows, State
-from .reductions import NAN, Rows
+from . import compat
+from .arrays import score_arrays, scorer_for
+from .definition import Definition
+from .direction import Direction
+from .docstrings import documented
+from .inputs import SHARED, Column, as_expr, on_floats
+from .other_names import OTHER_NAMES
+from .rows import Reducer
 
 P = ParamSpec("P")
 Better: TypeAlias = Literal["lower", "higher", "zero", "neither"]
-Formula: TypeAlias = Callable[Concatenate[Rows, P], pl.Expr]
 
 BUILT_IN: dict[str, Metric[...]] = {}
 
 
-@dataclass(frozen=True)
-class Traits:
-    better: Better = "lower"
-    range: tuple[float, float] = (0.0, math.inf)
-    domain: str = "any finite values"
-    # Keyword options that are read from the frame, as positional arguments always are.
-    columns: tuple[str, ...] = ()
-    rules: Mapping[str, Rule] = field(default_factory=dict)
-    # Look for bad rows with an aggregate of its own. A formula through which NaN and infinity
-    # propagate by themselves is faster without.
-    guarded: bool = False
-
-
 class Metric(Generic[P]):
-    """A metric. Call it for an expression, or pass it to a table in `metrics=`."""
+    """A metric. Call it for an expression, or pass it to a table in `metrics=`.
 
-    def __init__(self, formula: Formula[P], traits: Traits) -> None:
-        functools.update_wrapper(self, formula)
-        self._formula: Callable[..., pl.Expr] = formula
-        self._traits = traits
-        self._kind: str = formula.__name__
-        self._name = self._kind
-        self._options: dict[str, Any] = {}
-        parameters = list(inspect.signature(formula).parameters.values())[1:]
-        self._parameters = inspect.Signature(parameters)
+    Two metrics are equal if they have the same formula, name and options.
+
+    Examples
+    --------
+    >>> rm.r2.name, rm.r2.better, rm.r2.range
+    ('r2', 'higher', (-inf, 1.0))
+    >>> rm.huber.with_options(delta=2) == rm.huber.with_options(delta=2.0)
+    True
+    """
+
+    def __init__(self, definition: Definition) -> None:
+        functools.update_wrapper(self, definition.formula, updated=())
+        self._definition = definition
+        if definition.family:
+            self.__doc__ = documented(definition)
+        parameters = list(definition.signature.parameters.values())
         keyword = inspect.Parameter.KEYWORD_ONLY
-        self._positional = [p.name for p in parameters if p.kind != keyword]
-        weights = inspect.Parameter("weights", keyword, default=None)
-        parameters.insert(len(self._positional), weights)
+        positional = sum(parameter.kind != keyword for parameter in parameters)
+        parameters.insert(positional, inspect.Parameter("weights", keyword, default=None))
         self.__signature__ = inspect.Signature(parameters, return_annotation=pl.Expr)
+
+    @property
+    def name(self) -> str:
+        """The name of the metric's column in a result."""
+        return self._definition.name
+
+    @property
+    def better(self) -> Better:
+        """Which values are better: "lower", "higher", "zero" (nearer to it) or "neither"."""
+        return self._definition.direction.value
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The lowest and highest value that the metric can take."""
+        return self._definition.range
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options that `with_options` has set."""
+        return dict(self._definition.options)
 
     @overload
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> pl.Expr: ...
@@ -65,184 +76,191 @@ class Metric(Generic[P]):
     def __call__(self, *args: Column, weights: Column | None, **options: Any) -> pl.Expr: ...
 
     def __call__(self, *args: Any, **kwargs: Any) -> pl.Expr:
-        weights = kwargs.pop("weights", None)
-        called = self._given(*args, **kwargs)
-        inputs = called._inputs()
-        called._check_formula()
-        if weights is not None:
-            inputs["weights"] = weights
-        return on_floats(self._name, inputs, called._expression)
+        # On small frames building the expression costs more than running it. Only calls by
+        # name are kept, since an expression may hold data, and a user's formula may read globals.
+        by_name = all(type(value) is str for value in (*args, *kwargs.values()))
+        build = _kept_expression if by_name and self._definition.family else _expression
+        return build(self._definition, *args, **kwargs)
 
     def with_options(self, **options: Any) -> Metric[...]:
-        """This metric with options set, for `metrics=`.
+        """This metric with `options` set, for `metrics=`.
+
+        An option that is a column may hold `{model}`, which a table fills in for each model.
 
         Examples
         --------
         >>> rm.huber.with_options(delta=2.0)
         huber(delta=2.0)
+        >>> rm.coverage.with_options(lower="{model}-lo-90", upper="{model}-hi-90").options
+        {'lower': '{model}-lo-90', 'upper': '{model}-hi-90'}
         """
         if "weights" in options:
             raise TypeError("`weights` is not an option: pass it to the table, beside `metrics=`")
-        return self._given(**options)
+        return Metric(self._definition.given(**options))
+
+    def score(self, actual: Any, predicted: Any, *, weights: Any = None) -> float:
+        """The metric of arrays, lists or Series, as a number.
+
+        Parameters
+        ----------
+        actual, predicted
+            Of one length, and matched by position. Samples are a matrix, or a list for each row.
+        weights
+            The weight of each row.
+
+        Returns
+        -------
+        The value, or None where the expression gives null, as for the R² of a constant target.
+
+        Examples
+        --------
+        >>> rm.mae.score([3, 5, 10], [4, 5, 5])
+        2.0
+        >>> rm.pinball.with_options(quantile=0.9).score([10, 10], [0, 20])
+        5.0
+        """
+        return score_arrays(self._definition, actual, predicted, weights)  # type: ignore[return-value]
+
+    def scorer(self) -> Any:
+        """A scorer for scikit-learn's `scoring=`, signed so that greater is better.
+
+        A loss is negated, and a metric that is best at 0 gives minus its size. With metadata
+        routing on, call `.set_score_request(sample_weight=True)` on it to weigh the rows.
+
+        Examples
+        --------
+        >>> from sklearn.dummy import DummyRegressor
+        >>> model = DummyRegressor().fit([[0], [0]], [1, 5])
+        >>> rm.mae.scorer()(model, [[0], [0]], [1, 5])
+        -2.0
+        """
+        return scorer_for(self, self._definition)
 
     def alias(self, name: str) -> Metric[P]:
-        """This metric under another output name, so that a table can hold it twice."""
-        renamed = copy.copy(self)
-        renamed._name = name
-        return renamed
+        """This metric under another output `name`, so that a table can hold it twice.
+
+        Examples
+        --------
+        >>> rm.pinball.with_options(quantile=0.9).alias("p90").name
+        'p90'
+        """
+        return Metric(self._definition.named(name))
 
     def __repr__(self) -> str:
-        options = ", ".join(f"{key}={value!r}" for key, value in self._options.items())
-        alias = "" if self._name == self._kind else f".alias({self._name!r})"
-        return f"{self._kind}({options}){alias}"
+        definition = self._definition
+        options = ", ".join(f"{key}={value!r}" for key, value in definition.options.items())
+        alias = "" if definition.name == definition.kind else f".alias({definition.name!r})"
+        return f"{definition.kind}({options}){alias}"
 
-    def __getstate__(self) -> dict[str, Any]:
-        # Pickle cannot find a built-in formula, whose name in its module is the metric's.
-        if self._is_built_in:
-            return {key: vars(self)[key] for key in ("_kind", "_name", "_options")}
-        return vars(self)
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Metric) and self._key() == other._key()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state if "_formula" in state else vars(BUILT_IN[state["_kind"]]) | state)
+    def __hash__(self) -> int:
+        return hash((self._definition.identity, self.name))
 
-    @property
-    def _is_built_in(self) -> bool:
-        return self._kind in BUILT_IN and BUILT_IN[self._kind]._formula is self._formula
+    def _key(self) -> Hashable:
+        definition = self._definition
+        defaults = {name: p.default for name, p in definition.signature.parameters.items()}
+        return definition.identity, self.name, _comparable(defaults | self.options)
 
-    def _given(self, *args: Any, **kwargs: Any) -> Metric[...]:
-        try:
-            options = dict(self._parameters.bind_partial(*args, **kwargs).arguments)
-        except TypeError as error:
-            raise TypeError(f"{self._kind}: {error}") from None
-        for name, rule in self._traits.rules.items():
-            if name in options:
-                rule.check(name, options[name])
-        changed = copy.copy(self)
-        changed._options = self._options | options
-        return changed
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle looks a function up by name, and a formula's name is taken by its metric.
+        definition = self._definition
+        if definition.family:
+            return _built_in_with, (definition.kind, definition.name, definition.options)
+        import cloudpickle
 
-    def _arguments(self) -> dict[str, Any]:
-        """Every argument of the formula, defaults included. A nested metric is resolved."""
-        arguments = {}
-        for name, parameter in self._parameters.parameters.items():
-            value = self._options.get(name, parameter.default)
-            if value is parameter.empty:
-                options = [key for key in (*self._options, name) if key not in self._scored]
-                example = ", ".join(f"{key}=..." for key in options)
-                raise TypeError(
-                    f"{self._kind} needs `{name}`. For a table, do not call the metric, but set "
-                    f"its options: `metrics=[rm.{self._kind}.with_options({example})]`"
-                )
-            arguments[name] = value
-        if self._is_built_in and "metric" in arguments:
-            arguments["metric"] = resolve(arguments["metric"])._on("actual", "predicted")
-        return arguments
+        return _unpickled, (cloudpickle.dumps(definition),)
 
-    def _on(self, actual: Column, predicted: Column) -> Metric[...]:
-        """This metric on a table's columns. One that scores bounds takes no prediction."""
-        return self._given(**dict(zip(self._scored, (actual, predicted), strict=False)))
 
-    @property
-    def _scored(self) -> list[str]:
-        """The arguments that a table fills in."""
-        return self._positional[: 1 + self._takes_prediction]
+def _built_in_with(kind: str, name: str, options: Mapping[str, Any]) -> Metric[...]:
+    return BUILT_IN[kind].with_options(**options).alias(name)
 
-    @property
-    def _takes_prediction(self) -> bool:
-        return len(self._positional) == 2 and self._positional[1] != "quantiles"
 
-    def _inputs(self) -> dict[str, Column]:
-        """The arguments that are read from the frame, flattened and keyed by their role."""
-        inputs: dict[str, Column] = {}
-        for name, value in self._arguments().items():
-            if isinstance(value, Metric):
-                inner = value._inputs().items()
-                inputs |= {f"{name}.{k}": v for k, v in inner if k not in value._positional}
-            elif name in (*self._positional, *self._traits.columns):
-                if isinstance(value, Mapping):
-                    inputs |= {f"{name}.{key}": column for key, column in value.items()}
-                else:
-                    inputs[name] = value
-        return inputs
+def _unpickled(definition: bytes) -> Metric[...]:
+    import cloudpickle
 
-    def _apply(self, rows: Rows, floats: Mapping[str, pl.Expr]) -> pl.Expr:
-        """The formula on the Float64 columns that stand for `_inputs()`."""
-        arguments = self._arguments()
-        for name, value in arguments.items():
-            own = [role for role in floats if role.startswith(f"{name}.") or role == "weights"]
-            inner = {role.removeprefix(f"{name}."): floats[role] for role in own}
-            if name in floats:
-                arguments[name] = floats[name]
-            elif isinstance(value, Metric):
-                arguments[name] = functools.partial(value._apply_nested, rows, inner)
-            elif isinstance(value, Mapping) and name in self._positional:
-                arguments[name] = {key: inner[f"{key}"] for key in value}
-        value = self._formula(rows, **arguments)
-        if not isinstance(value, pl.Expr):
-            raise TypeError(f"the formula of {self._kind!r} must return a Polars expression")
-        if self._traits.guarded:
-            value = pl.when(rows._any(_is_bad(floats))).then(NAN).otherwise(value)
-        low, high = (None if math.isinf(end) else end for end in self._traits.range)
-        return value if low is None and high is None else value.clip(low, high)
+    return Metric(cloudpickle.loads(definition))
 
-    def _apply_nested(self, rows: Rows, floats: Mapping[str, pl.Expr], *pair: pl.Expr) -> pl.Expr:
-        return self._apply(rows, {**floats, **dict(zip(self._positional, pair, strict=True))})
 
-    def _rows(self, floats: Mapping[str, pl.Expr]) -> DirectRows:
-        columns = [column for role, column in floats.items() if role != "weights"]
-        return DirectRows(columns, floats.get("weights"), trusted=self._has_only_built_ins)
+def _comparable(value: Any) -> Any:
+    """`==` on an expression gives an expression."""
+    if isinstance(value, Mapping):
+        return {key: _comparable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_comparable, value)]
+    if isinstance(value, pl.Series):
+        return value.to_list()
+    return (value.meta,) if isinstance(value, pl.Expr) else value
 
-    @property
-    def _has_only_built_ins(self) -> bool:
-        nested = [value for value in self._options.values() if isinstance(value, Metric)]
-        return self._is_built_in and all(metric._is_built_in for metric in nested)
 
-    def _expression(self, floats: Mapping[str, pl.Expr]) -> pl.Expr:
-        return self._apply(self._rows(floats), floats)
+def _expression(
+    definition: Definition, /, *args: Any, weights: Any = None, **options: Any
+) -> pl.Expr:
+    called = definition.given(*args, **options)
+    for name in called.inputs:
+        if name not in called.options and called.is_filled_in(name):
+            raise called.lacks(name)
+    inputs = [
+        (declared, as_expr(called.options[path[0]] if column is None else column, path[0]))
+        for path, (declared, column) in called.bindings.items()
+    ]
+    if weights is not None:
+        inputs.append((SHARED, as_expr(weights, "weights")))
 
-    def _state(self, floats: Mapping[str, pl.Expr]) -> State:
-        rows = PartialRows(self._name, self._rows(floats))
-        return rows.finish(self._apply(rows, floats))
+    def build(*floats: pl.Expr) -> pl.Expr:
+        columns = dict(zip(called.bindings, floats, strict=False))
+        return called.expression(columns, None if weights is None else floats[-1])
 
-    def _check_formula(self) -> None:
-        """Refuse a formula that goes around `rows`."""
-        if not self._has_only_built_ins:
-            self._blank_state()
+    if not called.is_trusted:
+        called.state  # noqa: B018 - tracing refuses a formula that goes around `rows`
+        expands = [column.meta.has_multiple_outputs() for _, column in inputs]
+        if any(expands):
+            compat.check_expands(
+                lambda c: build(*(c if e else pl.col("a") for e in expands)), called.name
+            )
+    return on_floats(called.name, inputs, build)
 
-    def _blank_state(self, *, weighted: bool = False) -> State:
-        """The state without a frame: the same columns and value, on stand-ins for the inputs."""
-        inputs = self._inputs() | ({"weights": "weights"} if weighted else {})
-        return self._state(
-            {role: as_expr(c if is_number(c) else role, role) for role, c in inputs.items()}
+
+_kept_expression = functools.lru_cache(maxsize=256)(_expression)
+
+
+def built_in(
+    family: str, *, better: Better = "lower", **declared: Any
+) -> Callable[[Callable[Concatenate[Reducer, P], pl.Expr]], Metric[P]]:
+    """Make a metric of a formula and list it in the catalogue. See `Definition` for the rest."""
+
+    def define(formula: Callable[Concatenate[Reducer, P], pl.Expr]) -> Metric[P]:
+        name, direction = formula.__name__, Direction(better)
+        definition = Definition(
+            formula, name, name, name, family=family, direction=direction, **declared
         )
-
-
-def _is_bad(floats: Mapping[str, pl.Expr]) -> pl.Expr:
-    bad = functools.reduce(operator.or_, (~column.is_finite() for column in floats.values()))
-    return bad | (floats["weights"] < 0) if "weights" in floats else bad
-
-
-def built_in(**traits: Any) -> Callable[[Formula[P]], Metric[P]]:
-    """Make a metric of a formula and list it in the catalogue; `traits` are those of `Traits`."""
-
-    def define(formula: Formula[P]) -> Metric[P]:
-        BUILT_IN[formula.__name__] = defined = Metric(formula, Traits(**traits))
-        return defined
+        metric: Metric[P] = Metric(definition)
+        BUILT_IN[name] = metric
+        return metric
 
     return define
 
 
-def resolve(metric: str | Metric[...]) -> Metric[...]:
-    """The metric that a name stands for."""
-    if isinstance(metric, Metric):
+def resolve(metric: str | Metric[...] | Definition) -> Definition:
+    """The definition that a name or a metric stands for."""
+    if isinstance(metric, Definition):
         return metric
+    if isinstance(metric, Metric):
+        return metric._definition
     if not isinstance(metric, str):
         raise TypeError(
             "a metric is a name such as 'rmse', an object such as `rm.huber.with_options(delta=2)`"
             f" or a function decorated with `rm.loss`; got {type(metric).__name__}"
         )
     if metric not in BUILT_IN:
-        nearest = get_close_matches(metric.lower(), BUILT_IN, cutoff=0.5)
-        hint = f"did you mean {' or '.join(map(repr, nearest))}? " if nearest else ""
-        raise ValueError(f"unknown metric {metric!r}: {hint}`rm.catalog()` lists them all")
-    return BUILT_IN[metric]
+        raise ValueError(f"unknown metric {metric!r}: {_hint(metric)}`rm.catalog()` lists them all")
+    return BUILT_IN[metric]._definition
+
+
+def _hint(name: str) -> str:
+    name = name.lower().removeprefix("neg_")
+    if name in OTHER_NAMES:
+        return f"here it is {OTHER_NAMES[name]}. "
+    nearest = get_close_matches(name, BUILT_IN, cutoff=0.5)
+    return f"did you mean {' or '.join(map(repr, nearest))}? " if nearest else ""

@@ -9,10 +9,11 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Rule:
-    """What an option may be: in words for the error, and as a test."""
+    """What an option may be, in words and as a test; and how it is read from a file."""
 
     wanted: str
     holds: Callable[[Any], bool]
+    restore: Callable[[Any], Any] | None = None  # from JSON, which has floats and text for keys
 
     def check(self, name: str, value: Any) -> None:
         if not self.holds(value):
@@ -23,9 +24,10 @@ def number(wanted: str, holds: Callable[[float], bool]) -> Rule:
     return Rule(wanted, lambda v: isinstance(v, Real) and math.isfinite(v) and holds(float(v)))
 
 
-def whole(least: int) -> Rule:
+def whole(least: int, most: float = math.inf) -> Rule:
+    span = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
     return Rule(
-        f"a whole number of at least {least}", lambda v: isinstance(v, Integral) and int(v) >= least
+        f"a whole number {span}", lambda v: isinstance(v, Integral) and least <= int(v) <= most, int
     )
 
 

@@ -1,134 +1,206 @@
-"""The reductions that formulas are written against."""
+"""Reductions as values, which are shared between formulas and merge without the rows."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import NamedTuple
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, TypeAlias
 
 import polars as pl
 
-NAN = float("nan")
+from .compat import is_row_level
+from .direct import DirectRows
+from .population import Population
+from .rows import NAN, Comoment, Reducer, first
 
-# A variance whose estimated rounding error is a larger share of it than this is not reported.
-MAX_ROUNDING = 1e-3
-
-
-class Comoment(NamedTuple):
-    """A covariance, and its rounding error where that can be large, as formulas of reductions."""
-
-    reductions: tuple[pl.Expr, ...]
-    value: Callable[..., pl.Expr]
-    rounding: Callable[..., pl.Expr] | None = None
+Kind: TypeAlias = Literal[
+    "weight", "count", "missing", "mean", "covariance", "rounding", "min", "max", "any"
+]
 
 
-def first(*values: pl.Expr) -> pl.Expr:
-    return values[0]
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """One number of a partial result. Two are equal if they reduce the same terms and rows."""
+
+    kind: Kind
+    population: Population
+    terms: tuple[pl.Expr, ...] = ()
+    # The columns that merging reads: the total weight, and the means that centre a covariance.
+    weight: str = ""
+    means: tuple[str, ...] = ()
+
+    @cached_property
+    def _key(self) -> Hashable:
+        return self.kind, self.population.key, *(term.meta for term in self.terms)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Reduction) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def of_complete_rows(self) -> Reduction:
+        return replace(self, population=self.population.of_complete_rows())
+
+    def aggregate(self) -> pl.Expr:
+        """The reduction of rows."""
+        rows = DirectRows(self.population)
+        match self.kind:
+            case "weight":
+                return self.population.total_weight()
+            case "count":
+                return rows.count()
+            case "missing":
+                return self.population.missing()
+            case "mean":
+                return rows.mean(*self.terms)
+            case "covariance":
+                return rows.covariance(*self.terms)
+            case "rounding":
+                reductions, _, rounding = rows.comoment(*self.terms)
+                assert rounding is not None
+                return rows.once(rounding, *reductions)
+            case "min":
+                return rows.min(*self.terms)
+            case "max":
+                return rows.max(*self.terms)
+            case "any":
+                return rows.any(*self.terms)
+
+    def merged(self, name: str) -> pl.Expr:
+        """The reduction of several partial results, in which it is the column `name`.
+
+        A covariance also reads the `overall` value of each of its means.
+        """
+        column, weight = pl.col(name), pl.col(self.weight)
+        match self.kind:
+            case "weight" | "count" | "missing":
+                return column.sum()
+            case "min":
+                return column.nan_min()
+            case "max":
+                return column.nan_max()
+            case "any":
+                return column.any()
+        pieces = DirectRows(Population((weight,), weight))
+        if self.kind == "covariance":
+            a, b = (pl.col(mean) - pl.col(overall(mean)) for mean in self.means)
+            column += a * b
+        return pieces.mean(column)
 
 
-class Cause(NamedTuple):
-    """A reason for a result that is not a number."""
-
-    text: str
-    gives_null: bool = False
-    by_row: bool = True  # else its condition is on reduced values
+def overall(mean: str) -> str:
+    return f"{mean} overall"
 
 
-class Rows(ABC):
-    """The rows that a metric is measured on, seen through weighted reductions.
+@dataclass(frozen=True)
+class State:
+    """A formula's reductions by column, in the order that it takes them, and its value on those."""
 
-    A formula gets one as its first argument. Terms are row-level expressions of the formula's
-    columns. Rows with a null or a weight of 0 are already left out, and weights are applied.
-    """
+    reductions: dict[str, Reduction]
+    value: pl.Expr
+    merges: bool
+    levels: tuple[float, ...]  # of the quantiles that it takes
 
-    @abstractmethod
+    def columns(self, *kinds: Kind) -> list[str]:
+        return [name for name, reduction in self.reductions.items() if reduction.kind in kinds]
+
+
+class Register(dict[Reduction, str]):
+    """The column of each reduction. Formulas that are traced into one register share columns."""
+
+    def column(self, reduction: Reduction) -> str:
+        return self.setdefault(reduction, f":reduction {len(self)}")
+
+
+class TracedRows(Reducer):
+    """Runs a formula to learn its state: each reduction becomes a column, and is read from it."""
+
+    def __init__(self, name: str, population: Population, register: Register) -> None:
+        self._name, self._population, self._register = name, population, register
+        self._reductions: dict[str, Reduction] = {}
+        self._seen: dict[Hashable, str] = {}
+        self._merges = True
+        self._levels: list[float] = []
+
+    def state(self, value: pl.Expr) -> State:
+        """The state of the formula whose result, on these rows, was `value`."""
+        self._weight()
+        if not set(value.meta.root_names()) <= set(self._reductions):
+            raise TypeError(
+                f"the formula of {self._name!r} must reduce its columns through `rows`, as in "
+                "`rows.mean(term)`; Polars' own `.mean()` would ignore weights and missing rows"
+            )
+        return State(self._reductions, value, self._merges, tuple(self._levels))
+
     def mean(self, term: pl.Expr) -> pl.Expr:
-        """Weighted mean."""
+        return pl.col(self._record("mean", term))
 
-    @abstractmethod
     def min(self, term: pl.Expr) -> pl.Expr:
-        """Smallest value."""
+        return pl.col(self._record("min", term))
 
-    @abstractmethod
     def max(self, term: pl.Expr) -> pl.Expr:
-        """Largest value."""
+        return pl.col(self._record("max", term))
 
-    @abstractmethod
     def count(self) -> pl.Expr:
-        """Number of rows, whatever their weights."""
+        return pl.col(self._record("count"))
 
-    @abstractmethod
     def quantile(self, term: pl.Expr, level: float) -> pl.Expr:
-        """Weighted quantile by the averaged inverted CDF. A metric that uses it does not merge."""
+        self._merges = False
+        self._levels.append(level)
+        return pl.lit(NAN)
 
-    @abstractmethod
     def rank(self, term: pl.Expr) -> pl.Expr:
-        """Per row, the share of weight below it less the share above it. Does not merge."""
+        self._merges = False
+        return term
 
-    @abstractmethod
     def require(self, condition: pl.Expr, otherwise: str) -> None:
-        """Declare the domain, before any reduction: a row that fails makes the result NaN.
+        self._check_row_level(condition)
+        self._population = self._population.within(condition)
 
-        `otherwise` is the cause that `audit` gives for such a row.
-        """
+    def comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment:
+        means = (self._record("mean", a), self._record("mean", b))
+        column = pl.col(self._record("covariance", a, b, means=means))
+        if a is not b or self._population.weights is None:
+            return Comoment((column,), first)
+        # Kept, not acted on: a variance lost in one part may be negligible in the whole.
+        return Comoment(
+            (column, pl.col(self._record("rounding", a, a))), first, lambda _, lost: lost
+        )
 
-    def variance(self, term: pl.Expr) -> pl.Expr:
-        """Weighted variance, divided by the total weight; exactly 0 for a constant."""
-        reductions, value, rounding = self._comoment(term, term)
-        low, high = self.min(term), self.max(term)  # subtracted, as Polars holds NaN equal to NaN
-        if rounding is None:
-            return pl.when(high - low == 0).then(0.0).otherwise(value(*reductions).clip(0.0))
+    def drop(self, condition: pl.Expr, cause: str) -> None:
+        self._population = self._population.without(condition)
 
-        def trusted(low: pl.Expr, high: pl.Expr, *reductions: pl.Expr) -> pl.Expr:
-            return _trusted_variance(value(*reductions), rounding(*reductions), low, high)
+    def any(self, condition: pl.Expr) -> pl.Expr:
+        return pl.col(self._record("any", condition))
 
-        return self._once(trusted, low, high, *reductions)
+    def any_bad(self, faults: Sequence[pl.Expr]) -> pl.Expr:
+        return self.any(self._population.is_bad(faults))
 
-    def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
-        """Weighted covariance, divided by the total weight."""
-        reductions, value, _ = self._comoment(a, b)
-        return reductions[0] if value is first else self._once(value, *reductions)
+    def _weight(self) -> str:
+        return self._add(Reduction("weight", replace(self._population, domain=(), trusted=True)))
 
-    def divide(self, value: pl.Expr, yardstick: pl.Expr, otherwise: str) -> pl.Expr:
-        """Divide two reduced values. A yardstick of 0 gives null, unless the data is bad.
+    def _record(self, kind: Kind, *terms: pl.Expr, means: tuple[str, ...] = ()) -> str:
+        key = (kind, *(term.meta for term in terms))
+        if key not in self._seen:
+            for term in terms:
+                self._check_row_level(term)
+            reduction = Reduction(kind, self._population, terms, self._weight(), means)
+            self._seen[key] = self._add(reduction)
+        return self._seen[key]
 
-        `otherwise` is the cause that `audit` gives for that null.
-        """
-        self._explain(yardstick == 0, Cause(otherwise, gives_null=True, by_row=False))
-        return self._once(_ratio, value, yardstick)
+    def _add(self, reduction: Reduction) -> str:
+        name = self._register.column(reduction)
+        self._reductions[name] = reduction
+        return name
 
-    @abstractmethod
-    def _comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment: ...
-
-    @abstractmethod
-    def _drop(self, condition: pl.Expr, cause: str) -> None:
-        """Leave out further rows, before any reduction."""
-
-    @abstractmethod
-    def _any(self, condition: pl.Expr) -> pl.Expr:
-        """Whether a row that counts meets the condition."""
-
-    def _explain(self, condition: pl.Expr, cause: Cause) -> None:  # noqa: B027
-        """Tell `audit` about a condition that leaves no number."""
-
-    def _once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
-        """Apply a formula that mentions reduced values more than once."""
-        return formula(*values)
-
-
-def root(value: pl.Expr) -> pl.Expr:
-    """Square root of a mean of squares, which a sliding sum can leave just below 0."""
-    return value.clip(0.0).sqrt()
-
-
-def _trusted_variance(value: pl.Expr, rounding: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Expr:
-    return (
-        pl.when(high - low == 0)
-        .then(0.0)
-        .when(rounding <= MAX_ROUNDING * value)
-        .then(value)
-        .when(value.is_not_null())
-        .then(NAN)
-    )
-
-
-def _ratio(value: pl.Expr, yardstick: pl.Expr) -> pl.Expr:
-    return pl.when(yardstick != 0).then(value / yardstick).when(~value.is_finite()).then(NAN)
+    def _check_row_level(self, term: pl.Expr) -> None:
+        if not self._reductions.keys().isdisjoint(term.meta.root_names()):
+            self._merges = False  # a second pass, which needs the result of the first
+        elif not self._population.trusted and not is_row_level(term):
+            raise TypeError(
+                f"a loss or term of {self._name!r} must depend on its own row alone: Polars' "
+                "`.mean()`, `.shift()` and the like would ignore weights and missing rows. Leave "
+                "the averaging to `rm.loss`, or use `rows.mean(term)` under `rm.metric`."
+            )

@@ -1,13 +1,16 @@
-"""Deviance"""
+"""Deviances of the Tweedie family."""
 
 import polars as pl
 
+from .._core.definition import RowLoss
 from .._core.direct import EPSILON
 from .._core.inputs import Column
 from .._core.metric import built_in
 from .._core.options import number
-from .._core.reductions import Rows
+from .._core.rows import Reducer
+from .row_errors import squared_miss
 
+FAMILY = "Deviance"
 POWER = number("at most 0, or at least 1", lambda power: not 0 < power < 1)
 DOMAIN = "power < 0: p > 0; 1 ≤ power < 2: y ≥ 0, p > 0; power ≥ 2: y > 0, p > 0"
 
@@ -15,15 +18,30 @@ DOMAIN = "power < 0: p > 0; 1 ≤ power < 2: y ≥ 0, p > 0; power ≥ 2: y > 0,
 _NEAR_ZERO = 0.05
 
 
-@built_in(domain=DOMAIN, rules={"power": POWER})
-def tweedie_deviance(rows: Rows, actual: Column, predicted: Column, *, power: float) -> pl.Expr:
+@built_in(FAMILY, loss=RowLoss(), domain=DOMAIN, rules={"power": POWER})
+def tweedie_deviance(rows: Reducer, actual: Column, predicted: Column, *, power: float) -> pl.Expr:
     """Mean Tweedie deviance: `mean(2 (max(y, 0)^b / (a b) - y p^a / a + p^b / b))`.
 
-    Here `a = 1 - power` and `b = 2 - power`, with the limits where either is 0. Power 0 is MSE,
-    1 is Poisson and 2 is gamma; between 1 and 2 suits amounts with many zeros, such as claims.
+    Here `a = 1 - power` and `b = 2 - power`, with the limits where either is 0 (Jørgensen 1987).
+
+    Parameters
+    ----------
+    power
+        At most 0, or at least 1. Power 0 is the squared error, 1 is Poisson and 2 is gamma; between
+        1 and 2 suits amounts with many zeros, such as claims.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.tweedie_deviance("y", "pred", power=1.5).round(3)).item()
+    0.559
     """
+    return mean_deviance(rows, actual, predicted, power)
+
+
+def mean_deviance(rows: Reducer, actual: pl.Expr, predicted: pl.Expr, power: float) -> pl.Expr:
     if power == 0:
-        return rows.mean((predicted - actual).pow(2))
+        return rows.mean(squared_miss(actual, predicted))
     rows.require(predicted > 0, "a prediction is 0 or less")
     if power >= 2:
         rows.require(actual > 0, "an actual is 0 or less")
@@ -33,19 +51,33 @@ def tweedie_deviance(rows: Rows, actual: Column, predicted: Column, *, power: fl
     return 2 * rows.mean(half if power == 2 else half * _to_the(predicted, 2.0 - power))
 
 
-@built_in(domain="y ≥ 0, p > 0")
-def poisson_deviance(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
-    """Mean Poisson deviance: `mean(2 (y log(y / p) - y + p))`."""
-    return tweedie_deviance._formula(rows, actual, predicted, power=1)
+@built_in(FAMILY, loss=RowLoss(), domain="y ≥ 0, p > 0")
+def poisson_deviance(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
+    """Mean Poisson deviance: `mean(2 (y log(y / p) - y + p))`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.poisson_deviance("y", "pred").round(3)).item()
+    1.379
+    """
+    return mean_deviance(rows, actual, predicted, 1)
 
 
-@built_in(domain="y > 0, p > 0")
-def gamma_deviance(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
-    """Mean gamma deviance: `mean(2 (log(p / y) + y / p - 1))`."""
-    return tweedie_deviance._formula(rows, actual, predicted, power=2)
+@built_in(FAMILY, loss=RowLoss(), domain="y > 0, p > 0")
+def gamma_deviance(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
+    """Mean gamma deviance: `mean(2 (log(p / y) + y / p - 1))`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.gamma_deviance("y", "pred").round(3)).item()
+    0.23
+    """
+    return mean_deviance(rows, actual, predicted, 2)
 
 
-def deviance_of_the_mean(rows: Rows, actual: pl.Expr, power: float) -> pl.Expr:
+def deviance_of_the_mean(rows: Reducer, actual: pl.Expr, power: float) -> pl.Expr:
     """The mean deviance of predicting mean(y), without a second pass over the rows."""
     if power == 0:
         return rows.variance(actual)
@@ -70,7 +102,7 @@ def deviance_of_the_mean(rows: Rows, actual: pl.Expr, power: float) -> pl.Expr:
             .otherwise(2 * (mean_of_convex - _convex(mean, power)))
         )
 
-    return rows._once(choose, mean, low, high, mean_of_convex, variance)
+    return rows.once(choose, mean, low, high, mean_of_convex, variance)
 
 
 def _half_deviance(actual: pl.Expr, predicted: pl.Expr, power: float) -> pl.Expr:

@@ -1,23 +1,25 @@
-"""Fit"""
+"""The share of the actual's spread that a model explains."""
 
 import math
 
 import polars as pl
 
+from .._core.definition import RowLoss
 from .._core.inputs import Column
 from .._core.metric import built_in
 from .._core.options import INNER_FRACTION, whole
-from .._core.reductions import Rows
-from .deviance import DOMAIN, POWER, deviance_of_the_mean, tweedie_deviance
+from .._core.rows import Reducer
+from .deviance import DOMAIN, POWER, deviance_of_the_mean, mean_deviance
 from .quantiles import pinball_loss
 from .relative import NO_SPREAD
-from .size import mse
+from .row_errors import squared_miss
 
+FAMILY = "Fit"
 UP_TO_ONE = (-math.inf, 1.0)
 
 
-@built_in(better="higher", range=UP_TO_ONE)
-def r2(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
+@built_in(FAMILY, loss=RowLoss(slope=-1, alone=False), better="higher", range=UP_TO_ONE)
+def r2(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Coefficient of determination: `1 - mse / var(y)`.
 
     1 is perfect, 0 is no better than the mean, and below 0 is worse. It is also the
@@ -37,46 +39,122 @@ def r2(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
     │ b    ┆ null │
     └──────┴──────┘
     """
-    return 1 - rows.divide(mse._formula(rows, actual, predicted), rows.variance(actual), NO_SPREAD)
+    return 1 - _unexplained(rows, actual, predicted)
 
 
-@built_in(better="higher", range=UP_TO_ONE, rules={"n_features": whole(0)})
-def adjusted_r2(rows: Rows, actual: Column, predicted: Column, *, n_features: int) -> pl.Expr:
+def _unexplained(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    return rows.divide(rows.mean(squared_miss(actual, predicted)), rows.variance(actual), NO_SPREAD)
+
+
+@built_in(
+    FAMILY,
+    loss=RowLoss(slope=-1, alone=False),
+    better="higher",
+    range=UP_TO_ONE,
+    rules={"n_features": whole(0)},
+)
+def adjusted_r2(rows: Reducer, actual: Column, predicted: Column, *, n_features: int) -> pl.Expr:
     """Adjusted R²: `1 - (1 - r2) (n - 1) / (n - n_features - 1)`.
 
     `n` counts rows, whatever their weights. With `n_features + 1` rows or fewer it is null.
+
+    Parameters
+    ----------
+    n_features
+        How many features the model was fitted on, without the intercept.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.adjusted_r2("y", "pred", n_features=1).round(3)).item()
+    -1.0
     """
     n = rows.count().cast(pl.Float64)
-    unexplained = (1 - r2._formula(rows, actual, predicted)) * (n - 1)
+    unexplained = _unexplained(rows, actual, predicted) * (n - 1)
     spare = (n - n_features - 1).clip(0.0)
     return 1 - rows.divide(unexplained, spare, "too few rows for `n_features`")
 
 
-@built_in(better="higher", range=UP_TO_ONE, guarded=True)
-def explained_variance(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
-    """Explained variance: `1 - var(p - y) / var(y)`, which is R² with the bias forgiven."""
+@built_in(FAMILY, better="higher", range=UP_TO_ONE, guarded=True)
+def explained_variance(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
+    """Explained variance: `1 - var(p - y) / var(y)`, which is R² with the bias forgiven.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.explained_variance("y", "pred").round(3)).item()
+    0.205
+    """
     error = predicted - actual
     # Not `variance`: that of a nearly constant error may have no digits, and needs none here.
     return 1 - rows.divide(rows.covariance(error, error), rows.variance(actual), NO_SPREAD)
 
 
-@built_in(better="higher", range=UP_TO_ONE, domain=DOMAIN, rules={"power": POWER})
-def d2_tweedie(rows: Rows, actual: Column, predicted: Column, *, power: float) -> pl.Expr:
-    """Share of Tweedie deviance explained: `1 - deviance(y, p) / deviance(y, mean(y))`."""
-    model = tweedie_deviance._formula(rows, actual, predicted, power=power)
+@built_in(
+    FAMILY,
+    loss=RowLoss(slope=-1, alone=False),
+    better="higher",
+    range=UP_TO_ONE,
+    domain=DOMAIN,
+    rules={"power": POWER},
+)
+def d2_tweedie(rows: Reducer, actual: Column, predicted: Column, *, power: float) -> pl.Expr:
+    """Share of Tweedie deviance explained: `1 - deviance(y, p) / deviance(y, mean(y))`.
+
+    Parameters
+    ----------
+    power
+        At most 0, or at least 1. Power 0 is the squared error, 1 is Poisson and 2 is gamma; between
+        1 and 2 suits amounts with many zeros, such as claims.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.d2_tweedie("y", "pred", power=1.5).round(3)).item()
+    0.038
+    """
+    model = mean_deviance(rows, actual, predicted, power)
     return 1 - rows.divide(model, deviance_of_the_mean(rows, actual, float(power)), NO_SPREAD)
 
 
-@built_in(better="higher", range=UP_TO_ONE, rules={"quantile": INNER_FRACTION})
-def d2_pinball(rows: Rows, actual: Column, predicted: Column, *, quantile: float) -> pl.Expr:
-    """Share of pinball loss explained: `1 - pinball(y, p) / pinball(y, that quantile of y)`."""
-    level = float(quantile)
+@built_in(
+    FAMILY, merges=False, better="higher", range=UP_TO_ONE, rules={"quantile": INNER_FRACTION}
+)
+def d2_pinball(rows: Reducer, actual: Column, predicted: Column, *, quantile: float) -> pl.Expr:
+    """Share of pinball loss explained: `1 - pinball(y, p) / pinball(y, that quantile of y)`.
+
+    The R¹ of Koenker and Machado (1999).
+
+    Parameters
+    ----------
+    quantile
+        The level that the prediction aims at, between 0 and 1.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.d2_pinball("y", "pred", quantile=0.5).round(3)).item()
+    0.143
+    """
+    return _pinball_explained(rows, actual, predicted, float(quantile))
+
+
+@built_in(FAMILY, merges=False, better="higher", range=UP_TO_ONE)
+def d2_absolute_error(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
+    """Share of absolute error explained: `1 - mae(y, p) / mae(y, median(y))`.
+
+    The R¹ of Koenker and Machado (1999), at the median.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.d2_absolute_error("y", "pred").round(3)).item()
+    0.143
+    """
+    return _pinball_explained(rows, actual, predicted, 0.5)
+
+
+def _pinball_explained(rows: Reducer, actual: pl.Expr, predicted: pl.Expr, level: float) -> pl.Expr:
     model = rows.mean(pinball_loss(actual, predicted, level))
     constant = rows.mean(pinball_loss(actual, rows.quantile(actual, level), level))
     return 1 - rows.divide(model, constant, NO_SPREAD)
-
-
-@built_in(better="higher", range=UP_TO_ONE)
-def d2_absolute_error(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
-    """Share of absolute error explained: `1 - mae(y, p) / mae(y, median(y))`."""
-    return d2_pinball._formula(rows, actual, predicted, quantile=0.5)

@@ -1,87 +1,95 @@
-"""Forecast"""
+"""Errors against a naive forecast or a baseline."""
 
 from typing import Any
 
 import polars as pl
 
-from .._core.inputs import Column, on_floats
+from .._core.definition import RowLoss
+from .._core.inputs import POINT, PREDICTION, SHARED, Column
 from .._core.metric import built_in, resolve
-from .._core.options import NOT_NEGATIVE, POSITIVE, Rule, column_or, whole
-from .._core.reductions import Cause, Rows, root
+from .._core.options import Rule
+from .._core.rows import Reducer, root
 from .fit import UP_TO_ONE
+from .row_errors import miss, squared_miss
+from .scaling import SCALE, mean_scaled
 
-_SCALED = {
+FAMILY = "Forecast"
+_SCALED: dict[str, Any] = {
     "domain": "scale ≥ 0",
-    "columns": ("scale",),
-    "rules": {"scale": column_or(NOT_NEGATIVE)},
+    "inputs": POINT | {"scale": SHARED},
+    "rules": {"scale": SCALE},
 }
+
+
+def _scores_a_point(metric: Any) -> bool:
+    inner = resolve(metric)
+    is_shared = all("{model}" not in str(value) for value in inner.options.values())
+    return inner.direction == "lower" and inner.prediction == PREDICTION and is_shared
+
+
 _A_LOSS = Rule(
-    "a metric of one prediction for which lower is better, such as 'rmse'",
-    lambda metric: resolve(metric)._traits.better == "lower" and resolve(metric)._takes_prediction,
+    "a metric of one prediction for which lower is better, such as 'rmse'", _scores_a_point
 )
 
 
-def naive_scale(actual: Column, *, lag: int = 1, power: float = 1) -> pl.Expr:
-    """The scale for `mase` and `rmsse`: `mean(|y[t] - y[t - lag]|^power)`.
+@built_in(FAMILY, loss=RowLoss(), **_SCALED)
+def mase(rows: Reducer, actual: Column, predicted: Column, *, scale: Column) -> pl.Expr:
+    """Mean absolute scaled error: `mean(|p - y| / scale)`.
 
-    Take it on the training rows of each series, in time order, with `power=2` for `rmsse`.
-    A change from or to a null is left out.
+    From Hyndman and Koehler (2006). Each row is divided by its own scale. To average over series,
+    as the M competitions do, pass `per=` to a table.
 
     Examples
     --------
-    >>> pl.DataFrame({"y": [1, 3, 7]}).select(pl.col("y").reg.naive_scale()).item()
-    3.0
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.mase("y", "pred", scale=4).round(3)).item()
+    0.5
     """
-    whole(1).check("lag", lag)
-    POSITIVE.check("power", power)
-    return on_floats(
-        "naive_scale",
-        {"actual": actual},
-        lambda floats: floats["actual"].diff(lag).abs().pow(power).mean(),
-    )
+    return mean_scaled(rows, miss(actual, predicted), scale)
 
 
-def _mean_scaled(rows: Rows, loss: pl.Expr, scale: pl.Expr) -> pl.Expr:
-    rows.require((scale >= 0) & scale.is_finite(), "a scale is negative or not finite")
-    rows._explain(scale == 0, Cause("a scale is 0", gives_null=True))
-    # A row with a scale of 0 still has to show a NaN, which outranks the null that it causes.
-    mean = rows.mean(loss / pl.when(scale == 0).then(1.0).otherwise(scale))
-    return pl.when(~rows._any(scale == 0) | ~mean.is_finite()).then(mean)
-
-
-@built_in(**_SCALED)
-def mase(rows: Rows, actual: Column, predicted: Column, *, scale: Column) -> pl.Expr:
-    """Mean absolute scaled error: `mean(|p - y| / scale)`.
-
-    `scale` is a number or a column, from `naive_scale`. Each row is divided by its own scale,
-    so series can be pooled. A scale of 0 in any row gives null.
-    """
-    return _mean_scaled(rows, (predicted - actual).abs(), scale)
-
-
-@built_in(**_SCALED)
-def rmsse(rows: Rows, actual: Column, predicted: Column, *, scale: Column) -> pl.Expr:
+@built_in(FAMILY, loss=RowLoss(), **_SCALED)
+def rmsse(rows: Reducer, actual: Column, predicted: Column, *, scale: Column) -> pl.Expr:
     """Root mean squared scaled error: `sqrt(mean((p - y)² / scale))`.
 
-    `scale` is as for `mase`, but from `naive_scale(power=2)`.
+    The metric of the M5 competition. Its scale is taken with `power=2`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.rmsse("y", "pred", scale=4).round(3)).item()
+    1.472
     """
-    return root(_mean_scaled(rows, (predicted - actual).pow(2), scale))
+    return root(mean_scaled(rows, squared_miss(actual, predicted), scale))
 
 
 @built_in(
+    FAMILY,
     better="higher",
     range=UP_TO_ONE,
     domain="that of `metric`",
-    columns=("baseline",),
+    inputs=POINT | {"baseline": SHARED},
+    nested={"metric": resolve},
     rules={"metric": _A_LOSS},
     guarded=True,
 )
 def skill(
-    rows: Rows, actual: Column, predicted: Column, *, baseline: Column, metric: Any = "rmse"
+    rows: Reducer, actual: Column, predicted: Column, *, baseline: Column, metric: Any = "rmse"
 ) -> pl.Expr:
     """Skill score: `1 - metric(y, p) / metric(y, baseline)`, on the rows that both have.
 
-    `metric` is a name or a metric object for which lower is better. The skill merges if it does.
+    Parameters
+    ----------
+    baseline
+        The prediction to improve on.
+    metric
+        A name or a metric object for which lower is better. The skill merges if it does.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.skill("y", "pred", baseline=6, metric="mae").round(3)).item()
+    0.25
     """
     model, reference = metric(actual, predicted), metric(actual, baseline)
     return 1 - rows.divide(model, reference, "the baseline has no error")

@@ -1,17 +1,26 @@
-"""Quantiles and intervals"""
+"""Scores of quantiles and of prediction intervals."""
 
+import math
 from collections.abc import Mapping
+from typing import Literal
 
 import polars as pl
 
-from .._core.inputs import Column
+from .._core.definition import RowLoss
+from .._core.inputs import ACTUAL, POINT, SHARED, Column, Input
 from .._core.metric import built_in
-from .._core.options import FRACTION, INNER_FRACTION, Rule, column_or
-from .._core.reductions import Rows
+from .._core.options import FRACTION, INNER_FRACTION, Rule, column_or, one_of
+from .._core.rows import Reducer
+from .scaling import SCALE, mean_scaled
 
+FAMILY = "Quantiles and intervals"
+
+_BOUND = Input("model", may_be_infinite=True)
+_BOUNDS = {"actual": ACTUAL, "lower": _BOUND, "upper": _BOUND}
 _LEVELS = Rule(
-    "a mapping from levels between 0 and 1 to columns, such as {0.1: 'p10', 0.5: 'p50'}",
-    lambda v: isinstance(v, Mapping) and len(v) > 0 and all(map(INNER_FRACTION.holds, v)),
+    "a mapping from levels from 0 to 1 to columns, such as {0.1: 'p10', 0.5: 'p50'}",
+    lambda v: isinstance(v, Mapping) and len(v) > 0 and all(map(FRACTION.holds, v)),
+    lambda stored: {float(level): column for level, column in stored.items()},
 )
 
 
@@ -20,52 +29,156 @@ def pinball_loss(actual: pl.Expr, predicted: pl.Expr, quantile: pl.Expr | float)
     return shortfall * (quantile - (shortfall < 0).cast(pl.Float64))
 
 
-def _require_order(rows: Rows, lower: pl.Expr, upper: pl.Expr) -> None:
-    rows.require(lower <= upper, "a lower bound is above its upper bound")
+def _require_order(rows: Reducer, lower: pl.Expr, upper: pl.Expr) -> None:
+    ordered = (lower <= upper) & (lower != math.inf) & (upper != -math.inf)
+    rows.require(ordered, "a lower bound is above its upper bound")
 
 
-@built_in(domain="0 ≤ quantile ≤ 1", columns=("quantile",), rules={"quantile": column_or(FRACTION)})
-def pinball(rows: Rows, actual: Column, predicted: Column, *, quantile: Column) -> pl.Expr:
+@built_in(
+    FAMILY,
+    loss=RowLoss(),
+    domain="0 ≤ quantile ≤ 1",
+    inputs=POINT | {"quantile": SHARED, "scale": SHARED},
+    rules={"quantile": column_or(FRACTION), "scale": SCALE},
+)
+def pinball(
+    rows: Reducer, actual: Column, predicted: Column, *, quantile: Column, scale: Column = None
+) -> pl.Expr:
     """Pinball loss: the mean of `quantile · (y - p)` if y > p, else `(1 - quantile) · (p - y)`.
 
-    `quantile` is a number, or a column for forecasts with one row per level.
+    The loss of quantile regression (Koenker and Bassett, 1978). With `scale` it is the scaled
+    pinball loss of the M5 competition.
+
+    Parameters
+    ----------
+    quantile
+        The level that the prediction aims at: a number, or a column for forecasts with one row for
+        each level.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.pinball("y", "pred", quantile=0.9).round(3)).item()
+    1.533
     """
     if not quantile.meta.is_literal():
         rows.require(quantile.is_between(0, 1), "a quantile level is outside 0 to 1")
-    return rows.mean(pinball_loss(actual, predicted, quantile))
+    return mean_scaled(rows, pinball_loss(actual, predicted, quantile), scale)
 
 
-@built_in(better="neither", range=(0.0, 1.0), domain="lower ≤ upper", guarded=True)
-def coverage(rows: Rows, actual: Column, lower: Column, upper: Column) -> pl.Expr:
+@built_in(
+    FAMILY,
+    loss=RowLoss(),
+    better="neither",
+    range=(0.0, 1.0),
+    domain="lower ≤ upper",
+    inputs=_BOUNDS,
+    guarded=True,
+)
+def coverage(rows: Reducer, actual: Column, lower: Column, upper: Column) -> pl.Expr:
     """Share of rows with `lower ≤ y ≤ upper`.
 
-    It should be near the level that the intervals claim.
+    It should be near the level that the intervals claim. A one-sided interval has an infinite
+    bound.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "lo": [2, 4, 4], "hi": [6, 6, 8]})
+    >>> df.select(rm.coverage("y", "lo", "hi").round(3)).item()
+    0.667
     """
     _require_order(rows, lower, upper)
     return rows.mean(actual.is_between(lower, upper).cast(pl.Float64))
 
 
-@built_in(domain="lower ≤ upper", rules={"level": INNER_FRACTION})
+@built_in(
+    FAMILY,
+    loss=RowLoss(),
+    domain="lower ≤ upper",
+    inputs={"actual": ACTUAL, "lower": Input("model"), "upper": Input("model"), "scale": SHARED},
+    rules={"level": INNER_FRACTION, "scale": SCALE},
+)
 def interval_score(
-    rows: Rows, actual: Column, lower: Column, upper: Column, *, level: float
+    rows: Reducer,
+    actual: Column,
+    lower: Column,
+    upper: Column,
+    *,
+    level: float,
+    scale: Column = None,
 ) -> pl.Expr:
     """Interval score: `mean(upper - lower + 2 / (1 - level) · distance of y outside)`.
 
-    `level` is the coverage that the central interval claims, such as 0.95.
+    Winkler's (1972) score. With `scale` it is the MSIS of the M4 competition.
+
+    Parameters
+    ----------
+    level
+        The coverage that the central interval claims, such as 0.95.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "lo": [2, 4, 4], "hi": [6, 6, 8]})
+    >>> df.select(rm.interval_score("y", "lo", "hi", level=0.8).round(3)).item()
+    10.0
     """
     _require_order(rows, lower, upper)
     outside = (lower - actual).clip(0.0) + (actual - upper).clip(0.0)
-    return rows.mean(upper - lower + 2 / (1 - float(level)) * outside)
+    return mean_scaled(rows, upper - lower + 2 / (1 - float(level)) * outside, scale)
 
 
-@built_in(rules={"quantiles": _LEVELS})
+@built_in(
+    FAMILY,
+    loss=RowLoss(),
+    inputs={"actual": ACTUAL, "quantiles": Input("model", "levels")},
+    rules={"quantiles": _LEVELS, "part": one_of("overprediction", "underprediction", "dispersion")},
+)
 def weighted_interval_score(
-    rows: Rows, actual: Column, quantiles: Mapping[float, Column]
+    rows: Reducer,
+    actual: Column,
+    quantiles: Mapping[float, Column],
+    *,
+    part: Literal["overprediction", "underprediction", "dispersion"] | None = None,
 ) -> pl.Expr:
     """Weighted interval score: twice the pinball loss, averaged over the levels.
 
-    `quantiles` maps each level to its column, as in `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`.
-    For a median and central intervals this is the score of the COVID-19 forecast hubs.
+    For a median and central intervals this is the score of the COVID-19 forecast hubs (Bracher and
+    others, 2021).
+
+    Parameters
+    ----------
+    quantiles
+        Each level with its column, as in `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`.
+    part
+        "overprediction", "underprediction" or "dispersion", which add up to the whole. They need
+        levels that pair up about 0.5, and quantiles that do not cross.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "lo": [2, 4, 4], "hi": [6, 6, 8]})
+    >>> df.select(rm.weighted_interval_score("y", {0.1: "lo", 0.9: "hi"}).round(3)).item()
+    1.0
     """
-    losses = [pinball_loss(actual, column, float(level)) for level, column in quantiles.items()]
-    return 2 * rows.mean(pl.sum_horizontal(losses)) / len(losses)
+    levels = {float(level): column for level, column in quantiles.items()}
+    whole = sum(
+        (pinball_loss(actual, column, level) for level, column in levels.items()), pl.lit(0.0)
+    )
+    # Adding 0 times the whole passes on bad data in a column that the part does not read.
+    loss = whole if part is None else _part(rows, actual, levels, part) + 0 * whole
+    return 2 * rows.mean(loss) / len(levels)
+
+
+def _part(rows: Reducer, actual: pl.Expr, quantiles: Mapping[float, pl.Expr], part: str) -> pl.Expr:
+    levels, total = sorted(quantiles), pl.lit(0.0)
+    for low, high in zip(levels[: (len(levels) + 1) // 2], reversed(levels), strict=False):
+        if not math.isclose(low + high, 1):
+            raise ValueError(f"`part` needs levels that pair up about 0.5, and {levels} do not")
+        lower, upper = quantiles[low], quantiles[high]
+        _require_order(rows, lower, upper)
+        size = {
+            "overprediction": (lower - actual).clip(0.0),
+            "underprediction": (actual - upper).clip(0.0),
+            "dispersion": low * (upper - lower),
+        }[part]
+        total += size / 2 if low == high else size
+    return total

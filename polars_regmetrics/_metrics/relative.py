@@ -1,83 +1,139 @@
-"""Relative error"""
+"""Errors relative to the size of the actual."""
 
-import math
 from typing import Literal
 
 import polars as pl
 
+from .._core.definition import ANY_VALUE, RowLoss
 from .._core.inputs import Column
 from .._core.metric import built_in
 from .._core.options import one_of
-from .._core.reductions import Cause, Rows, root
-from .row_errors import absolute_percentage, has_logs, log_distance, share
-from .size import bias, mae, rmse
+from .._core.rows import Cause, Reducer, root
+from .row_errors import absolute_percentage, has_logs, log_distance, miss, share, squared_miss
 
+FAMILY = "Relative error"
 NO_SPREAD = "the actual has no spread"
 ALL_ZERO = "every actual is 0"
 
 
-@built_in(domain="y > -1, p > -1")
-def msle(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
-    """Mean squared logarithmic error: `mean((log(1 + p) - log(1 + y))²)`."""
+@built_in(FAMILY, loss=RowLoss(), domain="y > -1, p > -1")
+def msle(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
+    """Mean squared logarithmic error: `mean((log(1 + p) - log(1 + y))²)`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.msle("y", "pred").round(3)).item()
+    0.139
+    """
+    return _mean_squared_log(rows, actual, predicted)
+
+
+@built_in(FAMILY, loss=RowLoss(), domain="y > -1, p > -1")
+def rmsle(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
+    """Root mean squared logarithmic error: `sqrt(msle)`.
+
+    A relative error, which punishes an underestimate more than an overestimate of equal size.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.rmsle("y", "pred").round(3)).item()
+    0.373
+    """
+    return root(_mean_squared_log(rows, actual, predicted))
+
+
+def _mean_squared_log(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     rows.require(has_logs(actual, predicted), "an actual or a prediction is -1 or less")
     return rows.mean(log_distance(actual, predicted).pow(2))
 
 
-@built_in(domain="y > -1, p > -1")
-def rmsle(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
-    """Root mean squared logarithmic error: `sqrt(msle)`.
-
-    A relative error, which punishes an underestimate more than an overestimate of equal size.
-    """
-    return root(msle._formula(rows, actual, predicted))
-
-
-def _percentages(rows: Rows, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
-    rows._explain((actual == 0) & (predicted != 0), Cause("a miss on an actual of 0"))
+def _percentages(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    rows.explain((actual == 0) & (predicted != 0), Cause("a miss on an actual of 0"))
     return absolute_percentage(actual, predicted)
 
 
-@built_in(rules={"zeros": one_of("keep", "drop")})
+@built_in(FAMILY, loss=RowLoss(), rules={"zeros": one_of("keep", "drop")})
 def mape(
-    rows: Rows, actual: Column, predicted: Column, *, zeros: Literal["keep", "drop"] = "keep"
+    rows: Reducer, actual: Column, predicted: Column, *, zeros: Literal["keep", "drop"] = "keep"
 ) -> pl.Expr:
     """Mean absolute percentage error, as a fraction: `mean(|p - y| / |y|)`.
 
-    0/0 is 0, and a miss on an actual of 0 is infinite. `zeros="drop"` leaves out every row whose
-    actual is 0. With many zeros, `wape` is the better measure.
+    0/0 is 0, and a miss on an actual of 0 is infinite. With many zeros, `wape` is the better
+    measure.
+
+    Parameters
+    ----------
+    zeros
+        "drop" leaves out every row whose actual is 0.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.mape("y", "pred").round(3)).item()
+    0.278
     """
     if zeros == "drop":
-        rows._drop(actual == 0, ALL_ZERO)
+        rows.drop(actual == 0, ALL_ZERO)
     return rows.mean(_percentages(rows, actual, predicted))
 
 
-@built_in(guarded=True)
-def median_ape(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
-    """Median absolute percentage error: `median(|p - y| / |y|)`, with zeros as in `mape`."""
+@built_in(FAMILY, merges=False, guarded=True)
+def median_ape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
+    """Median absolute percentage error: `median(|p - y| / |y|)`, with zeros as in `mape`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.median_ape("y", "pred").round(3)).item()
+    0.333
+    """
     return rows.quantile(_percentages(rows, actual, predicted), 0.5)
 
 
-@built_in(range=(0.0, 2.0))
-def smape(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
-    """Symmetric MAPE, as in the M4 competition: `mean(2 |p - y| / (|y| + |p|))`; 0/0 is 0."""
+@built_in(FAMILY, loss=RowLoss(), range=(0.0, 2.0))
+def smape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
+    """Symmetric MAPE, as in the M4 competition: `mean(2 |p - y| / (|y| + |p|))`; 0/0 is 0.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.smape("y", "pred").round(3)).item()
+    0.317
+    """
     return 2 * rows.mean(share(predicted - actual, actual.abs() + predicted.abs()).abs())
 
 
-@built_in()
-def wape(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
-    """Weighted absolute percentage error: `sum(|p - y|) / sum(|y|)`."""
-    return rows.divide(mae._formula(rows, actual, predicted), rows.mean(actual.abs()), ALL_ZERO)
+@built_in(FAMILY, loss=RowLoss(alone=False))
+def wape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
+    """Weighted absolute percentage error: `sum(|p - y|) / sum(|y|)`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.wape("y", "pred").round(3)).item()
+    0.333
+    """
+    return rows.divide(rows.mean(miss(actual, predicted)), rows.mean(actual.abs()), ALL_ZERO)
 
 
-@built_in(better="zero", range=(-math.inf, math.inf))
-def relative_bias(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
-    """Total error over total absolute actual: `sum(p - y) / sum(|y|)`."""
-    return rows.divide(bias._formula(rows, actual, predicted), rows.mean(actual.abs()), ALL_ZERO)
+@built_in(FAMILY, loss=RowLoss(alone=False), better="zero", range=ANY_VALUE)
+def relative_bias(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
+    """Total error over total absolute actual: `sum(p - y) / sum(|y|)`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.relative_bias("y", "pred").round(3)).item()
+    -0.222
+    """
+    return rows.divide(rows.mean(predicted - actual), rows.mean(actual.abs()), ALL_ZERO)
 
 
-@built_in(rules={"normalize": one_of("mean", "range", "std")})
+@built_in(FAMILY, loss=RowLoss(alone=False), rules={"normalize": one_of("mean", "range", "std")})
 def nrmse(
-    rows: Rows,
+    rows: Reducer,
     actual: Column,
     predicted: Column,
     *,
@@ -85,9 +141,18 @@ def nrmse(
 ) -> pl.Expr:
     """Normalised RMSE: `rmse` over `|mean(y)|`, `max(y) - min(y)` or `sqrt(var(y))`.
 
-    `normalize` is "mean", "range" or "std", in that order.
+    Parameters
+    ----------
+    normalize
+        "mean", "range" or "std", for those three in that order.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.nrmse("y", "pred").round(3)).item()
+    0.491
     """
-    size = rmse._formula(rows, actual, predicted)
+    size = root(rows.mean(squared_miss(actual, predicted)))
     if normalize == "mean":
         return rows.divide(size, rows.mean(actual).abs(), "the mean of the actual is 0")
     if normalize == "range":

@@ -4,8 +4,16 @@ from collections.abc import Callable
 
 import polars as pl
 
-from .._core.inputs import Column, on_floats
-from .._core.reductions import NAN
+from .._core.inputs import ACTUAL, PREDICTION, Column, as_expr, on_floats
+from .._core.rows import NAN, lesser
+
+
+def miss(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    return (predicted - actual).abs()
+
+
+def squared_miss(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    return (predicted - actual).pow(2)
 
 
 def share(error: pl.Expr, size: pl.Expr) -> pl.Expr:
@@ -23,18 +31,23 @@ def has_logs(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
 
 def log_distance(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     """|log(1 + predicted) - log(1 + actual)| from one logarithm, which does not cancel."""
-    return ((predicted - actual).abs() / (1 + pl.min_horizontal(actual, predicted))).log1p()
+    return (miss(actual, predicted) / (1 + lesser(actual, predicted))).log1p()
 
 
 def _per_row(
     name: str, actual: Column, predicted: Column, term: Callable[[pl.Expr, pl.Expr], pl.Expr]
 ) -> pl.Expr:
-    inputs = {"actual": actual, "predicted": predicted}
-    return on_floats(name, inputs, lambda floats: term(*floats.values()))
+    inputs = [(ACTUAL, as_expr(actual, "actual")), (PREDICTION, as_expr(predicted, "predicted"))]
+    return on_floats(name, inputs, term)
 
 
 def error(actual: Column, predicted: Column) -> pl.Expr:
     """Each row's `p - y`: positive for an overestimate.
+
+    Parameters
+    ----------
+    actual, predicted
+        Column names, numbers or expressions, as for a metric.
 
     Examples
     --------
@@ -46,22 +59,70 @@ def error(actual: Column, predicted: Column) -> pl.Expr:
 
 
 def absolute_error(actual: Column, predicted: Column) -> pl.Expr:
-    """Each row's `|p - y|`."""
-    return _per_row("absolute_error", actual, predicted, lambda y, p: (p - y).abs())
+    """Each row's `|p - y|`.
+
+    Parameters
+    ----------
+    actual, predicted
+        Column names, numbers or expressions, as for a metric.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.absolute_error("y", "pred").round(3)).to_series().to_list()
+    [1.0, 0.0, 5.0]
+    """
+    return _per_row("absolute_error", actual, predicted, miss)
 
 
 def squared_error(actual: Column, predicted: Column) -> pl.Expr:
-    """Each row's `(p - y)²`."""
-    return _per_row("squared_error", actual, predicted, lambda y, p: (p - y).pow(2))
+    """Each row's `(p - y)²`.
+
+    Parameters
+    ----------
+    actual, predicted
+        Column names, numbers or expressions, as for a metric.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.squared_error("y", "pred").round(3)).to_series().to_list()
+    [1.0, 0.0, 25.0]
+    """
+    return _per_row("squared_error", actual, predicted, squared_miss)
 
 
 def percentage_error(actual: Column, predicted: Column) -> pl.Expr:
-    """Each row's `(p - y) / |y|`, as a fraction. 0/0 is 0; a miss on a zero is infinite."""
+    """Each row's `(p - y) / |y|`, as a fraction. 0/0 is 0; a miss on a zero is infinite.
+
+    Parameters
+    ----------
+    actual, predicted
+        Column names, numbers or expressions, as for a metric.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.percentage_error("y", "pred").round(3)).to_series().to_list()
+    [0.333, 0.0, -0.5]
+    """
     return _per_row("percentage_error", actual, predicted, lambda y, p: share(p - y, y.abs()))
 
 
 def log_error(actual: Column, predicted: Column) -> pl.Expr:
-    """Each row's `log(1 + p) - log(1 + y)`; NaN unless both are above -1."""
+    """Each row's `log(1 + p) - log(1 + y)`; NaN unless both are above -1.
+
+    Parameters
+    ----------
+    actual, predicted
+        Column names, numbers or expressions, as for a metric.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.log_error("y", "pred").round(3)).to_series().to_list()
+    [0.223, 0.0, -0.606]
+    """
 
     def term(y: pl.Expr, p: pl.Expr) -> pl.Expr:
         return (p - y).sign() * pl.when(has_logs(y, p)).then(log_distance(y, p)).otherwise(NAN)

@@ -1,18 +1,19 @@
-"""Error size"""
-
-import math
+"""How large the errors are, in the target's units."""
 
 import polars as pl
 
+from .._core.definition import ANY_VALUE, RowLoss
 from .._core.inputs import Column
 from .._core.metric import built_in
-from .._core.options import NOT_NEGATIVE, POSITIVE, one_of
-from .._core.reductions import Rows, root
-from .row_errors import absolute_percentage
+from .._core.options import FRACTION, NOT_NEGATIVE, POSITIVE, one_of
+from .._core.rows import Reducer, root
+from .row_errors import absolute_percentage, miss, squared_miss
+
+FAMILY = "Error size"
 
 
-@built_in()
-def mae(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
+@built_in(FAMILY, loss=RowLoss())
+def mae(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Mean absolute error: `mean(|p - y|)`.
 
     The typical miss, in the target's units. Predicting the median minimises it.
@@ -30,20 +31,26 @@ def mae(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
     │ 2.0 │
     └─────┘
     """
-    return rows.mean((predicted - actual).abs())
+    return rows.mean(miss(actual, predicted))
 
 
-@built_in()
-def mse(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
+@built_in(FAMILY, loss=RowLoss())
+def mse(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Mean squared error: `mean((p - y)²)`.
 
     Predicting the mean minimises it.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.mse("y", "pred").round(3)).item()
+    8.667
     """
-    return rows.mean((predicted - actual).pow(2))
+    return rows.mean(squared_miss(actual, predicted))
 
 
-@built_in()
-def rmse(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
+@built_in(FAMILY, loss=RowLoss())
+def rmse(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Root mean squared error: `sqrt(mse)`.
 
     In the target's units, and moved more than MAE by a large miss.
@@ -61,68 +68,137 @@ def rmse(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
     │ 1.0    ┆ 5.0    │
     └────────┴────────┘
     """
-    return root(mse._formula(rows, actual, predicted))
+    return root(rows.mean(squared_miss(actual, predicted)))
 
 
-@built_in(guarded=True)
-def median_ae(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
-    """Median absolute error: `median(|p - y|)`."""
-    return rows.quantile((predicted - actual).abs(), 0.5)
+@built_in(FAMILY, merges=False, guarded=True)
+def median_ae(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
+    """Median absolute error: `median(|p - y|)`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.median_ae("y", "pred").round(3)).item()
+    1.0
+    """
+    return rows.quantile(miss(actual, predicted), 0.5)
 
 
-@built_in()
-def max_error(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
+@built_in(FAMILY, merges=False, guarded=True, rules={"quantile": FRACTION})
+def error_quantile(rows: Reducer, actual: Column, predicted: Column, *, quantile: float) -> pl.Expr:
+    """A quantile of the absolute error: `quantile(|p - y|)`.
+
+    Parameters
+    ----------
+    quantile
+        From 0 to 1. With 0.9 it is the miss that nine rows in ten stay within.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.error_quantile("y", "pred", quantile=0.9).round(3)).item()
+    5.0
+    """
+    return rows.quantile(miss(actual, predicted), float(quantile))
+
+
+@built_in(FAMILY)
+def max_error(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Largest absolute error: `max(|p - y|)`.
 
     Weights only decide which rows count.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.max_error("y", "pred").round(3)).item()
+    5.0
     """
-    return rows.max((predicted - actual).abs())
+    return rows.max(miss(actual, predicted))
 
 
-@built_in(better="zero", range=(-math.inf, math.inf))
-def bias(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
+@built_in(FAMILY, loss=RowLoss(), better="zero", range=ANY_VALUE)
+def bias(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Mean error: `mean(p - y)`.
 
     Positive when the model overestimates.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.bias("y", "pred").round(3)).item()
+    -1.333
     """
     return rows.mean(predicted - actual)
 
 
-@built_in(rules={"delta": POSITIVE})
-def huber(rows: Rows, actual: Column, predicted: Column, *, delta: float = 1.0) -> pl.Expr:
+@built_in(FAMILY, loss=RowLoss(), rules={"delta": POSITIVE})
+def huber(rows: Reducer, actual: Column, predicted: Column, *, delta: float = 1.0) -> pl.Expr:
     """Huber loss: the mean of `e² / 2` up to `|e| = delta`, then `delta · (|e| - delta / 2)`.
 
-    Here `e = p - y`, and `delta` is in the target's units.
+    Here `e = p - y` (Huber 1964).
+
+    Parameters
+    ----------
+    delta
+        The miss at which the loss turns from squared to linear, in the target's units.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.huber("y", "pred", delta=2).round(3)).item()
+    2.833
     """
-    size = (predicted - actual).abs()
+    size = miss(actual, predicted)
     inner = size.clip(upper_bound=float(delta))
     return rows.mean(inner * (size - inner / 2))
 
 
-@built_in()
-def log_cosh(rows: Rows, actual: Column, predicted: Column) -> pl.Expr:
+@built_in(FAMILY, loss=RowLoss())
+def log_cosh(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Log-cosh loss: `mean(log(cosh(p - y)))`.
 
     Like half the squared error for a small miss, and like the absolute error for a large one.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.log_cosh("y", "pred").round(3)).item()
+    1.58
     """
-    size = (predicted - actual).abs()
+    size = miss(actual, predicted)
     small = (2 * (size / 2).sinh().pow(2)).log1p()  # does not cancel
     large = size + (0.5 + 0.5 * (-2 * size).exp()).log()  # does not overflow, and is quicker
     return rows.mean(pl.when(size < 0.25).then(small).otherwise(large))
 
 
 @built_in(
+    FAMILY,
+    loss=RowLoss(),
     better="higher",
     range=(0.0, 1.0),
     rules={"tolerance": NOT_NEGATIVE, "relative": one_of(False, True)},
     guarded=True,
 )
 def within(
-    rows: Rows, actual: Column, predicted: Column, *, tolerance: float, relative: bool = False
+    rows: Reducer, actual: Column, predicted: Column, *, tolerance: float, relative: bool = False
 ) -> pl.Expr:
     """Share of rows with `|p - y| ≤ tolerance`, or `|p - y| / |y| ≤ tolerance` if `relative`.
 
     The comparison is made in Float64, where 1.1 - 1.0 is a little more than 0.1.
+
+    Parameters
+    ----------
+    tolerance
+        The largest miss that counts as close enough.
+    relative
+        Whether `tolerance` is a share of the actual, such as 0.1 for 10%.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.within("y", "pred", tolerance=1).round(3)).item()
+    0.667
     """
-    size = absolute_percentage(actual, predicted) if relative else (predicted - actual).abs()
+    size = absolute_percentage(actual, predicted) if relative else miss(actual, predicted)
     return rows.mean((size <= float(tolerance)).cast(pl.Float64))

@@ -1,0 +1,292 @@
+"""How often intervals, verdicts and findings are wrong, and how often they find what is there.
+
+Arguments choose among the parts, each of a few minutes: compare, whole, power, coverage, folds,
+rank, check, and search or report followed by kinds of data. Prints the figures of
+docs/uncertainty.md. A cell is the share of runs with a false finding, then that of results
+untested.
+"""
+
+import math
+import sys
+import warnings
+from itertools import product
+
+import numpy as np
+import polars as pl
+from scipy import stats
+from simulated import KINDS, SPREAD, equal_models, noise
+
+import polars_regmetrics as rm
+from polars_regmetrics._engine.confidence import Confidence
+from polars_regmetrics._engine.pairing import against_baseline
+from polars_regmetrics._engine.resolution import request_for
+from polars_regmetrics._inference.comparison import comparison, spread_of, worse_than
+from polars_regmetrics._inference.estimates import Estimates
+
+METRICS = ("mae", "rmse", "r2", "bias")
+ROWS = 100  # of a segment
+RUNS = {1: 2000, 50: 400, 300: 200}
+
+
+def cells(kinds=KINDS, counts=RUNS):
+    for kind, uneven, clustered, segments in product(kinds, (False, True), (False, True), counts):
+        design = {"uneven": uneven, "clustered": clustered}
+        options = {"weights": "w" if uneven else None, "cluster": "cluster" if clustered else None}
+        words = (
+            kind,
+            "uneven" if uneven else "even",
+            "clusters" if clustered else "rows",
+            segments,
+        )
+        yield " ".join(f"{word!s:9}" for word in words), kind, segments, design, options
+
+
+def pair(kind, metric):
+    return ("low", "high") if kind == "claims" and metric in ("rmse", "r2") else ("a", "b")
+
+
+def of_runs(request, keys):
+    """Many runs in one scan. As if each were a call, tests borrow only within a run."""
+    estimates = Estimates(request, keys, Confidence())
+    estimates.family = estimates.table[keys[0]].to_numpy()
+    return estimates
+
+
+def alarms(p_values, runs):
+    """Holm's method finds something just if Bonferroni's does."""
+    p = np.asarray(p_values, dtype=float).reshape(runs, -1)
+    found = (p * np.isfinite(p).sum(axis=1, keepdims=True) < 0.05).any(axis=1)
+    return found.mean(), np.isnan(p).mean()
+
+
+def compared(frame, model, baseline, metric, **options):
+    request = request_for(
+        frame, "y", model, baseline=baseline, by=["run", "segment"], metrics=metric, **options
+    )
+    paired = against_baseline(request, "compare")
+    return comparison(of_runs(paired, paired.keys))["p_value"].to_numpy()
+
+
+def against_whole(frame, metric, **options):
+    request = request_for(frame, "y", "a", by=["run", "segment"], metrics=metric, **options)
+    segments, whole = of_runs(request, request.keys), of_runs(request, request.keys[:1])
+    own, rest = spread_of(segments, metric), spread_of(whole, metric)[segments.family]
+    return worse_than(own, rest, request.scores[0].metric.direction, 0.025).p_value
+
+
+def show(title, results):
+    texts = (
+        f"{name} {100 * false:4.1f}{'!' if false > 0.075 else ' '}({100 * untested:3.0f})"
+        for name, (false, untested) in results.items()
+    )
+    print(title, *texts, sep=" | ", flush=True)
+
+
+def compare():
+    for title, kind, segments, design, options in cells():
+        frame = equal_models(kind, segments, ROWS, runs=(runs := RUNS[segments]), **design)
+        show(
+            f"compare {title}",
+            {m: alarms(compared(frame, *pair(kind, m), m, **options), runs) for m in METRICS},
+        )
+
+
+def whole():
+    for title, kind, segments, design, options in cells(counts=(50, 300)):
+        frame = equal_models(kind, segments, ROWS, runs=(runs := RUNS[segments]), **design)
+        show(
+            f"whole {title}", {m: alarms(against_whole(frame, m, **options), runs) for m in METRICS}
+        )
+
+
+def search(*kinds, runs=100):
+    """R² is no mean of row losses, so a search refuses it."""
+    for title, kind, segments, design, options in cells(kinds):
+        found = {metric: [] for metric in ("mae", "rmse", "bias")}
+        for seed in range(runs):
+            frame = equal_models(
+                kind, segments, {1: 1000, 50: ROWS, 300: 40}[segments], seed=seed, **design
+            )
+            frame = frame.cast({"segment": pl.String})
+            for metric, results in found.items():
+                p = frame.reg.worst_segments(
+                    "y", "a", features=["segment", "x", "z"], metric=metric, **options
+                )["p_adjusted"]
+                results.append(((p < 0.05).any(), p.is_null().mean() or 0))
+        show(
+            f"search {title}",
+            {metric: np.mean(results, axis=0) for metric, results in found.items()},
+        )
+
+
+def report(*kinds, runs=120):
+    """Nothing is wrong with the model. The settings take turns, since a report takes a second."""
+    for kind in kinds:
+        flags, settings = [], list(product(cells([kind], (50,)), METRICS))
+        for seed in range(runs):
+            (_, _, _, design, options), metric = settings[seed % len(settings)]
+            frame = equal_models(kind, 50, 60, seed=seed, calibrated=True, **design)
+            page = frame.reg.report(
+                "y",
+                "a",
+                by="segment",
+                features=["x", "z"],
+                metrics=metric,
+                index=pl.col("cluster") % 4,
+                every=1,
+                **options,
+            )
+            flags.append(page.findings.group_by("kind").agg(pl.col("flagged").any()))
+        shares = pl.concat(flags).group_by("kind").agg(100 * pl.sum("flagged") / runs).sort("kind")
+        print("report", kind, {name: round(share, 1) for name, share in shares.rows()}, flush=True)
+
+
+def power(runs=1000):
+    frame = equal_models("normal", 20, 200, runs=runs)
+    error, is_first = pl.col("a") - pl.col("y"), pl.col("segment") == 0
+    frame = frame.with_columns(a=pl.col("y") + error * pl.when(is_first).then(1.5).otherwise(1))
+    for metric in METRICS[:3]:
+        rates = (
+            (p.reshape(runs, -1)[:, 0] * 20 < 0.05).mean()
+            for p in (compared(frame, "a", "b", metric), against_whole(frame, metric))
+        )
+        print(
+            "1.5 times the error in 1 of 20:", metric, "compare {:.1%}, whole {:.1%}".format(*rates)
+        )
+    for metric in METRICS[:2]:
+        tables = (
+            run.cast({"segment": pl.String}).reg.worst_segments(
+                "y", "a", features="segment", metric=metric
+            )
+            for run in frame.partition_by("run")[:300]
+        )
+        print(
+            "  search",
+            metric,
+            np.mean(
+                [t["segment"][0] == "segment = 0" and t["p_adjusted"][0] < 0.05 for t in tables]
+            ),
+        )
+    for kind, uneven in product(KINDS, (False, True)):
+        gross = pl.col("a") + pl.when(is_first).then(500).otherwise(0)
+        weights = "w" if uneven else None
+        few = equal_models(kind, 1, 1000, runs=400, uneven=uneven).with_columns(
+            a=gross, day=pl.int_range(pl.len()) % 5
+        )
+        many = equal_models(kind, 100, ROWS, runs=200, uneven=uneven).with_columns(a=gross)
+        rates = (
+            f"{m} {(compared(few, 'a', 'b', m, weights=weights, cluster='day') < 0.05).mean():.1%} "
+            f"{(compared(many, 'a', 'b', m, weights=weights)[::100] * 100 < 0.05).mean():.1%}"
+            for m in METRICS
+        )
+        print(
+            f"500 too high, on 5 clusters and in 1 of 100: {kind} {weights}",
+            *rates,
+            sep=" | ",
+            flush=True,
+        )
+
+
+def coverage(runs=4000):
+    laws = {
+        "normal": stats.norm(),
+        "t(5)": stats.t(5),
+        "lognormal": stats.lognorm(1, loc=-math.exp(0.5)),
+    }
+    designs = [*product(laws, (30, 200, 1000), [False]), ("normal", 200, True)]
+    for kind, rows, clustered in designs:
+        law = laws[kind]
+        truth = dict(
+            zip(
+                METRICS,
+                (2 * law.expect(lambda e: e, lb=0), law.std(), 1 - law.var() / SPREAD**2, 0),
+                strict=True,
+            )
+        )
+        frame = equal_models(kind, 1, rows, runs=runs, clustered=clustered)
+        table = frame.reg.evaluate(
+            "y", "a", by="run", confidence=0.95, cluster="cluster" if clustered else None
+        )
+        held = (
+            pl.lit(true).is_between(f"{m}_lower", f"{m}_upper").fill_null(False).mean().alias(m)
+            for m, true in truth.items()
+        )
+        print(
+            "coverage",
+            kind,
+            rows,
+            "clustered" * clustered,
+            {m: round(100 * v, 1) for m, v in table.select(held).row(0, named=True).items()},
+        )
+
+
+def cross_validated(rng, rows=100, features=5):
+    """5 × 5 folds of two regressions, each on its own half of equally useful features."""
+    x = rng.normal(size=(rows, 2 * features))
+    y, parts = 0.3 * x.sum(axis=1) + rng.normal(size=rows), []
+    for repeat in range(5):
+        fold, fitted = rng.permutation(rows) % 5, {"a": np.empty(rows), "b": np.empty(rows)}
+        for k, (name, own) in product(range(5), zip("ab", np.hsplit(x, 2), strict=True)):
+            fitted[name][fold == k] = (
+                own[fold == k] @ np.linalg.lstsq(own[fold != k], y[fold != k])[0]
+            )
+        parts.append(pl.DataFrame({"repeat": repeat, "fold": fold, "y": y, **fitted}))
+    return pl.concat(parts)
+
+
+def folds(runs=1000):
+    rng = np.random.default_rng(0)
+    frame = pl.concat(cross_validated(rng).with_columns(run=run) for run in range(runs))
+    for columns in (None, ["repeat", "fold"]):
+        table = frame.reg.compare("y", "a", baseline="b", by="run", folds=columns)
+        print(f"false winners with folds={columns}: {(table['p_value'] < 0.05).mean():.1%}")
+
+
+def rank(runs=1000, models=8):
+    """The first model is the best by a hair, and the last has 1.5 times its error."""
+    for kind, (rows, per) in product(KINDS[:3], ((200, None), (1000, "cluster"), (50, "cluster"))):
+        frame, rng = equal_models(kind, 1, rows, runs=runs), np.random.default_rng(1)
+        factors = [1, *[1.001] * (models - 2), 1.5]
+        errors = {
+            f"m{i}": frame["y"] + factor * noise(rng, kind, frame.height)
+            for i, factor in enumerate(factors)
+        }
+        board = frame.with_columns(**errors).reg.rank(
+            "y", list(errors), by="run", metric="mae", per=per
+        )
+        kept = dict(board.group_by("model").agg(pl.mean("in_best_set")).rows())
+        print(
+            f"rank {kind}, {rows} rows, per={per}: keeps the best {kept['m0']:.1%}, the worst "
+            f"{kept[f'm{models - 1}']:.1%}"
+        )
+
+
+def check(runs=200):
+    def passes(kind, segments, rows, factor, runs, **options):
+        def one(seed):
+            frame = equal_models(kind, segments, rows, seed=seed)
+            frame = frame.with_columns(a=pl.col("y") + factor * (pl.col("a") - pl.col("y")))
+            return frame.reg.check("y", "a", baseline="b", margin=0.02, **options).passed
+
+        return f"{np.mean([*map(one, range(runs))]):.1%}"
+
+    for kind in KINDS:
+        print(
+            f"check {kind}: equal passes",
+            passes(kind, 100, 1000, 1, runs, by="segment"),
+            flush=True,
+        )
+    for kind, factor in product(KINDS[:3], (1.02, 1.03)):
+        print(
+            f"check {kind}: {factor} times the error passes",
+            passes(kind, 1, 10_000, factor, 5 * runs),
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", rm.RegmetricsWarning)
+    kinds = [name for name in sys.argv if name in KINDS] or KINDS
+    for part in (compare, whole, power, coverage, folds, rank, check, search, report):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part(*kinds) if part in (search, report) else part()

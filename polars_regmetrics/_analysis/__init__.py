@@ -1,1 +1,0 @@
-"""Tables computed from metrics: segments, summaries, windows, intervals, diagnosis."""

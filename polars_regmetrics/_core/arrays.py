@@ -1,0 +1,113 @@
+"""Metrics of arrays, for scikit-learn and the boosters."""
+
+import functools
+import math
+from typing import Any
+
+import polars as pl
+
+from .definition import Definition
+from .direction import Direction
+from .inputs import Shape, as_floats, is_number
+from .warning import warn
+
+
+def as_series(values: Any, role: str, shape: Shape = "number") -> pl.Series:
+    """An array, a list, or a Series of pandas or Polars."""
+    if not isinstance(values, pl.Series):
+        if not isinstance(values, list | tuple | range):
+            import numpy as np
+
+            values = np.asarray(values)
+            if shape == "number" and values.ndim == 2 and values.shape[1] == 1:
+                values = values[:, 0]
+            if shape == "number" and values.ndim != 1:
+                raise ValueError(
+                    f"`{role}` must have one number for each row, but has shape {values.shape}"
+                )
+            values = values.tolist() if values.dtype == object else values
+        values = pl.Series(values, strict=False)
+    return values.alias(role)  # type: ignore[no-any-return]
+
+
+def score_arrays(metric: Definition, actual: Any, predicted: Any, weights: Any) -> float | None:
+    _require_prediction(metric)
+    given = {"actual": actual, "prediction": predicted}
+    inputs: dict[str, tuple[str, Shape, Any]] = {
+        f"{i}": (str(path[0]), declared.shape, given[declared.owner] if column is None else column)
+        for i, (path, (declared, column)) in enumerate(metric.bindings.items())
+    }
+    if weights is not None:
+        inputs["weights"] = ("weights", "number", weights)
+    columns: dict[str, pl.Series] = {}
+    for name, (role, shape, values) in inputs.items():
+        if isinstance(values, str | pl.Expr):
+            raise TypeError(
+                f"`score` takes arrays, and `{role}` names a column: call the metric itself"
+            )
+        rows = len(columns["0"]) if columns else 1
+        series = as_series([values] * rows if is_number(values) else values, role, shape)
+        if columns and len(series) != rows:
+            raise ValueError(f"lengths differ: {rows} actuals, {len(series)} in `{role}`")
+        if series.dtype != pl.Float64 or shape == "samples":
+            series = pl.select(as_floats(pl.lit(series), series.dtype, role, shape)).to_series()
+        columns[name] = series
+    build = _kept_expression if metric.family and not metric.column_options else _expression
+    return pl.DataFrame(columns).select(build(metric, weights is not None)).item()  # type: ignore[no-any-return]
+
+
+def _expression(metric: Definition, weighted: bool) -> pl.Expr:
+    metric.state  # noqa: B018 - tracing refuses a formula that goes around `rows`
+    columns = {path: pl.col(f"{i}") for i, path in enumerate(metric.bindings)}
+    return metric.expression(columns, pl.col("weights") if weighted else None).cast(pl.Float64)
+
+
+_kept_expression = functools.lru_cache(maxsize=64)(_expression)
+
+
+class _Gain:
+    """A metric as scikit-learn calls one, with greater better. Unlike a closure it pickles."""
+
+    def __init__(self, metric: Any) -> None:
+        self.metric, self.__name__ = metric, metric.name
+
+    def __call__(self, y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+        value = self.metric.score(y_true, y_pred, weights=sample_weight)
+        if value is None or math.isnan(value):
+            cause = (
+                "has no value, as with a constant target"
+                if value is None
+                else "is NaN: the data is bad"
+            )
+            warn(f"{self.__name__} {cause}. The scorer gives NaN, which ranks no candidate.")
+            return math.nan
+        return -float(pl.select(Direction(self.metric.better).badness(pl.lit(value))).item())
+
+
+def scorer_for(metric: Any, definition: Definition) -> Any:
+    _require_prediction(definition)
+    if definition.direction == Direction.NEITHER:
+        raise ValueError(
+            f"a scorer must rank models, and neither a lower nor a higher {definition.name} "
+            "is better"
+        )
+    if not all(is_number(binding.column) for binding in definition.column_options.values()):
+        raise ValueError(
+            f"a scorer sees only y and the predictions, so the options of {definition.name} "
+            "must be numbers"
+        )
+    try:
+        from sklearn.metrics import make_scorer
+    except ModuleNotFoundError:
+        raise ModuleNotFoundError(
+            "`scorer` needs scikit-learn: run `pip install scikit-learn`"
+        ) from None
+    return make_scorer(_Gain(metric))
+
+
+def _require_prediction(metric: Definition) -> None:
+    if metric.prediction is None:
+        raise TypeError(
+            f"{metric.name} takes bounds or quantiles, not one prediction: for arrays, call it as "
+            f"`pl.Series(actual).reg.{metric.kind}(...)`"
+        )

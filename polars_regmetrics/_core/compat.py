@@ -1,0 +1,60 @@
+"""The differences between Polars 1 and 2."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import polars as pl
+
+POLARS_1 = pl.__version__.startswith("1.")
+
+Typed: TypeAlias = Sequence[tuple[pl.Expr, pl.DataType | None]]
+
+
+def with_types(inputs: list[pl.Expr], build: Callable[[Typed], pl.Expr]) -> pl.Expr:
+    """Build an expression from its inputs' types, once for each column of a list or selector.
+
+    Polars 1 does not tell the types. There `build` gets the selectors themselves.
+    """
+    if POLARS_1:
+        return build([(column, None) for column in inputs])
+    return pl.pipe_with_dtype(inputs, build)
+
+
+def named_after(result: pl.Expr, column: pl.Expr, suffix: str) -> pl.Expr:
+    if POLARS_1:  # a branch that is never taken lends the name of each column of a selector
+        return pl.when(False).then(column.is_null().any()).otherwise(result).name.suffix(suffix)
+    return result.alias(f"{column.meta.output_name(raise_if_undetermined=False) or ''}{suffix}")
+
+
+def null_if_zero(value: pl.Expr) -> pl.Expr:
+    # `replace` mentions the value once, but does not stream on Polars 1.
+    return pl.when(value != 0).then(value) if POLARS_1 else value.replace(0.0, None)
+
+
+def is_row_level(term: pl.Expr) -> bool:
+    """Whether each row's value depends on that row alone."""
+    if not POLARS_1:
+        return term.meta.is_row_separable()
+    # The optimiser moves a slice below an expression only if that is so.
+    frame = pl.LazyFrame(schema=dict.fromkeys(term.meta.root_names(), pl.Float64))
+    return not frame.with_columns(term.alias(":term")).head(1).explain().startswith("SLICE")
+
+
+def check_expands(build: Callable[[pl.Expr], pl.Expr], name: str) -> None:
+    """On Polars 1 a selector expands inside `max_horizontal` and its kin, which mixes models."""
+    if not POLARS_1:
+        return
+    frame, both = pl.LazyFrame(schema={"a": pl.Float64, "b": pl.Float64}), pl.col("a", "b")
+    one_by_one = (named_after(build(pl.col(c)), pl.col(c), "") for c in "ab")
+    queries = frame.select(named_after(build(both), both, "")), frame.select(one_by_one)
+    if len({query.explain(optimized=False) for query in queries}) > 1:
+        raise TypeError(
+            f"on Polars 1, {name!r} cannot take a list or a selector, since its formula has a "
+            "horizontal function or a struct: call it once for each column, or use `evaluate`"
+        )
+
+
+def erf(value: pl.Expr, metric: str) -> pl.Expr:
+    if not hasattr(value, "erf"):
+        raise NotImplementedError(f"`{metric}` needs Polars 2, as Polars 1 has no error function")
+    return value.erf()

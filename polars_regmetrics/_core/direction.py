@@ -1,0 +1,29 @@
+"""Which values of a metric are better."""
+
+from enum import StrEnum
+
+import polars as pl
+
+
+class Direction(StrEnum):
+    LOWER = "lower"
+    HIGHER = "higher"
+    ZERO = "zero"  # nearer to it
+    NEITHER = "neither"
+
+    def badness(self, value: pl.Expr) -> pl.Expr:
+        """The value on a scale on which lower is better; null if there is no such scale."""
+        match self:
+            case Direction.LOWER:
+                return value
+            case Direction.HIGHER:
+                return -value
+            case Direction.ZERO:
+                return value.abs()
+            case Direction.NEITHER:
+                return value * pl.lit(None, pl.Float64)
+
+    @property
+    def worse(self) -> int:
+        """The sign of a change for the worse; 0 where that depends on the value."""
+        return {Direction.LOWER: 1, Direction.HIGHER: -1}.get(self, 0)

@@ -1,0 +1,91 @@
+"""Proofs, from the form of an expression, that it only rises or only falls with one column."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+_Operation = Callable[..., pl.Expr]
+_RISING: list[_Operation] = [
+    *(getattr(pl.Expr, name) for name in ("sqrt", "cbrt", "exp", "log1p", "tanh", "arcsinh")),
+    lambda x: x.cast(pl.Float64),
+    lambda x, low: x.clip(low),
+    lambda x, high: x.clip(upper_bound=high),
+    pl.Expr.clip,
+]
+
+
+def slope(expr: pl.Expr, *, not_negative: bool) -> int | None:
+    """1 if `expr` rises with its one column and -1 if it falls; None without a proof.
+
+    `not_negative` says that the column is never below 0.
+    """
+    expr = expr.meta.undo_aliases()
+    if expr.meta.is_column():
+        return 1
+    inputs = expr.meta.pop()[::-1]
+    moving = [i for i, part in enumerate(inputs) if part.meta.root_names()]
+    signs = {_partial_slope(expr, inputs, i, not_negative) for i in moving}
+    return signs.pop() if len(signs) == 1 else None
+
+
+def _partial_slope(expr: pl.Expr, inputs: list[pl.Expr], i: int, not_negative: bool) -> int | None:
+    """The slope of `expr` by way of its input `i`."""
+    inner = slope(inputs[i], not_negative=not_negative)
+    others = [_constant(part) for part in inputs[:i] + inputs[i + 1 :]]
+    fixed, other = None not in others, (others[0] if others else None) or 0.0
+    positive = is_not_negative(inputs[i], columns=not_negative)
+    outer = 0.0
+    if _is(expr, pl.Expr.add) or (fixed and i == 0 and any(_is(expr, f) for f in _RISING)):
+        outer = 1
+    elif _is(expr, pl.Expr.sub):
+        outer = 1 if i == 0 else -1
+    elif _is(expr, pl.Expr.neg):
+        outer = -1
+    elif _is(expr, pl.Expr.abs):
+        outer = positive
+    elif _is(expr, pl.Expr.mul):
+        outer = other
+    elif _is(expr, pl.Expr.truediv):
+        outer = other if i == 0 else -other * positive
+    elif i == 0 and _is(expr, pl.Expr.log):
+        outer = other and other - 1
+    elif i == 0 and _is(expr, pl.Expr.pow):
+        # A fractional power has no value below 0, and an odd one keeps the sign.
+        outer = other * (positive or other % 1 != 0 or (other > 0 and other % 2 == 1))
+    return inner * int(math.copysign(1, outer)) if inner and outer else None
+
+
+def is_not_negative(expr: pl.Expr, *, columns: bool = False) -> bool:
+    """Whether the form of `expr` keeps it from going below 0. `columns` says so of its columns."""
+    expr = expr.meta.undo_aliases()
+    if expr.meta.is_column():
+        return columns
+    if (constant := _constant(expr)) is not None:
+        return bool(constant >= 0)
+    inputs = expr.meta.pop()[::-1]
+    if any(_is(expr, f) for f in (pl.Expr.abs, pl.Expr.sqrt, pl.Expr.exp)):
+        return True
+    if _is(expr, pl.Expr.pow):
+        return (_constant(inputs[1]) or 1) % 2 == 0 or is_not_negative(inputs[0], columns=columns)
+    if _is(expr, lambda x, low: x.clip(low)):
+        return any(is_not_negative(part, columns=columns) for part in inputs)
+    return any(_is(expr, f) for f in (pl.Expr.add, pl.Expr.mul, pl.Expr.truediv)) and all(
+        is_not_negative(part, columns=columns) for part in inputs
+    )
+
+
+def _is(expr: pl.Expr, operation: _Operation) -> bool:
+    """Whether the last step of `expr` is this operation."""
+    try:
+        return expr.meta.eq(operation(*expr.meta.pop()[::-1]))
+    except TypeError:  # it takes another number of inputs
+        return False
+
+
+def _constant(expr: pl.Expr) -> Any:
+    if expr.meta.root_names():
+        return None
+    values = pl.select(expr).to_series()
+    return values.item() if len(values) == 1 and values.dtype.is_numeric() else None

@@ -1,0 +1,237 @@
+"""The reductions that formulas are written against."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from .compat import null_if_zero
+
+NAN = float("nan")
+
+# A variance whose estimated rounding error is a larger share of it than this is not reported.
+MAX_ROUNDING = 1e-3
+
+
+class Comoment(NamedTuple):
+    """A covariance, and its rounding error where that can be large, as formulas of reductions."""
+
+    reductions: tuple[pl.Expr, ...]
+    value: Callable[..., pl.Expr]
+    rounding: Callable[..., pl.Expr] | None = None
+
+
+def first(*values: pl.Expr) -> pl.Expr:
+    return values[0]
+
+
+class Cause(NamedTuple):
+    """A reason for a result that is not a number."""
+
+    text: str
+    gives_null: bool = False
+    by_row: bool = True  # else its condition is on reduced values
+
+
+class Rows(ABC):
+    """The rows that a metric is measured on, seen through weighted reductions.
+
+    A formula under `metric` gets one as its first argument. Terms are row-level expressions of
+    the formula's columns. Rows with a null or a weight of 0 are already left out, and weights
+    are applied.
+
+    Examples
+    --------
+    >>> @rm.metric(better="zero")
+    ... def mean_gap(rows, actual, predicted):
+    ...     return rows.mean(predicted) - rows.mean(actual)
+    >>> mean_gap.score([1, 3, None], [2, 6, 9])
+    2.0
+    """
+
+    @abstractmethod
+    def mean(self, term: pl.Expr) -> pl.Expr:
+        """Weighted mean of `term`.
+
+        Examples
+        --------
+        >>> rm.metric(lambda rows, y, p: rows.mean(p - y)).score([0, 0], [2, 6], weights=[3, 1])
+        3.0
+        """
+
+    @abstractmethod
+    def min(self, term: pl.Expr) -> pl.Expr:
+        """Smallest value of `term`.
+
+        Examples
+        --------
+        >>> rm.metric(lambda rows, y, p: rows.min(p - y)).score([0, 0], [2, 6])
+        2.0
+        """
+
+    @abstractmethod
+    def max(self, term: pl.Expr) -> pl.Expr:
+        """Largest value of `term`.
+
+        Examples
+        --------
+        >>> rm.metric(lambda rows, y, p: rows.max(p - y)).score([0, 0], [2, 6])
+        6.0
+        """
+
+    @abstractmethod
+    def count(self) -> pl.Expr:
+        """Number of rows, whatever their weights.
+
+        Examples
+        --------
+        >>> rm.metric(lambda rows, y, p: rows.mean(p - y) * rows.count()).score([0, 0], [2, 6])
+        8.0
+        """
+
+    @abstractmethod
+    def quantile(self, term: pl.Expr, level: float) -> pl.Expr:
+        """Weighted quantile of `term` at `level`, from 0 to 1, by the averaged inverted CDF.
+
+        A metric that uses it does not merge.
+
+        Examples
+        --------
+        >>> rm.metric(lambda rows, y, p: rows.quantile(p - y, 0.5)).score([0, 0, 0], [2, 3, 9])
+        3.0
+        """
+
+    @abstractmethod
+    def rank(self, term: pl.Expr) -> pl.Expr:
+        """Per row, the share of weight with a lower `term` less the share with a higher one.
+
+        A metric that uses it does not merge.
+
+        Examples
+        --------
+        >>> rm.metric(lambda rows, y, p: rows.max(rows.rank(p))).score([0, 0], [2, 6])
+        0.5
+        """
+
+    @abstractmethod
+    def require(self, condition: pl.Expr, otherwise: str) -> None:
+        """Declare the domain, before any reduction: a row that fails `condition` gives NaN.
+
+        `otherwise` is the cause that `audit` gives for such a row.
+
+        Examples
+        --------
+        >>> @rm.metric
+        ... def ratio(rows, actual, predicted):
+        ...     rows.require(predicted > 0, "a prediction is 0 or less")
+        ...     return rows.mean(actual / predicted)
+        >>> ratio.score([1, 2], [1, -2])
+        nan
+        """
+
+    @abstractmethod
+    def variance(self, term: pl.Expr) -> pl.Expr:
+        """Weighted variance of `term`, divided by the total weight; exactly 0 for a constant.
+
+        Examples
+        --------
+        >>> rm.metric(lambda rows, y, p: rows.variance(p - y)).score([0, 0], [2, 6])
+        4.0
+        """
+
+    @abstractmethod
+    def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+        """Weighted covariance of the terms `a` and `b`, divided by the total weight.
+
+        Examples
+        --------
+        >>> rm.metric(lambda rows, y, p: rows.covariance(y, p)).score([0, 2], [2, 6])
+        2.0
+        """
+
+    @abstractmethod
+    def divide(self, value: pl.Expr, yardstick: pl.Expr, otherwise: str) -> pl.Expr:
+        """Divide the reduced `value` by the reduced `yardstick`.
+
+        A denominator of 0 gives null, unless the data is bad. `otherwise` is the cause that
+        `audit` gives for that null.
+
+        Examples
+        --------
+        >>> share = rm.metric(lambda rows, y, p: rows.divide(rows.mean(p), rows.mean(y), "all 0"))
+        >>> share.score([2, 2], [1, 1]), share.score([0, 0], [1, 1])
+        (0.5, None)
+        """
+
+
+class Reducer(Rows):
+    """`Rows` as the package sees it, with what only built-in formulas may ask."""
+
+    def variance(self, term: pl.Expr) -> pl.Expr:
+        reductions, value, rounding = self.comoment(term, term)
+        # The variance of a constant is not exactly 0, so the extremes decide.
+        low, high = self.extremes(term)
+        if rounding is None:
+            return value(*reductions).clip(0.0) * (low != high).cast(pl.Float64)
+
+        def trusted(low: pl.Expr, high: pl.Expr, *reductions: pl.Expr) -> pl.Expr:
+            return _trusted_variance(value(*reductions), rounding(*reductions), low, high)
+
+        return self.once(trusted, low, high, *reductions)
+
+    def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+        reductions, value, _ = self.comoment(a, b)
+        return reductions[0] if value is first else self.once(value, *reductions)
+
+    def divide(self, value: pl.Expr, yardstick: pl.Expr, otherwise: str) -> pl.Expr:
+        self.explain(yardstick == 0, Cause(otherwise, gives_null=True, by_row=False))
+        ratio = value / null_if_zero(yardstick.cast(pl.Float64))
+        return ratio.fill_null(pl.when(~value.is_finite()).then(NAN))
+
+    def extremes(self, term: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+        """The minimum and maximum, for a formula in which a NaN shows anyway."""
+        return self.min(term), self.max(term)
+
+    @abstractmethod
+    def comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment: ...
+
+    @abstractmethod
+    def drop(self, condition: pl.Expr, cause: str) -> None:
+        """Leave out further rows, before any reduction."""
+
+    @abstractmethod
+    def any(self, condition: pl.Expr) -> pl.Expr:
+        """Whether a row that counts meets the condition."""
+
+    @abstractmethod
+    def any_bad(self, faults: Sequence[pl.Expr]) -> pl.Expr:
+        """Whether a row that counts has one of the faults, or a bad weight."""
+
+    def explain(self, condition: pl.Expr, cause: Cause) -> None:
+        """Tell `audit` about a condition that leaves no number."""
+
+    def once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
+        """Apply a formula that mentions reduced values many times."""
+        return formula(*values)
+
+
+def root(value: pl.Expr) -> pl.Expr:
+    """Square root of a mean of squares, which a sliding sum can leave just below 0."""
+    return value.clip(0.0).sqrt()
+
+
+def lesser(a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    """Not `min_horizontal`, in which a selector expands on Polars 1."""
+    return a.clip(upper_bound=b)
+
+
+def _trusted_variance(value: pl.Expr, rounding: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Expr:
+    return (
+        pl.when((low == high) & value.is_finite())
+        .then(0.0)
+        .when(rounding <= MAX_ROUNDING * value)
+        .then(value)
+        .when(value.is_not_null())
+        .then(NAN)
+    )

@@ -1,0 +1,34 @@
+"""The one class of warning, and the one way to give it."""
+
+import inspect
+import os
+import warnings
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class RegmetricsWarning(RuntimeWarning):
+    """A result that needs a second look: bad data, rows left out, or a test that was not made.
+
+    Examples
+    --------
+    To stop a pipeline at any of them:
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=rm.RegmetricsWarning):
+    ...     pl.DataFrame({"y": [1.0], "pred": [float("nan")]}).reg.evaluate("y", "pred")
+    Traceback (most recent call last):
+    polars_regmetrics._core.warning.RegmetricsWarning: mae, rmse, r2, bias came out NaN...
+    """
+
+
+def warn(message: str) -> None:
+    """Warn at the first line outside this package."""
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, RegmetricsWarning, stacklevel=level)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,0 +1,86 @@
+"""The means of the actual and of one model's prediction in bins, and how far apart they may be."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from .._core.definition import plain_metric
+from .._engine.confidence import Confidence
+from .._engine.plan import ACTUAL, PREDICTED
+from .._engine.request import Request
+from .._engine.sampling import sample
+from .bins import learn_bins
+from .conditions import Kind
+
+_RARE = 10  # rows of a category
+
+BIN_SCHEMA = pl.Schema(
+    {"bin": pl.String, "n": pl.Int64, "reason": pl.String, "untested": pl.String}
+    | dict.fromkeys(
+        ["weight", "mean_predicted", "mean_actual", "lower", "upper", "p_adjusted"], pl.Float64
+    )
+)
+_MEANS = (
+    plain_metric("mean_predicted", lambda rows, actual, predicted: rows.mean(predicted)),
+    plain_metric("mean_actual", lambda rows, actual, predicted: rows.mean(actual)),
+    plain_metric("least", lambda rows, actual, predicted: rows.min(actual)),
+    plain_metric("most", lambda rows, actual, predicted: rows.max(actual)),
+)
+
+
+def binned_means(
+    model: Request,
+    along: pl.Expr,
+    label: str,
+    kind: Kind,
+    bins: int,
+    confidence: Confidence,
+    *,
+    by_weight: bool = False,
+    rival: str | None = None,
+) -> pl.DataFrame:
+    """`lower` and `upper` bound the mean actual, or there is a `reason` why not.
+
+    `p_adjusted` tests it against the prediction, unless the bin is `untested`, with the reason.
+    """
+    from .._inference.estimates import MIN_ROWS, Estimates
+    from .._inference.scores import column
+    from .._inference.spread import FEW, FLAT, because, holm, interval, significance
+
+    model = model.on(model.rows.with_columns(along.alias(":along"))).scoring(*_MEANS, "bias")
+    if rival is not None:
+        mean = model.scores[0].reading(lambda slot: rival if slot == PREDICTED else slot)
+        model = replace(
+            model, scores=(*model.scores, replace(mean, needs=(PREDICTED,)).named("mean_baseline"))
+        )
+    population = model.population
+    rows = (
+        model.stacked()
+        .filter(population.counted)
+        .select(ACTUAL, PREDICTED, ":along", weight=population.weight())
+    )
+    some, total = sample(rows, [ACTUAL, PREDICTED])
+    weights = some["weight"].clip(0).fill_nan(0) if by_weight else None
+    cut = learn_bins(label, kind, some[":along"], total, bins, _RARE, weights)
+    binned = model.with_key("bin", cut.code(pl.col(":along")))
+    estimates = Estimates(binned, binned.keys, confidence)
+    table, bias = estimates.table, estimates.spreads({"bias": pl.col("bias")})["bias"]
+    few = estimates.draws_are_rows & (bias.draws < MIN_ROWS)
+    bias = replace(bias, reason=because(bias.reason, (few, FEW)))
+    # In a bin without a single event, the errors only show how the predictions vary.
+    is_constant = (table["least"] == table["most"]).fill_null(False).to_numpy()
+    low, high, reason = interval(
+        replace(bias, reason=because(bias.reason, (is_constant, FLAT))), confidence.tail
+    )
+    tested = significance(bias, confidence.tail)
+    labels = pl.Series([str(cut.condition(code, code + 1)) for code in range(cut.size)])
+    floor = pl.when(pl.col("least").min() >= 0).then(0.0).otherwise(-float("inf"))
+    return table.with_columns(
+        column("reason", reason),
+        column("p_adjusted", holm(tested.p_value)),
+        column("untested", tested.reason),
+        bin=labels.gather(table[binned.keys[-1]]),
+        weight=estimates.plan.states["bias"].columns("weight")[0],
+        lower=(pl.col("mean_predicted") - column("", high)).clip(floor),
+        upper=pl.col("mean_predicted") - column("", low),
+    ).filter(pl.col("n") > 0)

@@ -1,0 +1,91 @@
+"""Mean actual against mean prediction, bin by bin."""
+
+import polars as pl
+
+from .._core.inputs import Column
+from .._core.options import whole
+from .._engine.confidence import Confidence
+from .._engine.plan import PREDICTED
+from .._engine.request import Request
+from .._engine.resolution import AnyFrame, Columns, request_for
+from .._engine.results import warn_of_nan
+from .binned import BIN_SCHEMA, binned_means
+from .conditions import kind_of
+
+_COLUMNS = ("bin", "n", "mean_predicted", "mean_actual", "lower", "upper")
+
+
+def calibration(
+    frame: AnyFrame,
+    actual: Column,
+    predicted: Column,
+    *,
+    feature: str | pl.Expr | None = None,
+    bins: int = 10,
+    by: Columns | None = None,
+    weights: Column | None = None,
+    confidence: float = 0.95,
+    cluster: Columns | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Mean actual against mean prediction, in bins of the prediction or of a `feature`.
+
+    Parameters
+    ----------
+    feature
+        A column or an expression to bin, in place of the prediction.
+    bins
+        About how many bins of equally many rows, the same for every segment. A feature of text
+        has one for each common category.
+    frame, actual, predicted, by, weights, confidence, cluster, resamples, seed
+        As for `evaluate`.
+
+    Returns
+    -------
+    The keys, `model`, the `bin` in words, `n`, `mean_predicted`, `mean_actual`, and the `lower`
+    and `upper` bounds of the mean actual, given these predictions. A mean prediction outside
+    them is miscalibrated. They are null for a bin whose actuals are all the same, or
+    that has too few rows; a warning counts those.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 2, 6, 9] * 5, "pred": [2, 2, 5, 5] * 5})
+    >>> df.reg.calibration("y", "pred")["bin", "mean_predicted", "mean_actual"].rows()
+    [('pred = 2', 2.0, 1.5), ('pred = 5', 5.0, 7.5)]
+    """
+    from .._inference.scores import unjudged, warn_of
+
+    options = Confidence(confidence, resamples, seed)
+    whole(1).check("bins", bins)
+    request = request_for(
+        frame, actual, predicted, by=by, weights=weights, feature=feature, cluster=cluster
+    )
+    request.layout.check_names(_COLUMNS)
+    table = warn_of_nan(
+        calibration_table(request, bins, options), ["mean_actual", "mean_predicted"]
+    )
+    warn_of(unjudged(table.filter(pl.col("mean_actual").is_finite())["reason"], "bin"))
+    return request.layout.present(table, _COLUMNS)
+
+
+def calibration_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFrame:
+    def table(model: Request) -> pl.DataFrame:
+        (column,) = model.carried.get("feature", [model.column_name(model.model, PREDICTED)])
+        _, dtype, label = model.sources[column]
+        kind = kind_of(label, dtype) if "feature" in model.carried else "number"
+        return binned_means(model, pl.col(column), label, kind, bins, confidence)
+
+    return request.of_models(map(table, request.each_model()), BIN_SCHEMA)
+
+
+def overall_bias(model: Request, confidence: Confidence) -> tuple[float, float, float, float, str]:
+    """One model's bias, its bounds and p-value, and any reason not to test it."""
+    from .._inference.estimates import Estimates
+    from .._inference.spread import significance
+
+    spread = Estimates(model.scoring("bias"), [], confidence).spreads({"bias": pl.col("bias")})[
+        "bias"
+    ]
+    p_value, lower, upper, reason = (part[0] for part in significance(spread, confidence.tail))
+    return float(spread.estimate[0]), float(lower), float(upper), float(p_value), reason

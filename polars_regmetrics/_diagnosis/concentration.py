@@ -1,0 +1,159 @@
+"""How much of the error comes from the few worst rows."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from .._core.inputs import Column, as_expr
+from .._core.options import whole
+from .._core.rows import NAN
+from .._engine.layout import MODEL, Frame
+from .._engine.models import Long
+from .._engine.partitions import partitions
+from .._engine.plan import ACTUAL, PREDICTED
+from .._engine.request import Request
+from .._engine.resolution import AnyFrame, Columns, request_for
+from .._engine.results import collect, warn_of_nan
+from .._metrics.row_errors import error, miss
+
+_COLUMNS = ("worst", "rows", "absolute_share", "squared_share")
+_FRACTIONS = pl.LazyFrame({"one_in": [1000, 100, 10]})
+_CELLS_PER_DOUBLING = 64
+
+
+def concentration(
+    frame: AnyFrame,
+    actual: Column,
+    predicted: Column,
+    *,
+    by: Columns | None = None,
+    weights: Column | None = None,
+) -> pl.DataFrame:
+    """The share of all error that comes from the 0.1%, 1% and 10% of rows with the largest misses.
+
+    A few rows with most of the squared error are what lifts RMSE far above MAE.
+
+    Parameters
+    ----------
+    weights
+        They scale each row's error, and play no part in choosing the rows.
+    frame, actual, predicted, by
+        As for `evaluate`.
+
+    Returns
+    -------
+    The keys, `model`, the `worst` fraction, how many `rows` that is when rounded up, and their
+    `absolute_share` and `squared_share` of the error. `worst_rows` gives the rows themselves.
+
+    Examples
+    --------
+    >>> pl.DataFrame({"y": [1] * 9 + [9]}).reg.concentration("y", 0).row(-1)
+    (0.1, 1, 0.5, 0.9)
+    """
+    request = request_for(frame, actual, predicted, by=by, weights=weights)
+    request.layout.check_names(_COLUMNS)
+    return warn_of_nan(request.layout.present(shares(request), _COLUMNS), _COLUMNS[2:])
+
+
+def shares(request: Request) -> pl.DataFrame:
+    keys, population = [*request.keys, MODEL], request.population
+    rows = request.stacked().filter(population.counted)
+    rows = rows.select(
+        *keys, size=miss(pl.col(ACTUAL), pl.col(PREDICTED)), weight=population.weight()
+    )
+    parts = partitions(rows, request.groups(request.keys))
+    return pl.concat(_shares(part, keys) for part in parts).sort("worst")
+
+
+def _shares(sizes: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """Exact without sorting the rows: a histogram, then a second look at the cells that are cut."""
+    size, weight = pl.col("size"), pl.col("weight")
+    rows = sizes.select(
+        *keys,
+        size,
+        cell=(size.log(2) * _CELLS_PER_DOUBLING).floor(),
+        rows=pl.lit(1, pl.Int64),
+        absolute=weight * size,
+        squared=weight * size.pow(2),
+    )
+    sums, cell = pl.col("rows", "absolute", "squared").sum(), [*keys, "cell"]
+    cells = collect(rows.group_by(cell).agg(sums)).lazy()
+    cut = collect(
+        _taken(cells, keys, ["cell"]).filter(pl.col("taken").is_between(0, 1, "none"))
+    ).lazy()
+    exact = rows.join(cut, cell, "semi", nulls_equal=True).group_by(*cell, "size").agg(sums)
+    pieces = pl.concat(
+        [collect(exact).lazy(), cells.join(cut, cell, "anti", nulls_equal=True)], how="diagonal"
+    )
+
+    def share(column: str) -> pl.Expr:
+        total = pl.col(column).sum()
+        part = (pl.col("taken") * pl.col(column)).sum() / total
+        return pl.when(total.is_infinite()).then(NAN).when(total != 0).then(part)
+
+    table = _taken(pieces, keys, ["cell", "size"]).group_by(*keys, worst=1 / pl.col("one_in"))
+    return collect(
+        table.agg(
+            rows=pl.col("wanted").first(),
+            absolute_share=share("absolute"),
+            squared_share=share("squared"),
+        )
+    )
+
+
+def _taken(pieces: pl.LazyFrame, keys: Sequence[str], order: Sequence[str]) -> pl.LazyFrame:
+    """For each fraction, how much of each piece lies within it."""
+    rows, one_in = pl.col("rows"), pl.col("one_in")
+    ranked = pieces.sort(order, descending=True).with_columns(
+        before=(rows.cum_sum() - rows).over(keys), total=rows.sum().over(keys)
+    )
+    wanted = (pl.col("total") + one_in - 1) // one_in
+    taken = ((wanted - pl.col("before")) / rows).clip(0.0, 1.0)
+    return ranked.join(_FRACTIONS, how="cross").with_columns(wanted=wanted, taken=taken)
+
+
+def worst_rows(
+    frame: Frame, actual: Column, predicted: Column, *, weights: Column | None = None, top: int = 10
+) -> Frame:
+    """The `top` rows with the largest misses of one model, worst first, with their `error`.
+
+    A NaN counts as the worst. Rows with a null or a weight of 0 are left out.
+
+    Parameters
+    ----------
+    predicted
+        One column. With `rm.long`, the rows of all its models compete.
+    top
+        How many rows.
+    frame, actual, weights
+        As for `evaluate`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"id": ["a", "b", "c"], "y": [1, 9, 3], "pred": [2, 4, None]})
+    >>> df.reg.worst_rows("y", "pred", top=1).rows()
+    [('b', 9, 4, -5.0)]
+    """
+    whole(0).check("top", top)
+    request = request_for(frame, actual, predicted, weights=weights)
+    if isinstance(predicted, Long):
+        frame, predicted = (
+            frame.filter(as_expr(predicted.model, "model").is_not_null()),
+            predicted.predicted,
+        )
+    else:
+        request.the_model("worst_rows")
+    if "error" in frame.collect_schema():
+        raise ValueError("the result would have two columns named 'error': rename the frame's own")
+    counted = pl.col("error").is_not_null()
+    if weights is not None:
+        counted &= as_expr(weights, "weights").cast(pl.Float64) != 0
+    size = pl.col("error").abs()
+    rows = (
+        frame.lazy()
+        .with_columns(error(actual, predicted).alias("error"))
+        .filter(counted)
+        .top_k(top, by=size)
+        .sort(size, descending=True)
+    )
+    return rows if isinstance(frame, pl.LazyFrame) else collect(rows)

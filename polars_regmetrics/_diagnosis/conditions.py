@@ -1,0 +1,128 @@
+"""A condition on one feature: in words, as an expression, and as plain data."""
+
+import datetime as dt
+import json
+import math
+from dataclasses import asdict, dataclass
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+Kind: TypeAlias = Literal["number", "date", "datetime", "clock", "duration", "text"]
+_TEMPORAL: dict[object, Kind] = {
+    pl.Date: "date",
+    pl.Datetime: "datetime",
+    pl.Time: "clock",
+    pl.Duration: "duration",
+}
+_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1 to 9999
+
+
+def kind_of(name: str, dtype: pl.DataType) -> Kind:
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        raise TypeError(f"the feature {name!r} has type {dtype}, which cannot be binned")
+    return "number" if dtype.is_numeric() else _TEMPORAL.get(dtype.base_type(), "text")
+
+
+def plain(column: pl.Expr, kind: Kind) -> pl.Expr:
+    """A feature as text or as Float64. Times are in seconds on the local clock; NaN is missing."""
+    match kind:
+        case "text":
+            return column.cast(pl.String)
+        case "number":
+            return column.cast(pl.Float64).fill_nan(None)
+        case "date":
+            return column.dt.epoch("us") / 1e6
+        case "datetime":
+            return plain(column.dt.replace_time_zone(None), "date")
+        case "clock":
+            return column.cast(pl.Int64) / 1e9
+        case "duration":
+            return column.dt.total_microseconds() / 1e6
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A range from `low` up to but without `high`, a category, or neither: a missing value."""
+
+    column: str
+    kind: Kind
+    low: float | None = None
+    high: float | None = None
+    equals: str | float | None = None
+    other_than: tuple[str, ...] | None = None
+
+    def holds(self, column: pl.Expr) -> pl.Expr:
+        value = plain(column, self.kind)
+        if self.equals is not None:
+            holds = value == self.equals
+        elif self.other_than is not None:
+            holds = ~value.is_in(pl.Series(self.other_than, dtype=pl.String).implode())
+        elif self.low is None and self.high is None:
+            holds = value.is_null()
+        elif self.high is None:
+            holds = value >= self.low
+        else:
+            holds = (
+                value < self.high
+                if self.low is None
+                else value.is_between(self.low, self.high, "left")
+            )
+        return holds.fill_null(False)
+
+    def __str__(self) -> str:
+        if self.low == -math.inf or self.other_than == ():
+            return f"{self.column} is known"
+        if self.equals is not None:
+            return f"{self.column} = {self._words(self.equals)}"
+        if self.other_than:
+            return f"{self.column} is a rare value"
+        if self.high is None:
+            return (
+                f"{self.column} is missing"
+                if self.low is None
+                else f"{self.column} ≥ {self._words(self.low)}"
+            )
+        start = "" if self.low is None else f"{self._words(self.low)} ≤ "
+        return f"{start}{self.column} < {self._words(self.high)}"
+
+    def _words(self, value: str | float) -> str:
+        if isinstance(value, str):
+            return value or '""'
+        if self.kind in ("date", "datetime", "clock"):
+            # As a float, `datetime.max` rounds up to a year that does not exist.
+            seconds = min(max(value, _FIRST_SECOND), _LAST_SECOND)
+            time = dt.datetime(1970, 1, 1) + dt.timedelta(seconds=seconds)
+            return str(time.time()) if self.kind == "clock" else str(time).removesuffix(" 00:00:00")
+        return f"{value:.15g}" + " s" * (self.kind == "duration")
+
+
+def to_text(conditions: list[Condition]) -> str:
+    data = [{k: v for k, v in asdict(c).items() if v is not None} for c in conditions]
+    return json.dumps(data, ensure_ascii=False)
+
+
+def segment_filter(text: str) -> pl.Expr:
+    """The expression that selects the rows of a segment.
+
+    Parameters
+    ----------
+    text
+        One value of the `filter` column of `worst_segments`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": 0, "pred": [1, 2] * 50 + [8, 9] * 20, "x": [0] * 100 + [1] * 40})
+    >>> found = df.reg.worst_segments("y", "pred", features="x")
+    >>> df.filter(rm.segment_filter(found["filter"][0])).height
+    40
+    """
+    try:
+        conditions = [Condition(**item) for item in json.loads(text)]
+        return pl.all_horizontal(
+            c.holds(pl.selectors.by_name(c.column).as_expr()) for c in conditions
+        )
+    except (ValueError, TypeError):
+        raise ValueError(
+            f"expected one value of the `filter` column of `worst_segments`, got {text!r}"
+        ) from None

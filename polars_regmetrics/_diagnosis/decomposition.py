@@ -1,0 +1,124 @@
+"""A score split into miscalibration, discrimination and uncertainty."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from .._core.definition import Definition, plain_metric
+from .._core.direct import DirectRows
+from .._core.inputs import Column
+from .._core.metric import Metric, resolve
+from .._core.population import Population
+from .._engine import scan
+from .._engine.layout import MODEL
+from .._engine.partitions import partitions
+from .._engine.plan import ACTUAL, PREDICTED
+from .._engine.request import Request
+from .._engine.resolution import AnyFrame, Columns, request_for
+from .._engine.results import aggregate, collect, warn_of_nan
+from .._engine.sampling import place_among, sample
+from .._metrics.deviance import deviance_of_the_mean, tweedie_deviance
+
+_COLUMNS = ("n", "score", "miscalibration", "discrimination", "uncertainty")
+EXACT_ROWS = 2_000_000
+_POWERS = {"mse": 0, "poisson_deviance": 1, "gamma_deviance": 2}
+
+
+def decompose(
+    frame: AnyFrame,
+    actual: Column,
+    predicted: Column,
+    *,
+    by: Columns | None = None,
+    weights: Column | None = None,
+    metric: str | Metric[...] = "mse",
+) -> pl.DataFrame:
+    """Split a score: `score = miscalibration - discrimination + uncertainty`.
+
+    `uncertainty` is the score of predicting the mean. `miscalibration` is what recalibrating the
+    predictions by isotonic regression would gain, and `discrimination` is by how much they would
+    then beat the mean. This is the CORP decomposition (Dimitriadis, Gneiting and Jordan, 2021).
+
+    Parameters
+    ----------
+    metric
+        "mse", or a Poisson, gamma or Tweedie deviance.
+    frame, actual, predicted, by, weights
+        As for `evaluate`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [0, 2, 4, 6], "pred": [2, 2, 6, 6]})
+    >>> df.reg.decompose("y", "pred").row(0, named=True)
+    {'n': 4, 'score': 2.0, 'miscalibration': 1.0, 'discrimination': 4.0, 'uncertainty': 5.0}
+    """
+    request = request_for(frame, actual, predicted, by=by, weights=weights)
+    request.layout.check_names(_COLUMNS)
+    return warn_of_nan(
+        request.layout.present(decomposition(request, resolve(metric)), _COLUMNS), ["score"]
+    )
+
+
+def decomposition(request: Request, metric: Definition) -> pl.DataFrame:
+    if metric.identity not in (*_POWERS, "tweedie_deviance"):
+        raise ValueError(
+            f"`decompose` needs 'mse' or a deviance, which the mean minimises; got {metric.name}"
+        )
+    power = float(metric.arguments.get("power", _POWERS.get(metric.kind, 0)))
+    uncertainty = plain_metric(
+        "uncertainty",
+        lambda rows, actual, predicted: deviance_of_the_mean(rows, actual, power),
+        range=metric.range,
+        guarded=True,
+    )
+    request = request.scoring(metric.named("score"), uncertainty)
+    keys, schema = request.keys, pl.Schema({"discrimination": pl.Float64})
+    gains = request.of_models(
+        (
+            _discrimination(model, part, power).with_columns(model.layout.model(model.model))
+            for model in request.each_model()
+            for part in partitions(model.stacked().filter(model.population.counted), keys)
+        ),
+        schema,
+    )
+    table = scan.values(request, keys).join(gains.lazy(), [*keys, MODEL], "left", nulls_equal=True)
+    score, flat = pl.col("score"), pl.col("uncertainty") == 0
+    # Adding 0 * score passes on the null of no rows, and the NaN of bad ones.
+    gain = pl.when(flat).then(0.0).otherwise(pl.col("discrimination").fill_null(0.0)) + 0 * score
+    # Recalibrating can always leave the predictions as they are, which pooling them might miss.
+    unaided = pl.col("uncertainty") - score
+    table = table.with_columns(
+        discrimination=gain.clip(unaided), miscalibration=(gain - unaided).clip(0.0)
+    )
+    return collect(table)
+
+
+def _discrimination(model: Request, counted: pl.LazyFrame, power: float) -> pl.DataFrame:
+    """What recalibrated predictions gain on the mean is, for these scores, their deviance."""
+    keys, rows = model.keys, DirectRows(model.population)
+    actual, predicted = pl.col(ACTUAL), pl.col(PREDICTED)
+    some, total = sample(counted.select(predicted, actual), [ACTUAL, PREDICTED])
+    steps = [predicted.alias("step")]
+    if total > EXACT_ROWS:
+        # To bound the memory, pool predictions that are close both in rank and in value.
+        rank = place_among(some[PREDICTED].sort(), predicted)
+        steps = [rank.alias("step rank"), predicted.round_sig_figs(4).alias("step")]
+    cells = counted.group_by(*keys, *steps).agg(
+        mean=rows.mean(actual), weight=rows.population.total_weight()
+    )
+    cells = cells.filter(pl.col("mean").is_finite()).sort(step.meta.output_name() for step in steps)
+    fitted = pl.map_groups(["mean", "weight"], _isotonic, pl.Float64)
+    pieces = DirectRows(Population((pl.col("mean"),), pl.col("weight")))
+    overall = pieces.mean(pl.col("mean"))
+    cells = cells.with_columns(
+        fitted=fitted.over(keys or pl.lit(0)), overall=overall.over(keys or pl.lit(0))
+    )
+    gain = tweedie_deviance("fitted", "overall", power=power, weights="weight")
+    return collect(aggregate(cells, keys, [gain.alias("discrimination")]))
+
+
+def _isotonic(columns: Sequence[pl.Series]) -> pl.Series:
+    from scipy.optimize import isotonic_regression
+
+    means, weights = columns
+    return pl.Series(isotonic_regression(means, weights=weights).x) if len(means) else means

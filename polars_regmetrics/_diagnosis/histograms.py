@@ -1,0 +1,45 @@
+"""Rows counted on a grid that spans them all, so that a chart is small and keeps every outlier."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import polars as pl
+
+from .._engine.plan import ACTUAL, PREDICTED
+from .._engine.request import Request
+from .._engine.results import collect
+
+
+class Histogram(NamedTuple):
+    cells: pl.DataFrame  # `rows`, their `weight`, and for each axis the mean, `_start` and `_end`
+    left_out: int  # rows with bad data, which have no place on an axis
+
+
+def histogram(request: Request, axes: Mapping[str, str], bins: int) -> Histogram:
+    """`axes` maps names to "actual", "predicted" or "error"."""
+    model = request.scoring()
+    actual, predicted = pl.col(ACTUAL), pl.col(PREDICTED)
+    values = {"actual": actual, "predicted": predicted, "error": predicted - actual}
+    rows = (
+        model.stacked()
+        .filter(model.population.counted)
+        .select(
+            weight=model.population.weight(), **{axis: values[role] for axis, role in axes.items()}
+        )
+    )
+    is_good = pl.all_horizontal(pl.all().is_finite())
+    left_out = collect(rows.select((~is_good).sum())).item()
+    rows = rows.filter(is_good)
+    ends = collect(rows.select(pl.col(axes).min().name.prefix("min "), pl.col(axes).max()))
+    places = []
+    edges: dict[str, pl.Expr] = {}
+    for axis in axes:
+        low, high = ends[f"min {axis}"].item() or 0.0, ends[axis].item() or 0.0
+        width = (high - low) / bins or 1 / bins
+        places.append(
+            ((pl.col(axis) - low) / width).floor().clip(0, bins - 1).alias(f"{axis}_start")
+        )
+        start = low + width * pl.col(f"{axis}_start")
+        edges |= {f"{axis}_start": start, f"{axis}_end": start + width}
+    cells = rows.group_by(places).agg(pl.col(axes).mean(), pl.sum("weight"), rows=pl.len())
+    return Histogram(collect(cells.with_columns(**edges).sort("weight", *axes)), left_out)

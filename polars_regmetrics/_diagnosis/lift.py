@@ -1,0 +1,104 @@
+"""Actual against expected, in bins of equal weight along the prediction."""
+
+import polars as pl
+
+from .._core.inputs import Column
+from .._core.options import whole
+from .._engine.confidence import Confidence
+from .._engine.pairing import against_baseline
+from .._engine.plan import PREDICTED
+from .._engine.request import Request, own_column
+from .._engine.resolution import AnyFrame, Columns, request_for
+from .._engine.results import warn_of_nan
+from .binned import BIN_SCHEMA, binned_means
+
+_COLUMNS = ("bin", "n", "weight", "actual", "expected", "ratio", "lower", "upper")
+
+
+def lift(
+    frame: AnyFrame,
+    actual: Column,
+    predicted: Column,
+    *,
+    baseline: Column | None = None,
+    bins: int = 10,
+    by: Columns | None = None,
+    weights: Column | None = None,
+    cluster: Columns | None = None,
+    confidence: float = 0.95,
+) -> pl.DataFrame:
+    """Total actual against total expected, in bins of equal weight along the prediction.
+
+    Parameters
+    ----------
+    baseline
+        Bin along the ratio of the prediction to this one: a double lift, which shows who is right
+        where the two disagree. Rows that lack either are left out.
+    bins
+        About how many bins, the same for every segment.
+    weights
+        The exposure. The actual and the prediction are then rates, such as claims for each year.
+    frame, actual, predicted, by, cluster, confidence
+        As for `evaluate`.
+
+    Returns
+    -------
+    The keys, `model`, the `bin` in words, `n`, its total `weight`, `actual` and `expected`, and
+    their `ratio` with `lower` and `upper` bounds. With a baseline, also `baseline_expected`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"claims": [0, 1, 2, 6] * 10, "rate": [1, 1, 2, 2] * 10})
+    >>> df.reg.lift("claims", "rate")["bin", "actual", "expected", "ratio"].rows()
+    [('rate = 1', 10.0, 20.0, 0.5), ('rate = 2', 80.0, 40.0, 2.0)]
+    """
+    from .._inference.scores import unjudged, warn_of
+
+    options = Confidence.at(confidence)
+    whole(1).check("bins", bins)
+    request = request_for(
+        frame,
+        actual,
+        predicted,
+        by=by,
+        weights=weights,
+        metrics="bias",
+        baseline=baseline,
+        cluster=cluster,
+    )
+    columns = _COLUMNS if baseline is None else (*_COLUMNS, "baseline_expected")
+    request.layout.check_names(columns)
+    if baseline is not None:
+        request = against_baseline(request, "lift")
+    table = warn_of_nan(lift_table(request, bins, options), ["actual", "expected"])
+    warn_of(unjudged(table.filter(pl.col("actual").is_finite())["reason"], "bin"))
+    return request.layout.present(table, columns)
+
+
+def lift_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFrame:
+    rival = None if request.baseline is None else own_column(PREDICTED, request.baseline)
+
+    def table(model: Request) -> pl.DataFrame:
+        column = model.column_name(model.model, PREDICTED)
+        along, label = pl.col(column), model.sources[column].label
+        if rival is not None:
+            model = model.on(model.rows.drop_nulls(rival))
+            along, label = along / pl.col(rival), f"{label} / {model.sources[rival].label}"
+        return binned_means(
+            model, along, label, "number", bins, confidence, by_weight=True, rival=rival
+        )
+
+    schema = (
+        BIN_SCHEMA if rival is None else pl.Schema({**BIN_SCHEMA, "mean_baseline": pl.Float64()})
+    )
+    weight, predicted = pl.col("weight"), pl.col("mean_predicted")
+    share = pl.when(predicted > 0).then(
+        1 / predicted
+    )  # a ratio to less would turn the bounds round
+    return request.of_models(map(table, request.each_model()), schema).with_columns(
+        pl.col("lower", "upper") * share,
+        *([] if rival is None else [(weight * pl.col("mean_baseline")).alias("baseline_expected")]),
+        actual=weight * pl.col("mean_actual"),
+        expected=weight * predicted,
+        ratio=pl.col("mean_actual") * share,
+    )

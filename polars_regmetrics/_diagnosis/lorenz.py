@@ -1,0 +1,36 @@
+"""The Lorenz curve: how much of the actual lies in the rows with the lowest predictions."""
+
+import polars as pl
+
+from .._engine.plan import ACTUAL, PREDICTED
+from .._engine.request import Request
+from .._engine.results import collect
+from .._engine.sampling import place_among, sample
+
+_POINTS = 400
+
+
+def lorenz(model: Request, order: str = PREDICTED) -> pl.DataFrame:
+    """The cumulative shares of the `weight` and of the `actual`. Ties make one step."""
+    population = model.scoring().population
+    rows = (
+        model.stacked()
+        .filter(population.counted)
+        .select(ACTUAL, PREDICTED, weight=population.weight())
+    )
+    if not collect(
+        rows.select(pl.all_horizontal(pl.all().is_finite() & (pl.col(ACTUAL) >= 0)).all())
+    ).item():
+        raise ValueError("a Lorenz curve needs actuals of at least 0 and no bad data: see `audit`")
+    some = sample(rows, [ACTUAL, PREDICTED])[0].sort(order)
+    reached = (pl.col("weight").cum_sum() / pl.sum("weight") * _POINTS).ceil()
+    edges = some.filter(reached.is_last_distinct())[order].unique().sort()
+    steps = rows.group_by(step=place_among(edges, pl.col(order))).agg(
+        pl.sum("weight"), actual=(pl.col("weight") * pl.col(ACTUAL)).sum()
+    )
+    shares = (
+        collect(steps)
+        .sort("step")
+        .select(pl.col(c).cum_sum() / pl.sum(c) for c in ("weight", "actual"))
+    )
+    return pl.concat([pl.DataFrame({"weight": 0.0, "actual": 0.0}), shares])

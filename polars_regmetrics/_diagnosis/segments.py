@@ -1,0 +1,57 @@
+"""Each segment of one model against the whole, and which segments deserve a look."""
+
+import polars as pl
+
+from .._core.direction import Direction
+from .._engine.confidence import Confidence
+from .._engine.request import Request
+from .._engine.units import per_unit
+
+_PRIOR_ROWS = 10
+
+
+def against_whole(model: Request, confidence: Confidence) -> pl.DataFrame:
+    """The keys, `p_adjusted` for being worse than the whole, and any `reason` not to test."""
+    import numpy as np
+
+    from .._inference.comparison import adjusted, spread_of, worse_than
+    from .._inference.estimates import Estimates
+    from .._inference.scores import column
+
+    (score,), levels = model.scores, (model.keys, model.keys[:0])
+    segments, whole = (Estimates(per_unit(model, keys), keys, confidence) for keys in levels)
+    own, rest = (spread_of(estimates, score.name) for estimates in (segments, whole))
+    found = worse_than(
+        own, rest[np.zeros(len(own.estimate), dtype=int)], score.metric.direction, confidence.tail
+    )
+    return segments.table.select(
+        *model.keys, adjusted(column("p", found.p_value)), column("reason", found.reason)
+    )
+
+
+def worst(table: pl.DataFrame, direction: Direction, top: int) -> pl.DataFrame:
+    """The rows of the `top` worst segments, worst first, with their `rank`.
+
+    `table` has `segment`, `n`, `value`, `lower` and `upper`, and may have a row for each model.
+    Segments are chosen by the better bound of their interval, or the smallest would fill the list.
+    One without an interval is chosen by its value, drawn toward the usual one.
+    """
+    badness = (Direction.LOWER if direction == Direction.NEITHER else direction).badness
+    lower, upper, n = pl.col("lower"), pl.col("upper"), pl.col("n")
+    seemingly = badness(pl.col("value")).fill_nan(None)
+    surely = pl.min_horizontal(badness(lower), badness(upper))
+    usual = seemingly.filter(seemingly.is_finite()).median()
+    if direction == Direction.ZERO:
+        surely, usual = pl.when(lower * upper <= 0).then(0.0).otherwise(surely), pl.lit(0.0)
+    shrunk = usual + (seemingly - usual) * n / (n + _PRIOR_ROWS)
+    scores = table.select("segment", surely=surely.fill_null(shrunk), seemingly=seemingly)
+    segments = scores.group_by("segment", maintain_order=True).max()
+    chosen = segments.sort(
+        "surely", "seemingly", descending=True, nulls_last=True, maintain_order=True
+    ).head(top)
+    ranks = (
+        chosen.sort("seemingly", descending=True, nulls_last=True, maintain_order=True)
+        .select("segment")
+        .with_row_index("rank")
+    )
+    return ranks.join(table, "segment", maintain_order="left_right")

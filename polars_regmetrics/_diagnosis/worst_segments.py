@@ -1,0 +1,321 @@
+"""The search for segments on which a model does worst."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import islice, pairwise
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from .._core.definition import Definition
+from .._core.direction import Direction
+from .._core.inputs import Column
+from .._core.metric import Metric, resolve
+from .._core.options import whole
+from .._core.rows import NAN
+from .._engine.confidence import Confidence
+from .._engine.layout import MODEL
+from .._engine.pairing import BASELINE, LABELLED, VALUE, against_baseline, lost_rows
+from .._engine.plan import ACTUAL, require_row_loss
+from .._engine.progress import progress
+from .._engine.request import Request
+from .._engine.resolution import AnyFrame, Columns, request_for
+from .._engine.results import collect
+from .._engine.sampling import sample
+from .bins import learn_bins
+from .conditions import kind_of, to_text
+
+if TYPE_CHECKING:
+    from .segment_search import Finding
+
+MIN_ROWS = 30
+MAX_CANDIDATES = 25_000_000
+# The search ranks as if rows were independent, so with clusters more of its best are tested.
+_TESTED_WITH_CLUSTERS = 20
+_OF_BASELINE = {BASELINE: pl.Float64, f"rest_{BASELINE}": pl.Float64}
+
+
+def worst_segments(
+    frame: AnyFrame,
+    actual: Column,
+    predicted: Column,
+    *,
+    features: Columns,
+    by: Columns | None = None,
+    weights: Column | None = None,
+    metric: str | Metric[...] = "mae",
+    depth: int = 2,
+    top: int = 10,
+    baseline: Column | None = None,
+    cluster: Columns | None = None,
+) -> pl.DataFrame:
+    """Search the features for segments where a model does worse than on the rest of the data.
+
+    Segments are ranked by evidence, and near-copies of one already listed are dropped. There is
+    one search for each model and each segment of `by`.
+
+    Parameters
+    ----------
+    features
+        Columns of the frame. Numbers and times are binned, rare categories are pooled, and a
+        missing value is a value.
+    metric
+        One that averages a loss over rows, or "bias".
+    depth
+        How many features a segment may combine.
+    top
+        How many segments to list.
+    baseline
+        Search for where a model has regressed: where it is worse than this prediction, and by
+        more than elsewhere. The result gains `baseline_value` and `rest_baseline_value`.
+    frame, actual, predicted, by, weights, cluster
+        As for `evaluate`.
+
+    Returns
+    -------
+    The `segment` in words, its `n` and `value`, the `rest_value`, `p_adjusted`, which allows for
+    every segment tried, and a `filter` to pass to `segment_filter`. The list goes on past the
+    real findings: trust those below 0.05. A segment that cannot be judged has a null p-value.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": 0, "pred": [1, 2] * 50 + [8, 9] * 20, "x": [0] * 100 + [1] * 40})
+    >>> found = df.reg.worst_segments("y", "pred", features="x")
+    >>> found["segment", "n", "value", "rest_value"].rows()
+    [('x = 1', 40, 8.5, 1.5)]
+    """
+    from .._inference.scores import unjudged, warn_of
+
+    whole(1).check("depth", depth)
+    whole(1).check("top", top)
+    carry = {"features": features, "cluster": cluster}
+    request = request_for(
+        frame,
+        actual,
+        predicted,
+        by=by,
+        weights=weights,
+        metrics=[resolve(metric)],
+        baseline=baseline,
+        **carry,
+    )
+    columns = [name for name in _schema(request) if name != "reason"]
+    request.layout.check_names(columns)
+    lost = ""
+    if baseline is not None:
+        request = against_baseline(request, "worst_segments")
+        counters = request.plan().counters
+        lost = lost_rows(
+            collect(
+                request.aggregate([], (counters[c].aggregate().alias(c) for c in ("n", LABELLED)))
+            )
+        )
+    table = weak_spots(request, depth, top)
+    warn_of(lost, unjudged(table["reason"], "segment"))
+    return request.layout.present(table, columns)
+
+
+def weak_spots(request: Request, depth: int = 2, top: int = 10) -> pl.DataFrame:
+    """The request has one score, or is one `against_baseline`."""
+    metric = request.scores[0].metric
+    require_row_loss(metric, "worst_segments")
+    if request.baseline is not None and not metric.direction.worse:
+        raise ValueError("with `baseline`, the metric must say which way is better, as 'mae' does")
+    if metric.direction == Direction.ZERO and not metric.family and _at_zero(metric) != 0:
+        raise ValueError(f"{metric.name} is best at 0, so it must be 0 where its mean loss is")
+    if not (features := _features(request)):
+        raise ValueError("`features` matches no column")
+    spans = math.comb(_bin_count(depth) + 1, 2)
+    _check_size([3 if request.sources[f].dtype == pl.Boolean else spans for f in features], depth)
+
+    keys, tables, searches = request.keys, [], 0
+    for model in request.each_model():
+        segments = (
+            collect(model.rows.select(keys).unique()) if keys else pl.DataFrame({":all": [0]})
+        )
+        for segment in segments.iter_slices(1):
+            rows = (
+                model.rows.join(
+                    segment.lazy(), keys, "semi", nulls_equal=True, maintain_order="left"
+                )
+                if keys
+                else model.rows
+            )
+            searches += 1
+            part = model.on(rows).with_keys()
+            wanted = max(top, _TESTED_WITH_CLUSTERS) if part.carried.get("cluster") else top
+            if found := list(islice(_search(part, depth), wanted)):
+                tables.append(
+                    segment.join(
+                        _tested(part, found).head(top), how="cross", maintain_order="right"
+                    )
+                )
+    table = request.of_models(tables, _schema(request))
+    return table.with_columns((pl.col("p_adjusted") * searches).clip(upper_bound=1.0))
+
+
+def _schema(request: Request) -> pl.Schema:
+    values = {VALUE: pl.Float64, "rest_value": pl.Float64} | (
+        {} if request.baseline is None else _OF_BASELINE
+    )
+    return pl.Schema(
+        {
+            "segment": pl.String,
+            "n": pl.Int64,
+            **values,
+            "p_adjusted": pl.Float64,
+            "filter": pl.String,
+            "reason": pl.String,
+        }
+    )
+
+
+def _features(request: Request) -> list[str]:
+    return list({request.sources[f].name: f for f in request.carried.get("features", ())}.values())
+
+
+def _at_zero(metric: Definition) -> Any:
+    state = metric.state
+    zeros = {name: False if r.kind == "any" else 0.0 for name, r in state.reductions.items()}
+    return pl.DataFrame([zeros]).select(state.value).item()
+
+
+def _sign(metric: Definition) -> int:
+    """1 if a larger loss is worse, -1 if it is better, and 0 if that depends."""
+    return metric.direction.worse * require_row_loss(metric, "worst_segments").slope
+
+
+def _row_loss(request: Request) -> pl.Expr:
+    """Each row's loss, less any baseline's: null in a row left out, NaN in a bad one."""
+    losses = []
+    for state in request.plan().states.values():
+        mean = state.reductions[state.columns("mean")[0]]
+        loss = mean.terms[0]
+        for guard in state.columns("any"):
+            loss = pl.when(state.reductions[guard].terms[0]).then(NAN).otherwise(loss)
+        losses.append(mean.population.term(loss))
+    return (_sign(request.scores[0].metric) or 1) * reduce(operator.sub, losses)
+
+
+def _search(request: Request, depth: int) -> Iterator[Finding]:
+    from .segment_search import Search
+
+    features = {name: request.sources[name] for name in _features(request)}
+    kinds = [kind_of(source.name, source.dtype) for source in features.values()]
+    weight = {"weight": request.weights} if request.weights else {}
+    rows = (
+        request.stacked()
+        .select(*features, ACTUAL, loss=_row_loss(request), **weight)
+        .drop_nulls("loss")
+    )
+    some, total = sample(rows, [ACTUAL, "loss"])
+    if not total:
+        return
+    bins = [
+        learn_bins(source.name, kind, some[name], total, _bin_count(depth), MIN_ROWS)
+        for (name, source), kind in zip(features.items(), kinds, strict=True)
+    ]
+    _check_size([len(list(feature.spans())) for feature in bins], depth)
+    coded = [
+        *(b.code(pl.col(name)).alias(name) for b, name in zip(bins, features, strict=True)),
+        "loss",
+        *weight,
+    ]
+    search, weights = Search(bins, depth), pl.col("^weight$")
+    is_good = pl.all_horizontal(pl.col("loss").is_finite(), weights.is_finite() & (weights > 0))
+    with progress(total, "rows") as bar:
+        for batch in (
+            [some.select(coded)]
+            if some.height == total
+            else rows.select(coded).collect_batches(chunk_size=100_000)
+        ):
+            if not batch.select(is_good.all()).item():
+                raise ValueError(
+                    "some rows have a loss that is not a number, or a bad weight: `audit` gives "
+                    "the cause. Filter them out, then search again."
+                )
+            search.add(batch)
+            bar.update(batch.height)
+
+    def is_worse(mean: Any, rest: Any) -> Any:
+        match request.scores[0].metric.direction:
+            case Direction.ZERO:
+                return abs(mean) > abs(rest)
+            case Direction.NEITHER:
+                return mean != rest
+        return (mean > rest) & (mean > 0 if request.baseline is not None else True)
+
+    yield from search.findings(some.select(coded), is_worse, MIN_ROWS)
+
+
+def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
+    """Each candidate against its rest, by the pulls of rows or clusters."""
+    import numpy as np
+
+    from .._inference.comparison import worse_than
+    from .._inference.estimates import Estimates
+    from .._inference.scores import column
+    from .._inference.spread import FEW, UNEVEN, significance
+
+    private = {request.sources[name].name: pl.col(name) for name in _features(request)}
+    sides = {
+        f"{i:09}": pl.all_horizontal(c.holds(private[c.column]) for c in finding.conditions)
+        for i, finding in enumerate(found)
+    }
+    kept = [
+        name for name in request.rows.collect_schema() if name not in request.carried["features"]
+    ]
+    rows = request.rows.select(*kept, **sides).unpivot(
+        index=kept, variable_name=":candidate", value_name=":inside"
+    )
+    split = request.on(rows).with_key("", pl.col(":candidate")).with_key("", pl.col(":inside"))
+    estimates, metric = Estimates(split, split.keys, Confidence()), request.scores[0].metric
+    sign, tail = _sign(metric), estimates.confidence.tail
+    loss = (sign or 1) * reduce(operator.sub, map(estimates.loss, request.names))
+    spread = estimates.spreads({"loss": loss})["loss"]
+    rest, own = spread[0::2], spread[1::2]
+    p, _, _, reason = worse_than(own, rest, Direction.LOWER if sign else metric.direction, tail)
+    if request.baseline is not None:
+        regressed = significance(own, tail)
+        p, reason = (
+            np.maximum(p, regressed.p_value),
+            np.where(reason == "", regressed.reason, reason),
+        )
+    # The search's own p-value knows the spread of all the rows, so it guards against a few alike.
+    searched, tried = np.array([(finding.p_value, finding.tried) for finding in found]).T
+    searched, p = (2 * searched, p) if sign == 0 else (searched, p / 2)
+    is_clear = (searched * tried >= 1) & (reason != FEW) & (reason != UNEVEN)
+    p = np.where(is_clear, 1.0, np.maximum(searched, p) * tried)
+    rest_table, table = (estimates.table.gather_every(2, offset) for offset in (0, 1))
+    names = dict(zip((VALUE, BASELINE), request.names, strict=False))
+    table = table.select(
+        MODEL,
+        "n",
+        column("p_adjusted", p),
+        column("reason", np.where(is_clear, "", reason)),
+        *(rest_table[name].alias(f"rest_{side}") for side, name in names.items()),
+        segment=pl.Series(" and ".join(map(str, finding.conditions)) for finding in found),
+        filter=pl.Series(to_text(finding.conditions) for finding in found),
+        **names,
+    )
+    return table.sort((pl.col("p_adjusted") >= 2 * tail).fill_null(True), maintain_order=True)
+
+
+def _bin_count(depth: int) -> int:
+    return 10 if depth <= 2 else 5
+
+
+def _check_size(spans: Sequence[int], depth: int) -> None:
+    """`spans` counts the conditions on each feature."""
+    by_depth = [1] + [0] * min(depth, len(spans))
+    for count in spans:
+        by_depth[1:] = [own + fewer * count for fewer, own in pairwise(by_depth)]
+    if sum(by_depth) > MAX_CANDIDATES:
+        raise ValueError(
+            f"{len(spans)} features at depth {depth} make {sum(by_depth):,} segments to try, and "
+            f"the limit is {MAX_CANDIDATES:,}: pass fewer features or a lower depth"
+        )

@@ -1,0 +1,111 @@
+"""Where buckets and their windows start, on integer, date and datetime indexes."""
+
+import datetime as dt
+import re
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TypeAlias
+
+import polars as pl
+
+Span: TypeAlias = str | int | dt.timedelta
+
+_ELAPSED = re.compile(r"(\d+(ns|us|ms|s|m|h))+")
+_DURATION = re.compile(r"(\d+(ns|us|ms|s|m|h|d|w|mo|q|y))+")
+_PROBES = pl.Series(
+    [dt.datetime(2023, 1, 1, 13, 47) + dt.timedelta(days) for days in range(0, 1461, 11)]
+)
+
+
+def buckets_for(dtype: pl.DataType, every: Span, period: Span | None) -> "Steps | Times":
+    buckets: Steps | Times
+    if dtype.is_integer():
+        buckets = Steps(_steps("every", every), 0 if period is None else _steps("period", period))
+    elif dtype in (pl.Date, pl.Datetime):
+        spans = _duration("every", every), "" if period is None else _duration("period", period)
+        if dtype == pl.Date and not re.fullmatch(r"(\d+(d|w|mo|q|y))+", spans[0]):
+            raise ValueError(f"on a Date index `every` must be in days or longer, got {every!r}")
+        buckets = Times(*spans, getattr(dtype, "time_zone", None))
+    else:
+        raise TypeError(f"`index` must be an integer, Date or Datetime column, not {dtype}")
+    if period is not None and not buckets.is_whole():
+        raise ValueError(f"`period` must be a whole number of buckets of {every!r}, got {period!r}")
+    return buckets
+
+
+@dataclass(frozen=True)
+class Steps:
+    every: int
+    period: int
+
+    def bucket(self, index: pl.Expr) -> pl.Expr:
+        return index.cast(pl.Int64) // self.every * self.every
+
+    def window_start(self, bucket: pl.Expr) -> pl.Expr:
+        return bucket + self.every - self.period
+
+    def is_whole(self) -> bool:
+        return self.period % self.every == 0
+
+
+@dataclass(frozen=True)
+class Times:
+    """Buckets longer than an hour follow the wall clock, so that a day may last 23 or 25 hours."""
+
+    every: str
+    period: str
+    zone: str | None
+
+    def bucket(self, index: pl.Expr) -> pl.Expr:
+        if self.zone is None or self._is_short():
+            return index.dt.truncate(self.every)
+        return self._instant(self._on_the_wall(index))
+
+    def window_start(self, bucket: pl.Expr) -> pl.Expr:
+        if self.zone is None:
+            return self._back(bucket)
+        if self._is_short() and _ELAPSED.fullmatch(self.period):
+            return self._back(bucket.dt.convert_time_zone("UTC")).dt.convert_time_zone(self.zone)
+        return self._instant(self._back(self._on_the_wall(bucket))).clip(upper_bound=bucket)
+
+    def is_whole(self) -> bool:
+        start = self._back(pl.lit(_PROBES).dt.truncate(self.every))
+        return bool(pl.select((start == start.dt.truncate(self.every)).all()).item())
+
+    def _is_short(self) -> bool:
+        end = pl.lit(_PROBES).dt.offset_by(self.every) - pl.lit(_PROBES)
+        return bool(pl.select(end.max() <= dt.timedelta(hours=1)).item())
+
+    def _back(self, bucket: pl.Expr) -> pl.Expr:
+        return bucket.dt.offset_by(self.every).dt.offset_by(f"-{self.period}")
+
+    def _on_the_wall(self, index: pl.Expr) -> pl.Expr:
+        return index.dt.replace_time_zone(None).dt.truncate(self.every)
+
+    def _instant(self, wall: pl.Expr) -> pl.Expr:
+        """The first instant at which the clock shows this time or, if it skips it, is past it."""
+        times = [wall, *(wall.dt.offset_by(gap).dt.truncate(gap) for gap in ("30m", "1h", "1d"))]
+        return pl.coalesce(
+            time.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")
+            for time in times
+        )
+
+
+def _steps(name: str, span: Span) -> int:
+    if isinstance(span, str) and re.fullmatch(r"\d+i", span):
+        span = int(span[:-1])
+    if not isinstance(span, Integral) or span < 1:
+        raise ValueError(f"on an integer index `{name}` must be like 7 or '7i', got {span!r}")
+    return int(span)
+
+
+def _duration(name: str, span: Span) -> str:
+    text = span
+    if isinstance(span, dt.timedelta):
+        parts = {"d": span.days, "s": span.seconds, "us": span.microseconds}
+        if not span % dt.timedelta(weeks=1):  # which start on a Monday, unlike "7d"
+            parts = {"w": span.days // 7}
+        text = "".join(f"{amount}{unit}" for unit, amount in parts.items() if amount)
+    if not (isinstance(text, str) and _DURATION.fullmatch(text) and re.search("[1-9]", text)):
+        raise ValueError(f"`{name}` must be a duration such as '6h', '7d' or '1mo', got {span!r}")
+    return text

@@ -1,0 +1,88 @@
+"""The shape of a result: its keys and models, and how it is presented.
+
+Inside the package a table is long, a row per segment and model, and its keys have private names,
+so that no name of the user's can collide with one of ours before the last step.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import polars as pl
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+
+MODEL = ":model"
+LEVEL = ":level"
+COUNTS = ("n", "n_missing")
+
+
+@dataclass(frozen=True)
+class Layout:
+    key_names: tuple[str, ...]
+    models: tuple[str, ...] | None  # None for a long frame, until it is read
+    names_models: bool
+
+    @property
+    def keys(self) -> list[str]:
+        return [f":key {i}" for i in range(len(self.key_names))]
+
+    @cached_property
+    def model_type(self) -> pl.DataType:
+        """It sorts in the order of the result."""
+        return pl.String() if self.models is None else pl.Enum(self.models)
+
+    def model(self, name: str) -> pl.Expr:
+        return pl.lit(name, self.model_type).alias(MODEL)
+
+    def with_key(self, name: str) -> "Layout":
+        return replace(self, key_names=(*self.key_names, name))
+
+    def levels(self, totals: bool) -> list[list[str]]:
+        """The keys of each level of a table, from the finest."""
+        return [self.keys[:i] for i in range(len(self.keys), -1, -1)] if totals else [self.keys]
+
+    def with_every_model(self, table: pl.LazyFrame, counts: Iterable[str]) -> pl.LazyFrame:
+        """A table without keys has a row for each model, even without data."""
+        if self.models is None:
+            return table
+        models = pl.LazyFrame({MODEL: self.models}, schema={MODEL: self.model_type})
+        return models.join(table, MODEL, "left").with_columns(pl.col(counts).fill_null(0))
+
+    def stacked(self, tables: Sequence[Frame], totals: bool) -> Frame:
+        """The tables of `levels` as one."""
+        marked = [
+            table.with_columns(pl.lit(len(keys), pl.Int64).alias(LEVEL))
+            for table, keys in zip(tables, self.levels(totals), strict=True)
+        ]
+        return pl.concat(marked, how="diagonal")
+
+    def check_names(self, columns: Iterable[str], *, totals: bool = False) -> None:
+        """Refuse a result in which two columns would have one name."""
+        names = Counter([*self.key_names, *self._labels(totals), *columns])
+        for name in (name for name, times in names.items() if times > 1):
+            if name in self.key_names:
+                cure = f"rename the key, as in `by=pl.col({name!r}).alias('{name}_key')`"
+                if name == "model":
+                    cure += ", or leave it out if it names the models"
+            else:
+                cure = "name a metric apart, as in `rm.huber.with_options(delta=2).alias('huber2')`"
+            raise ValueError(f"the result would have two columns named {name!r}: {cure}")
+
+    def present(
+        self, table: Frame, columns: Sequence[str], *, totals: bool = False, order: str = MODEL
+    ) -> Frame:
+        """Sort a table by its keys, then by `order`, and give it the user's names."""
+        self.check_names(columns, totals=totals)
+        level = [-pl.col(LEVEL)] if totals else []
+        return table.sort(*self.keys, *level, order, nulls_last=True, maintain_order=True).select(
+            *(pl.col(key).alias(name) for key, name in zip(self.keys, self.key_names, strict=True)),
+            *(column.alias(name) for name, column in self._labels(totals).items()),
+            *columns,
+        )
+
+    def _labels(self, totals: bool) -> dict[str, pl.Expr]:
+        labels = {"model": pl.col(MODEL).cast(pl.String)} if self.names_models else {}
+        return labels | ({"level": pl.col(LEVEL)} if totals else {})

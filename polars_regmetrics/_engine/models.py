@@ -1,0 +1,85 @@
+"""How the models of a frame are named, and which columns are whose."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from .._core.inputs import Column
+
+TEMPLATE = "{model}"
+
+
+@dataclass(frozen=True)
+class Long:
+    predicted: Column
+    model: str | pl.Expr
+    row: str | pl.Expr | Sequence[str | pl.Expr] | None
+
+
+def long(
+    predicted: Column,
+    *,
+    model: str | pl.Expr,
+    row: str | pl.Expr | Sequence[str | pl.Expr] | None = None,
+) -> Long:
+    """The predictions of a log with a model column, to pass to any table as `predicted`.
+
+    Models come in sorted order, and `baseline=` names one. Column options are read from each
+    model's own rows. Rows with a null model are left out.
+
+    Parameters
+    ----------
+    predicted
+        The column that holds every model's predictions.
+    model
+        The column that says whose they are.
+    row
+        The columns that identify a case. Tables that pair models need them, such as `compare`,
+        `rank`, `check` and `report`. A case that a model has twice, or whose actual differs
+        between models, is an error.
+
+    Examples
+    --------
+    >>> log = pl.DataFrame({"id": [1, 1, 2], "who": ["b", "a", "a"], "y": 5, "pred": [9, 4, 2]})
+    >>> log.reg.evaluate("y", rm.long("pred", model="who"), metrics="mae").rows()
+    [('a', 2, 0, 2.0), ('b', 1, 0, 4.0)]
+    """
+    return Long(predicted, model, row)
+
+
+def assign(
+    option: str, columns: Sequence[str], models: Sequence[str], by_name: bool
+) -> list[int] | None:
+    """For each model, which of an option's columns is its own; None if all share one."""
+    if by_name:
+        for whole_words in (True, False):
+            owners = [_owner(column, models, whole_words) for column in columns]
+            if len(owners) == len(models) and set(owners) == set(models):
+                return [owners.index(model) for model in models]
+        owners = [_owner(column, models, whole_words=True) for column in columns]
+        is_misplaced = any(o not in (None, m) for o, m in zip(owners, models, strict=False))
+        if len(models) > 1 and any(owners) and (is_misplaced or len(columns) != len(models)):
+            raise ValueError(
+                f"`{option}` matches {list(columns)}, which is not one column for each of the "
+                f"models {list(models)}: name them with a pattern, as in '{TEMPLATE}_{option}'"
+            )
+    if len(columns) == 1:
+        return None
+    if len(columns) != len(models):
+        each = f", or one for each of the models {list(models)}" if len(models) > 1 else ""
+        raise ValueError(
+            f"`{option}` must be one column{each}, but it matches {list(columns)}. A pattern such "
+            f"as '{TEMPLATE}_{option}' gives each model its own"
+        )
+    return list(range(len(models)))
+
+
+def _owner(column: str, models: Sequence[str], whole_words: bool) -> str | None:
+    """The one longest name of a model that the column's name holds."""
+    held = [model for model in models if model in column]
+    if whole_words:
+        held = [m for m in held if re.search(rf"(?<![^\W_]){re.escape(m)}(?![^\W_])", column)]
+    longest = [model for model in held if len(model) == max(map(len, held))]
+    return longest[0] if len(longest) == 1 else None

@@ -1,0 +1,52 @@
+"""Work that needs all the rows of a group in memory, done on a few groups at a time."""
+
+import math
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from .results import collect
+
+PARTITION_ROWS = 2_000_000
+_MAX_PARTITIONS = 256
+_FEW_GROUPS = 8  # which parts would hardly make smaller
+
+
+class Scratch:
+    """A temporary folder that lasts as long as this object."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="polars-regmetrics-"))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+
+def partitions(rows: pl.LazyFrame, keys: Sequence[str]) -> Iterator[pl.LazyFrame]:
+    """The rows, in parts that keep equal keys together. Many rows go through temporary files."""
+    sizes = (pl.len(), pl.struct(keys).hash().approx_n_unique().alias("groups")) if keys else ()
+    total, groups = collect(rows.select(sizes)).row(0) if keys else (0, 0)
+    if total <= PARTITION_ROWS or groups <= _FEW_GROUPS:
+        yield rows
+        return
+    scratch, count = Scratch(), min(_MAX_PARTITIONS, math.ceil(2 * total / PARTITION_ROWS))
+    key = {"part": pl.struct(keys).hash() % count}
+    rows.sink_ipc(
+        pl.PartitionBy(scratch.path, key=key, include_key=False), mkdir=True, compression="lz4"
+    )
+    for folder in sorted(scratch.path.iterdir()):
+        yield pl.scan_ipc(sorted(folder.iterdir()), glob=False, hive_partitioning=False)
+
+
+def gathered(parts: Iterator[pl.DataFrame]) -> tuple[pl.LazyFrame, Scratch | None]:
+    """The parts as one frame, which is on disk if there are several, and what keeps it there."""
+    held, scratch, files = next(parts), None, []
+    for i, part in enumerate(parts):
+        scratch = scratch or Scratch()
+        files.append(scratch.path / f"{i}.parquet")
+        part.write_parquet(files[-1], compression="lz4", statistics=False)
+    if scratch is None:
+        return held.lazy(), None
+    return pl.concat([held.lazy(), pl.scan_parquet(files, glob=False)]), scratch

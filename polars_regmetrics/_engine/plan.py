@@ -1,0 +1,182 @@
+"""Metrics bound to columns, and the reductions that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import polars as pl
+
+from .._core.definition import Definition, Path, RowLoss, plain_metric
+from .._core.direct import DirectRows
+from .._core.inputs import Input, is_number
+from .._core.monotony import is_not_negative
+from .._core.population import Population
+from .._core.reductions import Reduction, Register, State, TracedRows, overall
+from .layout import MODEL
+
+# A slot is the private name of an input. Each model has its own column for some slots.
+ACTUAL, PREDICTED, WEIGHTS = ":actual", ":predicted", ":weights"
+Lookup: TypeAlias = Callable[[str], pl.Expr]
+
+EVENTS = ":events"
+_EVENTS = plain_metric(
+    EVENTS,
+    lambda rows, actual: rows.mean((actual != 0).cast(pl.Float64)),
+    inputs={"actual": Input("actual")},
+)
+
+
+@dataclass(frozen=True)
+class Score:
+    """A metric that reads slots."""
+
+    metric: Definition
+    slots: Mapping[Path, str]  # for each of its bindings that is not a number
+    weights: str | None
+    needs: tuple[str, ...] = ()  # further slots without which a row does not count
+
+    @property
+    def name(self) -> str:
+        return self.metric.name
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.slots.values(), *self.needs]))
+
+    @property
+    def merges(self) -> bool:
+        return self.metric.state.merges
+
+    def named(self, name: str) -> Score:
+        return replace(self, metric=self.metric.named(name))
+
+    def reading(self, slot_for: Callable[[str], str]) -> Score:
+        slots = {path: slot_for(slot) for path, slot in self.slots.items()}
+        return replace(self, slots=slots, needs=tuple(map(slot_for, self.needs)))
+
+    def columns(self, column: Lookup = pl.col) -> dict[Path, pl.Expr]:
+        return self.metric.stand_ins() | {path: column(slot) for path, slot in self.slots.items()}
+
+    def population(self, column: Lookup = pl.col) -> Population:
+        weights = None if self.weights is None else column(self.weights)
+        return self.metric.population(map(column, self.inputs), weights)
+
+    def expression(self) -> pl.Expr:
+        value = self.metric.apply(DirectRows(self.population()), self.columns())
+        return value.cast(pl.Float64).alias(self.name)
+
+    def state(self, register: Register, column: Lookup = pl.col) -> State:
+        rows = TracedRows(self.name, self.population(column), register)
+        return rows.state(self.metric.apply(rows, self.columns(column)))
+
+
+def scores_of(metrics: Sequence[Definition], weighted: bool) -> tuple[Score, ...]:
+    """Each metric on the actual, the prediction, and a slot for each of its column options."""
+
+    def slots(metric: Definition, position: int) -> dict[Path, str]:
+        filled = {"actual": ACTUAL, "prediction": PREDICTED}
+        return {
+            path: f":option {position} {i}"
+            if path in metric.column_options
+            else filled[declared.owner]
+            for i, (path, (declared, column)) in enumerate(metric.bindings.items())
+            if not is_number(column)
+        }
+
+    weights = WEIGHTS if weighted else None
+    return tuple(Score(metric, slots(metric, i), weights) for i, metric in enumerate(metrics))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The columns of a partial result: the counts, and each reduction of the scores, once."""
+
+    scores: Sequence[Score]
+    counts: Mapping[str, Sequence[str]]  # "n" and any others, each with the slots that a row needs
+    weights: str | None
+    sized: bool = False  # also take the mean size of each term, which slopes need
+    column: Lookup = pl.col
+
+    @cached_property
+    def _register(self) -> Register:
+        return Register()
+
+    @cached_property
+    def states(self) -> dict[str, State]:
+        return {score.name: score.state(self._register, self.column) for score in self.scores}
+
+    @cached_property
+    def counters(self) -> dict[str, Reduction]:
+        weights = None if self.weights is None else self.column(self.weights)
+        counters = {
+            name: Reduction("count", Population(tuple(map(self.column, slots)), weights))
+            for name, slots in self.counts.items()
+        }
+        return counters | {"n_missing": replace(counters["n"], kind="missing")}
+
+    @cached_property
+    def sizes(self) -> dict[str, str]:
+        """For each mean that may be near 0 by cancelling, the mean of its term's absolute value."""
+        read = {
+            name: state.reductions[name]
+            for state in self.states.values()
+            for name in state.value.meta.root_names()
+        }
+        return {
+            name: self._register.column(replace(mean, terms=(mean.terms[0].abs(),)))
+            for name, mean in read.items()
+            if self.sized and mean.kind == "mean" and not is_not_negative(mean.terms[0])
+        }
+
+    @cached_property
+    def reductions(self) -> dict[str, Reduction]:
+        self.sizes  # noqa: B018 - fills the register
+        return self.counters | {name: reduction for reduction, name in self._register.items()}
+
+    def merged(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        """Merge partial results by these keys, which include any `MODEL`."""
+        columns = (
+            reduction.merged(name).alias(name) for name, reduction in self.reductions.items()
+        )
+        # Found beforehand, since an aggregate inside an aggregate does not stream.
+        means = {mean for reduction in self.reductions.values() for mean in reduction.means}
+        centres = {overall(m): self.reductions[m].merged(m).over(keys) for m in sorted(means)}
+        return partials.with_columns(**centres).group_by(keys).agg(columns)
+
+    def values(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+        """The counts and scores that each row of partial results stands for."""
+        return partials.select(*keys, MODEL, *self.counters, *self.expressions())
+
+    def expressions(self) -> list[pl.Expr]:
+        return [state.value.cast(pl.Float64).alias(name) for name, state in self.states.items()]
+
+
+def require_merging(scores: Sequence[Score], function: str) -> None:
+    if refused := [score.name for score in scores if not score.merges]:
+        raise ValueError(
+            f"`{function}` cannot give {', '.join(refused)}: a median, a rank or a second pass "
+            "needs all the rows at once, so its partial results do not merge. Use `evaluate`, "
+            "or the expression itself."
+        )
+
+
+def require_row_loss(metric: Definition, function: str) -> RowLoss:
+    if metric.row_loss is None or not metric.row_loss.alone or not metric.state.merges:
+        own = (
+            ""
+            if metric.family
+            else ", or does not provably rise or fall with one; `rm.loss` declares that"
+        )
+        raise ValueError(
+            f"`{function}` compares the losses of single rows, and {metric.name} is not an average "
+            f"of those{own}: use a metric such as 'mae', 'rmse', 'rmsle' or a deviance"
+        )
+    return metric.row_loss
+
+
+def events(weights: str | None, needs: Sequence[str]) -> Score:
+    """The share of rows whose actual is not 0, which tests need to know of rare events."""
+    return Score(_EVENTS, {("actual",): ACTUAL}, weights, tuple(needs))

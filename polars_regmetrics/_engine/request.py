@@ -1,0 +1,205 @@
+"""A table's arguments, resolved against a frame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import polars as pl
+
+from .._core.definition import Definition
+from .._core.metric import resolve
+from .._core.population import Population
+from .layout import MODEL, Layout
+from .plan import ACTUAL, PREDICTED, Lookup, Plan, Score, scores_of
+from .results import aggregate, collect
+
+
+class Source(NamedTuple):
+    """The user's column behind a private one."""
+
+    name: str
+    dtype: pl.DataType
+    label: str  # the name or, for a computed column without an alias, its formula
+
+
+@dataclass(frozen=True)
+class Request:
+    """A frame narrowed to what a table reads, under private names and with numbers as Float64.
+
+    In a wide request each model has a column for each of the `own` slots. In a long one each
+    slot is one column, and `MODEL` says whose a row is.
+    """
+
+    rows: pl.LazyFrame
+    layout: Layout
+    scores: tuple[Score, ...]
+    counts: Mapping[str, Sequence[str]]
+    weights: str | None
+    own: tuple[str, ...]
+    is_long: bool
+    sources: Mapping[str, Source]
+    # Further columns, by the argument that named them, such as "cluster".
+    carried: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    baseline: str | None = None
+    is_complete: bool = False  # known to have no null in any input, and no weights
+    is_quiet: bool = False  # the caller says in its own words which units are left out
+    scratch: object = None  # keeps alive the temporary files that `rows` reads
+
+    @property
+    def keys(self) -> list[str]:
+        return self.layout.keys
+
+    @property
+    def names(self) -> list[str]:
+        return [score.name for score in self.scores]
+
+    @property
+    def merges(self) -> bool:
+        return all(score.merges for score in self.scores)
+
+    @property
+    def has_one_model(self) -> bool:
+        return not self.is_long and len(self.models()) == 1
+
+    @property
+    def model(self) -> str:
+        """The name of the only model."""
+        (name,) = self.models()
+        return name
+
+    @property
+    def population(self) -> Population:
+        """The stacked rows that `n` counts."""
+        weights = None if self.weights is None else pl.col(self.weights)
+        return Population(tuple(map(pl.col, self.counts["n"])), weights)
+
+    def models(self) -> tuple[str, ...]:
+        """The models' names, which in a long frame takes a scan."""
+        if self.layout.models is not None:
+            return self.layout.models
+        return tuple(collect(self.rows.select(MODEL).unique().sort(MODEL))[MODEL])
+
+    def plan(self, *, sized: bool = False) -> Plan:
+        return Plan([s for s in self.scores if s.merges], self.counts, self.weights, sized)
+
+    def column_name(self, model: str, slot: str) -> str:
+        return own_column(slot, model) if slot in self.own and not self.is_long else slot
+
+    def lookup(self, model: str) -> Lookup:
+        return lambda slot: pl.col(self.column_name(model, slot))
+
+    def source(self, slot: str, model: str = "") -> Source:
+        return self.sources[self.column_name(model, slot)]
+
+    def stacked(self) -> pl.LazyFrame:
+        """The rows in long form: once for each model."""
+        if self.is_long:
+            return self.rows
+        own = {m: {slot: pl.col(own_column(slot, m)) for slot in self.own} for m in self.models()}
+        return stack(self.rows, self.shared_columns(), own, self.layout)
+
+    def shared_columns(self) -> list[str]:
+        """The columns of `rows` that belong to no model."""
+        models = [""] if self.is_long else self.models()
+        own = {self.column_name(model, slot) for model in models for slot in self.own}
+        return [name for name in self.rows.collect_schema() if name not in own and name != MODEL]
+
+    def groups(self, keys: Sequence[str]) -> list[str]:
+        """What tells the results apart in stacked rows. Each further key slows a scan."""
+        return list(keys) if self.has_one_model else [*keys, MODEL]
+
+    def aggregate(self, keys: Sequence[str], columns: Iterable[pl.Expr]) -> pl.LazyFrame:
+        """A row for each segment and model, from aggregates of slots."""
+        table = aggregate(self.stacked(), self.groups(keys), columns)
+        return table.with_columns(self.layout.model(self.model)) if self.has_one_model else table
+
+    def on(self, rows: pl.LazyFrame) -> Request:
+        return replace(self, rows=rows)
+
+    def scoring(self, *metrics: str | Definition) -> Request:
+        """This request with other metrics, which read the actual and the prediction alone."""
+        scores = scores_of([*map(resolve, metrics)], self.weights is not None)
+        return replace(self, scores=scores, counts={"n": (ACTUAL, PREDICTED)})
+
+    def with_score(self, score: Score) -> Request:
+        return replace(self, scores=(score,), counts={"n": score.inputs})
+
+    def with_key(self, name: str, key: pl.Expr) -> Request:
+        layout = self.layout.with_key(name)
+        return replace(self, rows=self.rows.with_columns(key.alias(layout.keys[-1])), layout=layout)
+
+    def with_keys(self, *positions: int) -> Request:
+        """This request by some of its keys, or by none."""
+        layout = replace(self.layout, key_names=tuple(self.layout.key_names[i] for i in positions))
+        keys = {key: self.keys[i] for key, i in zip(layout.keys, positions, strict=True)}
+        return replace(self, rows=self.rows.select(pl.exclude(self.keys), **keys), layout=layout)
+
+    def only(self, *models: str) -> Request:
+        """This request for some of its models. With one, it is wide."""
+        layout = replace(self.layout, models=models)
+        if not self.is_long:
+            columns = [own_column(slot, model) for model in models for slot in self.own]
+            return replace(
+                self, rows=self.rows.select(*self.shared_columns(), *columns), layout=layout
+            )
+        (model,) = models
+        names = {slot: own_column(slot, model) for slot in self.own}
+        rows = self.rows.filter(pl.col(MODEL) == model).drop(MODEL).rename(names)
+        sources = wide_sources(self, models)
+        return replace(self, rows=rows, layout=layout, is_long=False, sources=sources)
+
+    def each_model(self) -> Iterator[Request]:
+        return map(self.only, self.models())
+
+    def the_model(self, function: str) -> Request:
+        if len(models := self.models()) != 1:
+            raise ValueError(f"{function} takes one model, got {list(models)}")
+        return self.only(*models)
+
+    def of_models(self, tables: Iterable[pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
+        """One table from those of `each_model`, which have the keys and the columns of `schema`."""
+        model, known = self.layout.model_type, self.rows.collect_schema()
+        empty = pl.DataFrame(
+            schema={**{key: known[key] for key in self.keys}, MODEL: model, **schema}
+        )
+        retyped = (table.cast({MODEL: pl.String}).cast({MODEL: model}) for table in tables)
+        return pl.concat([empty, *(table.select(empty.columns) for table in retyped)])
+
+
+def own_column(slot: str, model: str) -> str:
+    return f"{slot} of {model}"
+
+
+def wide_sources(request: Request, models: Iterable[str]) -> dict[str, Source]:
+    """The sources of a long request made wide, in which a prediction is named after its model."""
+    own = {
+        own_column(slot, model): source._replace(name=model, label=model)
+        if slot == PREDICTED
+        else source
+        for slot, source in request.sources.items()
+        if slot in request.own
+        for model in models
+    }
+    return {**request.sources, **own}
+
+
+def stack(
+    table: pl.LazyFrame,
+    shared: Sequence[str],
+    columns: Mapping[str, Mapping[str, pl.Expr]],
+    layout: Layout,
+) -> pl.LazyFrame:
+    """A row for each model, from each model's `columns`. It streams."""
+    if len(columns) == 1:
+        ((model, own),) = columns.items()
+        return table.select(*shared, **own).with_columns(layout.model(model))
+    structs = (
+        pl.struct(layout.model(model), *(column.alias(name) for name, column in own.items())).alias(
+            f":model {i}"
+        )
+        for i, (model, own) in enumerate(columns.items())
+    )
+    long = table.select(*shared, *structs).unpivot(index=list(shared), value_name=":own")
+    return long.drop("variable").unnest(":own")

@@ -1,0 +1,126 @@
+"""`per=`: each unit, such as a series, is scored, and then counts as one row."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from .._core.definition import Definition, RowLoss, plain_metric
+from .._core.inputs import Input
+from .._core.population import count_of
+from .._core.warning import counted, warn
+from .layout import MODEL
+from .plan import ACTUAL, Score, events
+from .request import Request
+from .results import inspected
+from .scan import values
+
+UNITS = "units"
+_SCORED = ":scored"
+
+
+def per_unit(
+    request: Request, keys: Sequence[str], *, paired: bool = False, lazily: bool = False
+) -> Request:
+    """A request whose rows are the units' scores, and whose scores are the means of those.
+
+    If `paired`, a unit counts only if it has every score. Without `per` it is the request itself.
+    """
+    if not (unit := request.carried.get("per")):
+        return request
+    (weights,) = request.carried.get("per_weights", [None])
+    constants = [*request.carried.get("per_weights", ()), *request.carried.get("cluster", ())]
+
+    def inspect(table: pl.DataFrame) -> None:
+        if constants and table.select(*keys, *unit, MODEL).is_duplicated().any():
+            names = " and ".join(repr(request.sources[name].name) for name in constants)
+            raise ValueError(f"{names} must be the same in all the rows of a unit of `per`")
+        if list(keys) == request.keys and not request.is_quiet:  # once for a table with totals
+            _warn_of_null_units(request, table, [*keys, *unit], weights, paired)
+
+    # For a test, a unit's share of events stands as its actual.
+    scored_too = (events(request.weights, ()).named(ACTUAL),) if paired else ()
+    table = values(replace(request, scores=request.scores + scored_too), [*keys, *unit, *constants])
+    table = inspected(table, inspect, lazily=lazily)
+    combine = pl.all_horizontal if paired else pl.any_horizontal
+    slots = {name: unit_score(name) for name in request.names}
+    scored = pl.when(combine(pl.col(slot).is_not_null() for slot in slots.values())).then(1.0)
+    rows = table.rename(slots).with_columns(scored.alias(_SCORED))
+    scores = tuple(
+        Score(_mean_of(score.metric), {("score",): slots[score.name]}, weights, (_SCORED,))
+        for score in request.scores
+    )
+    if request.has_one_model:
+        rows = rows.drop(MODEL)
+    return replace(
+        request,
+        rows=rows.cache() if lazily else rows,
+        scores=scores,
+        counts={"n": (_SCORED,)},
+        weights=weights,
+        own=(),
+        is_complete=False,
+        is_long=not request.has_one_model,
+    )
+
+
+def unit_score(name: str) -> str:
+    return f":unit {name}"
+
+
+def with_row_counts(
+    table: pl.LazyFrame, request: Request, units: Request, keys: Sequence[str]
+) -> pl.LazyFrame:
+    """In a table of `units`, call its count `UNITS`, and add the request's own counts of rows."""
+    if units is request:
+        return table
+    counts, scored = [*request.counts, "n_missing"], units.population.counted
+    # Other counts are compared with `n`, so all are of the same units. One without rows has only
+    # missing ones.
+    wanted = scored.fill_null(False) | (pl.col("n") == 0)
+    sums = units.aggregate(keys, ((pl.col(name) * wanted.cast(pl.Int64)).sum() for name in counts))
+    table = table.drop("n_missing").rename({"n": UNITS})
+    joined = table.join(sums, [*keys, MODEL], "left", nulls_equal=True, maintain_order="left")
+    return joined.with_columns(pl.col(counts).fill_null(0))
+
+
+def count_columns(request: Request, *counts: str) -> list[str]:
+    return [UNITS, *counts] if request.carried.get("per") else list(counts)
+
+
+def _mean_of(metric: Definition) -> Definition:
+    return plain_metric(
+        metric.name,
+        lambda rows, score: rows.mean(score),
+        inputs={"score": Input("actual")},
+        direction=metric.direction,
+        range=metric.range,
+        loss=RowLoss(),
+    )
+
+
+def _warn_of_null_units(
+    request: Request, table: pl.DataFrame, unit: Sequence[str], weights: str | None, paired: bool
+) -> None:
+    """A unit with no rows at all shows in `n_missing`; one with rows and no score would not."""
+    lacks = {name: pl.col(name).is_null() for name in request.names}
+    if paired:
+        lacks = {"score": pl.any_horizontal(lacks.values())}
+    if weights is not None:
+        lacks = {name: null & pl.col(weights).ne_missing(0) for name, null in lacks.items()}
+        lacks["weight"] = pl.col(weights).is_null()
+    faulty = table.filter(pl.any_horizontal(lacks.values()), pl.col("n") > 0)
+    if faulty.height:
+        flags = faulty.group_by(unit).agg(
+            null.any().alias(f":{name}") for name, null in lacks.items()
+        )
+        counts = flags.select(count_of(pl.col(f":{name}")).alias(name) for name in lacks).row(
+            0, named=True
+        )
+        nulls = " and ".join(
+            f"{counted(n, 'unit')} with a null {name}" for name, n in counts.items() if n
+        )
+        warn(
+            f"Left out of the average: {nulls}, of {table.n_unique(unit):,}. `audit` with the same "
+            "arguments gives the cause, such as a flat series with a scale of 0."
+        )

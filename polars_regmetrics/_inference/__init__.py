@@ -1,0 +1,1 @@
+"""The one routine behind every interval, verdict and finding. It loads NumPy and SciPy."""

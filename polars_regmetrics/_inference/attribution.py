@@ -1,0 +1,129 @@
+"""The change of a formula between two sets of partial results, shared out among the segments.
+
+Each moment of the whole is a mean over segments, so its change splits as Kitagawa's does. The
+formula's slope along that moment, averaged on the way, turns the split into the metric's units.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from .._core.reductions import State
+from .._engine.layout import MODEL
+from .._engine.plan import Plan
+from .._engine.results import collect
+from .slopes import floats, rests_on_extreme, slopes
+from .spread import Array
+
+# Gauss-Legendre nodes, crowded toward the ends, where a square root may be steep.
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
+_PATH = np.sin(np.pi * (_NODES + 1) / 4) ** 2
+_PATH_WEIGHTS = _WEIGHTS * np.pi / 4 * np.sin(np.pi * (_NODES + 1) / 2)
+
+
+def attribution(
+    plan: Plan, keys: Sequence[str], before: pl.DataFrame, after: pl.DataFrame
+) -> pl.DataFrame:
+    """The keys, `MODEL`, `mix` and `within`, for a plan of one score."""
+    segments = pl.concat([before, after]).select(*keys, MODEL).unique()
+    tables = [segments.clear().with_columns(mix=pl.lit(0.0), within=pl.lit(0.0))]
+    for own in segments.partition_by(MODEL):
+        periods = [
+            own.join(p, own.columns, "left", nulls_equal=True, maintain_order="left")
+            for p in (before, after)
+        ]
+        with np.errstate(all="ignore"):
+            mix, within = _parts(plan, periods)
+        tables.append(own.with_columns(mix=mix, within=within))
+    return pl.concat(tables)
+
+
+def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
+    ((name, state),) = plan.states.items()
+
+    def formula(partials: pl.DataFrame) -> Array:
+        return floats(partials.select(state.value).to_series())
+
+    def total(partials: pl.DataFrame) -> pl.DataFrame:
+        return collect(plan.merged(partials.lazy(), [MODEL]))
+
+    ends, moments = pl.concat(map(total, periods)), state.columns("mean", "covariance")
+    if not moments or rests_on_extreme(formula, ends, state.columns("min", "max")).any():
+        raise ValueError(
+            f"{name} rests on the most extreme row, so its change is not a sum over segments: use "
+            "a metric such as 'mae' or 'rmse'"
+        )
+    weights = np.nan_to_num([floats(period[state.columns("weight")[0]]) for period in periods])
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    centres = {mean: floats(ends[mean]).mean() for mean in state.columns("mean")}
+    levels = {moment: _additive(state, moment, periods, centres, shares) for moment in moments}
+    counts = {
+        c: np.nan_to_num([floats(period[c]) for period in periods]) for c in state.columns("count")
+    }
+    wholes = {c: (shares * level).sum(axis=1) for c, level in levels.items()} | {
+        c: n.sum(axis=1) for c, n in counts.items()
+    }
+    sizes = {
+        c: (shares * abs(level + centres.get(c, 0))).sum(axis=1) for c, level in levels.items()
+    } | {c: wholes[c] for c in counts}
+
+    def on_path(pair: Array) -> Array:
+        return np.asarray((1 - _PATH) * pair[0] + _PATH * pair[1])
+
+    points = {column: on_path(whole) for column, whole in wholes.items()}
+    native = {column: point + centres.get(column, 0) for column, point in points.items()}
+    for column in state.columns("covariance"):
+        a, b = state.reductions[column].means
+        native[column] = points[column] - points[a] * points[b]
+    fixed = total(pl.concat(periods)).with_columns(pl.col(state.columns("rounding")) * 0)
+    at = fixed[[0] * len(_PATH)].with_columns(
+        pl.Series(column, values) for column, values in native.items()
+    )
+    step_sizes = {
+        c: abs(native[c]) if c in state.columns("covariance") else on_path(sizes[c]) for c in wholes
+    }
+    along = slopes(formula, at, step_sizes)
+    for column in state.columns("covariance"):
+        a, b = state.reductions[column].means
+        along[a] = along[a] - along[column] * points[b]
+        along[b] = along[b] - along[column] * points[a]
+    slope = {column: _PATH_WEIGHTS @ np.nan_to_num(along[column]) for column in wholes}
+    slope = _made_exact(slope, {c: w[1] - w[0] for c, w in wholes.items()}, formula(ends))
+
+    mix = sum(
+        slope[c] * (shares[1] - shares[0]) * (m.mean(axis=0) - wholes[c].mean())
+        for c, m in levels.items()
+    )
+    mix += sum(slope[c] * (n[1] - n[0]) for c, n in counts.items())
+    within = sum(slope[c] * shares.mean(axis=0) * (m[1] - m[0]) for c, m in levels.items())
+    return np.asarray(mix), np.asarray(within)
+
+
+def _additive(
+    state: State,
+    moment: str,
+    periods: Sequence[pl.DataFrame],
+    centres: dict[str, float],
+    shares: Array,
+) -> Array:
+    """A moment by period and segment, about fixed centres, so that the whole's is their mean."""
+    level = np.array([floats(period[moment]) for period in periods]) - centres.get(moment, 0)
+    if means := state.reductions[moment].means:
+        a, b = (
+            np.array([floats(period[mean]) for period in periods]) - centres[mean] for mean in means
+        )
+        level = level + a * b
+    # A segment that is absent from a period is taken to be as it is in the other.
+    return np.where(shares > 0, level, np.where(shares[::-1] > 0, level[::-1], 0.0))
+
+
+def _made_exact(slope: dict[str, float], change: dict[str, float], ends: Array) -> dict[str, float]:
+    """Share out what the integration missed, in proportion to each moment's effect."""
+    effects = {column: slope[column] * change[column] for column in slope}
+    missed, reach = ends[1] - ends[0] - sum(effects.values()), sum(map(abs, effects.values()))
+    if not abs(missed) > 1e-14 * abs(ends).sum() or not reach > 1e-9 * abs(ends).sum():
+        return slope
+    return {
+        column: slope[column] * (1 + np.sign(effects[column]) * missed / reach) for column in slope
+    }

@@ -1,0 +1,135 @@
+"""The bootstrap of rows or clusters, for metrics that do not merge and so have no pulls."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from .._engine.confidence import Confidence
+from .._engine.plan import Score
+from .._engine.progress import progress
+from .._engine.request import Request
+from .._engine.results import collect
+from .pulls import ID
+from .slopes import floats
+from .spread import MIN_DRAWS, Array
+
+_BUDGET = 1_000_000  # rows drawn, or values kept, at a time
+# From this many rows, a resample is quicker as a query of its own, which sorts each column once.
+_LARGE = 4000
+
+
+class Resampled(NamedTuple):
+    """Some segments, and each quantity in each of them and each resample."""
+
+    ids: Array
+    draws: Array
+    freedom: Array
+    values: dict[str, Array]
+
+
+def resampled(
+    request: Request,
+    known: pl.DataFrame,
+    scores: Sequence[Score],
+    quantities: Mapping[str, pl.Expr],
+    confidence: Confidence,
+) -> Iterator[Resampled]:
+    """`known` has the groups and `ID` of the segments. The scores all have the same rows."""
+    population, groups = scores[0].population(), known.drop(ID).columns
+    inputs = sorted(
+        {*(slot for score in scores for slot in score.inputs), *filter(None, [request.weights])}
+    )
+    clusters = request.carried.get("cluster", ())
+    rows = request.stacked().filter(population.counted)
+    rows = (
+        rows.join(known.lazy(), groups, nulls_equal=True)
+        if groups
+        else rows.join(known.lazy(), how="cross")
+    )
+    # Sorted by value, so that the order in which the rows came makes no difference.
+    rows = rows.sort(ID, *clusters, *inputs)
+    draw = pl.struct(ID, *clusters).rle_id() if clusters else pl.int_range(pl.len())
+    rows = rows.select(ID, *inputs, draw=draw, weight=population.weight())
+    drawable = collect(rows.filter(pl.col("draw").n_unique().over(ID) >= MIN_DRAWS))
+    is_large = pl.len().over(ID) >= _LARGE
+    among_small = pl.col(ID).rle_id().cast(pl.Int64) // max(1, _BUDGET // confidence.resamples)
+    batch = pl.when(is_large).then(-1 - pl.col(ID).cast(pl.Int64)).otherwise(among_small)
+    generator = np.random.default_rng(confidence.seed)
+    with progress(drawable.height * confidence.resamples, "resampled rows") as bar:
+        for part in drawable.with_columns(batch=batch).partition_by("batch"):
+            yield _batch(part, scores, quantities, confidence.resamples, generator, bar)
+
+
+def _batch(
+    rows: pl.DataFrame,
+    scores: Sequence[Score],
+    quantities: Mapping[str, pl.Expr],
+    resamples: int,
+    generator: np.random.Generator,
+    bar: Any,
+) -> Resampled:
+    """Rows come sorted by segment and by draw, which is a cluster or a single row."""
+    _, first_row, sizes = np.unique(rows["draw"], return_index=True, return_counts=True)
+    ids, first_draw, segment, draws = np.unique(
+        rows[ID].to_numpy()[first_row], return_index=True, return_inverse=True, return_counts=True
+    )
+    inputs, expressions = rows.drop(ID, "draw", "weight", "batch"), [s.expression() for s in scores]
+    is_large = rows["batch"][0] < 0
+    step, chunks = 1 if is_large else max(1, _BUDGET // rows.height), []
+    for done in range(0, resamples, step):
+        count = min(step, resamples - done)
+        offsets = generator.random((count, len(sizes))) * draws[segment]
+        picks = (first_draw[segment] + offsets.astype(int)).ravel()
+        groups = (np.arange(count)[:, None] * len(ids) + segment).ravel()
+        if len(sizes) < rows.height:
+            groups, picks = groups.repeat(sizes[picks]), _ranges(first_row[picks], sizes[picks])
+        if is_large:
+            chunks.append(inputs[np.sort(picks)].select(expressions))
+        else:
+            drawn = inputs[picks].with_columns(pl.Series(":group", groups).set_sorted())
+            chunks.append(drawn.group_by(":group", maintain_order=True).agg(expressions))
+        bar.update(count * rows.height)
+    values = pl.concat(chunks).select(**quantities)
+    weight = np.add.reduceat(rows["weight"].to_numpy(), first_row)
+    freedom = np.bincount(segment, weight) ** 2 / np.bincount(segment, weight**2) - 1
+    return Resampled(
+        ids, draws, freedom, {c.name: floats(c).reshape(resamples, -1).T for c in values}
+    )
+
+
+def _ranges(starts: Array, sizes: Array) -> Array:
+    """The consecutive numbers from each start, end to end."""
+    shifted = (starts - (sizes.cumsum() - sizes)).repeat(sizes)
+    return np.asarray(shifted + np.arange(len(shifted)))
+
+
+def standard_error(values: Array, freedom: Array) -> Array:
+    """The spread of each segment's resampled values; NaN if over 2% of them are no number."""
+    known = np.ma.masked_invalid(values)
+    variance = (known - known.min(axis=1)[:, None]).var(axis=1).filled(np.nan)
+    with np.errstate(all="ignore"):
+        error = np.sqrt(variance * (freedom + 1) / freedom)
+    return np.where(np.isfinite(values).mean(axis=1) >= 0.98, error, np.nan)
+
+
+def percentiles(values: Array, freedom: Array, tail: float) -> tuple[Array, Array]:
+    """Plain percentiles are too narrow in small samples, so they are widened (Hesterberg 2015)."""
+    resamples = values.shape[1]
+    with np.errstate(all="ignore"):
+        tails = special.ndtr(np.sqrt((freedom + 1) / freedom) * special.stdtrit(freedom, tail))
+    k = resamples - np.maximum(1, ((resamples + 1) * np.nan_to_num(tails)).astype(int))
+    # A resample without a value counts against both bounds: NaN sorts last.
+    lower, upper = (sign * np.sort(sign * values)[np.arange(len(k)), k] for sign in (-1, 1))
+    return lower, upper
+
+
+def error_with_ties(values: Array, estimate: Array) -> Array:
+    """The standard error at which a normal would reach 0 as often as these resamples do.
+
+    The medians of counts take only a few values, so their spread understates that.
+    """
+    reached = (values * np.sign(estimate)[:, None] <= 0).mean(axis=1)
+    return np.asarray(abs(estimate) / -special.ndtri(np.minimum(reached, 0.4)))

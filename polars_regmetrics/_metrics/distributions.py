@@ -1,0 +1,143 @@
+"""Scores of whole predictive distributions: samples, or a normal."""
+
+import math
+from typing import Any
+
+import polars as pl
+
+from .._core.compat import erf
+from .._core.definition import ANY_VALUE, RowLoss
+from .._core.inputs import ACTUAL, POINT, Column, Input, as_expr, on_floats
+from .._core.metric import built_in
+from .._core.options import POSITIVE, column_or, one_of
+from .._core.rows import NAN, Reducer
+
+FAMILY = "Distributions"
+
+SAMPLES = Input("prediction", "samples")
+_NORMAL: dict[str, Any] = {
+    "loss": RowLoss(),
+    "domain": "sd > 0",
+    "inputs": POINT | {"sd": Input("model")},
+    "rules": {"sd": column_or(POSITIVE)},
+}
+
+
+@built_in(
+    FAMILY,
+    loss=RowLoss(),
+    domain="finite samples; two or more if `fair`",
+    inputs={"actual": ACTUAL, "samples": SAMPLES},
+    rules={"fair": one_of(False, True)},
+)
+def crps(rows: Reducer, actual: Column, samples: Column, *, fair: bool = False) -> pl.Expr:
+    """Continuous ranked probability score of samples: `mean(E|x - y| - E|x - x'| / 2)`.
+
+    The formula is that of Gneiting and Raftery (2007).
+
+    Parameters
+    ----------
+    samples
+        A List or an Array column; in a table it is `predicted`. An empty list is a missing row, and
+        a null or NaN inside one is bad data.
+    fair
+        Leave out each sample's distance from itself, so that a small ensemble is not penalised
+        (Ferro 2014).
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 9], "draws": [[1, 2, 3, 4], [5, 6]]})
+    >>> df.select(rm.crps("y", "draws").round(3)).item()
+    1.812
+    """
+    rows.require(_is_sound(samples), "a sample is null, NaN or infinite")
+    size = samples.list.len().cast(pl.Int64)
+    if fair:
+        rows.require(size > 1, "the fair score needs two samples")
+    # In order, sample i is above i others and below the rest, which sums all pairs in one pass.
+    errors = samples - actual
+    spread = (errors.list.sort() * pl.int_ranges(1 - size, size, 2)).list.sum() / (size - fair)
+    return rows.mean((errors.list.eval(pl.element().abs()).list.sum() - spread) / size)
+
+
+def _is_sound(samples: pl.Expr) -> pl.Expr:
+    return samples.list.eval(pl.element().is_finite().fill_null(False)).list.all()
+
+
+def _standardised(rows: Reducer, actual: pl.Expr, predicted: pl.Expr, sd: pl.Expr) -> pl.Expr:
+    rows.require((sd > 0) & sd.is_finite(), "a standard deviation is 0 or less, or not finite")
+    return (actual - predicted) / sd
+
+
+@built_in(FAMILY, **_NORMAL)
+def crps_normal(rows: Reducer, actual: Column, predicted: Column, *, sd: Column) -> pl.Expr:
+    """CRPS of a normal distribution: `mean(sd (z (2 Φ(z) - 1) + 2 φ(z) - 1 / √π))`.
+
+    Here `z = (y - p) / sd` (Gneiting and others, 2005). It needs Polars 2.
+
+    Parameters
+    ----------
+    sd
+        The predicted standard deviation: a number or a column.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.crps_normal("y", "pred", sd=2).round(3)).item()
+    1.67
+    """
+    z = _standardised(rows, actual, predicted, sd)
+    density = (-z.pow(2) / 2).exp() / math.sqrt(2 * math.pi)
+    spread = z * erf(z / math.sqrt(2), "crps_normal") + 2 * density
+    return rows.mean(sd * (spread - 1 / math.sqrt(math.pi)))
+
+
+@built_in(FAMILY, range=ANY_VALUE, **_NORMAL)
+def log_score_normal(rows: Reducer, actual: Column, predicted: Column, *, sd: Column) -> pl.Expr:
+    """Log score of a normal distribution: `mean(log(sd √(2π)) + z² / 2)`.
+
+    The negative log-likelihood of a row (Good 1952), with `z = (y - p) / sd`.
+
+    Parameters
+    ----------
+    sd
+        The predicted standard deviation: a number or a column.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "pred": [4, 5, 5]})
+    >>> df.select(rm.log_score_normal("y", "pred", sd=2).round(3)).item()
+    2.695
+    """
+    z = _standardised(rows, actual, predicted, sd)
+    return rows.mean((sd * math.sqrt(2 * math.pi)).log() + z.pow(2) / 2)
+
+
+def pit(actual: Column, samples: Column) -> pl.Expr:
+    """Each row's probability integral transform: the share of its samples below the actual.
+
+    A tie counts as half. Over many rows the values are uniform if the forecasts are calibrated.
+
+    Parameters
+    ----------
+    actual
+        The outcome.
+    samples
+        A List or an Array column. An empty list gives null, and a null or NaN inside gives NaN.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 9], "draws": [[1, 2, 3, 4], [5, 6]]})
+    >>> df.select(rm.pit("y", "draws"))["pit"].to_list()
+    [0.625, 1.0]
+    """
+    inputs = [(ACTUAL, as_expr(actual, "actual")), (SAMPLES, as_expr(samples, "samples"))]
+    return on_floats("pit", inputs, share_below)
+
+
+def share_below(actual: pl.Expr, samples: pl.Expr) -> pl.Expr:
+    share = (1 - (samples - actual).list.eval(pl.element().sign()).list.mean()) / 2
+    is_bad = (
+        ~(_is_sound(samples) & actual.is_finite()) & actual.is_not_null() & samples.is_not_null()
+    )
+    return pl.when(is_bad).then(NAN).otherwise(share)

@@ -1,0 +1,60 @@
+"""The scale of a series, and losses that are divided by it."""
+
+import polars as pl
+
+from .._core.inputs import ACTUAL, Column, as_expr, on_floats
+from .._core.options import NOT_NEGATIVE, POSITIVE, column_or, whole
+from .._core.rows import Cause, Reducer
+
+SCALE = column_or(NOT_NEGATIVE)
+
+
+def naive_scale(
+    actual: Column, *, lag: int = 1, power: float = 1, order_by: str | pl.Expr | None = None
+) -> pl.Expr:
+    """The scale for `mase` and `rmsse`: `mean(|y[t] - y[t - lag]|^power)`.
+
+    Take it on the training rows of each series. A change from or to a null is left out. In a
+    backtest use `scales`, which keeps each cutoff from seeing later rows.
+
+    Parameters
+    ----------
+    actual
+        The series.
+    lag
+        How many rows back the naive forecast looks: 1, or the length of a season.
+    power
+        1 for `mase`, and 2 for `rmsse`.
+    order_by
+        The time of each row. Without it the rows must be in time order, which a join may undo.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"day": [3, 1, 2], "y": [7, 1, 3]})
+    >>> df.select(pl.col("y").reg.naive_scale(order_by="day")).item()
+    3.0
+    """
+    whole(1).check("lag", lag)
+    POSITIVE.check("power", power)
+
+    def scale(y: pl.Expr) -> pl.Expr:
+        if order_by is not None:
+            time = as_expr(order_by, "order_by")
+            y = pl.when(time.is_not_null()).then(y).sort_by(time)
+        return naive_loss(y, y.shift(lag), power).mean()
+
+    return on_floats("naive_scale", [(ACTUAL, as_expr(actual, "actual"))], scale)
+
+
+def naive_loss(actual: pl.Expr, earlier: pl.Expr, power: float) -> pl.Expr:
+    return (actual - earlier).abs().pow(power)
+
+
+def mean_scaled(rows: Reducer, loss: pl.Expr, scale: pl.Expr | None) -> pl.Expr:
+    if scale is None:
+        return rows.mean(loss)
+    rows.require((scale >= 0) & scale.is_finite(), "a scale is negative or not finite")
+    rows.explain(scale == 0, Cause("a scale is 0", gives_null=True))
+    # A row with a scale of 0 still has to show a NaN, which outranks the null that it causes.
+    mean = rows.mean(loss / pl.when(scale == 0).then(1.0).otherwise(scale))
+    return pl.when(~rows.any(scale == 0) | ~mean.is_finite()).then(mean)

@@ -1,0 +1,1 @@
+"""Charts of tables. Nothing here computes a statistic."""

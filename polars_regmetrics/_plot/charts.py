@@ -1,0 +1,284 @@
+"""Altair charts of tables that are already small."""
+
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from .._core.warning import counted
+from .._diagnosis.histograms import Histogram
+from . import marks
+from .marks import BLUE, GREY, Chart, data, finish, guide, x, y
+
+_DOT: dict[str, Any] = {"size": 50, "opacity": 1, "aria": False}
+_RULE: dict[str, Any] = {"strokeWidth": 1.5, "aria": False}
+
+
+def density(histogram: Histogram, title: str, across: str, up: str, *, diagonal: bool) -> Chart:
+    cells = histogram.cells.select("x", "y", "weight", "rows")
+    strength = alt.Opacity("weight:Q", legend=None).scale(type="log", range=[0.35, 1])
+    dots = data(cells).mark_circle(size=30, color=BLUE, aria=False)
+    layers = [dots.encode(x("x", across), y("y", up), strength, tooltip=["x:Q", "y:Q", "rows:Q"])]
+    if not diagonal:
+        layers.append(guide("y", 0))
+    elif cells.height:
+        # Only where both axes have data, so that the line does not stretch them.
+        low, high = max(cells["x", "y"].min().row(0)), min(cells["x", "y"].max().row(0))
+        layers += [marks.diagonal(low, high)] if low < high else []
+    return finish(layers, title, _left_out(histogram) or "A stronger dot stands for more rows")
+
+
+def distribution(histogram: Histogram, title: str, across: str) -> Chart:
+    cells = histogram.cells.select("x_start", "x_end", "weight", "rows")
+    label = "rows" if (cells["weight"] == cells["rows"]).all() else "weight"
+    # On a logarithmic axis a single outlier still has a bar.
+    floor = min(cells["weight"], default=1.0) / 2
+    powers = [10.0**power for power in range(-12, 13)]
+    height = y("weight", f"{label} (log scale)", type="log", domainMin=floor, padding=0)
+    bars = (
+        data(cells)
+        .mark_rect(color=BLUE, aria=False)
+        .encode(
+            x("x_start", across),
+            height.axis(values=powers, grid=False, format=",~r"),
+            alt.X2("x_end:Q"),
+            y2=alt.datum(floor),
+            tooltip=["rows:Q"],
+        )
+    )
+    return finish([bars, guide("x", 0)], title, _left_out(histogram))
+
+
+def dots(
+    table: pl.DataFrame,
+    title: str,
+    axis: str,
+    note: str = "",
+    *,
+    at: float | None = None,
+    dodge: bool = True,
+) -> Chart:
+    """`table` has `segment`, `rank`, `model`, `n`, `value`, `lower` and `upper`."""
+    table = table.select("segment", "rank", "model", "n", "value", "lower", "upper")
+    models = table["model"].n_unique() if dodge else 1
+    table, rows, height = marks.rows_axis(table, models)
+    table, colour = marks.colours(table, "model")
+    base = data(table).encode(
+        rows, color=colour, tooltip=["segment:N", "model:N", "n:Q", "value:Q", "lower:Q", "upper:Q"]
+    )
+    if models > 1:
+        base = base.encode(alt.YOffset("model:N", sort=None).scale(paddingOuter=1))
+    bars = base.mark_rule(**_RULE).encode(x("lower", axis), alt.X2("upper:Q"))
+    layers = [bars, base.mark_circle(**_DOT).encode(x("value", axis))]
+    return finish(
+        layers if at is None else [*layers, guide("x", at)], title, note, width=280, height=height
+    )
+
+
+def ranks(board: pl.DataFrame, metric: str) -> Chart:
+    """A leaderboard with its `model`, in order, and with mean ranks if it has them."""
+    by_rank, none = "mean_rank" in board.columns, pl.lit(None, pl.Float64)
+    table = board.select(
+        "n",
+        segment="model",
+        rank=pl.int_range(pl.len()),
+        model=pl.when("in_best_set")
+        .then(pl.lit("may be the best"))
+        .otherwise(pl.lit("is not the best")),
+        value="mean_rank" if by_rank else "value",
+        lower="mean_rank_lower" if by_rank else none,
+        upper="mean_rank_upper" if by_rank else none,
+    )
+    note = "Models whose lines do not overlap differ in rank" if by_rank else ""
+    return dots(
+        table,
+        f"Models by {metric}, best first",
+        "mean rank (1 is best)" if by_rank else metric,
+        note,
+        dodge=False,
+    )
+
+
+def over_time(table: pl.DataFrame, title: str, index: str, metric: str, note: str) -> Chart:
+    """`table` has `time`, `line`, `n`, `value` and any `lower` and `upper`, in time order."""
+    table, axis = marks.time_axis(table, index)
+    # A line breaks where buckets are missing, and a bucket on its own gets a dot.
+    step = pl.col("time").cast(pl.Int64).diff().over("line")
+    table = table.with_columns(breaks=(step > 1.5 * step.filter(step > 0).min()).fill_null(False))
+    table = table.with_columns(run=pl.col("breaks").cum_sum().over("line")).drop("breaks")
+    table = table.with_columns(
+        alone=(pl.len().over("line", "run") == 1) | (pl.len().over("line") <= 30)
+    )
+    table, colour = marks.colours(table, "line")
+    base = data(table).encode(axis, color=colour, tooltip=["line:N", "n:Q", "value:Q"])
+    layers = [
+        base.mark_line(**_RULE).encode(y("value", metric), detail="run:N"),
+        base.mark_circle(**_DOT | {"size": 25})
+        .encode(y("value", metric))
+        .transform_filter("datum.alone"),
+    ]
+    if "lower" in table.columns:
+        band = (
+            base.mark_area(opacity=0.25, aria=False).encode(detail="run:N")
+            if table.height > 30
+            else base.mark_rule(**_RULE | {"opacity": 0.6})
+        )
+        layers.insert(0, band.encode(y("lower", metric), alt.Y2("upper:Q")))
+    return finish(layers, title, note, width=520)
+
+
+def calibration(table: pl.DataFrame, title: str, actual: str) -> Chart:
+    """`table` is that of `rm.calibration`, with a `model` column."""
+    table, colour = marks.colours(
+        table.select("model", "bin", "n", "mean_predicted", "mean_actual", "lower", "upper"),
+        "model",
+    )
+    base = data(table).encode(
+        x("mean_predicted", "mean prediction"),
+        color=colour,
+        tooltip=["bin:N", "n:Q", "mean_predicted:Q", "mean_actual:Q"],
+    )
+    predicted = table["mean_predicted"].filter(table["mean_predicted"].is_finite())
+    layers = [
+        marks.diagonal(predicted.min(), predicted.max()),
+        base.mark_rule(**_RULE).encode(y("lower", f"mean {actual}"), alt.Y2("upper:Q")),
+        base.mark_circle(**_DOT).encode(y("mean_actual", f"mean {actual}")),
+    ]
+    return finish(layers, title, "Dots below the dashed line are predictions that are too high")
+
+
+def gaps(table: pl.DataFrame, title: str) -> Chart:
+    """A table of `rm.calibration` by feature: how far the predictions are off in each bin."""
+    predicted = pl.col("mean_predicted")
+    rows = table.select(
+        "model",
+        "n",
+        segment="bin",
+        rank=pl.int_range(pl.len()),
+        value=predicted - pl.col("mean_actual"),
+        lower=predicted - pl.col("upper"),
+        upper=predicted - pl.col("lower"),
+    )
+    return dots(rows, title, "mean prediction − mean actual", at=0)
+
+
+def lift(table: pl.DataFrame, title: str, along: str, actual: str) -> Chart:
+    """`table` is that of `rm.lift`, with a `model` column. Totals are drawn as rates."""
+    weight, is_one = pl.col("weight"), table["model"].n_unique() <= 1
+    table = table.with_columns(
+        place=pl.int_range(1, pl.len() + 1).over("model"),
+        **{end: pl.col(end) * pl.col("expected") / weight for end in ("lower", "upper")},
+    )
+    names = {"actual": "actual", "expected": "predicted", "baseline_expected": "baseline"}
+    lines = pl.concat(
+        table.select(
+            "place",
+            "bin",
+            line=pl.lit(name) if is_one else pl.format("{}: {}", "model", pl.lit(name)),
+            value=pl.col(total) / weight,
+            **{end: pl.when(total == "actual").then(end) for end in ("lower", "upper")},
+        )
+        for total, name in names.items()
+        if total in table.columns
+    )
+    lines, colour = marks.colours(lines, "line")
+    across = alt.X("place:O", title=f"bins of equal weight, by {along}").axis(
+        labelAngle=0, labelOverlap=True
+    )
+    base = data(lines).encode(across, color=colour, tooltip=["line:N", "bin:N", "value:Q"])
+    layers = [
+        base.mark_rule(**_RULE | {"opacity": 0.6}).encode(
+            y("lower", f"mean {actual}"), alt.Y2("upper:Q")
+        ),
+        base.mark_line(**_RULE).encode(y("value", f"mean {actual}")),
+        base.mark_circle(**_DOT | {"size": 30}).encode(y("value", f"mean {actual}")),
+    ]
+    return finish(layers, title)
+
+
+def lorenz(curves: pl.DataFrame, actual: str) -> Chart:
+    """`curves` has `line`, and the cumulative shares `weight` and `actual`."""
+    curves, colour = marks.colours(curves, "line")
+    lines = (
+        data(curves.with_row_index("order"))
+        .mark_line(**_RULE)
+        .encode(
+            x(
+                "weight", "share of the weight, lowest predictions first", domain=[0, 1], padding=0
+            ).axis(format="%", tickCount=5),
+            y("actual", f"share of {actual}", domain=[0, 1], padding=0).axis(
+                format="%", tickCount=5
+            ),
+            color=colour,
+            order="order:Q",
+        )
+    )
+    return finish(
+        [marks.diagonal(0, 1), lines],
+        "Lorenz curve",
+        "The further below the dashed line, the better the ordering",
+        height=300,
+    )
+
+
+def change(table: pl.DataFrame, metric: str, top: int) -> Chart:
+    """`table` has each `segment` with its `mix` and `within`. The smallest are drawn as one."""
+    table = table.sort(
+        pl.col("mix").abs() + pl.col("within").abs(), descending=True, maintain_order=True
+    ).select("segment", "mix", "within")
+    if table.height > top + 1:
+        rest = table[top:].select(
+            pl.lit(f"the other {table.height - top:,}").alias("segment"), pl.sum("mix", "within")
+        )
+        table = pl.concat([table[:top], rest])
+    parts = table.with_row_index("rank").rename(
+        {"within": "its errors changed", "mix": "its share of the rows changed"}
+    )
+    parts = parts.unpivot(
+        ["its errors changed", "its share of the rows changed"],
+        index=["segment", "rank"],
+        variable_name="part",
+    )
+    parts, rows, height = marks.rows_axis(parts, 2)
+    parts, colour = marks.colours(parts, "part")
+    bars = (
+        data(parts)
+        .mark_bar(aria=False)
+        .encode(
+            rows.scale(paddingInner=0.25),
+            x("value", f"effect on the overall {metric}", zero=True).stack(None),
+            alt.YOffset("part:N", sort=None),
+            color=colour,
+            tooltip=["segment:N", "part:N", "value:Q"],
+        )
+    )
+    return finish([bars, guide("x", 0)], f"What moved the {metric}", width=280, height=height)
+
+
+def pit(table: pl.DataFrame) -> Chart:
+    """`table` is a `pit_histogram`."""
+    bars = (
+        data(table)
+        .mark_rect(color=BLUE, stroke=GREY, strokeWidth=0.5, aria=False)
+        .encode(
+            x("start", "share of samples below the actual", domain=[0, 1], padding=0).axis(
+                format="%", tickCount=5
+            ),
+            y("share", "share of rows", zero=True, padding=0, nice=True).axis(
+                format="%", tickCount=4
+            ),
+            alt.X2("end:Q"),
+            y2=alt.datum(0),
+            tooltip=["share:Q"],
+        )
+    )
+    note = "Flat if calibrated; a U means too narrow, a hump too wide"
+    return finish(
+        [bars, guide("y", 1 / table.height)], "Where the actuals fall among their samples", note
+    )
+
+
+def _left_out(histogram: Histogram) -> str:
+    return (
+        f"Not drawn: {counted(histogram.left_out, 'row')} of bad data" if histogram.left_out else ""
+    )

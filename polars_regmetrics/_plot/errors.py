@@ -1,0 +1,31 @@
+"""The charts of one model's rows, which `Plot` and the report both draw."""
+
+from .._diagnosis.histograms import histogram
+from .._engine.plan import ACTUAL, PREDICTED
+from .._engine.request import Request
+from . import charts
+from .marks import Chart
+
+_ERROR = "predicted − actual"
+
+
+def actual_vs_predicted(model: Request, bins: int) -> Chart:
+    cells = histogram(model, {"x": "predicted", "y": "actual"}, bins)
+    return charts.density(
+        cells, "Actual against predicted", _name(model), model.sources[ACTUAL].label, diagonal=True
+    )
+
+
+def residuals(model: Request, bins: int) -> Chart:
+    cells = histogram(model, {"x": "predicted", "y": "error"}, bins)
+    return charts.density(cells, "Error against predicted", _name(model), _ERROR, diagonal=False)
+
+
+def error_distribution(model: Request, bins: int) -> Chart:
+    return charts.distribution(
+        histogram(model, {"x": "error"}, bins), "Distribution of the error", _ERROR
+    )
+
+
+def _name(model: Request) -> str:
+    return model.source(PREDICTED, model.model).label

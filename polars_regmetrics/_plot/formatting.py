@@ -1,0 +1,151 @@
+"""Numbers, metrics and segments as people read them."""
+
+import math
+import re
+import statistics
+import textwrap
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from .._core.metric import BUILT_IN
+
+_ACRONYMS = {
+    "mae",
+    "mse",
+    "rmse",
+    "msle",
+    "rmsle",
+    "mape",
+    "wape",
+    "mase",
+    "rmsse",
+    "nrmse",
+    "kge",
+    "crps",
+}
+_SPELLINGS = {
+    "r2": "R²",
+    "adjusted_r2": "adjusted R²",
+    "smape": "sMAPE",
+    "median_ae": "median miss",
+}
+# XML has no place for these, and the renderer of charts aborts the process on them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+def label(metric: str) -> str:
+    if metric in _ACRONYMS:
+        return metric.upper()
+    return _SPELLINGS.get(metric, metric.replace("_", " ") if metric in BUILT_IN else metric)
+
+
+def printable(text: str, limit: int = 200) -> str:
+    """With control characters spelt out, and the middle of a very long text cut."""
+    if len(text) > limit:
+        text = f"{text[: limit // 2]}…{text[-(limit // 2) + 1 :]}"
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def distinct(labels: Iterable[str]) -> list[str]:
+    """Labels that came out the same are numbered."""
+    seen: dict[str, int] = {}
+    numbered = []
+    for text in labels:
+        seen[text] = seen.get(text, 0) + 1
+        numbered.append(text if seen[text] == 1 else f"{text} ({seen[text]})")
+    return numbered
+
+
+def wrapped(texts: Sequence[str], width: int) -> dict[str, str]:
+    """For each text a label of a few lines, and no two alike."""
+    labels = ("\n".join(textwrap.wrap(printable(text, 4 * width), width)) or '""' for text in texts)
+    return dict(zip(texts, distinct(labels), strict=True))
+
+
+def segment_names(table: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
+    """A name for each row's segment. Different segments get different names."""
+    if not keys:
+        return pl.repeat("all", table.height, dtype=pl.String, eager=True)
+
+    def text(key: pl.Series) -> pl.Series:
+        if key.dtype.is_nested() or key.dtype == pl.Binary:
+            return pl.Series(
+                [None if value is None else str(value) for value in key.to_list()], dtype=pl.String
+            )
+        if key.dtype == pl.Datetime:
+            return (
+                key.cast(pl.String).str.replace(r"\.0+($|[+-])", "$1").str.strip_suffix(" 00:00:00")
+            )
+        return key.dt.to_string("polars") if key.dtype == pl.Duration else key.cast(pl.String)
+
+    segments = table.select(keys).unique(maintain_order=True)
+    names = pl.select(
+        pl.concat_str((text(key).fill_null("(missing)") for key in segments), separator=" / ")
+    ).to_series()
+    named = segments.with_columns(pl.Series(":name", distinct(names), pl.String))
+    return table.select(keys).join(named, keys, "left", nulls_equal=True, maintain_order="left")[
+        ":name"
+    ]
+
+
+def decimals(value: float, digits: int) -> int:
+    """How many decimals show this many significant digits."""
+    return digits - 1 - math.floor(math.log10(abs(value)))
+
+
+def number(value: float | None, doubt: float | None = None, *, digits: int = 3) -> str:
+    """At least `digits` significant digits, and enough to show two digits of `doubt`."""
+    if value is None:
+        return "–"
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "∞" if value > 0 else "−∞"
+    if value == 0:
+        return "0"
+    places = decimals(value, digits)
+    if doubt and math.isfinite(doubt):
+        places = min(max(places, decimals(doubt, 2)), decimals(value, 15))
+    return fixed(value, places)
+
+
+def fixed(value: float, places: int) -> str:
+    if (
+        math.isfinite(value)
+        and value
+        and not 1e-5 <= abs(value) < 1e15
+        and (shown := places - decimals(value, 1)) >= 0
+    ):
+        return f"{value:.{min(shown, 14)}e}".replace("-", "−")
+    return f"{round(value, places) + 0.0:,.{max(places, 0)}f}".replace(
+        "-", "−"
+    )  # adding 0 takes the sign off -0
+
+
+def spread(values: Iterable[float | None]) -> float | None:
+    """A typical difference between values, which their digits should show."""
+    known = sorted({value for value in values if value is not None and math.isfinite(value)})
+    middle = statistics.median(known) if known else 0.0
+    return 2 * statistics.median(abs(value - middle) for value in known) if len(known) > 1 else None
+
+
+def estimate(value: float | None, lower: float | None, upper: float | None) -> tuple[str, str]:
+    """A value and its interval, to the same precision. The interval may be empty."""
+    if value is None or lower is None or upper is None or not 0 < upper - lower < math.inf:
+        return number(value), ""
+    places = decimals(upper - lower, 2)
+    if value:
+        places = min(max(places, min(decimals(value, 2), places + 2)), decimals(value, 15))
+    return fixed(value, places), f"{fixed(lower, places)} to {fixed(upper, places)}"
+
+
+def quoted(*models: str) -> str:
+    names = [f"“{printable(name)}”" for name in models[: 4 if len(models) > 5 else 5]]
+    if len(names) < len(models):
+        names.append(f"{len(models) - len(names)} more")
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def percent(share: float | None) -> str:
+    if share is None or not math.isfinite(share):
+        return number(share)
+    return f"{share:.0%}" if 0.095 <= abs(share) <= 0.985 or share in (0, 1) else f"{share:.1%}"

@@ -1,0 +1,133 @@
+"""The parts that all charts share.
+
+Fields have fixed names, since Vega reads dots and brackets in a field's name as a path. The
+user's words appear only as titles and as values.
+"""
+
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from .formatting import printable, wrapped
+
+Chart = alt.LayerChart
+
+# Each shows on a light and on a dark page.
+BLUE, ORANGE, GREY = "#3b82d6", "#e07b28", "#8a93a0"
+_AXIS: dict[str, Any] = {
+    "tickCount": 4,
+    "labelFlush": True,
+    "labelOverlap": True,
+    "labelSeparation": 8,
+}
+_LINES: dict[str, Any] = {"labelExpr": "split(datum.label, '\\n')", "labelLimit": 0}
+
+
+def data(table: pl.DataFrame) -> Any:
+    """As plain rows, which Altair neither writes to a file nor refuses as too many."""
+    floats = pl.col(pl.Float64)  # JSON has no NaN and no infinity
+    rows = table.with_columns(pl.when(floats.is_finite()).then(floats)).to_dicts()
+    texts = [
+        name
+        for name, dtype in table.schema.items()
+        if dtype == pl.String and not name.endswith("_label")
+    ]
+    for row in rows:
+        row.update({name: printable(row[name]) for name in texts if row[name]})
+    return alt.Chart({"values": rows})
+
+
+def x(field: str, title: str, **scale: Any) -> Any:
+    return _axis(alt.X, field, title, scale)
+
+
+def y(field: str, title: str, **scale: Any) -> Any:
+    return _axis(alt.Y, field, title, scale)
+
+
+def _axis(channel: Any, field: str, title: str, scale: dict[str, Any]) -> Any:
+    scale = {"zero": False, "padding": 8, "nice": False} | scale
+    return channel(f"{field}:Q", title=printable(title, 100), scale=scale, axis=_AXIS)
+
+
+def time_axis(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, Any]:
+    """Times are shown as if in UTC, so that every browser shows the data's own clock."""
+    time, dtype = pl.col("time"), table["time"].dtype
+    if not dtype.is_temporal():
+        return table, x("time", title)
+    clock = time if dtype == pl.Date else time.dt.replace_time_zone(None)
+    axis = alt.X("time:T", title=printable(title, 100)).scale(type="utc", padding=8).axis(**_AXIS)
+    return table.with_columns(clock.dt.epoch("ms")), axis
+
+
+def labelled(table: pl.DataFrame, field: str, width: int) -> pl.DataFrame:
+    """With `<field>_label`, which is wrapped and tells the field's values apart."""
+    labels = wrapped(table[field].unique(maintain_order=True).to_list(), width)
+    return table.with_columns(
+        pl.Series(f"{field}_label", [labels[text] for text in table[field]], pl.String)
+    )
+
+
+def rows_axis(table: pl.DataFrame, marks: int = 1) -> tuple[pl.DataFrame, Any, int]:
+    """A row for each `segment`, in the order of `rank`; and the height that they need."""
+    table = labelled(table, "segment", 19)
+    lines = max((text.count("\n") + 1 for text in table["segment_label"]), default=1)
+    lift = {"expr": "-7 * (length(split(datum.label, '\\n')) - 1)"}  # to centre several lines
+    axis = alt.Y("segment_label:N", title=None, sort=alt.EncodingSortField("rank", op="min")).axis(
+        grid=True,
+        ticks=False,
+        domain=False,
+        labelPadding=6,
+        labelLineHeight=14,
+        labelOffset=lift,
+        **_LINES,
+    )
+    return table, axis, max(40, table["segment"].n_unique() * (8 + max(14 * lines, 10 * marks)))
+
+
+def colours(table: pl.DataFrame, field: str) -> tuple[pl.DataFrame, Any]:
+    count = table[field].n_unique()
+    if count <= 1:
+        return table, alt.value(BLUE)
+    scale: Any = (
+        {"range": [BLUE, ORANGE]}
+        if count == 2
+        else {"scheme": "tableau10" if count <= 10 else "tableau20"}
+    )
+    legend = alt.Legend(orient="bottom", direction="vertical", symbolLimit=20, **_LINES)
+    return labelled(table, field, 40), alt.Color(
+        f"{field}_label:N", title=None, sort=None, scale=scale, legend=legend
+    )
+
+
+def diagonal(low: Any, high: Any) -> Any:
+    ends = pl.DataFrame({"x": [low, high]}, schema={"x": pl.Float64})
+    return (
+        data(ends)
+        .mark_line(color=GREY, strokeDash=[4, 4], strokeWidth=1, aria=False)
+        .encode(x="x:Q", y="x:Q")
+    )
+
+
+def guide(channel: str, value: float) -> Any:
+    """A dashed line across the chart, where "x" or "y" has this value."""
+    line = data(pl.DataFrame({"at": [float(value)]})).mark_rule(
+        color=GREY, strokeDash=[4, 4], aria=False
+    )
+    return line.encode(**{channel: "at:Q"})
+
+
+def finish(
+    layers: list[Any], title: str, note: str = "", *, width: int = 340, height: int = 230
+) -> Chart:
+    heading = alt.Title(
+        printable(title),
+        subtitle=printable(note) or alt.Undefined,
+        anchor="start",
+        frame="bounds",
+        fontSize=14,
+        subtitleColor=GREY,
+        limit=width + 100,
+    )
+    return alt.LayerChart(layer=layers, title=heading, width=width, height=height)

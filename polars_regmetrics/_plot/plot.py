@@ -1,0 +1,366 @@
+"""`frame.reg.plot`: each method has a table computed, and hands it to a chart."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from .._core.inputs import Column
+from .._core.metric import Metric, resolve
+from .._core.options import whole
+from .._diagnosis.calibration import calibration
+from .._diagnosis.lift import lift
+from .._diagnosis.lorenz import lorenz
+from .._diagnosis.reliability import pit_histogram
+from .._diagnosis.segments import worst
+from .._engine.buckets import Span
+from .._engine.plan import ACTUAL
+from .._engine.request import Request
+from .._engine.resolution import AnyFrame, Columns, request_for
+from .._engine.results import collect, warn_of_nan
+from .._production.explain_change import explain_change
+from .._tables.evaluate import evaluate
+from .._tables.rank import rank
+from .._tables.rolling import rolling
+from .extra import require_plot_extra
+from .formatting import label, segment_names
+
+if TYPE_CHECKING:
+    from .marks import Chart
+
+_BINS = 60
+
+
+def plot(frame: AnyFrame) -> Plot:
+    """The charts of a frame: what `frame.reg.plot` is, for type checkers. Needs the `plot` extra.
+
+    Parameters
+    ----------
+    frame
+        A DataFrame or a LazyFrame, of any length.
+
+    Examples
+    --------
+    >>> houses = pl.read_csv("examples/ames.csv")
+    >>> rm.plot(houses).residuals("price", "boosting")
+    alt.LayerChart(...)
+    """
+    return Plot(frame)
+
+
+class Plot:
+    """Altair charts. Polars aggregates first, so a chart is small however long the frame."""
+
+    def __init__(self, frame: AnyFrame) -> None:
+        require_plot_extra()
+        from . import charts, errors
+
+        self._frame, self._charts, self._errors = frame, charts, errors
+
+    def actual_vs_predicted(
+        self, actual: Column, predicted: Column, *, weights: Column | None = None
+    ) -> Chart:
+        """The actual against the prediction. Each dot stands for the rows in its cell of a grid.
+
+        Parameters
+        ----------
+        actual, predicted, weights
+            As for `evaluate`, with one model.
+
+        Examples
+        --------
+        >>> pl.read_csv("examples/ames.csv").reg.plot.actual_vs_predicted("price", "boosting")
+        alt.LayerChart(...)
+        """
+        return self._errors.actual_vs_predicted(self._model(actual, predicted, weights), _BINS)
+
+    def residuals(
+        self, actual: Column, predicted: Column, *, weights: Column | None = None
+    ) -> Chart:
+        """The error, predicted minus actual, against the prediction.
+
+        Parameters
+        ----------
+        actual, predicted, weights
+            As for `evaluate`, with one model.
+
+        Examples
+        --------
+        >>> pl.read_csv("examples/ames.csv").reg.plot.residuals("price", "boosting")
+        alt.LayerChart(...)
+        """
+        return self._errors.residuals(self._model(actual, predicted, weights), _BINS)
+
+    def error_distribution(
+        self, actual: Column, predicted: Column, *, weights: Column | None = None
+    ) -> Chart:
+        """A histogram of the error, predicted minus actual.
+
+        Parameters
+        ----------
+        actual, predicted, weights
+            As for `evaluate`, with one model.
+
+        Examples
+        --------
+        >>> pl.read_csv("examples/ames.csv").reg.plot.error_distribution("price", "boosting")
+        alt.LayerChart(...)
+        """
+        return self._errors.error_distribution(self._model(actual, predicted, weights), _BINS)
+
+    def segments(
+        self,
+        actual: Column,
+        predicted: Column,
+        *,
+        by: Columns,
+        metric: str | Metric[...] = "mae",
+        top: int = 30,
+        confidence: float = 0.95,
+        **options: Any,
+    ) -> Chart:
+        """A metric with its interval in the worst segments, worst first.
+
+        Parameters
+        ----------
+        metric
+            One metric.
+        top
+            How many segments. They are chosen by how bad they surely are, or the smallest would
+            fill the chart.
+        actual, predicted, by, confidence, **options
+            As for `evaluate`.
+
+        Examples
+        --------
+        >>> pl.read_csv("examples/ames.csv").reg.plot.segments("price", "boosting", by="building")
+        alt.LayerChart(...)
+        """
+        whole(1).check("top", top)
+        chosen, layout = resolve(metric), self._request(actual, predicted, by, metric).layout
+        # Lazily, so without a warning: the chart itself shows which segments have no interval.
+        query = evaluate(
+            self._frame.lazy(),
+            actual,
+            predicted,
+            by=by,
+            metrics=metric,
+            confidence=confidence,
+            **options,
+        )
+        table = warn_of_nan(collect(query), [chosen.name])
+        rows = table.select(
+            "n",
+            segment=segment_names(table, layout.key_names),
+            model="model" if layout.names_models else pl.lit(""),
+            **{name: pl.nth(i) for i, name in enumerate(("value", "lower", "upper"), -3)},
+        )
+        count, name = rows["segment"].n_unique(), label(chosen.name)
+        note = f"Lines are {100 * confidence:g}% intervals"
+        note = f"The worst {top} of {count:,} segments. {note}" if count > top else note
+        return self._charts.dots(
+            worst(rows, chosen.direction, top),
+            f"{name} by {', '.join(layout.key_names)}",
+            name,
+            note,
+        )
+
+    def over_time(
+        self,
+        actual: Column,
+        predicted: Column,
+        *,
+        index: str | pl.Expr,
+        every: Span,
+        period: Span | None = None,
+        by: Columns | None = None,
+        weights: Column | None = None,
+        metric: str | Metric[...] = "mae",
+    ) -> Chart:
+        """A metric over time, as a line for each model and segment.
+
+        Parameters
+        ----------
+        metric
+            One metric that merges.
+        actual, predicted, index, every, period, by, weights
+            As for `rolling`.
+
+        Examples
+        --------
+        >>> houses = pl.read_csv("examples/ames.csv", try_parse_dates=True)
+        >>> houses.reg.plot.over_time("price", "boosting", index="sold", every="1q", period="1y")
+        alt.LayerChart(...)
+        """
+        window: dict[str, Any] = {"index": index, "every": every, "period": period}
+        table = collect(
+            rolling(
+                self._frame.lazy(),
+                actual,
+                predicted,
+                by=by,
+                weights=weights,
+                metrics=metric,
+                **window,
+            )
+        )
+        request = self._request(actual, predicted, by, metric)
+        time, name = table.columns[len(request.keys)], label(resolve(metric).name)
+        warn_of_nan(table, request.names)
+        table = table.select(
+            "n", time=pl.nth(len(request.keys)), line=_lines(table, request), value=pl.last()
+        )
+        note = f"Every {every}, over " + ("all history" if period is None else f"the last {period}")
+        return self._charts.over_time(table, f"{name} over time", time, name, note)
+
+    def calibration(self, actual: Column, predicted: Column, **options: Any) -> Chart:
+        """Mean actual against mean prediction with intervals; or, by a `feature`, their gap.
+
+        Parameters
+        ----------
+        actual, predicted, **options
+            As for `calibration`.
+
+        Examples
+        --------
+        >>> pl.read_csv("examples/ames.csv").reg.plot.calibration("price", ["linear", "boosting"])
+        alt.LayerChart(...)
+        """
+        request = self._request(actual, predicted, options.get("by"))
+        table = calibration(self._frame, actual, predicted, **options)
+        table = table.select(*table.columns[-6:], model=_lines(table, request))
+        if options.get("feature") is not None:
+            return self._charts.gaps(table, "Calibration by feature")
+        return self._charts.calibration(table, "Calibration", request.sources[ACTUAL].label)
+
+    def lift(self, actual: Column, predicted: Column, **options: Any) -> Chart:
+        """The actual and the prediction in bins of equal weight; with a `baseline`, a double lift.
+
+        Parameters
+        ----------
+        actual, predicted, **options
+            As for `lift`.
+
+        Examples
+        --------
+        >>> pl.read_csv("examples/ames.csv").reg.plot.lift("price", "boosting", baseline="linear")
+        alt.LayerChart(...)
+        """
+        request = self._request(actual, predicted, options.get("by"))
+        table = lift(self._frame, actual, predicted, **options)
+        table = table.select(
+            *table.columns[table.get_column_index("bin") :], model=_lines(table, request)
+        )
+        words = (
+            ("Lift", "prediction")
+            if options.get("baseline") is None
+            else ("Double lift", "prediction / baseline")
+        )
+        return self._charts.lift(table, *words, request.sources[ACTUAL].label)
+
+    def lorenz(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> Chart:
+        """The share of the actual against the share of the weight, from the lowest prediction up.
+
+        A model's area below the diagonal, over that of the perfect order, is its `gini`.
+
+        Parameters
+        ----------
+        actual, predicted, weights
+            As for `evaluate`. The actual must not be negative. The perfect order is that of the
+            first model's rows.
+
+        Examples
+        --------
+        >>> pl.read_csv("examples/ames.csv").reg.plot.lorenz("price", ["linear", "boosting"])
+        alt.LayerChart(...)
+        """
+        request = request_for(self._frame, actual, predicted, weights=weights)
+        models = list(request.each_model())
+        curves = [lorenz(model).with_columns(line=pl.lit(model.model)) for model in models]
+        perfect = lorenz(models[0], ACTUAL).with_columns(line=pl.lit("perfect order"))
+        return self._charts.lorenz(pl.concat([*curves, perfect]), request.sources[ACTUAL].label)
+
+    def ranks(self, actual: Column, predicted: Column, **options: Any) -> Chart:
+        """The leaderboard: each model's score or, with `per`, its mean rank with bounds.
+
+        Parameters
+        ----------
+        actual, predicted, **options
+            As for `rank`.
+
+        Examples
+        --------
+        >>> houses = pl.read_csv("examples/ames.csv")
+        >>> houses.reg.plot.ranks("price", ["linear", "forest", "boosting"], per="neighborhood")
+        alt.LayerChart(...)
+        """
+        board = rank(self._frame, actual, predicted, **options)
+        names = board.columns[: board.get_column_index("model") + 1]
+        board = board.select(*board.columns[len(names) :], model=segment_names(board, names))
+        return self._charts.ranks(board, label(resolve(options.get("metric", "rmse")).name))
+
+    def change(
+        self, after: AnyFrame, actual: Column, predicted: Column, *, top: int = 12, **options: Any
+    ) -> Chart:
+        """What each segment added to the change of a metric, from this frame to `after`.
+
+        Parameters
+        ----------
+        top
+            How many segments to draw. The others are added up.
+        after, actual, predicted, **options
+            As for `explain_change`.
+
+        Examples
+        --------
+        >>> houses = pl.read_csv("examples/ames.csv")
+        >>> houses[:1500].reg.plot.change(houses[1500:], "price", "boosting", by="building")
+        alt.LayerChart(...)
+        """
+        whole(1).check("top", top)
+        metric = options.get("metric", "rmse")
+        request = self._request(actual, predicted, options.get("by"), metric)
+        table = explain_change(self._frame, after, actual, predicted, **options).filter(
+            level=len(request.keys)
+        )
+        table = table.select("mix", "within", segment=_lines(table, request))
+        return self._charts.change(table, label(resolve(metric).name), top)
+
+    def pit(
+        self, actual: Column, samples: Column, *, weights: Column | None = None, bins: int = 10
+    ) -> Chart:
+        """A histogram of where the actuals fall among their samples: flat if calibrated.
+
+        Parameters
+        ----------
+        samples
+            One model's List or Array column.
+        bins
+            How many bars.
+        actual, weights
+            As for `evaluate`.
+
+        Examples
+        --------
+        >>> pl.DataFrame({"y": [3, 9], "draws": [[1, 2, 4], [5, 6]]}).reg.plot.pit("y", "draws")
+        alt.LayerChart(...)
+        """
+        whole(1, 100).check("bins", bins)
+        request = request_for(self._frame, actual, samples, weights=weights, metrics="crps")
+        return self._charts.pit(
+            warn_of_nan(pit_histogram(request.the_model("this chart"), bins), ["share"])
+        )
+
+    def _request(
+        self, actual: Column, predicted: Column, by: Columns | None, metric: Any = ()
+    ) -> Request:
+        return request_for(self._frame, actual, predicted, by=by, metrics=metric)
+
+    def _model(self, actual: Column, predicted: Column, weights: Column | None) -> Request:
+        return request_for(self._frame, actual, predicted, weights=weights).the_model("this chart")
+
+
+def _lines(table: pl.DataFrame, request: Request) -> pl.Series:
+    keys = request.layout.key_names
+    return segment_names(table, [*keys, "model"] if request.layout.names_models else keys)

@@ -1,0 +1,173 @@
+"""Why a metric moved between two periods: the mix of segments, or the errors within them."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from .._core.inputs import Column
+from .._core.metric import Metric, resolve
+from .._engine import scan
+from .._engine.confidence import Confidence
+from .._engine.layout import LEVEL, MODEL
+from .._engine.plan import require_merging
+from .._engine.request import Request
+from .._engine.resolution import AnyFrame, Columns, request_for
+from .._engine.results import collect, warn_of_nan
+from .._summaries.contents import Contents, merged
+from .._summaries.summary import Summary, contents_for, contents_of
+
+_VALUES = ("n_before", "n_after", "value_before", "value_after", "difference")
+_PARTS = ("mix", "within")
+
+
+def explain_change(
+    before: AnyFrame | Summary,
+    after: AnyFrame | Summary,
+    actual: Column | None = None,
+    predicted: Column | None = None,
+    *,
+    by: Columns | None = None,
+    metric: str | Metric[...] = "rmse",
+    weights: Column | None = None,
+    cluster: Columns | None = None,
+    confidence: float = 0.95,
+) -> pl.DataFrame:
+    """Split the change of a metric into what each segment's share and its errors brought.
+
+    For a mean this is the split of Kitagawa (1955). For RMSE, R² or WAPE the formula's slopes are
+    integrated along the straight path between the two periods.
+
+    Parameters
+    ----------
+    before, after
+        Two frames, such as two weeks or the arms of an A/B test. Or two summaries, with no column
+        arguments; those give no bounds.
+    by
+        The segments. For summaries, some of their keys or expressions of them, and all by default.
+    metric
+        One that merges, and does not rest on an extreme as `max_error` does.
+    actual, predicted, weights, cluster, confidence
+        As for `evaluate`.
+
+    Returns
+    -------
+    The keys, `model`, `level` (as with totals), `n_before`, `n_after`, `value_before`,
+    `value_after`, and their `difference` with `lower` and `upper` bounds. `mix` is what a
+    segment's changed share of the rows added to the metric of the whole, and `within` what its
+    changed errors added. Over the segments they add up to the difference of the whole. A segment
+    in one period alone is all `mix`.
+
+    Examples
+    --------
+    >>> may = pl.DataFrame({"shop": ["a", "b"], "y": 0, "pred": [1, 5]})
+    >>> june = pl.DataFrame({"shop": ["a", "b", "b", "b"], "y": 0, "pred": [1, 5, 5, 5]})
+    >>> may, june = (month.reg.summarize("y", "pred", by="shop") for month in (may, june))
+    >>> change = rm.explain_change(may, june, metric="mae")
+    >>> change.select("shop", pl.col("difference", "mix", "within").round(6)).rows()
+    [('a', 0.0, 0.625, 0.0), ('b', 0.0, 0.375, 0.0), (None, 1.0, 1.0, 0.0)]
+    """
+    options, periods = Confidence.at(confidence), (before, after)
+    if isinstance(before, Summary) or isinstance(after, Summary):
+        if not all(isinstance(p, Summary) for p in periods) or any(
+            c is not None for c in (actual, predicted, weights, cluster)
+        ):
+            raise TypeError(
+                "pass two frames with their columns, or two summaries with no column arguments"
+            )
+        name = metric if isinstance(metric, str) else metric.name
+        both = _aligned([contents_of(period).of_metric(name) for period in periods], by)  # type: ignore[arg-type]
+        table, columns = _split(*both), [*_VALUES, *_PARTS]
+        layout = both[0].layout
+    else:
+        if actual is None or predicted is None:
+            raise TypeError("with frames, `explain_change` needs `actual` and `predicted`")
+        requests = [
+            request_for(
+                frame,
+                actual,
+                predicted,
+                by=by,
+                weights=weights,
+                metrics=[resolve(metric)],
+                cluster=cluster,
+            )
+            for frame in (before, after)
+        ]
+        table, columns = (
+            change(requests[0], requests[1], options, warns=True),
+            [*_VALUES, "lower", "upper", *_PARTS],
+        )
+        layout = requests[0].layout
+    return warn_of_nan(layout.present(table, columns, totals=True), ["difference"])
+
+
+def change(
+    before: Request, after: Request, confidence: Confidence, *, warns: bool = False
+) -> pl.DataFrame:
+    """The split with bounds, a `p_value`, and any `reason` for their lack."""
+    from .._inference.comparison import difference_between
+    from .._inference.estimates import Estimates
+    from .._inference.scores import unjudged, warn_of
+
+    require_merging(before.scores, "explain_change")
+    both = _aligned([contents_for(request, {}) for request in (before, after)], None)
+    table, layout = _split(*both), both[0].layout
+    types = {name: table.schema[name] for name in (*layout.keys, MODEL)}
+    bounds = [
+        difference_between(
+            Estimates(before, keys, confidence),
+            Estimates(after, keys, confidence),
+            {k: types[k] for k in (*keys, MODEL)},
+        )
+        for keys in layout.levels(totals=True)
+    ]
+    table = table.join(
+        layout.stacked(bounds, totals=True), [*types, LEVEL], "left", nulls_equal=True
+    )
+    if warns:
+        warn_of(unjudged(table.filter(pl.col("difference").is_finite())["reason"], "difference"))
+    return table
+
+
+def _aligned(periods: Sequence[Contents], by: Columns | None) -> tuple[Contents, Contents]:
+    """The two periods with the same key types and models."""
+    if by is not None:
+        periods = [period.regrouped(period.on_keys("by", by)) for period in periods]
+    first, second = periods
+    none_of_first, none_of_second = (period.holding(period.partials.clear()) for period in periods)
+    return merged([first, none_of_second], align=True), merged([none_of_first, second], align=True)
+
+
+def _split(before: Contents, after: Contents) -> pl.DataFrame:
+    from .._inference.attribution import attribution
+
+    layout, plan, (name,) = before.layout, before.plan, before.plan.states
+    order = [*layout.keys, MODEL, LEVEL]
+
+    def values(period: Contents, label: str) -> pl.LazyFrame:
+        levels = layout.stacked(
+            scan.merged_levels(plan, layout, period.partials.lazy(), totals=True), totals=True
+        )
+        return levels.select(
+            *order, pl.col("n").alias(f"n_{label}"), pl.col(name).alias(f"value_{label}")
+        )
+
+    table = values(before, "before").join(
+        values(after, "after"), order, "full", nulls_equal=True, coalesce=True
+    )
+    parts = attribution(plan, layout.keys, before.partials, after.partials).lazy()
+    sums = [
+        parts.group_by(*keys, MODEL).agg(pl.col(_PARTS).sum())
+        for keys in layout.levels(totals=True)
+    ]
+    table = table.with_columns(
+        pl.col("n_before", "n_after").fill_null(0),
+        difference=pl.col("value_after") - pl.col("value_before"),
+    )
+    table = table.join(layout.stacked(sums, totals=True), order, "left", nulls_equal=True)
+    # Without a change of the whole there is nothing to split: its null or NaN is passed on.
+    whole = pl.col("difference").filter(pl.col(LEVEL) == 0).first().over(MODEL)
+    return collect(table).with_columns(
+        pl.when(whole.is_finite()).then(pl.col(part)).otherwise(0 * whole).alias(part)
+        for part in _PARTS
+    )

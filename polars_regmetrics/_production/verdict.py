@@ -1,0 +1,109 @@
+"""The outcome of a release gate, for people, logs and trackers."""
+
+import json
+from typing import Any
+
+import polars as pl
+
+from .._core.warning import counted
+
+PASS, FAIL, NOT_TESTED = "pass", "fail", "not tested"
+COLUMNS = ("rule", "value", "threshold", "status", "reason")
+_LISTED = 10
+
+
+class CheckFailed(AssertionError):
+    """A model failed `check`. The message says which rules, and what was not tested.
+
+    Examples
+    --------
+    >>> issubclass(rm.CheckFailed, AssertionError)  # so test runners show it as a failure
+    True
+    """
+
+
+class Check:
+    """The outcome of `check`. It is true if the check passed, and prints as a message for a log.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 2, 3], "pred": [1, 2, 9]})
+    >>> print(df.reg.check("y", "pred", limits={"mae": 1}))
+    Check failed: 1 of 2 rules.
+      fail  mae limit, on all rows: mae is 2, above the limit of 1
+    """
+
+    def __init__(self, table: pl.DataFrame, keys: tuple[str, ...]) -> None:
+        self._table, self._keys = table, keys
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """The keys, `model`, `level`, `rule`, `value`, `threshold`, `status` and `reason`."""
+        return self._table
+
+    @property
+    def passed(self) -> bool:
+        """Whether no rule failed. A rule on all the rows that cannot be tested is a failure."""
+        return not (self._table["status"] == FAIL).any()
+
+    def to_dict(self) -> dict[str, Any]:
+        """`passed`, the `message` and the table's `rules`, as strict JSON with None for NaN.
+
+        Examples
+        --------
+        >>> outcome = pl.DataFrame({"y": [1, 2], "pred": [1, 3]}).reg.check("y", "pred").to_dict()
+        >>> outcome["passed"], outcome["rules"][0]["rule"]
+        (True, 'data')
+        """
+        return {
+            "passed": self.passed,
+            "message": str(self),
+            "rules": json.loads(self._table.write_json()),
+        }
+
+    def raise_for_failures(self) -> None:
+        """Raise `CheckFailed` unless the check passed.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"y": [1, 2], "pred": [1, None]})
+        >>> df.reg.check("y", "pred").raise_for_failures()
+        Traceback (most recent call last):
+        polars_regmetrics._production.verdict.CheckFailed: Check failed: 1 of 1 rule.
+          fail  data, on all rows: no prediction for 1 of 2 rows with an actual (50%; ...)
+        """
+        if not self.passed:
+            raise CheckFailed(str(self))
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        table = self._table.sort("level", maintain_order=True)
+        failed, untested = (table.filter(status=status) for status in (FAIL, NOT_TESTED))
+        outcome = (
+            f"failed: {failed.height:,} of"
+            if failed.height
+            else f"passed: {table.height - untested.height:,} of"
+        )
+        lines = [
+            f"Check {outcome} {counted(table.height, 'rule')}"
+            + (f"; {untested.height:,} not tested." if untested.height else ".")
+        ]
+        for status, rows in ((FAIL, failed), (NOT_TESTED, untested)):
+            lines += [
+                f"  {status}  {self._line(row)}" for row in rows.head(_LISTED).iter_rows(named=True)
+            ]
+            if rows.height > _LISTED:
+                lines.append(f"  {status}  and {rows.height - _LISTED:,} more: see `.table`")
+        return "\n".join(lines)
+
+    def _line(self, row: dict[str, Any]) -> str:
+        keys = ", ".join(f"{key}={_shown(row[key])}" for key in self._keys)
+        whose = f" of {row['model']!r}" if "model" in row and "model" not in self._keys else ""
+        where = f"in {keys}" if row["level"] else "on all rows"
+        return f"{row['rule']}{whose}, {where}: {row['reason']}"
+
+
+def _shown(key: Any) -> str:
+    return repr(key) if isinstance(key, str) else str(key)  # text is quoted, and stays on one line

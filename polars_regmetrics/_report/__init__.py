@@ -1,0 +1,1 @@
+"""The report: findings drawn from the tables, and the page that words them."""

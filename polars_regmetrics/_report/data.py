@@ -1,0 +1,132 @@
+"""The section on problems in the data, and on what they kept from being scored."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from .._core.definition import plain_metric
+from .._core.population import count_of
+from .._core.warning import counted
+from .._engine import scan
+from .._engine.layout import MODEL
+from .._engine.plan import ACTUAL
+from .._engine.results import collect
+from .._plot.formatting import label, percent, printable, quoted
+from .._tables.audit import causes
+from .page import Finding, Section, Table
+from .study import Study
+from .wording import introduced
+
+_LISTED = 100
+_FOLLOW_THE_MEDIAN = ("mae", "wape", "mase", "median_ae")
+_ZEROS = plain_metric(
+    "zeros", lambda rows, actual, predicted: rows.mean((actual == 0).cast(pl.Float64))
+)
+
+
+def data(study: Study) -> Section:
+    request = study.request
+    for unit in request.carried.get("per", ()):
+        request = request.with_key("", pl.col(unit))
+    found = (
+        causes(request)
+        .with_columns(is_bad=pl.col("value").is_not_null())
+        .sort(MODEL, "cause", maintain_order=True)
+    )
+    found = found.group_by(MODEL, "cause", "metric", maintain_order=True).agg(
+        pl.len(), pl.sum("rows"), pl.col("is_bad").any()
+    )
+    found = found.group_by(MODEL, "cause", maintain_order=True).agg(
+        "metric", pl.max("len", "rows"), pl.col("is_bad").any()
+    )
+    noun = "unit" if request.carried.get("per") else "segment" if request.keys else ""
+    findings = [*_without_a_number(study, found, noun), *_missing(study), *_mostly_zero(study)]
+    rows = [
+        (model, cause, ", ".join(map(label, metrics)), *([count] if noun else []), n)
+        for model, cause, metrics, count, n, _ in found.head(_LISTED).rows()
+    ]
+    header = ["Model", "Cause", "Scores", *([f"{noun.capitalize()}s"] if noun else []), "Rows"]
+    caption = "Scores that are not numbers" + (
+        f": the first {_LISTED} causes of {found.height:,}" if found.height > _LISTED else ""
+    )
+    explanation = (
+        " ".join(f.text for f in findings)
+        or "None: no value is missing, and every score is a number."
+    )
+    return Section(
+        "Data problems",
+        findings,
+        explanation,
+        [Table(caption, header, rows, text_columns=3)] if rows else [],
+    )
+
+
+def _without_a_number(study: Study, found: pl.DataFrame, noun: str) -> Iterator[Finding]:
+    """Findings for each model's bad data, and one for the commonest cause of a null."""
+    metrics = {score.name: score.metric for score in study.request.scores}
+
+    def finding(rows: pl.DataFrame, flagged: bool) -> Finding:
+        _, cause, names, count, n, _ = rows.sort("rows", maintain_order=True).row(-1)
+        which = study.name if study.metric.name in names else introduced(metrics[names[0]])
+        which += f", nor {counted(len(names) - 1, 'other score')}," if len(names) > 1 else ""
+        where = f" in {counted(count, noun)}" if noun else ""
+        whose = quoted(*rows.filter(cause=cause)[MODEL])
+        text = (
+            f"There is no {which} for {whose}{where}, because {printable(cause)} "
+            f"({counted(n, 'row')})."
+        )
+        return Finding("data", text, flagged, is_doubt=True)
+
+    is_grave = pl.col("is_bad") | ~pl.col(MODEL).cast(pl.String).is_in(study.scored)
+    grave = (
+        found.filter(is_grave)
+        .sort("rows", maintain_order=True)
+        .unique(MODEL, keep="last", maintain_order=True)
+    )
+    groups = grave.sort(MODEL).partition_by("cause")
+    yield from (finding(rows, flagged=True) for rows in groups[:5])
+    if groups[5:]:
+        others = quoted(*pl.concat(groups[5:])[MODEL])
+        yield Finding("data", f"Bad data also spoils scores of {others}.", True, is_doubt=True)
+    if (mild := found.filter(~is_grave)).height:
+        yield finding(mild, flagged=False)
+
+
+def _missing(study: Study) -> Iterator[Finding]:
+    request, actual = study.whole.with_score(study.score), pl.col(ACTUAL)
+    is_wanted = pl.lit(True) if request.weights is None else pl.col(request.weights).ne_missing(0)
+    is_unscored = is_wanted & ~study.score.population().counted.fill_null(False)
+    counts = {
+        "unlabelled": count_of(is_wanted & actual.is_null()),
+        "lacking": count_of(is_unscored & actual.is_not_null()),
+    }
+    table = collect(
+        request.aggregate([], (count.alias(name) for name, count in counts.items()))
+    ).sort(MODEL)
+    if (gaps := table.filter(pl.col("lacking") > 0)).height:
+        most = counted(max(gaps["lacking"]), "row")
+        most = f"up to {most}" if gaps["lacking"].n_unique() > 1 else most
+        text = (
+            f"For {quoted(*gaps[MODEL])}, {most} with an actual could not be scored, as a "
+            "prediction or another input is missing."
+        )
+        yield Finding("data", text, flagged=True, is_doubt=True)
+    if unlabelled := max(table["unlabelled"], default=0):
+        text = (
+            f"No actual is known for {counted(unlabelled, 'row')}, so {quoted(*study.models)} "
+            "could not be scored there."
+        )
+        yield Finding("data", text, is_doubt=True)
+
+
+def _mostly_zero(study: Study) -> Iterator[Finding]:
+    if study.leader is not None and study.metric.identity in _FOLLOW_THE_MEDIAN:
+        share = collect(scan.values(study.rows_of_leader.scoring(_ZEROS), []))["zeros"].item()
+        if share is not None and share > 0.5:
+            yield Finding(
+                "data",
+                f"{percent(share)} of the actuals are 0, so {study.name} favours a model that "
+                f"predicts 0, and may misjudge {study.who}. If totals matter, rank by a score "
+                "that counts large misses more, such as RMSE.",
+                is_doubt=True,
+            )

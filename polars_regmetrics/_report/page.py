@@ -1,0 +1,127 @@
+"""What the report's template draws."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+import altair as alt
+import vl_convert
+
+from .._plot.formatting import number, printable
+from .._plot.marks import Chart
+
+Cell: TypeAlias = str | int | float | tuple[str, str] | None  # a pair is a value and its interval
+
+# Narrow with large type, so that a chart stays readable when it is shrunk to fit a phone.
+_WIDTH = 330
+_LONG_NUMBER = re.compile(r"\d+\.\d{3,}(e-\d+)?")
+_TEXT = {
+    "labelFontSize": 13,
+    "titleFontSize": 13,
+    "labelColor": "currentColor",
+    "titleColor": "currentColor",
+}
+_LINES = {
+    "gridColor": "currentColor",
+    "gridOpacity": 0.1,
+    "domainColor": "#8a93a0",
+    "tickColor": "#8a93a0",
+}
+_LONG_WORD = 16
+_CONFIG = {
+    "background": "transparent",
+    "axis": _TEXT | _LINES | {"titleFontWeight": "normal", "titleLimit": 280},
+    "legend": _TEXT,
+    "view": {"stroke": None},
+}
+
+
+class Finding(NamedTuple):
+    kind: str
+    text: str
+    flagged: bool = False  # it says that something is wrong
+    is_doubt: bool = False  # it says that something could not be scored or judged
+
+
+class Table:
+    def __init__(
+        self,
+        caption: str,
+        header: Sequence[str],
+        rows: Iterable[Sequence[Cell]],
+        *,
+        text_columns: int = 1,
+        searchable: bool = False,
+    ) -> None:
+        self.caption, self.header = caption, [printable(name) for name in header]
+        self.text_columns, self.searchable = text_columns, searchable
+        self.rows = [[_formatted(cell) for cell in row] for row in rows]
+        self._longest = [
+            max((len(word) for cell in column for word in _words(cell)), default=0)
+            for column in zip(self.header, *self.rows, strict=True)
+        ]
+
+    @property
+    def width(self) -> int:
+        """About how many pixels the columns need side by side. With fewer, rows become cards."""
+        return sum(10 + 9 * min(longest, _LONG_WORD) for longest in self._longest)
+
+    @property
+    def breaking_columns(self) -> list[int]:
+        """Those, from 1, with words so long that they may be broken anywhere."""
+        return [i for i, longest in enumerate(self._longest, 1) if longest > _LONG_WORD]
+
+    @property
+    def css_header(self) -> list[str]:
+        """The header for CSS strings, with every character escaped so that none has a meaning."""
+        return ["".join(f"\\{ord(character):x} " for character in name) for name in self.header]
+
+
+def _words(cell: str | tuple[str, str]) -> list[str]:
+    return (cell if isinstance(cell, str) else " ".join(cell)).split()
+
+
+def _formatted(cell: Cell) -> str | tuple[str, str]:
+    if isinstance(cell, tuple):
+        return cell if cell[1] else cell[0]
+    if isinstance(cell, str):
+        return printable(cell)
+    return f"{cell:,}" if isinstance(cell, int) else number(cell)
+
+
+class Figure(NamedTuple):
+    title: str
+    note: str
+    svg: str
+
+
+@dataclass
+class Section:
+    title: str
+    findings: list[Finding]  # for the top of the page
+    explanation: str
+    tables: list[Table] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [_drawn(chart) for chart in self.charts]
+
+
+def _drawn(chart: Chart) -> Figure:
+    with alt.data_transformers.enable("default"):  # whichever the user has enabled
+        spec = chart.to_dict(validate=False)
+    title = spec.pop("title")
+    spec |= {
+        "config": _CONFIG,
+        "width": _WIDTH,
+        "autosize": {"type": "fit-x", "contains": "padding"},
+    }
+    svg = re.sub("<[^>]*>", _rounded, vl_convert.vegalite_to_svg(spec))
+    return Figure(title["text"], title.get("subtitle", ""), svg)
+
+
+def _rounded(tag: re.Match[str]) -> str:
+    """Two decimals of a pixel are enough, and make a drawing much smaller."""
+    return _LONG_NUMBER.sub(lambda found: f"{round(float(found[0]), 2):g}", tag[0])

@@ -1,0 +1,166 @@
+"""One HTML page on a set of models."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import html
+import pathlib
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from .._core.inputs import Column
+from .._engine.buckets import Span
+from .._engine.confidence import Confidence
+from .._engine.models import Long
+from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
+from .._plot.extra import require_plot_extra
+from .._summaries.paths import Path
+
+if TYPE_CHECKING:
+    from .page import Section
+
+
+class Report:
+    """One page that loads nothing, and reads without its script. It shows itself in a notebook.
+
+    Examples
+    --------
+    >>> report = pl.read_csv("examples/ames.csv").reg.report("price", ["linear", "boosting"])
+    >>> report.findings.filter("flagged")["kind"].to_list()
+    ['bias']
+    """
+
+    def __init__(self, target: str, scope: str, sections: Sequence[Section]) -> None:
+        self._target, self._scope, self._sections = target, scope, sections
+        headline, *rest = (finding for section in sections for finding in section.findings)
+        # What could not be scored comes first, then what is wrong, then what could not be judged.
+        rest.sort(key=lambda f: (not (f.flagged and f.is_doubt), not f.flagged, not f.is_doubt))
+        self._findings = [headline, *rest]
+
+    @property
+    def findings(self) -> pl.DataFrame:
+        """What the top of the page says: `kind`, `text`, and `flagged` where something is wrong.
+
+        The kinds are `ranking`, `bias`, `segment`, `weak_spot`, `biased_spot`, `calibration`,
+        `trend`, `concentration` and `data`.
+        """
+        schema = {"kind": pl.String(), "text": pl.String(), "flagged": pl.Boolean()}
+        return pl.DataFrame([finding[:3] for finding in self._findings], schema, orient="row")
+
+    def save(self, path: Path) -> None:
+        """Write the page as one HTML file at `path`.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> report = pl.read_csv("examples/ames.csv").reg.report("price", "boosting")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     report.save(pathlib.Path(folder, "report.html"))
+        """
+        pathlib.Path(path).expanduser().write_text(self._page, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        # In a frame, so that the page's styles and the notebook's leave each other alone.
+        style = "width: 100%; height: 700px; border: 0"
+        page = html.escape(self._page)
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+
+    @cached_property
+    def _page(self) -> str:
+        import jinja2
+
+        loader = jinja2.PackageLoader(str(__package__), ".")
+        templates = jinja2.Environment(
+            loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
+        )
+        script = loader.get_source(templates, "tables.js")[0]
+        return templates.get_template("report.html").render(
+            target=self._target,
+            scope=self._scope,
+            findings=self._findings,
+            sections=self._sections,
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+
+
+def report(
+    frame: AnyFrame,
+    actual: Column,
+    predicted: Column,
+    *,
+    by: Columns | None = None,
+    features: Columns | None = None,
+    weights: Column | None = None,
+    metrics: Metrics = DEFAULT_METRICS,
+    index: str | pl.Expr | None = None,
+    every: Span | None = None,
+    confidence: float = 0.95,
+    cluster: Columns | None = None,
+    per: Columns | None = None,
+    per_weights: Column | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> Report:
+    """Which model is best, how sure that is, and where it fails, on one page.
+
+    It needs the `plot` extra.
+
+    Parameters
+    ----------
+    by
+        Adds a section on the segments of each key, and one on all the keys together.
+    features
+        Columns to search for weak and biased spots, as `worst_segments` does.
+    metrics
+        The first one ranks the models. Later sections are about the leading model.
+    index, every
+        A time column and the length of a period, as for `rolling`. They add a section over time.
+    frame, actual, predicted, weights, confidence, cluster, per, per_weights, resamples, seed
+        As for `evaluate`.
+
+    Examples
+    --------
+    >>> houses = pl.read_csv("examples/ames.csv")
+    >>> print(houses.reg.report("price", ["linear", "boosting"]).findings["text"][0])
+    “boosting” is the best of 2 models: it misses by 17,500 on average (MAE; lower is better), ...
+    """
+    require_plot_extra()
+    from .calibration import calibration
+    from .data import data
+    from .misses import misses
+    from .scores import scores
+    from .segments import segments
+    from .spots import spots
+    from .study import Study
+    from .trend import trend
+
+    options = Confidence(confidence, resamples, seed)
+    if (index is None) != (every is None):
+        raise ValueError("`index` and `every` go together, as in `index='day', every='1w'`")
+    carry = {
+        "features": features,
+        "index": index,
+        "cluster": cluster,
+        "per": per,
+        "per_weights": per_weights,
+    }
+    request = request_for(
+        frame, actual, predicted, by=by, weights=weights, metrics=metrics, **carry
+    )
+    request.with_keys().layout.check_names(request.names)
+    study = Study(request, options)
+    sections = [scores(study)]
+    if study.leader is not None:
+        sections += [] if every is None else [trend(study, every)]
+        sections += [*segments(study), *spots(study), *calibration(study)]
+        sections += (
+            [misses(study, numbered=not isinstance(predicted, Long))]
+            if study.is_point_forecast
+            else []
+        )
+    return Report(study.target, study.scope, [*sections, data(study)])

@@ -1,0 +1,174 @@
+"""The sections on the segments of `by`: each key alone, and all keys together."""
+
+import html
+from collections.abc import Iterator
+
+import polars as pl
+
+from .._core.warning import counted
+from .._diagnosis.segments import against_whole, worst
+from .._engine import scan
+from .._engine.layout import MODEL
+from .._engine.request import Request
+from .._engine.results import collect
+from .._engine.units import per_unit
+from .._inference.spread import FEW
+from .._plot import charts
+from .._plot.formatting import estimate, number, printable, quoted, segment_names, spread
+from .._tables.evaluate import interval_table, reason_of
+from .page import Cell, Finding, Section, Table
+from .study import Study
+
+MAX_SEGMENTS = 10_000  # in one table
+_MAX_BYTES = 2_300_000  # of all the tables of segments, which keeps the page under 3 MB
+_DRAWN = 15
+
+
+def segments(study: Study) -> Iterator[Section]:
+    count = len(study.request.keys)
+    groupings = [(i,) for i in range(count)] + ([tuple(range(count))] if count > 1 else [])
+    room = _MAX_BYTES
+    for i, positions in enumerate(groupings):
+        request = study.request.with_keys(*positions).with_score(study.score)
+        keys = printable(" / ".join(request.layout.key_names))
+        table = _judged(study, request, study.confidence.alpha / len(groupings))
+        listing, used = _listing(study, request, keys, table, room // (len(groupings) - i))
+        room -= used
+        overall = study.overall[str(study.leader)][study.metric.name]
+        note = f"The dashed line is the whole. Lines are {study.level} intervals"
+        title = (
+            f"The {_DRAWN} worst of {table.height:,} segments"
+            if table.height > _DRAWN
+            else "Each segment, worst first"
+        )
+        drawn = worst(
+            table.with_columns(model=pl.lit(study.leader)), study.metric.direction, _DRAWN
+        )
+        explanation = (
+            f"The chart and the verdicts are for {study.who}. A small segment often looks "
+            "extreme by chance, so one is "
+            "marked worse only if the gap is too large for that, given how many segments there are."
+        )
+        chart = charts.dots(drawn, title, study.name, note, at=overall)
+        yield Section(
+            f"By {keys}", list(_findings(study, keys, table)), explanation, [listing], [chart]
+        )
+
+
+def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
+    """The leader's segments, worst first, with `is_worse` and any `reason` for no verdict."""
+    model, keys, name = study.of_leader(request), request.keys, study.metric.name
+    values = interval_table(model, keys, study.confidence).select(
+        *keys,
+        "n",
+        value=name,
+        lower=f"{name}_lower",
+        upper=f"{name}_upper",
+        no_interval=reason_of(name),
+    )
+    table = values.join(against_whole(model, study.confidence), keys, nulls_equal=True).sort(
+        keys, nulls_last=True
+    )
+    is_worse = (pl.col("p_adjusted") < alpha).fill_null(False)
+    # A test of a handful of rows can find a gross fault, but cannot clear a segment.
+    is_few = pl.col("no_interval") == FEW
+    reason = pl.when(~is_worse).then(pl.coalesce("reason", pl.when(is_few).then("no_interval")))
+    table = table.with_columns(segment=segment_names(table, keys), is_worse=is_worse, reason=reason)
+    badness = study.metric.direction.badness(pl.col("value")).fill_nan(None)
+    return table.sort("is_worse", badness, descending=True, nulls_last=True, maintain_order=True)
+
+
+def _findings(study: Study, keys: str, table: pl.DataFrame) -> Iterator[Finding]:
+    whole = study.overall[str(study.leader)][study.metric.name]
+    worse, unjudged = table.filter("is_worse"), table.filter(pl.col("reason").is_not_null())
+    judged = table.height - unjudged.height
+
+    def example(rows: pl.DataFrame) -> str:
+        segment, n, value = rows["segment", "n", "value"].row(0)
+        doubt = 3 * abs(value - whole)
+        return (
+            f"{quoted(segment)}, with {study.name} {number(value, doubt)} on {counted(n, 'row')} "
+            f"against {number(whole, doubt)} overall"
+        )
+
+    if worse.height:
+        which = "That is" if worse.height == 1 else "The worst of those is"
+        text = (
+            f"By {keys}, {study.who} does clearly worse than overall in {worse.height:,} of "
+            f"{counted(table.height, 'segment')}. {which} {example(worse)}."
+        )
+        yield Finding("segment", text, flagged=True)
+    elif judged and table.height > 1:
+        among = f"the {counted(judged, 'segment')}" + (
+            " that could be judged" if unjudged.height else ""
+        )
+        yield Finding(
+            "segment",
+            f"By {keys}, none of {among} is clearly worse than the whole for {study.who}.",
+        )
+    if unjudged.height:
+        reason = unjudged["reason"].value_counts().sort("count", "reason")["reason"][-1]
+        mostly = "mostly " if unjudged["reason"].n_unique() > 1 else ""
+        text = (
+            f"By {keys}, {unjudged.height:,} of {counted(table.height, 'segment')} could not be "
+            f"judged for {study.who}, {mostly}because {reason}."
+        )
+        badness = study.metric.direction.badness
+        if (
+            poor := unjudged.filter(
+                pl.col("value").is_not_nan(), badness(pl.col("value")) > badness(pl.lit(whole))
+            )
+        ).height:
+            text += f" The worst-looking of them is {example(poor)}."
+        yield Finding("segment", text, is_doubt=True)
+
+
+def _listing(
+    study: Study, request: Request, keys: str, table: pl.DataFrame, room: int
+) -> tuple[Table, int]:
+    """Every segment with every model's score, up to the limits; and the bytes that takes."""
+    shown, name = table.head(MAX_SEGMENTS), study.metric.name
+    others = [
+        model
+        for model in dict.fromkeys([*study.board[MODEL], *study.models])
+        if model != study.leader
+    ]
+    scores = {}
+    if others:
+        values = collect(scan.values(per_unit(request.only(*others), request.keys), request.keys))
+        for (model,), own in values.partition_by(MODEL, as_dict=True).items():
+            scores[model] = (
+                shown.select(request.keys)
+                .join(own, request.keys, "left", nulls_equal=True, maintain_order="left")[name]
+                .to_list()
+            )
+    doubt, used = spread(shown["value"]), 0
+    rows: list[list[Cell]] = []
+    for i, (segment, is_worse, reason, n, *value) in enumerate(
+        shown["segment", "is_worse", "reason", "n", "value", "lower", "upper"].rows()
+    ):
+        verdict = "worse" if is_worse else "not judged" if reason else ""
+        own_cell = (number(value[0], doubt), estimate(*value)[1])
+        rest = [number(scores[model][i], doubt) for model in others]
+        size = (
+            90
+            + len(html.escape(printable(segment)).encode())
+            + sum(len(text.encode()) + 4 for text in (*own_cell, *rest))
+        )
+        if used + size > room:
+            break
+        used += size
+        rows.append([segment, verdict, n, own_cell, *rest])
+    caption = f"{study.name} of each model" + (
+        f" in the {len(rows):,} worst of {table.height:,} segments, as the page has no room "
+        "for more"
+        if len(rows) < table.height
+        else f" in {counted(len(rows), 'segment')}"
+    )
+    return Table(
+        caption,
+        [keys, "Verdict", "Rows", str(study.leader), *others],
+        rows,
+        text_columns=2,
+        searchable=True,
+    ), used

@@ -1,0 +1,87 @@
+"""The sections on the groups of rows that a search of the features finds."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from .._core.warning import counted
+from .._diagnosis.worst_segments import MIN_ROWS, weak_spots
+from .._engine.request import Request
+from .._plot.formatting import label, number, printable
+from .page import Finding, Section, Table
+from .study import Study
+from .wording import introduced
+
+
+def spots(study: Study) -> Iterator[Section]:
+    model, loss = study.rows_of_leader, study.metric.row_loss
+    if not model.carried.get("features"):
+        return
+    if study.metric.direction.worse:
+        caveat = "These may be rows that are hard for any model, such as those with large values."
+        if loss and loss.alone:
+            yield _search(study, model, "weak_spot", caveat)
+        elif study.is_point_forecast:
+            yield _search(study, model.scoring("mae"), "weak_spot", caveat)
+    if study.is_point_forecast:
+        caveat = "Here the predictions lean to one side, which a better model could mend."
+        yield _search(study, model.scoring("bias"), "biased_spot", caveat)
+
+
+def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
+    noun, metric = kind.replace("_", " "), model.scores[0].metric
+    title, search = (
+        f"{noun.capitalize()}s",
+        f"A search of {counted(len(model.carried['features']), 'feature')}",
+    )
+    if study.overall[str(study.leader)]["n"] < 2 * MIN_ROWS:
+        text = (
+            f"{title} of {study.who} could not be judged, because a search needs at least "
+            f"{2 * MIN_ROWS} rows."
+        )
+        return Section(title, [Finding(kind, text, is_doubt=True)], text)
+    table = weak_spots(model)
+    rows = table.filter(pl.col("p_adjusted") < study.confidence.alpha)[
+        "segment", "n", "value", "rest_value"
+    ].rows()
+    if not rows:
+        if reasons := table["reason"].drop_nulls().to_list():
+            text = (
+                f"{search} found possible {noun}s of {study.who} that could not be judged, "
+                f"because {reasons[0]}."
+            )
+        else:
+            text = (
+                f"{search} found no group of rows where {study.who} "
+                + ("does clearly worse" if kind == "weak_spot" else "is clearly more biased")
+                + " than elsewhere."
+            )
+        return Section(title, [Finding(kind, text, is_doubt=bool(reasons))], text)
+    cells = [
+        (segment, n, *(number(v, 3 * abs(value - rest)) for v in (value, rest)))
+        for segment, n, value, rest in rows
+    ]
+    (segment, n, value, rest), (_, _, own, elsewhere) = rows[0], cells[0]
+    where = f"Where {printable(segment)} ({counted(n, 'row')})"
+    if kind == "biased_spot":
+        text = (
+            f"{where}, {study.who} predicts {leaning(value)} on average, against {leaning(rest)} "
+            "elsewhere."
+        )
+    else:
+        name = study.name if metric.name == study.metric.name else introduced(metric)
+        text = (
+            f"{where}, {study.who} does clearly worse: its {name} is {own}, against {elsewhere} "
+            "elsewhere."
+        )
+    explanation = (
+        f"Groups of rows where {study.who} does worse than on the rest, clearest first, allowing "
+        f"for how many groups were tried. {caveat}"
+    )
+    listing = Table(introduced(metric), ["Group", "Rows", label(metric.name), "Elsewhere"], cells)
+    return Section(title, [Finding(kind, text, flagged=True)], explanation, [listing])
+
+
+def leaning(bias: float, doubt: float | None = None) -> str:
+    """A mean of predicted minus actual, in words."""
+    return f"{number(abs(bias), doubt)} too {'high' if bias > 0 else 'low'}" if bias else "no bias"

@@ -1,0 +1,85 @@
+"""What each metric means, in words that need no statistician."""
+
+import re
+
+from .._core.definition import Definition
+from .._core.direction import Direction
+from .._core.inputs import is_number
+from .._plot.formatting import label, printable
+
+_MEANINGS = {
+    "mae": "the average miss",
+    "mse": "the average squared miss",
+    "rmse": "the typical miss, with large misses counting more",
+    "median_ae": "the miss that half of the rows stay within",
+    "error_quantile": "the miss that a set share of the rows stays within",
+    "max_error": "the largest miss",
+    "bias": "how much too high the predictions are on average",
+    "huber": "the average miss, with small misses counting less",
+    "log_cosh": "the average miss, with small misses counting less",
+    "within": "the share of predictions that are close enough",
+    "msle": "the average squared relative miss",
+    "rmsle": "the typical relative miss",
+    "mape": "the average miss as a share of the actual",
+    "median_ape": "the middle miss as a share of the actual",
+    "smape": "the average miss as a share of the actual and the prediction",
+    "wape": "all misses as a share of all actuals",
+    "relative_bias": "how much too high the total is, as a share of it",
+    "nrmse": "the typical miss, relative to the size of the actual",
+    "r2": "the share of the actual's variation that the model explains",
+    "adjusted_r2": "the share of variation explained, allowing for the number of features",
+    "explained_variance": "the share of variation explained, with any bias forgiven",
+    **dict.fromkeys(
+        ("d2_tweedie", "d2_pinball", "d2_absolute_error"),
+        "the share of a constant forecast's error that the model removes",
+    ),
+    "pearson": "how closely the predictions rise and fall with the actual",
+    "spearman": "how well the predictions put the rows in order",
+    "gini": "how well the predictions put the rows in order",
+    "concordance": "how closely the predictions agree with the actual",
+    "kge": "how well the predictions match the actual's pattern, spread and level",
+    **dict.fromkeys(
+        ("tweedie_deviance", "poisson_deviance", "gamma_deviance"),
+        "a penalty for misses that allows for larger values varying more",
+    ),
+    "mase": "the average miss, relative to that of a naive forecast",
+    "rmsse": "the typical miss, relative to that of a naive forecast",
+    "skill": "the share of the baseline's error that the model removes",
+    "pinball": "the average miss of a quantile, with one side counting more",
+    "coverage": "the share of actuals inside their intervals",
+    "interval_score": "the intervals' width, plus a penalty for actuals outside them",
+    "weighted_interval_score": "the average miss of the predicted quantiles",
+    **dict.fromkeys(
+        ("crps", "crps_normal"), "the average miss of the whole predicted distribution"
+    ),
+    "log_score_normal": "how surprising the actuals are under the predicted distribution",
+}
+_DIRECTIONS = {
+    Direction.LOWER: "lower is better",
+    Direction.HIGHER: "higher is better",
+    Direction.ZERO: "nearer to 0 is better",
+    Direction.NEITHER: "neither higher nor lower is better in itself",
+}
+
+
+def meaning(metric: Definition) -> str:
+    opening = re.split(r"[:.\n]", (metric.formula.__doc__ or "").strip())[0]
+    what = _MEANINGS.get(metric.identity) or printable(opening) or "a score of the author's own"
+    return f"{what}; {_DIRECTIONS[metric.direction]}"
+
+
+def introduced(metric: Definition) -> str:
+    """For the first mention of a metric."""
+    return f"{printable(label(metric.name))} ({meaning(metric)})"
+
+
+def achieves(metric: Definition, value: str) -> str:
+    """What a model with this value does, to follow its name."""
+    if metric.identity == "mae":
+        return f"misses by {value} on average ({label(metric.name)}; lower is better)"
+    return f"scores {value} in {introduced(metric)}"
+
+
+def heading(metric: Definition) -> str:
+    options = [f"{key} {value}" for key, value in metric.options.items() if is_number(value)]
+    return label(metric.name) + (f" ({', '.join(options)})" if options else "")

@@ -1,0 +1,1 @@
+"""Partial results that are stored, merged and evaluated later."""

@@ -1,0 +1,185 @@
+"""What a summary holds, and how several become one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from .._core.inputs import as_expr, listed
+from .._core.metric import Metric, resolve
+from .._engine.layout import COUNTS, MODEL, Layout
+from .._engine.plan import ACTUAL, Plan, scores_of
+from .._engine.resolution import Columns
+from .._engine.results import collect
+
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
+
+
+@dataclass(frozen=True)
+class Contents:
+    partials: pl.DataFrame  # the keys, `MODEL`, and the columns of `plan`
+    layout: Layout
+    metrics: tuple[Metric[...], ...]
+    about: dict[str, Any]  # see `describe`
+
+    @cached_property
+    def plan(self) -> Plan:
+        scores = scores_of([*map(resolve, self.metrics)], bool(self.about["columns"]["weights"]))
+        return Plan(scores, {"n": (ACTUAL,)}, scores[0].weights if scores else None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Contents, (self.partials, self.layout, self.metrics, self.about)
+
+    def holding(self, partials: pl.DataFrame) -> Contents:
+        """With other partial results, and without tracing the metrics again."""
+        changed = replace(self, partials=partials)
+        vars(changed)["plan"] = self.plan
+        return changed
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return self.layout.models or ()
+
+    @property
+    def key_types(self) -> list[pl.DataType]:
+        return [self.partials.schema[key] for key in self.layout.keys]
+
+    def named_keys(self) -> pl.DataFrame:
+        """The keys under the user's names, for the user's expressions."""
+        return self.partials.select(self.layout.keys).rename(
+            dict(zip(self.layout.keys, self.layout.key_names, strict=True))
+        )
+
+    def on_keys(self, role: str, columns: Columns) -> pl.DataFrame:
+        try:
+            return self.named_keys().select(as_expr(item, role) for item in listed(columns))
+        except pl.exceptions.ColumnNotFoundError:
+            raise ValueError(
+                f"`{role}` must be made of keys of the summary, "
+                f"{list(self.layout.key_names)}; got {columns!r}"
+            ) from None
+
+    def regrouped(self, keys: pl.DataFrame) -> Contents:
+        """Merged by other keys, of which there is a row for each partial result."""
+        layout = replace(self.layout, key_names=tuple(keys.columns))
+        columns = (key.alias(name) for key, name in zip(keys, layout.keys, strict=True))
+        partials = self.partials.drop(self.layout.keys).with_columns(columns)
+        merged = collect(self.plan.merged(partials.lazy(), [*layout.keys, MODEL]))
+        return Contents(merged, layout, self.metrics, self.about | {"keys": keys.columns})
+
+    def of_metric(self, name: str) -> Contents:
+        if name not in self.plan.states:
+            raise ValueError(
+                f"the summary holds {list(self.plan.states)}, and cannot give {name!r}"
+            )
+        about = self.about | {"metrics": {name: self.about["metrics"][name]}}
+        one = replace(self, metrics=tuple(m for m in self.metrics if m.name == name), about=about)
+        return one.holding(self.partials.select(*self.layout.keys, MODEL, **self.columns_for(one)))
+
+    def columns_for(self, other: Contents) -> dict[str, str]:
+        """Which of our columns stands for each column of `other`, whose metrics we all have."""
+        pairs = (
+            pair
+            for name, state in other.plan.states.items()
+            for pair in zip(state.reductions, self.plan.states[name].reductions, strict=True)
+        )
+        return {name: name for name in COUNTS} | dict(pairs)
+
+
+def merged(parts: Sequence[Contents], align: bool) -> Contents:
+    first = parts[0]
+    for part in parts[1:]:
+        check_alike(first, part, align)
+    whole = _aligned(parts) if align else first
+    types = {MODEL: whole.layout.model_type}
+    for key, *dtypes in zip(first.layout.keys, *(part.key_types for part in parts), strict=True):
+        types[key] = _widest(dtypes)
+    tables = (
+        part.partials.select(
+            *(
+                pl.col(key).cast(pl.String if dtype == pl.Enum else dtype).cast(dtype)
+                for key, dtype in types.items()
+            ),
+            **part.columns_for(whole),
+        )
+        for part in parts
+    )
+    partials = collect(whole.plan.merged(pl.concat(tables).lazy(), list(types)))
+    return whole.holding(partials)
+
+
+def check_alike(mine: Contents, theirs: Contents, align: bool) -> None:
+    difference = _difference(mine, theirs, align=True)
+    if difference is None and not align and (difference := _difference(mine, theirs, align=False)):
+        difference += (
+            ". Pass `align=True` to match models by name, widen keys and keep the metrics that "
+            "all have"
+        )
+    if difference:
+        raise ValueError(f"cannot merge summaries that differ in {difference}")
+
+
+def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
+    def subjects(part: Contents) -> dict[str, Any]:
+        if not align:
+            return part.about | {"key types": part.key_types}
+        columns = {
+            role: names for role, names in part.about["columns"].items() if role != "predicted"
+        }
+        return {
+            "keys": part.about["keys"],
+            "columns": columns,
+            "key types": [*map(_kind, part.key_types)],
+        }
+
+    a, b = subjects(mine), subjects(theirs)
+    return next(
+        (f"{name}: {a[name]!r} against {b[name]!r}" for name in a if a[name] != b[name]), None
+    )
+
+
+def _kind(dtype: pl.DataType) -> object:
+    """Types of one kind widen to a common one without a change of meaning."""
+    if isinstance(dtype, pl.Datetime):
+        return f"datetime in {dtype.time_zone}"
+    return "text" if dtype in _TEXT else "integer" if dtype.is_integer() else dtype
+
+
+def _widest(dtypes: Sequence[pl.DataType]) -> pl.DataType:
+    if all(dtype == dtypes[0] for dtype in dtypes):
+        return dtypes[0]
+    if dtypes[0] in _TEXT:
+        return pl.String()
+    return pl.concat(
+        (pl.DataFrame(schema={"key": t}) for t in dtypes), how="vertical_relaxed"
+    ).dtypes[0]
+
+
+def _aligned(parts: Sequence[Contents]) -> Contents:
+    """The first part, described as having all the models, and the metrics that all parts have."""
+    first = parts[0]
+    models = list(dict.fromkeys(model for part in parts for model in part.models))
+    if all(list(part.models) == sorted(part.models) for part in parts):
+        models.sort()
+    described = {
+        name: about
+        for name, about in first.about["metrics"].items()
+        if all(part.about["metrics"].get(name) == about for part in parts)
+    }
+    if first.metrics and not described:
+        raise ValueError("cannot merge summaries that have no metric in common")
+    names_models = len(models) > 1 or any(part.layout.names_models for part in parts)
+    about: dict[str, Any] = first.about | {
+        "metrics": described,
+        "models": models if names_models else None,
+    }
+    if tuple(models) != first.models:
+        about["columns"] = about["columns"] | {"predicted": models}
+    layout = Layout(first.layout.key_names, tuple(models), names_models)
+    return Contents(
+        first.partials, layout, tuple(m for m in first.metrics if m.name in described), about
+    )

@@ -1,0 +1,125 @@
+"""Summaries of many files, computed on a Dask cluster."""
+
+from __future__ import annotations
+
+import io
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+import polars as pl
+
+from .._core.inputs import Column
+from .._engine.models import Long
+from .._engine.progress import progress
+from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics
+from .paths import Paths, StorageOptions, filesystem, is_url, matching
+from .summary import Summary, summarize
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_FAN_IN = 8
+
+
+def summarize_files(
+    client: Client,
+    files: Paths,
+    actual: Column,
+    predicted: Column,
+    *,
+    by: Columns | None = None,
+    weights: Column | None = None,
+    metrics: Metrics = DEFAULT_METRICS,
+    storage_options: StorageOptions = None,
+) -> Summary:
+    """Summarise Parquet files on a Dask cluster, and merge the summaries as a tree.
+
+    Each file is scanned on its own, so an expression sees one file at a time.
+
+    Parameters
+    ----------
+    client
+        A `distributed.Client`, whose workers have the same versions of Polars and this package.
+    files
+        A glob or a folder, or a list of paths or URLs that every worker can open. Each file counts
+        once, and `key=value` in its path is a column.
+    storage_options
+        For URLs, the options of their fsspec driver. URLs need the `cloud` extra.
+    actual, predicted, by, weights, metrics
+        As for `summarize`.
+
+    Examples
+    --------
+    >>> def monthly_scores(client):
+    ...     logs = "s3://bucket/logs/month=*/*.parquet"
+    ...     return rm.summarize_files(client, logs, "y", "pred", by="month").evaluate()
+    """
+    from distributed import as_completed
+
+    one_frame = partial(
+        summarize, actual=actual, predicted=predicted, by=by, weights=weights, metrics=metrics
+    )
+    # Workers may have another working directory.
+    paths = [p if is_url(p) else os.path.abspath(p) for p in matching(files, storage_options)]
+    if is_url(files):  # listed by fsspec, so read by it too; Polars reads a plain list by itself
+        storage_options = storage_options or {}
+    # Not pure: a file may have changed since an earlier call with the same arguments.
+    scan = partial(_scan, one_frame, storage_options)
+    scans = tier = client.map(scan, paths, _hive_columns(paths), key="summarize", pure=False)
+    merge = partial(Summary.merge, align=isinstance(predicted, Long))  # a file may lack a model
+    while tier is scans or len(tier) > 1:  # the result must not be a scan, which is released
+        tier = [
+            client.submit(merge, *tier[i : i + _FAN_IN], pure=False)
+            for i in range(0, len(tier), _FAN_IN)
+        ]
+    try:
+        with progress(len(paths), "files") as bar:
+            for done in as_completed(scans, loop=client.loop):
+                if done.status == "error":
+                    done.result()
+                done.release()  # so that a worker keeps it only until it is merged
+                bar.update()
+        result: Summary = tier[0].result()
+    except BaseException:
+        client.cancel([*scans, *tier])
+        raise
+    return result
+
+
+def _hive_columns(paths: Sequence[str]) -> list[pl.DataFrame]:
+    """For each path, a row of the `key=value` folders that all have, with types that suit all."""
+    folders = (path.replace(os.sep, "/").split("/")[:-1] for path in paths)
+    rows = [dict(unquote(part).split("=", 1) for part in parts if "=" in part) for parts in folders]
+    if not (keys := [key for key in rows[0] if all(key in row for row in rows)]):
+        return [pl.DataFrame()] * len(paths)
+    text = io.StringIO(pl.DataFrame(rows).select(keys).write_csv())
+    table = pl.read_csv(
+        text,
+        try_parse_dates=True,
+        infer_schema_length=None,
+        null_values="__HIVE_DEFAULT_PARTITION__",
+    )
+    return list(table.iter_slices(1))
+
+
+def _scan(
+    one_frame: Callable[[pl.LazyFrame], Summary],
+    options: StorageOptions,
+    path: str,
+    hive: pl.DataFrame,
+) -> Summary:
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            local = path
+            if is_url(path) and options is not None:
+                system, remote = filesystem(path, options)
+                system.get_file(remote, local := os.path.join(folder, "rows.parquet"))
+            rows = pl.scan_parquet(local, glob=False)
+            absent = (key for key in hive if key.name not in rows.collect_schema())
+            return one_frame(rows.with_columns(pl.lit(key).first() for key in absent))
+    except (Exception, pl.exceptions.PanicException) as error:
+        raise RuntimeError(f"cannot summarise {path}: {error}") from error

@@ -1,0 +1,110 @@
+"""What a summary is a summary of, as plain data that can be compared and stored."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from .._core.definition import Definition
+from .._core.inputs import Column, is_number, listed
+from .._core.metric import BUILT_IN, Metric, resolve
+from .._engine.plan import ACTUAL
+from .._engine.request import Request
+
+
+def describe(
+    request: Request, models: Sequence[str], arguments: Mapping[str, Column]
+) -> dict[str, Any]:
+    """`arguments` are those of `summarize` that name columns."""
+    layout = request.layout
+    names = {
+        "actual": [request.sources[ACTUAL].name],
+        "predicted": models,
+        "weights": [request.sources[request.weights].name] if request.weights else [],
+        "by": layout.key_names,
+    }
+    return {
+        "keys": list(layout.key_names),
+        "models": list(models) if layout.names_models else None,
+        "columns": {role: [*names[role], *_computed(arguments.get(role))] for role in names},
+        "metrics": {score.name: _metric(score.metric) for score in request.scores},
+    }
+
+
+def restore_metrics(
+    stored: Mapping[str, Any], own: Sequence[Metric[...]]
+) -> tuple[Metric[...], ...]:
+    """The metrics of a description. Those that are not built in must be among `own`."""
+    given, metrics = {metric.name: metric for metric in own}, []
+    for name, about in stored.items():
+        if "fingerprint" not in about:
+            metrics.append(_built_in(about).alias(name))
+            continue
+        if name not in given:
+            raise ValueError(f"it holds {name!r}, a metric of your own: pass that in `metrics=`")
+        metrics.append(given[name])
+        if (found := _metric(resolve(given[name]))) != about:
+            raise ValueError(
+                f"it was written with another formula or other options for {name!r}: "
+                f"{about!r} against {found!r}"
+            )
+    return tuple(metrics)
+
+
+def _computed(value: Column) -> list[Any]:
+    """The numbers and expressions in an argument, which its columns' names do not show."""
+    return [
+        _plain(item)
+        for item in listed(value)
+        if is_number(item) or (isinstance(item, pl.Expr) and not item.meta.is_column_selection())
+    ]
+
+
+def _metric(metric: Definition) -> dict[str, Any]:
+    # A built-in option that is None may be newer than a stored file, and changes nothing.
+    options = {
+        k: _plain(v) for k, v in metric.arguments.items() if v is not None or not metric.family
+    }
+    if "predicted" in metric.options and len(metric.inputs) > 2 and not metric.family:
+        options["predicted"] = _plain(metric.options["predicted"])  # as format 1 has it
+    about: dict[str, Any] = {"kind": metric.kind, "options": options}
+    return about if metric.is_trusted else about | {"fingerprint": _fingerprint(metric)}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Definition):
+        return _metric(value)
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, pl.Expr):
+        return value.meta.output_name() if value.meta.is_column() else str(value)
+    return float(value) if is_number(value) else json.loads(json.dumps(value, default=str))
+
+
+def _built_in(about: Mapping[str, Any]) -> Metric[...]:
+    if about["kind"] not in BUILT_IN:
+        raise ValueError(f"it holds {about['kind']!r}, a newer metric: upgrade polars-regmetrics")
+    definition = resolve(about["kind"])
+    restorers = {name: rule.restore for name, rule in definition.rules.items() if rule.restore}
+    restorers |= dict.fromkeys(definition.nested, _built_in)
+    options = {k: restorers[k](v) if k in restorers else v for k, v in about["options"].items()}
+    return BUILT_IN[about["kind"]].with_options(**options)
+
+
+def _fingerprint(metric: Definition) -> list[str]:
+    """A formula's partial results on fixed rows of many sizes, which an edit is likely to move."""
+    sizes = pl.DataFrame({":size": [-1.0, 0.01, 1.0, 1e2, 1e4, 1e6]})
+    steps = pl.DataFrame({":step": range(1, 8)})
+    probe = sizes.join(steps, how="cross").with_columns(
+        (pl.col(":size") * (pl.col(":step").pow(i + 1) * 0.7183 % 3.1416)).alias(f":input {i}")
+        for i in range(len(metric.bindings))
+    )
+    reductions = metric.state.reductions
+    partials = probe.group_by(":size").agg(
+        r.aggregate().alias(name) for name, r in reductions.items()
+    )
+    totals = partials.sort(":size").select(
+        pl.sum_horizontal(pl.col(list(reductions)).cast(pl.Float64))
+    )
+    return [f"{total:.6g}" for total in totals.to_series()]

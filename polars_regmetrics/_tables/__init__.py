@@ -1,0 +1,1 @@
+"""Tables of scores and comparisons: one file each, and none imports another."""

@@ -1,0 +1,135 @@
+"""Paired comparisons of models with a baseline."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from .._core.inputs import Column
+from .._core.metric import Metric, resolve
+from .._core.warning import counted
+from .._engine.confidence import Confidence
+from .._engine.pairing import BASELINE, VALUE, against_baseline, lost_rows
+from .._engine.request import Request
+from .._engine.resolution import AnyFrame, Columns, request_for
+from .._engine.results import collect, warn_of_nan
+from .._engine.units import count_columns, per_unit, with_row_counts
+
+_COLUMNS = (VALUE, BASELINE, "difference", "lower", "upper", "p_value", "p_adjusted", "verdict")
+BETTER, WORSE, DIFFERENT, UNSURE = (
+    "model is better",
+    "baseline is better",
+    "they differ",
+    "cannot tell",
+)
+
+
+def compare(
+    frame: AnyFrame,
+    actual: Column,
+    predicted: Column,
+    *,
+    baseline: Column,
+    by: Columns | None = None,
+    weights: Column | None = None,
+    metric: str | Metric[...] = "rmse",
+    confidence: float = 0.95,
+    cluster: Columns | None = None,
+    per: Columns | None = None,
+    per_weights: Column | None = None,
+    folds: Columns | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Whether each model beats a baseline, in each segment, on the rows that both have.
+
+    Parameters
+    ----------
+    baseline
+        The prediction to beat; with `rm.long`, a model's name. If `predicted` matches it too, it
+        is left out of the models.
+    metric
+        One metric: a name, or a metric with options.
+    folds
+        The fold column of a cross-validation, or `[repeat, fold]`. The folds' scores are averaged
+        and get the corrected t test of Nadeau and Bengio (2003), since they share training rows.
+    frame, actual, predicted, by, weights, confidence, cluster, per, per_weights, resamples, seed
+        As for `evaluate`.
+
+    Returns
+    -------
+    The keys, `model`, `n`, the model's `value`, the `baseline_value`, and their `difference`
+    with its interval and two-sided `p_value`. `p_adjusted` allows for all rows of the result
+    (Holm), and the `verdict` rests on it: "model is better", "baseline is better", "cannot tell",
+    or "they differ" when it is not sure which is better. A result that cannot be judged has a
+    null p-value, and a warning says why.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": range(200)})
+    >>> df = df.with_columns(new=pl.col("y") + pl.col("y") % 3, old=pl.col("y") + pl.col("y") % 5)
+    >>> df.reg.compare("y", "new", baseline="old", metric="mae")["difference", "verdict"].row(0)
+    (-1.005, 'model is better')
+    """
+    from .._inference.scores import unjudged, warn_of
+
+    options = Confidence(confidence, resamples, seed)
+    if folds is not None and not (per is None and cluster is None):
+        raise ValueError("`folds` makes the folds the evidence, so it takes no `per` or `cluster`")
+    carry = {"cluster": cluster, "per": per if folds is None else folds, "per_weights": per_weights}
+    request = request_for(
+        frame,
+        actual,
+        predicted,
+        by=by,
+        weights=weights,
+        metrics=[resolve(metric)],
+        baseline=baseline,
+        **carry,
+    )
+    columns = [*count_columns(request, "n"), *_COLUMNS]
+    request.layout.check_names(columns)
+    paired = against_baseline(request, "compare")
+    table = verdicts(paired, options, () if folds is None else request.carried["per"])
+    warn_of_nan(table, ["difference"])
+    reasons = table.filter(pl.col("difference").is_not_nan().fill_null(True))["reason"]
+    warn_of(lost_rows(table), unjudged(reasons, "comparison"), _out_of_reach(table, options))
+    return paired.layout.present(table, columns)
+
+
+def verdicts(paired: Request, confidence: Confidence, folds: Sequence[str] = ()) -> pl.DataFrame:
+    """The `comparison` of a request `against_baseline`, with `p_adjusted` and the `verdict`."""
+    from .._inference.comparison import adjusted, comparison
+    from .._inference.estimates import Estimates
+
+    units = per_unit(paired, paired.keys, paired=True)
+    table = comparison(Estimates(units, paired.keys, confidence), folds=folds)
+    table = table.with_columns(adjusted(table["p_value"]), p_side=adjusted(table["p_side"]))
+    differs, has_side = (
+        pl.col(p).fill_null(1.0) < confidence.alpha for p in ("p_adjusted", "p_side")
+    )
+    verdict = (
+        pl.when(~differs)
+        .then(pl.lit(UNSURE))
+        .when(has_side & (pl.col("side") < 0))
+        .then(pl.lit(BETTER))
+        .when(has_side & (pl.col("side") > 0))
+        .then(pl.lit(WORSE))
+        .otherwise(pl.lit(DIFFERENT))
+    )
+    return collect(
+        with_row_counts(table.lazy().with_columns(verdict=verdict), paired, units, paired.keys)
+    )
+
+
+def _out_of_reach(table: pl.DataFrame, confidence: Confidence) -> str:
+    """Words for comparisons in which all the evidence points one way, and is still too little."""
+    tests = table["p_value"].count()
+    is_short = 2.0 ** (1 - pl.col("draws")) * tests > confidence.alpha
+    short = table.filter(is_short, "unanimous", pl.col("p_value").is_not_null(), verdict=UNSURE)
+    if tests < 2 or short.is_empty():
+        return ""
+    return (
+        f"In {counted(short.height, 'comparison')} every row or cluster favours the same side, but "
+        f"they are too few for a verdict among {counted(tests, 'test')}: 'cannot tell' does not "
+        "mean equal there."
+    )

@@ -1,0 +1,148 @@
+"""The test of equal accuracy for forecasts in time order."""
+
+import polars as pl
+
+from .._core.inputs import Column
+from .._core.metric import Metric, resolve
+from .._core.options import whole
+from .._engine import scan
+from .._engine.confidence import Confidence
+from .._engine.layout import MODEL
+from .._engine.pairing import BASELINE, LABELLED, VALUE, against_baseline, lost_rows
+from .._engine.plan import require_row_loss
+from .._engine.request import Request
+from .._engine.resolution import AnyFrame, Columns, request_for, require_order
+from .._engine.results import collect, warn_of_nan
+
+_COLUMNS = ("n", "statistic", "p_value")
+_UNTESTABLE = (
+    "the metric is null, the losses do not vary, or the series is too short for its `horizon`, "
+    "which can leave the variance at 0 or less"
+)
+
+
+def diebold_mariano(
+    frame: AnyFrame,
+    actual: Column,
+    predicted: Column,
+    *,
+    baseline: Column,
+    order_by: str | pl.Expr,
+    horizon: int = 1,
+    by: Columns | None = None,
+    weights: Column | None = None,
+    metric: str | Metric[...] = "mse",
+    cluster: Columns | None = None,
+) -> pl.DataFrame:
+    """The Diebold-Mariano test, with the correction of Harvey, Leybourne and Newbold (1997).
+
+    A negative `statistic` means that the model is better than the baseline; `p_value` is
+    two-sided. Both are null if the metric is, if the variance comes out as 0 or less, or if there
+    are no more time steps than the horizon; a warning counts those.
+
+    Parameters
+    ----------
+    order_by
+        The time of each row. Rows of a segment with the same time are pooled into one step.
+    horizon
+        How many steps ahead the forecasts look. Errors nearer together may be correlated.
+    metric
+        One that averages a loss over rows. "rmse" and "mse" give the same test.
+    cluster
+        Groups of rows, such as weeks, that are independent of each other. They take the place
+        of `horizon` in allowing for correlated errors.
+    frame, actual, predicted, baseline, by, weights
+        As for `compare`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"t": range(6), "y": 0, "new": [1, 0, 1, 0, 1, 1], "old": [2, 3, 1] * 2})
+    >>> df.reg.diebold_mariano("y", "new", baseline="old", order_by="t")["p_value"].round(3).item()
+    0.051
+    """
+    from .._inference.scores import unjudged, warn_of
+
+    whole(1).check("horizon", horizon)
+    chosen = resolve(metric)
+    if not chosen.direction.worse:
+        raise ValueError(f"`diebold_mariano` needs a loss, and a lower {chosen.name} is not better")
+    if cluster is not None and horizon > 1:
+        raise ValueError("`cluster` takes the place of `horizon`: pass one of them")
+    carry = {"order_by": order_by, "cluster": cluster}
+    request = request_for(
+        frame,
+        actual,
+        predicted,
+        by=by,
+        weights=weights,
+        metrics=[chosen],
+        baseline=baseline,
+        **carry,
+    )
+    request.layout.check_names(_COLUMNS)
+    sign = chosen.direction.worse * require_row_loss(chosen, "diebold_mariano").slope
+    require_order(request)
+    paired = against_baseline(request, "diebold_mariano")
+    table = _by_step(paired, horizon, sign) if cluster is None else _by_cluster(paired)
+    warn_of_nan(table, ["statistic"])
+    warn_of(lost_rows(table), unjudged(table["reason"], "test"))
+    return paired.layout.present(table, _COLUMNS)
+
+
+def _by_cluster(paired: Request) -> pl.DataFrame:
+    from .._inference.comparison import comparison
+    from .._inference.estimates import Estimates
+
+    table = comparison(Estimates(paired, paired.keys, Confidence()))
+    statistic = pl.col("statistic").abs() * pl.col("side")
+    return table.with_columns(
+        statistic=pl.when(pl.col("difference").is_nan()).then("difference").otherwise(statistic)
+    )
+
+
+def _by_step(paired: Request, horizon: int, sign: int) -> pl.DataFrame:
+    from scipy import special
+
+    from .._inference.spread import ROUNDING
+
+    (time,), plan = paired.carried["order_by"], paired.plan()
+    own, rival = (pl.col(plan.states[side].columns("mean")[0]) for side in (VALUE, BASELINE))
+    difference = pl.col(VALUE) - pl.col(BASELINE)
+    is_rounding = ((own - rival).abs() <= ROUNDING * rival.abs()) & rival.is_finite()
+    steps = scan.partials(paired, [*paired.keys, time], plan).with_columns(plan.expressions())
+    ordered = collect(
+        steps.with_columns(
+            weight=pl.col(plan.states[VALUE].columns("weight")[0]),
+            gap=pl.when(difference.is_nan())
+            .then(difference)
+            .when(is_rounding)
+            .then(0.0)
+            .otherwise(sign * (own - rival)),
+        )
+        .with_columns(gives_null=difference.is_null() & (pl.col("weight") > 0))
+        .sort(time)
+    )
+    if ordered[time].has_nulls():
+        raise ValueError("`order_by` has nulls, whose rows have no place in time: leave them out")
+    table = ordered.group_by(*paired.keys, MODEL).agg(pl.sum("n", LABELLED), *_statistic(horizon))
+    statistic = table["statistic"]
+    p = pl.Series(2 * special.stdtr(table["steps"].to_numpy() - 1, -statistic.abs().to_numpy()))
+    return table.with_columns(
+        p_value=pl.when(statistic.is_not_null()).then(p.cast(pl.Float64)),
+        reason=pl.when(statistic.is_null()).then(pl.lit(_UNTESTABLE)),
+    )
+
+
+def _statistic(horizon: int) -> tuple[pl.Expr, pl.Expr]:
+    weight, gap = (pl.col(name).filter(pl.col("weight") != 0) for name in ("weight", "gap"))
+    steps, share = gap.len().cast(pl.Float64), weight / weight.sum()
+    mean = (share * gap).sum()
+    pull = share * (gap - mean)
+    # The sum of the autocovariances at lags below the horizon, in both directions.
+    earlier = pull.cum_sum().shift(1, fill_value=0) - pull.cum_sum().shift(horizon, fill_value=0)
+    variance = pull.dot(pull + 2 * earlier)
+    correction = (steps + 1 - 2 * horizon + horizon * (horizon - 1) / steps) / steps
+    testable = (steps > horizon) & (variance > 0) & (gap.min() != gap.max())
+    testable &= ~pl.col("gives_null").any()
+    statistic = pl.when(testable | ~mean.is_finite()).then(mean * (correction / variance).sqrt())
+    return statistic.alias("statistic"), steps.alias("steps")

@@ -1,0 +1,404 @@
+"""Scores per series, scales, distributions and the leaderboard."""
+
+import datetime as dt
+import io
+import math
+from fractions import Fraction
+
+import numpy as np
+import polars as pl
+import pytest
+import reference
+import scoringrules
+from arch.bootstrap import MCS
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from simulated import equal_models
+from support import POLARS_1, assert_tables_match, falls_back, quietly, same, sample
+from utilsforecast import losses
+
+import polars_regmetrics as rm
+
+SERIES = pl.DataFrame(
+    {
+        "id": ["a", "a", "a", "b"],
+        "h": [1, 2, 2, 1],
+        "y": 0,
+        "p": [1, 1, 4, 10],
+        "value": [3, 3, 3, 1],
+    }
+)
+
+
+def test_per_averages_the_units_scores():
+    table = SERIES.reg.evaluate("y", "p", per="id", metrics=["mae", "rmse", "median_ae"])
+    assert table.row(0, named=True) == pytest.approx(
+        {
+            "units": 2,
+            "n": 4,
+            "n_missing": 0,
+            "mae": 6,
+            "rmse": (math.sqrt(6) + 10) / 2,
+            "median_ae": 5.5,
+        }
+    )
+    assert (
+        SERIES.reg.evaluate("y", "p", per="id", per_weights="value", metrics="mae")["mae"].item()
+        == 4
+    )
+
+
+def test_a_total_scores_each_unit_again_on_all_its_rows():
+    query = SERIES.lazy().reg.evaluate("y", "p", by="h", per="id", metrics="mae", totals=True)
+    assert query.collect().rows() == [
+        (1, 1, 2, 2, 0, 5.5),
+        (2, 1, 1, 2, 0, 2.5),
+        (None, 0, 2, 4, 0, 6.0),
+    ]
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_unit_without_a_score_is_left_out_with_a_warning(lazy):
+    frame, mase = (
+        SERIES.with_columns(scale=pl.col("value") - 1),
+        rm.mase.with_options(scale="scale"),
+    )
+    with pytest.warns(rm.RegmetricsWarning, match="1 unit with a null mase, of 2"):
+        table = (
+            (frame.lazy() if lazy else frame)
+            .reg.evaluate("y", "p", per="id", metrics=mase)
+            .lazy()
+            .collect()
+        )
+    assert table.row(0) == (1, 3, 0, 1.0)
+    assert frame.reg.audit("y", "p", per="id", metrics=mase)["id", "cause"].rows() == [
+        ("b", "a scale is 0")
+    ]
+
+
+def test_a_nan_spoils_the_average():
+    frame = SERIES.with_columns(p=pl.when(id="b").then(math.nan).otherwise("p"))
+    with pytest.warns(rm.RegmetricsWarning, match="came out NaN"):
+        assert math.isnan(frame.reg.evaluate("y", "p", per="id", metrics="mae")["mae"].item())
+
+
+@pytest.mark.parametrize("options", [{"per_weights": "h"}, {"cluster": "h", "confidence": 0.9}])
+def test_a_weight_or_cluster_that_varies_in_a_unit_is_refused(options):
+    with pytest.raises(ValueError, match="'h' must be the same in all the rows of a unit"):
+        SERIES.reg.evaluate("y", "p", per="id", **options)
+
+
+def test_units_are_the_draws_of_a_test():
+    frame = equal_models("normal", 30, 40, clustered=True).with_columns(a=pl.col("a") + 50)
+    scores = frame.group_by("segment").agg(((pl.col("a", "b") - pl.col("y")) ** 2).mean().sqrt())
+    expected = stats.ttest_rel(scores["a"], scores["b"])
+    row = frame.reg.compare("y", "a", baseline="b", per="segment").row(0, named=True)
+    assert (row["units"], row["n"]) == (30, 1200)
+    assert (row["lower"], row["upper"]) == pytest.approx(expected.confidence_interval())
+
+
+def test_naive_scale_takes_rows_in_any_order():
+    frame = sample(90).with_columns(pl.when(pl.col("t") != 7).then("y"))
+    shuffled = frame.sample(fraction=1, shuffle=True, seed=0).lazy()
+    ours = shuffled.group_by("g").agg(rm.naive_scale("y", lag=2, order_by="t")).sort("g").collect()
+    assert_tables_match(
+        ours, frame.group_by("g").agg(naive_scale=pl.col("y").diff(2).abs().mean()).sort("g")
+    )
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["a", "b", None]), st.integers(0, 12), st.none() | st.integers(0, 9)
+        ),
+        unique_by=lambda row: row[:2],
+        max_size=25,
+    ),
+    st.sampled_from([1, 2, "lag"]),
+    st.sampled_from([1, 2]),
+)
+def test_each_scale_sees_only_the_rows_up_to_its_cutoff(rows, lag, power):
+    train = pl.DataFrame(rows, {"id": pl.String, "t": pl.Int64, "y": pl.UInt8}, orient="row")
+    train = train.with_columns(lag=pl.when(id="a").then(3).otherwise(1))
+    cutoffs = pl.DataFrame({"id": ["a", "b", None, "new"]}).join(
+        pl.DataFrame({"cutoff": [-1, 4, 8, 99]}), how="cross"
+    )
+
+    def expected(series, cutoff):
+        y = [y for _, y in sorted((t, y) for key, t, y in rows if key == series and t <= cutoff)]
+        back = lag if lag != "lag" else 3 if series == "a" else 1
+        changes = [
+            abs(a - b) ** power for a, b in zip(y, y[back:], strict=False) if None not in (a, b)
+        ]
+        return np.mean(changes) if changes else None
+
+    options = {"by": "id", "order_by": "t", "lag": lag, "power": power}
+    table = rm.scales(train, "y", cutoffs=pl.concat([cutoffs, cutoffs]), **options)
+    assert table.height == 16
+    assert all(same(scale, expected(series, cutoff)) for series, cutoff, scale in table.rows())
+    assert all(
+        same(scale, expected(series, 99))
+        for series, scale in rm.scales(train.lazy(), "y", **options).collect().rows()
+    )
+
+
+def test_cutoffs_keep_their_own_types():
+    train = pl.DataFrame(
+        {"id": "a", "t": [dt.date(2024, 1, day) for day in (1, 2, 3)], "y": [0, 1, 9]}
+    )
+    cutoffs = pl.DataFrame(
+        {"id": pl.Series(["a"], dtype=pl.Categorical), "cutoff": [dt.datetime(2024, 1, 2, 12)]}
+    )
+    scales = rm.scales(train, "y", by="id", order_by="t", cutoffs=cutoffs)
+    assert cutoffs.join(scales, on=["id", "cutoff"])["scale"].item() == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"order_by": "g"}, "more than once"),
+        ({"lag": "g"}, "`lag` must be"),
+        ({"order_by": pl.col("t").shift()}, "has nulls"),
+        ({"cutoffs": sample()}, "lacks"),
+    ],
+)
+def test_scales_refuse_a_history_without_an_order(options, message):
+    with pytest.raises(ValueError, match=message):
+        rm.scales(sample(), "y", **{"by": "h", "order_by": "t"} | options)
+
+
+def test_a_backtest_agrees_with_utilsforecast():
+    """In the shape that statsforecast's `cross_validation` gives."""
+    train = sample(120).select("y", unique_id=pl.col("t") // 40, ds=pl.col("t") % 40)
+    cv = train.filter(pl.col("ds") > 29).with_columns(
+        cutoff=(pl.col("ds") // 5) * 5 - 1, m=pl.col("y").shift().fill_null(9)
+    )
+    cv = cv.with_columns((pl.col("m") - 5).alias("m-lo-80"), (pl.col("m") + 5).alias("m-hi-80"))
+    unit, bounds = ["unique_id", "cutoff"], {"lower": "{model}-lo-80", "upper": "{model}-hi-80"}
+    for power, metric, theirs in [
+        (1, rm.mase.with_options(scale="scale"), losses.mase(cv, ["m"], 7, train)),
+        (2, rm.rmsse.with_options(scale="scale"), losses.rmsse(cv, ["m"], 7, train)),
+        (1, rm.coverage.with_options(**bounds), losses.coverage(cv, ["m"], 80)),
+        (
+            1,
+            rm.interval_score.with_options(**bounds, level=0.8),
+            losses.winkler_score(cv, ["m"], 80),
+        ),
+    ]:
+        scales = rm.scales(
+            train, "y", by="unique_id", order_by="ds", lag=7, power=power, cutoffs=cv
+        )
+        ours = cv.join(scales, on=unit).reg.evaluate("y", "m", per=unit, metrics=metric)
+        assert ours[metric.name].item() == pytest.approx(theirs["m"].mean())
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(-9, 9), st.none() | st.lists(st.integers(-9, 9), max_size=6)),
+        max_size=6,
+    )
+)
+def test_ragged_samples_are_exact_and_an_empty_list_is_a_missing_row(rows):
+    frame = pl.DataFrame(rows, {"y": pl.Int8, "x": pl.List(pl.Int8)}, orient="row")
+    kept = [(y, x) for y, x in rows if x]
+    exact = [Fraction(y) for y, _ in kept], [[*map(Fraction, x)] for _, x in kept], [1] * len(kept)
+    expected = float(reference.crps(*exact)) if kept else None
+    n, missing, value = frame.reg.evaluate("y", "x", metrics="crps").row(0)
+    assert (n, missing) == (len(kept), len(rows) - len(kept))
+    assert same(value, expected, floor=1e-14)
+    shares = [sum((v < y) + (v == y) / 2 for v in x) / len(x) if x else None for y, x in rows]
+    assert frame.select(rm.pit("y", "x"))["pit"].to_list() == pytest.approx(shares)
+
+
+@pytest.mark.parametrize("bad", [None, math.nan, math.inf])
+@pytest.mark.parametrize("dtype", [pl.List(pl.Float64), pl.Array(pl.Float64, 2)])
+def test_a_bad_sample_is_bad_data(bad, dtype):
+    frame = pl.DataFrame({"y": [1, 2], "x": pl.Series([[1.0, 2.0], [3.0, bad]], dtype=dtype)})
+    assert math.isnan(frame.select(rm.crps("y", "x")).item())
+    assert frame.select(rm.pit("y", "x").is_nan()).to_series().to_list() == [False, True]
+    assert frame.reg.audit("y", "x", metrics="crps")["cause", "rows"].rows() == [
+        ("a sample is null, NaN or infinite", 1)
+    ]
+
+
+def ensembles(n=400):
+    rng = np.random.default_rng(0)
+    return sample(n).with_columns(
+        y=rng.normal(size=n), good=rng.normal(size=(n, 20)), wide=rng.normal(0, 4, (n, 20))
+    )
+
+
+def test_distributions_agree_with_scoringrules():
+    frame = ensembles()
+    y, p, sd, x, lo, hi = (
+        frame[name].to_numpy() for name in ("y", "p", "scale", "good", "lo", "hi")
+    )
+    pairs = [
+        (rm.crps("y", "good"), scoringrules.crps_ensemble(y, x, estimator="nrg", backend="numpy")),
+        (
+            rm.crps("y", "good", fair=True),
+            scoringrules.crps_ensemble(y, x, estimator="fair", backend="numpy"),
+        ),
+        (
+            rm.log_score_normal("y", "p", sd="scale"),
+            scoringrules.logs_normal(y, p, sd, backend="numpy"),
+        ),
+        (
+            rm.pinball("y", "p", quantile=0.9, scale="scale"),
+            scoringrules.quantile_score(y, p, 0.9, backend="numpy") / sd,
+        ),
+        (
+            rm.interval_score("y", "lo", "hi", level=0.8, scale="scale"),
+            scoringrules.interval_score(y, lo, hi, 0.2, backend="numpy") / sd,
+        ),
+    ]
+    if not POLARS_1:
+        pairs.append(
+            (
+                rm.crps_normal("y", "p", sd="scale"),
+                scoringrules.crps_normal(y, p, sd, backend="numpy"),
+            )
+        )
+    for ours, theirs in pairs:
+        assert frame.select(ours).item() == pytest.approx(theirs.mean(), rel=1e-12)
+
+
+@pytest.mark.skipif(not POLARS_1, reason="Polars 2 has erf")
+def test_crps_normal_says_that_it_needs_polars_2():
+    with pytest.raises(NotImplementedError, match="needs Polars 2"):
+        rm.crps_normal("y", "p", sd=1)
+
+
+def test_the_parts_of_the_interval_score_need_central_intervals():
+    with pytest.raises(ValueError, match="pair up"):
+        sample().reg.evaluate(
+            "y",
+            "p",
+            metrics=rm.weighted_interval_score.with_options(
+                quantiles={0.1: "lo", 0.5: "p"}, part="dispersion"
+            ),
+        )
+
+
+def test_samples_stream_and_work_in_every_table():
+    frame, both, file = ensembles(), ["good", "wide"], io.BytesIO()
+    table = frame.reg.evaluate("y", both, by="g", weights="w", metrics="crps", totals=True)
+    assert table["crps"][-2:].to_list() == pytest.approx(
+        frame.select(rm.crps("y", both, weights="w")).row(0)
+    )
+    assert not falls_back(frame.lazy().group_by("g").agg(rm.crps("y", "good")))
+    frame.reg.summarize("y", both, by="g", weights="w", metrics="crps").write_parquet(file)
+    assert_tables_match(rm.read_summary(io.BytesIO(file.getvalue())).evaluate(totals=True), table)
+    assert frame.reg.rolling("y", "wide", index="t", every=100, weights="w", metrics="crps")[
+        "crps"
+    ][-1] == pytest.approx(table["crps"][-1])
+    assert (
+        frame.reg.compare("y", "good", baseline="wide", metric="crps")["verdict"].item()
+        == "model is better"
+    )
+    assert (
+        frame.reg.diebold_mariano("y", "good", baseline="wide", order_by="t", metric="crps")[
+            "statistic"
+        ].item()
+        < -5
+    )
+    assert frame.reg.rank("y", both, metric="crps", per="g")["model"].to_list() == both
+    mixed = frame.with_columns(x=pl.when(h="a").then("wide").otherwise("good"))
+    assert mixed.reg.worst_segments("y", "x", features="h", metric="crps")["segment"][0] == "h = a"
+
+
+def test_samples_and_numbers_are_told_apart():
+    with pytest.raises(TypeError, match="samples are a List or an Array"):
+        ensembles().reg.evaluate("y", "p", metrics="crps")
+    with pytest.raises(TypeError, match=r"`crps`, or reduce each row with `\.arr\.mean\(\)`"):
+        ensembles().reg.evaluate("y", "good", metrics=["crps", "mae"])
+
+
+def contest(seed, factors, n=400):
+    rng = np.random.default_rng(seed)
+    common = rng.normal(size=n)
+    errors = {f"m{i}": factor * (common + rng.normal(size=n)) for i, factor in enumerate(factors)}
+    return pl.DataFrame(
+        {"y": 1.0, "unit": np.arange(n) // 10, **{m: e + 1 for m, e in errors.items()}}
+    ), list(errors)
+
+
+def test_the_best_set_agrees_with_arch():
+    agreed = []
+    for seed in range(12):
+        frame, models = contest(seed, [1, 1.02, 1.05, 1.1, 1.15, 1.3])
+        theirs = MCS(
+            (frame[models] - 1).to_pandas().abs(),
+            size=0.05,
+            reps=1000,
+            block_size=1,
+            method="R",
+            seed=0,
+        )
+        theirs.compute()
+        for model, ours in frame.reg.rank("y", models, metric="mae")["model", "in_best_set"].rows():
+            p = theirs.pvalues["Pvalue"][model]
+            agreed.append(ours == (p > 0.05))
+            assert agreed[-1] or 0.025 < p < 0.1  # both sets are simulated
+    assert np.mean(agreed) > 0.9
+
+
+@pytest.mark.parametrize("options", [{}, {"per": "unit"}, {"cluster": "unit"}])
+def test_the_best_set_keeps_equal_models_as_often_as_it_claims(options):
+    frame, models = contest(0, [1, 1, 1, 1, 2], n=400 * 400)
+    board = frame.with_columns(run=pl.col("unit") // 40).reg.rank(
+        "y", models, by="run", metric="mae", **options
+    )
+    all_kept = (
+        board.filter(pl.col("model") != "m4").group_by("run").agg(pl.col("in_best_set").all())
+    )
+    assert 0.925 <= all_kept["in_best_set"].mean() <= 0.99
+    assert not board.filter(model="m4")["in_best_set"].any()
+
+
+@pytest.mark.parametrize("metric", ["rmse", "r2", "bias", "median_ae", "pearson"])
+def test_the_best_comes_first_whichever_way_is_better(metric):
+    frame = equal_models("normal", 1, 600).with_columns(
+        b=pl.col("y") + 3 * (pl.col("b") - pl.col("y")) - 2
+    )
+    assert frame.reg.rank("y", ["b", "a"], metric=metric)["model", "in_best_set"].rows() == [
+        ("a", True),
+        ("b", False),
+    ]
+
+
+def test_ranks_wins_and_skill():
+    frame = pl.DataFrame(
+        {"task": range(4), "y": 0, "a": [1, 1, 4, 2], "b": [2, 1, 2, 8], "c": [4, 3, 8, 4]}
+    )
+    board = frame.reg.rank("y", ["a", "b"], baseline="c", per="task", metric="mae")
+    assert board["model"].to_list() == ["a", "b", "c"]
+    assert board["mean_rank"].to_list() == [5.5 / 4, 7.5 / 4, 11 / 4]
+    assert board["win_rate"].to_list() == [6.5 / 8, 4.5 / 8, 1 / 8]
+    assert board["skill"].to_list() == pytest.approx(
+        [1 - (1 / 48) ** 0.25, 1 - (1 / 12) ** 0.25, 0]
+    )
+    critical = 2.343 * math.sqrt(3 * 4 / (6 * 4))  # from table 5 of Demšar (2006)
+    assert (board["mean_rank_upper"] - board["mean_rank_lower"]).to_list() == pytest.approx(
+        [critical] * 3, rel=1e-3
+    )
+
+
+def test_models_are_ranked_on_the_rows_that_all_have():
+    frame = sample(300).with_columns(easy=pl.when(pl.col("y") < 8).then("base"))
+    with pytest.warns(rm.RegmetricsWarning, match=f"{frame['easy'].null_count()} of 300 rows"):
+        board = frame.reg.rank("y", ["easy", "p"], metric="mae")
+    assert board["model"].to_list() == ["p", "easy"]
+    assert board["value"][0] == pytest.approx(frame.drop_nulls().select(rm.mae("y", "p")).item())
+
+
+def test_a_broken_model_comes_last_and_is_not_in_the_set():
+    frame = sample(300).with_columns(nan=math.nan, inf=math.inf)
+    board = quietly(frame.reg.rank, "y", ["nan", "inf", "p"])
+    assert board["model", "in_best_set"].rows() == [("p", True), ("inf", False), ("nan", None)]
+
+
+def test_too_few_units_to_tell_models_apart_is_said():
+    with pytest.warns(rm.RegmetricsWarning, match="too few"):
+        assert sample().reg.rank("y", ["p", "base"], per="h")["in_best_set"].all()

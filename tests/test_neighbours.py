@@ -1,0 +1,197 @@
+"""scikit-learn, LightGBM, MLflow, type checkers and editors."""
+
+import json
+import math
+import pickle
+import subprocess
+import sys
+
+import jedi
+import lightgbm
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import sklearn
+from sklearn import metrics as sk
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, cross_validate
+from support import ROOT, sample
+
+import polars_regmetrics as rm
+
+FRAME = sample(300)
+X, Y, W = FRAME["p", "base"].to_numpy(), FRAME["y"].to_numpy(), FRAME["w"].to_numpy()
+
+
+@rm.loss
+def own_mae(actual, predicted):
+    return (actual - predicted).abs()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        np.array,
+        pl.Series,
+        pd.Series,
+        lambda v: np.array(v)[:, None],
+        lambda v: np.array(v, np.uint8),
+    ],
+)
+def test_score_takes_arrays_lists_and_series(form):
+    assert rm.mse.score(form([200, 0]), form([0, 10]), weights=form([1, 3])) == (200**2 + 300) / 4
+
+
+def test_score_takes_options_and_samples():
+    assert rm.mase.with_options(scale=[1, 4]).score([0, 0], [2, 4]) == 1.5
+    assert rm.crps.score([0], np.array([[1.0, 3.0]])) == rm.crps.score([0], [[1, 3]]) == 1.5
+    assert rm.r2.score([1, 1], [1, 2]) is None
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: rm.mae(Y, Y), r"rm\.rmse\.score\(y, pred\)"),
+        (lambda: rm.mae([1.0], [2.0]), r"\.scorer\(\)"),
+        (lambda: rm.mae.score(Y, Y[1:]), "lengths differ"),
+        (lambda: rm.mae.score(X, X), "one number for each row"),
+        (lambda: rm.mae.score("y", "p"), "names a column"),
+        (lambda: rm.mae.score(["1"], [1]), "not numeric"),
+        (lambda: rm.coverage.with_options(lower=0, upper=1).scorer(), "bounds"),
+        (lambda: rm.mase.with_options(scale="s").scorer(), "must be numbers"),
+    ],
+)
+def test_mistakes_with_arrays_are_named(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()
+
+
+@pytest.mark.parametrize(
+    ("metric", "theirs"),
+    [(rm.rmse, "neg_root_mean_squared_error"), (rm.r2, "r2"), (own_mae, "neg_mean_absolute_error")],
+)
+def test_a_grid_search_agrees_with_scikit_learns_own_scorer(metric, theirs):
+    scorers = {"ours": pickle.loads(pickle.dumps(metric.scorer())), "theirs": theirs}
+    search = GridSearchCV(
+        Ridge(),
+        {"alpha": [1e6, 1]},
+        scoring=scorers,
+        refit="ours",
+        cv=3,
+        n_jobs=2 if metric is own_mae else 1,
+    ).fit(X, Y)
+    assert search.best_params_ == {"alpha": 1}
+    assert search.cv_results_["mean_test_ours"] == pytest.approx(
+        search.cv_results_["mean_test_theirs"]
+    )
+
+
+def test_a_scorer_of_bias_prefers_the_nearest_to_0():
+    model = Ridge().fit(X, Y)
+    assert [rm.bias.scorer()(model, X, Y + shift) for shift in (-2, 3)] == pytest.approx([-2, -3])
+
+
+def test_a_scorer_says_why_it_has_no_value():
+    with pytest.warns(rm.RegmetricsWarning, match="constant target"):
+        assert math.isnan(rm.r2.scorer()(Ridge().fit(X, Y), X, 0 * Y))
+
+
+def test_weights_reach_a_scorer_through_metadata_routing():
+    with sklearn.config_context(enable_metadata_routing=True):
+        scorers = {"ours": rm.mae.scorer(), "theirs": sk.get_scorer("neg_mean_absolute_error")}
+        scorers = {name: s.set_score_request(sample_weight=True) for name, s in scorers.items()}
+        model = Ridge().set_fit_request(sample_weight=False)
+        result = cross_validate(model, X, Y, scoring=scorers, params={"sample_weight": W})
+    assert result["test_ours"] == pytest.approx(result["test_theirs"])
+
+
+def test_as_lightgbms_eval_metric():
+    def ours(y, pred, weight):
+        return rm.mae.name, rm.mae.score(y, pred, weights=weight), rm.mae.better == "higher"
+
+    model = lightgbm.LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1)
+    model.fit(X, Y, eval_X=(X,), eval_y=(Y,), eval_sample_weight=[W], eval_metric=[ours, "l1"])
+    (history,) = model.evals_result_.values()
+    assert history["mae"] == pytest.approx(history["l1"], rel=1e-6)
+
+
+def test_a_check_and_a_table_go_to_mlflow(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "runs").as_uri())
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    code = """
+import mlflow, polars as pl, polars_regmetrics
+frame = pl.DataFrame({"y": [1, 2], "pred": [2, 4]})
+outcome = frame.reg.check("y", "pred", limits={"mae": 1})
+mlflow.log_dict(outcome.to_dict(), "gate.json")
+mlflow.log_metrics(frame.reg.evaluate("y", "pred").row(0, named=True))
+print(mlflow.get_run(mlflow.active_run().info.run_id).data.metrics["mae"])
+"""
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip()
+        == "1.5"
+    )
+    assert json.loads(next(tmp_path.rglob("gate.json")).read_text())["passed"] is False
+
+
+GOOD = """
+import polars as pl
+import polars_regmetrics as rm
+
+@rm.loss(better="lower")
+def cost(actual: rm.Column, predicted: rm.Column, *, price: float = 2.0) -> pl.Expr:
+    return price * (actual - predicted).abs()
+
+frame = pl.DataFrame({"y": [1.0], "p": [2.0]})
+frame.select(rm.rmse("y", pl.col("p"), weights="w").round(2), rm.huber("y", 0, delta=2))
+frame.select(cost("y", "p", price=3))
+metrics: list[str | rm.Metric[...]] = ["mae", cost, rm.huber.with_options(delta=2)]
+eager: pl.DataFrame = rm.evaluate(frame, "y", "p", metrics=metrics)
+lazy: pl.LazyFrame = rm.evaluate(frame.lazy(), "y", rm.long("p", model="m"), metrics=rm.r2)
+passed: bool = rm.check(frame, "y", "p", limits={"mae": 1, rm.r2: 0.5}).passed
+rm.plot(frame).lorenz("y", "p")
+"""
+BAD = [
+    'rm.huber("y", "p", delta="2")',
+    'rm.huber("y", "p", weights="w", detla=2)',
+    "rm.huber.with_options(detla=2)",
+    'rm.nrmse("y", "p", normalize="iqr")',
+    'rm.rmse("y")',
+]
+
+
+@pytest.mark.parametrize(
+    "checker",
+    [["mypy", "--strict"], ["pyright", "--pythonpath", sys.executable]],
+    ids=lambda c: c[0],
+)
+def test_user_code_passes_a_type_checker_and_its_mistakes_do_not(checker, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYRIGHT_PYTHON_IGNORE_WARNINGS", "1")  # or it looks online for an update
+    (program := tmp_path / "program.py").write_text(GOOD + "\n".join(BAD))
+    result = subprocess.run(
+        [sys.executable, "-m", *checker, program],
+        capture_output=True,
+        text=True,
+        cwd=ROOT,
+        check=False,
+    )
+    faulty = {
+        int(line.split("program.py:")[1].split(":")[0])
+        for line in result.stdout.splitlines()
+        if "program.py:" in line and "error" in line
+    }
+    first = GOOD.count("\n") + 1
+    assert faulty == set(range(first, first + len(BAD))), result.stdout + result.stderr
+
+
+def test_an_editor_shows_a_metrics_own_arguments_and_docstring():
+    script = jedi.Script("import polars_regmetrics as rm\nrm.huber(", project=jedi.Project(ROOT))
+    (signature,) = script.get_signatures()
+    assert [parameter.name for parameter in signature.params] == [
+        "actual",
+        "predicted",
+        "weights",
+        "delta",
+    ]
+    assert "Huber loss" in signature.docstring()
