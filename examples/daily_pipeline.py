@@ -64,7 +64,7 @@ def explain_week(today: dt.date) -> None:
 def gate(today: dt.date) -> rm.Check:
     """Orders of one day share its weather and its promotions, so days are the evidence."""
     log = scan_log(today - dt.timedelta(13), today)
-    rules = {"baseline": "champion", "margin": 0.02, "limits": {"mae": 30}}
+    rules = {"baseline": "champion", "metric": "mae", "margin": 0.02, "limits": {"mae": 30}}
     return rm.check(log, "sales", PREDICTED, by="region", cluster="day", **rules)
 
 

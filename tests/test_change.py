@@ -41,7 +41,9 @@ def test_the_parts_add_up_and_swapping_the_periods_flips_them(
 ):
     variant = data.draw(st.sampled_from(variants))
     (old, new), (metric,) = split([variant], before, after, weights=weights)
-    table, swapped = (rm.explain_change(*pair, metric=metric) for pair in ((old, new), (new, old)))
+    table, swapped = (
+        rm.explain_change(*pair, by="g", metric=metric) for pair in ((old, new), (new, old))
+    )
     values = [variant.expected(frame, weights) for frame in (before, after)]
     parts = table.filter(level=1).select(pl.sum("mix") + pl.sum("within")).item()
     assert parts == pytest.approx(values[1] - values[0], abs=1e-9 * max(*map(abs, values), 1))
@@ -152,3 +154,15 @@ def test_an_empty_or_spoilt_period_has_no_parts():
 def test_other_metrics_are_refused_with_the_reason(metric, message):
     with pytest.raises(ValueError, match=message):
         rm.explain_change(sample(), sample(seed=1), "y", "p", metric=metric)
+
+
+def test_summaries_must_hold_the_metric_as_it_is_asked_for():
+    summary = sample().reg.summarize("y", "p", metrics="huber")
+    with pytest.raises(ValueError, match="other options"):
+        rm.explain_change(summary, summary, metric=rm.huber.with_options(delta=0.1))
+
+
+def test_a_key_that_tells_the_periods_apart_is_pointed_out():
+    summary = sample().reg.summarize("y", "p", by=["g", "h"])
+    with pytest.warns(rm.RegmetricsWarning, match="No segment is in both"):
+        rm.explain_change(summary.filter(g=0), summary.filter(g=1))

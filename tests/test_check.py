@@ -196,6 +196,7 @@ def test_the_dict_is_strict_json():
     ("options", "message"),
     [
         ({"margin": -1}, "`margin` must be"),
+        ({"margin": 2}, "0.02 for 2%"),
         ({"baseline": None}, "pass `baseline`"),
         ({"max_missing": 5}, "`max_missing` must be"),
         ({"limits": {"mae": math.nan}}, "`limits` must be"),
@@ -205,3 +206,11 @@ def test_the_dict_is_strict_json():
 def test_mistakes_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         gate(FRAME, **options)
+
+
+@pytest.mark.parametrize(("first_scaled", "passed"), [(1, True), (9, False)])
+def test_units_without_a_scale_are_counted_and_must_be_few(first_scaled, passed):
+    mase = rm.mase.with_options(scale=pl.col("segment") >= first_scaled)
+    check = FRAME.reg.check("y", "a", per="segment", limits={mase: 1})
+    assert check.passed == passed
+    assert f"{2000 * first_scaled:,} more lack a scale" in check.table["reason"][0]

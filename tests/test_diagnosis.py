@@ -271,3 +271,8 @@ def test_lift_has_bins_of_equal_weight_and_their_totals(baseline):
         assert row.get("baseline_expected", base) == pytest.approx(base)
         assert row["lower"] < y / p < row["upper"]
     assert start == 4000
+
+
+def test_an_outlier_does_not_move_the_edge_between_two_bins():
+    frame = sample(1000).with_columns(p=pl.when(t=0).then(-1e6).otherwise(1 + pl.col("q")))
+    assert frame.reg.lift("y", "p", bins=2)["n"].to_list() == pytest.approx([500, 500], abs=30)

@@ -216,3 +216,15 @@ def test_audit_explains_exactly_the_values_that_are_not_numbers(variant):
         odd.select("g", "model", value=variant.name),
     )
     assert not found["cause"].str.contains("arithmetic").any()
+
+
+def test_audit_takes_any_name_for_a_metric_and_a_unit_that_is_a_key():
+    metrics = ["mae", rm.mae.alias("mae 1"), rm.mae.alias("key 0")]
+    table = (
+        HOLES.with_columns(new=math.nan)
+        .filter(g="a")
+        .reg.audit("y", "new", by="g", per="g", metrics=metrics)
+    )
+    assert table["g", "metric", "rows"].rows() == [
+        ("a", name, 3) for name in ("mae", "mae 1", "key 0")
+    ]

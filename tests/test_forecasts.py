@@ -402,3 +402,10 @@ def test_a_broken_model_comes_last_and_is_not_in_the_set():
 def test_too_few_units_to_tell_models_apart_is_said():
     with pytest.warns(rm.RegmetricsWarning, match="too few"):
         assert sample().reg.rank("y", ["p", "base"], per="h")["in_best_set"].all()
+
+
+def test_a_cutoff_without_the_historys_time_zone_is_refused():
+    cutoffs = pl.DataFrame({"cutoff": [dt.datetime(2024, 1, 1)]})
+    train = cutoffs.select(t=pl.col("cutoff").dt.replace_time_zone("Asia/Tokyo"), y=1)
+    with pytest.raises(TypeError, match="Asia/Tokyo"):
+        rm.scales(train, "y", by=None, order_by="t", cutoffs=cutoffs)

@@ -161,3 +161,9 @@ def test_rolling(by):
         "y", ["p", "base"], by="h" if by is None else [], weights="w", **window
     )
     assert_tables_match(DAILY.rolling(by=by, **window), expected)
+
+
+def test_paths_from_a_generator_and_a_file_of_any_name(tmp_path):
+    DAILY.write_parquet(tmp_path / "_day.pq")
+    for source in (tmp_path.glob("*.pq"), tmp_path / "_day.pq"):
+        assert_tables_match(rm.read_summary(source).evaluate(), DAILY.evaluate())

@@ -385,3 +385,10 @@ SEVENTH = (pl.col("id") == 7) & (pl.col("model") == "linear")
 def test_a_log_that_cannot_be_paired_says_why(log, options, message):
     with pytest.raises(ValueError, match=message):
         log.reg.compare("price", **{"predicted": LONG, "baseline": "forest"} | options)
+
+
+def test_a_shared_option_may_select_one_models_column():
+    table = BOUNDS.reg.evaluate(
+        "y", ["a", "b"], metrics=rm.skill.with_options(baseline=cs.by_name("b"))
+    )
+    assert table["skill"].to_list() == [1, 0]

@@ -31,6 +31,16 @@ def null_if_zero(value: pl.Expr) -> pl.Expr:
     return pl.when(value != 0).then(value) if POLARS_1 else value.replace(0.0, None)
 
 
+def is_surely_row_level(term: pl.Expr) -> bool:
+    """For any term. Polars 1 can tell only for one of plain Float64 columns, as below."""
+    return not POLARS_1 and is_row_level(term)
+
+
+def can_pack(values: Sequence[pl.Expr]) -> bool:
+    """On Polars 1 a selector would expand inside a struct."""
+    return not POLARS_1 or not any(value.meta.has_multiple_outputs() for value in values)
+
+
 def is_row_level(term: pl.Expr) -> bool:
     """Whether each row's value depends on that row alone."""
     if not POLARS_1:

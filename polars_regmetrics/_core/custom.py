@@ -5,13 +5,14 @@ import inspect
 import math
 import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Concatenate, Literal, Protocol, TypeAlias, overload
 
 import polars as pl
 
 from .definition import ANY_VALUE, Definition, RowLoss
 from .direction import Direction
-from .inputs import ACTUAL, PREDICTION, SHARED, listed
+from .inputs import ACTUAL, PREDICTION, Input, listed
 from .metric import Better, Metric, P
 from .options import one_of
 from .rows import Rows
@@ -128,13 +129,14 @@ def _define(
     if unknown := set(listed(columns)) - set(parameters):
         raise ValueError(f"`columns` names {sorted(unknown)}, which are not arguments")
     actual, predicted, *further = positional
-    inputs = dict.fromkeys([*further, *listed(columns)], SHARED)
+    # A signature cannot say which arguments take levels, so each may.
+    inputs = dict.fromkeys([*further, *listed(columns)], Input("shared", levels=True))
     definition = Definition(
         formula,
         name,
         name,
         uuid.uuid4().hex,
-        inputs=inputs | {actual: ACTUAL, predicted: PREDICTION},
+        inputs=inputs | {actual: ACTUAL, predicted: replace(PREDICTION, levels=True)},
         direction=Direction(better),
         range=(float(range[0]), float(range[1])),
         loss=loss,

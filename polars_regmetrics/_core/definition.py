@@ -106,8 +106,8 @@ class Definition:
         options = [key for key in (*self.options, name) if not self.is_filled_in(key)]
         example = ", ".join(f"{key}=..." for key in options)
         return TypeError(
-            f"{self.kind} needs `{name}`. For a table, do not call the metric, but set "
-            f"its options: `metrics=[rm.{self.kind}.with_options({example})]`"
+            f"{self.kind} needs `{name}`. For a table or a scorer, do not call the metric, but "
+            f"set its options: `rm.{self.kind}.with_options({example})`"
         )
 
     @cached_property
@@ -122,7 +122,7 @@ class Definition:
                 }
             elif declared and self.is_filled_in(name):
                 found[(name,)] = Binding(declared, None)
-            elif declared and isinstance(value, Mapping):
+            elif declared and declared.levels and isinstance(value, Mapping):
                 found |= {(name, key): Binding(declared, item) for key, item in value.items()}
             elif declared and (value is not None or self.family is None):
                 found[(name,)] = Binding(declared, value)
@@ -137,6 +137,10 @@ class Definition:
         """The input that takes a table's `predicted`. A metric of bounds has none."""
         filled = (declared for name, declared in self.inputs.items() if self.is_filled_in(name))
         return next((declared for declared in filled if declared.owner == "prediction"), None)
+
+    @property
+    def predicts_a_number(self) -> bool:
+        return self.prediction is not None and self.prediction.shape == "number"
 
     @property
     def is_trusted(self) -> bool:
@@ -201,7 +205,7 @@ class Definition:
         state = rows.state(replace(self, guarded=False).apply(rows, columns))
         if not state.merges or [r.kind for r in state.reductions.values()] != ["weight", "mean"]:
             return None
-        (term,) = state.reductions[state.columns("mean")[0]].terms
+        (term,) = state.reductions[state.loss].terms
         proved = slope(state.value, not_negative=is_not_negative(term))
         return None if proved is None else RowLoss(proved)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from .compat import POLARS_1
+from .compat import can_pack
 from .population import Population
 from .rows import NAN, Cause, Comoment, Reducer, first, lesser
 
@@ -111,8 +111,8 @@ class DirectRows(Reducer):
         self.causes[cause] = self.causes[cause] | condition if cause in self.causes else condition
 
     def once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
-        if POLARS_1 and any(value.meta.has_multiple_outputs() for value in values):
-            return formula(*values)  # the selector would expand inside the struct
+        if not can_pack(values):
+            return formula(*values)
         # Polars computes an aggregate again at each mention. A one-element array
         # of structs binds them to names, and unlike `struct.with_fields` it keeps streaming.
         slots = [next(i for i, v in enumerate(values) if v.meta.eq(value)) for value in values]

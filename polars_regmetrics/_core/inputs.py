@@ -13,7 +13,7 @@ from . import compat
 # A caller may pass a name, a number or an expression; a formula always receives an expression.
 # The union with Any lets one signature be type-checked from both sides.
 Column: TypeAlias = pl.Expr | Any
-Shape: TypeAlias = Literal["number", "levels", "samples"]
+Shape: TypeAlias = Literal["number", "samples"]
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,12 @@ class Input:
 
     A table fills in the "actual" and each model's "prediction". The others are set as options:
     columns of a "model", such as its bounds, and columns that are "shared", such as a scale.
+    One that takes `levels` is a mapping from quantile levels to such columns.
     """
 
     owner: Literal["actual", "prediction", "model", "shared"]
     shape: Shape = "number"
+    levels: bool = False
     may_be_infinite: bool = False
 
 
@@ -70,7 +72,7 @@ def as_floats(column: pl.Expr, dtype: pl.DataType | None, name: str, shape: Shap
                 f"column {name!r} has type {dtype}, but samples are a List or an Array of numbers: "
                 "gather them with `pl.concat_list`, or from rows with `group_by(...).agg(...)`"
             )
-        samples = column.cast(pl.List(pl.Float64))
+        samples = column.cast(pl.List(pl.Float64), strict=False)  # or Polars 1 refuses a null
         return pl.when(samples.list.len() > 0).then(samples)
     if dtype is None:
         return (column + 0.0).cast(pl.Float64)

@@ -189,8 +189,8 @@ def _comparable(value: Any) -> Any:
         return {key: _comparable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [*map(_comparable, value)]
-    if isinstance(value, pl.Series):
-        return value.to_list()
+    if isinstance(value, pl.Series) or hasattr(value, "tolist"):
+        return pl.Series([value]).to_list()
     return (value.meta,) if isinstance(value, pl.Expr) else value
 
 

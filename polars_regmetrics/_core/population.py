@@ -9,7 +9,7 @@ from functools import cached_property, reduce
 
 import polars as pl
 
-from .compat import is_row_level
+from .compat import is_surely_row_level
 from .rows import NAN
 
 
@@ -62,7 +62,7 @@ class Population:
             self.trusted
             and self.weights is None
             and not (self.dropped or self.complete)
-            and is_row_level(term)
+            and is_surely_row_level(term)
         ):
             # Our own terms are null where a column that they read is, so those need no mask.
             read = term.meta.root_names()

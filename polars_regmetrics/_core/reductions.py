@@ -103,6 +103,15 @@ class State:
     merges: bool
     levels: tuple[float, ...]  # of the quantiles that it takes
 
+    @property
+    def weight(self) -> str:
+        return self.columns("weight")[0]
+
+    @property
+    def loss(self) -> str:
+        """The column of the mean row loss, for a metric that has one."""
+        return self.columns("mean")[0]
+
     def columns(self, *kinds: Kind) -> list[str]:
         return [name for name, reduction in self.reductions.items() if reduction.kind in kinds]
 

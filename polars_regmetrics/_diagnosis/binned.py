@@ -43,9 +43,9 @@ def binned_means(
 
     `p_adjusted` tests it against the prediction, unless the bin is `untested`, with the reason.
     """
-    from .._inference.estimates import MIN_ROWS, Estimates
+    from .._inference.estimates import Estimates
     from .._inference.scores import column
-    from .._inference.spread import FEW, FLAT, because, holm, interval, significance
+    from .._inference.spread import FLAT, because, holm, interval, significance
 
     model = model.on(model.rows.with_columns(along.alias(":along"))).scoring(*_MEANS, "bias")
     if rival is not None:
@@ -65,8 +65,7 @@ def binned_means(
     binned = model.with_key("bin", cut.code(pl.col(":along")))
     estimates = Estimates(binned, binned.keys, confidence)
     table, bias = estimates.table, estimates.spreads({"bias": pl.col("bias")})["bias"]
-    few = estimates.draws_are_rows & (bias.draws < MIN_ROWS)
-    bias = replace(bias, reason=because(bias.reason, (few, FEW)))
+    bias = estimates.needing_rows(bias)
     # In a bin without a single event, the errors only show how the predictions vary.
     is_constant = (table["least"] == table["most"]).fill_null(False).to_numpy()
     low, high, reason = interval(
@@ -80,7 +79,7 @@ def binned_means(
         column("p_adjusted", holm(tested.p_value)),
         column("untested", tested.reason),
         bin=labels.gather(table[binned.keys[-1]]),
-        weight=estimates.plan.states["bias"].columns("weight")[0],
+        weight=estimates.plan.states["bias"].weight,
         lower=(pl.col("mean_predicted") - column("", high)).clip(floor),
         upper=pl.col("mean_predicted") - column("", low),
     ).filter(pl.col("n") > 0)

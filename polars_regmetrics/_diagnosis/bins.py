@@ -126,9 +126,14 @@ def _edges(tally: pl.DataFrame, count: int, least: float, kind: Kind) -> list[fl
     marks, edges = [*distinct.gather(places), math.inf], set()
     for place, before, mark, after in zip(places[1:], marks, marks[1:], marks[2:], strict=False):
         below = distinct[place - 1]
-        edge = _rounded(
-            mark, mark - below if place in exact else min(mark - before, after - mark), kind
+        # The first and last bins may reach to outliers, so the values near the mark count too.
+        reach = max(1, len(distinct) // len(places))
+        near = (
+            distinct[min(place + reach // 2, len(distinct) - 1)]
+            - distinct[max(place - (reach + 1) // 2, 0)]
         )
+        gap = mark - below if place in exact else min(mark - before, after - mark, 2 * near)
+        edge = _rounded(mark, gap, kind)
         edges.add(edge if place not in exact or below < edge <= mark else mark)
     return sorted(edges)
 

@@ -1,18 +1,15 @@
 """Whether quantiles, intervals and samples hold the share of actuals that they claim."""
 
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import polars as pl
 
-from .._core.definition import RowLoss, plain_metric
-from .._core.inputs import SHARED
 from .._core.rows import NAN
 from .._engine import scan
 from .._engine.confidence import Confidence
-from .._engine.plan import ACTUAL, PREDICTED, Score
+from .._engine.plan import ACTUAL, PREDICTED, Score, mean_of
 from .._engine.request import Request
 from .._engine.results import collect
 from .._metrics.distributions import share_below
@@ -27,6 +24,7 @@ class Claim(NamedTuple):
     share: pl.Expr
     strictly: pl.Expr
     loosely: pl.Expr
+    is_of_prediction: bool = False  # the prediction itself is a quantile
 
 
 def claims_of(score: Score) -> list[Claim]:
@@ -37,8 +35,8 @@ def claims_of(score: Score) -> list[Claim]:
         return Claim(f"below the {name}", level, y < bound, y <= bound)
 
     def inside(low: pl.Expr, high: pl.Expr, level: float) -> Claim:
-        ends = (y.is_between(low, high, closed) for closed in ("none", "both"))
-        return Claim(f"inside the {100 * level:g}% interval", pl.lit(level), *ends)
+        strictly, loosely = y.is_between(low, high, "none"), y.is_between(low, high, "both")
+        return Claim(f"inside the {100 * level:g}% interval", pl.lit(level), strictly, loosely)
 
     match metric.identity:
         case "pinball" | "d2_pinball":
@@ -46,7 +44,11 @@ def claims_of(score: Score) -> list[Claim]:
             level = (
                 columns["quantile",] if is_input else pl.lit(float(metric.arguments["quantile"]))
             )
-            return [below(pl.col(PREDICTED), level, "predicted quantile")]
+            return [
+                below(pl.col(PREDICTED), level, "predicted quantile")._replace(
+                    is_of_prediction=True
+                )
+            ]
         case "weighted_interval_score":
             levels = sorted(
                 (float(path[1]), column) for path, column in columns.items() if path[1:]
@@ -73,47 +75,36 @@ def claims_of(score: Score) -> list[Claim]:
 
 def reliability(model: Request, confidence: Confidence) -> pl.DataFrame:
     """For each claim of the one score: `where`, the `claimed` and `observed` shares, and a test."""
-    import numpy as np
 
     from .._inference.comparison import adjusted
     from .._inference.estimates import Estimates
-    from .._inference.scores import column
     from .._inference.spread import significance
 
     claims = claims_of(model.scores[0])
-    terms = {
-        f"{part} {i}": getattr(claim, part)
-        for i, claim in enumerate(claims)
-        for part in Claim._fields[1:]
-    }
+    terms: dict[str, pl.Expr] = {}
+    gaps: dict[str, pl.Expr] = {}
+    for i, claim in enumerate(claims):
+        terms |= {
+            f"share {i}": claim.share,
+            f"strictly {i}": claim.strictly,
+            f"loosely {i}": claim.loosely,
+        }
+        gaps |= {
+            f"{side} {i}": pl.col(f"{side} {i}") - pl.col(f"share {i}")
+            for side in ("strictly", "loosely")
+        }
     estimates = Estimates(_means(model, terms), [], confidence)
-    gaps = {
-        name: pl.col(name) - pl.col(f"share {name.split()[1]}")
-        for name in terms
-        if "share" not in name
-    }
-    spreads, row = estimates.spreads(gaps), estimates.table.row(0, named=True)
-
-    def tested() -> Iterator[tuple[float, float, str]]:
-        for i in range(len(claims)):
-            # Too many even without ties, or too few even with them.
-            side = "strictly" if row[f"strictly {i}"] > row[f"share {i}"] else "loosely"
-            found = significance(spreads[f"{side} {i}"], confidence.tail)
-            is_off = side == "strictly" or row[f"loosely {i}"] < row[f"share {i}"]
-            yield (
-                row[f"{side} {i}"],
-                found.p_value[0] if is_off else 1.0,
-                found.reason[0] if is_off else "",
-            )
-
-    observed, p_values, reasons = map(np.array, zip(*tested(), strict=True))
-    return pl.DataFrame(
-        {"where": [claim.where for claim in claims], "observed": observed}
-    ).with_columns(
-        adjusted(column("p", p_values)),
-        column("reason", reasons),
-        claimed=pl.Series([row[f"share {i}"] for i in range(len(claims))]),
-    )
+    spreads, means, rows = estimates.spreads(gaps), estimates.table.row(0, named=True), []
+    for i, claim in enumerate(claims):
+        # Too many even without ties, or too few even with them.
+        claimed = means[f"share {i}"]
+        side = f"strictly {i}" if means[f"strictly {i}"] > claimed else f"loosely {i}"
+        found = significance(spreads[side], confidence.tail)
+        is_met = means[f"strictly {i}"] <= claimed <= means[f"loosely {i}"]
+        p_value, reason = (1.0, "") if is_met else (found.p_value[0], found.reason[0])
+        rows.append((claim.where, claimed, means[side], p_value, reason))
+    table = pl.DataFrame(rows, ["where", "claimed", "observed", "p_value", "reason"], orient="row")
+    return table.with_columns(adjusted(table["p_value"]), pl.col("reason").replace("", None))
 
 
 def pit_histogram(model: Request, bins: int) -> pl.DataFrame:
@@ -145,15 +136,5 @@ def _means(model: Request, terms: dict[str, pl.Expr]) -> Request:
     rows = rows.with_columns(
         (term.cast(pl.Float64)).alias(f":term {name}") for name, term in terms.items()
     )
-    mean: Callable[..., pl.Expr] = lambda rows, term: rows.mean(term)  # noqa: E731
-    scores: Sequence[Score] = [
-        Score(
-            plain_metric(
-                name, mean, inputs={"term": SHARED}, loss=RowLoss(), options={"term": name}
-            ),
-            {("term",): f":term {name}"},
-            model.weights,
-        )
-        for name in terms
-    ]
-    return replace(model, rows=rows, scores=tuple(scores), own=(), counts={"n": scores[0].inputs})
+    scores = tuple(mean_of(f":term {name}", name, model.weights) for name in terms)
+    return replace(model, rows=rows, scores=scores, own=(), counts={"n": scores[0].inputs})

@@ -193,7 +193,7 @@ def _row_loss(request: Request) -> pl.Expr:
     """Each row's loss, less any baseline's: null in a row left out, NaN in a bad one."""
     losses = []
     for state in request.plan().states.values():
-        mean = state.reductions[state.columns("mean")[0]]
+        mean = state.reductions[state.loss]
         loss = mean.terms[0]
         for guard in state.columns("any"):
             loss = pl.when(state.reductions[guard].terms[0]).then(NAN).otherwise(loss)

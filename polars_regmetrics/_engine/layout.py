@@ -86,3 +86,8 @@ class Layout:
     def _labels(self, totals: bool) -> dict[str, pl.Expr]:
         labels = {"model": pl.col(MODEL).cast(pl.String)} if self.names_models else {}
         return labels | ({"level": pl.col(LEVEL)} if totals else {})
+
+
+def cast_key(key: str, dtype: pl.DataType) -> pl.Expr:
+    """A key in a type that holds its values. Two Enums convert only by way of text."""
+    return pl.col(key).cast(pl.String if dtype == pl.Enum else dtype).cast(dtype)

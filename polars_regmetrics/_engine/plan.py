@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -180,3 +180,15 @@ def require_row_loss(metric: Definition, function: str) -> RowLoss:
 def events(weights: str | None, needs: Sequence[str]) -> Score:
     """The share of rows whose actual is not 0, which tests need to know of rare events."""
     return Score(_EVENTS, {("actual",): ACTUAL}, weights, tuple(needs))
+
+
+def mean_of(slot: str, name: str, weights: str | None, **declared: Any) -> Score:
+    """The mean of one slot, which stands as the actual."""
+    metric = plain_metric(
+        name,
+        lambda rows, term: rows.mean(term),
+        inputs={"term": Input("actual")},
+        loss=RowLoss(),
+        **declared,
+    )
+    return Score(metric, {("term",): slot}, weights)

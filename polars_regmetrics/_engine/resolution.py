@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
-from .._core.definition import Definition
+from .._core.definition import Binding, Definition
 from .._core.inputs import Column, Shape, as_expr, as_floats, is_number, listed
 from .._core.metric import Metric, resolve
 from .._core.warning import warn
@@ -122,7 +122,7 @@ def request_for(
     if isinstance(predicted, Long):
         layout = Layout(_names(keys), None, names_models=True)
         own, carry["row"] = _read_long(reader, predicted, scores), predicted.row
-        if not isinstance(baseline, str | int | None):
+        if isinstance(baseline, pl.Expr | pl.Series):
             raise TypeError("with `rm.long`, `baseline` is the name of one of the models")
         baseline = None if baseline is None else str(baseline)
     else:
@@ -149,12 +149,17 @@ def request_for(
     )
 
 
-def _check_arguments(frame: object, carry: Mapping[str, Column | None]) -> None:
+def check_frame(role: str, frame: object) -> None:
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
+        cure = "; convert it with `pl.from_pandas`" if kind.startswith("pandas") else ""
         raise TypeError(
-            f"`frame` must be a Polars DataFrame or LazyFrame, not {type(frame).__module__}."
-            f"{type(frame).__name__}; convert a pandas frame with `pl.from_pandas`"
+            f"`{role}` must be a Polars DataFrame or LazyFrame of rows, not {kind}{cure}"
         )
+
+
+def _check_arguments(frame: object, carry: Mapping[str, Column | None]) -> None:
+    check_frame("frame", frame)
     features = listed(carry.get("features"))
     if not all(as_expr(feature, "features").meta.is_column_selection() for feature in features):
         raise TypeError("`features` must be columns: add a computed one with `with_columns` first")
@@ -164,11 +169,7 @@ def _check_arguments(frame: object, carry: Mapping[str, Column | None]) -> None:
 
 def require_order(request: Request) -> None:
     (time,) = request.carried["order_by"]
-    check_sorts_in_time(request.sources[time].dtype)
-
-
-def check_sorts_in_time(dtype: pl.DataType) -> None:
-    if dtype in (pl.String, pl.Categorical):
+    if request.sources[time].dtype in (pl.String, pl.Categorical):
         raise TypeError(
             "`order_by` is text, which may not sort in time order: convert it with "
             "`.str.to_date()` or the like"
@@ -184,7 +185,7 @@ def _keys(reader: _Reader, by: Columns | None) -> list[_Found]:
 
 def _carry(reader: _Reader, role: str, value: Column) -> list[str]:
     found = [reader.one(role, value)] if role in _ONE_COLUMN else reader.find(role, value)
-    if not found and listed(value):
+    if not found and (listed(value) or role == "per"):
         raise ValueError(f"`{role}` matches no column")
     shape: Shape | None = "number" if role == "per_weights" else None
     return [reader.keep(f":{role} {i}", column, shape) for i, column in enumerate(found)]
@@ -227,12 +228,13 @@ def _read_wide(
     for model, found in models.items():
         _keep_prediction(reader, own_column(PREDICTED, model), found, scores)
     own, names = [PREDICTED], _names([*models.values()])
-    for slot, option, value in _column_options(scores):
+    for slot, option, (declared, value) in _column_options(scores):
         if isinstance(value, str) and TEMPLATE in value:
             columns = [reader.one(option, value.replace(TEMPLATE, name)) for name in names]
         else:
             columns = reader.find(option, value)
             by_name = not isinstance(value, list | tuple) and _expands(value, option)
+            by_name &= len(columns) > 1 or declared.owner == "model"
             order = assign(option, _names(columns), names, by_name)
             if order is None:
                 reader.keep(slot, columns[0], "number")
@@ -249,7 +251,7 @@ def _read_long(reader: _Reader, predicted: Long, scores: Sequence[Score]) -> tup
     reader.keep(MODEL, _Found(source, model.cast(pl.String)))
     _keep_prediction(reader, PREDICTED, reader.one("predicted", predicted.predicted), scores)
     own = [PREDICTED]
-    for slot, option, value in _column_options(scores):
+    for slot, option, (_, value) in _column_options(scores):
         if isinstance(value, str) and TEMPLATE in value:
             raise ValueError(
                 f"with `rm.long`, `{option}` is read from each model's own rows: name its one "
@@ -265,12 +267,12 @@ def _keep_prediction(reader: _Reader, name: str, found: _Found, scores: Sequence
         reader.keep(name, found, shape)
 
 
-def _column_options(scores: Sequence[Score]) -> list[tuple[str, str, Column]]:
-    """The slot, name and value of each option that is a column."""
+def _column_options(scores: Sequence[Score]) -> list[tuple[str, str, Binding]]:
+    """The slot, name and binding of each option that is a column."""
     return [
-        (score.slots[path], str(path[0]), column)
+        (score.slots[path], str(path[0]), binding)
         for score in scores
-        for path, (_, column) in score.metric.column_options.items()
+        for path, binding in score.metric.column_options.items()
         if path in score.slots
     ]
 
@@ -279,7 +281,7 @@ def _counts(scores: Sequence[Score]) -> dict[str, Sequence[str]]:
     """`n` counts the rows that are scored. If metrics read different columns, each has a count."""
 
     def read(score: Score) -> set[str]:
-        options = {slot: str(value) for slot, _, value in _column_options([score])}
+        options = {slot: str(value) for slot, _, (_, value) in _column_options([score])}
         return {options.get(slot, slot) for slot in score.inputs}
 
     if scores and all(read(score) == read(scores[0]) for score in scores):

@@ -5,12 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from .._core.definition import Definition, RowLoss, plain_metric
-from .._core.inputs import Input
 from .._core.population import count_of
 from .._core.warning import counted, warn
 from .layout import MODEL
-from .plan import ACTUAL, Score, events
+from .plan import ACTUAL, events, mean_of
 from .request import Request
 from .results import inspected
 from .scan import values
@@ -46,10 +44,11 @@ def per_unit(
     slots = {name: unit_score(name) for name in request.names}
     scored = pl.when(combine(pl.col(slot).is_not_null() for slot in slots.values())).then(1.0)
     rows = table.rename(slots).with_columns(scored.alias(_SCORED))
-    scores = tuple(
-        Score(_mean_of(score.metric), {("score",): slots[score.name]}, weights, (_SCORED,))
-        for score in request.scores
+    means = (
+        mean_of(slots[s.name], s.name, weights, direction=s.metric.direction, range=s.metric.range)
+        for s in request.scores
     )
+    scores = tuple(replace(mean, needs=(_SCORED,)) for mean in means)
     if request.has_one_model:
         rows = rows.drop(MODEL)
     return replace(
@@ -86,17 +85,6 @@ def with_row_counts(
 
 def count_columns(request: Request, *counts: str) -> list[str]:
     return [UNITS, *counts] if request.carried.get("per") else list(counts)
-
-
-def _mean_of(metric: Definition) -> Definition:
-    return plain_metric(
-        metric.name,
-        lambda rows, score: rows.mean(score),
-        inputs={"score": Input("actual")},
-        direction=metric.direction,
-        range=metric.range,
-        loss=RowLoss(),
-    )
 
 
 def _warn_of_null_units(

@@ -54,7 +54,7 @@ def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
             f"{name} rests on the most extreme row, so its change is not a sum over segments: use "
             "a metric such as 'mae' or 'rmse'"
         )
-    weights = np.nan_to_num([floats(period[state.columns("weight")[0]]) for period in periods])
+    weights = np.nan_to_num([floats(period[state.weight]) for period in periods])
     shares = weights / weights.sum(axis=1, keepdims=True)
     centres = {mean: floats(ends[mean]).mean() for mean in state.columns("mean")}
     levels = {moment: _additive(state, moment, periods, centres, shares) for moment in moments}

@@ -12,10 +12,11 @@ import polars as pl
 from scipy import special
 
 from .._core.direction import Direction
-from .estimates import MIN_ROWS, Estimates
+from .bootstrap import is_stable
+from .estimates import Estimates
 from .pulls import ID, jackknifed, share
 from .slopes import floats
-from .spread import EXTREME, FEW, UNSTABLE, Array, Spread, because, from_power_sums, significance
+from .spread import EXTREME, UNSTABLE, Array, Spread, because, from_power_sums, significance
 
 _SIMULATIONS = 10_000
 
@@ -34,8 +35,10 @@ class _Moments:
     def __init__(self, segments: int, models: int) -> None:
         self.draws, self.shares = np.zeros((2, segments))
         self.largest = np.zeros((segments, models))
+        # By the two powers: of the row's model, and of the column's.
         self.products = {
-            p: np.zeros((segments, models, models)) for p in ("10", "11", "21", "31", "22")
+            p: np.zeros((segments, models, models))
+            for p in ((1, 0), (1, 1), (2, 1), (3, 1), (2, 2))
         }
 
     def add(self, segment: int, pulls: Array, shares: Array) -> None:
@@ -43,9 +46,9 @@ class _Moments:
         self.shares[segment] += shares @ shares
         self.largest[segment] = np.maximum(self.largest[segment], abs(pulls).max(axis=0))
         squares = pulls * pulls
-        powers = {"0": np.ones_like(pulls), "1": pulls, "2": squares, "3": squares * pulls}
-        for pair, sums in self.products.items():
-            sums[segment] += powers[pair[0]].T @ powers[pair[1]]
+        powers = (np.ones_like(pulls), pulls, squares, squares * pulls)
+        for (i, j), sums in self.products.items():
+            sums[segment] += powers[i].T @ powers[j]
 
     def of_differences(self) -> list[Array]:
         """The sums of the first four powers of each model's pull less each other's."""
@@ -55,10 +58,10 @@ class _Moments:
             return np.broadcast_to(np.diagonal(sums, axis1=1, axis2=2)[..., None], sums.shape)
 
         halves = (
-            p["10"],
-            own(p["11"]) - p["11"],
-            own(p["21"]) - 3 * p["21"],
-            own(p["22"]) - 4 * p["31"] + 3 * p["22"],
+            p[1, 0],
+            own(p[1, 1]) - p[1, 1],
+            own(p[2, 1]) - 3 * p[2, 1],
+            own(p[2, 2]) - 4 * p[3, 1] + 3 * p[2, 2],
         )
         return [
             (half + (-1) ** power * half.swapaxes(1, 2)).ravel()
@@ -95,6 +98,8 @@ def best_set(estimates: Estimates) -> BestSet:
     )
     if estimates.scores[names[0]].metric.direction == Direction.ZERO:
         spread = _whatever_the_signs(estimates, spread, models)
+    if not estimates.request.merges:
+        spread = estimates.needing_rows(spread)
     spread = estimates.with_events(spread, models**2)
     found = significance(spread.borrowing(np.tile(np.arange(models**2), segments)), alpha / 2)
     shape = (segments, models, models)
@@ -131,16 +136,12 @@ def _moments(
                 batch.ids, values, batch.draws, batch.freedom, strict=True
             ):
                 gaps = np.nan_to_num(own - own[:, [best[i]]], posinf=0, neginf=0)
-                reason[i] = "" if np.isfinite(own[:, best[i]]).mean() > 0.98 else UNSTABLE
-                moments.products["11"][i] = np.cov(gaps.T) * (draws / (draws - 1)) ** 2
+                reason[i] = "" if is_stable(own[:, best[i]]) else UNSTABLE
+                moments.products[1, 1][i] = np.cov(gaps.T) * (draws / (draws - 1)) ** 2
                 moments.largest[i] = gaps.std(axis=0)
                 moments.draws[i], moments.shares[i] = draws, 1 / (freedom + 1)
         size = abs(np.column_stack([floats(estimates.table[name]) for name in quantities]))
-        return (
-            moments,
-            size,
-            because(reason, (estimates.draws_are_rows & (moments.draws < MIN_ROWS), FEW)),
-        )
+        return moments, size, reason
     pulls, sizes, extremes = zip(*map(estimates.pull, quantities.values()), strict=True)
     weight, size = pulls[0].weight, np.column_stack(sizes)  # the models have the same rows
     wanted = {

@@ -106,13 +106,18 @@ def _ranges(starts: Array, sizes: Array) -> Array:
     return np.asarray(shifted + np.arange(len(shifted)))
 
 
+def is_stable(values: Array) -> Array:
+    """Whether nearly all resamples have a value."""
+    return np.asarray(np.isfinite(values).mean(axis=-1) >= 0.98)
+
+
 def standard_error(values: Array, freedom: Array) -> Array:
-    """The spread of each segment's resampled values; NaN if over 2% of them are no number."""
+    """The spread of each segment's resampled values; NaN unless they are stable."""
     known = np.ma.masked_invalid(values)
     variance = (known - known.min(axis=1)[:, None]).var(axis=1).filled(np.nan)
     with np.errstate(all="ignore"):
         error = np.sqrt(variance * (freedom + 1) / freedom)
-    return np.where(np.isfinite(values).mean(axis=1) >= 0.98, error, np.nan)
+    return np.where(is_stable(values), error, np.nan)
 
 
 def percentiles(values: Array, freedom: Array, tail: float) -> tuple[Array, Array]:

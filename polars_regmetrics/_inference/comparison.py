@@ -7,7 +7,7 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._engine.confidence import Confidence
-from .._engine.layout import MODEL
+from .._engine.layout import MODEL, cast_key
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.results import collect
 from .estimates import Estimates
@@ -209,9 +209,7 @@ def difference_between(
 ) -> pl.DataFrame:
     """The `Test` of the one score's change, for the rows that both have. `types` are the keys'."""
     labels = (
-        e.table.select(
-            pl.col(k).cast(pl.String if t == pl.Enum else t).cast(t) for k, t in types.items()
-        ).with_row_index(side)
+        e.table.select(cast_key(k, t) for k, t in types.items()).with_row_index(side)
         for e, side in ((before, ":before"), (after, ":after"))
     )
     both = next(labels).join(next(labels), list(types), nulls_equal=True)

@@ -61,11 +61,16 @@ class Estimates:
     def draws_are_rows(self) -> bool:
         return not (self.request.carried.get("cluster") or self.request.carried.get("per"))
 
+    def needing_rows(self, spread: Spread) -> Spread:
+        """The spread for an interval or a bootstrap, which need more single rows than a test."""
+        few = self.draws_are_rows & (spread.draws < MIN_ROWS)
+        return replace(spread, reason=because(spread.reason, (few, FEW)))
+
     def loss_column(self, name: str) -> str | None:
         """The column of the mean loss that a score follows, if it follows one."""
         score = self.scores[name]
         follows = score.merges and score.metric.row_loss is not None
-        return self.plan.states[name].columns("mean")[0] if follows else None
+        return self.plan.states[name].loss if follows else None
 
     def loss(self, name: str) -> pl.Expr:
         return pl.when(pl.col(name).is_not_nan()).then(pl.col(str(self.loss_column(name))))
@@ -110,7 +115,7 @@ class Estimates:
                 if np.nan_to_num(along[c]).any()
             }
         is_extreme = rests_on_extreme(formula, self.partials, extremes) | (not moments)
-        return Pull(states[0].columns("weight")[0], scaled), size, is_extreme
+        return Pull(states[0].weight, scaled), size, is_extreme
 
     def draws(self, wanted: Mapping[str, Pull]) -> pl.LazyFrame:
         return pulls.draws(self.request, self.keys, self.plan, self.partials, wanted)
@@ -181,7 +186,7 @@ class Estimates:
             spread = symmetric(
                 self._estimate(quantities[name]), error, np.asarray(size), draws, freedom
             )
-            few = self.draws_are_rows & (draws < MIN_ROWS)
+            spread, few = self.needing_rows(spread), np.zeros(len(draws), dtype=bool)
             # No resample reaches past the sample, and a tail quantile often lies there.
             for level in (q for s in self._read(quantities[name]) for q in s.metric.state.levels):
                 few |= (level != 0.5) & (

@@ -116,32 +116,50 @@ def power_sums(
     # Single rows without weights have equal shares, which are quicker to apply to the sums.
     are_equal = request.weights is None and not request.carried.get("cluster")
     columns: dict[str, pl.Expr] = {}
-    scaled: dict[str, pl.Expr] = {}
     for name, pull in pulls.items():
-        h, distance, count = pl.col(share(pull.weight)), pl.col(own(name)), pl.col(pull.weight)
-        x = distance if are_equal else jackknifed(name, pull)
-        powers = (x, x * x, x * x * x, (x * x) * (x * x))
-        columns |= {f"{name} {i}": power.sum() for i, power in enumerate(powers, 1)}
-        counts = {f"{pull.weight} draws": count_of(h > 0), f"{pull.weight} shares": (h * h).sum()}
+        distance = pl.col(own(name))
+        # Distances from a mean add up to 0, so their first power is not needed.
+        columns |= (
+            _powers(name, distance, (2, 3, 4)) if are_equal else _of_draws(name, pull, for_tests)
+        )
         if for_tests:
             columns |= {f"{name} low": distance.min(), f"{name} high": distance.max()}
-        if are_equal:
-            del columns[f"{name} 1"]  # distances from a mean add up to 0
-            scaled |= {f"{name} {i}": pl.col(f"{name} {i}") / (count - 1) ** i for i in (2, 3, 4)}
-            scaled |= {
-                f"{name} 1": pl.lit(0.0),
-                **dict(zip(counts, (count, 1 / count), strict=True)),
-            }
-            if for_tests:
-                scaled[f"{name} largest"] = pl.max_horizontal(
-                    -pl.col(f"{name} low"), f"{name} high"
-                ) / (count - 1)
-        else:
-            columns |= counts | ({f"{name} largest": x.abs().max()} if for_tests else {})
         if for_tests and request.weights is not None:
-            columns |= {f"{name} even {i}": distance.pow(i).sum() for i in range(1, 4)}
+            columns |= _powers(f"{name} even", distance, (1, 2, 3))
     known = partials.select({pull.weight for pull in pulls.values()}).with_row_index(ID)
     if known.height == 1:
-        return known.hstack(collect(rows.select(**columns))).with_columns(**scaled)
-    sums = collect(rows.group_by(ID).agg(**columns))
-    return known.join(sums, ID, "left", maintain_order="left").with_columns(**scaled)
+        sums = known.hstack(collect(rows.select(**columns)))
+    else:
+        sums = known.join(
+            collect(rows.group_by(ID).agg(**columns)), ID, "left", maintain_order="left"
+        )
+    for name, pull in pulls.items() if are_equal else ():
+        sums = sums.with_columns(**_with_equal_shares(name, pull, for_tests))
+    return sums
+
+
+def _powers(name: str, x: pl.Expr, powers: Sequence[int]) -> dict[str, pl.Expr]:
+    products = {1: x, 2: x * x, 3: x * x * x, 4: (x * x) * (x * x)}  # quicker than `pow`
+    return {f"{name} {power}": products[power].sum() for power in powers}
+
+
+def _of_draws(name: str, pull: Pull, for_tests: bool) -> dict[str, pl.Expr]:
+    h, x = pl.col(share(pull.weight)), jackknifed(name, pull)
+    counts = {f"{pull.weight} draws": count_of(h > 0), f"{pull.weight} shares": (h * h).sum()}
+    largest = {f"{name} largest": x.abs().max()} if for_tests else {}
+    return _powers(name, x, (1, 2, 3, 4)) | counts | largest
+
+
+def _with_equal_shares(name: str, pull: Pull, for_tests: bool) -> dict[str, pl.Expr]:
+    """What `_of_draws` gives, from the sums of the distances."""
+    count = pl.col(pull.weight)
+    columns = {f"{name} {i}": pl.col(f"{name} {i}") / (count - 1) ** i for i in (2, 3, 4)}
+    if for_tests:
+        columns[f"{name} largest"] = pl.max_horizontal(-pl.col(f"{name} low"), f"{name} high") / (
+            count - 1
+        )
+    return columns | {
+        f"{name} 1": pl.lit(0.0),
+        f"{pull.weight} draws": count,
+        f"{pull.weight} shares": 1 / count,
+    }

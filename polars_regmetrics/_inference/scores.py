@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from .._core.monotony import is_not_negative
 from .._core.warning import counted, warn
 from .estimates import MIN_ROWS, Estimates
 from .slopes import floats
-from .spread import FEW, UNSTABLE, Array, Interval, Spread, because, blank, interval, share_interval
+from .spread import UNSTABLE, Array, Interval, Spread, because, blank, interval, share_interval
 
 
 class Scale(NamedTuple):
@@ -61,10 +60,7 @@ def intervals(estimates: Estimates, names: Sequence[str]) -> dict[str, Interval]
     quantities = {name: scale_of(estimates, name).quantity for name in names}
     found = {}
     for name, spread in estimates.spreads(quantities, for_tests=False).items():
-        few = estimates.draws_are_rows & (spread.draws < MIN_ROWS)
-        lower, upper, reason = _interval(
-            estimates, name, replace(spread, reason=because(spread.reason, (few, FEW)))
-        )
+        lower, upper, reason = _interval(estimates, name, estimates.needing_rows(spread))
         found[name] = Interval(*on_own_scale(estimates, name, lower, upper), reason)
     return found
 

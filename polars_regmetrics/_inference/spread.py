@@ -130,21 +130,21 @@ class Spread:
             error = np.hypot(self.error, other.error)
             a, b = (np.where(error > 0, side.error / error, 0.5**0.5) for side in (self, other))
             return Spread(
-                self.estimate - other.estimate,
-                error,
-                self.size + other.size,
-                np.minimum(self.draws, other.draws),
-                np.minimum(self.freedom, other.freedom),
-                a**3 * self.least_skew - b**3 * other.most_skew,
-                a**3 * self.most_skew - b**3 * other.least_skew,
-                a**3 * self.usual_skew - b**3 * other.usual_skew,
-                a**3 * self.own_skew - b**3 * other.own_skew,
-                a**4 * self.wobble + b**4 * other.wobble,
-                np.maximum(self.largest, other.largest),
-                np.zeros(len(error), dtype=bool),
-                self.eventless | other.eventless,
-                self.sparse | other.sparse,
-                np.where(self.reason == "", other.reason, self.reason),
+                estimate=self.estimate - other.estimate,
+                error=error,
+                size=self.size + other.size,
+                draws=np.minimum(self.draws, other.draws),
+                freedom=np.minimum(self.freedom, other.freedom),
+                least_skew=a**3 * self.least_skew - b**3 * other.most_skew,
+                most_skew=a**3 * self.most_skew - b**3 * other.least_skew,
+                usual_skew=a**3 * self.usual_skew - b**3 * other.usual_skew,
+                own_skew=a**3 * self.own_skew - b**3 * other.own_skew,
+                wobble=a**4 * self.wobble + b**4 * other.wobble,
+                largest=np.maximum(self.largest, other.largest),
+                unanimous=np.zeros(len(error), dtype=bool),
+                eventless=self.eventless | other.eventless,
+                sparse=self.sparse | other.sparse,
+                reason=np.where(self.reason == "", other.reason, self.reason),
             )
 
 
@@ -157,8 +157,11 @@ def symmetric(estimate: Array, error: Array, size: Array, draws: Array, freedom:
         (~(draws >= MIN_DRAWS), FEW),
         (~(freedom >= 1), UNEVEN),
     )
-    skews, no = (zero,) * 4, zero > 0
-    return Spread(estimate, error, size, draws, freedom, *skews, zero, error, no, no, no, reason)
+    skews = dict.fromkeys(("least_skew", "most_skew", "usual_skew", "own_skew", "wobble"), zero)
+    flags = dict.fromkeys(("unanimous", "eventless", "sparse"), zero > 0)
+    return Spread(
+        estimate, error, size, draws, freedom, largest=error, reason=reason, **skews, **flags
+    )
 
 
 def from_power_sums(

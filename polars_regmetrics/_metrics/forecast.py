@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from .._core.definition import RowLoss
-from .._core.inputs import POINT, PREDICTION, SHARED, Column
+from .._core.inputs import POINT, SHARED, Column
 from .._core.metric import built_in, resolve
 from .._core.options import Rule
 from .._core.rows import Reducer, root
@@ -24,7 +24,7 @@ _SCALED: dict[str, Any] = {
 def _scores_a_point(metric: Any) -> bool:
     inner = resolve(metric)
     is_shared = all("{model}" not in str(value) for value in inner.options.values())
-    return inner.direction == "lower" and inner.prediction == PREDICTION and is_shared
+    return inner.direction == "lower" and inner.predicts_a_number and is_shared
 
 
 _A_LOSS = Rule(

@@ -130,7 +130,7 @@ def interval_score(
 @built_in(
     FAMILY,
     loss=RowLoss(),
-    inputs={"actual": ACTUAL, "quantiles": Input("model", "levels")},
+    inputs={"actual": ACTUAL, "quantiles": Input("model", levels=True)},
     rules={"quantiles": _LEVELS, "part": one_of("overprediction", "underprediction", "dispersion")},
 )
 def weighted_interval_score(

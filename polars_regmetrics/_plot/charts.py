@@ -89,7 +89,7 @@ def ranks(board: pl.DataFrame, metric: str) -> Chart:
         lower="mean_rank_lower" if by_rank else none,
         upper="mean_rank_upper" if by_rank else none,
     )
-    note = "Models whose lines do not overlap differ in rank" if by_rank else ""
+    note = "Colour tests the mean score; lines test the mean rank" if by_rank else ""
     return dots(
         table,
         f"Models by {metric}, best first",

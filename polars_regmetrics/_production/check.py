@@ -10,7 +10,7 @@ from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
-from .._core.options import FRACTION, NOT_NEGATIVE, number
+from .._core.options import FRACTION, number
 from .._engine.confidence import Confidence
 from .._engine.layout import LEVEL, MODEL
 from .._engine.pairing import against_baseline, widened
@@ -19,6 +19,7 @@ from .._engine.resolution import AnyFrame, Columns, request_for
 from .rules import Outcome, baseline_rules, data_rules, limit_rules
 from .verdict import COLUMNS, FAIL, Check
 
+_MARGIN = number("a share from 0 to 1, such as 0.02 for 2%", FRACTION.holds)
 _A_NUMBER = number("a finite number", lambda _: True)
 
 
@@ -75,25 +76,26 @@ def check(
     Check failed: 1 of 2 rules.
       fail  baseline, on all rows: rmse is 33,781.2 against 27,695 for 'boosting', not shown ...
     """
-    NOT_NEGATIVE.check("margin", margin)
+    _MARGIN.check("margin", margin)
     FRACTION.check("max_missing", max_missing)
     if margin and baseline is None:
         raise ValueError("`margin` is a share of the baseline's value: pass `baseline` with it")
     options, limited = Confidence.at(confidence), _limits(limits)
-    chosen = [resolve(metric), *(definition for definition, _ in limited)]
-    for definition in chosen[baseline is None :]:
-        if definition.direction == Direction.NEITHER:
-            raise ValueError(
-                f"`check` needs to know which way is worse, and {definition.name} does not "
-                "say: use "
-                "a score such as `interval_score`, or a loss of your own such as the share "
-                "of misses"
-            )
-    carry = {"per": per, "per_weights": per_weights, "cluster": cluster}
+    main = resolve(metric) if baseline is None else _directed(metric)
+    metrics = [definition for definition, _ in limited]
     # With limits alone, the default metric is no part of the gate, and may not suit the columns.
-    chosen = chosen[1:] if baseline is None and limited and metric == "rmse" else chosen
+    if baseline is not None or not limited or metric != "rmse":
+        metrics.append(main)
+    carry = {"per": per, "per_weights": per_weights, "cluster": cluster}
     request = request_for(
-        frame, actual, predicted, by=by, weights=weights, metrics=chosen, baseline=baseline, **carry
+        frame,
+        actual,
+        predicted,
+        by=by,
+        weights=weights,
+        metrics=metrics,
+        baseline=baseline,
+        **carry,
     )
     request.layout.check_names(COLUMNS, totals=True)
     models = [model for model in request.models() if model != request.baseline]
@@ -105,13 +107,11 @@ def check(
         request = widened(request, "check")
     candidates = request if request.is_long else request.only(*models)
     outcomes = list(data_rules(candidates, max_missing))
-    for score, (_, limit) in zip(
-        request.scores[len(chosen) - len(limited) :], limited, strict=True
-    ):
+    for score, (_, limit) in zip(request.scores, limited, strict=False):
         outcomes += limit_rules(candidates, score, limit, options)
     if baseline is not None:
-        paired = against_baseline(request.with_score(request.scores[0]), "check")
-        outcomes += baseline_rules(paired, chosen[0].name, float(margin), max_missing, options)
+        paired = against_baseline(request.with_score(request.scores[-1]), "check")
+        outcomes += baseline_rules(paired, main.name, float(margin), max_missing, options)
     return _outcome(request, outcomes)
 
 
@@ -140,4 +140,13 @@ def _limits(limits: Mapping[Any, float] | None) -> list[tuple[Definition, float]
         raise TypeError("`limits` maps metrics to numbers, as in `{'mae': 5, 'r2': 0.8}`")
     for limit in (limits or {}).values():
         _A_NUMBER.check("limits", limit)
-    return [(resolve(metric), float(limit)) for metric, limit in (limits or {}).items()]
+    return [(_directed(metric), float(limit)) for metric, limit in (limits or {}).items()]
+
+
+def _directed(metric: str | Metric[...]) -> Definition:
+    if (definition := resolve(metric)).direction == Direction.NEITHER:
+        raise ValueError(
+            f"`check` needs to know which way is worse, and {definition.name} does not say: use "
+            "a score such as `interval_score`, or a loss of your own such as the share of misses"
+        )
+    return definition

@@ -6,6 +6,7 @@ import polars as pl
 
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
+from .._core.warning import warn
 from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.layout import LEVEL, MODEL
@@ -14,6 +15,7 @@ from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
 from .._summaries.contents import Contents, merged
+from .._summaries.description import describe_metric
 from .._summaries.summary import Summary, contents_for, contents_of
 
 _VALUES = ("n_before", "n_after", "value_before", "value_after", "difference")
@@ -74,8 +76,12 @@ def explain_change(
             raise TypeError(
                 "pass two frames with their columns, or two summaries with no column arguments"
             )
-        name = metric if isinstance(metric, str) else metric.name
-        both = _aligned([contents_of(period).of_metric(name) for period in periods], by)  # type: ignore[arg-type]
+        both = _aligned([_of_metric(contents_of(period), metric) for period in periods], by)  # type: ignore[arg-type]
+        if by is None and both[0].layout.keys and not _share_a_segment(*both):
+            warn(
+                "No segment is in both summaries, so the whole change is `mix`. If a key such as "
+                "the day tells the periods apart, name the other keys in `by`."
+            )
         table, columns = _split(*both), [*_VALUES, *_PARTS]
         layout = both[0].layout
     else:
@@ -127,6 +133,21 @@ def change(
     if warns:
         warn_of(unjudged(table.filter(pl.col("difference").is_finite())["reason"], "difference"))
     return table
+
+
+def _of_metric(contents: Contents, metric: str | Metric[...]) -> Contents:
+    one = contents.of_metric(metric if isinstance(metric, str) else metric.name)
+    (stored,) = one.about["metrics"].values()
+    if not isinstance(metric, str) and (asked := describe_metric(resolve(metric))) != stored:
+        raise ValueError(
+            f"the summary holds {metric.name} with other options: {stored} against {asked}"
+        )
+    return one
+
+
+def _share_a_segment(before: Contents, after: Contents) -> bool:
+    shared = before.partials.join(after.partials, before.layout.keys, "semi", nulls_equal=True)
+    return bool(shared.height) or before.partials.is_empty() or after.partials.is_empty()
 
 
 def _aligned(periods: Sequence[Contents], by: Columns | None) -> tuple[Contents, Contents]:

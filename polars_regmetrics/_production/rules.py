@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .._core.direction import Direction
-from .._core.inputs import PREDICTION
 from .._core.warning import counted
 from .._engine import scan
 from .._engine.confidence import Confidence
@@ -21,7 +20,7 @@ from .._engine.units import per_unit, with_row_counts
 from .._tables.audit import causes
 from .verdict import FAIL, NOT_TESTED, PASS
 
-_LEAST_COMPARED = 0.5  # share of the rows with an actual
+_LEAST_COMPARED = 0.5  # share of the rows with an actual, below which a rule proves nothing
 
 
 class Outcome(NamedTuple):
@@ -47,7 +46,12 @@ def data_rules(request: Request, max_missing: float) -> Iterator[Outcome]:
     # In a log without `row`, a model lacks at least the rows that another has.
     labelled = max(table[LABELLED])
     scores = tuple(score.named(f":{i}") for i, score in enumerate(request.scores))
-    table = table.join(_whole(replace(request, scores=scores)), MODEL, suffix=" scored")
+    every = replace(
+        request,
+        scores=scores,
+        counts={"n": list(dict.fromkeys(s for score in scores for s in score.inputs))},
+    )
+    table = table.join(_whole(every), MODEL, suffix=" scored")
     for row in table.sort(MODEL).iter_rows(named=True):
         if not labelled:
             yield Outcome(row, "data", None, max_missing, FAIL, "no row has an actual")
@@ -60,6 +64,13 @@ def data_rules(request: Request, max_missing: float) -> Iterator[Outcome]:
             _fault(request, row[MODEL], score, row[f":{i}"])
             for i, score in enumerate(request.scores)
         ]
+        scored = row["n scored"]
+        if scored < row["n"]:
+            reason += (
+                f"; {row['n'] - scored:,} more lack a scale, a weight or a score of their unit"
+            )
+        if not any(faults) and scored < min(_LEAST_COMPARED, 1 - max_missing) * labelled:
+            faults = [f"only {counted(scored, 'row')} can be scored: {reason}"]
         if share > max_missing:
             faults = [
                 f"{reason} ({100 * share:.3g}%; at most {100 * max_missing:.3g}% may lack one)"
@@ -78,7 +89,7 @@ def _fault(request: Request, model: str, score: Score, value: float | None) -> s
 
 def _rows_of_spoilt_units(request: Request, model: str) -> int:
     """Units leave an average if they have no score. If perfect predictions had one, that counts."""
-    scores = [score for score in request.scores if score.metric.prediction == PREDICTION]
+    scores = [score for score in request.scores if score.metric.predicts_a_number]
     if not scores or not (unit := request.carried.get("per")):
         return 0
     pairs = [
@@ -176,7 +187,8 @@ def baseline_rules(
 
 
 def _whole(request: Request) -> pl.DataFrame:
-    return collect(scan.values(per_unit(request, []), [])).sort(MODEL)
+    units = per_unit(request, [], paired=True)
+    return collect(with_row_counts(scan.values(units, []), request, units, [])).sort(MODEL)
 
 
 def _of_segment(row: Mapping[str, Any], beyond: str) -> tuple[str, str]:
@@ -187,7 +199,10 @@ def _of_segment(row: Mapping[str, Any], beyond: str) -> tuple[str, str]:
 
 
 def _untested(row: Mapping[str, Any]) -> str:
-    return f"which could not be tested, because {row['reason']}" if row["reason"] else ""
+    from .._inference.spread import SKEWED
+
+    cure = " (use more data, or a metric such as mae)" if row["reason"] == SKEWED else ""
+    return f"which could not be tested, because {row['reason']}{cure}" if row["reason"] else ""
 
 
 def _number(value: float | None) -> str:

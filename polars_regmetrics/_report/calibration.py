@@ -33,8 +33,7 @@ def _of_the_mean(study: Study) -> Section:
     table = calibration_table(model, 10, study.confidence)
     explanation = (
         f"The rows are sorted into ranges by what {study.who} predicts. Where it is right on "
-        "average, the mean "
-        "actual equals the mean prediction, and the dot lies on the dashed line."
+        "average, the mean actual equals the mean prediction, and the dot lies on the dashed line."
     )
     title = f"Ranges of the prediction, with {study.level} intervals"
     drawn = [

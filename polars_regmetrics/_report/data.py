@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from .._core.definition import plain_metric
 from .._core.population import count_of
 from .._core.warning import counted
 from .._engine import scan
 from .._engine.layout import MODEL
-from .._engine.plan import ACTUAL
+from .._engine.plan import ACTUAL, EVENTS, events
 from .._engine.results import collect
 from .._plot.formatting import label, percent, printable, quoted
 from .._tables.audit import causes
@@ -19,9 +18,6 @@ from .wording import introduced
 
 _LISTED = 100
 _FOLLOW_THE_MEDIAN = ("mae", "wape", "mase", "median_ae")
-_ZEROS = plain_metric(
-    "zeros", lambda rows, actual, predicted: rows.mean((actual == 0).cast(pl.Float64))
-)
 
 
 def data(study: Study) -> Section:
@@ -121,8 +117,14 @@ def _missing(study: Study) -> Iterator[Finding]:
 
 def _mostly_zero(study: Study) -> Iterator[Finding]:
     if study.leader is not None and study.metric.identity in _FOLLOW_THE_MEDIAN:
-        share = collect(scan.values(study.rows_of_leader.scoring(_ZEROS), []))["zeros"].item()
-        if share is not None and share > 0.5:
+        model = study.rows_of_leader
+        share = (
+            1
+            - collect(scan.values(model.with_score(events(model.weights, study.score.inputs)), []))[
+                EVENTS
+            ].item()
+        )
+        if share > 0.5:
             yield Finding(
                 "data",
                 f"{percent(share)} of the actuals are 0, so {study.name} favours a model that "

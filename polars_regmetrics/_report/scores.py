@@ -67,8 +67,8 @@ def _findings(study: Study) -> Iterator[Finding]:
     )
     if unscored:
         opening = (
-            f"{quoted(*unscored)} could not be scored, so no model can be called the best. Of the "
-            "rest, "
+            f"{quoted(*unscored)} could not be scored, so no model can be called the best. "
+            "Of the rest, "
         )
         text = opening + (
             f"{study.who} leads: it {does}." if study.is_ranked else f"{study.who} {does}."

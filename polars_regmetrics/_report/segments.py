@@ -46,8 +46,8 @@ def segments(study: Study) -> Iterator[Section]:
         )
         explanation = (
             f"The chart and the verdicts are for {study.who}. A small segment often looks "
-            "extreme by chance, so one is "
-            "marked worse only if the gap is too large for that, given how many segments there are."
+            "extreme by chance, so one is marked worse only if the gap is too large for that, "
+            "given how many segments there are."
         )
         chart = charts.dots(drawn, title, study.name, note, at=overall)
         yield Section(

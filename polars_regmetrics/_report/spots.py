@@ -82,6 +82,6 @@ def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
     return Section(title, [Finding(kind, text, flagged=True)], explanation, [listing])
 
 
-def leaning(bias: float, doubt: float | None = None) -> str:
+def leaning(bias: float) -> str:
     """A mean of predicted minus actual, in words."""
-    return f"{number(abs(bias), doubt)} too {'high' if bias > 0 else 'low'}" if bias else "no bias"
+    return f"{number(abs(bias))} too {'high' if bias > 0 else 'low'}" if bias else "no bias"

@@ -5,7 +5,6 @@ from dataclasses import replace
 import polars as pl
 
 from .._core.direction import Direction
-from .._core.inputs import PREDICTION
 from .._core.warning import counted
 from .._diagnosis.reliability import claims_of
 from .._engine.confidence import Confidence
@@ -59,9 +58,8 @@ class Study:
     @property
     def is_point_forecast(self) -> bool:
         """Whether the predictions are meant to be right on average, unlike those of a quantile."""
-        return self.metric.prediction == PREDICTION and (
-            not claims_of(self.score) or "sd" in self.metric.inputs
-        )
+        is_quantile = any(claim.is_of_prediction for claim in claims_of(self.score))
+        return self.metric.predicts_a_number and not is_quantile
 
     @property
     def who(self) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 
 from .._core.inputs import as_expr, listed
 from .._core.metric import Metric, resolve
-from .._engine.layout import COUNTS, MODEL, Layout
+from .._engine.layout import COUNTS, MODEL, Layout, cast_key
 from .._engine.plan import ACTUAL, Plan, scores_of
 from .._engine.resolution import Columns
 from .._engine.results import collect
@@ -100,10 +100,7 @@ def merged(parts: Sequence[Contents], align: bool) -> Contents:
         types[key] = _widest(dtypes)
     tables = (
         part.partials.select(
-            *(
-                pl.col(key).cast(pl.String if dtype == pl.Enum else dtype).cast(dtype)
-                for key, dtype in types.items()
-            ),
+            *(cast_key(key, dtype) for key, dtype in types.items()),
             **part.columns_for(whole),
         )
         for part in parts

@@ -28,7 +28,7 @@ def describe(
         "keys": list(layout.key_names),
         "models": list(models) if layout.names_models else None,
         "columns": {role: [*names[role], *_computed(arguments.get(role))] for role in names},
-        "metrics": {score.name: _metric(score.metric) for score in request.scores},
+        "metrics": {score.name: describe_metric(score.metric) for score in request.scores},
     }
 
 
@@ -44,7 +44,7 @@ def restore_metrics(
         if name not in given:
             raise ValueError(f"it holds {name!r}, a metric of your own: pass that in `metrics=`")
         metrics.append(given[name])
-        if (found := _metric(resolve(given[name]))) != about:
+        if (found := describe_metric(resolve(given[name]))) != about:
             raise ValueError(
                 f"it was written with another formula or other options for {name!r}: "
                 f"{about!r} against {found!r}"
@@ -61,7 +61,7 @@ def _computed(value: Column) -> list[Any]:
     ]
 
 
-def _metric(metric: Definition) -> dict[str, Any]:
+def describe_metric(metric: Definition) -> dict[str, Any]:
     # A built-in option that is None may be newer than a stored file, and changes nothing.
     options = {
         k: _plain(v) for k, v in metric.arguments.items() if v is not None or not metric.family
@@ -74,7 +74,7 @@ def _metric(metric: Definition) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Definition):
-        return _metric(value)
+        return describe_metric(value)
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, pl.Expr):

@@ -38,7 +38,7 @@ def matching(source: Paths, options: StorageOptions = None) -> list[str]:
         found = (
             _remote(pattern, options) if is_url(pattern) else _local(os.path.expanduser(pattern))
         )
-        paths = sorted(set(filter(_is_data, found)))  # a glob may match a folder and its files too
+        paths = sorted(set(found))  # a glob may match a folder and its files too
     else:
         paths = [file for path in source for file in _files_at(os.path.expanduser(path))]
     if not paths:
@@ -52,7 +52,8 @@ def matching(source: Paths, options: StorageOptions = None) -> list[str]:
 def _local(pattern: str) -> list[str]:
     exact = os.path.exists(pattern)  # a name may hold brackets
     matches = [pattern] if exact else glob.glob(pattern, recursive=True)
-    return [os.path.normpath(file) for match in matches for file in _files_at(match)]
+    files = (os.path.normpath(file) for match in matches for file in _files_at(match))
+    return [file for file in files if exact or _is_data(file)]
 
 
 def _files_at(path: str) -> list[str]:
@@ -72,7 +73,7 @@ def _remote(url: str, options: StorageOptions) -> list[str]:
         for m, about in matches.items()
         for f in ([m] if about["type"] == "file" else system.find(m))
     )
-    return [system.unstrip_protocol(file) for file in files]
+    return [system.unstrip_protocol(file) for file in files if file == pattern or _is_data(file)]
 
 
 def _is_data(path: str) -> bool:

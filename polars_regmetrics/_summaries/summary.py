@@ -265,7 +265,7 @@ def read_summary(
     2.0
     """
     is_named = isinstance(source, str | os.PathLike)
-    items: Any = [source] if hasattr(source, "read") else source
+    items: Any = source if is_named else [source] if hasattr(source, "read") else list(source)  # type: ignore[arg-type]
     opened = [] if is_named else [item for item in items if hasattr(item, "read")]
     files = opened if opened and len(opened) == len(items) else matching(items, storage_options)
     own: list[Metric[...]] = [Metric(resolve(metric)) for metric in listed(metrics)]

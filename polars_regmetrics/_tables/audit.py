@@ -70,29 +70,38 @@ def audit(
     )
     for weight in request.carried.get("per_weights", ()):
         request = request.on(request.rows.filter(pl.col(weight).ne_missing(0)))
+    keys = {request.sources[key].label for key in request.keys}
     for unit in request.carried.get("per", ()):
-        request = request.with_key(request.sources[unit].name, pl.col(unit))
+        name, _, label = request.sources[unit]
+        if label not in keys:
+            request = request.with_key(
+                label if name in request.layout.key_names else name, pl.col(unit)
+            )
     request.layout.check_names(_COLUMNS)
     return request.layout.present(causes(request), _COLUMNS)
 
 
 def causes(request: Request) -> pl.DataFrame:
-    suspects = {score.name: list(_suspects(score)) for score in request.scores}
-    aggregates = [score.expression().alias(f":{score.name}") for score in request.scores]
-    for name, found in suspects.items():
-        aggregates += [suspect.rows.alias(f":{name} {i}") for i, suspect in enumerate(found)]
-    aggregates += [score.population().count().alias(f":{score.name} n") for score in request.scores]
-    is_odd = pl.any_horizontal(
-        ~pl.col(f":{name}").is_finite().fill_null(False) for name in suspects
+    scores = {f":metric {i}": score for i, score in enumerate(request.scores)}
+    suspects = {name: list(_suspects(score)) for name, score in scores.items()}
+    aggregates: dict[str, pl.Expr] = {}
+    for name, score in scores.items():
+        aggregates |= {name: score.expression(), f"{name} n": score.population().count()}
+        aggregates |= {f"{name} {i}": suspect.rows for i, suspect in enumerate(suspects[name])}
+    table = request.aggregate(
+        request.keys, (column.alias(name) for name, column in aggregates.items())
     )
-    table = request.aggregate(request.keys, aggregates)
     if not request.keys:
         table = request.layout.with_every_model(
-            table, [f":{name} {end}" for name in suspects for end in "0n"]
+            table, [f"{name} {end}" for name in scores for end in ("0", "n")]
         )
-    odd = collect(table.filter(is_odd))
+    odd = collect(
+        table.filter(pl.any_horizontal(~pl.col(list(scores)).is_finite().fill_null(False)))
+    )
     return pl.concat(
-        part for name, found in suspects.items() for part in _findings(request, odd, name, found)
+        part.with_columns(metric=pl.lit(score.name))
+        for name, score in scores.items()
+        for part in _findings(request, odd, name, suspects[name])
     )
 
 
@@ -127,14 +136,13 @@ def _findings(
     request: Request, odd: pl.DataFrame, name: str, suspects: list[_Suspect]
 ) -> Iterator[pl.DataFrame]:
     """For each cause, the segments to which it applies."""
-    value, explained = pl.col(f":{name}"), pl.lit(False)
+    value, explained = pl.col(name), pl.lit(False)
     is_null, is_bad = value.is_null(), ~value.is_finite()
 
     def finding(applies: pl.Expr, text: pl.Expr, rows: pl.Expr) -> pl.DataFrame:
         return odd.filter(applies).select(
             *request.keys,
             MODEL,
-            metric=pl.lit(name),
             value=value,
             cause=text,
             rows=rows.cast(pl.Int64),
@@ -142,12 +150,12 @@ def _findings(
 
     models = odd[MODEL].unique().cast(pl.String)
     for i, (cause, _, slot) in enumerate(suspects):
-        rows, text = pl.col(f":{name} {i}"), pl.lit(cause.text)
-        has_it = pl.col(f":{name} n") == 0 if cause == _NO_ROWS else rows > 0
+        rows, text = pl.col(f"{name} {i}"), pl.lit(cause.text)
+        has_it = pl.col(f"{name} n") == 0 if cause == _NO_ROWS else rows > 0
         applies = ((is_null if cause.gives_null else is_bad) & has_it).fill_null(False)
         if slot is not None:
             names = {model: repr(request.source(slot, model).name) for model in models}
             text = pl.col(MODEL).cast(pl.String).replace(names) + text
         explained |= applies
         yield finding(applies, text, rows)
-    yield finding((is_null | is_bad) & ~explained, pl.lit(_UNEXPLAINED), pl.col(f":{name} n"))
+    yield finding((is_null | is_bad) & ~explained, pl.lit(_UNEXPLAINED), pl.col(f"{name} n"))

@@ -52,6 +52,7 @@ def compare(
     folds
         The fold column of a cross-validation, or `[repeat, fold]`. The folds' scores are averaged
         and get the corrected t test of Nadeau and Bengio (2003), since they share training rows.
+        Repeats must be named, and first: otherwise the test is too sure.
     frame, actual, predicted, by, weights, confidence, cluster, per, per_weights, resamples, seed
         As for `evaluate`.
 

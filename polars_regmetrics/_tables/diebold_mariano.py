@@ -106,13 +106,13 @@ def _by_step(paired: Request, horizon: int, sign: int) -> pl.DataFrame:
     from .._inference.spread import ROUNDING
 
     (time,), plan = paired.carried["order_by"], paired.plan()
-    own, rival = (pl.col(plan.states[side].columns("mean")[0]) for side in (VALUE, BASELINE))
+    own, rival = (pl.col(plan.states[side].loss) for side in (VALUE, BASELINE))
     difference = pl.col(VALUE) - pl.col(BASELINE)
     is_rounding = ((own - rival).abs() <= ROUNDING * rival.abs()) & rival.is_finite()
     steps = scan.partials(paired, [*paired.keys, time], plan).with_columns(plan.expressions())
     ordered = collect(
         steps.with_columns(
-            weight=pl.col(plan.states[VALUE].columns("weight")[0]),
+            weight=pl.col(plan.states[VALUE].weight),
             gap=pl.when(difference.is_nan())
             .then(difference)
             .when(is_rounding)

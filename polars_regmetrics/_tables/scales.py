@@ -7,7 +7,7 @@ from .._core.options import POSITIVE, whole
 from .._engine.layout import Frame
 from .._engine.plan import ACTUAL
 from .._engine.request import Request
-from .._engine.resolution import AnyFrame, Columns, request_for, require_order
+from .._engine.resolution import AnyFrame, Columns, check_frame, request_for, require_order
 from .._engine.results import collect, inspected
 from .._metrics.scaling import naive_loss
 
@@ -61,6 +61,8 @@ def scales(
         whole(1).check("lag", lag)
     request = request_for(train, actual, actual, by=by, order_by=order_by, lag=lag)
     require_order(request)
+    if cutoffs is not None:
+        check_frame("cutoffs", cutoffs)
     layout, lazily = request.layout, isinstance(train, pl.LazyFrame)
     layout.check_names(["scale"] if cutoffs is None else ["cutoff", "scale"])
     losses = _losses(request, power, lazily)
@@ -92,8 +94,8 @@ def _losses(request: Request, power: float, lazily: bool) -> pl.LazyFrame:
         if again.height:
             raise ValueError(
                 f"the series {again.select(keys).row(0) if keys else ''} has the time "
-                f"{again['time'][0]} more than "
-                "once: drop the repeats, or add to `by` the columns that tell them apart"
+                f"{again['time'][0]} more than once: drop the repeats, or add to `by` the columns "
+                "that tell them apart"
             )
 
     ordered = inspected(rows.with_columns(series.alias(":series")), inspect, lazily=lazily)
@@ -109,7 +111,11 @@ def _at_cutoffs(request: Request, losses: pl.LazyFrame, cutoffs: pl.LazyFrame) -
     if absent := [name for name in (*names, "cutoff") if name not in schema]:
         raise ValueError(f"`cutoffs` must have the keys and a `cutoff` column, but lacks {absent}")
     clock, cutoff = losses.collect_schema()["time"], request.layout.with_key("cutoff").keys[-1]
-    if clock.is_temporal() != schema["cutoff"].is_temporal() or schema["cutoff"] == pl.String:
+    # A cutoff without a time zone would be read as UTC, and could see hours of the future.
+    kinds = {
+        (t.is_temporal(), bool(getattr(t, "time_zone", None))) for t in (clock, schema["cutoff"])
+    }
+    if len(kinds) > 1 or schema["cutoff"] == pl.String:
         raise TypeError(f"`cutoff` has type {schema['cutoff']}, but `order_by` has {clock}")
     losses, loss = losses.cache(), pl.col("loss")
     known = losses.select(
