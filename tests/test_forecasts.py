@@ -329,7 +329,7 @@ def test_the_best_set_agrees_with_arch():
     for seed in range(12):
         frame, models = contest(seed, [1, 1.02, 1.05, 1.1, 1.15, 1.3])
         theirs = MCS(
-            (frame[models] - 1).to_pandas().abs(),
+            abs(frame[models].to_numpy() - 1),
             size=0.05,
             reps=1000,
             block_size=1,
@@ -338,7 +338,7 @@ def test_the_best_set_agrees_with_arch():
         )
         theirs.compute()
         for model, ours in frame.reg.rank("y", models, metric="mae")["model", "in_best_set"].rows():
-            p = theirs.pvalues["Pvalue"][model]
+            p = theirs.pvalues["Pvalue"][models.index(model)]
             agreed.append(ours == (p > 0.05))
             assert agreed[-1] or 0.025 < p < 0.1  # both sets are simulated
     assert np.mean(agreed) > 0.9

@@ -59,6 +59,18 @@ def test_the_best_model_leads_whichever_way_is_better(metric):
     )
 
 
+@pytest.mark.parametrize("metric", ["mae", "r2"])
+def test_models_that_share_no_row_are_listed_best_first_without_a_winner(metric):
+    is_odd = pl.int_range(pl.len()) % 2 == 1
+    frame = equal_models("normal", 1, 400).with_columns(
+        a=pl.when(is_odd).then(pl.col("y") + 3 * ERROR), b=pl.when(~is_odd).then("b")
+    )
+    headline = frame.reg.report("y", ["a", "b"], metrics=metric).findings["text"][0]
+    assert "“b”" in headline
+    assert "“a”" not in headline
+    assert "is the best" not in headline
+
+
 def test_a_lead_that_could_be_chance_is_not_called_the_best():
     text = said(equal_models("normal", 1, 400).reg.report("y", ["a", "b"]), "ranking")
     assert "cannot tell" in text

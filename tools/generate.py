@@ -73,7 +73,7 @@ def markdown(docstring, skipped=()):
 def call(name, function):
     parameters = inspect.signature(function).parameters.values()
     plain = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
-    text = textwrap.fill(name + str(inspect.Signature(plain)), 88, subsequent_indent="    ")
+    text = textwrap.fill(name + str(inspect.Signature(plain)), 76, subsequent_indent="    ")
     return f"```python\n{text}\n```"
 
 
