@@ -228,3 +228,11 @@ def test_audit_takes_any_name_for_a_metric_and_a_unit_that_is_a_key():
     assert table["g", "metric", "rows"].rows() == [
         ("a", name, 3) for name in ("mae", "mae 1", "key 0")
     ]
+
+
+def test_the_rows_of_a_file_are_not_cached_for_several_models(tmp_path):
+    frame = pl.DataFrame({"g": [1, 1], "y": [1.0, 3.0], "a": [2.0, None], "b": [1.0, 7.0]})
+    frame.write_parquet(tmp_path / "rows.parquet")
+    query = pl.scan_parquet(tmp_path / "rows.parquet").reg.evaluate("y", ["a", "b"], by="g")
+    assert "CACHE" not in query.explain(engine="streaming")
+    assert query.collect()["n", "mae"].rows() == [(1, 1.0), (2, 2.0)]

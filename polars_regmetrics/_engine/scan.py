@@ -31,7 +31,9 @@ def partials(request: Request, keys: Sequence[str], plan: Plan) -> pl.LazyFrame:
     if request.is_complete and keys:  # without keys there may be no rows, which sums do not show
         return _side_by_side(request.rows, keys, bare, request.layout)
     first, second = (bare[model] for model in models[:2])
-    if not any(r == second[name] and r.terms for name, r in first.items()) and not plan.weights:
+    can_share = plan.weights or any(r == second[name] and r.terms for name, r in first.items())
+    # The split below holds its rows in memory, which those of a file may not fit.
+    if not can_share or " SCAN " in request.rows.explain(optimized=False):
         return _side_by_side(request.rows, keys, masked, request.layout)
     # Models that lack different rows cannot share the actual's moments or the weights. So the
     # scan is split: complete rows take few aggregates without masks, and the two parts merge.
