@@ -44,10 +44,10 @@ from ._metrics.size import (
 )
 from ._plot.plot import plot
 from ._production.check import check
-from ._production.explain_change import explain_change
 from ._production.verdict import Check, CheckFailed
 from ._report.report import Report, report
 from ._summaries.dask_cluster import summarize_files
+from ._summaries.explain_change import explain_change
 from ._summaries.summary import Summary, read_summary, summarize
 from ._tables.audit import audit
 from ._tables.compare import compare

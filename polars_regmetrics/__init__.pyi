@@ -30,12 +30,12 @@ from ._metrics.row_errors import squared_error as squared_error
 from ._metrics.scaling import naive_scale as naive_scale
 from ._plot.plot import plot as plot
 from ._production.check import check as check
-from ._production.explain_change import explain_change as explain_change
 from ._production.verdict import Check as Check
 from ._production.verdict import CheckFailed as CheckFailed
 from ._report.report import Report as Report
 from ._report.report import report as report
 from ._summaries.dask_cluster import summarize_files as summarize_files
+from ._summaries.explain_change import explain_change as explain_change
 from ._summaries.summary import Summary as Summary
 from ._summaries.summary import read_summary as read_summary
 from ._summaries.summary import summarize as summarize

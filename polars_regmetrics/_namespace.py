@@ -18,8 +18,8 @@ from ._metrics.distributions import pit
 from ._metrics.scaling import naive_scale
 from ._plot.plot import Plot
 from ._production.check import check
-from ._production.explain_change import explain_change
 from ._report.report import report
+from ._summaries.explain_change import explain_change
 from ._summaries.summary import summarize
 from ._tables.audit import audit
 from ._tables.compare import compare

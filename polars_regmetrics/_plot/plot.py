@@ -19,7 +19,7 @@ from .._engine.plan import ACTUAL
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
-from .._production.explain_change import explain_change
+from .._summaries.explain_change import explain_change
 from .._tables.evaluate import evaluate
 from .._tables.rank import rank
 from .._tables.rolling import rolling

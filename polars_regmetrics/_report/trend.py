@@ -12,7 +12,7 @@ from .._engine.request import Request
 from .._engine.windows import Windows
 from .._plot import charts
 from .._plot.formatting import decimals, fixed, label, number, printable, quoted, segment_names
-from .._production.explain_change import change
+from .._summaries.explain_change import change
 from .._tables.evaluate import interval_table
 from .page import Finding, Section, Table
 from .study import Study

@@ -22,7 +22,7 @@ from .._engine.request import Request, Source
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._engine.results import collect, warn_of_nan
 from .._engine.windows import Windows
-from . import format_1
+from . import file_format
 from .contents import Contents, check_alike, merged
 from .description import describe
 from .paths import Path, Paths, StorageOptions, matching, read_bytes, write_bytes
@@ -175,7 +175,7 @@ class Summary:
         >>> file.getvalue()[:4]
         b'PAR1'
         """
-        write_bytes(path, format_1.to_bytes(self._contents), storage_options)
+        write_bytes(path, file_format.to_bytes(self._contents), storage_options)
 
     def __repr__(self) -> str:
         contents = self._contents
@@ -219,7 +219,7 @@ def summarize(
     """
     request = request_for(frame, actual, predicted, by=by, weights=weights, metrics=metrics)
     require_merging(request.scores, "summarize")
-    request.layout.check_names([*format_1.stored_names(request.plan()), *request.names])
+    request.layout.check_names([*file_format.stored_names(request.plan()), *request.names])
     predictions = predicted.predicted if isinstance(predicted, Long) else predicted
     arguments = {"actual": actual, "predicted": predictions, "weights": weights, "by": by}
     return Summary(contents_for(request, arguments))
@@ -275,7 +275,7 @@ def read_summary(
         with progress(len(files), "files") as bar:
             for file in files:
                 try:
-                    part = format_1.from_bytes(
+                    part = file_format.from_bytes(
                         read_bytes(file, storage_options), own, holds_all=not align
                     )
                     check_alike(first := first or part, part, align)

@@ -14,9 +14,9 @@ from .._engine.plan import require_merging
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
-from .._summaries.contents import Contents, merged
-from .._summaries.description import describe_metric
-from .._summaries.summary import Summary, contents_for, contents_of
+from .contents import Contents, merged
+from .description import describe_metric
+from .summary import Summary, contents_for, contents_of
 
 _VALUES = ("n_before", "n_after", "value_before", "value_after", "difference")
 _PARTS = ("mix", "within")
