@@ -1991,8 +1991,8 @@ class _crps(Metric[...]):
         The outcome: a column name, a number or an expression. A list or a selector gives a
         result for each of its columns. Rows with a null in any input are left out.
     samples
-        A List or an Array column; in a table it is `predicted`. An empty list is a missing row, and
-        a null or NaN inside one is bad data.
+        A List or an Array column; in a table it is `predicted`. A null inside one is a missing
+        sample, and a list without samples is a missing row. A NaN is bad data.
     fair
         Leave out each sample's distance from itself, so that a small ensemble is not penalised
         (Ferro 2014).
@@ -2016,8 +2016,8 @@ class _crps(Metric[...]):
             The outcome: a column name, a number or an expression. A list or a selector gives a
             result for each of its columns. Rows with a null in any input are left out.
         samples
-            A List or an Array column; in a table it is `predicted`. An empty list is a missing row, and
-            a null or NaN inside one is bad data.
+            A List or an Array column; in a table it is `predicted`. A null inside one is a missing
+            sample, and a list without samples is a missing row. A NaN is bad data.
         fair
             Leave out each sample's distance from itself, so that a small ensemble is not penalised
             (Ferro 2014).

@@ -73,6 +73,7 @@ def as_floats(column: pl.Expr, dtype: pl.DataType | None, name: str, shape: Shap
                 "gather them with `pl.concat_list`, or from rows with `group_by(...).agg(...)`"
             )
         samples = column.cast(pl.List(pl.Float64), strict=False)  # or Polars 1 refuses a null
+        samples = samples.list.drop_nulls()
         return pl.when(samples.list.len() > 0).then(samples)
     if dtype is None:
         return (column + 0.0).cast(pl.Float64)

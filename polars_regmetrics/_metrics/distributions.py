@@ -38,8 +38,8 @@ def crps(rows: Reducer, actual: Column, samples: Column, *, fair: bool = False) 
     Parameters
     ----------
     samples
-        A List or an Array column; in a table it is `predicted`. An empty list is a missing row, and
-        a null or NaN inside one is bad data.
+        A List or an Array column; in a table it is `predicted`. A null inside one is a missing
+        sample, and a list without samples is a missing row. A NaN is bad data.
     fair
         Leave out each sample's distance from itself, so that a small ensemble is not penalised
         (Ferro 2014).
@@ -50,7 +50,7 @@ def crps(rows: Reducer, actual: Column, samples: Column, *, fair: bool = False) 
     >>> df.select(rm.crps("y", "draws").round(3)).item()
     1.812
     """
-    rows.require(_is_sound(samples), "a sample is null, NaN or infinite")
+    rows.require(_is_sound(samples), "a sample is NaN or infinite")
     size = samples.list.len().cast(pl.Int64)
     if fair:
         rows.require(size > 1, "the fair score needs two samples")
@@ -61,7 +61,7 @@ def crps(rows: Reducer, actual: Column, samples: Column, *, fair: bool = False) 
 
 
 def _is_sound(samples: pl.Expr) -> pl.Expr:
-    return samples.list.eval(pl.element().is_finite().fill_null(False)).list.all()
+    return samples.list.eval(pl.element().is_finite()).list.all()
 
 
 def _standardised(rows: Reducer, actual: pl.Expr, predicted: pl.Expr, sd: pl.Expr) -> pl.Expr:
@@ -116,14 +116,15 @@ def log_score_normal(rows: Reducer, actual: Column, predicted: Column, *, sd: Co
 def pit(actual: Column, samples: Column) -> pl.Expr:
     """Each row's probability integral transform: the share of its samples below the actual.
 
-    A tie counts as half. Over many rows the values are uniform if the forecasts are calibrated.
+    Over many rows the values are uniform if the forecasts are calibrated. A tie counts as half, so
+    with many ties, as in counts, they are not. `plot.pit` and `coverage_by_level` allow for that.
 
     Parameters
     ----------
     actual
         The outcome.
     samples
-        A List or an Array column. An empty list gives null, and a null or NaN inside gives NaN.
+        A List or an Array column. Null samples are left out, and a NaN gives NaN.
 
     Examples
     --------
