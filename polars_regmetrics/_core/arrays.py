@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -13,24 +14,60 @@ from .warning import warn
 
 
 def as_series(values: Any, role: str, shape: Shape = "number") -> pl.Series:
-    """An array, a list, or a Series of pandas or Polars."""
-    if not isinstance(values, pl.Series):
-        if not isinstance(values, list | tuple | range):
-            import numpy as np
-
-            values = np.asarray(values)
-            if shape == "number" and values.ndim == 2 and values.shape[1] == 1:
-                values = values[:, 0]
-            if shape == "number" and values.ndim != 1:
-                raise ValueError(
-                    f"`{role}` must have one number for each row, but has shape {values.shape}"
-                )
-            values = values.tolist() if values.dtype == object else values
-        values = pl.Series(values, strict=False)
-    return values.alias(role)  # type: ignore[no-any-return]
+    """An array, a list, or a Series of pandas or Polars. What is masked or NA becomes null."""
+    if not isinstance(values, pl.Series | list | tuple | range):
+        values = _as_array(values)
+        if shape == "number" and values.ndim == 2 and values.shape[1] == 1:
+            values = values[:, 0]
+        if shape == "number" and values.ndim != 1:
+            raise ValueError(
+                f"`{role}` must have one number for each row, but has shape {values.shape}"
+            )
+        values = values.tolist() if values.dtype == object or values.mask.any() else values.data
+    return pl.Series(role, values, strict=False)
 
 
-def score_arrays(metric: Definition, actual: Any, predicted: Any, weights: Any) -> float | None:
+def _as_array(values: Any) -> Any:
+    import numpy as np
+
+    is_frame = hasattr(values, "columns")
+    if isinstance(values, pl.DataFrame) and values.null_count().sum_horizontal().item():
+        values = values.rows()
+    types = (
+        values.dtypes if is_frame and hasattr(values, "iloc") else [getattr(values, "dtype", None)]
+    )
+    if any(hasattr(dtype, "na_value") for dtype in types):  # pandas' nullable types
+        return np.ma.array(values.to_numpy(dtype=object), mask=np.asarray(values.isna()))
+    return np.ma.asarray(values)
+
+
+def _targets(values: Any) -> list[Any]:
+    """The columns of a matrix, or else the values themselves."""
+    is_listed = isinstance(values, list | tuple) and not (values and hasattr(values[0], "__len__"))
+    if is_listed or isinstance(values, str | pl.Series | pl.Expr | range) or is_number(values):
+        return [values]
+    array = _as_array(values)
+    return list(array.T) if array.ndim == 2 else [array]
+
+
+def target_scores(
+    metric: Definition, actual: Any, predicted: Any, weights: Any
+) -> list[float | None]:
+    """The score of each column of the actual."""
+    actuals = _targets(actual)
+    predictions = _targets(predicted) if len(actuals) > 1 else [predicted]
+    if len(actuals) != len(predictions):
+        raise ValueError(
+            f"shapes differ: {len(actuals)} columns of actuals, {len(predictions)} of predictions"
+        )
+    return [_score(metric, *pair, weights) for pair in zip(actuals, predictions, strict=True)]
+
+
+def mean_score(scores: Sequence[Any]) -> Any:
+    return None if None in scores else sum(scores) / len(scores)
+
+
+def _score(metric: Definition, actual: Any, predicted: Any, weights: Any) -> float | None:
     _require_prediction(metric)
     given = {"actual": actual, "prediction": predicted}
     inputs: dict[str, tuple[str, Shape, Any]] = {
@@ -72,7 +109,12 @@ class _Gain:
         self.metric, self.__name__ = metric, metric.name
 
     def __call__(self, y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
-        value = self.metric.score(y_true, y_pred, weights=sample_weight)
+        definition = self.metric._definition
+        scores = pl.Series(
+            target_scores(definition, y_true, y_pred, sample_weight), dtype=pl.Float64
+        )
+        # Signed first, so that the biases of several targets do not cancel.
+        value = mean_score(pl.select(-definition.direction.badness(pl.lit(scores)))[:, 0].to_list())
         if value is None or math.isnan(value):
             cause = (
                 "has no value, as with a constant target"
@@ -81,7 +123,7 @@ class _Gain:
             )
             warn(f"{self.__name__} {cause}. The scorer gives NaN, which ranks no candidate.")
             return math.nan
-        return -float(pl.select(Direction(self.metric.better).badness(pl.lit(value))).item())
+        return float(value)
 
 
 def scorer_for(metric: Any, definition: Definition) -> Any:

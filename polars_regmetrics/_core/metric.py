@@ -11,7 +11,7 @@ from typing import Any, Concatenate, Generic, Literal, ParamSpec, TypeAlias, ove
 import polars as pl
 
 from . import compat
-from .arrays import score_arrays, scorer_for
+from .arrays import mean_score, scorer_for, target_scores
 from .definition import Definition
 from .direction import Direction
 from .docstrings import documented
@@ -105,6 +105,8 @@ class Metric(Generic[P]):
         ----------
         actual, predicted
             Of one length, and matched by position. Samples are a matrix, or a list for each row.
+            If the actual is a matrix too, each column is a target, and their scores are averaged.
+            None, a masked value and pandas' NA are missing.
         weights
             The weight of each row.
 
@@ -119,7 +121,7 @@ class Metric(Generic[P]):
         >>> rm.pinball.with_options(quantile=0.9).score([10, 10], [0, 20])
         5.0
         """
-        return score_arrays(self._definition, actual, predicted, weights)  # type: ignore[return-value]
+        return mean_score(target_scores(self._definition, actual, predicted, weights))  # type: ignore[no-any-return]
 
     def scorer(self) -> Any:
         """A scorer for scikit-learn's `scoring=`, signed so that greater is better.

@@ -14,7 +14,9 @@ import polars as pl
 import pytest
 import sklearn
 from sklearn import metrics as sk
-from sklearn.linear_model import Ridge
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, cross_validate
 from support import ROOT, sample
 
@@ -56,7 +58,7 @@ def test_score_takes_options_and_samples():
         (lambda: rm.mae(Y, Y), r"rm\.rmse\.score\(y, pred\)"),
         (lambda: rm.mae([1.0], [2.0]), r"\.scorer\(\)"),
         (lambda: rm.mae.score(Y, Y[1:]), "lengths differ"),
-        (lambda: rm.mae.score(X, X), "one number for each row"),
+        (lambda: rm.mae.score(np.ones(2), np.ones((2, 2))), "one number for each row"),
         (lambda: rm.mae.score("y", "p"), "names a column"),
         (lambda: rm.mae.score(["1"], [1]), "not numeric"),
         (lambda: rm.coverage.with_options(lower=0, upper=1).scorer(), "bounds"),
@@ -120,13 +122,13 @@ def test_as_lightgbms_eval_metric():
 def test_a_check_and_a_table_go_to_mlflow(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "runs").as_uri())
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
-    code = """
-import mlflow, polars as pl, polars_regmetrics
-frame = pl.DataFrame({"y": [1, 2], "pred": [2, 4]})
-outcome = frame.reg.check("y", "pred", limits={"mae": 1})
-mlflow.log_dict(outcome.to_dict(), "gate.json")
-mlflow.log_metrics(frame.reg.evaluate("y", "pred").row(0, named=True))
-print(mlflow.get_run(mlflow.active_run().info.run_id).data.metrics["mae"])
+    page = (ROOT / "docs" / "scikit-learn.md").read_text(encoding="utf-8")
+    recipe = page.partition("## MLflow")[2].partition("```python")[2].partition("```")[0]
+    code = f"""
+import polars as pl, polars_regmetrics
+frame = pl.DataFrame(dict(shop=["a", "a", "b"], y=[1, 2, 3], pred=[2, 4, 5]))
+{recipe}
+print(mlflow.get_run(mlflow.active_run().info.run_id).data.metrics["mae/a"])
 """
     assert (
         subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip()
@@ -195,3 +197,50 @@ def test_an_editor_shows_a_metrics_own_arguments_and_docstring():
         "delta",
     ]
     assert "Huber loss" in signature.docstring()
+
+
+@pytest.mark.parametrize(
+    "actual",
+    [
+        np.ma.array([1, 2, 9999], mask=[False, False, True]),
+        pd.Series([1, 2, pd.NA], dtype="Int64"),
+        pd.array([1, 2, pd.NA], dtype="Float64"),
+        pd.DataFrame({"y": [1, 2, pd.NA]}, dtype="Int64"),
+        pl.DataFrame({"y": [1, 2, None]}),
+    ],
+)
+def test_what_is_masked_or_not_available_is_missing(actual):
+    assert rm.mae.score(actual, [1, 3, 0]) == rm.mae.score([1, 3, 0], actual) == 0.5
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.ndarray.tolist, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize(
+    ("metric", "name"),
+    [
+        (rm.mae, "neg_mean_absolute_error"),
+        (rm.rmse, "neg_root_mean_squared_error"),
+        (rm.mape, "neg_mean_absolute_percentage_error"),
+        (rm.median_ae, "neg_median_absolute_error"),
+        (rm.r2, "r2"),
+        (rm.explained_variance, "explained_variance"),
+    ],
+)
+def test_scorers_average_several_targets_as_scikit_learn_does(metric, name, container):
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(41, 2)), rng.integers(1, 4, 41)
+    y = (x @ rng.normal(size=(2, 3)) + rng.normal(size=(41, 3))) * [1, 10, 100]
+    model = LinearRegression().fit(x, y)
+    for options in ({}, {"sample_weight": weights}):
+        expected = get_scorer(name)(model, x, y, **options)
+        assert metric.scorer()(model, x, container(y), **options) == pytest.approx(expected)
+    assert abs(metric.score(container(y), model.predict(x), weights=weights)) == pytest.approx(
+        abs(expected)
+    )
+
+
+def test_the_biases_of_two_targets_do_not_cancel_in_a_scorer():
+    model = DummyRegressor().fit([[0], [0]], [[0, 0], [2, 6]])
+    assert rm.mae.scorer()(model, [[0], [0]], [[0, 0], [2, 6]]) == -2
+    assert rm.bias.scorer()(model, [[0]], [[0, 4]]) == -1
+    with pytest.raises(ValueError, match="2 columns of actuals, 1 of predictions"):
+        rm.mae.score([[0, 0], [2, 6]], [1, 1])
