@@ -78,9 +78,10 @@ class Metric(Generic[P]):
     def __call__(self, *args: Any, **kwargs: Any) -> pl.Expr:
         # On small frames building the expression costs more than running it. Only calls by
         # name are kept, since an expression may hold data, and a user's formula may read globals.
-        by_name = all(type(value) is str for value in (*args, *kwargs.values()))
-        build = _kept_expression if by_name and self._definition.family else _expression
-        return build(self._definition, *args, **kwargs)
+        named, options = [*map(_by_name, args)], {k: _by_name(v) for k, v in kwargs.items()}
+        if self._definition.family and all(type(v) in _PLAIN for v in (*named, *options.values())):
+            return _kept_expression(self._definition, *named, **options)
+        return _expression(self._definition, *args, **kwargs)
 
     def with_options(self, **options: Any) -> Metric[...]:
         """This metric with `options` set, for `metrics=`.
@@ -224,7 +225,12 @@ def _expression(
     return on_floats(called.name, inputs, build)
 
 
-_kept_expression = functools.lru_cache(maxsize=256)(_expression)
+_kept_expression = functools.lru_cache(maxsize=256, typed=True)(_expression)
+_PLAIN = (str, int, float, bool, type(None))
+
+
+def _by_name(value: Any) -> Any:
+    return value.meta.output_name() if type(value) is pl.Expr and value.meta.is_column() else value
 
 
 def built_in(
