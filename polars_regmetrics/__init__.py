@@ -26,7 +26,13 @@ from ._metrics.fit import (
     r2,
 )
 from ._metrics.forecast import mase, rmsse, skill
-from ._metrics.quantiles import coverage, interval_score, pinball, weighted_interval_score
+from ._metrics.quantiles import (
+    coverage,
+    interval_score,
+    interval_width,
+    pinball,
+    weighted_interval_score,
+)
 from ._metrics.relative import mape, median_ape, msle, nrmse, relative_bias, rmsle, smape, wape
 from ._metrics.row_errors import absolute_error, error, log_error, percentage_error, squared_error
 from ._metrics.scaling import naive_scale
@@ -95,6 +101,7 @@ __all__ = [
     "gini",
     "huber",
     "interval_score",
+    "interval_width",
     "kge",
     "lift",
     "log_cosh",

@@ -1826,6 +1826,9 @@ class _coverage(Metric[...]):
         The interval's lower bound, given in the same way.
     upper
         Its upper bound.
+    level
+        The coverage that the intervals claim, which a report checks. In a table of
+        `rm.long(quantile=)` it picks the bounds.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1835,7 +1838,7 @@ class _coverage(Metric[...]):
     >>> df.select(rm.coverage("y", "lo", "hi").round(3)).item()
     0.667
     """
-    def __call__(self, actual: Column, lower: Column, upper: Column, *, weights: Column | None = None) -> pl.Expr:
+    def __call__(self, actual: Column, lower: Column, upper: Column, *, weights: Column | None = None, level: float | None = None) -> pl.Expr:
         """Share of rows with `lower ≤ y ≤ upper`.
 
         It should be near the level that the intervals claim. A one-sided interval has an infinite
@@ -1850,6 +1853,9 @@ class _coverage(Metric[...]):
             The interval's lower bound, given in the same way.
         upper
             Its upper bound.
+        level
+            The coverage that the intervals claim, which a report checks. In a table of
+            `rm.long(quantile=)` it picks the bounds.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1859,10 +1865,67 @@ class _coverage(Metric[...]):
         >>> df.select(rm.coverage("y", "lo", "hi").round(3)).item()
         0.667
         """
-    def with_options(self, *, lower: Column = ..., upper: Column = ...) -> Metric[...]:
+    def with_options(self, *, lower: Column = ..., upper: Column = ..., level: float | None = ...) -> Metric[...]:
         """This metric with options set, for `metrics=`."""
 
 coverage: _coverage
+
+class _interval_width(Metric[...]):
+    """Mean width of the intervals: `mean(upper - lower)`, on the rows that have an actual.
+
+    Narrow is good only while `coverage` holds, so use the two together.
+
+    Parameters
+    ----------
+    actual
+        The outcome: a column name, a number or an expression. A list or a selector gives a
+        result for each of its columns. Rows with a null in any input are left out.
+    lower
+        The interval's lower bound, given in the same way.
+    upper
+        Its upper bound.
+    level
+        The coverage that the intervals claim. In a table of `rm.long(quantile=)` it picks the
+        bounds.
+    weights
+        The weight of each row. Rows with a weight of 0 are left out.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "lo": [2, 4, 4], "hi": [6, 6, 7]})
+    >>> df.select(rm.interval_width("y", "lo", "hi")).item()
+    3.0
+    """
+    def __call__(self, actual: Column, lower: Column, upper: Column, *, weights: Column | None = None, level: float | None = None) -> pl.Expr:
+        """Mean width of the intervals: `mean(upper - lower)`, on the rows that have an actual.
+
+        Narrow is good only while `coverage` holds, so use the two together.
+
+        Parameters
+        ----------
+        actual
+            The outcome: a column name, a number or an expression. A list or a selector gives a
+            result for each of its columns. Rows with a null in any input are left out.
+        lower
+            The interval's lower bound, given in the same way.
+        upper
+            Its upper bound.
+        level
+            The coverage that the intervals claim. In a table of `rm.long(quantile=)` it picks the
+            bounds.
+        weights
+            The weight of each row. Rows with a weight of 0 are left out.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"y": [3, 5, 10], "lo": [2, 4, 4], "hi": [6, 6, 7]})
+        >>> df.select(rm.interval_width("y", "lo", "hi")).item()
+        3.0
+        """
+    def with_options(self, *, lower: Column = ..., upper: Column = ..., level: float | None = ...) -> Metric[...]:
+        """This metric with options set, for `metrics=`."""
+
+interval_width: _interval_width
 
 class _interval_score(Metric[...]):
     """Interval score: `mean(upper - lower + 2 / (1 - level) · distance of y outside)`.
@@ -1937,10 +2000,14 @@ class _weighted_interval_score(Metric[...]):
         The outcome: a column name, a number or an expression. A list or a selector gives a
         result for each of its columns. Rows with a null in any input are left out.
     quantiles
-        Each level with its column, as in `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`.
+        Each level with its column, as in `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`. Leave it
+        out in a table of `rm.long(quantile=)`.
     part
         "overprediction", "underprediction" or "dispersion", which add up to the whole. They need
         levels that pair up about 0.5, and quantiles that do not cross.
+    scale
+        A number or a column that each row's loss is divided by, from `scales` or
+        `naive_scale`. A scale of 0 in any row gives null.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1950,7 +2017,7 @@ class _weighted_interval_score(Metric[...]):
     >>> df.select(rm.weighted_interval_score("y", {0.1: "lo", 0.9: "hi"}).round(3)).item()
     1.0
     """
-    def __call__(self, actual: Column, quantiles: Mapping[float, Column], *, weights: Column | None = None, part: Literal['overprediction', 'underprediction', 'dispersion'] | None = None) -> pl.Expr:
+    def __call__(self, actual: Column, quantiles: Mapping[float, Column], *, weights: Column | None = None, part: Literal['overprediction', 'underprediction', 'dispersion'] | None = None, scale: Column = None) -> pl.Expr:
         """Weighted interval score: twice the pinball loss, averaged over the levels.
 
         For a median and central intervals this is the score of the COVID-19 forecast hubs (Bracher and
@@ -1962,10 +2029,14 @@ class _weighted_interval_score(Metric[...]):
             The outcome: a column name, a number or an expression. A list or a selector gives a
             result for each of its columns. Rows with a null in any input are left out.
         quantiles
-            Each level with its column, as in `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`.
+            Each level with its column, as in `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`. Leave it
+            out in a table of `rm.long(quantile=)`.
         part
             "overprediction", "underprediction" or "dispersion", which add up to the whole. They need
             levels that pair up about 0.5, and quantiles that do not cross.
+        scale
+            A number or a column that each row's loss is divided by, from `scales` or
+            `naive_scale`. A scale of 0 in any row gives null.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1975,7 +2046,7 @@ class _weighted_interval_score(Metric[...]):
         >>> df.select(rm.weighted_interval_score("y", {0.1: "lo", 0.9: "hi"}).round(3)).item()
         1.0
         """
-    def with_options(self, *, quantiles: Mapping[float, Column] = ..., part: Literal['overprediction', 'underprediction', 'dispersion'] | None = ...) -> Metric[...]:
+    def with_options(self, *, quantiles: Mapping[float, Column] = ..., part: Literal['overprediction', 'underprediction', 'dispersion'] | None = ..., scale: Column = ...) -> Metric[...]:
         """This metric with options set, for `metrics=`."""
 
 weighted_interval_score: _weighted_interval_score

@@ -239,6 +239,10 @@ def coverage(y, p, w, lower, upper):
     return rows(lambda y, low, high: int(low <= y <= high), w, y, lower, upper)
 
 
+def interval_width(y, p, w, lower, upper):
+    return mean([high - low for low, high in zip(lower, upper, strict=True)], w)
+
+
 def interval_score(y, p, w, lower, upper, level, scale=None):
     def score(y, low, high, s):
         miss = low - y if y < low else y - high if y > high else 0

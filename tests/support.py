@@ -140,6 +140,7 @@ VARIANTS = [
         )
         for part in ("overprediction", "underprediction", "dispersion")
     ),
+    Variant("interval_width", {"lower": "lo", "upper": "hi"}),
     Variant("error_quantile", {"quantile": 0.75}),
     Variant("pinball", {"quantile": 0.9, "scale": "scale"}),
     Variant("interval_score", {"lower": "lo", "upper": "hi", "level": 0.8, "scale": "scale"}),

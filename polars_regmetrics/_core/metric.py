@@ -23,6 +23,7 @@ P = ParamSpec("P")
 Better: TypeAlias = Literal["lower", "higher", "zero", "neither"]
 
 BUILT_IN: dict[str, Metric[...]] = {}
+STORABLE: dict[str, Metric[...]] = {}  # those, and the ones that only tables make
 
 
 class Metric(Generic[P]):
@@ -177,7 +178,7 @@ class Metric(Generic[P]):
 
 
 def _built_in_with(kind: str, name: str, options: Mapping[str, Any]) -> Metric[...]:
-    return BUILT_IN[kind].with_options(**options).alias(name)
+    return STORABLE[kind].with_options(**options).alias(name)
 
 
 def _unpickled(definition: bytes) -> Metric[...]:
@@ -234,7 +235,7 @@ def _by_name(value: Any) -> Any:
 
 
 def built_in(
-    family: str, *, better: Better = "lower", **declared: Any
+    family: str, *, better: Better = "lower", is_listed: bool = True, **declared: Any
 ) -> Callable[[Callable[Concatenate[Reducer, P], pl.Expr]], Metric[P]]:
     """Make a metric of a formula and list it in the catalogue. See `Definition` for the rest."""
 
@@ -244,7 +245,9 @@ def built_in(
             formula, name, name, name, family=family, direction=direction, **declared
         )
         metric: Metric[P] = Metric(definition)
-        BUILT_IN[name] = metric
+        STORABLE[name] = metric
+        if is_listed:
+            BUILT_IN[name] = metric
         return metric
 
     return define

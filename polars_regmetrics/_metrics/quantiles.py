@@ -10,7 +10,7 @@ from .._core.definition import RowLoss
 from .._core.inputs import ACTUAL, POINT, SHARED, Column, Input
 from .._core.metric import built_in
 from .._core.options import FRACTION, INNER_FRACTION, Rule, column_or, one_of
-from .._core.rows import Reducer
+from .._core.rows import Reducer, lesser
 from .scaling import SCALE, mean_scaled
 
 FAMILY = "Quantiles and intervals"
@@ -73,13 +73,22 @@ def pinball(
     range=(0.0, 1.0),
     domain="lower ≤ upper",
     inputs=_BOUNDS,
+    rules={"level": INNER_FRACTION},
     guarded=True,
 )
-def coverage(rows: Reducer, actual: Column, lower: Column, upper: Column) -> pl.Expr:
+def coverage(
+    rows: Reducer, actual: Column, lower: Column, upper: Column, *, level: float | None = None
+) -> pl.Expr:
     """Share of rows with `lower ≤ y ≤ upper`.
 
     It should be near the level that the intervals claim. A one-sided interval has an infinite
     bound.
+
+    Parameters
+    ----------
+    level
+        The coverage that the intervals claim, which a report checks. In a table of
+        `rm.long(quantile=)` it picks the bounds.
 
     Examples
     --------
@@ -89,6 +98,37 @@ def coverage(rows: Reducer, actual: Column, lower: Column, upper: Column) -> pl.
     """
     _require_order(rows, lower, upper)
     return rows.mean(actual.is_between(lower, upper).cast(pl.Float64))
+
+
+@built_in(
+    FAMILY,
+    loss=RowLoss(),
+    domain="lower ≤ upper",
+    inputs=_BOUNDS,
+    rules={"level": INNER_FRACTION},
+    guarded=True,
+)
+def interval_width(
+    rows: Reducer, actual: Column, lower: Column, upper: Column, *, level: float | None = None
+) -> pl.Expr:
+    """Mean width of the intervals: `mean(upper - lower)`, on the rows that have an actual.
+
+    Narrow is good only while `coverage` holds, so use the two together.
+
+    Parameters
+    ----------
+    level
+        The coverage that the intervals claim. In a table of `rm.long(quantile=)` it picks the
+        bounds.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [3, 5, 10], "lo": [2, 4, 4], "hi": [6, 6, 7]})
+    >>> df.select(rm.interval_width("y", "lo", "hi")).item()
+    3.0
+    """
+    _require_order(rows, lower, upper)
+    return rows.mean(upper - lower)
 
 
 @built_in(
@@ -130,8 +170,12 @@ def interval_score(
 @built_in(
     FAMILY,
     loss=RowLoss(),
-    inputs={"actual": ACTUAL, "quantiles": Input("model", levels=True)},
-    rules={"quantiles": _LEVELS, "part": one_of("overprediction", "underprediction", "dispersion")},
+    inputs={"actual": ACTUAL, "quantiles": Input("model", levels=True), "scale": SHARED},
+    rules={
+        "quantiles": _LEVELS,
+        "scale": SCALE,
+        "part": one_of("overprediction", "underprediction", "dispersion"),
+    },
 )
 def weighted_interval_score(
     rows: Reducer,
@@ -139,6 +183,7 @@ def weighted_interval_score(
     quantiles: Mapping[float, Column],
     *,
     part: Literal["overprediction", "underprediction", "dispersion"] | None = None,
+    scale: Column = None,
 ) -> pl.Expr:
     """Weighted interval score: twice the pinball loss, averaged over the levels.
 
@@ -148,7 +193,8 @@ def weighted_interval_score(
     Parameters
     ----------
     quantiles
-        Each level with its column, as in `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`.
+        Each level with its column, as in `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`. Leave it
+        out in a table of `rm.long(quantile=)`.
     part
         "overprediction", "underprediction" or "dispersion", which add up to the whole. They need
         levels that pair up about 0.5, and quantiles that do not cross.
@@ -165,20 +211,42 @@ def weighted_interval_score(
     )
     # Adding 0 times the whole passes on bad data in a column that the part does not read.
     loss = whole if part is None else _part(rows, actual, levels, part) + 0 * whole
-    return 2 * rows.mean(loss) / len(levels)
+    return 2 * mean_scaled(rows, loss, scale) / len(levels)
 
 
 def _part(rows: Reducer, actual: pl.Expr, quantiles: Mapping[float, pl.Expr], part: str) -> pl.Expr:
-    levels, total = sorted(quantiles), pl.lit(0.0)
+    levels = sorted(quantiles)
     for low, high in zip(levels[: (len(levels) + 1) // 2], reversed(levels), strict=False):
         if not math.isclose(low + high, 1):
             raise ValueError(f"`part` needs levels that pair up about 0.5, and {levels} do not")
-        lower, upper = quantiles[low], quantiles[high]
-        _require_order(rows, lower, upper)
-        size = {
-            "overprediction": (lower - actual).clip(0.0),
-            "underprediction": (actual - upper).clip(0.0),
-            "dispersion": low * (upper - lower),
-        }[part]
-        total += size / 2 if low == high else size
-    return total
+        _require_order(rows, quantiles[low], quantiles[high])
+    parts = (
+        pinball_part(actual, column, pl.lit(level), part) for level, column in quantiles.items()
+    )
+    return sum(parts, pl.lit(0.0))
+
+
+def pinball_part(actual: pl.Expr, predicted: pl.Expr, quantile: pl.Expr, part: str) -> pl.Expr:
+    """One quantile's share of a part of the weighted interval score."""
+    side, excess = (quantile - 0.5).sign(), predicted - actual
+    match part:
+        case "overprediction":
+            return excess.clip(0.0) * (1 - side) / 2
+        case "underprediction":
+            return (-excess).clip(0.0) * (1 + side) / 2
+    return side * lesser(quantile, 1 - quantile) * excess
+
+
+@built_in(
+    FAMILY,
+    is_listed=False,
+    loss=RowLoss(),
+    inputs={"actual": ACTUAL, "loss": Input("model"), "scale": SHARED},
+    rules={"scale": SCALE},
+)
+def forecast_loss(rows: Reducer, actual: Column, loss: Column, *, scale: Column = None) -> pl.Expr:
+    """The average miss of the predicted quantiles.
+
+    It stands for `pinball` and `weighted_interval_score` where each forecast's loss is known.
+    """
+    return mean_scaled(rows, loss, scale)
