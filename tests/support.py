@@ -271,3 +271,24 @@ def falls_back(query):
 
 def houses():
     return pl.read_csv(ROOT / "examples" / "ames.csv", try_parse_dates=True)
+
+
+def trials(count, rows, seed=0, clusters=None):
+    """Independent samples, one per `trial`. The errors of `p` and `rival` are standard normal."""
+    rng, n = np.random.default_rng(seed), count * rows
+    cluster = np.arange(n) // (rows // (clusters or rows))
+    y = rng.normal(0, 2, n)
+    p, rival = (y + (rng.normal(size=n)[cluster] + rng.normal(size=n)) / 2**0.5 for _ in range(2))
+    columns = {"y": y, "p": p, "rival": rival, "cluster": cluster, "w": rng.uniform(0.2, 3, n)}
+    return pl.DataFrame({"trial": np.arange(n) // rows, **columns})
+
+
+HOLES = pl.DataFrame(
+    {
+        "g": ["b", "a", None, "a", "b", "a"],
+        "y": [1, 2, 3, 4, None, 6],
+        "new": [2, 2, 5, 4, 1, 9],
+        "old": [3, None, 3, 0, 1, None],
+        "w": [1, 1, 1, None, 1, 0],
+    }
+)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Hashable, Mapping
 from difflib import get_close_matches
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, TypeAlias, overload
@@ -273,5 +274,11 @@ def _hint(name: str) -> str:
     name = name.lower().removeprefix("neg_")
     if name in OTHER_NAMES:
         return f"here it is {OTHER_NAMES[name]}. "
+    if percentile := re.fullmatch(r"[pq](\d\d?(\.\d+)?)", name):
+        level = f"{float(percentile[1]) / 100:g}"
+        return (
+            f"for the misses' percentile, pass `rm.error_quantile.with_options(quantile={level})`; "
+            "to score a forecast of a quantile, use `pinball`. "
+        )
     nearest = get_close_matches(name, BUILT_IN, cutoff=0.5)
     return f"did you mean {' or '.join(map(repr, nearest))}? " if nearest else ""

@@ -9,6 +9,7 @@ from .._core.direct import DirectRows
 from .._core.inputs import Column
 from .._core.population import count_of
 from .._core.rows import Cause
+from .._core.spelling import spelt
 from .._engine.layout import MODEL
 from .._engine.plan import Score
 from .._engine.request import Request
@@ -26,6 +27,7 @@ class _Suspect(NamedTuple):
     slot: str | None = None  # the column that the cause is about
 
 
+@spelt
 def audit(
     frame: AnyFrame,
     actual: Column,
@@ -62,6 +64,7 @@ def audit(
         frame,
         actual,
         predicted,
+        takes_targets=True,
         by=by,
         weights=weights,
         metrics=metrics,
