@@ -1,11 +1,14 @@
-"""The differences between Polars 1 and 2."""
+"""The differences between Polars 1 and 2, and what Polars tells only as text."""
 
+import re
+import threading
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import polars as pl
 
 POLARS_1 = pl.__version__.startswith("1.")
+_CONFIG_LOCK = threading.Lock()
 
 Typed: TypeAlias = Sequence[tuple[pl.Expr, pl.DataType | None]]
 
@@ -64,7 +67,45 @@ def check_expands(build: Callable[[pl.Expr], pl.Expr], name: str) -> None:
         )
 
 
+def deferred(compute: Callable[[], pl.DataFrame], schema: pl.Schema) -> pl.LazyFrame:
+    """A table that cannot be written as a query, put off until it is collected."""
+    if not POLARS_1:
+        return pl.defer(compute, schema=schema)
+    # There `defer` hides the type of an error, and computing in `map_batches` can deadlock.
+    errors: list[Exception] = []
+
+    def caught() -> pl.DataFrame:
+        try:
+            return compute()
+        except Exception as error:
+            errors.append(error)
+            return pl.DataFrame(schema=schema)
+
+    def raised(table: pl.DataFrame) -> pl.DataFrame:
+        if errors:
+            raise errors.pop()
+        return table
+
+    return pl.defer(caught, schema=schema).map_batches(raised)
+
+
 def erf(value: pl.Expr, metric: str) -> pl.Expr:
     if not hasattr(value, "erf"):
         raise NotImplementedError(f"`{metric}` needs Polars 2, as Polars 1 has no error function")
     return value.erf()
+
+
+def text_of(expr: pl.Expr) -> str:
+    """An expression in words, whatever `pl.Config` says of how numbers are shown."""
+    with _CONFIG_LOCK, pl.Config(restore_defaults=True):
+        return str(expr)
+
+
+def formula_of(expr: pl.Expr) -> str | None:
+    """As a person would write it; None if it has an alias."""
+    text = text_of(expr)
+    if text.endswith(f'.alias("{expr.meta.output_name(raise_if_undetermined=False)}")'):
+        return None
+    text = re.sub(r'col\("(.*?)"\)|dyn \w+: ', r"\1", text)
+    text = re.sub(r"(?<!\w)\(([\w.]+)\)", r"\1", text.replace("([", "(").replace("])", ")"))
+    return text[1:-1] if text.startswith("[") and text.endswith("]") else text
