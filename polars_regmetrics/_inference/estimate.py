@@ -1,0 +1,122 @@
+"""An estimate with its standard error and the shape of its sampling distribution.
+
+A unit is an independent piece of evidence: a row, a cluster or a series.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+NO_VALUE = "there is no score, for lack of rows or because of bad data"
+FEW = "there are too few rows, or groups of rows"
+UNEVEN = "one row or cluster holds most of the weight"
+EXTREME = "the metric rests on the most extreme row"
+UNSTABLE = "too many resamples have no value"
+NO_ROWS = "a quantile needs the rows, which a summary does not hold"
+FLAT = "the result does not vary with the rows"
+NO_EVENTS = "every actual is 0"
+FEW_EVENTS = "too few actuals are other than 0"
+
+MIN_UNITS = 3
+# Shares of an estimate's size: below the first a difference is rounding, below the second a spread.
+ROUNDING, NOISE = 1e-10, 1e-8
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Arrays with an element for each segment and model."""
+
+    value: Array
+    standard_error: Array
+    size: Array  # of the numbers that the value is made from
+    units: Array
+    effective_units: Array  # Kish's: fewer than `units` where weights are uneven
+    skew: Array
+    typical_skew: Array  # what the model's other segments suggest
+    kurtosis: Array  # as the relative variance of the squared standard error
+    reason: Array  # why nothing can be said, or ""
+
+    def __getitem__(self, index: Any) -> Estimate:
+        return Estimate(*(getattr(self, field.name)[index] for field in fields(self)))
+
+    @property
+    def noise(self) -> Array:
+        """The standard error that rounding alone could give."""
+        return np.asarray(NOISE * self.size / np.sqrt(np.fmax(self.effective_units - 1, 1)))
+
+    @property
+    def is_flat(self) -> Array:
+        return np.asarray(self.standard_error <= self.noise)
+
+    def unless(self, *cases: tuple[Array, str]) -> Estimate:
+        return replace(self, reason=because(self.reason, *cases))
+
+    def as_normal(self, inflation: Array) -> Estimate:
+        """For an ordinary t test, with the variance multiplied by `inflation`."""
+        with np.errstate(all="ignore"):
+            zero, error = np.zeros_like(self.value), self.standard_error * np.sqrt(inflation)
+        return replace(self, standard_error=error, skew=zero, typical_skew=zero, kurtosis=zero)
+
+    def minus(self, other: Estimate) -> Estimate:
+        """The difference from an estimate on other rows."""
+        with np.errstate(all="ignore"):
+            error = np.hypot(self.standard_error, other.standard_error)
+            a, b = (np.where(error > 0, e.standard_error / error, 0.5**0.5) for e in (self, other))
+            return Estimate(
+                value=self.value - other.value,
+                standard_error=error,
+                size=self.size + other.size,
+                units=np.minimum(self.units, other.units),
+                effective_units=np.minimum(self.effective_units, other.effective_units),
+                skew=a**3 * self.skew - b**3 * other.skew,
+                typical_skew=a**3 * self.typical_skew - b**3 * other.typical_skew,
+                kurtosis=a**4 * self.kurtosis + b**4 * other.kurtosis,
+                reason=np.where(self.reason == "", other.reason, self.reason),
+            )
+
+
+def symmetric(value: Array, error: Array, size: Array, units: Array, effective: Array) -> Estimate:
+    """An estimate of which only the standard error is known."""
+    zero = np.zeros(len(value))
+    estimate = Estimate(
+        value, error, size, units, effective, zero, zero, zero, np.full(len(zero), "")
+    )
+    return estimate.unless(
+        (~np.isfinite(value), NO_VALUE), (~(units >= MIN_UNITS), FEW), (~(effective >= 2), UNEVEN)
+    )
+
+
+def from_power_sums(
+    value: Array, sums: Sequence[Array], size: Array, units: Array, squared_shares: Array
+) -> Estimate:
+    """The jackknife. `sums` are of four powers of the units' influence values, over `size`."""
+    (s1, s2, s3, s4), n = sums, units
+    with np.errstate(all="ignore"):
+        mean = s1 / n
+        c2 = np.maximum(s2 - n * mean**2, 0)
+        c3 = s3 - 3 * mean * s2 + 2 * n * mean**3
+        c4 = s4 - 4 * mean * s3 + 6 * mean**2 * s2 - 3 * n * mean**4
+        estimate = symmetric(value, size * np.sqrt(c2 * (n - 1) / n), size, n, 1 / squared_shares)
+        varies = c2 > 1e-20 * s2
+        skew = np.where(varies, np.nan_to_num(c3 / c2**1.5), 0).clip(-1, 1)
+        kurtosis = np.where(varies, np.nan_to_num(c4 / c2**2 - 1 / n), 0).clip(0, 1)
+    return replace(estimate, skew=skew, typical_skew=skew, kurtosis=kurtosis)
+
+
+def because(reason: Array, *cases: tuple[Array, str]) -> Array:
+    """Where there is no reason yet, give that of the first case that holds."""
+    reason = reason.astype(object)
+    for holds, text in cases:
+        reason[(reason == "") & holds] = text
+    return reason
+
+
+def blank(values: Array, reason: Array) -> Array:
+    return np.where(reason == "", values, np.nan)

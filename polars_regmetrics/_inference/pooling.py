@@ -1,0 +1,76 @@
+"""What a segment learns from its model's other segments, since a small one may miss rare rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .estimate import FEW_EVENTS, NO_EVENTS, Array, Estimate
+
+MIN_EVENTS = 20
+
+
+@dataclass(frozen=True)
+class Pool:
+    """For each segment its family, and how many rows and events (actuals other than 0) it has."""
+
+    family: Array
+    rows: Array
+    events: Array
+
+    def total(self, values: Array) -> Array:
+        """For each segment, the sum over its family."""
+        return np.bincount(self.family, values)[self.family]
+
+    @property
+    def is_sparse(self) -> Array:
+        """Most actuals are 0, but not all: ready-made errors are scored against 0 throughout."""
+        events = self.total(self.events)
+        return np.asarray((events > 0) & (events < self.total(self.rows) / 2))
+
+    @property
+    def lacks_events(self) -> Array:
+        return np.asarray(self.is_sparse & (self.events < MIN_EVENTS))
+
+    @property
+    def whole_lacks_events(self) -> Array:
+        return np.asarray(self.is_sparse & (self.total(self.events) < MIN_EVENTS))
+
+    def is_eventless(self, estimate: Estimate) -> Array:
+        """Every actual is 0, in data that is not ready-made errors, which would vary."""
+        return np.asarray((self.events == 0) & ((self.total(self.events) > 0) | estimate.is_flat))
+
+    def least_error(self, estimate: Estimate) -> Array:
+        """Where events are few, the standard error of a like number of rows from the whole."""
+        rows = self.rows * estimate.effective_units / estimate.units
+        variance = self._mean(
+            estimate.standard_error**2 * rows, self.rows * (estimate.reason == "")
+        )
+        return np.where(self.lacks_events, np.sqrt(variance / rows), 0.0)
+
+    def informing(self, estimate: Estimate) -> Estimate:
+        """With the family's skew, kurtosis and any `least_error`."""
+        with np.errstate(all="ignore"):
+            n = estimate.effective_units
+            weights = np.where((estimate.reason == "") & ~estimate.is_flat, n, 0)
+            # The skew of a mean shrinks as 1 / √n, and its kurtosis as 1 / n.
+            skew = self._mean(estimate.skew * np.sqrt(n), weights) / np.sqrt(n)
+            kurtosis = self._mean(estimate.kurtosis * n, weights) / n
+            # A standard error with a floor is no less sure than that floor, which all rows give.
+            of_floor = kurtosis * n / self.total(weights)
+            kurtosis = np.where(self.lacks_events, of_floor, np.fmax(estimate.kurtosis, kurtosis))
+            return replace(
+                estimate,
+                standard_error=np.maximum(estimate.standard_error, self.least_error(estimate)),
+                typical_skew=np.nan_to_num(skew).clip(-1, 1),
+                kurtosis=np.nan_to_num(kurtosis).clip(0, 1),
+            )
+
+    def for_tests(self, estimate: Estimate) -> Estimate:
+        """Informed, and with a reason where even the whole has too few events."""
+        informed = self.informing(estimate)
+        is_blank = self.is_eventless(informed) & informed.is_flat & (estimate.value != 0)
+        return informed.unless((self.whole_lacks_events, FEW_EVENTS), (is_blank, NO_EVENTS))
+
+    def _mean(self, values: Array, weights: Array) -> Array:
+        weights = np.where(np.isfinite(values), weights, 0)
+        return np.asarray(self.total(np.nan_to_num(values) * weights) / self.total(weights))
