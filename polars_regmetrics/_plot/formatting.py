@@ -81,7 +81,10 @@ def segment_names(table: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
 
     segments = table.select(keys).unique(maintain_order=True)
     names = pl.select(
-        pl.concat_str((text(key).fill_null("(missing)") for key in segments), separator=" / ")
+        pl.concat_str(
+            (text(key).str.replace(r"^\s*$", "(blank)").fill_null("(missing)") for key in segments),
+            separator=" / ",
+        )
     ).to_series()
     named = segments.with_columns(pl.Series(":name", distinct(names), pl.String))
     return table.select(keys).join(named, keys, "left", nulls_equal=True, maintain_order="left")[
@@ -116,9 +119,8 @@ def fixed(value: float, places: int) -> str:
         and (shown := places - decimals(value, 1)) >= 0
     ):
         return f"{value:.{min(shown, 14)}e}".replace("-", "−")
-    return f"{round(value, places) + 0.0:,.{max(places, 0)}f}".replace(
-        "-", "−"
-    )  # adding 0 takes the sign off -0
+    # Adding 0 takes the sign off -0.
+    return f"{round(value, places) + 0.0:,.{max(places, 0)}f}".replace("-", "−")
 
 
 def spread(values: Iterable[float | None]) -> float | None:

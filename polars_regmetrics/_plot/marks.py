@@ -14,7 +14,7 @@ from .formatting import printable, wrapped
 Chart = alt.LayerChart
 
 # Each shows on a light and on a dark page.
-BLUE, ORANGE, GREY = "#3b82d6", "#e07b28", "#8a93a0"
+BLUE, ORANGE, GREY, RED = "#3b82d6", "#e07b28", "#8a93a0", "#d63b3b"
 _AXIS: dict[str, Any] = {
     "tickCount": 4,
     "labelFlush": True,
@@ -96,7 +96,7 @@ def colours(table: pl.DataFrame, field: str) -> tuple[pl.DataFrame, Any]:
         else {"scheme": "tableau10" if count <= 10 else "tableau20"}
     )
     legend = alt.Legend(orient="bottom", direction="vertical", symbolLimit=20, **_LINES)
-    return labelled(table, field, 40), alt.Color(
+    return labelled(table, field, 32), alt.Color(
         f"{field}_label:N", title=None, sort=None, scale=scale, legend=legend
     )
 
@@ -118,6 +118,23 @@ def guide(channel: str, value: float) -> Any:
     return line.encode(**{channel: "at:Q"})
 
 
+def _room(layers: list[Any], channel: str) -> list[Any]:
+    """Unseen points that widen an axis whose values are all equal, which has no true ticks."""
+    fields = ((layer, getattr(layer.encoding[channel], "shorthand", "")) for layer in layers)
+    values = [
+        value
+        for layer, field in fields
+        if str(field).endswith(":Q")
+        for row in layer.data["values"]
+        if (value := row.get(field[:-2])) is not None
+    ]
+    if not values or max(values) - min(values) > 1e-9 * abs(values[0]):
+        return []
+    reach = abs(values[0]) / 10 or 1.0
+    ends = pl.DataFrame({"at": [values[0] - reach, values[0] + reach]})
+    return [data(ends).mark_point(opacity=0, aria=False).encode(**{channel: "at:Q"})]
+
+
 def finish(
     layers: list[Any], title: str, note: str = "", *, width: int = 340, height: int = 230
 ) -> Chart:
@@ -130,4 +147,5 @@ def finish(
         subtitleColor=GREY,
         limit=width + 100,
     )
-    return alt.LayerChart(layer=layers, title=heading, width=width, height=height)
+    room = [layer for channel in "xy" for layer in _room(layers, channel)]
+    return alt.LayerChart(layer=[*layers, *room], title=heading, width=width, height=height)

@@ -60,8 +60,8 @@ def test_charts_draw_whatever_the_names(rows):
 def test_a_chart_over_time_shows_the_local_clock():
     frame = pl.DataFrame({"y": [1], "t": dt.datetime(1970, 1, 2)})
     frame = frame.with_columns(pl.col("t").dt.replace_time_zone("Asia/Seoul"))
-    spec = frame.reg.plot.over_time("y", 0, index="t", every="1d", period="1d").to_dict()
-    assert [row["time"] for data in spec["datasets"].values() for row in data] == [86_400_000]
+    chart = frame.reg.plot.over_time("y", 0, index="t", every="1d", period="1d")
+    assert rows_of(chart, "time")["time"].to_list() == [86_400_000]
 
 
 def test_a_chart_over_time_takes_many_buckets():
