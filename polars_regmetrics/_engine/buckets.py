@@ -41,6 +41,12 @@ class Steps:
     def bucket(self, index: pl.Expr) -> pl.Expr:
         return index.cast(pl.Int64) // self.every * self.every
 
+    def after(self, bucket: pl.Expr) -> pl.Expr:
+        return bucket + self.every
+
+    def between(self, first: pl.Expr, last: pl.Expr) -> pl.Expr:
+        return pl.int_range(first, last + 1, self.every)
+
     def window_start(self, bucket: pl.Expr) -> pl.Expr:
         return bucket + self.every - self.period
 
@@ -56,17 +62,34 @@ class Times:
     period: str
     zone: str | None
 
+    @property
+    def is_zoned_but_elapsed(self) -> bool:
+        return bool(self.zone and _ELAPSED.fullmatch(self.every))
+
     def bucket(self, index: pl.Expr) -> pl.Expr:
         if self.zone is None or self._is_short():
             return index.dt.truncate(self.every)
-        return self._instant(self._on_the_wall(index))
+        return self.instant(self._on_the_wall(index))
+
+    def after(self, bucket: pl.Expr) -> pl.Expr:
+        """About where the next one starts."""
+        return (bucket.dt.convert_time_zone("UTC") if self.zone else bucket).dt.offset_by(
+            self.every
+        )
+
+    def between(self, first: pl.Expr, last: pl.Expr) -> pl.Expr:
+        """The buckets from one to another."""
+        if self.zone is None or (self._is_short() and _ELAPSED.fullmatch(self.every)):
+            return pl.datetime_range(first, last, self.every)
+        walls = pl.datetime_range(self._on_the_wall(first), self._on_the_wall(last), self.every)
+        return self.instant(walls)
 
     def window_start(self, bucket: pl.Expr) -> pl.Expr:
         if self.zone is None:
             return self._back(bucket)
         if self._is_short() and _ELAPSED.fullmatch(self.period):
             return self._back(bucket.dt.convert_time_zone("UTC")).dt.convert_time_zone(self.zone)
-        return self._instant(self._back(self._on_the_wall(bucket))).clip(upper_bound=bucket)
+        return self.instant(self._back(self._on_the_wall(bucket))).clip(upper_bound=bucket)
 
     def is_whole(self) -> bool:
         start = self._back(pl.lit(_PROBES).dt.truncate(self.every))
@@ -82,7 +105,7 @@ class Times:
     def _on_the_wall(self, index: pl.Expr) -> pl.Expr:
         return index.dt.replace_time_zone(None).dt.truncate(self.every)
 
-    def _instant(self, wall: pl.Expr) -> pl.Expr:
+    def instant(self, wall: pl.Expr) -> pl.Expr:
         """The first instant at which the clock shows this time or, if it skips it, is past it."""
         times = [wall, *(wall.dt.offset_by(gap).dt.truncate(gap) for gap in ("30m", "1h", "1d"))]
         return pl.coalesce(

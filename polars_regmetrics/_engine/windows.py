@@ -1,16 +1,17 @@
 """Trailing windows, merged from the partial results of buckets."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import polars as pl
 
-from .buckets import Span, buckets_for
+from .buckets import Span, Steps, Times, buckets_for
 from .layout import MODEL
 from .plan import Plan
-from .request import Source
+from .request import Request, Source
 from .results import collect
 
-_AT_A_TIME = 50_000  # windows
+_AT_A_TIME = 8_000_000  # bytes of partial results
 
 
 class Windows:
@@ -22,11 +23,7 @@ class Windows:
     def values(self, plan: Plan, keys: Sequence[str], partials: pl.DataFrame) -> pl.DataFrame:
         """The scores of the window that ends with each bucket. The bucket is the last key."""
         *segment, bucket = keys
-        if partials[bucket].has_nulls():
-            raise ValueError(
-                f"the index {self.index.name!r} has nulls, whose rows belong to no window: leave "
-                f"them out with `.drop_nulls({self.index.name!r})`"
-            )
+        self.require_known(partials[bucket])
         ordered = partials.sort(*segment, MODEL, bucket)
         labels = ordered.select(*keys, MODEL).with_row_index(":node")
         labels = labels.with_columns(pl.struct(*segment, MODEL).rle_id().alias(":series"))
@@ -40,21 +37,73 @@ class Windows:
                 labels, on=bucket, by=":series", strategy="forward", check_sortedness=False
             )[":node"]
         spans = labels.select(window=":node", low=firsts, high=pl.col(":node") + 1)
-        tiers = _tiers(
-            plan,
-            ordered.select(list(plan.reductions)),
-            spans.select((pl.col("high") - pl.col("low")).max()).item() or 0,
-        )
+        nodes, longest = ordered.select(list(plan.reductions)), (spans["high"] - spans["low"]).max()
+        step = int(_AT_A_TIME * nodes.height // (nodes.estimated_size() + 1)) + 1
+        tiers = _tiers(plan, nodes, cast(int, longest or 0), 4 * step)
         scores = (
-            _merged(plan, tiers, spans.slice(i, _AT_A_TIME))
-            for i in range(0, spans.height or 1, _AT_A_TIME)
+            _merged(plan, tiers, spans.slice(i, step)) for i in range(0, spans.height or 1, step)
         )
+        return labels.select(*segment, self.label(pl.col(bucket)), MODEL).hstack(pl.concat(scores))
+
+    def require_known(self, buckets: pl.Series) -> None:
+        if buckets.has_nulls():
+            raise ValueError(
+                f"the index {self.index.name!r} has nulls, whose rows belong to no window: leave "
+                f"them out with `.drop_nulls({self.index.name!r})`"
+            )
+
+    def without_gaps(self, buckets: pl.Series, most: int) -> pl.Series:
+        """Every bucket from the first of these to the last, in order."""
+        if buckets.is_empty():
+            return buckets
+        first, last = pl.lit(buckets).min(), pl.lit(buckets).max()
+        # Counted beforehand, since one wrong date could make billions.
+        step = self._buckets.after(first).cast(buckets.dtype).to_physical() - first.to_physical()
+        if pl.select((last.to_physical() - first.to_physical()) / step).item() > most:
+            raise ValueError(
+                f"the index {self.index.name!r} runs from {buckets.min()!s} to {buckets.max()!s}, "
+                f"which is over {most:,} periods: leave out wrong times, or use longer periods"
+            )
+        found = pl.select(self._buckets.between(first, last).cast(buckets.dtype)).to_series()
+        return pl.concat([buckets, found.alias(buckets.name)]).unique().sort()
+
+    def steps(self, times: pl.Series, most: int) -> pl.Series:
+        """The number of each time's bucket. Hours here are real ones, whatever the clock does."""
+        if isinstance(self._buckets, Times) and self._buckets.is_zoned_but_elapsed:
+            times = times.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+            plain = Windows(self.index._replace(dtype=times.dtype), self._buckets.every, None)
+            return plain.steps(times, most)
+        buckets = pl.select(self.bucket(pl.lit(times))).to_series()
+        if isinstance(self._buckets, Steps):
+            return buckets // self._buckets.every
+        return self.without_gaps(buckets.unique(), most).search_sorted(buckets).cast(pl.Int64)
+
+    def on_clock(self, wall: pl.Expr) -> pl.Expr:
+        """A time without a zone, read on the index's clock."""
         return (
-            labels.select(*keys, MODEL).cast({bucket: self.index.dtype}).hstack(pl.concat(scores))
+            self._buckets.instant(wall)
+            if isinstance(self._buckets, Times) and self._buckets.zone
+            else wall
         )
 
+    def label(self, bucket: pl.Expr) -> pl.Expr:
+        """In the index's type. A bucket may start below the least integer that this holds."""
+        dtype = self.index.dtype
+        if dtype.is_integer():
+            return bucket.cast(dtype, strict=False).fill_null(
+                pl.Series(dtype=dtype).lower_bound()[0]
+            )
+        return bucket
 
-def _tiers(plan: Plan, nodes: pl.DataFrame, longest: int) -> list[pl.DataFrame]:
+
+def by_period(request: Request, every: Span, period: Span | None = None) -> tuple[Request, Windows]:
+    """With the bucket of its `index` as a last key."""
+    (time,) = request.carried["index"]
+    windows = Windows(request.sources[time], every, period)
+    return request.with_key(windows.index.name, windows.bucket(pl.col(time))), windows
+
+
+def _tiers(plan: Plan, nodes: pl.DataFrame, longest: int, step: int) -> list[pl.DataFrame]:
     """A segment tree: node i of each tier merges nodes 2i and 2i + 1 of the tier below."""
     tiers = [nodes]
     while 2 ** len(tiers) <= longest:
@@ -64,7 +113,7 @@ def _tiers(plan: Plan, nodes: pl.DataFrame, longest: int) -> list[pl.DataFrame]:
                     part.lazy().with_columns(parent=pl.int_range(pl.len()) // 2), ["parent"]
                 ).sort("parent")
             )
-            for part in tiers[-1].iter_slices(4 * _AT_A_TIME)
+            for part in tiers[-1].iter_slices(step)
         )
         tiers.append(pl.concat(parents, rechunk=True).drop("parent"))
     return tiers
