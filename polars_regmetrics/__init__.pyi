@@ -264,6 +264,9 @@ median_ae: _median_ae
 class _error_quantile(Metric[...]):
     """A quantile of the absolute error: `quantile(|p - y|)`.
 
+    It is the smallest miss that this share of the rows stays within, or the middle of two if the
+    share falls exactly between them. NumPy calls that `method="averaged_inverted_cdf"`.
+
     Parameters
     ----------
     actual
@@ -273,6 +276,10 @@ class _error_quantile(Metric[...]):
         The prediction, given in the same way.
     quantile
         From 0 to 1. With 0.9 it is the miss that nine rows in ten stay within.
+    accuracy
+        Accept a result within this share of the exact one, such as 0.01. Misses are then counted
+        in buckets, as in DDSketch (Masson and others, 2019). So a table needs little memory, and
+        the metric works in `rolling`, `monitor` and summaries.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -282,8 +289,11 @@ class _error_quantile(Metric[...]):
     >>> df.select(rm.error_quantile("y", "pred", quantile=0.9).round(3)).item()
     5.0
     """
-    def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None, quantile: float) -> pl.Expr:
+    def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None, quantile: float, accuracy: float | None = None) -> pl.Expr:
         """A quantile of the absolute error: `quantile(|p - y|)`.
+
+        It is the smallest miss that this share of the rows stays within, or the middle of two if the
+        share falls exactly between them. NumPy calls that `method="averaged_inverted_cdf"`.
 
         Parameters
         ----------
@@ -294,6 +304,10 @@ class _error_quantile(Metric[...]):
             The prediction, given in the same way.
         quantile
             From 0 to 1. With 0.9 it is the miss that nine rows in ten stay within.
+        accuracy
+            Accept a result within this share of the exact one, such as 0.01. Misses are then counted
+            in buckets, as in DDSketch (Masson and others, 2019). So a table needs little memory, and
+            the metric works in `rolling`, `monitor` and summaries.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -303,7 +317,7 @@ class _error_quantile(Metric[...]):
         >>> df.select(rm.error_quantile("y", "pred", quantile=0.9).round(3)).item()
         5.0
         """
-    def with_options(self, *, quantile: float = ...) -> Metric[...]:
+    def with_options(self, *, quantile: float = ..., accuracy: float | None = ...) -> Metric[...]:
         """This metric with options set, for `metrics=`."""
 
 error_quantile: _error_quantile

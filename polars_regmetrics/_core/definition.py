@@ -55,6 +55,7 @@ class Definition:
     family: str | None = None  # None for a metric of the user's own
     loss: RowLoss | Literal["to prove"] | None = None
     merges: bool = True
+    is_quantile: bool = False  # of one term, and nothing more
     # Look for bad rows with an aggregate of its own. A formula through which NaN and infinity
     # propagate by themselves is faster without.
     guarded: bool = False

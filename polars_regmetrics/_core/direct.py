@@ -24,7 +24,7 @@ class DirectRows(Reducer):
     def mean(self, term: pl.Expr) -> pl.Expr:
         rows = self.population
         weighted = rows.term(term if rows.weights is None else term * rows.weights)
-        if rows.complete:  # sums are quicker, and share their count
+        if rows.complete and not rows.dropped:  # sums are quicker, and share their count
             return weighted.sum() / rows.total_weight()
         # Means, not sums, so that no rows give null.
         return weighted.mean() if rows.weights is None else weighted.mean() / rows.weight().mean()

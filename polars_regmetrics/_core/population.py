@@ -84,6 +84,8 @@ class Population:
         return reduce(operator.or_, faults)
 
     def count(self) -> pl.Expr:
+        if self.complete and not self.dropped:  # only ever a batch, so this cannot wrap around
+            return pl.len().cast(pl.Int64)
         return count_of(self.counted)
 
     def missing(self) -> pl.Expr:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from .population import Population
 from .rows import NAN, Comoment, Reducer, first
 
 Kind: TypeAlias = Literal[
-    "weight", "count", "missing", "mean", "covariance", "rounding", "min", "max", "any"
+    "weight", "count", "missing", "mean", "covariance", "rounding", "min", "max", "any", "tally"
 ]
 
 
@@ -67,6 +67,8 @@ class Reduction:
                 return rows.max(*self.terms)
             case "any":
                 return rows.any(*self.terms)
+            case "tally":
+                return _tally(self.population.term(*self.terms), self.population.weight())
 
     def merged(self, name: str) -> pl.Expr:
         """The reduction of several partial results, in which it is the column `name`.
@@ -83,6 +85,9 @@ class Reduction:
                 return column.nan_max()
             case "any":
                 return column.any()
+            case "tally":
+                entries = column.list.explode(empty_as_null=False, keep_nulls=False).struct
+                return _tally(entries.field("value"), entries.field("weight"))
         pieces = DirectRows(Population((weight,), weight))
         if self.kind == "covariance":
             a, b = (pl.col(mean) - pl.col(overall(mean)) for mean in self.means)
@@ -90,8 +95,25 @@ class Reduction:
         return pieces.mean(column)
 
 
+def _tally(values: pl.Expr, weights: pl.Expr) -> pl.Expr:
+    """A list of the distinct values in order, each with its total weight."""
+    value, weight = (pl.element().struct.field(name) for name in ("value", "weight"))
+    is_last = value.is_not_null() & value.ne_missing(value.shift(-1))
+    reached = weight.cum_sum().filter(is_last)
+    totals = pl.struct(value.filter(is_last), reached - reached.shift(1, fill_value=0.0))
+    # In a list, so that the sort is done once however often it is mentioned.
+    ordered = pl.struct(value=values, weight=weights).sort_by(values, nulls_last=True).implode()
+    return ordered.list.eval(totals)
+
+
 def overall(mean: str) -> str:
     return f"{mean} overall"
+
+
+class Quantile(NamedTuple):
+    population: Population
+    term: pl.Expr
+    level: float
 
 
 @dataclass(frozen=True)
@@ -101,7 +123,12 @@ class State:
     reductions: dict[str, Reduction]
     value: pl.Expr
     merges: bool
-    levels: tuple[float, ...]  # of the quantiles that it takes
+    quantiles: tuple[Quantile, ...]
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether it is a formula of moments, and so has slopes."""
+        return self.merges and not self.quantiles
 
     @property
     def weight(self) -> str:
@@ -131,7 +158,7 @@ class TracedRows(Reducer):
         self._reductions: dict[str, Reduction] = {}
         self._seen: dict[Hashable, str] = {}
         self._merges = True
-        self._levels: list[float] = []
+        self._quantiles: list[Quantile] = []
 
     def state(self, value: pl.Expr) -> State:
         """The state of the formula whose result, on these rows, was `value`."""
@@ -141,7 +168,7 @@ class TracedRows(Reducer):
                 f"the formula of {self._name!r} must reduce its columns through `rows`, as in "
                 "`rows.mean(term)`; Polars' own `.mean()` would ignore weights and missing rows"
             )
-        return State(self._reductions, value, self._merges, tuple(self._levels))
+        return State(self._reductions, value, self._merges, tuple(self._quantiles))
 
     def mean(self, term: pl.Expr) -> pl.Expr:
         return pl.col(self._record("mean", term))
@@ -157,8 +184,14 @@ class TracedRows(Reducer):
 
     def quantile(self, term: pl.Expr, level: float) -> pl.Expr:
         self._merges = False
-        self._levels.append(level)
+        self._quantiles.append(Quantile(self._population, term, level))
         return pl.lit(NAN)
+
+    def quantile_of_few(self, term: pl.Expr, level: float) -> pl.Expr:
+        self._quantiles.append(Quantile(self._population, term, level))
+        value, weight = (pl.element().struct.field(name) for name in ("value", "weight"))
+        quantile = DirectRows(Population((value,), weight)).quantile(value, level)
+        return pl.col(self._record("tally", term)).list.eval(quantile).list.first()
 
     def rank(self, term: pl.Expr) -> pl.Expr:
         self._merges = False

@@ -189,6 +189,10 @@ class Reducer(Rows):
         ratio = value / null_if_zero(yardstick.cast(pl.Float64))
         return ratio.fill_null(pl.when(~value.is_finite()).then(NAN))
 
+    def quantile_of_few(self, term: pl.Expr, level: float) -> pl.Expr:
+        """The `quantile` of a term with few distinct values, whose tally can be merged."""
+        return self.quantile(term, level)
+
     def extremes(self, term: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
         """The minimum and maximum, for a formula in which a NaN shows anyway."""
         return self.min(term), self.max(term)

@@ -188,7 +188,11 @@ class Estimates:
             )
             spread, few = self.needing_rows(spread), np.zeros(len(draws), dtype=bool)
             # No resample reaches past the sample, and a tail quantile often lies there.
-            for level in (q for s in self._read(quantities[name]) for q in s.metric.state.levels):
+            for level in (
+                q
+                for s in self._read(quantities[name])
+                for q in [q.level for q in s.metric.state.quantiles]
+            ):
                 few |= (level != 0.5) & (
                     max(level, 1 - level) ** floats(self.table["n"]) > self.confidence.tail
                 )

@@ -79,7 +79,7 @@ def mape(
     return rows.mean(_percentages(rows, actual, predicted))
 
 
-@built_in(FAMILY, merges=False, guarded=True)
+@built_in(FAMILY, merges=False, is_quantile=True, guarded=True)
 def median_ape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Median absolute percentage error: `median(|p - y| / |y|)`, with zeros as in `mape`.
 

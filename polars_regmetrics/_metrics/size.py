@@ -1,11 +1,13 @@
 """How large the errors are, in the target's units."""
 
+import math
+
 import polars as pl
 
 from .._core.definition import ANY_VALUE, RowLoss
 from .._core.inputs import Column
 from .._core.metric import built_in
-from .._core.options import FRACTION, NOT_NEGATIVE, POSITIVE, one_of
+from .._core.options import FRACTION, NOT_NEGATIVE, POSITIVE, number, one_of
 from .._core.rows import Reducer, root
 from .row_errors import absolute_percentage, miss, squared_miss
 
@@ -71,7 +73,7 @@ def rmse(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     return root(rows.mean(squared_miss(actual, predicted)))
 
 
-@built_in(FAMILY, merges=False, guarded=True)
+@built_in(FAMILY, merges=False, is_quantile=True, guarded=True)
 def median_ae(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Median absolute error: `median(|p - y|)`.
 
@@ -84,14 +86,37 @@ def median_ae(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     return rows.quantile(miss(actual, predicted), 0.5)
 
 
-@built_in(FAMILY, merges=False, guarded=True, rules={"quantile": FRACTION})
-def error_quantile(rows: Reducer, actual: Column, predicted: Column, *, quantile: float) -> pl.Expr:
+_ACCURACY = number("a share from 0.000001 up to 1, such as 0.01 for 1%", lambda v: 1e-6 <= v < 1)
+
+
+@built_in(
+    FAMILY,
+    merges=False,
+    is_quantile=True,
+    guarded=True,
+    rules={"quantile": FRACTION, "accuracy": _ACCURACY},
+)
+def error_quantile(
+    rows: Reducer,
+    actual: Column,
+    predicted: Column,
+    *,
+    quantile: float,
+    accuracy: float | None = None,
+) -> pl.Expr:
     """A quantile of the absolute error: `quantile(|p - y|)`.
+
+    It is the smallest miss that this share of the rows stays within, or the middle of two if the
+    share falls exactly between them. NumPy calls that `method="averaged_inverted_cdf"`.
 
     Parameters
     ----------
     quantile
         From 0 to 1. With 0.9 it is the miss that nine rows in ten stay within.
+    accuracy
+        Accept a result within this share of the exact one, such as 0.01. Misses are then counted
+        in buckets, as in DDSketch (Masson and others, 2019). So a table needs little memory, and
+        the metric works in `rolling`, `monitor` and summaries.
 
     Examples
     --------
@@ -99,7 +124,11 @@ def error_quantile(rows: Reducer, actual: Column, predicted: Column, *, quantile
     >>> df.select(rm.error_quantile("y", "pred", quantile=0.9).round(3)).item()
     5.0
     """
-    return rows.quantile(miss(actual, predicted), float(quantile))
+    if accuracy is None:
+        return rows.quantile(miss(actual, predicted), float(quantile))
+    width = 2 * math.log1p(accuracy) * (1 - 1e-6)  # of a bucket, with room for rounding
+    middle = ((miss(actual, predicted).log() / width).round() * width).exp()
+    return rows.quantile_of_few(middle, float(quantile))
 
 
 @built_in(FAMILY)
