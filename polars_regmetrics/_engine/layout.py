@@ -16,6 +16,7 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 MODEL = ":model"
 LEVEL = ":level"
+TARGET, EACH_TARGET = "target", "{target}"  # the key, and what stands for its value in a name
 COUNTS = ("n", "n_missing")
 
 
@@ -24,10 +25,16 @@ class Layout:
     key_names: tuple[str, ...]
     models: tuple[str, ...] | None  # None for a long frame, until it is read
     names_models: bool
+    has_targets: bool = False  # the first key is the target, across which nothing is pooled
 
     @property
     def keys(self) -> list[str]:
         return [f":key {i}" for i in range(len(self.key_names))]
+
+    @property
+    def whole(self) -> list[str]:
+        """The keys of the coarsest results."""
+        return self.keys[: self.has_targets]
 
     @cached_property
     def model_type(self) -> pl.DataType:
@@ -42,7 +49,8 @@ class Layout:
 
     def levels(self, totals: bool) -> list[list[str]]:
         """The keys of each level of a table, from the finest."""
-        return [self.keys[:i] for i in range(len(self.keys), -1, -1)] if totals else [self.keys]
+        least = len(self.whole if totals else self.keys)
+        return [self.keys[:i] for i in range(len(self.keys), least - 1, -1)]
 
     def with_every_model(self, table: pl.LazyFrame, counts: Iterable[str]) -> pl.LazyFrame:
         """A table without keys has a row for each model, even without data."""
@@ -72,12 +80,18 @@ class Layout:
             raise ValueError(f"the result would have two columns named {name!r}: {cure}")
 
     def present(
-        self, table: Frame, columns: Sequence[str], *, totals: bool = False, order: str = MODEL
+        self,
+        table: Frame,
+        columns: Sequence[str],
+        *,
+        totals: bool = False,
+        order: str | None = None,
     ) -> Frame:
-        """Sort a table by its keys, then by `order`, and give it the user's names."""
+        """Sort a table by its keys, then by `order` or the model, and give it the user's names."""
         self.check_names(columns, totals=totals)
         level = [-pl.col(LEVEL)] if totals else []
-        return table.sort(*self.keys, *level, order, nulls_last=True, maintain_order=True).select(
+        last = [order] if order else [*([] if self.models else [as_number(pl.col(MODEL))]), MODEL]
+        return table.sort(*self.keys, *level, *last, nulls_last=True, maintain_order=True).select(
             *(pl.col(key).alias(name) for key, name in zip(self.keys, self.key_names, strict=True)),
             *(column.alias(name) for name, column in self._labels(totals).items()),
             *columns,
@@ -86,6 +100,16 @@ class Layout:
     def _labels(self, totals: bool) -> dict[str, pl.Expr]:
         labels = {"model": pl.col(MODEL).cast(pl.String)} if self.names_models else {}
         return labels | ({"level": pl.col(LEVEL)} if totals else {})
+
+
+def as_number(name: pl.Expr) -> pl.Expr:
+    return name.cast(pl.String).cast(pl.Float64, strict=False)
+
+
+def in_order(models: Iterable[str]) -> tuple[str, ...]:
+    """The distinct models of a log: numbers first and by size, then the others."""
+    names = pl.Series(MODEL, list(models), pl.String).unique().to_frame()
+    return tuple(names.sort(as_number(pl.col(MODEL)), MODEL, nulls_last=True)[MODEL])
 
 
 def cast_key(key: str, dtype: pl.DataType) -> pl.Expr:

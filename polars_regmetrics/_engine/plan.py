@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -22,11 +23,8 @@ ACTUAL, PREDICTED, WEIGHTS = ":actual", ":predicted", ":weights"
 Lookup: TypeAlias = Callable[[str], pl.Expr]
 
 EVENTS = ":events"
-_EVENTS = plain_metric(
-    EVENTS,
-    lambda rows, actual: rows.mean((actual != 0).cast(pl.Float64)),
-    inputs={"actual": Input("actual")},
-)
+# In a summary's rows, the slots of two counts: all rows, and those that a model lacks.
+ALL_ROWS, MISSING = ":all rows", ":missing"
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,7 @@ class Score:
     slots: Mapping[Path, str]  # for each of its bindings that is not a number
     weights: str | None
     needs: tuple[str, ...] = ()  # further slots without which a row does not count
+    stored: tuple[str, ...] = ()  # in a summary's rows, the slots that hold its reductions
 
     @property
     def name(self) -> str:
@@ -50,12 +49,17 @@ class Score:
     def merges(self) -> bool:
         return self.metric.state.merges
 
+    @property
+    def is_smooth(self) -> bool:
+        return self.metric.state.is_smooth
+
     def named(self, name: str) -> Score:
         return replace(self, metric=self.metric.named(name))
 
     def reading(self, slot_for: Callable[[str], str]) -> Score:
         slots = {path: slot_for(slot) for path, slot in self.slots.items()}
-        return replace(self, slots=slots, needs=tuple(map(slot_for, self.needs)))
+        needs, stored = (tuple(map(slot_for, names)) for names in (self.needs, self.stored))
+        return replace(self, slots=slots, needs=needs, stored=stored)
 
     def columns(self, column: Lookup = pl.col) -> dict[Path, pl.Expr]:
         return self.metric.stand_ins() | {path: column(slot) for path, slot in self.slots.items()}
@@ -136,6 +140,25 @@ class Plan:
         self.sizes  # noqa: B018 - fills the register
         return self.counters | {name: reduction for reduction, name in self._register.items()}
 
+    @property
+    def metrics(self) -> dict[str, Definition]:
+        return {score.name: score.metric for score in self.scores}
+
+    @property
+    def inputs(self) -> set[str]:
+        return {*chain(*self.counts.values(), *(score.inputs for score in self.scores))}
+
+    def of_summary(self) -> dict[str, pl.Expr]:
+        """The reductions, from rows that are partial results. Their inputs hold counts of rows."""
+        found = {"n_missing": pl.col(MISSING)}
+        for name in self.counts:
+            rows = self.counters[name].population
+            found[name] = pl.when(rows.counted).then(rows.inputs[-1]).otherwise(0)
+        for score in self.scores:
+            for name, slot in zip(self.states[score.name].reductions, score.stored, strict=True):
+                found[name] = pl.when(score.population().counted).then(slot)
+        return {size: found[mean].abs() for mean, size in self.sizes.items()} | found
+
     def merged(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """Merge partial results by these keys, which include any `MODEL`."""
         columns = (
@@ -159,7 +182,7 @@ def require_merging(scores: Sequence[Score], function: str) -> None:
         raise ValueError(
             f"`{function}` cannot give {', '.join(refused)}: a median, a rank or a second pass "
             "needs all the rows at once, so its partial results do not merge. Use `evaluate`, "
-            "or the expression itself."
+            "or for a quantile `rm.error_quantile.with_options(quantile=0.9, accuracy=0.01)`."
         )
 
 
@@ -175,6 +198,13 @@ def require_row_loss(metric: Definition, function: str) -> RowLoss:
             f"of those{own}: use a metric such as 'mae', 'rmse', 'rmsle' or a deviance"
         )
     return metric.row_loss
+
+
+_EVENTS = plain_metric(
+    EVENTS,
+    lambda rows, actual: rows.mean((actual != 0).cast(pl.Float64)),
+    inputs={"actual": Input("actual")},
+)
 
 
 def events(weights: str | None, needs: Sequence[str]) -> Score:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from .._core.definition import Definition
 from .._core.metric import resolve
 from .._core.population import Population
-from .layout import MODEL, Layout
+from .batches import batches
+from .layout import LEVEL, MODEL, Layout, in_order
 from .plan import ACTUAL, PREDICTED, Lookup, Plan, Score, scores_of
 from .results import aggregate, collect
 
@@ -43,8 +44,13 @@ class Request:
     # Further columns, by the argument that named them, such as "cluster".
     carried: Mapping[str, Sequence[str]] = field(default_factory=dict)
     baseline: str | None = None
+    test_share: Any = None  # of each of the carried "folds", if they are not those of k-fold
     is_complete: bool = False  # known to have no null in any input, and no weights
+    is_steady: bool = False  # known to give the same rows at every scan
+    held: int = 0  # how many rows the user has in memory, and so a batch may have
+    is_summary: bool = False  # its rows are stored partial results
     is_quiet: bool = False  # the caller says in its own words which units are left out
+    by_level: Request | None = None  # for forecasts that were gathered, their quantile rows
     scratch: object = None  # keeps alive the temporary files that `rows` reads
 
     @property
@@ -58,6 +64,10 @@ class Request:
     @property
     def merges(self) -> bool:
         return all(score.merges for score in self.scores)
+
+    @property
+    def is_smooth(self) -> bool:
+        return all(score.is_smooth for score in self.scores)
 
     @property
     def has_one_model(self) -> bool:
@@ -79,7 +89,14 @@ class Request:
         """The models' names, which in a long frame takes a scan."""
         if self.layout.models is not None:
             return self.layout.models
-        return tuple(collect(self.rows.select(MODEL).unique().sort(MODEL))[MODEL])
+        return in_order(collect(self.rows.select(MODEL).unique())[MODEL])
+
+    def with_models(self, models: tuple[str, ...] | None = None) -> Request:
+        """With its models known, and so in order."""
+        if self.layout.models is not None:
+            return self
+        layout = replace(self.layout, models=models or self.models())
+        return replace(self, rows=self.rows.cast({MODEL: layout.model_type}), layout=layout)
 
     def plan(self, *, sized: bool = False) -> Plan:
         return Plan([s for s in self.scores if s.merges], self.counts, self.weights, sized)
@@ -87,11 +104,21 @@ class Request:
     def column_name(self, model: str, slot: str) -> str:
         return own_column(slot, model) if slot in self.own and not self.is_long else slot
 
+    def columns_of(self, slots: Iterable[str]) -> list[str]:
+        """The columns of `rows` that fill these slots, for any model."""
+        models = [""] if self.is_long else self.models()
+        return sorted({self.column_name(model, slot) for model in models for slot in slots})
+
     def lookup(self, model: str) -> Lookup:
         return lambda slot: pl.col(self.column_name(model, slot))
 
     def source(self, slot: str, model: str = "") -> Source:
         return self.sources[self.column_name(model, slot)]
+
+    def case(self, rows: pl.DataFrame) -> str:
+        """Words for the first of some rows of a log."""
+        values = (f"{self.sources[c].name} = {rows[c][0]!r}" for c in self.carried["row"])
+        return "the case " + ", ".join(values)
 
     def stacked(self) -> pl.LazyFrame:
         """The rows in long form: once for each model."""
@@ -102,9 +129,8 @@ class Request:
 
     def shared_columns(self) -> list[str]:
         """The columns of `rows` that belong to no model."""
-        models = [""] if self.is_long else self.models()
-        own = {self.column_name(model, slot) for model in models for slot in self.own}
-        return [name for name in self.rows.collect_schema() if name not in own and name != MODEL]
+        own = {MODEL, *self.columns_of(self.own)}
+        return [name for name in self.rows.collect_schema() if name not in own]
 
     def groups(self, keys: Sequence[str]) -> list[str]:
         """What tells the results apart in stacked rows. Each further key slows a scan."""
@@ -117,6 +143,12 @@ class Request:
 
     def on(self, rows: pl.LazyFrame) -> Request:
         return replace(self, rows=rows)
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        return batches(self.rows, self.held, cost=1 if self.is_smooth else 3)  # a tally sorts
+
+    def in_memory(self) -> Request:
+        return replace(self, rows=collect(self.rows).lazy(), is_steady=True)
 
     def scoring(self, *metrics: str | Definition) -> Request:
         """This request with other metrics, which read the actual and the prediction alone."""
@@ -132,7 +164,8 @@ class Request:
 
     def with_keys(self, *positions: int) -> Request:
         """This request by some of its keys, or by none."""
-        layout = replace(self.layout, key_names=tuple(self.layout.key_names[i] for i in positions))
+        names = tuple(self.layout.key_names[i] for i in positions)
+        layout = replace(self.layout, key_names=names, has_targets=False)
         keys = {key: self.keys[i] for key, i in zip(layout.keys, positions, strict=True)}
         return replace(self, rows=self.rows.select(pl.exclude(self.keys), **keys), layout=layout)
 
@@ -157,6 +190,14 @@ class Request:
         if len(models := self.models()) != 1:
             raise ValueError(f"{function} takes one model, got {list(models)}")
         return self.only(*models)
+
+    def schema(self, counts: Sequence[str], values: Sequence[str], totals: bool) -> pl.Schema:
+        """That of a result, as it is presented."""
+        known = self.rows.collect_schema()
+        types = {key: known[key] for key in self.keys} | {MODEL: pl.String()}
+        types |= dict.fromkeys([LEVEL, *counts], pl.Int64()) | dict.fromkeys(values, pl.Float64())
+        table = pl.DataFrame(schema=types)
+        return self.layout.present(table, [*counts, *values], totals=totals).schema
 
     def of_models(self, tables: Iterable[pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
         """One table from those of `each_model`, which have the keys and the columns of `schema`."""
@@ -195,11 +236,19 @@ def stack(
     if len(columns) == 1:
         ((model, own),) = columns.items()
         return table.select(*shared, **own).with_columns(layout.model(model))
+    each = [{MODEL: layout.model(model), **own} for model, own in columns.items()]
+    return unpivoted(table, shared, each)
+
+
+def unpivoted(
+    table: pl.LazyFrame, shared: Sequence[str], parts: Iterable[Mapping[str, pl.Expr]]
+) -> pl.LazyFrame:
+    """The rows once for each part, with its columns. Unlike `concat` it takes one scan."""
     structs = (
-        pl.struct(layout.model(model), *(column.alias(name) for name, column in own.items())).alias(
-            f":model {i}"
-        )
-        for i, (model, own) in enumerate(columns.items())
+        pl.struct(c.alias(name) for name, c in part.items()).alias(f":part {i}")
+        for i, part in enumerate(parts)
     )
-    long = table.select(*shared, *structs).unpivot(index=list(shared), value_name=":own")
-    return long.drop("variable").unnest(":own")
+    long = table.select(*shared, *structs).unpivot(
+        index=list(shared), value_name=":own", variable_name=":part"
+    )
+    return long.drop(":part").unnest(":own")

@@ -1,0 +1,58 @@
+"""Rows in batches, and results merged as they come.
+
+Polars' streaming `group_by` holds its input back once the groups are many. Batches bound that.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import polars as pl
+
+BATCH_ROWS = 1_000_000
+_BATCH_VALUES = 8_000_000
+_NESTED = 32  # a guess at the values in a list
+_WAITING_BYTES = 16_000_000
+
+Part = TypeVar("Part")
+
+
+def batches(rows: pl.LazyFrame, least: int, cost: int) -> Iterator[pl.DataFrame]:
+    """Of at `least` that many rows. Without rows there is one empty batch.
+
+    `cost` is how many times the usual memory the work takes.
+    """
+    schema = rows.collect_schema()
+    width = sum(_NESTED if dtype.is_nested() else 1 for dtype in schema.dtypes())
+    size = max(least, min(BATCH_ROWS // cost, _BATCH_VALUES // width + 1))
+    found = iter(rows.collect_batches(chunk_size=size, engine="streaming"))
+    yield next(found, pl.DataFrame(schema=schema))
+    yield from found
+
+
+def overlapped(
+    work: Callable[[pl.DataFrame], Part], rows: Iterable[pl.DataFrame]
+) -> Iterator[Part]:
+    """The work on each batch, two at a time: a query leaves cores idle as it starts and ends."""
+    with ThreadPoolExecutor(2) as pool:
+        running: deque[Future[Part]] = deque()
+        for batch in rows:
+            running.append(pool.submit(work, batch))
+            if len(running) == 2:
+                yield running.popleft().result()
+        yield running.pop().result()
+
+
+def folded(
+    parts: Iterable[Part], merge: Callable[[list[Part]], Part], size: Callable[[Part], float]
+) -> Part:
+    """The parts as one. They are merged whenever many bytes have gathered."""
+    waiting: list[Part] = []
+    added = 0.0
+    for part in parts:
+        added += size(part) if waiting else 0
+        waiting.append(part)
+        if added > max(_WAITING_BYTES, size(waiting[0])):
+            waiting, added = [merge(waiting)], 0
+    return merge(waiting) if len(waiting) > 1 else waiting[0]

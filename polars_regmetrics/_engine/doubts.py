@@ -1,0 +1,41 @@
+"""Words for the results that could not be judged, or not as surely as they claim."""
+
+import polars as pl
+
+from .._core.warning import counted, warn
+
+
+def reason_of(metric: str) -> str:
+    """The column that says why a metric has no interval."""
+    return f":reason {metric}"
+
+
+def is_fragile(metric: str) -> str:
+    """The column that says whether a few units make most of a metric."""
+    return f":fragile {metric}"
+
+
+def unjudged(reasons: pl.Series, noun: str) -> str:
+    """Words for the results that have a reason not to be judged, if any do."""
+    found = reasons.drop_nulls().rename("reason").value_counts()
+    if found.is_empty():
+        return ""
+    found = found.sort("count", "reason", descending=True)
+    causes = "; ".join(f"{count:,} because {reason}" for reason, count in found.rows())
+    return (
+        f"{found['count'].sum():,} of {counted(len(reasons), noun)} could not be judged: {causes}."
+    )
+
+
+def fragile(table: pl.DataFrame, metric: str) -> str:
+    if not (count := int(table[is_fragile(metric)].sum())):
+        return ""
+    return (
+        f"A few rows or clusters make most of the {metric} in {counted(count, 'result')}, so the "
+        "interval there is likely too short."
+    )
+
+
+def warn_of(*remarks: str) -> None:
+    if any(remarks):
+        warn(" ".join(filter(None, remarks)))

@@ -1,0 +1,81 @@
+"""Scans that must see the same rows, which a lazy frame need not give."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import polars as pl
+
+from .layout import MODEL
+from .plan import ACTUAL
+from .request import Request
+
+# Columns that are computed on the way may be rounded differently at each scan.
+_OF_ITSELF, _OF_THE_ACTUAL = 1e-6, 1e-12
+
+
+class Rescans:
+    """A request's rows in batches, as often as wanted. Each scan is checked against the first."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._first: list[float] | None = None
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        if self._request.is_steady:
+            yield from self._request.batches()
+            return
+        wanted, sums = _fingerprint(self._request), []
+        for batch in self._request.batches():
+            sums.append(batch.lazy().select(wanted).collect().row(0))
+            yield batch
+        found = [math.fsum(column) for column in zip(*sums, strict=True)]
+        self._first = self._first or found
+        if not _agree(self._first, found):
+            raise ValueError(
+                "the frame gave other rows when it was scanned again, as it may after `head`, "
+                "`unique` or a shuffle, or if its files change: `collect` it or `sink_parquet` it "
+                "first, with any random columns in it"
+            )
+
+
+@contextmanager
+def steady(request: Request) -> Iterator[None]:
+    """Around work that scans many times: raise unless the rows are the same before and after."""
+    if request.is_steady:
+        yield
+        return
+    scans = Rescans(request)
+    deque(scans, maxlen=0)
+    try:
+        yield
+    finally:  # other rows would also explain an error
+        deque(scans, maxlen=0)
+
+
+def _fingerprint(request: Request) -> list[pl.Expr]:
+    """The count, then sums that ignore the order of the rows, but not which values share one."""
+    schema = request.rows.collect_schema()
+    groups = (name for role in ("cluster", "per") for name in request.carried.get(role, ()))
+    labels = [name for name in dict.fromkeys([*request.keys, *groups, MODEL]) if name in schema]
+    # The codes of a Categorical may differ between scans.
+    stable = [
+        pl.col(c).cast(pl.String) if schema[c] == pl.Categorical else pl.col(c) for c in labels
+    ]
+    tag = 1 + sum((column.hash() / 2.0**64 for column in stable), pl.lit(0.0))
+    numbers = [pl.col(name) for name, dtype in schema.items() if dtype == pl.Float64]
+    numbers += [
+        pl.col(c).list.mean() for c, dtype in schema.items() if dtype == pl.List(pl.Float64)
+    ]
+    actual = pl.col(ACTUAL) if ACTUAL in schema else pl.lit(0.0)
+    sizes = (term.abs() for term in (actual, *(number - actual for number in numbers)))
+    sums = ((pl.when(size < 1e290).then(size) * tag).sum() for size in sizes)
+    return [pl.len(), *(total.alias(f"{i}") for i, total in enumerate(sums))]
+
+
+def _agree(first: list[float], again: list[float]) -> bool:
+    return first[0] == again[0] and all(
+        math.isclose(a, b, rel_tol=_OF_ITSELF, abs_tol=_OF_THE_ACTUAL * first[1])
+        for a, b in zip(first, again, strict=True)
+    )
