@@ -1,15 +1,23 @@
 """The scale of each series, as it was known at each cutoff."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
+from .._core.compat import deferred
 from .._core.inputs import Column, is_number
 from .._core.options import POSITIVE, whole
+from .._core.warning import warn
+from .._engine.buckets import Span
 from .._engine.layout import Frame
 from .._engine.plan import ACTUAL
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, check_frame, request_for, require_order
-from .._engine.results import collect, inspected
+from .._engine.results import collect
+from .._engine.windows import Windows
 from .._metrics.scaling import naive_loss
+
+_MAX_STEPS = 100_000_000
 
 
 def scales(
@@ -21,14 +29,16 @@ def scales(
     lag: int | str | pl.Expr = 1,
     power: float = 1,
     cutoffs: AnyFrame | None = None,
+    every: Span | None = None,
+    skip_leading_zeros: bool = False,
 ) -> Frame:
     """Each series' scale for `mase` and its kin: `mean(|y[t] - y[t - lag]|^power)`.
 
     Parameters
     ----------
     train
-        The history, with one row for each series and time, in any order. Lags count rows, so a
-        missing time should be a row with a null. A LazyFrame gives a LazyFrame.
+        The history, with one row for each series and time, in any order. A LazyFrame gives a
+        LazyFrame.
     actual
         The column of the series' values.
     by
@@ -36,18 +46,23 @@ def scales(
     order_by
         The time of each row.
     lag
-        How many rows back the naive forecast looks: a number, or a column for series whose
+        How many steps back the naive forecast looks: a number, or a column for series whose
         seasons differ.
     power
         1 for `mase`, and 2 for `rmsse`.
     cutoffs
         A frame with the keys and `cutoff`, such as a backtest's forecasts. Each scale then sees
         only the rows up to and including its cutoff.
+    every
+        The length of a step, such as "1d" or 1, so that missing times do not shift the lag.
+        Without it each row is a step, and uneven gaps between rows get a warning.
+    skip_leading_zeros
+        Start each series at its first value other than 0, as the M5 competition does.
 
     Returns
     -------
     A frame to join to the forecasts: the keys, any `cutoff`, and `scale`, which is null for a
-    series with too few rows.
+    series in which no two rows are `lag` steps apart.
 
     Examples
     --------
@@ -63,46 +78,81 @@ def scales(
     require_order(request)
     if cutoffs is not None:
         check_frame("cutoffs", cutoffs)
-    layout, lazily = request.layout, isinstance(train, pl.LazyFrame)
-    layout.check_names(["scale"] if cutoffs is None else ["cutoff", "scale"])
-    losses = _losses(request, power, lazily)
-    if cutoffs is None:
-        table = losses.group_by(":series").agg(
-            *(pl.first(key) for key in request.keys), scale=pl.mean("loss")
-        )
-    else:
-        table, layout = _at_cutoffs(request, losses, cutoffs.lazy()), layout.with_key("cutoff")
-    table = layout.present(table, ["scale"], order=":series")
-    return table if isinstance(train, pl.LazyFrame) else collect(table)
+    layout = request.layout if cutoffs is None else request.layout.with_key("cutoff")
+    layout.check_names(["scale"])
+
+    def table(history: Request, wanted: AnyFrame | None) -> pl.DataFrame:
+        losses = _losses(history, power, every, skip_leading_zeros)
+        if wanted is None:
+            keys = (pl.first(key) for key in history.keys)
+            found = losses.group_by(":series").agg(*keys, scale=pl.mean("loss"))
+        else:
+            found = _at_cutoffs(history, losses, wanted.lazy())
+        return collect(layout.present(found, ["scale"], order=":series"))
+
+    if isinstance(train, pl.DataFrame):
+        return table(request, cutoffs)
+    empty = table(request.on(request.rows.clear()), None if cutoffs is None else cutoffs.clear())
+    return deferred(lambda: table(request, cutoffs), empty.schema)
 
 
-def _losses(request: Request, power: float, lazily: bool) -> pl.LazyFrame:
+def _losses(request: Request, power: float, every: Span | None, skips_zeros: bool) -> pl.LazyFrame:
     """The keys, the `:series`, its `time` in order, and the naive forecast's `loss`."""
     (time,), (lag,), keys = request.carried["order_by"], request.carried["lag"], request.keys
     series = pl.struct(keys).rle_id() if keys else pl.lit(0, pl.UInt32)
     rows = request.rows.select(*keys, ACTUAL, time=time, lag=lag).sort(*keys, "time")
+    ordered = collect(rows.with_columns(series.alias(":series")))
+    if ordered["time"].has_nulls():
+        raise ValueError("`order_by` has nulls, whose rows have no place in time: leave them out")
+    if skips_zeros:
+        has_begun = (pl.col(ACTUAL) != 0).fill_null(False).cum_max().over(":series")
+        ordered = ordered.with_columns(pl.when(has_begun).then(ACTUAL))
+    place, back = pl.int_range(pl.len()), pl.col("lag").cast(pl.Int64)
+    if every is None:
+        _check_history(ordered.with_columns(step="time"), keys)
+        _warn_of_gaps(ordered, keys)
+        source = (place - back).clip(0)
+        is_own = (place >= back) & (pl.col(":series").gather(source) == pl.col(":series"))
+        earlier: pl.Expr = pl.when(is_own).then(pl.col(ACTUAL).gather(source))
+    else:
+        steps = Windows(request.sources[time], every, None).steps(ordered["time"], _MAX_STEPS)
+        _check_history(ordered := ordered.with_columns(step=steps), keys)
+        wanted = ordered.select(":series", pl.col("step") - back)
+        earlier = pl.lit(
+            wanted.join(ordered, wanted.columns, "left", maintain_order="left")[ACTUAL]
+        )
+    loss = naive_loss(pl.col(ACTUAL), earlier, power)
+    return ordered.select(*keys, ":series", "time", loss=loss).lazy()
 
-    def inspect(ordered: pl.DataFrame) -> None:
-        if ordered["time"].has_nulls():
-            raise ValueError(
-                "`order_by` has nulls, whose rows have no place in time: leave them out"
-            )
-        steps = pl.col("lag").cast(pl.Float64)
-        if ordered.select((~((steps >= 1) & (steps % 1 == 0)).fill_null(False)).any()).item():
-            raise ValueError("`lag` must be a whole number of at least 1 in every row")
-        again = ordered.filter(pl.col(c) == pl.col(c).shift() for c in (":series", "time"))
-        if again.height:
-            raise ValueError(
-                f"the series {again.select(keys).row(0) if keys else ''} has the time "
-                f"{again['time'][0]} more than once: drop the repeats, or add to `by` the columns "
-                "that tell them apart"
-            )
 
-    ordered = inspected(rows.with_columns(series.alias(":series")), inspect, lazily=lazily)
-    source = pl.int_range(pl.len()) - pl.col("lag").cast(pl.Int64)
-    is_own = (source >= 0) & (pl.col(":series").gather(source.clip(0)) == pl.col(":series"))
-    earlier = pl.when(is_own).then(pl.col(ACTUAL).gather(source.clip(0)))
-    return ordered.select(*keys, ":series", "time", loss=naive_loss(pl.col(ACTUAL), earlier, power))
+def _warn_of_gaps(ordered: pl.DataFrame, keys: Sequence[str]) -> None:
+    if not (ordered["time"].dtype.is_numeric() or ordered["time"].dtype.is_temporal()):
+        return
+    gap = pl.col("time").to_physical().cast(pl.Float64).diff()
+    gap = pl.when(pl.col(":series") == pl.col(":series").shift()).then(gap)
+    # Months, and days when the clocks change, are nearly even.
+    is_wide = pl.col("gap") > 1.5 * pl.min("gap").over(":series")
+    if (wide := ordered.with_columns(gap=gap).filter(is_wide)).height:
+        warn(
+            f"`order_by` has uneven steps, as before {wide['time'][0]}{_in_series(wide, keys)}, "
+            "and `lag` counts rows. Pass `every=` to count steps of time instead."
+        )
+
+
+def _in_series(rows: pl.DataFrame, keys: Sequence[str]) -> str:
+    return f" in the series {rows.select(keys).row(0)}" if keys else ""
+
+
+def _check_history(ordered: pl.DataFrame, keys: Sequence[str]) -> None:
+    steps = pl.col("lag").cast(pl.Float64)
+    if ordered.select((~((steps >= 1) & (steps % 1 == 0)).fill_null(False)).any()).item():
+        raise ValueError("`lag` must be a whole number of at least 1 in every row")
+    again = ordered.filter(pl.col(c) == pl.col(c).shift() for c in (":series", "step"))
+    if again.height:
+        raise ValueError(
+            f"the step of time {again['time'][0]} comes more than once{_in_series(again, keys)}: "
+            "drop the repeats, or add to `by` the columns that tell them apart"
+        )
 
 
 def _at_cutoffs(request: Request, losses: pl.LazyFrame, cutoffs: pl.LazyFrame) -> pl.LazyFrame:
@@ -117,14 +167,19 @@ def _at_cutoffs(request: Request, losses: pl.LazyFrame, cutoffs: pl.LazyFrame) -
     }
     if len(kinds) > 1 or schema["cutoff"] == pl.String:
         raise TypeError(f"`cutoff` has type {schema['cutoff']}, but `order_by` has {clock}")
-    losses, loss = losses.cache(), pl.col("loss")
-    known = losses.select(
-        ":series",
-        *(
-            pl.col(key).cast(schema[name], strict=False)
-            for key, name in zip(keys, names, strict=True)
-        ),
-    ).unique(":series")
+    loss = pl.col("loss")
+    known = losses.select(":series", *keys).unique(":series")
+    for key, name in zip(keys, names, strict=True):
+        # A key that the cutoffs' type cannot hold would become null, or another key.
+        theirs = pl.col(key).cast(schema[name], strict=False)
+        is_held = theirs.cast(known.collect_schema()[key], strict=False).eq_missing(pl.col(key))
+        known = known.filter(is_held).with_columns(theirs)
+    if clock.is_numeric():  # or a cutoff of -0.5 would become 0
+        clock = (
+            pl.LazyFrame(schema={"a": clock, "b": schema["cutoff"]})
+            .select(pl.coalesce("a", "b"))
+            .collect_schema()["a"]
+        )
     wanted = cutoffs.select(**dict(zip([*keys, cutoff], [*names, "cutoff"], strict=True))).unique()
     wanted = (
         wanted.join(known, keys, "left", nulls_equal=True)
@@ -133,7 +188,7 @@ def _at_cutoffs(request: Request, losses: pl.LazyFrame, cutoffs: pl.LazyFrame) -
     )
     running = losses.select(
         ":series",
-        "time",
+        pl.col("time").cast(clock),
         scale=pl.when(loss.cum_count() > 0)
         .then(loss.fill_null(0.0).cum_sum() / loss.cum_count())
         .over(":series"),

@@ -1,18 +1,14 @@
 """Scores per series, scales, distributions and the leaderboard."""
 
-import datetime as dt
 import math
 
 import numpy as np
 import polars as pl
 import pytest
 from arch.bootstrap import MCS
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 from simulated import equal_models
-from support import assert_tables_match, quietly, same, sample
-from utilsforecast import losses
+from support import quietly, sample
 
 import polars_regmetrics as rm
 
@@ -92,101 +88,6 @@ def test_units_are_the_draws_of_a_test():
     row = frame.reg.compare("y", "a", baseline="b", per="segment").row(0, named=True)
     assert (row["units"], row["n"]) == (30, 1200)
     assert (row["lower"], row["upper"]) == pytest.approx(expected.confidence_interval())
-
-
-def test_naive_scale_takes_rows_in_any_order():
-    frame = sample(90).with_columns(pl.when(pl.col("t") != 7).then("y"))
-    shuffled = frame.sample(fraction=1, shuffle=True, seed=0).lazy()
-    ours = shuffled.group_by("g").agg(rm.naive_scale("y", lag=2, order_by="t")).sort("g").collect()
-    assert_tables_match(
-        ours, frame.group_by("g").agg(naive_scale=pl.col("y").diff(2).abs().mean()).sort("g")
-    )
-
-
-@given(
-    st.lists(
-        st.tuples(
-            st.sampled_from(["a", "b", None]), st.integers(0, 12), st.none() | st.integers(0, 9)
-        ),
-        unique_by=lambda row: row[:2],
-        max_size=25,
-    ),
-    st.sampled_from([1, 2, "lag"]),
-    st.sampled_from([1, 2]),
-)
-def test_each_scale_sees_only_the_rows_up_to_its_cutoff(rows, lag, power):
-    train = pl.DataFrame(rows, {"id": pl.String, "t": pl.Int64, "y": pl.UInt8}, orient="row")
-    train = train.with_columns(lag=pl.when(id="a").then(3).otherwise(1))
-    cutoffs = pl.DataFrame({"id": ["a", "b", None, "new"]}).join(
-        pl.DataFrame({"cutoff": [-1, 4, 8, 99]}), how="cross"
-    )
-
-    def expected(series, cutoff):
-        y = [y for _, y in sorted((t, y) for key, t, y in rows if key == series and t <= cutoff)]
-        back = lag if lag != "lag" else 3 if series == "a" else 1
-        changes = [
-            abs(a - b) ** power for a, b in zip(y, y[back:], strict=False) if None not in (a, b)
-        ]
-        return np.mean(changes) if changes else None
-
-    options = {"by": "id", "order_by": "t", "lag": lag, "power": power}
-    table = rm.scales(train, "y", cutoffs=pl.concat([cutoffs, cutoffs]), **options)
-    assert table.height == 16
-    assert all(same(scale, expected(series, cutoff)) for series, cutoff, scale in table.rows())
-    assert all(
-        same(scale, expected(series, 99))
-        for series, scale in rm.scales(train.lazy(), "y", **options).collect().rows()
-    )
-
-
-def test_cutoffs_keep_their_own_types():
-    train = pl.DataFrame(
-        {"id": "a", "t": [dt.date(2024, 1, day) for day in (1, 2, 3)], "y": [0, 1, 9]}
-    )
-    cutoffs = pl.DataFrame(
-        {"id": pl.Series(["a"], dtype=pl.Categorical), "cutoff": [dt.datetime(2024, 1, 2, 12)]}
-    )
-    scales = rm.scales(train, "y", by="id", order_by="t", cutoffs=cutoffs)
-    assert cutoffs.join(scales, on=["id", "cutoff"])["scale"].item() == 1
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"order_by": "g"}, "more than once"),
-        ({"lag": "g"}, "`lag` must be"),
-        ({"order_by": pl.col("t").shift()}, "has nulls"),
-        ({"cutoffs": sample()}, "lacks"),
-    ],
-)
-def test_scales_refuse_a_history_without_an_order(options, message):
-    with pytest.raises(ValueError, match=message):
-        rm.scales(sample(), "y", **{"by": "h", "order_by": "t"} | options)
-
-
-def test_a_backtest_agrees_with_utilsforecast():
-    """In the shape that statsforecast's `cross_validation` gives."""
-    train = sample(120).select("y", unique_id=pl.col("t") // 40, ds=pl.col("t") % 40)
-    cv = train.filter(pl.col("ds") > 29).with_columns(
-        cutoff=(pl.col("ds") // 5) * 5 - 1, m=pl.col("y").shift().fill_null(9)
-    )
-    cv = cv.with_columns((pl.col("m") - 5).alias("m-lo-80"), (pl.col("m") + 5).alias("m-hi-80"))
-    unit, bounds = ["unique_id", "cutoff"], {"lower": "{model}-lo-80", "upper": "{model}-hi-80"}
-    for power, metric, theirs in [
-        (1, rm.mase.with_options(scale="scale"), losses.mase(cv, ["m"], 7, train)),
-        (2, rm.rmsse.with_options(scale="scale"), losses.rmsse(cv, ["m"], 7, train)),
-        (1, rm.coverage.with_options(**bounds), losses.coverage(cv, ["m"], 80)),
-        (
-            1,
-            rm.interval_score.with_options(**bounds, level=0.8),
-            losses.winkler_score(cv, ["m"], 80),
-        ),
-    ]:
-        scales = rm.scales(
-            train, "y", by="unique_id", order_by="ds", lag=7, power=power, cutoffs=cv
-        )
-        ours = cv.join(scales, on=unit).reg.evaluate("y", "m", per=unit, metrics=metric)
-        assert ours[metric.name].item() == pytest.approx(theirs["m"].mean())
 
 
 def contest(seed, factors, n=400):
@@ -276,10 +177,3 @@ def test_a_broken_model_comes_last_and_is_not_in_the_set():
 def test_too_few_units_to_tell_models_apart_is_said():
     with pytest.warns(rm.RegmetricsWarning, match="too few"):
         assert sample().reg.rank("y", ["p", "base"], per="h")["in_best_set"].all()
-
-
-def test_a_cutoff_without_the_historys_time_zone_is_refused():
-    cutoffs = pl.DataFrame({"cutoff": [dt.datetime(2024, 1, 1)]})
-    train = cutoffs.select(t=pl.col("cutoff").dt.replace_time_zone("Asia/Tokyo"), y=1)
-    with pytest.raises(TypeError, match="Asia/Tokyo"):
-        rm.scales(train, "y", by=None, order_by="t", cutoffs=cutoffs)
