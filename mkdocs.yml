@@ -21,5 +21,5 @@ nav:
   - Compare models: [uncertainty.md]
   - Forecast: [forecasting.md]
   - Diagnose: [diagnosis.md, report.md]
-  - Run in production: [production.md, summaries.md, summary-format.md]
+  - Run in production: [gate.md, production.md, summaries.md, summary-format.md]
   - Look up: [api.md, performance.md, architecture.md]

@@ -1,27 +1,30 @@
 """How often intervals, verdicts and findings are wrong, and how often they find what is there.
 
 Arguments choose among the parts, each of a few minutes: compare, whole, power, coverage, folds,
-rank, check, and search or report followed by kinds of data. Prints the figures of
-docs/uncertainty.md. A cell is the share of runs with a false finding, then that of results
-untested.
+rank, check, blocks, law, alerts, and search or report followed by kinds of data. On the real data
+of `real.py` there are weeks, real_verdicts, real_coverage, real_blocks, monitoring and true_year.
+Prints the figures of the manual.
+A cell is the share of runs with a false finding, then that of results untested.
 """
 
 import math
 import sys
 import warnings
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import polars as pl
+from real import monitoring, real_blocks, real_coverage, real_verdicts, true_year, weeks
 from scipy import stats
-from simulated import KINDS, SPREAD, equal_models, noise
+from simulated import KINDS, SPREAD, breaches, equal_models, gate_case, noise
 
 import polars_regmetrics as rm
 from polars_regmetrics._engine.confidence import Confidence
 from polars_regmetrics._engine.pairing import against_baseline
 from polars_regmetrics._engine.resolution import request_for
-from polars_regmetrics._inference.comparison import comparison, spread_of, worse_than
-from polars_regmetrics._inference.estimates import Estimates
+from polars_regmetrics._inference.comparison import comparison, estimate_of, worse_than
+from polars_regmetrics._inference.estimator import Estimator
 
 METRICS = ("mae", "rmse", "r2", "bias")
 ROWS = 100  # of a segment
@@ -47,9 +50,9 @@ def pair(kind, metric):
 
 def of_runs(request, keys):
     """Many runs in one scan. As if each were a call, tests borrow only within a run."""
-    estimates = Estimates(request, keys, Confidence())
-    estimates.family = estimates.table[keys[0]].to_numpy()
-    return estimates
+    estimator = Estimator(request, keys, Confidence())
+    estimator.pool = replace(estimator.pool, family=estimator.table[keys[0]].to_numpy())
+    return estimator
 
 
 def alarms(p_values, runs):
@@ -70,7 +73,7 @@ def compared(frame, model, baseline, metric, **options):
 def against_whole(frame, metric, **options):
     request = request_for(frame, "y", "a", by=["run", "segment"], metrics=metric, **options)
     segments, whole = of_runs(request, request.keys), of_runs(request, request.keys[:1])
-    own, rest = spread_of(segments, metric), spread_of(whole, metric)[segments.family]
+    own, rest = estimate_of(segments, metric), estimate_of(whole, metric)[segments.pool.family]
     return worse_than(own, rest, request.scores[0].metric.direction, 0.025).p_value
 
 
@@ -132,13 +135,33 @@ def report(*kinds, runs=120):
                 by="segment",
                 features=["x", "z"],
                 metrics=metric,
-                index=pl.col("cluster") % 4,
+                index=pl.col("cluster") % 12,
                 every=1,
                 **options,
             )
             flags.append(page.findings.group_by("kind").agg(pl.col("flagged").any()))
+            # Two equal models, of which neither is better in any segment.
+            frame = equal_models(kind, 50, 60, seed=seed, **design)
+            page = frame.reg.report("y", ["a", "b"], by="segment", metrics=metric, **options)
+            found = page.findings.filter("flagged", kind="segment").height > 0
+            flags.append(pl.DataFrame({"kind": ["segment, two models"], "flagged": [found]}))
         shares = pl.concat(flags).group_by("kind").agg(100 * pl.sum("flagged") / runs).sort("kind")
         print("report", kind, {name: round(share, 1) for name, share in shares.rows()}, flush=True)
+
+
+def alerts(runs=100):
+    """Quiet periods with an alert, with 26 reference periods of 5 segments, by rows in each."""
+    for kind, rows in product(KINDS, (50, 1000)):
+        count, period = runs * 50 // rows + 10, pl.int_range(pl.len()) // rows % 52
+        frame = equal_models(kind, 5, 52 * rows, runs=count).with_columns(t=period)
+        options = {"index": "t", "every": 1, "reference": (0, 26), "by": "segment"}
+        rates = {}
+        for metric in ("mae", "rmse", "bias"):
+            table = frame.reg.monitor("y", rm.long("a", model="run"), metric=metric, **options)
+            rates[metric] = (
+                f"{table.filter(status='alert').n_unique(['model', 't']) / count / 26:.1%}"
+            )
+        print("quiet periods with an alert", kind, rows, rates, flush=True)
 
 
 def power(runs=1000):
@@ -284,9 +307,43 @@ def check(runs=200):
         )
 
 
+def blocks(runs=100):
+    """How often one of 20 small segments fails, for an equal model with independent errors."""
+    for kind, rows in product(KINDS, (7, 30, 200)):
+        frames = equal_models(kind, 20, rows, runs=runs).partition_by("run")
+        rates = {}
+        for metric, ratio in product(METRICS[:2], (2.0, None)):
+            rules = {"baseline": "b", "by": "segment", "margin": 0.02, "max_ratio": ratio}
+            tables = (frame.reg.check("y", "a", metric=metric, **rules).table for frame in frames)
+            rates[metric, ratio] = sum("fail" in t.filter(level=1)["status"] for t in tables)
+        print(f"blocked of {runs}", kind, rows, rates, flush=True)
+
+
+def law(frames=1000, pairs=10):
+    found = [breaches(*gate_case(seed, pairs)) for seed in range(frames)]
+    broken = [seed for seed, (rows, _) in enumerate(found) if rows.height]
+    failed = sum(count for _, count in found)
+    print(f"{frames * pairs:,} cases with {failed:,} failed rules; seeds with a breach: {broken}")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", rm.RegmetricsWarning)
     kinds = [name for name in sys.argv if name in KINDS] or KINDS
-    for part in (compare, whole, power, coverage, folds, rank, check, search, report):
+    synthetic = (
+        compare,
+        whole,
+        power,
+        coverage,
+        folds,
+        rank,
+        check,
+        blocks,
+        law,
+        alerts,
+        search,
+        report,
+    )
+    real = (weeks, real_verdicts, real_coverage, real_blocks, monitoring, true_year)
+    for part in (*synthetic, *real):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part(*kinds) if part in (search, report) else part()

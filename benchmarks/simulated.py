@@ -5,6 +5,8 @@ import math
 import numpy as np
 import polars as pl
 
+import polars_regmetrics as rm
+
 KINDS = ("normal", "t(5)", "lognormal", "claims")
 CLUSTER = 5  # rows
 SPREAD = 3.0  # of the actual, except for claims
@@ -63,3 +65,68 @@ def equal_models(
             "z": shared(rng.random(n)),
         }
     ).with_columns(low=0.5, high=1.5)
+
+
+@rm.loss
+def shortfall_cost(actual, predicted):
+    return (actual - predicted).abs() * pl.when(predicted < actual).then(3).otherwise(1)
+
+
+# Metrics that follow a mean loss, each with a limit near its usual value in `gate_case`.
+LOSS_METRICS = [
+    (rm.mae, 1.0),
+    (rm.rmse, 1.3),
+    (rm.mse, 2.0),
+    (rm.r2, 0.7),
+    (rm.wape, 0.05),
+    (rm.mape, 0.05),
+    (rm.log_cosh, 0.5),
+    (rm.nrmse.with_options(normalize="range"), 0.1),
+    (rm.within.with_options(tolerance=1.0), 0.6),
+    (rm.pinball.with_options(quantile=0.8), 0.5),
+    (rm.log_score_normal.with_options(sd=0.3), 8.0),
+    (shortfall_cost, 2.0),
+]
+
+
+def gate_case(seed, pairs=1):
+    """Rows with some `pairs` of models, and rules for `check`. In a pair, `worse` has the errors
+    of `new` with some made larger."""
+    rng = np.random.default_rng(seed)
+    n, segments = rng.choice([6, 15, 40, 150]), rng.integers(1, 4)
+    segment, unit = rng.integers(segments, size=n), rng.integers(rng.choice([3, 5, 7, 20]), size=n)
+    y = rng.normal(20, 3, n) if rng.random() < 0.9 else claims(rng, n) * (rng.random() < 0.5)
+    old = noise(rng, rng.choice(KINDS[:3]), n)
+    columns = {
+        "segment": segment,
+        "unit": unit,
+        "w": rng.lognormal(0, 1, n),
+        "y": y,
+        "old": y + old,
+    }
+    for i in range(pairs):
+        own = rng.choice([0, 0.05, 1]) * rng.normal(size=n)
+        new = (old + own) * rng.choice([0.5, 0.9, 1, 1.05, 1.3, 3], segments)[segment]
+        hits = [rng.random(n) < rng.choice([0.05, 0.5, 1]), unit == unit[0], np.arange(n) == 0]
+        growth = 10 ** rng.uniform(-3, rng.choice([0, 2, 8]), n) * hits[rng.integers(3)]
+        columns |= {f"new {i}": y + new, f"worse {i}": y + new * (1 + growth)}
+    metric, limit = LOSS_METRICS[rng.integers(len(LOSS_METRICS))]
+    rules = {
+        "baseline": "old",
+        "metric": metric,
+        "margin": rng.choice([0, 0.02, 0.3]),
+        "limits": {metric: limit * rng.uniform(0.7, 1.3)},
+        "by": "segment",
+        "weights": "w" if rng.random() < 0.4 else None,
+    }
+    units = [{}, {"cluster": "unit"}, {"per": "unit"}, {"folds": "unit"}][rng.integers(4)]
+    return pl.DataFrame(columns), rules | units
+
+
+def breaches(frame, rules):
+    """The rules in which a `worse` has a better status than its `new`; and how many `new` fail."""
+    table = frame.reg.check("y", pl.col("^(new|worse) .*$"), **rules).table
+    new, worse = (table.filter(pl.col("model").str.starts_with(m)) for m in ("new", "worse"))
+    order = {"pass": 0, "not tested": 1, "fail": 2}
+    before, after = (rows["status"].replace_strict(order) for rows in (new, worse))
+    return new.filter(after < before), (before == 2).sum()

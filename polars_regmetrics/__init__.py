@@ -11,6 +11,7 @@ from ._diagnosis.concentration import concentration, worst_rows
 from ._diagnosis.conditions import segment_filter
 from ._diagnosis.decomposition import decompose
 from ._diagnosis.lift import lift
+from ._diagnosis.reliability import coverage_by_level
 from ._diagnosis.worst_segments import worst_segments
 from ._engine.models import long
 from ._metrics.agreement import concordance, gini, kge, pearson, spearman
@@ -50,6 +51,7 @@ from ._metrics.size import (
 )
 from ._plot.plot import plot
 from ._production.check import check
+from ._production.monitor import monitor
 from ._production.verdict import Check, CheckFailed
 from ._report.report import Report, report
 from ._summaries.dask_cluster import summarize_files
@@ -85,6 +87,7 @@ __all__ = [
     "concentration",
     "concordance",
     "coverage",
+    "coverage_by_level",
     "crps",
     "crps_normal",
     "d2_absolute_error",
@@ -116,6 +119,7 @@ __all__ = [
     "median_ae",
     "median_ape",
     "metric",
+    "monitor",
     "mse",
     "msle",
     "naive_scale",

@@ -18,6 +18,7 @@ from ._diagnosis.concentration import worst_rows as worst_rows
 from ._diagnosis.conditions import segment_filter as segment_filter
 from ._diagnosis.decomposition import decompose as decompose
 from ._diagnosis.lift import lift as lift
+from ._diagnosis.reliability import coverage_by_level as coverage_by_level
 from ._diagnosis.worst_segments import worst_segments as worst_segments
 from ._engine.models import long as long
 from ._metrics.catalog import catalog as catalog
@@ -30,6 +31,7 @@ from ._metrics.row_errors import squared_error as squared_error
 from ._metrics.scaling import naive_scale as naive_scale
 from ._plot.plot import plot as plot
 from ._production.check import check as check
+from ._production.monitor import monitor as monitor
 from ._production.verdict import Check as Check
 from ._production.verdict import CheckFailed as CheckFailed
 from ._report.report import Report as Report

@@ -12,12 +12,14 @@ from ._diagnosis.calibration import calibration
 from ._diagnosis.concentration import concentration, worst_rows
 from ._diagnosis.decomposition import decompose
 from ._diagnosis.lift import lift
+from ._diagnosis.reliability import coverage_by_level
 from ._diagnosis.worst_segments import worst_segments
 from ._metrics import catalog, row_errors  # noqa: F401 - the catalogue loads every family
 from ._metrics.distributions import pit
 from ._metrics.scaling import naive_scale
 from ._plot.plot import Plot
 from ._production.check import check
+from ._production.monitor import monitor
 from ._report.report import report
 from ._summaries.explain_change import explain_change
 from ._summaries.summary import summarize
@@ -56,6 +58,8 @@ _TABLES: list[Callable[..., Any]] = [
     check,
     explain_change,
     lift,
+    monitor,
+    coverage_by_level,
 ]
 
 

@@ -119,3 +119,11 @@ def test_covid_forecast_hub():
             half_a_digit = 5e-8 if name.startswith("coverage") else 5e-6
             expected = pytest.approx(figures[name].to_list(), abs=half_a_digit * 1.001)
             assert table[name].to_list() == expected
+
+
+HUB = rm.long(
+    "predicted",
+    model="model",
+    row=["location", "target_type", "forecast_date", "horizon"],
+    quantile="quantile_level",
+)

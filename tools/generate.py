@@ -40,11 +40,12 @@ API = {
     "Scales and row errors": "scales naive_scale pit error absolute_error squared_error "
     "percentage_error log_error",
     "Diagnosis": (
-        "worst_segments segment_filter calibration lift decompose concentration worst_rows"
+        "worst_segments segment_filter calibration coverage_by_level lift decompose concentration "
+        "worst_rows"
     ),
     "Charts and the report": "report Report plot",
-    "Production": "check Check CheckFailed explain_change summarize summarize_files read_summary "
-    "Summary",
+    "Production": "check Check CheckFailed monitor explain_change summarize summarize_files "
+    "read_summary Summary",
     "Metrics as objects": "Metric loss metric Rows RegmetricsWarning",
 }
 BETTER = {"zero": "nearer to 0 is better", "neither": "neither direction is better"}

@@ -43,9 +43,10 @@ def binned_means(
 
     `p_adjusted` tests it against the prediction, unless the bin is `untested`, with the reason.
     """
-    from .._inference.estimates import Estimates
+    from .._inference.estimate import FLAT
+    from .._inference.estimator import Estimator
     from .._inference.scores import column
-    from .._inference.spread import FLAT, because, holm, interval, significance
+    from .._inference.significance import holm, interval, t_test
 
     model = model.on(model.rows.with_columns(along.alias(":along"))).scoring(*_MEANS, "bias")
     if rival is not None:
@@ -63,15 +64,15 @@ def binned_means(
     weights = some["weight"].clip(0).fill_nan(0) if by_weight else None
     cut = learn_bins(label, kind, some[":along"], total, bins, _RARE, weights)
     binned = model.with_key("bin", cut.code(pl.col(":along")))
-    estimates = Estimates(binned, binned.keys, confidence)
-    table, bias = estimates.table, estimates.spreads({"bias": pl.col("bias")})["bias"]
-    bias = estimates.needing_rows(bias)
+    estimator = Estimator(binned, binned.keys, confidence)
+    table, bias = estimator.table, estimator.estimates({"bias": pl.col("bias")})["bias"]
+    bias = estimator.needing_rows(bias)
     # In a bin without a single event, the errors only show how the predictions vary.
     is_constant = (table["least"] == table["most"]).fill_null(False).to_numpy()
     low, high, reason = interval(
-        replace(bias, reason=because(bias.reason, (is_constant, FLAT))), confidence.tail
+        estimator.pool.informing(bias).unless((is_constant, FLAT)), confidence.tail
     )
-    tested = significance(bias, confidence.tail)
+    tested = t_test(estimator.pool.for_tests(bias), confidence.tail)
     labels = pl.Series([str(cut.condition(code, code + 1)) for code in range(cut.size)])
     floor = pl.when(pl.col("least").min() >= 0).then(0.0).otherwise(-float("inf"))
     return table.with_columns(
@@ -79,7 +80,7 @@ def binned_means(
         column("p_adjusted", holm(tested.p_value)),
         column("untested", tested.reason),
         bin=labels.gather(table[binned.keys[-1]]),
-        weight=estimates.plan.states["bias"].weight,
+        weight=estimator.plan.states["bias"].weight,
         lower=(pl.col("mean_predicted") - column("", high)).clip(floor),
         upper=pl.col("mean_predicted") - column("", low),
     ).filter(pl.col("n") > 0)

@@ -111,10 +111,8 @@ def _edges(tally: pl.DataFrame, count: int, least: float, kind: Kind) -> list[fl
         count > 1
         and (heavy := light.filter(weight > weight.sum() / count, pl.col("rows") >= least)).height
     ):
-        light, count = (
-            light.join(heavy, "place", "anti", maintain_order="left"),
-            count - heavy.height,
-        )
+        light = light.join(heavy, "place", "anti", maintain_order="left")
+        count = count - heavy.height
     alone = tally.join(light, "place", "anti")["place"]
     exact = {place for start in alone for place in (start, start + 1)}
     if len(alone):

@@ -5,8 +5,10 @@ import polars as pl
 from .._core.inputs import Column
 from .._core.options import whole
 from .._engine.confidence import Confidence
+from .._engine.doubts import unjudged, warn_of
 from .._engine.plan import PREDICTED
 from .._engine.request import Request
+from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
 from .binned import BIN_SCHEMA, binned_means
@@ -54,17 +56,15 @@ def calibration(
     >>> df.reg.calibration("y", "pred")["bin", "mean_predicted", "mean_actual"].rows()
     [('pred = 2', 2.0, 1.5), ('pred = 5', 5.0, 7.5)]
     """
-    from .._inference.scores import unjudged, warn_of
-
     options = Confidence(confidence, resamples, seed)
     whole(1).check("bins", bins)
     request = request_for(
         frame, actual, predicted, by=by, weights=weights, feature=feature, cluster=cluster
     )
     request.layout.check_names(_COLUMNS)
-    table = warn_of_nan(
-        calibration_table(request, bins, options), ["mean_actual", "mean_predicted"]
-    )
+    with steady(request):
+        table = calibration_table(request, bins, options)
+    warn_of_nan(table, ["mean_actual", "mean_predicted"])
     warn_of(unjudged(table.filter(pl.col("mean_actual").is_finite())["reason"], "bin"))
     return request.layout.present(table, _COLUMNS)
 
@@ -81,11 +81,10 @@ def calibration_table(request: Request, bins: int, confidence: Confidence) -> pl
 
 def overall_bias(model: Request, confidence: Confidence) -> tuple[float, float, float, float, str]:
     """One model's bias, its bounds and p-value, and any reason not to test it."""
-    from .._inference.estimates import Estimates
-    from .._inference.spread import significance
+    from .._inference.estimator import Estimator
+    from .._inference.significance import t_test
 
-    spread = Estimates(model.scoring("bias"), [], confidence).spreads({"bias": pl.col("bias")})[
-        "bias"
-    ]
-    p_value, lower, upper, reason = (part[0] for part in significance(spread, confidence.tail))
-    return float(spread.estimate[0]), float(lower), float(upper), float(p_value), reason
+    estimator = Estimator(model.scoring("bias"), [], confidence)
+    bias = estimator.for_tests({"bias": pl.col("bias")})["bias"]
+    p_value, lower, upper, reason = (part[0] for part in t_test(bias, confidence.tail))
+    return float(bias.value[0]), float(lower), float(upper), float(p_value), reason

@@ -11,7 +11,9 @@ from .._engine.layout import MODEL, Frame
 from .._engine.models import Long
 from .._engine.partitions import partitions
 from .._engine.plan import ACTUAL, PREDICTED
+from .._engine.quantile_rows import tidy
 from .._engine.request import Request
+from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
 from .._metrics.row_errors import error, miss
@@ -52,7 +54,9 @@ def concentration(
     """
     request = request_for(frame, actual, predicted, by=by, weights=weights)
     request.layout.check_names(_COLUMNS)
-    return warn_of_nan(request.layout.present(shares(request), _COLUMNS), _COLUMNS[2:])
+    with steady(request):
+        table = shares(request)
+    return warn_of_nan(request.layout.present(table, _COLUMNS), _COLUMNS[2:])
 
 
 def shares(request: Request) -> pl.DataFrame:
@@ -122,7 +126,8 @@ def worst_rows(
     Parameters
     ----------
     predicted
-        One column. With `rm.long`, the rows of all its models compete.
+        One column. With `rm.long`, the rows of all its models compete, or with `quantile`
+        their medians.
     top
         How many rows.
     frame, actual, weights
@@ -137,10 +142,10 @@ def worst_rows(
     whole(0).check("top", top)
     request = request_for(frame, actual, predicted, weights=weights)
     if isinstance(predicted, Long):
-        frame, predicted = (
-            frame.filter(as_expr(predicted.model, "model").is_not_null()),
-            predicted.predicted,
-        )
+        known = [] if predicted.model is None else [as_expr(predicted.model, "model").is_not_null()]
+        if predicted.quantile is not None:
+            known.append(tidy(as_expr(predicted.quantile, "quantile").cast(pl.Float64)) == 0.5)
+        frame, predicted = frame.filter(True, *known), predicted.predicted
     else:
         request.the_model("worst_rows")
     if "error" in frame.collect_schema():

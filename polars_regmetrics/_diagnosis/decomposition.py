@@ -9,11 +9,13 @@ from .._core.direct import DirectRows
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.population import Population
+from .._core.spelling import spelt
 from .._engine import scan
 from .._engine.layout import MODEL
 from .._engine.partitions import partitions
 from .._engine.plan import ACTUAL, PREDICTED
 from .._engine.request import Request
+from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import aggregate, collect, warn_of_nan
 from .._engine.sampling import place_among, sample
@@ -24,6 +26,7 @@ EXACT_ROWS = 2_000_000
 _POWERS = {"mse": 0, "poisson_deviance": 1, "gamma_deviance": 2}
 
 
+@spelt
 def decompose(
     frame: AnyFrame,
     actual: Column,
@@ -54,9 +57,9 @@ def decompose(
     """
     request = request_for(frame, actual, predicted, by=by, weights=weights)
     request.layout.check_names(_COLUMNS)
-    return warn_of_nan(
-        request.layout.present(decomposition(request, resolve(metric)), _COLUMNS), ["score"]
-    )
+    with steady(request):
+        table = decomposition(request, resolve(metric))
+    return warn_of_nan(request.layout.present(table, _COLUMNS), ["score"])
 
 
 def decomposition(request: Request, metric: Definition) -> pl.DataFrame:
@@ -81,16 +84,15 @@ def decomposition(request: Request, metric: Definition) -> pl.DataFrame:
         ),
         schema,
     )
-    table = scan.values(request, keys).join(gains.lazy(), [*keys, MODEL], "left", nulls_equal=True)
+    table = scan.values(request, keys).join(gains, [*keys, MODEL], "left", nulls_equal=True)
     score, flat = pl.col("score"), pl.col("uncertainty") == 0
     # Adding 0 * score passes on the null of no rows, and the NaN of bad ones.
     gain = pl.when(flat).then(0.0).otherwise(pl.col("discrimination").fill_null(0.0)) + 0 * score
     # Recalibrating can always leave the predictions as they are, which pooling them might miss.
     unaided = pl.col("uncertainty") - score
-    table = table.with_columns(
+    return table.with_columns(
         discrimination=gain.clip(unaided), miscalibration=(gain - unaided).clip(0.0)
     )
-    return collect(table)
 
 
 def _discrimination(model: Request, counted: pl.LazyFrame, power: float) -> pl.DataFrame:

@@ -7,6 +7,7 @@ import polars as pl
 
 from .._engine.plan import ACTUAL, PREDICTED
 from .._engine.request import Request
+from .._engine.rescans import steady
 from .._engine.results import collect
 
 
@@ -17,7 +18,11 @@ class Histogram(NamedTuple):
 
 def histogram(request: Request, axes: Mapping[str, str], bins: int) -> Histogram:
     """`axes` maps names to "actual", "predicted" or "error"."""
-    model = request.scoring()
+    with steady(request):
+        return _histogram(request.scoring(), axes, bins)
+
+
+def _histogram(model: Request, axes: Mapping[str, str], bins: int) -> Histogram:
     actual, predicted = pl.col(ACTUAL), pl.col(PREDICTED)
     values = {"actual": actual, "predicted": predicted, "error": predicted - actual}
     rows = (

@@ -5,9 +5,11 @@ import polars as pl
 from .._core.inputs import Column
 from .._core.options import whole
 from .._engine.confidence import Confidence
+from .._engine.doubts import unjudged, warn_of
 from .._engine.pairing import against_baseline
 from .._engine.plan import PREDICTED
 from .._engine.request import Request, own_column
+from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
 from .binned import BIN_SCHEMA, binned_means
@@ -52,9 +54,7 @@ def lift(
     >>> df.reg.lift("claims", "rate")["bin", "actual", "expected", "ratio"].rows()
     [('rate = 1', 10.0, 20.0, 0.5), ('rate = 2', 80.0, 40.0, 2.0)]
     """
-    from .._inference.scores import unjudged, warn_of
-
-    options = Confidence.at(confidence)
+    options = Confidence(confidence)
     whole(1).check("bins", bins)
     request = request_for(
         frame,
@@ -70,7 +70,8 @@ def lift(
     request.layout.check_names(columns)
     if baseline is not None:
         request = against_baseline(request, "lift")
-    table = warn_of_nan(lift_table(request, bins, options), ["actual", "expected"])
+    with steady(request):
+        table = warn_of_nan(lift_table(request, bins, options), ["actual", "expected"])
     warn_of(unjudged(table.filter(pl.col("actual").is_finite())["reason"], "bin"))
     return request.layout.present(table, columns)
 

@@ -1,117 +1,228 @@
 """Whether quantiles, intervals and samples hold the share of actuals that they claim."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import polars as pl
 
+from .._core.inputs import Column, listed
+from .._core.metric import resolve
+from .._core.options import FRACTION
 from .._core.rows import NAN
 from .._engine import scan
 from .._engine.confidence import Confidence
+from .._engine.doubts import reason_of, unjudged, warn_of
+from .._engine.layout import MODEL
+from .._engine.models import Long
 from .._engine.plan import ACTUAL, PREDICTED, Score, mean_of
-from .._engine.request import Request
-from .._engine.results import collect
+from .._engine.quantile_rows import QUANTILE, tidy
+from .._engine.request import Request, unpivoted
+from .._engine.resolution import AnyFrame, Columns, request_for
+from .._engine.results import collect, warn_of_nan
 from .._metrics.distributions import share_below
+from .._tables.evaluate import interval_table
 
+_COLUMNS = ("quantile", "n", "below", "lower", "upper", "coverage")
+_OF_SAMPLES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 _NORMAL_80 = 1.2815515655446004  # standard deviations that hold the middle 80%
+_MAX_LEVELS = 200  # of a test; more are pooled into tenths
+_Y = pl.col(ACTUAL)
 
 
 class Claim(NamedTuple):
-    """That a share of the actuals lies somewhere. One on the boundary may count either way."""
+    """That a share of the actuals lies below a quantile, or inside an interval.
 
-    where: str
+    Ties leave two readings. An actual that equals a bound may count or not, and samples may be the
+    whole distribution or random draws from it. A forecast is off only if it is so on both.
+    """
+
     share: pl.Expr
-    strictly: pl.Expr
-    loosely: pl.Expr
-    is_of_prediction: bool = False  # the prediction itself is a quantile
+    below: pl.Expr
+    coverage: pl.Expr  # of the central interval that a quantile bounds
+    other_below: pl.Expr
+    other_coverage: pl.Expr
 
 
-def claims_of(score: Score) -> list[Claim]:
-    """What the columns of a score claim; nothing, for a forecast of the mean or the median."""
-    y, metric, columns = pl.col(ACTUAL), score.metric, score.columns()
+def coverage_by_level(
+    frame: AnyFrame,
+    actual: Column,
+    predicted: Column,
+    *,
+    quantiles: Sequence[float] | Mapping[float, Column] | None = None,
+    by: Columns | None = None,
+    weights: Column | None = None,
+    cluster: Columns | None = None,
+    confidence: float = 0.95,
+) -> pl.DataFrame:
+    """For each quantile level, the share of the actuals that were at or below the forecast.
 
-    def below(bound: pl.Expr, level: pl.Expr, name: str) -> Claim:
-        return Claim(f"below the {name}", level, y < bound, y <= bound)
+    Forecasts are calibrated if that share is near the level.
 
-    def inside(low: pl.Expr, high: pl.Expr, level: float) -> Claim:
-        strictly, loosely = y.is_between(low, high, "none"), y.is_between(low, high, "both")
-        return Claim(f"inside the {100 * level:g}% interval", pl.lit(level), strictly, loosely)
+    Parameters
+    ----------
+    predicted
+        Quantile rows, as `rm.long(quantile=)`; columns of samples; or, with a mapping for
+        `quantiles`, the names of the models.
+    quantiles
+        The levels to show. The default is all that quantile rows have, and seven from 0.05 to
+        0.95 for samples. For a column for each level, pass `{0.1: "{model}_p10", ...}`.
+    frame, actual, by, weights, cluster, confidence
+        As for `evaluate`.
 
-    match metric.identity:
-        case "pinball" | "d2_pinball":
-            is_input = ("quantile",) in columns
-            level = (
-                columns["quantile",] if is_input else pl.lit(float(metric.arguments["quantile"]))
-            )
-            return [
-                below(pl.col(PREDICTED), level, "predicted quantile")._replace(
-                    is_of_prediction=True
-                )
-            ]
-        case "weighted_interval_score":
-            levels = sorted(
-                (float(path[1]), column) for path, column in columns.items() if path[1:]
-            )
-            return [
-                below(column, pl.lit(q), f"{100 * q:g}% quantile")
-                for q, column in levels
-                if 0 < q < 1
-            ]
-        case "interval_score":
-            return [inside(columns["lower",], columns["upper",], float(metric.arguments["level"]))]
-        case "crps_normal" | "log_score_normal":
-            reach = _NORMAL_80 * columns["sd",]
-            return [inside(pl.col(PREDICTED) - reach, pl.col(PREDICTED) + reach, 0.8)]
-        case "crps":
-            parts = {"lowest tenth": (0, 0.1), "lower half": (0, 0.5), "highest tenth": (0.9, 1)}
-            shares = {name: _pit_between(*ends) for name, ends in parts.items()}
-            return [
-                Claim(f"in the {n} of their samples", pl.lit(b - a), shares[n], shares[n])
-                for n, (a, b) in parts.items()
-            ]
-    return []
+    Returns
+    -------
+    The keys, `model`, `quantile`, `n`, and the share `below` with its `lower` and `upper` bounds.
+    `coverage` is the share inside the central interval that this quantile bounds, among the
+    forecasts that have both ends. An actual that ties with samples, as counts do, is spread evenly
+    over their share. Samples may be random draws or the whole distribution, which spreads them a
+    little differently; the table shows the reading that fits better.
+
+    Examples
+    --------
+    >>> hub = pl.DataFrame({"id": range(20), "y": range(20)}).join(
+    ...     pl.DataFrame({"level": [0.1, 0.9], "value": [1, 13]}), how="cross"
+    ... )
+    >>> table = hub.reg.coverage_by_level("y", rm.long("value", row="id", quantile="level"))
+    >>> table["quantile", "below", "coverage"].rows()
+    [(0.1, 0.1, 0.65), (0.9, 0.7, 0.65)]
+    """
+    levels = None if quantiles is None else [*map(float, quantiles)]
+    for level in levels or ():
+        FRACTION.check("quantiles", level)
+    metric = resolve("crps")
+    if isinstance(quantiles, Mapping):
+        metric = resolve("weighted_interval_score").given(quantiles=quantiles)
+    elif isinstance(predicted, Long) and predicted.quantile is not None:
+        metric = resolve("weighted_interval_score")
+    request = request_for(
+        frame, actual, predicted, by=by, weights=weights, metrics=[metric], cluster=cluster
+    )
+    request.layout.check_names(_COLUMNS)
+    if request.by_level is not None and not request.is_steady:
+        request.in_memory()  # which checks the forecasts
+    shares = _by_level(request, levels)
+    table = interval_table(shares, shares.keys, Confidence(confidence))
+    table = table.with_columns(reason=reason_of("below"), other_reason=reason_of("other_below"))
+    if metric.identity == "crps":
+        gaps = ((pl.col(c) - pl.col("share")).pow(2).sum() for c in ("other_below", "below"))
+        is_nearer = (next(gaps) < next(gaps)).over(*request.keys, MODEL)
+        table = table.with_columns(
+            pl.when(is_nearer).then(f"other_{name}").otherwise(name).alias(name)
+            for name in ("below", "below_lower", "below_upper", "coverage", "reason")
+        )
+    names = {shares.keys[-1]: "quantile", "below_lower": "lower", "below_upper": "upper"}
+    table = warn_of_nan(table.rename(names), ["below"])
+    warn_of(unjudged(table.filter(pl.col("below").is_finite())["reason"], "interval"))
+    return request.layout.present(table, _COLUMNS)
 
 
 def reliability(model: Request, confidence: Confidence) -> pl.DataFrame:
-    """For each claim of the one score: `where`, the `claimed` and `observed` shares, and a test."""
+    """For each level that the one score claims: the share `below`, bounds, and if it `is_off`.
 
-    from .._inference.comparison import adjusted
-    from .._inference.estimates import Estimates
-    from .._inference.spread import significance
+    The verdict allows for the number of levels, and lets ties count either way.
+    """
+    shares = _by_level(model, None)
+    (level,) = shares.keys
+    if (count := collect(shares.rows.select(pl.n_unique(level))).item()) > _MAX_LEVELS:
+        shares, count = shares.on(shares.rows.with_columns(pl.col(level).round(1))), 11
+    strict = replace(confidence, level=1 - confidence.alpha / max(count, 1))
+    table, claimed = interval_table(shares, [level], strict), pl.col("share")
+    lower, upper = pl.min_horizontal("^.*below_lower$"), pl.max_horizontal("^.*below_upper$")
+    reason = pl.coalesce(reason_of("below"), reason_of("other_below"))
+    is_off = reason.is_null() & ~claimed.is_between(lower, upper)
+    return table.select(
+        "n", "below", quantile=claimed, lower=lower, upper=upper, is_off=is_off, reason=reason
+    )
 
-    claims = claims_of(model.scores[0])
-    terms: dict[str, pl.Expr] = {}
-    gaps: dict[str, pl.Expr] = {}
-    for i, claim in enumerate(claims):
-        terms |= {
-            f"share {i}": claim.share,
-            f"strictly {i}": claim.strictly,
-            f"loosely {i}": claim.loosely,
-        }
-        gaps |= {
-            f"{side} {i}": pl.col(f"{side} {i}") - pl.col(f"share {i}")
-            for side in ("strictly", "loosely")
-        }
-    estimates = Estimates(_means(model, terms), [], confidence)
-    spreads, means, rows = estimates.spreads(gaps), estimates.table.row(0, named=True), []
-    for i, claim in enumerate(claims):
-        # Too many even without ties, or too few even with them.
-        claimed = means[f"share {i}"]
-        side = f"strictly {i}" if means[f"strictly {i}"] > claimed else f"loosely {i}"
-        found = significance(spreads[side], confidence.tail)
-        is_met = means[f"strictly {i}"] <= claimed <= means[f"loosely {i}"]
-        p_value, reason = (1.0, "") if is_met else (found.p_value[0], found.reason[0])
-        rows.append((claim.where, claimed, means[side], p_value, reason))
-    table = pl.DataFrame(rows, ["where", "claimed", "observed", "p_value", "reason"], orient="row")
-    return table.with_columns(adjusted(table["p_value"]), pl.col("reason").replace("", None))
+
+def claims_of(score: Score, levels: Sequence[float] | None = None) -> list[Claim]:
+    """What the columns of a score claim; nothing, for a forecast of the mean or the median."""
+    metric, columns, predicted = score.metric, score.columns(), pl.col(PREDICTED)
+    match metric.identity:
+        case "pinball":
+            return [_below(columns["quantile",], predicted)]
+        case "d2_pinball":
+            return [_below(pl.lit(float(metric.arguments["quantile"])), predicted)]
+        case "weighted_interval_score":
+            ends = {round(float(p[1]), 6): column for p, column in columns.items() if p[1:]}
+            return [_below(pl.lit(q), end, ends.get(round(1 - q, 6))) for q, end in ends.items()]
+        case "crps":
+            return [_below_samples(level) for level in levels or _OF_SAMPLES]
+        case "crps_normal" | "log_score_normal":
+            reach = _NORMAL_80 * columns["sd",]
+            return [_inside(0.8, predicted - reach, predicted + reach)]
+        case "interval_score" | "coverage" | "interval_width" if metric.arguments["level"]:
+            return [_inside(float(metric.arguments["level"]), columns["lower",], columns["upper",])]
+    return []
+
+
+def is_of_intervals(model: Request) -> bool:
+    """Whether its claim is about an interval, and not about quantiles."""
+    (score,) = model.scores
+    return model.by_level is None and bool({("sd",), ("lower",)} & score.metric.bindings.keys())
+
+
+def _below(level: pl.Expr, bound: pl.Expr, opposite: pl.Expr | None = None) -> Claim:
+    other = pl.lit(None, pl.Float64) if opposite is None else opposite
+    inside = (
+        pl.when(level < 0.5)
+        .then(_Y.is_between(bound, other))
+        .otherwise(_Y.is_between(other, bound))
+    )
+    is_bad = ~_Y.is_finite() | bound.is_nan()
+    loosely = pl.when(is_bad).then(NAN).otherwise(bound >= _Y)
+    strictly = pl.when(is_bad).then(NAN).otherwise(bound > _Y)
+    coverage = pl.when(is_bad | other.is_nan()).then(NAN).otherwise(inside)
+    coverage = pl.when(other.is_not_null()).then(coverage)
+    return Claim(level, loosely, coverage, strictly, coverage)
+
+
+def _inside(level: float, low: pl.Expr, high: pl.Expr) -> Claim:
+    loosely, strictly = _Y.is_between(low, high, "both"), _Y.is_between(low, high, "none")
+    return Claim(pl.lit(level), loosely, loosely, strictly, strictly)
+
+
+def _below_samples(level: float) -> Claim:
+    spans = (0.0, level), (min(level, 1 - level), max(level, 1 - level))
+    readings = (_pit_between(*span, as_draws) for as_draws in (True, False) for span in spans)
+    return Claim(pl.lit(level), *readings)
+
+
+def _by_level(request: Request, levels: Sequence[float] | None) -> Request:
+    """A request for the means of the parts of each claim, with its level as a last key."""
+    if request.by_level is None:
+        (score,) = request.scores
+        rows = request.stacked().filter(score.population().counted)
+        claims = claims_of(score, levels)
+    else:
+        request, level = request.by_level, pl.col(QUANTILE)
+        rows = request.stacked().drop_nulls([QUANTILE, ACTUAL])
+        identity = [MODEL, *request.carried["row"]]
+        opposites = rows.select(*identity, tidy(1 - level).alias(QUANTILE), opposite=PREDICTED)
+        rows = rows.join(opposites, [*identity, QUANTILE], "left", nulls_equal=True)
+        claims = [_below(level, pl.col(PREDICTED), pl.col("opposite"))]
+        if levels is not None:
+            rows = rows.filter(level.is_in(tidy(pl.lit(pl.Series(levels))).implode()))
+    kept = [*request.keys, MODEL, *request.carried.get("cluster", ()), *listed(request.weights)]
+    parts = ({k: term.cast(pl.Float64) for k, term in claim._asdict().items()} for claim in claims)
+    rows = unpivoted(rows, kept, parts)
+    return _means(request, rows, Claim._fields).with_key("quantile", tidy(pl.col("share")))
 
 
 def pit_histogram(model: Request, bins: int) -> pl.DataFrame:
-    """The `share` of the weight in each bin from `start` to `end`, for a request on samples."""
+    """The `share` of the weight in each bin from `start` to `end`, for a request on samples.
+
+    Of the two readings of a `Claim`, it shows the flatter.
+    """
     ends = list(pairwise(i / bins for i in range(bins + 1)))
-    terms = {f"{i}": _pit_between(*span) for i, span in enumerate(ends)}
-    shares = collect(scan.values(_means(model, terms), [])).select(*terms).row(0)
+    terms = {
+        f"{i} {way}": _pit_between(*ends[i], way) for way in (True, False) for i in range(bins)
+    }
+    rows = model.stacked().filter(model.population.counted).with_columns(**terms)
+    both = scan.values(_means(model, rows, list(terms)), []).select(*terms).row(0)
+    shares = min(both[:bins], both[bins:], key=lambda parts: sum((x or 0) ** 2 for x in parts))
     return pl.DataFrame(
         [(*span, share) for span, share in zip(ends, shares, strict=True)],
         dict.fromkeys(["start", "end", "share"], pl.Float64),
@@ -119,22 +230,24 @@ def pit_histogram(model: Request, bins: int) -> pl.DataFrame:
     )
 
 
-def _pit_between(start: float, end: float) -> pl.Expr:
-    """Each row's part in a span of the PIT. Few samples and ties make that lumpy, so a row is
-    spread evenly over the ranks that its actual could take (Czado, Gneiting and Held, 2009)."""
+def _pit_between(start: float, end: float, as_draws: bool) -> pl.Expr:
+    """Each row's part in a span of the PIT, which few samples and ties would make lumpy.
+
+    A row is spread evenly over the ranks that its actual could take as one more draw. Unless
+    `as_draws`, one that ties is spread over those samples' share (Czado, Gneiting and Held, 2009).
+    """
     y, samples = pl.col(ACTUAL), pl.col(PREDICTED)
     size, ties = samples.list.len().cast(pl.Float64), (samples - y).list.count_matches(0.0)
     below = share_below(y, samples) * size - ties / 2
-    low, high = (((edge * (size + 1) - below) / (ties + 1)) for edge in (start, end))
+    own = ((ties == 0) | as_draws).cast(pl.Float64)
+    low, high = ((edge * (size + own) - below) / (ties + own) for edge in (start, end))
     return pl.when(below.is_nan()).then(NAN).otherwise(high.clip(0, 1) - low.clip(0, 1))
 
 
-def _means(model: Request, terms: dict[str, pl.Expr]) -> Request:
-    """A request for the means of some terms of its one score's slots, on that score's rows."""
-    (score,) = model.scores
-    rows = model.stacked().filter(score.population().counted)
-    rows = rows.with_columns(
-        (term.cast(pl.Float64)).alias(f":term {name}") for name, term in terms.items()
+def _means(request: Request, rows: pl.LazyFrame, shares: Sequence[str]) -> Request:
+    """A request for the means of some columns of stacked rows, which lie from 0 to 1."""
+    scores = tuple(mean_of(name, name, request.weights, range=(0, 1)) for name in shares)
+    counts = {"n": scores[0].inputs}
+    return replace(
+        request, rows=rows, scores=scores, own=(), counts=counts, is_long=True, by_level=None
     )
-    scores = tuple(mean_of(f":term {name}", name, model.weights) for name in terms)
-    return replace(model, rows=rows, scores=scores, own=(), counts={"n": scores[0].inputs})

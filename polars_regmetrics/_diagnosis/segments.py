@@ -4,6 +4,7 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._engine.confidence import Confidence
+from .._engine.layout import MODEL
 from .._engine.request import Request
 from .._engine.units import per_unit
 
@@ -14,19 +15,34 @@ def against_whole(model: Request, confidence: Confidence) -> pl.DataFrame:
     """The keys, `p_adjusted` for being worse than the whole, and any `reason` not to test."""
     import numpy as np
 
-    from .._inference.comparison import adjusted, spread_of, worse_than
-    from .._inference.estimates import Estimates
+    from .._inference.comparison import adjusted, estimate_of, worse_than
+    from .._inference.estimator import Estimator
     from .._inference.scores import column
 
     (score,), levels = model.scores, (model.keys, model.keys[:0])
-    segments, whole = (Estimates(per_unit(model, keys), keys, confidence) for keys in levels)
-    own, rest = (spread_of(estimates, score.name) for estimates in (segments, whole))
+    segments, whole = (Estimator(per_unit(model, keys), keys, confidence) for keys in levels)
+    own, rest = (estimate_of(estimator, score.name) for estimator in (segments, whole))
     found = worse_than(
-        own, rest[np.zeros(len(own.estimate), dtype=int)], score.metric.direction, confidence.tail
+        own, rest[np.zeros(len(own.value), dtype=int)], score.metric.direction, confidence.tail
     )
     return segments.table.select(
         *model.keys, adjusted(column("p", found.p_value)), column("reason", found.reason)
     )
+
+
+def against_reference(model: Request, confidence: Confidence) -> pl.DataFrame:
+    """The keys, and a `p_value` for being worse than the segment's rows whose last key is null."""
+    from .._inference.comparison import estimate_of, worse_than
+    from .._inference.estimator import Estimator
+    from .._inference.scores import column
+
+    (score,), (*segment, period) = model.scores, model.keys
+    estimator = Estimator(model, model.keys, confidence)
+    first = pl.first(":place").over(*segment, MODEL)  # nulls sort first
+    usual = estimator.table.with_row_index(":place").select(first).to_series().to_numpy()
+    own = estimate_of(estimator, score.name)
+    found = worse_than(own, own[usual], score.metric.direction, confidence.tail)
+    return estimator.table.select(*model.keys, column("p_value", found.p_value)).drop_nulls(period)
 
 
 def worst(table: pl.DataFrame, direction: Direction, top: int) -> pl.DataFrame:

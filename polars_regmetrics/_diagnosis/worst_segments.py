@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any
@@ -17,12 +18,16 @@ from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.options import whole
 from .._core.rows import NAN
+from .._core.spelling import spelt
+from .._engine import scan
 from .._engine.confidence import Confidence
+from .._engine.doubts import unjudged, warn_of
 from .._engine.layout import MODEL
-from .._engine.pairing import BASELINE, LABELLED, VALUE, against_baseline, lost_rows
+from .._engine.pairing import BASELINE, VALUE, against_baseline, lost_rows
 from .._engine.plan import ACTUAL, require_row_loss
 from .._engine.progress import progress
 from .._engine.request import Request
+from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect
 from .._engine.sampling import sample
@@ -39,6 +44,7 @@ _TESTED_WITH_CLUSTERS = 20
 _OF_BASELINE = {BASELINE: pl.Float64, f"rest_{BASELINE}": pl.Float64}
 
 
+@spelt
 def worst_segments(
     frame: AnyFrame,
     actual: Column,
@@ -88,11 +94,8 @@ def worst_segments(
     >>> found["segment", "n", "value", "rest_value"].rows()
     [('x = 1', 40, 8.5, 1.5)]
     """
-    from .._inference.scores import unjudged, warn_of
-
     whole(1).check("depth", depth)
     whole(1).check("top", top)
-    carry = {"features": features, "cluster": cluster}
     request = request_for(
         frame,
         actual,
@@ -101,20 +104,17 @@ def worst_segments(
         weights=weights,
         metrics=[resolve(metric)],
         baseline=baseline,
-        **carry,
+        features=features,
+        cluster=cluster,
     )
     columns = [name for name in _schema(request) if name != "reason"]
     request.layout.check_names(columns)
     lost = ""
     if baseline is not None:
         request = against_baseline(request, "worst_segments")
-        counters = request.plan().counters
-        lost = lost_rows(
-            collect(
-                request.aggregate([], (counters[c].aggregate().alias(c) for c in ("n", LABELLED)))
-            )
-        )
-    table = weak_spots(request, depth, top)
+        lost = lost_rows(scan.values(replace(request, scores=()), []))
+    with steady(request):
+        table = weak_spots(request, depth, top)
     warn_of(lost, unjudged(table["reason"], "segment"))
     return request.layout.present(table, columns)
 
@@ -253,13 +253,14 @@ def _search(request: Request, depth: int) -> Iterator[Finding]:
 
 
 def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
-    """Each candidate against its rest, by the pulls of rows or clusters."""
+    """Each candidate against its rest, by the influence of rows or clusters."""
     import numpy as np
 
     from .._inference.comparison import worse_than
-    from .._inference.estimates import Estimates
+    from .._inference.estimate import FEW, UNEVEN
+    from .._inference.estimator import Estimator
     from .._inference.scores import column
-    from .._inference.spread import FEW, UNEVEN, significance
+    from .._inference.significance import t_test
 
     private = {request.sources[name].name: pl.col(name) for name in _features(request)}
     sides = {
@@ -273,24 +274,24 @@ def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
         index=kept, variable_name=":candidate", value_name=":inside"
     )
     split = request.on(rows).with_key("", pl.col(":candidate")).with_key("", pl.col(":inside"))
-    estimates, metric = Estimates(split, split.keys, Confidence()), request.scores[0].metric
-    sign, tail = _sign(metric), estimates.confidence.tail
-    loss = (sign or 1) * reduce(operator.sub, map(estimates.loss, request.names))
-    spread = estimates.spreads({"loss": loss})["loss"]
-    rest, own = spread[0::2], spread[1::2]
+    estimator, metric = Estimator(split, split.keys, Confidence()), request.scores[0].metric
+    sign, tail = _sign(metric), estimator.confidence.tail
+    loss = (sign or 1) * reduce(operator.sub, map(estimator.loss, request.names))
+    # A candidate and its rest make up the whole.
+    estimator.pool = replace(estimator.pool, family=np.arange(estimator.table.height) // 2)
+    sides_of_all = estimator.for_tests({"loss": loss})["loss"]
+    rest, own = sides_of_all[0::2], sides_of_all[1::2]
     p, _, _, reason = worse_than(own, rest, Direction.LOWER if sign else metric.direction, tail)
     if request.baseline is not None:
-        regressed = significance(own, tail)
-        p, reason = (
-            np.maximum(p, regressed.p_value),
-            np.where(reason == "", regressed.reason, reason),
-        )
+        regressed = t_test(own, tail)
+        p = np.maximum(p, regressed.p_value)
+        reason = np.where(reason == "", regressed.reason, reason)
     # The search's own p-value knows the spread of all the rows, so it guards against a few alike.
     searched, tried = np.array([(finding.p_value, finding.tried) for finding in found]).T
     searched, p = (2 * searched, p) if sign == 0 else (searched, p / 2)
     is_clear = (searched * tried >= 1) & (reason != FEW) & (reason != UNEVEN)
     p = np.where(is_clear, 1.0, np.maximum(searched, p) * tried)
-    rest_table, table = (estimates.table.gather_every(2, offset) for offset in (0, 1))
+    rest_table, table = (estimator.table.gather_every(2, offset) for offset in (0, 1))
     names = dict(zip((VALUE, BASELINE), request.names, strict=False))
     table = table.select(
         MODEL,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from .._core.options import INNER_FRACTION, whole
 
 MAX_RESAMPLES = 1_000_000
+_ENOUGH_AT_95 = 40
 
 
 @dataclass(frozen=True)
@@ -16,15 +17,14 @@ class Confidence:
 
     def __post_init__(self) -> None:
         INNER_FRACTION.check("confidence", self.level)
-        # With fewer, no resample would lie beyond a bound.
-        whole(round(1 / self.tail), MAX_RESAMPLES).check("resamples", self.resamples)
+        least = min(round(1 / self.tail), _ENOUGH_AT_95)
+        whole(least, MAX_RESAMPLES).check("resamples", self.resamples)
         whole(0).check("seed", self.seed)
 
-    @classmethod
-    def at(cls, level: float) -> "Confidence":
-        """For a table that takes no `resamples`."""
-        INNER_FRACTION.check("confidence", level)
-        return cls(level, min(MAX_RESAMPLES, max(cls.resamples, round(2 / (1 - float(level))))))
+    @property
+    def enough_resamples(self) -> int:
+        """With fewer, no resample would lie beyond a bound."""
+        return min(max(self.resamples, round(1 / self.tail)), MAX_RESAMPLES)
 
     @property
     def alpha(self) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from .._core.inputs import Column
+from .._core.inputs import Column, listed
 
 TEMPLATE = "{model}"
 
@@ -14,15 +14,17 @@ TEMPLATE = "{model}"
 @dataclass(frozen=True)
 class Long:
     predicted: Column
-    model: str | pl.Expr
+    model: str | pl.Expr | None
     row: str | pl.Expr | Sequence[str | pl.Expr] | None
+    quantile: str | pl.Expr | None = None
 
 
 def long(
     predicted: Column,
     *,
-    model: str | pl.Expr,
+    model: str | pl.Expr | None = None,
     row: str | pl.Expr | Sequence[str | pl.Expr] | None = None,
+    quantile: str | pl.Expr | None = None,
 ) -> Long:
     """The predictions of a log with a model column, to pass to any table as `predicted`.
 
@@ -34,11 +36,16 @@ def long(
     predicted
         The column that holds every model's predictions.
     model
-        The column that says whose they are.
+        The column that says whose they are. Leave it out if there is one model.
     row
         The columns that identify a case. Tables that pair models need them, such as `compare`,
-        `rank`, `check` and `report`. A case that a model has twice, or whose actual differs
-        between models, is an error.
+        `rank`, `check` and `report`. A case that a model has twice is an error, and one that it
+        skipped counts in `n_missing`.
+    quantile
+        The column of quantile levels, if a forecast has a row for each level, as in forecast hubs.
+        It needs `row`. Tables then count forecasts, not rows. `weighted_interval_score` averages
+        the levels that a forecast has, and metrics of one prediction read its median. `coverage`,
+        `interval_score` and `interval_width` take `level=`, and `pinball` takes `quantile=`.
 
     Examples
     --------
@@ -46,7 +53,9 @@ def long(
     >>> log.reg.evaluate("y", rm.long("pred", model="who"), metrics="mae").rows()
     [('a', 2, 0, 2.0), ('b', 1, 0, 4.0)]
     """
-    return Long(predicted, model, row)
+    if quantile is not None and not listed(row):
+        raise ValueError("`quantile` needs `row`: the columns that identify a forecast")
+    return Long(predicted, model, row, quantile)
 
 
 def assign(

@@ -16,6 +16,7 @@ from .._core.inputs import Input, is_number
 from .._core.monotony import is_not_negative
 from .._core.population import Population
 from .._core.reductions import Reduction, Register, State, TracedRows, overall
+from .._core.rows import Reducer
 from .layout import MODEL
 
 # A slot is the private name of an input. Each model has its own column for some slots.
@@ -200,15 +201,16 @@ def require_row_loss(metric: Definition, function: str) -> RowLoss:
     return metric.row_loss
 
 
-_EVENTS = plain_metric(
-    EVENTS,
-    lambda rows, actual: rows.mean((actual != 0).cast(pl.Float64)),
-    inputs={"actual": Input("actual")},
-)
+def _count_events(rows: Reducer, actual: pl.Expr) -> pl.Expr:
+    rows.drop(actual == 0, "the actual is 0")
+    return rows.count()
+
+
+_EVENTS = plain_metric(EVENTS, _count_events, inputs={"actual": Input("actual")})
 
 
 def events(weights: str | None, needs: Sequence[str]) -> Score:
-    """The share of rows whose actual is not 0, which tests need to know of rare events."""
+    """The number of rows whose actual is not 0, which tests need to know of rare events."""
     return Score(_EVENTS, {("actual",): ACTUAL}, weights, tuple(needs))
 
 

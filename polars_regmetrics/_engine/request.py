@@ -45,7 +45,6 @@ class Request:
     carried: Mapping[str, Sequence[str]] = field(default_factory=dict)
     baseline: str | None = None
     test_share: Any = None  # of each of the carried "folds", if they are not those of k-fold
-    is_complete: bool = False  # known to have no null in any input, and no weights
     is_steady: bool = False  # known to give the same rows at every scan
     held: int = 0  # how many rows the user has in memory, and so a batch may have
     is_summary: bool = False  # its rows are stored partial results

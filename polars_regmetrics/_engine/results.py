@@ -1,11 +1,11 @@
 """Running a query, and what is said about its result."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
+from .._core.definition import Definition
 from .._core.warning import warn
-from .layout import Frame
 
 
 def aggregate(rows: pl.LazyFrame, keys: Sequence[str], columns: Iterable[pl.Expr]) -> pl.LazyFrame:
@@ -14,13 +14,6 @@ def aggregate(rows: pl.LazyFrame, keys: Sequence[str], columns: Iterable[pl.Expr
 
 def collect(query: pl.LazyFrame) -> pl.DataFrame:
     return query.collect(engine="streaming")
-
-
-def collect_if_eager(frame: Frame, table: pl.LazyFrame, metrics: Iterable[str]) -> Frame:
-    """Only a table that is collected can have its NaN pointed out."""
-    if isinstance(frame, pl.LazyFrame):
-        return table
-    return warn_of_nan(collect(table), metrics)
 
 
 def warn_of_nan(table: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
@@ -33,30 +26,12 @@ def warn_of_nan(table: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
     return table
 
 
-def deferred(compute: Callable[[], pl.DataFrame], schema: pl.Schema) -> pl.LazyFrame:
-    """A step that cannot be written as a query, put off until the result is collected."""
-    return _whole(pl.LazyFrame(), lambda _: compute().select(schema.names()), schema)
-
-
-def inspected(
-    table: pl.LazyFrame, inspect: Callable[[pl.DataFrame], None], *, lazily: bool
-) -> pl.LazyFrame:
-    """Show the whole table to `inspect`, which may warn or raise: now, or when it is collected."""
-
-    def unchanged(rows: pl.DataFrame) -> pl.DataFrame:
-        inspect(rows)
-        return rows
-
-    return _whole(table, unchanged, None) if lazily else unchanged(collect(table)).lazy()
-
-
-def _whole(
-    table: pl.LazyFrame, step: Callable[[pl.DataFrame], pl.DataFrame], schema: pl.Schema | None
-) -> pl.LazyFrame:
-    return table.map_batches(
-        step,
-        schema=schema,
-        predicate_pushdown=False,
-        projection_pushdown=False,
-        slice_pushdown=False,
-    )
+def warn_of_values(table: pl.DataFrame, metrics: Mapping[str, Definition]) -> pl.DataFrame:
+    """Of NaN, and of a null that one row can cause. `metrics` are by their column."""
+    scaled = (name for name, metric in metrics.items() if metric.options.get("scale") is not None)
+    if nulls := [name for name in scaled if (table[name].is_null() & (table["n"] > 0)).any()]:
+        warn(
+            f"{', '.join(nulls)} came out null, as it does if a scale is 0 in any row, such "
+            "as those of a flat series. Leave those rows out, or score each series with `per=`."
+        )
+    return warn_of_nan(table, metrics)

@@ -1,100 +1,140 @@
 """The scan of a request's rows into partial results, and from those to a table of scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
+from typing import TypeAlias
 
 import polars as pl
 
 from .._core.reductions import Reduction
 from .._core.warning import counted, warn
+from .batches import folded, overlapped
 from .layout import MODEL, Layout
 from .plan import Plan
 from .request import Request, stack
 from .resolution import rows_of
-from .results import aggregate
+from .results import aggregate, collect
+
+Query: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 # Each aggregate holds a hash table of its own. Past this many, models are stacked instead.
 _MAX_AGGREGATES = 2000
 
 
-def partials(request: Request, keys: Sequence[str], plan: Plan) -> pl.LazyFrame:
-    """A row of the plan's reductions for each segment and model, from one streaming scan."""
-    models = () if request.is_long else request.models()
-    if not 1 < len(models) <= _MAX_AGGREGATES // len(plan.reductions):
-        table = request.aggregate(keys, _aggregates(plan.reductions))
-        return table if keys else request.layout.with_every_model(table, plan.counters)
-    masked = {model: replace(plan, column=request.lookup(model)).reductions for model in models}
-    bare = {
-        model: {name: reduction.of_complete_rows() for name, reduction in own.items()}
-        for model, own in masked.items()
-    }
-    if request.is_complete and keys:  # without keys there may be no rows, which sums do not show
-        return _side_by_side(request.rows, keys, bare, request.layout)
-    first, second = (bare[model] for model in models[:2])
-    can_share = plan.weights or any(r == second[name] and r.terms for name, r in first.items())
-    # The split below holds its rows in memory, which those of a file may not fit.
-    if not can_share or " SCAN " in request.rows.explain(optimized=False):
-        return _side_by_side(request.rows, keys, masked, request.layout)
-    # Models that lack different rows cannot share the actual's moments or the weights. So the
-    # scan is split: complete rows take few aggregates without masks, and the two parts merge.
-    inputs = {
-        column.meta.output_name()
-        for own in masked.values()
-        for reduction in own.values()
-        for column in reduction.population.inputs
-    }
-    is_complete = pl.all_horizontal(pl.col(sorted(inputs)).is_not_null())
-    if plan.weights:
-        is_complete &= (pl.col(plan.weights) != 0).fill_null(False)
-    # As a column, or the optimiser would move the filters below the cache, and scan twice.
-    rows, is_complete = (
-        request.rows.with_columns(is_complete.alias(":complete")).cache(),
-        pl.col(":complete"),
-    )
-    parts = [
-        _side_by_side(rows.filter(is_complete), keys, bare, request.layout),
-        _side_by_side(rows.filter(~is_complete), keys, masked, request.layout),
-    ]
-    return plan.merged(pl.concat(parts), [*keys, MODEL])
+def partials(
+    request: Request, keys: Sequence[str], plan: Plan, rows: Iterable[pl.DataFrame] | None = None
+) -> pl.DataFrame:
+    """A row of the plan's reductions for each segment and model, from one scan of any `rows`."""
+
+    def of_batch(batch: pl.DataFrame) -> pl.DataFrame:
+        pieces = [
+            collect(reducer(is_complete)(piece.lazy()))
+            for is_complete, piece in _by_completeness(batch, inputs, plan.weights)
+        ]
+        return merge(pieces) if len(pieces) > 1 else pieces[0]
+
+    merge = partial(merged, keys=keys, plan=plan)
+    reducer, inputs = cache(partial(_reducer, request, keys, plan)), request.columns_of(plan.inputs)
+    parts = overlapped(of_batch, request.batches() if rows is None else rows)
+    return folded(parts, merge, pl.DataFrame.estimated_size)
+
+
+def merged(parts: Sequence[pl.DataFrame], keys: Sequence[str], plan: Plan) -> pl.DataFrame:
+    return collect(plan.merged(pl.concat(parts).lazy(), [*keys, MODEL]))
+
+
+def _by_completeness(
+    batch: pl.DataFrame, inputs: Sequence[str], weights: str | None
+) -> list[tuple[bool, pl.DataFrame]]:
+    """Complete rows need no masks, so there the models share the actual's moments."""
+    conditions = [pl.col(name).is_not_null() for name in inputs if batch[name].has_nulls()]
+    if weights is not None:
+        conditions.append((pl.col(weights) != 0).fill_null(False))
+    if not conditions or (is_complete := batch.select(pl.all_horizontal(conditions))[:, 0]).all():
+        return [(not batch.is_empty(), batch)]
+    if 2 * is_complete.sum() < batch.height:
+        return [(False, batch)]
+    return [(True, batch.filter(is_complete)), (False, batch.filter(~is_complete))]
+
+
+def _reducer(request: Request, keys: Sequence[str], plan: Plan, is_complete: bool) -> Query:
+    """What reduces some rows, which are known to be complete or not."""
+
+    def reductions(plan: Plan) -> dict[str, Reduction]:
+        return {k: r.of_complete_rows() if is_complete else r for k, r in plan.reductions.items()}
+
+    models = () if request.is_long or request.is_summary else request.models()
+    if 1 < len(models) <= _MAX_AGGREGATES // len(plan.reductions):
+        own = {model: reductions(replace(plan, column=request.lookup(model))) for model in models}
+        return _side_by_side(keys, own, request.layout)
+    aggregates = _aggregates(reductions(plan))
+
+    def reduce(rows: pl.LazyFrame) -> pl.LazyFrame:
+        if request.is_summary:
+            parts = request.on(rows).stacked().select(*keys, MODEL, **plan.of_summary())
+            table = plan.merged(parts, [*keys, MODEL])
+        else:
+            table = request.on(rows).aggregate(keys, aggregates)
+        table = table if keys else request.layout.with_every_model(table, plan.counters)
+        return table.select(*keys, MODEL, *plan.reductions)
+
+    return reduce
 
 
 def _side_by_side(
-    rows: pl.LazyFrame,
-    keys: Sequence[str],
-    reductions: Mapping[str, Mapping[str, Reduction]],
-    layout: Layout,
-) -> pl.LazyFrame:
+    keys: Sequence[str], reductions: Mapping[str, Mapping[str, Reduction]], layout: Layout
+) -> Query:
     """Aggregate all models at once, each distinct reduction once, and then stack them."""
     distinct = dict.fromkeys(r for own in reductions.values() for r in own.values())
     names = {reduction: f":aggregate {i}" for i, reduction in enumerate(distinct)}
-    wide = aggregate(rows, keys, _aggregates({name: r for r, name in names.items()}))
+    aggregates = _aggregates({name: r for r, name in names.items()})
     columns = {
         model: {name: pl.col(names[reduction]) for name, reduction in own.items()}
         for model, own in reductions.items()
     }
-    return stack(wide, keys, columns, layout)
+    return lambda rows: stack(aggregate(rows, keys, aggregates), keys, columns, layout)
+
+
+def _lazy_partials(request: Request, plan: Plan) -> pl.LazyFrame:
+    """The `partials` as a query. Several models and tallies need batches, which `defer` hides."""
+    if request.is_smooth and (request.is_long or request.has_one_model):
+        return _reducer(request, request.keys, plan, is_complete=False)(request.rows)
+    one = request if request.is_long else request.only(request.models()[0])
+    schema = _reducer(one, request.keys, plan, is_complete=False)(one.rows).collect_schema()
+    schema[MODEL] = request.layout.model_type
+    return pl.defer(lambda: partials(request, request.keys, plan), schema=schema)
 
 
 def _aggregates(reductions: Mapping[str, Reduction]) -> list[pl.Expr]:
     return [reduction.aggregate().alias(name) for name, reduction in reductions.items()]
 
 
-def values(request: Request, keys: Sequence[str]) -> pl.LazyFrame:
+def values(request: Request, keys: Sequence[str]) -> pl.DataFrame:
     """The counts and scores of each segment and model."""
     plan = request.plan()
     if request.merges:
-        return plan.values(partials(request, keys, plan), keys)
-    columns = [*_aggregates(plan.counters), *(score.expression() for score in request.scores)]
+        return collect(plan.values(partials(request, keys, plan).lazy(), keys))
+    return collect(_of_all_rows(request, keys))
+
+
+def _of_all_rows(request: Request, keys: Sequence[str]) -> pl.LazyFrame:
+    counters = request.plan().counters
+    columns = [*_aggregates(counters), *(score.expression() for score in request.scores)]
     table = request.aggregate(keys, columns)
-    return table if keys else request.layout.with_every_model(table, plan.counters)
+    return table if keys else request.layout.with_every_model(table, counters)
 
 
-def levels(request: Request, totals: bool) -> list[pl.LazyFrame]:
-    """`values` at each level. Scores that merge take one scan for all."""
+def levels(request: Request, totals: bool, *, lazily: bool) -> list[pl.LazyFrame]:
+    """`values` at each level, from one scan."""
     if not request.merges:
-        return [values(request, keys) for keys in request.layout.levels(totals)]
+        rows = request.rows.cache() if totals else request.rows
+        return [_of_all_rows(request.on(rows), keys) for keys in request.layout.levels(totals)]
     plan = request.plan()
-    return merged_levels(plan, request.layout, partials(request, request.keys, plan), totals)
+    finest = (
+        _lazy_partials(request, plan) if lazily else partials(request, request.keys, plan).lazy()
+    )
+    return merged_levels(plan, request.layout, finest, totals)
 
 
 def merged_levels(

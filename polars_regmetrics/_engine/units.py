@@ -10,16 +10,14 @@ from .._core.warning import counted, warn
 from .layout import MODEL
 from .plan import ACTUAL, events, mean_of
 from .request import Request
-from .results import inspected
+from .results import collect
 from .scan import values
 
 UNITS = "units"
 _SCORED = ":scored"
 
 
-def per_unit(
-    request: Request, keys: Sequence[str], *, paired: bool = False, lazily: bool = False
-) -> Request:
+def per_unit(request: Request, keys: Sequence[str], *, paired: bool = False) -> Request:
     """A request whose rows are the units' scores, and whose scores are the means of those.
 
     If `paired`, a unit counts only if it has every score. Without `per` it is the request itself.
@@ -28,18 +26,14 @@ def per_unit(
         return request
     (weights,) = request.carried.get("per_weights", [None])
     constants = [*request.carried.get("per_weights", ()), *request.carried.get("cluster", ())]
-
-    def inspect(table: pl.DataFrame) -> None:
-        if constants and table.select(*keys, *unit, MODEL).is_duplicated().any():
-            names = " and ".join(repr(request.sources[name].name) for name in constants)
-            raise ValueError(f"{names} must be the same in all the rows of a unit of `per`")
-        if list(keys) == request.keys and not request.is_quiet:  # once for a table with totals
-            _warn_of_null_units(request, table, [*keys, *unit], weights, paired)
-
-    # For a test, a unit's share of events stands as its actual.
+    # For a test, a unit's count of events stands as its actual.
     scored_too = (events(request.weights, ()).named(ACTUAL),) if paired else ()
     table = values(replace(request, scores=request.scores + scored_too), [*keys, *unit, *constants])
-    table = inspected(table, inspect, lazily=lazily)
+    if constants and table.select(*keys, *unit, MODEL).is_duplicated().any():
+        names = " and ".join(repr(request.sources[name].name) for name in constants)
+        raise ValueError(f"{names} must be the same in all the rows of a unit of `per`")
+    if list(keys) == request.keys and not request.is_quiet:  # once for a table with totals
+        _warn_of_null_units(request, table, [*keys, *unit], weights, paired)
     combine = pl.all_horizontal if paired else pl.any_horizontal
     slots = {name: unit_score(name) for name in request.names}
     scored = pl.when(combine(pl.col(slot).is_not_null() for slot in slots.values())).then(1.0)
@@ -53,14 +47,20 @@ def per_unit(
         rows = rows.drop(MODEL)
     return replace(
         request,
-        rows=rows.cache() if lazily else rows,
+        rows=rows.lazy(),
         scores=scores,
         counts={"n": (_SCORED,)},
         weights=weights,
         own=(),
-        is_complete=False,
+        is_steady=True,
         is_long=not request.has_one_model,
     )
+
+
+def averaged(request: Request, keys: Sequence[str], *, paired: bool = False) -> pl.DataFrame:
+    """The counts and scores of each segment and model, averaged over any units."""
+    units = per_unit(request, keys, paired=paired)
+    return with_row_counts(values(units, keys), request, units, keys)
 
 
 def unit_score(name: str) -> str:
@@ -68,10 +68,10 @@ def unit_score(name: str) -> str:
 
 
 def with_row_counts(
-    table: pl.LazyFrame, request: Request, units: Request, keys: Sequence[str]
-) -> pl.LazyFrame:
+    table: pl.DataFrame, request: Request, units: Request, keys: Sequence[str]
+) -> pl.DataFrame:
     """In a table of `units`, call its count `UNITS`, and add the request's own counts of rows."""
-    if units is request:
+    if not request.carried.get("per"):
         return table
     counts, scored = [*request.counts, "n_missing"], units.population.counted
     # Other counts are compared with `n`, so all are of the same units. One without rows has only
@@ -79,7 +79,9 @@ def with_row_counts(
     wanted = scored.fill_null(False) | (pl.col("n") == 0)
     sums = units.aggregate(keys, ((pl.col(name) * wanted.cast(pl.Int64)).sum() for name in counts))
     table = table.drop("n_missing").rename({"n": UNITS})
-    joined = table.join(sums, [*keys, MODEL], "left", nulls_equal=True, maintain_order="left")
+    joined = table.join(
+        collect(sums), [*keys, MODEL], "left", nulls_equal=True, maintain_order="left"
+    )
     return joined.with_columns(pl.col(counts).fill_null(0))
 
 

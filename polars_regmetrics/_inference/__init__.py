@@ -1,1 +1,1 @@
-"""The one routine behind every interval, verdict and finding. It loads NumPy and SciPy."""
+"""Estimates, intervals and tests. These modules load NumPy and SciPy."""

@@ -13,8 +13,8 @@ from .._core.reductions import State
 from .._engine.layout import MODEL
 from .._engine.plan import Plan
 from .._engine.results import collect
+from .estimate import Array
 from .slopes import floats, rests_on_extreme, slopes
-from .spread import Array
 
 # Gauss-Legendre nodes, crowded toward the ends, where a square root may be steep.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
@@ -51,8 +51,8 @@ def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
     ends, moments = pl.concat(map(total, periods)), state.columns("mean", "covariance")
     if not moments or rests_on_extreme(formula, ends, state.columns("min", "max")).any():
         raise ValueError(
-            f"{name} rests on the most extreme row, so its change is not a sum over segments: use "
-            "a metric such as 'mae' or 'rmse'"
+            f"{name} rests on the most extreme row or on a quantile, so its change is not a sum "
+            "over segments: use a metric such as 'mae' or 'rmse'"
         )
     weights = np.nan_to_num([floats(period[state.weight]) for period in periods])
     shares = weights / weights.sum(axis=1, keepdims=True)

@@ -1,9 +1,11 @@
 """The model confidence set of Hansen, Lunde and Nason (2011), with their range statistic.
 
-Each pair of models gets the usual test. The largest of the statistics is set against its
-distribution for equally good models, which is normal with the covariance of the pulls.
+Each pair of models gets the usual test. The largest of the statistics is set against the
+studentized range, as in the method of Tukey and Kramer.
 """
 
+import functools
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,13 +14,16 @@ import polars as pl
 from scipy import special
 
 from .._core.direction import Direction
+from .._engine.results import collect
 from .bootstrap import is_stable
-from .estimates import Estimates
-from .pulls import ID, jackknifed, share
+from .estimate import EXTREME, UNSTABLE, Array, Estimate, because, from_power_sums
+from .estimator import Estimator
+from .influence import ID, jackknifed, share
+from .pooling import Pool
+from .significance import p_value
 from .slopes import floats
-from .spread import EXTREME, UNSTABLE, Array, Spread, because, from_power_sums, significance
 
-_SIMULATIONS = 10_000
+_AT_A_TIME = 1_000_000  # influence values
 
 
 class BestSet(NamedTuple):
@@ -26,173 +31,165 @@ class BestSet(NamedTuple):
 
     members: Array
     reason: Array  # why a member could not be tested against the best, or ""
-    draws: Array  # their effective number, by segment
 
 
 class _Moments:
-    """Sums over each segment's draws of products of the models' pulls, and what was summed."""
+    """Sums over each segment's units of products of the models' influences, and what was summed."""
 
     def __init__(self, segments: int, models: int) -> None:
-        self.draws, self.shares = np.zeros((2, segments))
-        self.largest = np.zeros((segments, models))
+        self.units, self.shares = np.zeros((2, segments))
         # By the two powers: of the row's model, and of the column's.
         self.products = {
             p: np.zeros((segments, models, models))
             for p in ((1, 0), (1, 1), (2, 1), (3, 1), (2, 2))
         }
 
-    def add(self, segment: int, pulls: Array, shares: Array) -> None:
-        self.draws[segment] += len(shares)
-        self.shares[segment] += shares @ shares
-        self.largest[segment] = np.maximum(self.largest[segment], abs(pulls).max(axis=0))
-        squares = pulls * pulls
-        powers = (np.ones_like(pulls), pulls, squares, squares * pulls)
-        for (i, j), sums in self.products.items():
-            sums[segment] += powers[i].T @ powers[j]
+    def add(self, ids: Array, influences: Array, shares: Array) -> None:
+        """Some units, sorted by segment. Segments of like size are padded to one, and stacked."""
+        self.units += np.bincount(ids, minlength=len(self.units))
+        self.shares += np.bincount(ids, shares * shares, len(self.units))
+        segments, firsts, counts = np.unique(ids, return_index=True, return_counts=True)
+        padded = np.vstack([influences, np.zeros(influences.shape[1])])
+        sizes = np.ceil(np.log2(counts))
+        for alike in (sizes == size for size in np.unique(sizes)):
+            steps = np.arange(counts[alike].max())
+            x = padded[np.where(steps < counts[alike, None], firsts[alike, None] + steps, -1)]
+            powers = (np.ones_like(x[..., :1]), x, x * x, x * x * x)
+            for (i, j), sums in self.products.items():
+                sums[segments[alike]] += powers[i].swapaxes(1, 2) @ powers[j]
 
-    def of_differences(self) -> list[Array]:
-        """The sums of the first four powers of each model's pull less each other's."""
+    def of_differences(self, a: Array, b: Array) -> list[Array]:
+        """The sums of the first four powers of the influence of models `a` less that of `b`."""
         p = self.products
 
-        def own(sums: Array) -> Array:
-            return np.broadcast_to(np.diagonal(sums, axis1=1, axis2=2)[..., None], sums.shape)
+        def halves(a: Array, b: Array) -> tuple[Array, ...]:
+            return (
+                p[1, 0][:, a, a],
+                p[1, 1][:, a, a] - p[1, 1][:, a, b],
+                p[2, 1][:, a, a] - 3 * p[2, 1][:, a, b],
+                p[2, 2][:, a, a] - 4 * p[3, 1][:, a, b] + 3 * p[2, 2][:, a, b],
+            )
 
-        halves = (
-            p[1, 0],
-            own(p[1, 1]) - p[1, 1],
-            own(p[2, 1]) - 3 * p[2, 1],
-            own(p[2, 2]) - 4 * p[3, 1] + 3 * p[2, 2],
-        )
-        return [
-            (half + (-1) ** power * half.swapaxes(1, 2)).ravel()
-            for power, half in enumerate(halves, 1)
-        ]
+        both = zip(halves(a, b), halves(b, a), strict=True)
+        return [(own + (-1) ** i * other).ravel() for i, (own, other) in enumerate(both, 1)]
 
 
-def best_set(estimates: Estimates) -> BestSet:
-    """Of a request whose scores are those of the models `side_by_side`."""
-    names, alpha = estimates.request.names, estimates.confidence.alpha
-    quantities = {name: _badness(estimates, name) for name in names}
-    badness = np.column_stack([floats(column) for column in estimates.table.select(**quantities)])
-    segments, models = badness.shape
-    best = (
-        np.where(np.isnan(badness), np.inf, badness).argmin(axis=1)
-        if segments
-        else np.zeros(0, int)
-    )
-    moments, size, reason = _moments(estimates, quantities, best)
+def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
+    """Of a request whose scores are those of the models `side_by_side`. Also each segment's
+    effective number of units. A model takes part in the segments where it `is_present`."""
+    names = estimator.request.names
+    quantities = {name: badness_of(estimator, name) for name in names}
+    badness = np.column_stack([floats(column) for column in estimator.table.select(**quantities)])
+    badness = np.where(is_present, badness, np.nan)
+    a, b = np.triu_indices(len(names), 1)
+    moments, size, reason = _moments(estimator, quantities, _best(badness))
+
+    def by_pair(of_segments: Array) -> Array:
+        return of_segments.repeat(len(a))
+
     with np.errstate(all="ignore"):
-        spread = from_power_sums(
-            (badness[:, :, None] - badness[:, None, :]).ravel(),
-            moments.of_differences(),
-            np.ones(segments * models**2),
-            *(np.repeat(count, models**2) for count in (moments.draws, moments.shares)),
-        )
-    spread = replace(
-        spread,
-        size=(size[:, :, None] + size[:, None, :]).ravel(),
-        largest=(moments.largest[:, :, None] + moments.largest[:, None, :]).ravel(),
-        reason=np.where(
-            np.repeat(reason, models**2) == "", spread.reason, np.repeat(reason, models**2)
-        ),
+        gaps, sums = (badness[:, a] - badness[:, b]).ravel(), moments.of_differences(a, b)
+        counts = by_pair(moments.units), by_pair(moments.shares)
+        estimate = from_power_sums(gaps, sums, np.ones(len(gaps)), *counts)
+        effective_units = 1 / moments.shares
+    estimate = replace(
+        estimate,
+        size=(size[:, a] + size[:, b]).ravel(),
+        reason=np.where(by_pair(reason == ""), estimate.reason, by_pair(reason)),
     )
-    if estimates.scores[names[0]].metric.direction == Direction.ZERO:
-        spread = _whatever_the_signs(estimates, spread, models)
-    if not estimates.request.merges:
-        spread = estimates.needing_rows(spread)
-    spread = estimates.with_events(spread, models**2)
-    found = significance(spread.borrowing(np.tile(np.arange(models**2), segments)), alpha / 2)
-    shape = (segments, models, models)
-    z = np.nan_to_num(
-        -special.ndtri(found.p_value / 2) * np.sign(spread.estimate), posinf=40, neginf=-40
-    )
-    members = np.zeros(badness.shape, dtype=bool)
-    for i, (own, errors) in enumerate(
-        zip(z.reshape(shape), spread.error.reshape(shape), strict=True)
-    ):
-        members[i] = _survivors(own, np.nan_to_num(errors), ~np.isnan(badness[i]), alpha)
-    against_best = found.reason.reshape(shape)[np.arange(segments), :, best]
-    is_rival = members & (np.arange(models) != best[:, None])
-    with np.errstate(all="ignore"):
-        return BestSet(members, np.where(is_rival, against_best, ""), 1 / moments.shares)
+    if estimator.scores[names[0]].metric.direction == Direction.ZERO:
+        # Near 0 the sign of a bias is in doubt, so errors that two models share may not cancel.
+        own = estimator.estimates({name: pl.col(name) for name in names})
+        errors = np.column_stack([side.standard_error for side in own.values()])
+        estimate = replace(estimate, standard_error=(errors[:, a] + errors[:, b]).ravel())
+    if not estimator.request.is_smooth:
+        estimate = estimator.needing_rows(estimate)
+    if estimator.inflation is not None:
+        estimate = estimate.as_normal(by_pair(estimator.inflation))
+        effective_units /= estimator.inflation
+    family = by_pair(estimator.pool.family) * len(a) + np.tile(np.arange(len(a)), len(badness))
+    pool = Pool(family, by_pair(estimator.pool.rows), by_pair(estimator.pool.events))
+    found = among(badness, pool.for_tests(estimate), estimator.confidence.alpha)
+    return found, effective_units
 
 
-def _badness(estimates: Estimates, name: str) -> pl.Expr:
-    metric = estimates.scores[name].metric
-    if metric.row_loss and estimates.loss_column(name) and metric.direction.worse:
-        return metric.direction.worse * metric.row_loss.slope * estimates.loss(name)
+def among(badness: Array, pairs: Estimate, alpha: float) -> BestSet:
+    """`pairs` has each segment's differences in badness, in the order of `triu_indices`."""
+    (segments, models), best = badness.shape, _best(badness)
+    a, b = np.triu_indices(models, 1)
+    p, reason = (part.reshape(segments, len(a)) for part in p_value(pairs))
+    z, reasons = np.zeros((segments, models, models)), np.full((*badness.shape, models), "", object)
+    signs = np.sign(pairs.value).reshape(p.shape)
+    z[:, a, b] = np.nan_to_num(-special.ndtri(p / 2) * signs, posinf=40, neginf=-40)
+    reasons[:, a, b] = reasons[:, b, a] = reason
+    members = _survivors(z - z.swapaxes(1, 2), ~np.isnan(badness), alpha)
+    return BestSet(members, np.where(members, reasons[np.arange(segments), :, best], ""))
+
+
+def _best(badness: Array) -> Array:
+    return np.asarray(np.where(np.isnan(badness), np.inf, badness).argmin(axis=1))
+
+
+def badness_of(estimator: Estimator, name: str) -> pl.Expr:
+    metric = estimator.scores[name].metric
+    if metric.row_loss and estimator.loss_column(name) and metric.direction.worse:
+        return metric.direction.worse * metric.row_loss.slope * estimator.loss(name)
     return metric.direction.badness(pl.col(name))
 
 
 def _moments(
-    estimates: Estimates, quantities: dict[str, pl.Expr], best: Array
+    estimator: Estimator, quantities: dict[str, pl.Expr], best: Array
 ) -> tuple[_Moments, Array, Array]:
-    """Pulls are taken from the best model's, which keeps the digits of small differences."""
+    """Influences are taken from the best model's, which keeps the digits of small differences."""
     moments, reason = _Moments(len(best), len(quantities)), np.full(len(best), "", dtype=object)
-    if not estimates.request.merges:
-        for batch in estimates.resampled(quantities):
+    if not estimator.request.is_smooth:
+        for batch in estimator.resampled(quantities):
             values = np.stack(list(batch.values.values()), axis=2)
-            for i, own, draws, freedom in zip(
-                batch.ids, values, batch.draws, batch.freedom, strict=True
+            for i, own, units, effective in zip(
+                batch.ids, values, batch.units, batch.effective_units, strict=True
             ):
                 gaps = np.nan_to_num(own - own[:, [best[i]]], posinf=0, neginf=0)
                 reason[i] = "" if is_stable(own[:, best[i]]) else UNSTABLE
-                moments.products[1, 1][i] = np.cov(gaps.T) * (draws / (draws - 1)) ** 2
-                moments.largest[i] = gaps.std(axis=0)
-                moments.draws[i], moments.shares[i] = draws, 1 / (freedom + 1)
-        size = abs(np.column_stack([floats(estimates.table[name]) for name in quantities]))
+                moments.products[1, 1][i] = np.cov(gaps.T) * (units / (units - 1)) ** 2
+                moments.units[i], moments.shares[i] = units, 1 / effective
+        size = abs(np.column_stack([floats(estimator.table[name]) for name in quantities]))
         return moments, size, reason
-    pulls, sizes, extremes = zip(*map(estimates.pull, quantities.values()), strict=True)
-    weight, size = pulls[0].weight, np.column_stack(sizes)  # the models have the same rows
+    forms, sizes = zip(
+        *(estimator.linear(q, estimator.partials) for q in quantities.values()), strict=True
+    )
+    extremes = [*map(estimator.rests_on_extreme, quantities.values())]
+    weight, size = forms[0].weight, np.column_stack(sizes)  # the models have the same rows
     wanted = {
-        name: pull._replace(weight=weight) for name, pull in zip(quantities, pulls, strict=True)
+        name: form._replace(weight=weight) for name, form in zip(quantities, forms, strict=True)
     }
-    draws = estimates.draws(wanted).filter(pl.col(share(weight)) > 0)
-    for rows in draws.select(
-        ID, share(weight), *(jackknifed(*item) for item in wanted.items())
-    ).collect_batches():
-        for (i,), own in rows.partition_by(ID, as_dict=True, include_key=False).items():
-            table = own.to_numpy()
+    columns = [pl.col(ID, share(weight)), *(jackknifed(name, weight) for name in wanted)]
+    for part in estimator.influences(wanted):
+        units = collect(part.filter(pl.col(share(weight)) > 0).select(columns)).sort(ID)
+        for rows in units.iter_slices(_AT_A_TIME // len(wanted)):
+            ids, table = rows[ID].to_numpy(), rows.drop(ID).to_numpy()
             with np.errstate(all="ignore"):
-                pulled = np.nan_to_num(table[:, 1:] * size[i], posinf=0, neginf=0)
-            moments.add(i, pulled - pulled[:, [best[i]]], table[:, 0])
+                scaled = np.nan_to_num(table[:, 1:] * size[ids], posinf=0, neginf=0)
+                moments.add(ids, scaled - scaled[np.arange(len(ids)), best[ids], None], table[:, 0])
     return moments, size, because(reason, (np.any(extremes, axis=0), EXTREME))
 
 
-def _whatever_the_signs(estimates: Estimates, spread: Spread, models: int) -> Spread:
-    """Near 0 the sign of a bias is in doubt, so errors that two models share may not cancel."""
-    own = estimates.spreads({name: pl.col(name) for name in estimates.request.names})
-    errors = np.column_stack([side.error for side in own.values()])
-    return replace(spread, error=(errors[:, :, None] + errors[:, None, :]).ravel())
-
-
-def _survivors(z: Array, errors: Array, alive: Array, alpha: float) -> Array:
+def _survivors(z: Array, alive: Array, alpha: float) -> Array:
     """Drop the model that is most surely worse than another, while that is beyond chance."""
-    alive = alive.copy()
-    while (left := np.flatnonzero(alive)).size > 1:
-        among = np.ix_(left, left)
-        worst = z[among].max(axis=1)
-        # The critical value lies between that of one pair and Bonferroni's, which often decide.
-        least, most = -special.ndtri([alpha / 2, alpha / (len(left) * (len(left) - 1))])
-        if worst.max() < least or (
-            worst.max() < most and worst.max() < _critical(errors[among], alpha)
-        ):
-            break
-        alive[left[worst.argmax()]] = False
+    alive, open_ = alive.copy(), np.flatnonzero(alive.sum(axis=1) > 1)
+    while open_.size:
+        left = alive[open_]
+        worst = np.where(left[:, :, None] & left[:, None, :], z[open_], 0).max(axis=2)
+        counts, places = np.unique(left.sum(axis=1), return_inverse=True)
+        critical = np.array([range_quantile(1 - alpha, int(n)) for n in counts]) / math.sqrt(2)
+        goes = worst.max(axis=1) >= critical[places]
+        alive[open_[goes], worst[goes].argmax(axis=1)] = False
+        open_ = open_[goes & (counts[places] > 2)]
     return alive
 
 
-def _critical(errors: Array, alpha: float) -> float:
-    """The quantile of the largest standardised difference, by the differences' standard errors."""
-    squares = (errors / errors.max()) ** 2
-    covariance = (
-        squares[:, :1] + squares[:1, :] - squares
-    ) / 2  # of the differences from the first
-    values, vectors = np.linalg.eigh(covariance)
-    root = vectors * np.sqrt(values.clip(0)) @ vectors.T
-    draws = np.random.default_rng(0).normal(size=(_SIMULATIONS, len(errors))) @ root
-    scales = np.where(squares > 1e-12, np.sqrt(squares), np.inf)
-    largest = np.max(
-        [((draws[:, [i]] - draws) / scale).max(axis=1) for i, scale in enumerate(scales)], axis=0
-    )
-    return float(np.quantile(largest, 1 - alpha))
+@functools.cache
+def range_quantile(level: float, models: int) -> float:
+    """Of the range of that many standard normals."""
+    from scipy import stats
+
+    return float(stats.studentized_range.ppf(float(level), models, math.inf)) if models > 1 else 0.0

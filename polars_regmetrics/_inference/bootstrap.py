@@ -1,4 +1,4 @@
-"""The bootstrap of rows or clusters, for metrics that do not merge and so have no pulls."""
+"""The bootstrap of rows or clusters, for metrics that do not merge and so have no slopes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,9 +12,9 @@ from .._engine.plan import Score
 from .._engine.progress import progress
 from .._engine.request import Request
 from .._engine.results import collect
-from .pulls import ID
+from .estimate import MIN_UNITS, Array
+from .influence import ID
 from .slopes import floats
-from .spread import MIN_DRAWS, Array
 
 _BUDGET = 1_000_000  # rows drawn, or values kept, at a time
 # From this many rows, a resample is quicker as a query of its own, which sorts each column once.
@@ -25,42 +25,37 @@ class Resampled(NamedTuple):
     """Some segments, and each quantity in each of them and each resample."""
 
     ids: Array
-    draws: Array
-    freedom: Array
+    units: Array
+    effective_units: Array
     values: dict[str, Array]
 
 
 def resampled(
     request: Request,
-    known: pl.DataFrame,
+    rows: pl.LazyFrame,
     scores: Sequence[Score],
     quantities: Mapping[str, pl.Expr],
     confidence: Confidence,
 ) -> Iterator[Resampled]:
-    """`known` has the groups and `ID` of the segments. The scores all have the same rows."""
-    population, groups = scores[0].population(), known.drop(ID).columns
+    """`rows` have the `ID` of their segment. The scores all count the same ones."""
+    population, clusters = scores[0].population(), request.carried.get("cluster", ())
     inputs = sorted(
         {*(slot for score in scores for slot in score.inputs), *filter(None, [request.weights])}
     )
-    clusters = request.carried.get("cluster", ())
-    rows = request.stacked().filter(population.counted)
-    rows = (
-        rows.join(known.lazy(), groups, nulls_equal=True)
-        if groups
-        else rows.join(known.lazy(), how="cross")
-    )
     # Sorted by value, so that the order in which the rows came makes no difference.
-    rows = rows.sort(ID, *clusters, *inputs)
-    draw = pl.struct(ID, *clusters).rle_id() if clusters else pl.int_range(pl.len())
-    rows = rows.select(ID, *inputs, draw=draw, weight=population.weight())
-    drawable = collect(rows.filter(pl.col("draw").n_unique().over(ID) >= MIN_DRAWS))
+    rows = rows.filter(population.counted).sort(ID, *clusters, *inputs)
+    unit = pl.struct(ID, *clusters).rle_id() if clusters else pl.int_range(pl.len())
+    rows = rows.select(ID, *inputs, unit=unit, weight=population.weight())
+    drawable = collect(rows.filter(pl.col("unit").n_unique().over(ID) >= MIN_UNITS))
     is_large = pl.len().over(ID) >= _LARGE
-    among_small = pl.col(ID).rle_id().cast(pl.Int64) // max(1, _BUDGET // confidence.resamples)
+    among_small = pl.col(ID).rle_id().cast(pl.Int64) // max(
+        1, _BUDGET // confidence.enough_resamples
+    )
     batch = pl.when(is_large).then(-1 - pl.col(ID).cast(pl.Int64)).otherwise(among_small)
     generator = np.random.default_rng(confidence.seed)
-    with progress(drawable.height * confidence.resamples, "resampled rows") as bar:
+    with progress(drawable.height * confidence.enough_resamples, "resampled rows") as bar:
         for part in drawable.with_columns(batch=batch).partition_by("batch"):
-            yield _batch(part, scores, quantities, confidence.resamples, generator, bar)
+            yield _batch(part, scores, quantities, confidence.enough_resamples, generator, bar)
 
 
 def _batch(
@@ -71,18 +66,18 @@ def _batch(
     generator: np.random.Generator,
     bar: Any,
 ) -> Resampled:
-    """Rows come sorted by segment and by draw, which is a cluster or a single row."""
-    _, first_row, sizes = np.unique(rows["draw"], return_index=True, return_counts=True)
-    ids, first_draw, segment, draws = np.unique(
+    """Rows come sorted by segment and by unit, which is a cluster or a single row."""
+    _, first_row, sizes = np.unique(rows["unit"], return_index=True, return_counts=True)
+    ids, first_unit, segment, units = np.unique(
         rows[ID].to_numpy()[first_row], return_index=True, return_inverse=True, return_counts=True
     )
-    inputs, expressions = rows.drop(ID, "draw", "weight", "batch"), [s.expression() for s in scores]
+    inputs, expressions = rows.drop(ID, "unit", "weight", "batch"), [s.expression() for s in scores]
     is_large = rows["batch"][0] < 0
     step, chunks = 1 if is_large else max(1, _BUDGET // rows.height), []
     for done in range(0, resamples, step):
         count = min(step, resamples - done)
-        offsets = generator.random((count, len(sizes))) * draws[segment]
-        picks = (first_draw[segment] + offsets.astype(int)).ravel()
+        offsets = generator.random((count, len(sizes))) * units[segment]
+        picks = (first_unit[segment] + offsets.astype(int)).ravel()
         groups = (np.arange(count)[:, None] * len(ids) + segment).ravel()
         if len(sizes) < rows.height:
             groups, picks = groups.repeat(sizes[picks]), _ranges(first_row[picks], sizes[picks])
@@ -94,9 +89,9 @@ def _batch(
         bar.update(count * rows.height)
     values = pl.concat(chunks).select(**quantities)
     weight = np.add.reduceat(rows["weight"].to_numpy(), first_row)
-    freedom = np.bincount(segment, weight) ** 2 / np.bincount(segment, weight**2) - 1
+    effective = np.bincount(segment, weight) ** 2 / np.bincount(segment, weight**2)
     return Resampled(
-        ids, draws, freedom, {c.name: floats(c).reshape(resamples, -1).T for c in values}
+        ids, units, effective, {c.name: floats(c).reshape(resamples, -1).T for c in values}
     )
 
 
@@ -111,20 +106,22 @@ def is_stable(values: Array) -> Array:
     return np.asarray(np.isfinite(values).mean(axis=-1) >= 0.98)
 
 
-def standard_error(values: Array, freedom: Array) -> Array:
+def standard_error(values: Array, effective: Array) -> Array:
     """The spread of each segment's resampled values; NaN unless they are stable."""
     known = np.ma.masked_invalid(values)
     variance = (known - known.min(axis=1)[:, None]).var(axis=1).filled(np.nan)
     with np.errstate(all="ignore"):
-        error = np.sqrt(variance * (freedom + 1) / freedom)
+        error = np.sqrt(variance * effective / (effective - 1))
     return np.where(is_stable(values), error, np.nan)
 
 
-def percentiles(values: Array, freedom: Array, tail: float) -> tuple[Array, Array]:
+def percentiles(values: Array, effective: Array, tail: float) -> tuple[Array, Array]:
     """Plain percentiles are too narrow in small samples, so they are widened (Hesterberg 2015)."""
     resamples = values.shape[1]
     with np.errstate(all="ignore"):
-        tails = special.ndtr(np.sqrt((freedom + 1) / freedom) * special.stdtrit(freedom, tail))
+        tails = special.ndtr(
+            np.sqrt(effective / (effective - 1)) * special.stdtrit(effective - 1, tail)
+        )
     k = resamples - np.maximum(1, ((resamples + 1) * np.nan_to_num(tails)).astype(int))
     # A resample without a value counts against both bounds: NaN sorts last.
     lower, upper = (sign * np.sort(sign * values)[np.arange(len(k)), k] for sign in (-1, 1))

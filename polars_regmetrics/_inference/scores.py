@@ -8,10 +8,14 @@ import numpy as np
 import polars as pl
 
 from .._core.monotony import is_not_negative
-from .._core.warning import counted, warn
-from .estimates import MIN_ROWS, Estimates
+from .._engine.doubts import is_fragile, reason_of
+from .estimate import NO_EVENTS, UNSTABLE, Array, Estimate, because, blank
+from .estimator import MIN_ROWS, Estimator
+from .order_statistics import quantile_interval
+from .significance import Interval, interval, share_interval
 from .slopes import floats
-from .spread import UNSTABLE, Array, Interval, Spread, because, blank, interval, share_interval
+
+_FEW_UNITS = 7
 
 
 class Scale(NamedTuple):
@@ -20,19 +24,19 @@ class Scale(NamedTuple):
     slope: int = 1
 
 
-def scale_of(estimates: Estimates, name: str) -> Scale:
-    score, value = estimates.scores[name], pl.col(name)
-    loss, mean = score.metric.row_loss, estimates.loss_column(name)
+def scale_of(estimator: Estimator, name: str) -> Scale:
+    score, value = estimator.scores[name], pl.col(name)
+    loss, mean = score.metric.row_loss, estimator.loss_column(name)
     if loss and loss.alone and mean:
-        least = 0 if is_not_negative(estimates.plan.reductions[mean].terms[0]) else -math.inf
+        least = 0 if is_not_negative(estimator.plan.reductions[mean].terms[0]) else -math.inf
 
         def back(means: Array) -> Array:
-            return estimates.value(
-                value, estimates.partials.with_columns(pl.Series(mean, means.clip(least)))
+            return estimator.value(
+                value, estimator.partials.with_columns(pl.Series(mean, means.clip(least)))
             )
 
-        return Scale(estimates.loss(name), back, loss.slope)
-    match score.metric.range if score.merges else None:
+        return Scale(estimator.loss(name), back, loss.slope)
+    match score.metric.range if score.is_smooth else None:
         case (-1, 1):
             return Scale(value.clip(-1 + 1e-15, 1 - 1e-15).arctanh(), np.tanh)
         case (low, 1) if low == -math.inf:
@@ -43,10 +47,10 @@ def scale_of(estimates: Estimates, name: str) -> Scale:
 
 
 def on_own_scale(
-    estimates: Estimates, name: str, lower: Array, upper: Array
+    estimator: Estimator, name: str, lower: Array, upper: Array
 ) -> tuple[Array, Array]:
     """Bounds on the scale of `scale_of`, as bounds of the score."""
-    scale, (least, most) = scale_of(estimates, name), estimates.scores[name].metric.range
+    scale, (least, most) = scale_of(estimator, name), estimator.scores[name].metric.range
     with np.errstate(all="ignore"):
         low, high = (scale.back(end) for end in (lower, upper)[:: scale.slope])
     # A bound beyond the formula's domain is no bound on that side.
@@ -56,30 +60,56 @@ def on_own_scale(
     )
 
 
-def intervals(estimates: Estimates, names: Sequence[str]) -> dict[str, Interval]:
-    quantities = {name: scale_of(estimates, name).quantity for name in names}
-    found = {}
-    for name, spread in estimates.spreads(quantities, for_tests=False).items():
-        lower, upper, reason = _interval(estimates, name, estimates.needing_rows(spread))
-        found[name] = Interval(*on_own_scale(estimates, name, lower, upper), reason)
-    return found
+def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
+    """For each score `_lower`, `_upper`, any `reason_of` their lack, and if it `is_fragile`."""
+    quantiles = [n for n in names if estimator.scores[n].metric.is_quantile]
+    found = {n: quantile_interval(estimator, n) for n in quantiles if estimator.units_are_rows}
+    fragile = dict.fromkeys(names, np.zeros(estimator.table.height, dtype=bool))
+    quantities = {name: scale_of(estimator, name).quantity for name in names if name not in found}
+    for name, estimate in estimator.estimates(quantities).items():
+        lower, upper, reason = _interval(estimator, name, estimator.needing_rows(estimate))
+        found[name] = Interval(*on_own_scale(estimator, name, lower, upper), reason)
+        fragile[name] = _rests_on_few(estimator, name, estimate) & (reason == "")
+    for name in quantiles:  # its rows were rounded
+        slack = 1 + float(estimator.scores[name].metric.arguments.get("accuracy") or 0)
+        found[name] = Interval(
+            found[name].lower / slack, found[name].upper * slack, found[name].reason
+        )
+    return pl.DataFrame(
+        column(*labelled)
+        for name, parts in found.items()
+        for labelled in zip(
+            (f"{name}_lower", f"{name}_upper", reason_of(name), is_fragile(name)),
+            (*parts, fragile[name]),
+            strict=True,
+        )
+    )
 
 
-def _interval(estimates: Estimates, name: str, spread: Spread) -> Interval:
-    tail, metric = estimates.confidence.tail, estimates.scores[name].metric
-    if (
-        metric.range == (0, 1)
-        and np.allclose(spread.estimate, floats(estimates.table[name]), equal_nan=True)
-        and metric.row_loss
-    ):
-        return share_interval(spread, tail, of_rows=estimates.draws_are_rows)
-    lower, upper, reason = interval(spread, tail)
-    if name in estimates.percentiles:
+def _interval(estimator: Estimator, name: str, estimate: Estimate) -> Interval:
+    tail, metric = estimator.confidence.tail, estimator.scores[name].metric
+    is_own_scale = np.allclose(estimate.value, floats(estimator.table[name]), equal_nan=True)
+    if metric.range == (0, 1) and metric.row_loss and is_own_scale:
+        return share_interval(estimate, tail, of_rows=estimator.units_are_rows)
+    lower, upper, reason = interval(estimate, tail)
+    reason = because(reason, (estimator.pool.is_eventless(estimate), NO_EVENTS))
+    if name in estimator.percentiles:
         # The resamples of a handful of clusters cannot reach far enough, so those keep Student's t.
-        many = spread.freedom + 1.5 >= MIN_ROWS
-        lower, upper = np.where(many, estimates.percentiles[name], (lower, upper))
+        many = estimate.effective_units + 0.5 >= MIN_ROWS
+        lower, upper = np.where(many, estimator.percentiles[name], (lower, upper))
         reason = because(reason, (~np.isfinite(lower + upper), UNSTABLE))
     return Interval(blank(lower, reason), blank(upper, reason), reason)
+
+
+def _rests_on_few(estimator: Estimator, name: str, estimate: Estimate) -> Array:
+    """Whether a few units make most of a mean loss. The next sample may hold far larger ones."""
+    metric = estimator.scores[name].metric
+    if not (metric.row_loss and metric.row_loss.alone and metric.range == (0, math.inf)):
+        return np.zeros(len(estimate.value), dtype=bool)
+    with np.errstate(all="ignore"):
+        # (Σ loss)² / Σ loss²: as many equal losses would be as concentrated.
+        carriers = 1 / (1 / estimate.units + (estimate.standard_error / estimate.value) ** 2)
+    return np.asarray(carriers < np.fmin(_FEW_UNITS, estimate.effective_units / _FEW_UNITS))
 
 
 def column(name: str, values: Array) -> pl.Series:
@@ -87,24 +117,3 @@ def column(name: str, values: Array) -> pl.Series:
     if values.dtype.kind in "OU":
         return pl.Series(name, values.tolist(), pl.String).replace("", None)
     return pl.Series(name, values, nan_to_null=True)
-
-
-def unjudged(reasons: pl.Series, noun: str) -> str:
-    """Words for the results that have a reason not to be judged, if any do."""
-    found = (
-        reasons.drop_nulls()
-        .rename("reason")
-        .value_counts()
-        .sort("count", "reason", descending=True)
-    )
-    if found.is_empty():
-        return ""
-    causes = "; ".join(f"{count:,} because {reason}" for reason, count in found.rows())
-    return (
-        f"{found['count'].sum():,} of {counted(len(reasons), noun)} could not be judged: {causes}."
-    )
-
-
-def warn_of(*remarks: str) -> None:
-    if any(remarks):
-        warn(" ".join(filter(None, remarks)))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from .._engine.plan import Plan
-from .spread import Array
+from .estimate import Array
 
 _STEP = 1e-5  # of a reduction's size
 

@@ -78,6 +78,8 @@ def dots(
 def ranks(board: pl.DataFrame, metric: str) -> Chart:
     """A leaderboard with its `model`, in order, and with mean ranks if it has them."""
     by_rank, none = "mean_rank" in board.columns, pl.lit(None, pl.Float64)
+    shown = "relative_skill" if "relative_skill" in board.columns else "value"
+    metric = metric if shown == "value" else f"relative skill in {metric}"
     table = board.select(
         "n",
         segment="model",
@@ -85,7 +87,7 @@ def ranks(board: pl.DataFrame, metric: str) -> Chart:
         model=pl.when("in_best_set")
         .then(pl.lit("may be the best"))
         .otherwise(pl.lit("is not the best")),
-        value="mean_rank" if by_rank else "value",
+        value="mean_rank" if by_rank else shown,
         lower="mean_rank_lower" if by_rank else none,
         upper="mean_rank_upper" if by_rank else none,
     )
@@ -124,6 +126,32 @@ def over_time(table: pl.DataFrame, title: str, index: str, metric: str, note: st
             else base.mark_rule(**_RULE | {"opacity": 0.6})
         )
         layers.insert(0, band.encode(y("lower", metric), alt.Y2("upper:Q")))
+    return finish(layers, title, note, width=520)
+
+
+def monitor(table: pl.DataFrame, title: str, index: str, metric: str, top: int) -> Chart:
+    """`table` has `time`, `line`, `level`, `n`, `value`, `threshold` and `status`."""
+    alerts = (pl.col("status") == "alert").sum().over("line")
+    table = table.sort("level", -alerts.cast(pl.Int64), "line", "time")
+    lines = table["line"].unique(maintain_order=True)
+    note = "Dashed: the threshold. Red ring: an alert. Hollow dot: not tested"
+    title += f": {top} of {len(lines):,} lines" * (len(lines) > top)
+    table, axis = marks.time_axis(table.filter(pl.col("line").is_in(lines[:top].implode())), index)
+    table = table.with_columns(pl.when(pl.col("status") != "not tested").then("threshold"))
+    table, colour = marks.colours(table, "line")
+    base = data(table).encode(axis, color=colour, tooltip=["line:N", "n:Q", "value:Q", "status:N"])
+    values, tested = base.encode(y("value", metric)), "datum.status != 'not tested'"
+    layers = [
+        base.mark_line(**_RULE | {"strokeWidth": 1, "strokeDash": [3, 3]}).encode(
+            y("threshold", metric)
+        ),
+        values.mark_line(**_RULE).transform_filter(tested),
+        values.mark_circle(**_DOT | {"size": 15}).transform_filter(tested),
+        values.mark_point(**_DOT | {"size": 25, "strokeWidth": 1}).transform_filter(f"!({tested})"),
+        values.mark_point(**_DOT | {"size": 90})
+        .encode(color=alt.value(marks.RED))
+        .transform_filter("datum.status == 'alert'"),
+    ]
     return finish(layers, title, note, width=520)
 
 
@@ -253,6 +281,28 @@ def change(table: pl.DataFrame, metric: str, top: int) -> Chart:
         )
     )
     return finish([bars, guide("x", 0)], f"What moved the {metric}", width=280, height=height)
+
+
+def coverage(table: pl.DataFrame) -> Chart:
+    """`table` has `line`, `quantile`, `n`, `below`, `lower` and `upper`."""
+    table, colour = marks.colours(
+        table.select("line", "quantile", "n", "below", "lower", "upper"), "line"
+    )
+    across = x("quantile", "quantile level", domain=[0, 1]).axis(format="%", tickCount=5)
+    base = data(table).encode(
+        across, color=colour, tooltip=["line:N", "quantile:Q", "n:Q", "below:Q"]
+    )
+    below, lower = (
+        y(field, "actuals at or below it", domain=[0, 1]).axis(format="%", tickCount=5)
+        for field in ("below", "lower")
+    )
+    layers = [
+        marks.diagonal(0, 1),
+        base.mark_rule(**_RULE | {"opacity": 0.6}).encode(lower, alt.Y2("upper:Q")),
+        base.mark_line(**_RULE).encode(below),
+        base.mark_circle(**_DOT | {"size": 25}).encode(below),
+    ]
+    return finish(layers, "Coverage by level", "Above the dashed line, the quantile is too high")
 
 
 def pit(table: pl.DataFrame) -> Chart:

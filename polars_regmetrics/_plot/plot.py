@@ -17,6 +17,7 @@ from .._diagnosis.segments import worst
 from .._engine.buckets import Span
 from .._engine.plan import ACTUAL
 from .._engine.request import Request
+from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
 from .._summaries.explain_change import explain_change
@@ -140,15 +141,8 @@ class Plot:
         whole(1).check("top", top)
         chosen, layout = resolve(metric), self._request(actual, predicted, by, metric).layout
         # Lazily, so without a warning: the chart itself shows which segments have no interval.
-        query = evaluate(
-            self._frame.lazy(),
-            actual,
-            predicted,
-            by=by,
-            metrics=metric,
-            confidence=confidence,
-            **options,
-        )
+        options |= {"by": by, "metrics": metric, "confidence": confidence}
+        query = evaluate(self._frame.lazy(), actual, predicted, **options)
         table = warn_of_nan(collect(query), [chosen.name])
         rows = table.select(
             "n",
@@ -194,17 +188,8 @@ class Plot:
         alt.LayerChart(...)
         """
         window: dict[str, Any] = {"index": index, "every": every, "period": period}
-        table = collect(
-            rolling(
-                self._frame.lazy(),
-                actual,
-                predicted,
-                by=by,
-                weights=weights,
-                metrics=metric,
-                **window,
-            )
-        )
+        columns: dict[str, Any] = {"by": by, "weights": weights, "metrics": metric}
+        table = collect(rolling(self._frame.lazy(), actual, predicted, **columns, **window))
         request = self._request(actual, predicted, by, metric)
         time, name = table.columns[len(request.keys)], label(resolve(metric).name)
         warn_of_nan(table, request.names)
@@ -277,8 +262,9 @@ class Plot:
         """
         request = request_for(self._frame, actual, predicted, weights=weights)
         models = list(request.each_model())
-        curves = [lorenz(model).with_columns(line=pl.lit(model.model)) for model in models]
-        perfect = lorenz(models[0], ACTUAL).with_columns(line=pl.lit("perfect order"))
+        with steady(request):
+            curves = [lorenz(model).with_columns(line=pl.lit(model.model)) for model in models]
+            perfect = lorenz(models[0], ACTUAL).with_columns(line=pl.lit("perfect order"))
         return self._charts.lorenz(pl.concat([*curves, perfect]), request.sources[ACTUAL].label)
 
     def ranks(self, actual: Column, predicted: Column, **options: Any) -> Chart:

@@ -1,1 +1,1 @@
-"""The questions of a pipeline: may this model ship, and why did a metric move."""
+"""The questions of a pipeline: may this model ship, and has it gone wrong since."""

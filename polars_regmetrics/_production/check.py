@@ -1,8 +1,9 @@
 """A release gate that fails closed."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -11,18 +12,29 @@ from .._core.direction import Direction
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.options import FRACTION, number
+from .._core.spelling import spelt
 from .._engine.confidence import Confidence
 from .._engine.layout import LEVEL, MODEL
-from .._engine.pairing import against_baseline, widened
+from .._engine.pairing import VALUE, against_baseline, widened
+from .._engine.quantile_rows import unlike_levels
 from .._engine.request import Request
+from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
-from .rules import Outcome, baseline_rules, data_rules, limit_rules
-from .verdict import COLUMNS, FAIL, Check
+from .._engine.results import collect
+from .baseline_rule import BaselineRule
+from .data_rule import data_rule, label_notes
+from .limit_rule import Limit, limit_for, limit_rule
+from .outcomes import COLUMNS, EXCESS, FAIL, outcomes
+from .verdict import Check
+
+Limits: TypeAlias = Mapping[Any, float | tuple[float, float]]
 
 _MARGIN = number("a share from 0 to 1, such as 0.02 for 2%", FRACTION.holds)
-_A_NUMBER = number("a finite number", lambda _: True)
+_RATIO = number("None or a number of at least 1, such as 2 for twice the error", lambda v: v >= 1)
+_ONLY_DATA = "Only the data was checked, as there is no baseline and no limit."
 
 
+@spelt
 def check(
     frame: AnyFrame,
     actual: Column,
@@ -31,7 +43,7 @@ def check(
     baseline: Column | None = None,
     metric: str | Metric[...] = "rmse",
     margin: float = 0.0,
-    limits: Mapping[Any, float] | None = None,
+    limits: Limits | None = None,
     max_missing: float = 0.0,
     by: Columns | None = None,
     weights: Column | None = None,
@@ -39,6 +51,10 @@ def check(
     per_weights: Column | None = None,
     cluster: Columns | None = None,
     confidence: float = 0.95,
+    max_ratio: float | None = 2.0,
+    min_labelled: float = 0.0,
+    folds: Columns | None = None,
+    test_share: float | None = None,
 ) -> Check:
     """Whether a model may ship. What cannot be shown to be good enough on all the rows fails.
 
@@ -49,21 +65,30 @@ def check(
     ----------
     baseline
         The model in service. The new one passes only if it is shown to be no worse by more than
-        `margin`, or predicts the same. Both must predict at least half of the rows. A segment
+        `margin`, or is worse on no row. Both must predict at least half of the rows. A segment
         fails if it is shown to be worse by more.
     metric
         The metric of that comparison.
     margin
         How much worse is acceptable, as a share of the baseline's value: 0.02 for 2%.
     limits
-        The worst acceptable value of some metrics, such as `{"mae": 5, "r2": 0.8}`. The whole
-        fails beyond a limit, and a segment if it is shown to be beyond it.
+        The worst acceptable value of some metrics, or a range: `{"mae": 5, "bias": (-1, 2)}`. The
+        whole fails beyond a limit, and a segment if it is shown to be beyond it.
     max_missing
         The share of rows with an actual that may lack a prediction.
     by
-        Segments to test one by one, allowing for their number.
+        Segments to test one by one, allowing for their number. One that is beyond its threshold
+        never passes: it fails or, if chance could explain it, is "not tested".
     confidence
         The one-sided level at which something counts as shown.
+    max_ratio
+        A segment also fails if its error is over this many times the baseline's, and the
+        baseline's own variation cannot explain that. This catches one awful day, but segments of
+        a few rows also reach it by chance. `None` turns it off.
+    min_labelled
+        The share of rows that must have an actual.
+    folds, test_share
+        As for `compare`.
     frame, actual, predicted, weights, per, per_weights, cluster
         As for `evaluate`.
 
@@ -74,79 +99,127 @@ def check(
     True
     >>> print(houses.reg.check("price", "linear", baseline="boosting", margin=0.02))
     Check failed: 1 of 2 rules.
-      fail  baseline, on all rows: rmse is 33,781.2 against 27,695 for 'boosting', not shown ...
+      fail  baseline, on all rows: rmse is 33,781.2 against 27,695 for 'boosting', beyond the ...
     """
-    _MARGIN.check("margin", margin)
-    FRACTION.check("max_missing", max_missing)
-    if margin and baseline is None:
-        raise ValueError("`margin` is a share of the baseline's value: pass `baseline` with it")
-    options, limited = Confidence.at(confidence), _limits(limits)
-    main = resolve(metric) if baseline is None else _directed(metric)
-    metrics = [definition for definition, _ in limited]
-    # With limits alone, the default metric is no part of the gate, and may not suit the columns.
-    if baseline is not None or not limited or metric != "rmse":
-        metrics.append(main)
-    carry = {"per": per, "per_weights": per_weights, "cluster": cluster}
+    rules = margin, limits, max_missing, confidence, max_ratio, min_labelled
+    gate = Gate(baseline is not None, metric, *rules)
     request = request_for(
         frame,
         actual,
         predicted,
+        takes_targets=True,
         by=by,
         weights=weights,
-        metrics=metrics,
+        metrics=gate.metrics,
         baseline=baseline,
-        **carry,
+        folds=folds,
+        test_share=test_share,
+        per=per,
+        per_weights=per_weights,
+        cluster=cluster,
     )
-    request.layout.check_names(COLUMNS, totals=True)
-    models = [model for model in request.models() if model != request.baseline]
-    if not models:
-        nothing = Outcome({}, "data", None, max_missing, FAIL, "no row has a model to check")
-        return _outcome(request, [nothing])
-    request = replace(request, is_quiet=True)
-    if baseline is not None or request.carried.get("row"):
-        request = widened(request, "check")
-    candidates = request if request.is_long else request.only(*models)
-    outcomes = list(data_rules(candidates, max_missing))
-    for score, (_, limit) in zip(request.scores, limited, strict=False):
-        outcomes += limit_rules(candidates, score, limit, options)
-    if baseline is not None:
-        paired = against_baseline(request.with_score(request.scores[-1]), "check")
-        outcomes += baseline_rules(paired, main.name, float(margin), max_missing, options)
-    return _outcome(request, outcomes)
+    return gate.applied(request)
 
 
-def _outcome(request: Request, outcomes: Sequence[Outcome]) -> Check:
-    keys, known = request.keys, request.rows.collect_schema()
-    schema: dict[str, Any] = {key: known[key] for key in keys} | {
-        MODEL: pl.String(),
-        LEVEL: pl.Int64(),
-    }
-    schema |= {
-        name: pl.Float64 if name in ("value", "threshold") else pl.String for name in COLUMNS
-    }
-    rows = [
-        (*map(row.get, (*keys, MODEL)), sum(key in row for key in keys), *rest)
-        for row, *rest in outcomes
-    ]
-    table = pl.DataFrame(rows, schema, orient="row").with_row_index(":order")
-    return Check(
-        request.layout.present(table, COLUMNS, totals=True, order=":order"),
-        request.layout.key_names,
-    )
+@dataclass(frozen=True)
+class Gate:
+    """The rules of `check`, apart from the data."""
 
+    has_baseline: bool
+    metric: str | Metric[...] | Definition
+    margin: float = 0.0
+    limits: Limits | None = None
+    max_missing: float = 0.0
+    confidence: float = 0.95
+    max_ratio: float | None = 2.0
+    min_labelled: float = 0.0
+    find: Callable[[Any], Definition] = resolve  # what a metric's name stands for
 
-def _limits(limits: Mapping[Any, float] | None) -> list[tuple[Definition, float]]:
-    if not isinstance(limits, Mapping | None):
-        raise TypeError("`limits` maps metrics to numbers, as in `{'mae': 5, 'r2': 0.8}`")
-    for limit in (limits or {}).values():
-        _A_NUMBER.check("limits", limit)
-    return [(_directed(metric), float(limit)) for metric, limit in (limits or {}).items()]
+    def __post_init__(self) -> None:
+        _MARGIN.check("margin", self.margin)
+        FRACTION.check("max_missing", self.max_missing)
+        FRACTION.check("min_labelled", self.min_labelled)
+        if self.max_ratio is not None:
+            _RATIO.check("max_ratio", self.max_ratio)
+        if self.margin and not self.has_baseline:
+            raise ValueError("`margin` is a share of the baseline's value: pass `baseline` with it")
+        if not isinstance(self.limits, Mapping | None):
+            raise TypeError("`limits` maps metrics to numbers, as in `{'mae': 5, 'r2': 0.8}`")
+        if self.has_baseline and (main := self.find(self.metric)).direction == Direction.NEITHER:
+            raise ValueError(
+                f"`check` needs to know which way is worse, and {main.name} does not say: compare "
+                "by a score such as `interval_score`, and give this one a range in `limits`"
+            )
 
+    @property
+    def metrics(self) -> list[Definition]:
+        """Those of the limits, then that of the comparison."""
+        # With limits alone the default metric is no part of the gate, and may not suit the columns.
+        needs_main = self.has_baseline or not self.limits or self.metric != "rmse"
+        return [*map(self.find, [*(self.limits or ()), *[self.metric] * needs_main])]
 
-def _directed(metric: str | Metric[...]) -> Definition:
-    if (definition := resolve(metric)).direction == Direction.NEITHER:
-        raise ValueError(
-            f"`check` needs to know which way is worse, and {definition.name} does not say: use "
-            "a score such as `interval_score`, or a loss of your own such as the share of misses"
-        )
-    return definition
+    def applied(self, request: Request) -> Check:
+        """To a request for the `metrics`."""
+        request.layout.check_names(COLUMNS, totals=True)
+        table, notes = self.outcomes(request)
+        table = table.with_row_index(":order")
+        table = request.layout.present(table, [*COLUMNS, EXCESS], totals=True, order=":order")
+        return Check(table.drop(EXCESS), request.layout.key_names, table[EXCESS], notes)
+
+    def outcomes(self, request: Request) -> tuple[pl.DataFrame, list[str]]:
+        """A row for each rule, segment and model; and what a reader should know beside them."""
+        limits = [limit_for(self.find(metric), end) for metric, end in (self.limits or {}).items()]
+        notes = [] if self.has_baseline or limits else [_ONLY_DATA]
+        keys = request.rows.select(request.keys).clear().collect()
+        request = replace(request, is_quiet=True).with_models()
+        if not (models := [model for model in request.models() if model != request.baseline]):
+            table = pl.DataFrame({MODEL: [None], VALUE: None, "threshold": self.max_missing})
+            table = outcomes(table, [], "data", [(FAIL, "no row has a model to check")])
+            return pl.concat([keys, table], how="diagonal"), notes
+        if self.has_baseline or request.carried.get("row"):
+            request = widened(request, "check")
+        with steady(request):
+            parts = self._of_targets(request, models, limits) if request.layout.has_targets else []
+            parts = parts or [self._of_rows(request, models, limits)]
+        tables, of_labels = zip(*parts, strict=True)
+        return pl.concat([keys, *tables], how="diagonal"), [*notes, *chain(*of_labels)]
+
+    def _of_targets(
+        self, request: Request, models: Sequence[str], limits: Sequence[Limit]
+    ) -> list[tuple[pl.DataFrame, list[str]]]:
+        """Each target is gated by itself."""
+        target, *others = request.keys
+        parts = []
+        for name in collect(request.rows.select(target).unique().sort(target))[target]:
+            own = request.on(request.rows.filter(pl.col(target) == name)).with_keys(
+                *range(1, len(request.keys))
+            )
+            table, notes = self._of_rows(own, models, limits)
+            table = table.rename(dict(zip(own.keys, others, strict=True)))
+            table = table.with_columns(pl.col(LEVEL) + 1, pl.lit(name).alias(target))
+            parts.append((table, [f"{name!r}: {note}" for note in notes]))
+        return parts
+
+    def _of_rows(
+        self, request: Request, models: Sequence[str], limits: Sequence[Limit]
+    ) -> tuple[pl.DataFrame, list[str]]:
+        """The outcomes, and notes on the labels."""
+        notes, fault = label_notes(request, self.min_labelled)
+        if self.has_baseline:  # or a model could pass by leaving out the hard levels
+            unlike = unlike_levels(request, str(request.baseline), self.max_missing)
+            fault = "; ".join(filter(None, [fault, unlike]))
+        return pl.concat(self._rules(request, models, limits, fault), how="diagonal"), notes
+
+    def _rules(
+        self, request: Request, models: Sequence[str], limits: Sequence[Limit], label_fault: str
+    ) -> Iterator[pl.DataFrame]:
+        confidence = Confidence(self.confidence)
+        candidates = request if request.is_long else request.only(*models)
+        yield data_rule(candidates, self.max_missing, label_fault)
+        for score, limit in zip(request.scores, limits, strict=False):
+            yield from limit_rule(candidates, score, limit, confidence)
+        if self.has_baseline:
+            score = request.scores[-1]
+            paired = against_baseline(request.with_score(score), "check")
+            margins = float(self.margin), self.max_ratio, self.max_missing
+            yield from BaselineRule(paired, score.metric, *margins, confidence).outcomes()

@@ -1,15 +1,15 @@
 """The outcome of a release gate, for people, logs and trackers."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
 from .._core.warning import counted
+from .outcomes import FAIL, NOT_TESTED
 
-PASS, FAIL, NOT_TESTED = "pass", "fail", "not tested"
-COLUMNS = ("rule", "value", "threshold", "status", "reason")
-_LISTED = 10
+_LISTED = {FAIL: 10, NOT_TESTED: 5}
 
 
 class CheckFailed(AssertionError):
@@ -33,8 +33,10 @@ class Check:
       fail  mae limit, on all rows: mae is 2, above the limit of 1
     """
 
-    def __init__(self, table: pl.DataFrame, keys: tuple[str, ...]) -> None:
-        self._table, self._keys = table, keys
+    def __init__(
+        self, table: pl.DataFrame, keys: tuple[str, ...], excess: pl.Series, notes: Sequence[str]
+    ) -> None:
+        self._table, self._keys, self._excess, self._notes = table, keys, excess, notes
 
     @property
     def table(self) -> pl.DataFrame:
@@ -58,7 +60,7 @@ class Check:
         return {
             "passed": self.passed,
             "message": str(self),
-            "rules": json.loads(self._table.write_json()),
+            "rules": json.loads(self._table.select(map(_without_bytes, self._table)).write_json()),
         }
 
     def raise_for_failures(self) -> None:
@@ -67,9 +69,9 @@ class Check:
         Examples
         --------
         >>> df = pl.DataFrame({"y": [1, 2], "pred": [1, None]})
-        >>> df.reg.check("y", "pred").raise_for_failures()
+        >>> df.reg.check("y", "pred", limits={"mae": 1}).raise_for_failures()
         Traceback (most recent call last):
-        polars_regmetrics._production.verdict.CheckFailed: Check failed: 1 of 1 rule.
+        polars_regmetrics._production.verdict.CheckFailed: Check failed: 1 of 2 rules.
           fail  data, on all rows: no prediction for 1 of 2 rows with an actual (50%; ...)
         """
         if not self.passed:
@@ -79,30 +81,38 @@ class Check:
         return self.passed
 
     def __repr__(self) -> str:
-        table = self._table.sort("level", maintain_order=True)
-        failed, untested = (table.filter(status=status) for status in (FAIL, NOT_TESTED))
-        outcome = (
-            f"failed: {failed.height:,} of"
-            if failed.height
-            else f"passed: {table.height - untested.height:,} of"
+        """The rules on all rows come first, and then the segments that are furthest beyond."""
+        table = self._table.sort(
+            "level", pl.lit(-self._excess), nulls_last=True, maintain_order=True
         )
+        rules = {status: table.filter(status=status) for status in _LISTED}
+        failed, untested = (rows.height for rows in rules.values())
+        outcome = f"failed: {failed:,}" if failed else f"passed: {table.height - untested:,}"
+        summary = f"Check {outcome} of {counted(table.height, 'rule')}"
         lines = [
-            f"Check {outcome} {counted(table.height, 'rule')}"
-            + (f"; {untested.height:,} not tested." if untested.height else ".")
+            " ".join([summary + (f"; {untested:,} not tested." if untested else "."), *self._notes])
         ]
-        for status, rows in ((FAIL, failed), (NOT_TESTED, untested)):
-            lines += [
-                f"  {status}  {self._line(row)}" for row in rows.head(_LISTED).iter_rows(named=True)
-            ]
-            if rows.height > _LISTED:
-                lines.append(f"  {status}  and {rows.height - _LISTED:,} more: see `.table`")
+        for status, rows in rules.items():
+            listed = rows.head(_LISTED[status])
+            lines += [f"  {status}  {self._line(row)}" for row in listed.iter_rows(named=True)]
+            if rows.height > listed.height:
+                lines.append(f"  {status}  and {rows.height - listed.height:,} more: see `.table`")
         return "\n".join(lines)
 
     def _line(self, row: dict[str, Any]) -> str:
-        keys = ", ".join(f"{key}={_shown(row[key])}" for key in self._keys)
+        keys = ", ".join(f"{key}={_shown(row[key])}" for key in self._keys[: row["level"]])
         whose = f" of {row['model']!r}" if "model" in row and "model" not in self._keys else ""
         where = f"in {keys}" if row["level"] else "on all rows"
         return f"{row['rule']}{whose}, {where}: {row['reason']}"
+
+
+def _without_bytes(column: pl.Series) -> pl.Series:
+    """JSON has no bytes, so a Binary key is given in hexadecimal."""
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if isinstance(column.dtype, pl.Struct):
+        return pl.DataFrame([*map(_without_bytes, column.struct.unnest())]).to_struct(column.name)
+    return column
 
 
 def _shown(key: Any) -> str:

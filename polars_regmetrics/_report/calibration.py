@@ -1,5 +1,6 @@
 """The sections on whether predictions are right on average, or hold the share they claim."""
 
+import math
 from collections.abc import Iterator
 
 import polars as pl
@@ -8,13 +9,13 @@ from .._core.metric import resolve
 from .._core.warning import counted
 from .._diagnosis.calibration import calibration_table, overall_bias
 from .._diagnosis.decomposition import decomposition
-from .._diagnosis.reliability import claims_of, pit_histogram, reliability
+from .._diagnosis.reliability import claims_of, is_of_intervals, pit_histogram, reliability
 from .._engine.plan import Score
 from .._plot import charts, errors
 from .._plot.formatting import decimals, fixed, number, percent, printable
-from .page import Finding, Section, Table
-from .spots import leaning
+from .page import Finding, Section, Table, doubt
 from .study import Study
+from .wording import leaning
 
 GRID = 40  # cells along each axis of a chart of rows
 
@@ -22,14 +23,23 @@ GRID = 40  # cells along each axis of a chart of rows
 def calibration(study: Study) -> Iterator[Section]:
     if study.is_point_forecast:
         yield _of_the_mean(study)
-    if score := next((score for score in study.request.scores if claims_of(score)), None):
-        value = study.overall[str(study.leader)][score.name]
-        if value is not None and abs(value) < float("inf"):
+    for score in study.request.scores:
+        value = study.own[score.name]
+        if (
+            (claims_of(score) or study.request.by_level)
+            and value is not None
+            and math.isfinite(value)
+        ):
             yield _of_shares(study, score)
+            return
+    for score in (score for score in study.request.scores if score.metric.identity == "coverage"):
+        inside = f"{percent(study.own[score.name])} of the actuals lie inside the intervals"
+        found = doubt("calibration", f"For {study.who}, {inside}. That", "no `level` was given")
+        yield Section("Coverage", [found], found.text)
 
 
 def _of_the_mean(study: Study) -> Section:
-    model = study.rows_of_leader
+    model = study.pooled
     table = calibration_table(model, 10, study.confidence)
     explanation = (
         f"The rows are sorted into ranges by what {study.who} predicts. Where it is right on "
@@ -37,7 +47,7 @@ def _of_the_mean(study: Study) -> Section:
     )
     title = f"Ranges of the prediction, with {study.level} intervals"
     drawn = [
-        charts.calibration(table.with_columns(model=pl.lit(study.leader)), title, study.target),
+        charts.calibration(table.with_columns(model=pl.lit(study.subject)), title, study.target),
         errors.actual_vs_predicted(model, GRID),
     ]
     return Section(
@@ -50,25 +60,12 @@ def _of_the_mean(study: Study) -> Section:
 
 
 def _bias(study: Study) -> Finding:
-    bias, lower, upper, p_value, reason = overall_bias(study.rows_of_leader, study.confidence)
+    bias, lower, upper, p_value, reason = overall_bias(study.pooled, study.confidence)
     if reason:
-        return Finding(
-            "bias",
-            (
-                f"Whether {study.who} is too high or too low overall could not be judged, because "
-                f"{reason}."
-            ),
-            is_doubt=True,
-        )
+        return doubt("bias", f"Whether {study.who} is too high or too low overall", reason)
     if p_value < study.confidence.alpha:
-        return Finding(
-            "bias",
-            (
-                f"Overall, {study.who} predicts {leaning(bias)} on average, which is more than "
-                "chance would explain."
-            ),
-            flagged=True,
-        )
+        text = f"Overall, {study.who} predicts {leaning(bias)} on average"
+        return Finding("bias", f"{text}, which is more than chance would explain.", flagged=True)
     span = (
         f": on average it is likely between {leaning(lower)} and {leaning(upper)}"
         if lower < 0 < upper
@@ -99,15 +96,12 @@ def _ranges(study: Study, table: pl.DataFrame) -> Iterator[Finding]:
             "calibration", f"Of {among}, none is clearly too high or too low for {study.who}."
         )
     if unjudged.height:
-        text = (
-            f"{unjudged.height} of {ranges} of the predictions of {study.who} could not be "
-            f"judged, because {unjudged['untested'][0]}."
-        )
-        yield Finding("calibration", text, is_doubt=True)
+        subject = f"{unjudged.height} of {ranges} of the predictions of {study.who}"
+        yield doubt("calibration", subject, unjudged["untested"][0])
 
 
 def _parts(study: Study) -> Iterator[Table]:
-    split = decomposition(study.rows_of_leader, resolve("mse"))
+    split = decomposition(study.pooled, resolve("mse"))
     score, gained, start = split["score", "discrimination", "uncertainty"].row(0)
     if score and score < float("inf") and start < float("inf"):
         places = min(decimals(score, 3), decimals(max(start, score), 14))
@@ -115,9 +109,8 @@ def _parts(study: Study) -> Iterator[Table]:
         parts = {
             "Always predicting the mean would give": start,
             "− gained by telling high rows from low": gained,
-            "+ lost by predicting the wrong level": score
-            - start
-            + gained,  # so that what is shown adds up
+            # From the rounded parts, so that what is shown adds up.
+            "+ lost by predicting the wrong level": score - start + gained,
             "= the average squared miss": score,
         }
         yield Table(
@@ -128,52 +121,38 @@ def _parts(study: Study) -> Iterator[Table]:
 
 
 def _of_shares(study: Study, score: Score) -> Section:
-    model = study.rows_of_leader.with_score(score)
-    table = reliability(model, study.confidence)
-    off = table.filter(pl.col("p_adjusted") < study.confidence.alpha).sort(
-        (pl.col("observed") - pl.col("claimed")).abs()
-    )
-    unjudged = table.filter(pl.col("reason").is_not_null())
+    model = study.pooled.with_score(score)
+    place = "inside the {} interval" if is_of_intervals(model) else "below the {} quantile"
+    table = reliability(model, study.confidence).filter(pl.col("quantile").is_between(0, 1, "none"))
+    by_gap = table.sort((pl.col("below") - pl.col("quantile")).abs(), maintain_order=True)
+    off, unjudged = by_gap.filter("is_off"), by_gap.drop_nulls("reason")
 
     def fact(rows: pl.DataFrame) -> str:
-        where, observed, claimed = rows["where", "observed", "claimed"].row(-1)
-        return (
-            f"{number(100 * observed)}% of the actuals lie {where}, where {100 * claimed:.3g}% "
-            "should"
-        )
+        claimed, observed = rows["quantile", "below"].row(-1)
+        share = f"{100 * claimed:.3g}%"
+        found = f"{number(100 * observed)}% of the actuals lie {place.format(share)}"
+        return f"For {study.who}, {found}, where {share} should."
 
+    findings = []
     if off.height:
-        finding = Finding(
-            "calibration",
-            f"For {study.who}, {fact(off)}. That is more than chance would explain.",
-            flagged=True,
-        )
+        findings = [
+            Finding(
+                "calibration", f"{fact(off)} That is more than chance would explain.", flagged=True
+            )
+        ]
     elif unjudged.height:
-        finding = Finding(
-            "calibration",
-            (
-                f"For {study.who}, {fact(unjudged)}. That could not be judged, because "
-                f"{unjudged['reason'][-1]}."
-            ),
-            is_doubt=True,
-        )
-    else:
-        finding = Finding(
-            "calibration", f"For {study.who}, {fact(table)}. No such share is clearly off."
-        )
+        findings = [doubt("calibration", f"{fact(unjudged)} That", unjudged["reason"][-1])]
+    elif table.height:
+        findings = [Finding("calibration", f"{fact(by_gap)} No such share is clearly off.")]
     rows = [
-        (where, percent(claimed), percent(observed))
-        for where, claimed, observed in table["where", "claimed", "observed"].rows()
+        (place.format(f"{100 * claimed:.3g}%"), "clearly off" if is_off else "", percent(observed))
+        for claimed, is_off, observed in table["quantile", "is_off", "below"].rows()
     ]
     explanation = (
         "A forecast of a range is honest if the actuals fall in it as often as it claims. These "
         f"are for {study.who}."
     )
-    drawn = [charts.pit(pit_histogram(model, 10))] if score.metric.identity == "crps" else []
-    return Section(
-        "Coverage",
-        [finding],
-        explanation,
-        [Table("Share of the actuals", ["That lie", "Claimed", "Observed"], rows)],
-        drawn,
-    )
+    drawn = [charts.coverage(table.with_columns(line=pl.lit("")))] if table.height > 1 else []
+    drawn += [charts.pit(pit_histogram(model, 10))] if score.metric.identity == "crps" else []
+    listing = Table("Share of the actuals", ["That lie", "Verdict", "Share"], rows, text_columns=2)
+    return Section("Coverage", findings, explanation, [listing], drawn)

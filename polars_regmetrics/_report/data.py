@@ -6,18 +6,16 @@ import polars as pl
 
 from .._core.population import count_of
 from .._core.warning import counted
-from .._engine import scan
 from .._engine.layout import MODEL
-from .._engine.plan import ACTUAL, EVENTS, events
+from .._engine.plan import ACTUAL
 from .._engine.results import collect
-from .._plot.formatting import label, percent, printable, quoted
+from .._plot.formatting import label, printable, quoted
 from .._tables.audit import causes
 from .page import Finding, Section, Table
 from .study import Study
 from .wording import introduced
 
 _LISTED = 100
-_FOLLOW_THE_MEDIAN = ("mae", "wape", "mase", "median_ae")
 
 
 def data(study: Study) -> Section:
@@ -36,7 +34,12 @@ def data(study: Study) -> Section:
         "metric", pl.max("len", "rows"), pl.col("is_bad").any()
     )
     noun = "unit" if request.carried.get("per") else "segment" if request.keys else ""
-    findings = [*_without_a_number(study, found, noun), *_missing(study), *_mostly_zero(study)]
+    findings = [
+        *_without_a_number(study, found, noun),
+        *_missing(study),
+        *_null_keys(study),
+        *_mostly_zero(study),
+    ]
     rows = [
         (model, cause, ", ".join(map(label, metrics)), *([count] if noun else []), n)
         for model, cause, metrics, count, n, _ in found.head(_LISTED).rows()
@@ -115,20 +118,22 @@ def _missing(study: Study) -> Iterator[Finding]:
         yield Finding("data", text, is_doubt=True)
 
 
-def _mostly_zero(study: Study) -> Iterator[Finding]:
-    if study.leader is not None and study.metric.identity in _FOLLOW_THE_MEDIAN:
-        model = study.rows_of_leader
-        share = (
-            1
-            - collect(scan.values(model.with_score(events(model.weights, study.score.inputs)), []))[
-                EVENTS
-            ].item()
-        )
-        if share > 0.5:
-            yield Finding(
-                "data",
-                f"{percent(share)} of the actuals are 0, so {study.name} favours a model that "
-                f"predicts 0, and may misjudge {study.who}. If totals matter, rank by a score "
-                "that counts large misses more, such as RMSE.",
-                is_doubt=True,
+def _null_keys(study: Study) -> Iterator[Finding]:
+    request = study.request
+    counts = collect(request.rows.select(count_of(pl.col(key).is_null()) for key in request.keys))
+    for name, count in zip(request.layout.key_names, counts, strict=True):
+        if count.item():
+            text = (
+                f"{printable(name)} is missing in {counted(count.item(), 'row')}, which make the "
+                "segment “(missing)”."
             )
+            yield Finding("data", text, is_doubt=True)
+
+
+def _mostly_zero(study: Study) -> Iterator[Finding]:
+    if study.favours_zero:
+        text = (
+            f"{study.favours_zero}, and may misjudge {study.who}. If totals matter, rank by a "
+            "score that counts large misses more, such as RMSE."
+        )
+        yield Finding("data", text, is_doubt=True)

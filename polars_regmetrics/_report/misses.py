@@ -14,14 +14,11 @@ _LEAST_ROWS = 100  # for "the worst 1%" to mean something
 
 def misses(study: Study, *, numbered: bool) -> Section:
     """Rows are `numbered` by their place in the user's frame, which a long log does not keep."""
-    model = study.rows_of_leader.scoring()
+    model = study.pooled.scoring()
     table = shares(model)["worst", "rows", "absolute_share", "squared_share"]
     parts = [(f"{100 * worst:g}%", n, *map(percent, rest)) for worst, n, *rest in table.rows()]
     findings = []
-    if (
-        study.overall[str(study.leader)]["n"] >= _LEAST_ROWS
-        and table["squared_share"].is_finite().any()
-    ):
+    if study.own["n"] >= _LEAST_ROWS and table["squared_share"].is_finite().any():
         _, n, absolute, squared = parts[1]
         text = (
             f"The 1% of rows that {study.who} misses by most ({n:,}) hold {absolute} of all its "
@@ -37,7 +34,7 @@ def misses(study: Study, *, numbered: bool) -> Section:
     )
     largest = collect(worst_rows(rows, ACTUAL, PREDICTED, weights=model.weights, top=5))
     weight = ["Weight"] if model.weights else []
-    header = [*labels.values(), study.target, str(study.leader), *weight, "Error"]
+    header = [*labels.values(), study.target, str(study.subject), *weight, "Error"]
     cells = [
         [*map(str, row[: len(labels)]), *_adding_up(*row[len(labels) : -1])]
         for row in largest.rows()

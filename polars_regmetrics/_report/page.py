@@ -44,6 +44,10 @@ class Finding(NamedTuple):
     is_doubt: bool = False  # it says that something could not be scored or judged
 
 
+def doubt(kind: str, subject: str, reason: str) -> Finding:
+    return Finding(kind, f"{subject} could not be judged, because {reason}.", is_doubt=True)
+
+
 class Table:
     def __init__(
         self,

@@ -8,16 +8,20 @@ import html
 import pathlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from .._core.inputs import Column
+from .._core.spelling import spelt
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
 from .._engine.models import Long
+from .._engine.rescans import steady
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._plot.extra import require_plot_extra
+from .._plot.formatting import printable
+from .._production.monitor import Reference
 from .._summaries.paths import Path
 
 if TYPE_CHECKING:
@@ -34,19 +38,26 @@ class Report:
     ['bias']
     """
 
-    def __init__(self, target: str, scope: str, sections: Sequence[Section]) -> None:
-        self._target, self._scope, self._sections = target, scope, sections
+    def __init__(self, title: str, scope: str, sections: Sequence[Section]) -> None:
+        self._title, self._scope, self._sections = printable(title, 300), scope, sections
         headline, *rest = (finding for section in sections for finding in section.findings)
-        # What could not be scored comes first, then what is wrong, then what could not be judged.
-        rest.sort(key=lambda f: (not (f.flagged and f.is_doubt), not f.flagged, not f.is_doubt))
+        # After a release: what could not be scored, what is wrong, and what could not be judged.
+        rest.sort(
+            key=lambda f: (
+                f.kind != "release",
+                not (f.flagged and f.is_doubt),
+                not f.flagged,
+                not f.is_doubt,
+            )
+        )
         self._findings = [headline, *rest]
 
     @property
     def findings(self) -> pl.DataFrame:
         """What the top of the page says: `kind`, `text`, and `flagged` where something is wrong.
 
-        The kinds are `ranking`, `bias`, `segment`, `weak_spot`, `biased_spot`, `calibration`,
-        `trend`, `concentration` and `data`.
+        The kinds are `release`, `ranking`, `bias`, `segment`, `weak_spot`, `biased_spot`,
+        `calibration`, `trend`, `concentration` and `data`.
         """
         schema = {"kind": pl.String(), "text": pl.String(), "flagged": pl.Boolean()}
         return pl.DataFrame([finding[:3] for finding in self._findings], schema, orient="row")
@@ -79,7 +90,7 @@ class Report:
         )
         script = loader.get_source(templates, "tables.js")[0]
         return templates.get_template("report.html").render(
-            target=self._target,
+            title=self._title,
             scope=self._scope,
             findings=self._findings,
             sections=self._sections,
@@ -88,6 +99,7 @@ class Report:
         )
 
 
+@spelt
 def report(
     frame: AnyFrame,
     actual: Column,
@@ -105,8 +117,12 @@ def report(
     per_weights: Column | None = None,
     resamples: int = 1000,
     seed: int = 0,
+    folds: Columns | None = None,
+    test_share: float | None = None,
+    reference: Reference | None = None,
+    title: str | None = None,
 ) -> Report:
-    """Which model is best, how sure that is, and where it fails, on one page.
+    """One page on whether a model may ship, which is best, how sure that is, and where it fails.
 
     It needs the `plot` extra.
 
@@ -117,9 +133,16 @@ def report(
     features
         Columns to search for weak and biased spots, as `worst_segments` does.
     metrics
-        The first one ranks the models. Later sections are about the leading model.
+        The first one ranks the models. Later sections are about the best one that is not the
+        baseline.
     index, every
         A time column and the length of a period, as for `rolling`. They add a section over time.
+    reference
+        The periods that were normal, as for `monitor`. The default is the first two fifths.
+    title
+        The page's heading.
+    folds, test_share
+        As for `compare`.
     frame, actual, predicted, weights, confidence, cluster, per, per_weights, resamples, seed
         As for `evaluate`.
 
@@ -142,7 +165,9 @@ def report(
     options = Confidence(confidence, resamples, seed)
     if (index is None) != (every is None):
         raise ValueError("`index` and `every` go together, as in `index='day', every='1w'`")
-    carry = {
+    if reference is not None and index is None:
+        raise ValueError("`reference` names periods, so it needs `index` and `every`")
+    carry: dict[str, Any] = {
         "features": features,
         "index": index,
         "cluster": cluster,
@@ -150,17 +175,25 @@ def report(
         "per_weights": per_weights,
     }
     request = request_for(
-        frame, actual, predicted, by=by, weights=weights, metrics=metrics, **carry
+        frame,
+        actual,
+        predicted,
+        by=by,
+        weights=weights,
+        metrics=metrics,
+        folds=folds,
+        test_share=test_share,
+        **carry,
     )
     request.with_keys().layout.check_names(request.names)
-    study = Study(request, options)
-    sections = [scores(study)]
-    if study.leader is not None:
-        sections += [] if every is None else [trend(study, every)]
-        sections += [*segments(study), *spots(study), *calibration(study)]
-        sections += (
-            [misses(study, numbered=not isinstance(predicted, Long))]
-            if study.is_point_forecast
-            else []
+    with steady(request):
+        study = Study(request, options)
+        sections = [scores(study)]
+        if study.leader is not None:
+            sections += [] if every is None else [trend(study, every, reference)]
+            sections += [*segments(study), *spots(study), *calibration(study)]
+            if study.is_point_forecast:
+                sections.append(misses(study, numbered=not isinstance(predicted, Long)))
+        return Report(
+            title or f"Predictions of {study.target}", study.scope, [*sections, data(study)]
         )
-    return Report(study.target, study.scope, [*sections, data(study)])

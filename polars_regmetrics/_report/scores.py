@@ -6,16 +6,18 @@ from typing import Any
 
 import polars as pl
 
+from .._core.direction import Direction
 from .._core.warning import counted
+from .._diagnosis.calibration import overall_bias
+from .._engine.doubts import reason_of
 from .._engine.layout import MODEL
 from .._engine.pairing import against_baseline
 from .._plot import charts
 from .._plot.formatting import estimate, number, percent, quoted, spread
 from .._tables.compare import verdicts
-from .._tables.evaluate import reason_of
-from .page import Cell, Finding, Section, Table
+from .page import Cell, Finding, Section, Table, doubt
 from .study import Study
-from .wording import achieves, heading, introduced
+from .wording import achieves, heading, introduced, leaning
 
 _MOST_PAIRS = 5  # models; more get a leaderboard
 _DRAWN = 25
@@ -65,27 +67,29 @@ def _findings(study: Study) -> Iterator[Finding]:
     does = achieves(study.metric, value) + (
         f", likely between {interval.replace(' to ', ' and ')}" if interval else ""
     )
+    who = quoted(study.leader)
     if unscored:
-        opening = (
-            f"{quoted(*unscored)} could not be scored, so no model can be called the best. "
-            "Of the rest, "
-        )
-        text = opening + (
-            f"{study.who} leads: it {does}." if study.is_ranked else f"{study.who} {does}."
-        )
-    elif not study.is_ranked:
-        text = f"{study.who} {does}."
+        text = f"{quoted(*unscored)} could not be scored, so no model can be called the best. "
+        text += f"Of the rest, {who} {'leads: it ' * study.is_ranked}{does}."
+    elif study.is_ranked:
+        text = "On all rows together, " * (study.baseline is not None)
+        text += f"{who} {_place(study)} {len(study.models)} models: it {does}."
     else:
-        place = "is the best of" if study.board["in_best_set"].sum() == 1 else "leads among"
-        text = f"{study.who} {place} {len(study.models)} models: it {does}."
+        text = f"{who} {does}."
     yield Finding("ranking", text + _standing(study), flagged=bool(unscored))
     if not interval:
         reason = row[reason_of(study.metric.name)] or "it is too narrow or too wide to print"
-        yield Finding(
-            "ranking",
-            f"How sure the {study.name} of {study.who} is could not be judged, because {reason}.",
-            is_doubt=True,
-        )
+        yield doubt("ranking", f"How sure the {study.name} of {who} is", reason)
+
+
+def _place(study: Study) -> str:
+    if study.favours_zero:
+        return f"has the lowest {study.name} of"
+    if study.board["in_best_set"].sum() > 1:
+        return "leads among"
+    return (
+        "is the least biased of" if study.metric.direction == Direction.ZERO else "is the best of"
+    )
 
 
 def _standing(study: Study) -> str:
@@ -96,9 +100,10 @@ def _standing(study: Study) -> str:
             else ""
         )
     rivals, has_reason = study.board[1:], pl.col("reason").is_not_null()
+    better = "less biased" if study.metric.direction == Direction.ZERO else "better"
     groups = {
-        " It is clearly better than {}.": rivals.filter(~pl.col("in_best_set")),
-        " The data cannot tell whether it is really better than {}.": rivals.filter(
+        f" It is clearly {better} than {{}}.": rivals.filter(~pl.col("in_best_set")),
+        f" The data cannot tell whether it is really {better} than {{}}.": rivals.filter(
             "in_best_set", ~has_reason
         ),
         " Its lead over {} could not be judged, because {}.": rivals.filter(
@@ -112,7 +117,14 @@ def _standing(study: Study) -> str:
     )
     shared = study.board["n"][0]
     if any(study.overall[model]["n"] != shared for model in study.scored):
-        text += f" Models are ranked on the {counted(shared, 'row')} that all of them predict."
+        text += (
+            f" Models are ranked on the {counted(shared, 'row')} that all of them predict, where "
+            f"its {study.name} is {number(study.board['value'][0])}. Other figures are on each "
+            "model's own rows."
+        )
+    if study.favours_zero:
+        bias = overall_bias(study.whole.only(str(study.leader)), study.confidence)[0]
+        text += f" But {study.favours_zero}: on average it predicts {leaning(bias)}."
     return text
 
 
@@ -139,7 +151,7 @@ def _pairs(study: Study) -> Table:
         for row in study.board[1:].iter_rows(named=True)
     ]
     return Table(
-        f"Against {study.who}, on the rows that both predict",
+        f"Against {quoted(str(study.leader))}, on the rows that both predict",
         ["Model", "Verdict", f"{study.name} difference"],
         rows,
         text_columns=2,
@@ -147,13 +159,13 @@ def _pairs(study: Study) -> Table:
 
 
 def _leaderboard(study: Study) -> Table:
-    of_units, doubt = "mean_rank" in study.board.columns, spread(study.board["value"])
+    of_units, gap = "mean_rank" in study.board.columns, spread(study.board["value"])
     rows = []
     for place, row in enumerate(study.board.iter_rows(named=True), 1):
         verdict = "leads" if place == 1 else _verdict(row).replace("cannot tell", "may be the best")
         ranks: list[Cell] = (
             [f"{row['mean_rank']:.1f}", percent(row["win_rate"])] if of_units else []
         )
-        rows.append([row[MODEL], verdict, place, number(row["value"], doubt), *ranks])
+        rows.append([row[MODEL], verdict, place, number(row["value"], gap), *ranks])
     header = ["Model", "Verdict", "Place", study.name, *(["Mean rank", "Wins"] if of_units else [])]
     return Table("Leaderboard, on the rows that all predict", header, rows, text_columns=2)

@@ -2,20 +2,23 @@
 
 import html
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
+from .._core.direction import Direction
 from .._core.warning import counted
 from .._diagnosis.segments import against_whole, worst
 from .._engine import scan
+from .._engine.doubts import reason_of
 from .._engine.layout import MODEL
+from .._engine.pairing import BASELINE, VALUE, against_baseline
 from .._engine.request import Request
-from .._engine.results import collect
 from .._engine.units import per_unit
-from .._inference.spread import FEW
+from .._inference.estimate import FEW
 from .._plot import charts
 from .._plot.formatting import estimate, number, printable, quoted, segment_names, spread
-from .._tables.evaluate import interval_table, reason_of
+from .._tables.compare import BETTER, verdicts
 from .page import Cell, Finding, Section, Table
 from .study import Study
 
@@ -31,10 +34,11 @@ def segments(study: Study) -> Iterator[Section]:
     for i, positions in enumerate(groupings):
         request = study.request.with_keys(*positions).with_score(study.score)
         keys = printable(" / ".join(request.layout.key_names))
-        table = _judged(study, request, study.confidence.alpha / len(groupings))
+        alpha = study.confidence.alpha / len(groupings)
+        table = _judged(study, request, alpha)
         listing, used = _listing(study, request, keys, table, room // (len(groupings) - i))
         room -= used
-        overall = study.overall[str(study.leader)][study.metric.name]
+        overall = study.own[study.metric.name]
         note = f"The dashed line is the whole. Lines are {study.level} intervals"
         title = (
             f"The {_DRAWN} worst of {table.height:,} segments"
@@ -42,7 +46,7 @@ def segments(study: Study) -> Iterator[Section]:
             else "Each segment, worst first"
         )
         drawn = worst(
-            table.with_columns(model=pl.lit(study.leader)), study.metric.direction, _DRAWN
+            table.with_columns(model=pl.lit(study.subject)), study.metric.direction, _DRAWN
         )
         explanation = (
             f"The chart and the verdicts are for {study.who}. A small segment often looks "
@@ -50,15 +54,14 @@ def segments(study: Study) -> Iterator[Section]:
             "given how many segments there are."
         )
         chart = charts.dots(drawn, title, study.name, note, at=overall)
-        yield Section(
-            f"By {keys}", list(_findings(study, keys, table)), explanation, [listing], [chart]
-        )
+        findings = [*_findings(study, keys, table), *_outdone(study, request, keys, alpha)]
+        yield Section(f"By {keys}", findings, explanation, [listing], [chart])
 
 
 def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
-    """The leader's segments, worst first, with `is_worse` and any `reason` for no verdict."""
-    model, keys, name = study.of_leader(request), request.keys, study.metric.name
-    values = interval_table(model, keys, study.confidence).select(
+    """The subject's segments, worst first, with `is_worse` and any `reason` for no verdict."""
+    model, keys, name = study.of_subject(request), request.keys, study.metric.name
+    values = study.scores(model).select(
         *keys,
         "n",
         value=name,
@@ -70,6 +73,15 @@ def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
         keys, nulls_last=True
     )
     is_worse = (pl.col("p_adjusted") < alpha).fill_null(False)
+    # A score such as R² is low wherever the actual varies little, however small the errors are.
+    if study.metric.direction == Direction.HIGHER and not (
+        study.metric.row_loss and study.metric.row_loss.alone
+    ):
+        errors = against_whole(model.scoring("rmse"), study.confidence).select(
+            *keys, p_errors="p_adjusted"
+        )
+        table = table.join(errors, keys, "left", nulls_equal=True, maintain_order="left")
+        is_worse &= (pl.col("p_errors") < alpha).fill_null(False)
     # A test of a handful of rows can find a gross fault, but cannot clear a segment.
     is_few = pl.col("no_interval") == FEW
     reason = pl.when(~is_worse).then(pl.coalesce("reason", pl.when(is_few).then("no_interval")))
@@ -79,7 +91,7 @@ def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
 
 
 def _findings(study: Study, keys: str, table: pl.DataFrame) -> Iterator[Finding]:
-    whole = study.overall[str(study.leader)][study.metric.name]
+    whole = study.own[study.metric.name]
     worse, unjudged = table.filter("is_worse"), table.filter(pl.col("reason").is_not_null())
     judged = table.height - unjudged.height
 
@@ -123,6 +135,27 @@ def _findings(study: Study, keys: str, table: pl.DataFrame) -> Iterator[Finding]
         yield Finding("segment", text, is_doubt=True)
 
 
+def _outdone(study: Study, request: Request, keys: str, alpha: float) -> Iterator[Finding]:
+    """Where another model beats the leader. With a baseline, the release section says that."""
+    if study.baseline is not None or not study.is_ranked:
+        return
+    rivals = against_baseline(replace(request.only(*study.scored), baseline=study.leader), "report")
+    table = verdicts(rivals, replace(study.confidence, level=1 - alpha))
+    wins = table.with_columns(segment=segment_names(table, request.keys)).filter(verdict=BETTER)
+    if wins.height:
+        row = wins.sort(pl.col("difference").abs()).row(-1, named=True)
+        own, theirs = (number(row[side], 3 * abs(row["difference"])) for side in (BASELINE, VALUE))
+        count = (
+            f"{wins['segment'].n_unique():,} of {counted(table.n_unique(request.keys), 'segment')}"
+        )
+        text = (
+            f"By {keys}, another model is clearly better than {study.who} in {count}. In "
+            f"{quoted(row['segment'])}, {quoted(row[MODEL])} has {study.name} {theirs} "
+            f"against {own}."
+        )
+        yield Finding("segment", text, flagged=True)
+
+
 def _listing(
     study: Study, request: Request, keys: str, table: pl.DataFrame, room: int
 ) -> tuple[Table, int]:
@@ -131,11 +164,11 @@ def _listing(
     others = [
         model
         for model in dict.fromkeys([*study.board[MODEL], *study.models])
-        if model != study.leader
+        if model != study.subject
     ]
     scores = {}
     if others:
-        values = collect(scan.values(per_unit(request.only(*others), request.keys), request.keys))
+        values = scan.values(per_unit(request.only(*others), request.keys), request.keys)
         for (model,), own in values.partition_by(MODEL, as_dict=True).items():
             scores[model] = (
                 shown.select(request.keys)
@@ -167,7 +200,7 @@ def _listing(
     )
     return Table(
         caption,
-        [keys, "Verdict", "Rows", str(study.leader), *others],
+        [keys, "Verdict", "Rows", str(study.subject), *others],
         rows,
         text_columns=2,
         searchable=True,

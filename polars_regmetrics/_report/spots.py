@@ -8,13 +8,13 @@ from .._core.warning import counted
 from .._diagnosis.worst_segments import MIN_ROWS, weak_spots
 from .._engine.request import Request
 from .._plot.formatting import label, number, printable
-from .page import Finding, Section, Table
+from .page import Finding, Section, Table, doubt
 from .study import Study
-from .wording import introduced
+from .wording import introduced, leaning
 
 
 def spots(study: Study) -> Iterator[Section]:
-    model, loss = study.rows_of_leader, study.metric.row_loss
+    model, loss = study.pooled, study.metric.row_loss
     if not model.carried.get("features"):
         return
     if study.metric.direction.worse:
@@ -30,33 +30,23 @@ def spots(study: Study) -> Iterator[Section]:
 
 def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
     noun, metric = kind.replace("_", " "), model.scores[0].metric
-    title, search = (
-        f"{noun.capitalize()}s",
-        f"A search of {counted(len(model.carried['features']), 'feature')}",
-    )
-    if study.overall[str(study.leader)]["n"] < 2 * MIN_ROWS:
-        text = (
-            f"{title} of {study.who} could not be judged, because a search needs at least "
-            f"{2 * MIN_ROWS} rows."
-        )
-        return Section(title, [Finding(kind, text, is_doubt=True)], text)
+    title = f"{noun.capitalize()}s"
+    search = f"A search of {counted(len(model.carried['features']), 'feature')}"
+    if study.own["n"] < 2 * MIN_ROWS:
+        few = doubt(kind, f"{title} of {study.who}", f"a search needs at least {2 * MIN_ROWS} rows")
+        return Section(title, [few], few.text)
     table = weak_spots(model)
     rows = table.filter(pl.col("p_adjusted") < study.confidence.alpha)[
         "segment", "n", "value", "rest_value"
     ].rows()
     if not rows:
+        how = "does clearly worse" if kind == "weak_spot" else "is clearly more biased"
+        found = Finding(
+            kind, f"{search} found no group of rows where {study.who} {how} than elsewhere."
+        )
         if reasons := table["reason"].drop_nulls().to_list():
-            text = (
-                f"{search} found possible {noun}s of {study.who} that could not be judged, "
-                f"because {reasons[0]}."
-            )
-        else:
-            text = (
-                f"{search} found no group of rows where {study.who} "
-                + ("does clearly worse" if kind == "weak_spot" else "is clearly more biased")
-                + " than elsewhere."
-            )
-        return Section(title, [Finding(kind, text, is_doubt=bool(reasons))], text)
+            found = doubt(kind, f"{search} found possible {noun}s of {study.who} that", reasons[0])
+        return Section(title, [found], found.text)
     cells = [
         (segment, n, *(number(v, 3 * abs(value - rest)) for v in (value, rest)))
         for segment, n, value, rest in rows
@@ -80,8 +70,3 @@ def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
     )
     listing = Table(introduced(metric), ["Group", "Rows", label(metric.name), "Elsewhere"], cells)
     return Section(title, [Finding(kind, text, flagged=True)], explanation, [listing])
-
-
-def leaning(bias: float) -> str:
-    """A mean of predicted minus actual, in words."""
-    return f"{number(abs(bias))} too {'high' if bias > 0 else 'low'}" if bias else "no bias"

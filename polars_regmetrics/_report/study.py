@@ -1,27 +1,33 @@
 """What a report is about: its request, the overall scores and the leading model."""
 
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from .._core.direction import Direction
 from .._core.warning import counted
-from .._diagnosis.reliability import claims_of
+from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.pairing import widened
-from .._engine.plan import ACTUAL
+from .._engine.plan import ACTUAL, EVENTS, events
 from .._engine.request import Request
-from .._plot.formatting import label, printable, quoted
+from .._inference.leaderboard import PLACE, leaderboard
+from .._plot.formatting import label, percent, printable, quoted
 from .._tables.evaluate import interval_table
-from .._tables.rank import PLACE, leaderboard
+from .._tables.rank import MAX_MODELS
+
+_FOLLOW_THE_MEDIAN = ("mae", "wape", "mase", "median_ae")
 
 
 class Study:
-    """Most sections are about one model: the `leader`, if any model could be scored."""
+    """Most sections are about one model, the `subject`: the best that is not the baseline."""
 
     def __init__(self, request: Request, confidence: Confidence) -> None:
-        self.request = request = replace(widened(request, "report"), is_quiet=True)
+        self.baseline, request = request.baseline, widened(request, "report", MAX_MODELS)
+        self.request = request = replace(request, is_quiet=True, baseline=None)
         self.confidence, self.level = confidence, f"{100 * confidence.level:g}%"
         self.models, self.target = request.models(), printable(request.sources[ACTUAL].label)
         ranking = [score for score in request.scores if score.metric.direction != Direction.NEITHER]
@@ -30,11 +36,18 @@ class Study:
         self.score, self.metric = ranking[0], ranking[0].metric
         self.name = printable(label(self.metric.name))
         self.whole = request.with_keys()
-        table = interval_table(self.whole, [], confidence).sort(MODEL)
+        table = self.scores(self.whole).sort(MODEL)
         self.overall = {row[MODEL]: row for row in table.iter_rows(named=True)}
         self.scored: list[str] = table.filter(pl.col(self.metric.name).is_finite())[MODEL].to_list()
         self.board = self._board(table)
         self.leader: str | None = next(iter(self.board[MODEL]), None)
+        self.subject = next((m for m in self.board[MODEL] if m != self.baseline), self.leader)
+
+    def scores(self, request: Request) -> pl.DataFrame:
+        """With intervals. A score without units loses its rounding noise, so that 0 reads as 0."""
+        unitless = [score.name for score in request.scores if score.metric.range[1] == 1]
+        table = interval_table(request, request.keys, self.confidence)
+        return table.with_columns(table[name].round(13) for name in unitless)
 
     def _board(self, overall: pl.DataFrame) -> pl.DataFrame:
         """The scored models in order: on the rows that they share, if those give a score."""
@@ -58,25 +71,40 @@ class Study:
     @property
     def is_point_forecast(self) -> bool:
         """Whether the predictions are meant to be right on average, unlike those of a quantile."""
-        is_quantile = any(claim.is_of_prediction for claim in claims_of(self.score))
+        is_quantile = self.metric.identity in ("pinball", "d2_pinball") or self.request.by_level
         return self.metric.predicts_a_number and not is_quantile
 
     @property
     def who(self) -> str:
-        return quoted(str(self.leader))
-
-    def of_leader(self, request: Request) -> Request:
-        return request.with_score(self.score).only(str(self.leader))
+        return quoted(str(self.subject))
 
     @property
-    def rows_of_leader(self) -> Request:
+    def own(self) -> dict[str, Any]:
+        """The subject's counts and scores."""
+        return self.overall[str(self.subject)]
+
+    @cached_property
+    def favours_zero(self) -> str:
+        """A caution, if most actuals are 0 and the ranking metric follows the median."""
+        if self.subject is None or self.metric.identity not in _FOLLOW_THE_MEDIAN:
+            return ""
+        model = self.pooled
+        counts = scan.values(model.with_score(events(model.weights, self.score.inputs)), [])
+        share = 1 - counts[EVENTS].item() / counts["n"].item()
+        words = (
+            f"{percent(share)} of the actuals are 0, so {self.name} favours a model that predicts 0"
+        )
+        return words if share > 0.5 else ""
+
+    def of_subject(self, request: Request) -> Request:
+        return request.with_score(self.score).only(str(self.subject))
+
+    @property
+    def pooled(self) -> Request:
         """For sections that pool the rows. Units of `per` are then clusters."""
-        model = self.of_leader(self.whole)
-        carried = {
-            role: columns for role, columns in model.carried.items() if not role.startswith("per")
-        }
-        clusters = model.carried.get("cluster") or model.carried.get("per", ())
-        return replace(model, carried=carried | {"cluster": clusters})
+        model = _pooled(self.of_subject(self.whole))
+        levels = model.by_level and _pooled(model.by_level.with_keys().only(str(self.subject)))
+        return replace(model, by_level=levels)
 
     @property
     def scope(self) -> str:
@@ -98,3 +126,10 @@ class Study:
             f"{counted(len(self.models), 'model')} on {counted(row['n'] + row['n_missing'], 'row')}"
         )
         return ", ".join([size, *(words.format(name) for words, name in parts.items() if name)])
+
+
+def _pooled(model: Request) -> Request:
+    of_units = ("per", "per_weights", "folds")
+    carried = {role: columns for role, columns in model.carried.items() if role not in of_units}
+    clusters = model.carried.get("cluster") or model.carried.get("per", ())
+    return replace(model, carried=carried | {"cluster": clusters})

@@ -4,11 +4,20 @@ for (const box of document.querySelectorAll(".searchable")) {
   const rows = [...body.rows];
   const search = box.querySelector("input");
   const status = box.querySelector("output");
+  let order = rows;
+  const show = (sorted) => {
+    body.replaceChildren();
+    for (const row of sorted) body.append(row);
+  };
   search.hidden = false;
   search.addEventListener("input", () => {
     const wanted = search.value.trim().toLowerCase();
-    for (const row of rows) row.hidden = !row.cells[0].textContent.toLowerCase().includes(wanted);
-    status.textContent = wanted ? `${rows.filter((row) => !row.hidden).length} found` : "";
+    const name = (row) => row.cells[0].textContent.toLowerCase();
+    for (const row of rows) row.hidden = !name(row).includes(wanted);
+    const found = rows.filter((row) => !row.hidden).length;
+    // It stays on a printed page, which would otherwise lack rows without saying so.
+    status.textContent = wanted ? `${found} of ${rows.length} found for “${search.value.trim()}”` : "";
+    show([...order].sort((a, b) => (name(b) === wanted) - (name(a) === wanted)));
   });
   const heads = [...box.querySelectorAll("th")];
   heads.forEach((head, column) => {
@@ -28,8 +37,8 @@ for (const box of document.querySelectorAll(".searchable")) {
       });
       // What is no number goes last, either way.
       keyed.sort(([a], [b]) => (isText ? sign * words.compare(a, b) : isNaN(a) - isNaN(b) || sign * (a - b) || 0));
-      body.replaceChildren();
-      for (const [, row] of keyed) body.append(row);
+      order = keyed.map(([, row]) => row);
+      show(order);
     });
   });
 }

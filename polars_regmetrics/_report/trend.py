@@ -1,149 +1,195 @@
-"""The section over time: the metric by period, and why it moved in the latest one."""
+"""The section over time: when the metric rose above its early level, where, and until when."""
 
+import math
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
 from .._core.warning import counted
+from .._diagnosis.segments import against_reference
+from .._engine import scan
 from .._engine.buckets import Span
+from .._engine.confidence import Confidence
 from .._engine.layout import LEVEL
 from .._engine.request import Request
-from .._engine.windows import Windows
+from .._engine.windows import Windows, by_period
 from .._plot import charts
-from .._plot.formatting import decimals, fixed, label, number, printable, quoted, segment_names
-from .._summaries.explain_change import change
-from .._tables.evaluate import interval_table
-from .page import Finding, Section, Table
+from .._plot.formatting import label, number, printable, quoted, segment_names
+from .._plot.marks import Chart
+from .._production.control_limits import MIN_PERIODS, PERIOD, SERIES
+from .._production.monitor import ALERT, OK, Monitor, Reference, ShortReference
+from .._production.outcomes import NOT_TESTED
+from .page import Finding, Section, Table, doubt
 from .study import Study
 from .wording import introduced
 
-_DRAWN_PERIODS, _LISTED = 500, 10
+_DRAWN_PERIODS, _LISTED = 500, 50
+_EARLY = 0.4  # the share of the periods that show what is usual
+_ROWS_AGREE = 0.01  # the p-value below which a period's rows bear out an alert
+_IS_WHOLE = pl.col(LEVEL) == 0
 
 
-def trend(study: Study, every: Span) -> Section:
-    (index,) = study.request.carried["index"]
-    source, name = study.request.sources[index], study.metric.name
-    bucket = Windows(source, every, None).bucket(pl.col(index)).cast(source.dtype)
-    model = study.of_leader(study.whole).with_key("", bucket)
-    (key,) = model.keys
-    table = interval_table(model, [key], study.confidence).filter(pl.col("n") > 0).sort(key)
-    undated, table = table.filter(pl.col(key).is_null())["n"].sum(), table.drop_nulls(key)
-    line = table.tail(_DRAWN_PERIODS).select(
-        "n",
-        time=key,
-        line=pl.lit(study.leader),
-        value=name,
-        lower=f"{name}_lower",
-        upper=f"{name}_upper",
-    )
-    note = f"With {study.level} intervals" + (
-        f". The last {_DRAWN_PERIODS} of {table.height:,} periods"
-        if table.height > line.height
-        else ""
-    )
-    explanation = (
-        f"The {study.name} of {study.who} in each period of {every}, labelled by its start. The "
-        "latest may not be over yet."
-    )
-    section = Section(
-        "Over time",
-        [],
-        explanation,
-        [],
-        [charts.over_time(line, f"{study.name} by period", source.label, study.name, note)],
-    )
-    if undated:
-        text = (
-            f"{counted(int(undated), 'row')} of {study.who} could not be placed in time, as "
-            f"{printable(source.label)} is missing."
-        )
-        section.findings.append(Finding("trend", text, is_doubt=True))
-    if table.height < 2:
-        text = (
-            f"Whether {study.who} has changed over time could not be judged, because there are "
-            "fewer than two periods."
-        )
-        section.findings.append(Finding("trend", text, is_doubt=True))
-    else:
-        _add_change(study, section, bucket, table.tail(2).select(key))
+def trend(study: Study, every: Span, reference: Reference | None) -> Section:
+    model = replace(study.of_subject(study.request), carried=study.pooled.carried)
+    model, windows = by_period(model if study.score.merges else model.scoring("mae"), every)
+    metric, bucket = model.scores[0].metric, model.keys[-1]
+    name, clock = printable(label(metric.name)), printable(windows.index.label)
+    mention = name if study.score.merges else introduced(metric)
+    pooled = ", with all rows pooled," if "per" in study.request.carried else ""
+    subject = f"the {mention}{pooled} of {study.who}"
+    explanation = f"This is {subject} in each period of {every}, labelled by its start."
+    section = Section("Over time", [], explanation)
+
+    partials = scan.partials(model, model.keys, model.plan())
+    if undated := int(partials.filter(pl.col(bucket).is_null())["n"].sum()):
+        text = f"{counted(undated, 'row')} of {study.who} could not be placed in time"
+        section.findings.append(Finding("trend", f"{text}, as {clock} is missing.", is_doubt=True))
+    partials = partials.drop_nulls(bucket)
+    periods = partials.filter(pl.col("n") > 0)[bucket].unique().sort()
+    table = pl.DataFrame()
+    if len(periods):
+        watch = _monitor(study, model, windows, periods, reference)
+        with suppress(ShortReference):
+            table = watch.table(partials, with_empty_periods=False)
+            table = _without_stub(_borne_out(study, model, watch, table))
+        section.charts.append(_chart(watch.values(partials), table, bucket, name, clock))
+    if table.is_empty():
+        few = f"it takes at least {MIN_PERIODS} periods to show what is usual, and one after them"
+        section.findings.append(doubt("trend", f"Whether {subject} has changed over time", few))
+        return section
+    names = {
+        "segment": segment_names(table, model.keys[:-1]),
+        "when": segment_names(table, [PERIOD]),
+    }
+    table = table.with_columns(**names).sort(PERIOD)
+    section.explanation += f" The periods before {table['when'][0]} show what is usual."
+    _add_findings(section, table, subject, name)
     return section
 
 
-def _add_change(study: Study, section: Section, bucket: pl.Expr, periods: pl.DataFrame) -> None:
-    model: Request = replace(study.of_leader(study.request), carried=study.rows_of_leader.carried)
-    # Medians, ranks and extremes do not split by segment, so the average miss stands in for them.
-    if (
-        not (study.score.merges and study.metric.row_loss)
-        or study.metric.arguments.get("normalize") == "range"
-    ):
-        model = model.scoring("mae")
-    metric = model.scores[0].metric
-    name = label(metric.name)
-    before, after = (
-        model.on(model.rows.filter(bucket == pl.lit(periods.to_series()[i : i + 1]).first()))
-        for i in (0, 1)
+def _monitor(
+    study: Study, model: Request, windows: Windows, periods: pl.Series, reference: Reference | None
+) -> Monitor:
+    early = min(max(MIN_PERIODS, math.ceil(_EARLY * len(periods))), len(periods) - 1)
+    # The confidence is for the whole page, so the later periods share its error rate.
+    confidence = Confidence(1 - study.confidence.alpha / (len(periods) - early))
+    ends = reference or (periods[0], periods[early])
+    return Monitor(model.plan(), model.layout, windows, ends, confidence)
+
+
+def _borne_out(study: Study, model: Request, watch: Monitor, table: pl.DataFrame) -> pl.DataFrame:
+    """An alert stands only if the period's rows bear it out. One large claim does not."""
+    if ALERT not in table["status"]:
+        return table
+    *keys, bucket = model.keys
+    start, end = watch.ends
+    period = pl.when(pl.col(bucket) >= end).then(bucket)
+    rows = model.rows.filter(pl.col(bucket) >= start).with_columns(period)
+    # Whatever rows share within a period, the monitor has allowed for.
+    model, tests = replace(model, rows=rows, carried={}), []
+    for level in table.filter(status=ALERT)[LEVEL].unique():
+        part = model.with_keys(*range(level), len(keys))
+        found = against_reference(part, study.confidence).rename({part.keys[-1]: PERIOD})
+        tests.append(found.with_columns(pl.lit(level, pl.Int64).alias(LEVEL)))
+    labels = [*keys, PERIOD, LEVEL]
+    found = pl.concat([table.select(labels).clear(), *tests], how="diagonal")
+    is_weak = (pl.col("status") == ALERT) & (pl.col("p_value").fill_null(1) >= _ROWS_AGREE)
+    table = table.join(found, labels, "left", nulls_equal=True)
+    return _not_judged(table, is_weak, "a few rows could have made it look worse")
+
+
+def _not_judged(table: pl.DataFrame, condition: pl.Expr, reason: str) -> pl.DataFrame:
+    return table.with_columns(
+        status=pl.when(condition).then(pl.lit(NOT_TESTED)).otherwise("status"),
+        reason=pl.when(condition).then(pl.lit(reason)).otherwise("reason"),
     )
-    table = change(before, after, study.confidence)
-    whole: dict[str, Any] = table.filter(pl.col(LEVEL) == 0).row(0, named=True)
-    old, new = segment_names(periods, periods.columns)
-    gap = whole["difference"]
-    values = [
-        number(whole[column], gap and 3 * abs(gap)) for column in ("value_before", "value_after")
-    ]
-    mention = name if metric.name == study.metric.name else introduced(metric)
-    mention += ", with all rows pooled," if study.request.carried.get("per") else ""
-    text = (
-        f"From the period of {old} to that of {new}, the {mention} of {study.who} went from "
-        f"{values[0]} to {values[1]}"
-    )
-    is_judged = whole["p_value"] is not None
-    is_clear = is_judged and whole["p_value"] < study.confidence.alpha
-    badness = pl.select(
-        metric.direction.badness(pl.lit(pl.Series([whole["value_before"], whole["value_after"]])))
-    ).to_series()
-    is_worse = is_clear and badness[1] > badness[0]
-    if is_clear:
-        text += f": clearly {'worse' if is_worse else 'better'}."
-    elif is_judged:
-        text += ", which chance could explain."
+
+
+def _without_stub(table: pl.DataFrame) -> pl.DataFrame:
+    """A last period with under half of the usual rows is not over, and is not judged."""
+    is_last = pl.col(PERIOD) == pl.max(PERIOD)
+    is_thin = pl.col("n") + pl.col("n_missing") < pl.col("usual_n") / 2
+    is_stub = is_last & (is_last & _IS_WHOLE & is_thin).any()
+    return _not_judged(table, is_stub, "it does not seem to be over yet")
+
+
+def _chart(values: pl.DataFrame, table: pl.DataFrame, bucket: str, name: str, clock: str) -> Chart:
+    line = values.filter(_IS_WHOLE).select("n", "value", time=bucket, line=pl.lit(""), level=0)
+    if table.height:
+        judged = table.filter(_IS_WHOLE).select("threshold", "status", time=PERIOD)
+        line = line.join(judged, "time", "left").with_columns(pl.col("status").fill_null("usual"))
     else:
-        text += f". That could not be judged, because {whole['reason']}."
-    if model.keys and whole["mix"] is not None:
-        parts = table.filter(pl.col(LEVEL) == len(model.keys)).sort(model.keys)
-        parts = parts.with_columns(
-            segment=segment_names(parts, model.keys), effect=pl.col("mix") + pl.col("within")
-        )
-        keys = printable(" / ".join(model.layout.key_names))
-        if is_clear:
-            cause = (
-                f"the mix of {keys} changing"
-                if abs(whole["mix"]) > abs(whole["within"])
-                else f"the errors changing within each {keys}"
-            )
-            text += (
-                f" The larger part comes from {cause}, and "
-                f"{quoted(parts.sort(pl.col('effect') * gap)['segment'][-1])} adds the most."
-            )
-        largest = parts.sort(pl.col("effect").abs(), descending=True, maintain_order=True).head(
-            _LISTED
-        )
-        places = decimals(max(abs(largest["within"][0]), abs(largest["mix"][0])) or 1, 3)
+        line = line.with_columns(threshold=pl.lit(None, pl.Float64), status=pl.lit(NOT_TESTED))
+    cut = f", in the last {_DRAWN_PERIODS}" if line.height > _DRAWN_PERIODS else ""
+    drawn = line.sort("time").tail(_DRAWN_PERIODS)
+    return charts.monitor(drawn, f"{name} by period{cut}", clock, name, top=1)
+
+
+def _add_findings(section: Section, table: pl.DataFrame, subject: str, name: str) -> None:
+    rises, whole = _rises(table), table.filter(_IS_WHOLE)
+    for is_over in (False, True):
+        if (own := rises.filter(is_over=is_over)).height:
+            section.findings.append(Finding("trend", _in_words(own, subject), flagged=True))
+    if rises.height:
         rows = [
-            (*values, fixed(within, places), fixed(mix, places))
-            for *values, within, mix in largest[
-                "segment", "value_before", "value_after", "within", "mix"
+            (
+                "All rows" if level == 0 else segment,
+                began,
+                until if is_over else "not ended",
+                *values,
+            )
+            for level, segment, began, until, is_over, *values in rises.head(_LISTED)[
+                LEVEL, "segment", "began", "until", "is_over", "expected", "value"
             ].rows()
         ]
-        header = [
-            keys,
-            f"{name} before",
-            f"{name} after",
-            "Effect of its errors",
-            "Effect of its share",
-        ]
-        section.tables.append(
-            Table(f"The largest effects on the overall {name}, from {old} to {new}", header, rows)
+        caption = f"Where the {name} got clearly worse" + f": the first {_LISTED}" * (
+            rises.height > _LISTED
         )
-        section.charts.append(charts.change(parts, name, 8))
-    section.findings.append(Finding("trend", text, flagged=is_worse, is_doubt=not is_judged))
+        section.tables.append(
+            Table(caption, ["Where", "From", "Until", "Usual", "Last"], rows, text_columns=3)
+        )
+    elif judged := whole.filter(status=OK).height:
+        periods = f"the {counted(judged, 'later period')} that could be judged"
+        section.findings.append(
+            Finding("trend", f"In none of {periods} is {subject} clearly worse than usual.")
+        )
+    if (unjudged := whole.filter(status=NOT_TESTED)).height:
+        which = f"For {subject}, the period of {unjudged['when'][-1]}"
+        which += f" (one of {unjudged.height:,} such)" * (unjudged.height > 1)
+        section.findings.append(doubt("trend", which, unjudged["reason"][-1]))
+    is_blind = (pl.col("status") == NOT_TESTED).all().over(SERIES)
+    if blind := sorted(table.filter(~_IS_WHOLE, is_blind)["segment"].unique()):
+        which = f"In {quoted(*blind)}, {subject} over time"
+        section.findings.append(doubt("trend", which, "there are too few rows or periods"))
+
+
+def _rises(table: pl.DataFrame) -> pl.DataFrame:
+    """Each run of alerts, with the whole's first and then the latest."""
+    judged = table.filter(pl.col("status") != NOT_TESTED).sort(SERIES, PERIOD)
+    alerts = judged.with_columns(is_over=pl.col(PERIOD) < pl.max(PERIOD).over(SERIES)).filter(
+        status=ALERT
+    )
+    rises = alerts.group_by(SERIES, "since").last()
+    rises = rises.with_columns(began=segment_names(rises, ["since"]), until="when")
+    gap = (pl.col("value") - pl.col("expected")).abs()
+    return rises.sort(LEVEL, PERIOD, gap, descending=[False, True, True])
+
+
+def _in_words(rises: pl.DataFrame, subject: str) -> str:
+    """The first rise, and where else there was one at the same time."""
+    row = rises.row(0, named=True)
+    meets = (pl.col(PERIOD) >= row["since"]) & (pl.col("since") <= row[PERIOD])
+    segments = rises.filter(~_IS_WHOLE, meets)["segment"].unique(maintain_order=True)
+    places = ["on all rows"] * (row[LEVEL] == 0) + (
+        [f"in {quoted(*segments)}"] if len(segments) else []
+    )
+    value, usual = (
+        number(row[c], 3 * abs(row["value"] - row["expected"])) for c in ("value", "expected")
+    )
+    end = f"It ended after the period of {row['until']}." if row["is_over"] else "It has not ended."
+    others = rises.filter(~meets).height
+    return (
+        f"From the period of {row['began']}, {subject} got clearly worse {' and '.join(places)}: "
+        f"{value} against a usual {usual}. {end}"
+    ) + f" The table over time lists {counted(others, 'other such change')}." * (others > 0)

@@ -5,7 +5,7 @@ import re
 from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import is_number
-from .._plot.formatting import label, printable
+from .._plot.formatting import label, number, printable
 
 _MEANINGS = {
     "mae": "the average miss",
@@ -47,6 +47,7 @@ _MEANINGS = {
     "skill": "the share of the baseline's error that the model removes",
     "pinball": "the average miss of a quantile, with one side counting more",
     "coverage": "the share of actuals inside their intervals",
+    "interval_width": "the average width of the intervals",
     "interval_score": "the intervals' width, plus a penalty for actuals outside them",
     "weighted_interval_score": "the average miss of the predicted quantiles",
     **dict.fromkeys(
@@ -83,3 +84,8 @@ def achieves(metric: Definition, value: str) -> str:
 def heading(metric: Definition) -> str:
     options = [f"{key} {value}" for key, value in metric.options.items() if is_number(value)]
     return label(metric.name) + (f" ({', '.join(options)})" if options else "")
+
+
+def leaning(bias: float) -> str:
+    """A mean of predicted minus actual, in words."""
+    return f"{number(abs(bias))} too {'high' if bias > 0 else 'low'}" if bias else "no bias"

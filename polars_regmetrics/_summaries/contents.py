@@ -9,12 +9,19 @@ from typing import Any
 
 import polars as pl
 
+from .._core.definition import Definition
 from .._core.inputs import as_expr, listed
 from .._core.metric import Metric, resolve
-from .._engine.layout import COUNTS, MODEL, Layout, cast_key
+from .._engine.buckets import Span
+from .._engine.layout import COUNTS, MODEL, TARGET, Layout, cast_key, in_order
 from .._engine.plan import ACTUAL, Plan, scores_of
+from .._engine.quantile_rows import Pick, for_quantile_rows
+from .._engine.reader import is_target
+from .._engine.request import Source
 from .._engine.resolution import Columns
 from .._engine.results import collect
+from .._engine.windows import Windows
+from .description import describe_metric
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
@@ -48,20 +55,31 @@ class Contents:
     def key_types(self) -> list[pl.DataType]:
         return [self.partials.schema[key] for key in self.layout.keys]
 
-    def named_keys(self) -> pl.DataFrame:
-        """The keys under the user's names, for the user's expressions."""
-        return self.partials.select(self.layout.keys).rename(
-            dict(zip(self.layout.keys, self.layout.key_names, strict=True))
-        )
-
-    def on_keys(self, role: str, columns: Columns) -> pl.DataFrame:
+    def on_keys(self, role: str, columns: Columns, **others: pl.Expr) -> pl.DataFrame:
+        """The user's expressions of the keys, for each partial result."""
+        if role == "by" and self.layout.has_targets:  # which are never pooled
+            columns = [TARGET, *(key for key in listed(columns) if not is_target(key))]
+        keys = dict(zip(self.layout.key_names, self.layout.keys, strict=True))
         try:
-            return self.named_keys().select(as_expr(item, role) for item in listed(columns))
+            named = self.partials.select(**others | keys)
+            return named.select(as_expr(item, role) for item in listed(columns))
         except pl.exceptions.ColumnNotFoundError:
             raise ValueError(
                 f"`{role}` must be made of keys of the summary, "
                 f"{list(self.layout.key_names)}; got {columns!r}"
             ) from None
+
+    def where(self, condition: pl.Expr) -> Contents:
+        """With the partial results that meet a condition on the keys and on `model`."""
+        holds = self.on_keys("filter", condition, model=pl.col(MODEL).cast(pl.String)).to_series()
+        partials, layout = self.partials.filter(holds), self.layout
+        if "model" not in condition.meta.root_names() or "model" in layout.key_names:
+            return self.holding(partials)
+        if not (models := [m for m in self.models if m in partials[MODEL].unique().to_list()]):
+            raise ValueError(f"the filter leaves none of the models {list(self.models)}")
+        layout = replace(layout, models=tuple(models))
+        partials = partials.with_columns(cast_key(MODEL, layout.model_type))
+        return Contents(partials, layout, self.metrics, _about_models(self, layout))
 
     def regrouped(self, keys: pl.DataFrame) -> Contents:
         """Merged by other keys, of which there is a row for each partial result."""
@@ -71,11 +89,43 @@ class Contents:
         merged = collect(self.plan.merged(partials.lazy(), [*layout.keys, MODEL]))
         return Contents(merged, layout, self.metrics, self.about | {"keys": keys.columns})
 
-    def of_metric(self, name: str) -> Contents:
+    def other_keys(self, columns: Columns) -> list[str]:
+        """The keys that these columns are not made of."""
+        used = {name for item in listed(columns) for name in as_expr(item, "key").meta.root_names()}
+        return [key for key in self.layout.key_names if key not in used]
+
+    def definition(self, metric: str | Metric[...]) -> Definition:
+        """Of a metric that it holds."""
+        name = metric if isinstance(metric, str) else resolve(metric).name
         if name not in self.plan.states:
             raise ValueError(
                 f"the summary holds {list(self.plan.states)}, and cannot give {name!r}"
             )
+        stored = self.about["metrics"][name]
+        asked = stored
+        if not isinstance(metric, str):
+            is_picked = any(Pick.ENDING in str(value) for value in stored["options"].values())
+            asked = describe_metric(
+                for_quantile_rows(resolve(metric)) if is_picked else resolve(metric)
+            )
+        if asked != stored:
+            raise ValueError(
+                f"the summary holds {name} with other options: {stored} against {asked}"
+            )
+        return next(score.metric for score in self.plan.scores if score.name == name)
+
+    def by_period(
+        self, index: str | pl.Expr, every: Span, period: Span | None, by: Columns | None
+    ) -> tuple[Contents, Windows]:
+        """Merged by `by`, which defaults to the other keys, and last by the bucket of `index`."""
+        time = self.on_keys("index", index).to_series()
+        windows = Windows(Source(time.name, time.dtype, time.name), every, period)
+        bucket = pl.select(windows.bucket(pl.lit(time)).alias(time.name)).to_series()
+        keys = self.on_keys("by", self.other_keys(index) if by is None else by)
+        return self.regrouped(pl.DataFrame([*keys, bucket])), windows
+
+    def of_metric(self, metric: str | Metric[...]) -> Contents:
+        name = self.definition(metric).name
         about = self.about | {"metrics": {name: self.about["metrics"][name]}}
         one = replace(self, metrics=tuple(m for m in self.metrics if m.name == name), about=about)
         return one.holding(self.partials.select(*self.layout.keys, MODEL, **self.columns_for(one)))
@@ -123,7 +173,10 @@ def check_alike(mine: Contents, theirs: Contents, align: bool) -> None:
 def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
     def subjects(part: Contents) -> dict[str, Any]:
         if not align:
-            return part.about | {"key types": part.key_types}
+            # Earlier releases sorted the numbered models of a log as text.
+            layout = replace(part.layout, models=in_order(part.models))
+            about = _about_models(part, layout) if _is_sorted(part) else part.about
+            return about | {"key types": part.key_types}
         columns = {
             role: names for role, names in part.about["columns"].items() if role != "predicted"
         }
@@ -137,6 +190,10 @@ def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
     return next(
         (f"{name}: {a[name]!r} against {b[name]!r}" for name in a if a[name] != b[name]), None
     )
+
+
+def _is_sorted(part: Contents) -> bool:
+    return part.models in (tuple(sorted(part.models)), in_order(part.models))
 
 
 def _kind(dtype: pl.DataType) -> object:
@@ -160,8 +217,8 @@ def _aligned(parts: Sequence[Contents]) -> Contents:
     """The first part, described as having all the models, and the metrics that all parts have."""
     first = parts[0]
     models = list(dict.fromkeys(model for part in parts for model in part.models))
-    if all(list(part.models) == sorted(part.models) for part in parts):
-        models.sort()
+    if all(map(_is_sorted, parts)):
+        models = list(in_order(models))
     described = {
         name: about
         for name, about in first.about["metrics"].items()
@@ -170,13 +227,20 @@ def _aligned(parts: Sequence[Contents]) -> Contents:
     if first.metrics and not described:
         raise ValueError("cannot merge summaries that have no metric in common")
     names_models = len(models) > 1 or any(part.layout.names_models for part in parts)
-    about: dict[str, Any] = first.about | {
-        "metrics": described,
-        "models": models if names_models else None,
-    }
-    if tuple(models) != first.models:
-        about["columns"] = about["columns"] | {"predicted": models}
-    layout = Layout(first.layout.key_names, tuple(models), names_models)
-    return Contents(
-        first.partials, layout, tuple(m for m in first.metrics if m.name in described), about
-    )
+    layout = replace(first.layout, models=tuple(models), names_models=names_models)
+    metrics = tuple(metric for metric in first.metrics if metric.name in described)
+    about = _about_models(first, layout) | {"metrics": described}
+    return Contents(first.partials, layout, metrics, about)
+
+
+def _about_models(contents: Contents, layout: Layout) -> dict[str, Any]:
+    """Its description, with the models of another layout."""
+    models = list(layout.models or ())
+    about = contents.about | {"models": models if layout.names_models else None}
+    if layout.models != contents.models:
+        formulas = contents.about["columns"]["predicted"][len(contents.models) :]
+        is_reordered = set(models) == set(contents.models)
+        about["columns"] = contents.about["columns"] | {
+            "predicted": models + formulas * is_reordered
+        }
+    return about

@@ -12,7 +12,8 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from .._core.inputs import Column
+from .._core.inputs import Column, listed
+from .._core.spelling import spelt
 from .._engine.models import Long
 from .._engine.progress import progress
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics
@@ -23,8 +24,10 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _FAN_IN = 8
+_RETRIES = 2  # of a file, since a store may fail now and then
 
 
+@spelt
 def summarize_files(
     client: Client,
     files: Paths,
@@ -38,7 +41,9 @@ def summarize_files(
 ) -> Summary:
     """Summarise Parquet files on a Dask cluster, and merge the summaries as a tree.
 
-    Each file is scanned on its own, so an expression sees one file at a time.
+    Each file is scanned on its own, so an expression sees one file at a time, and the rows of one
+    forecast must be in one file. A file that fails is tried twice more. Folders that start with
+    `_` or `.` hold unfinished output, and are skipped.
 
     Parameters
     ----------
@@ -65,11 +70,14 @@ def summarize_files(
     )
     # Workers may have another working directory.
     paths = [p if is_url(p) else os.path.abspath(p) for p in matching(files, storage_options)]
-    if is_url(files):  # listed by fsspec, so read by it too; Polars reads a plain list by itself
+    # What fsspec listed it also reads. Polars reads a list of files by itself.
+    if is_url(files) or any(is_url(file) and file not in paths for file in listed(files)):
         storage_options = storage_options or {}
     # Not pure: a file may have changed since an earlier call with the same arguments.
     scan = partial(_scan, one_frame, storage_options)
-    scans = tier = client.map(scan, paths, _hive_columns(paths), key="summarize", pure=False)
+    scans = tier = client.map(
+        scan, paths, _hive_columns(paths), key="summarize", pure=False, retries=_RETRIES
+    )
     merge = partial(Summary.merge, align=isinstance(predicted, Long))  # a file may lack a model
     while tier is scans or len(tier) > 1:  # the result must not be a scan, which is released
         tier = [

@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from .._core.compat import text_of
 from .._core.definition import Definition
 from .._core.inputs import Column, is_number, listed
-from .._core.metric import BUILT_IN, Metric, resolve
+from .._core.metric import STORABLE, Metric, resolve
 from .._engine.plan import ACTUAL
 from .._engine.request import Request
 
@@ -78,18 +79,18 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, pl.Expr):
-        return value.meta.output_name() if value.meta.is_column() else str(value)
+        return value.meta.output_name() if value.meta.is_column() else text_of(value)
     return float(value) if is_number(value) else json.loads(json.dumps(value, default=str))
 
 
 def _built_in(about: Mapping[str, Any]) -> Metric[...]:
-    if about["kind"] not in BUILT_IN:
+    if about["kind"] not in STORABLE:
         raise ValueError(f"it holds {about['kind']!r}, a newer metric: upgrade polars-regmetrics")
-    definition = resolve(about["kind"])
+    definition = resolve(STORABLE[about["kind"]])
     restorers = {name: rule.restore for name, rule in definition.rules.items() if rule.restore}
     restorers |= dict.fromkeys(definition.nested, _built_in)
     options = {k: restorers[k](v) if k in restorers else v for k, v in about["options"].items()}
-    return BUILT_IN[about["kind"]].with_options(**options)
+    return STORABLE[about["kind"]].with_options(**options)
 
 
 def _fingerprint(metric: Definition) -> list[str]:

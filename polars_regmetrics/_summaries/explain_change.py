@@ -1,27 +1,32 @@
 """Why a metric moved between two periods: the mix of segments, or the errors within them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
+from .._core.spelling import spelt
 from .._core.warning import warn
 from .._engine import scan
 from .._engine.confidence import Confidence
+from .._engine.doubts import unjudged, warn_of
 from .._engine.layout import LEVEL, MODEL
 from .._engine.plan import require_merging
 from .._engine.request import Request
+from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
 from .contents import Contents, merged
-from .description import describe_metric
 from .summary import Summary, contents_for, contents_of
 
 _VALUES = ("n_before", "n_after", "value_before", "value_after", "difference")
 _PARTS = ("mix", "within")
 
 
+@spelt
 def explain_change(
     before: AnyFrame | Summary,
     after: AnyFrame | Summary,
@@ -68,7 +73,7 @@ def explain_change(
     >>> change.select("shop", pl.col("difference", "mix", "within").round(6)).rows()
     [('a', 0.0, 0.625, 0.0), ('b', 0.0, 0.375, 0.0), (None, 1.0, 1.0, 0.0)]
     """
-    options, periods = Confidence.at(confidence), (before, after)
+    options, periods = Confidence(confidence), (before, after)
     if isinstance(before, Summary) or isinstance(after, Summary):
         if not all(isinstance(p, Summary) for p in periods) or any(
             c is not None for c in (actual, predicted, weights, cluster)
@@ -76,7 +81,8 @@ def explain_change(
             raise TypeError(
                 "pass two frames with their columns, or two summaries with no column arguments"
             )
-        both = _aligned([_of_metric(contents_of(period), metric) for period in periods], by)  # type: ignore[arg-type]
+        held = (contents_of(period).of_metric(metric) for period in periods)  # type: ignore[arg-type]
+        both = _aligned([*map(_of_one_target, held)], by)
         if by is None and both[0].layout.keys and not _share_a_segment(*both):
             warn(
                 "No segment is in both summaries, so the whole change is `mix`. If a key such as "
@@ -87,33 +93,20 @@ def explain_change(
     else:
         if actual is None or predicted is None:
             raise TypeError("with frames, `explain_change` needs `actual` and `predicted`")
+        given: dict[str, Any] = {"by": by, "weights": weights, "cluster": cluster}
         requests = [
-            request_for(
-                frame,
-                actual,
-                predicted,
-                by=by,
-                weights=weights,
-                metrics=[resolve(metric)],
-                cluster=cluster,
-            )
+            request_for(frame, actual, predicted, metrics=[resolve(metric)], **given)
             for frame in (before, after)
         ]
-        table, columns = (
-            change(requests[0], requests[1], options, warns=True),
-            [*_VALUES, "lower", "upper", *_PARTS],
-        )
-        layout = requests[0].layout
+        with steady(requests[0]), steady(requests[1]):
+            table = _with_bounds(requests[0], requests[1], options)
+        layout, columns = requests[0].layout, [*_VALUES, "lower", "upper", *_PARTS]
     return warn_of_nan(layout.present(table, columns, totals=True), ["difference"])
 
 
-def change(
-    before: Request, after: Request, confidence: Confidence, *, warns: bool = False
-) -> pl.DataFrame:
-    """The split with bounds, a `p_value`, and any `reason` for their lack."""
+def _with_bounds(before: Request, after: Request, confidence: Confidence) -> pl.DataFrame:
     from .._inference.comparison import difference_between
-    from .._inference.estimates import Estimates
-    from .._inference.scores import unjudged, warn_of
+    from .._inference.estimator import Estimator
 
     require_merging(before.scores, "explain_change")
     both = _aligned([contents_for(request, {}) for request in (before, after)], None)
@@ -121,8 +114,8 @@ def change(
     types = {name: table.schema[name] for name in (*layout.keys, MODEL)}
     bounds = [
         difference_between(
-            Estimates(before, keys, confidence),
-            Estimates(after, keys, confidence),
+            Estimator(before, keys, confidence),
+            Estimator(after, keys, confidence),
             {k: types[k] for k in (*keys, MODEL)},
         )
         for keys in layout.levels(totals=True)
@@ -130,19 +123,15 @@ def change(
     table = table.join(
         layout.stacked(bounds, totals=True), [*types, LEVEL], "left", nulls_equal=True
     )
-    if warns:
-        warn_of(unjudged(table.filter(pl.col("difference").is_finite())["reason"], "difference"))
+    warn_of(unjudged(table.filter(pl.col("difference").is_finite())["reason"], "difference"))
     return table
 
 
-def _of_metric(contents: Contents, metric: str | Metric[...]) -> Contents:
-    one = contents.of_metric(metric if isinstance(metric, str) else metric.name)
-    (stored,) = one.about["metrics"].values()
-    if not isinstance(metric, str) and (asked := describe_metric(resolve(metric))) != stored:
-        raise ValueError(
-            f"the summary holds {metric.name} with other options: {stored} against {asked}"
-        )
-    return one
+def _of_one_target(contents: Contents) -> Contents:
+    layout = contents.layout
+    if layout.has_targets and contents.partials.n_unique(layout.whole) > 1:
+        raise ValueError("targets are not pooled: pick one first, as in `.filter(target=...)`")
+    return replace(contents, layout=replace(layout, has_targets=False))
 
 
 def _share_a_segment(before: Contents, after: Contents) -> bool:

@@ -11,12 +11,12 @@ from typing import Any
 import polars as pl
 
 from .._core.metric import Metric
-from .._engine.layout import COUNTS, MODEL, Layout
+from .._engine.layout import COUNTS, EACH_TARGET, MODEL, Layout
 from .._engine.plan import Plan
 from .contents import Contents
 from .description import restore_metrics
 
-FORMAT = 1
+FORMAT = 2  # which adds tallies
 _KEY = "polars_regmetrics"
 _BLANK = "0" * 64
 _HEADER = re.compile(rb'"format": (\d+), "sha256": "([0-9a-f]{64})"')
@@ -37,7 +37,9 @@ def to_bytes(contents: Contents) -> bytes:
     names, layout = stored_names(contents.plan), contents.layout
     table = layout.present(contents.partials.with_columns(**names), list(names))
     buffer = io.BytesIO()
-    header = {"format": FORMAT, "sha256": _BLANK, "summary": contents.about}
+    # Earlier releases can read whatever needs no more than format 1.
+    version = 2 if any(r.kind == "tally" for r in contents.plan.reductions.values()) else 1
+    header = {"format": version, "sha256": _BLANK, "summary": contents.about}
     table.write_parquet(buffer, metadata={_KEY: json.dumps(header)})
     content = buffer.getvalue()
     return _swap_checksum(content, _BLANK, hashlib.sha256(content).hexdigest())
@@ -51,7 +53,12 @@ def from_bytes(content: bytes, own: Sequence[Metric[...]], *, holds_all: bool) -
         )
     names_models = about["models"] is not None
     models = about["models"] if names_models else about["columns"]["predicted"][:1]
-    layout = Layout(tuple(about["keys"]), tuple(models), names_models)
+    layout = Layout(
+        tuple(about["keys"]),
+        tuple(models),
+        names_models,
+        about["columns"]["actual"][0] == EACH_TARGET,
+    )
     empty = Contents(pl.DataFrame(), layout, restore_metrics(about["metrics"], own), about)
     partials = table.select(
         *(pl.nth(i).alias(key) for i, key in enumerate(layout.keys)),

@@ -7,11 +7,14 @@ import shutil
 import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatch
 from typing import IO, Any, TypeAlias
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Sequence[Path]
 StorageOptions: TypeAlias = Mapping[str, Any] | None
+
+_HIDDEN = ("_", ".")
 
 
 def is_url(path: object) -> bool:
@@ -35,12 +38,10 @@ def matching(source: Paths, options: StorageOptions = None) -> list[str]:
     """The files of a glob, or the entries of a list. A folder stands for the files in it."""
     if isinstance(source, str | os.PathLike):
         pattern = os.fspath(source)
-        found = (
-            _remote(pattern, options) if is_url(pattern) else _local(os.path.expanduser(pattern))
-        )
+        found = _remote(pattern, options) if is_url(pattern) else _local(pattern)
         paths = sorted(set(found))  # a glob may match a folder and its files too
     else:
-        paths = [file for path in source for file in _files_at(os.path.expanduser(path))]
+        paths = [file for path in source for file in _entry(os.fspath(path), options)]
     if not paths:
         raise FileNotFoundError(f"no file matches {source!r}")
     for path, times in Counter(p if is_url(p) else os.path.realpath(p) for p in paths).items():
@@ -49,37 +50,53 @@ def matching(source: Paths, options: StorageOptions = None) -> list[str]:
     return paths
 
 
-def _local(pattern: str) -> list[str]:
-    exact = os.path.exists(pattern)  # a name may hold brackets
-    matches = [pattern] if exact else glob.glob(pattern, recursive=True)
-    files = (os.path.normpath(file) for match in matches for file in _files_at(match))
-    return [file for file in files if exact or _is_data(file)]
-
-
-def _files_at(path: str) -> list[str]:
-    if not os.path.isdir(path):
+def _entry(path: str, options: StorageOptions) -> list[str]:
+    """An entry of a list. One that does not exist stays, so that reading it fails."""
+    if not is_url(path):
+        path = os.path.expanduser(path)
+        return sorted(_local(path)) if os.path.isdir(path) else [path]
+    if options is None and path.endswith(".parquet"):  # Polars reads it, with no need of fsspec
         return [path]
-    inside = glob.glob(os.path.join(glob.escape(path), "**"), recursive=True)
-    return sorted(file for file in inside if os.path.isfile(file) and _is_data(file))
+    return sorted(_remote(path, options)) or [path]
+
+
+def _local(pattern: str) -> list[str]:
+    pattern = os.path.expanduser(pattern)
+    # A name may hold brackets.
+    matches = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
+    inside = (os.path.join(glob.escape(match), "**") for match in matches)
+    found = [*matches, *(file for tree in inside for file in glob.glob(tree, recursive=True))]
+    files = {os.path.normpath(file) for file in found if not os.path.isdir(file)}
+    return [file for file in files if _is_data(file, pattern)]
 
 
 def _remote(url: str, options: StorageOptions) -> list[str]:
     system, pattern = filesystem(url, options)
-    matches = (
-        {pattern: {"type": "file"}} if system.isfile(pattern) else system.glob(pattern, detail=True)
-    )
+    if system.isfile(pattern):
+        return [url]
+    matches = system.glob(pattern, detail=True).items()
     files = (
-        f
-        for m, about in matches.items()
-        for f in ([m] if about["type"] == "file" else system.find(m))
+        f for m, about in matches for f in ([m] if about["type"] == "file" else system.find(m))
     )
-    return [system.unstrip_protocol(file) for file in files if file == pattern or _is_data(file)]
+    # The driver drops a start of the URL, such as its host, which each file needs again.
+    url, pattern = url.rstrip("/"), pattern.rstrip("/")
+    kept = len(os.path.commonprefix([url[::-1], pattern[::-1]]))  # noqa: RUF071 - not paths
+    start, dropped = url[: len(url) - kept], len(pattern) - kept
+    return [start + file[dropped:] for file in files if _is_data(file, pattern)]
 
 
-def _is_data(path: str) -> bool:
-    """Spark and its kin leave markers and checksums beside their files."""
-    name = os.path.basename(path)
-    return bool(name) and (name.endswith(".parquet") or not name.startswith(("_", ".")))
+def _is_data(path: str, pattern: str) -> bool:
+    """Spark and its kin leave markers, checksums and unfinished output under hidden names."""
+    *folders, name = path.replace(os.sep, "/").split("/")
+    steps = pattern.replace(os.sep, "/").split("/")
+    asked = [step for step in steps if step.startswith(_HIDDEN)]
+    suspects = [step for step in folders if "=" not in step]  # a key may start with anything
+    suspects += [] if name.endswith(".parquet") else [name]
+    return bool(name) and all(
+        step in asked or any(fnmatch(step, wanted) for wanted in asked)
+        for step in suspects
+        if step.startswith(_HIDDEN)
+    )
 
 
 def read_bytes(source: str | IO[bytes], options: StorageOptions) -> bytes:
@@ -98,10 +115,11 @@ def write_bytes(target: Path | IO[bytes], content: bytes, options: StorageOption
         _replace(target, content)
     else:
         system, path = filesystem(str(target), options)
-        if "file" in system.protocol:
+        if str(target).startswith(("file://", "local://")):
             _replace(path, content)
         else:
-            system.pipe_file(path, content)  # an object appears whole or not at all
+            with system.open(path, "wb") as file:  # an object appears whole or not at all
+                file.write(content)
 
 
 def _replace(path: Path, content: bytes) -> None:

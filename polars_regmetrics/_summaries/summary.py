@@ -11,23 +11,32 @@ import polars as pl
 
 from .._core.inputs import Column, listed
 from .._core.metric import Metric, resolve
+from .._core.spelling import spelt
 from .._core.warning import warn
 from .._engine import scan
+from .._engine.batches import folded
 from .._engine.buckets import Span
-from .._engine.layout import COUNTS, MODEL
+from .._engine.confidence import Confidence
+from .._engine.layout import COUNTS, MODEL, in_order
 from .._engine.models import Long
+from .._engine.pairing import completed
 from .._engine.plan import require_merging
 from .._engine.progress import progress
-from .._engine.request import Request, Source
+from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
-from .._engine.results import collect, warn_of_nan
-from .._engine.windows import Windows
+from .._engine.results import collect, warn_of_values
+from .._production.check import Gate, Limits
+from .._production.monitor import Monitor, Reference
+from .._production.verdict import Check
+from .._tables.compare import compared
+from .._tables.evaluate import evaluated
 from . import file_format
+from .as_request import as_request
 from .contents import Contents, check_alike, merged
 from .description import describe
 from .paths import Path, Paths, StorageOptions, matching, read_bytes, write_bytes
 
-_WAITING_ROWS = 200_000  # of files that are read and not yet merged
+_OVERHEAD = 40_000  # bytes that a summary takes beside its numbers
 
 
 class Summary:
@@ -67,16 +76,27 @@ class Summary:
         """
         return Summary(_folded(map(contents_of, (self, *others)), align))
 
-    def evaluate(self, by: Columns | None = None, *, totals: bool = False) -> pl.DataFrame:
+    def evaluate(
+        self,
+        by: Columns | None = None,
+        *,
+        totals: bool = False,
+        confidence: float | None = None,
+        cluster: Columns | None = None,
+    ) -> pl.DataFrame:
         """The table that `rm.evaluate` would give on the rows.
 
         Parameters
         ----------
         by
-            Some of the summary's keys, or expressions of them: all by default, and `[]` for the
-            total.
+            Some of the summary's keys, or expressions of them. The default is all but those of
+            `cluster`, and `[]` gives the total.
         totals
             Add a row for each leading subset of those.
+        confidence
+            Add the bounds of an interval at this level. It needs `cluster`.
+        cluster
+            The keys whose values are independent pieces of evidence, such as the day.
 
         Examples
         --------
@@ -86,6 +106,11 @@ class Summary:
         [(0, 2, 0, 2.0), (1, 1, 0, 8.0)]
         """
         contents = self._contents
+        if confidence is not None or cluster is not None:
+            request = as_request(contents, [*map(resolve, contents.metrics)], by, cluster)
+            return evaluated(
+                request, totals, None if confidence is None else Confidence(confidence)
+            )
         if by is not None:
             contents = contents.regrouped(contents.on_keys("by", by))
         layout, plan = contents.layout, contents.plan
@@ -93,7 +118,110 @@ class Summary:
         table = layout.present(
             layout.stacked(tables, totals), [*COUNTS, *plan.states], totals=totals
         )
-        return warn_of_nan(collect(table), plan.states)
+        return warn_of_values(collect(table), plan.metrics)
+
+    @spelt
+    def compare(
+        self,
+        *,
+        baseline: str,
+        cluster: Columns | None = None,
+        by: Columns | None = None,
+        metric: str | Metric[...] = "rmse",
+        confidence: float = 0.95,
+    ) -> pl.DataFrame:
+        """The table that `rm.compare` would give on the rows.
+
+        Two models are paired only where they have the same count of rows, such as in one shop on
+        one day. Where they do not, those rows are left out with a warning.
+
+        Parameters
+        ----------
+        baseline, metric
+            One of the summary's models, and one of its metrics.
+        cluster, by, confidence
+            As for `Summary.evaluate`. `cluster` is required.
+
+        Examples
+        --------
+        >>> houses = pl.read_csv("examples/ames.csv")
+        >>> monthly = houses.reg.summarize("price", ["linear", "boosting"], by="sold")
+        >>> monthly.compare(baseline="linear", cluster="sold", metric="mae")["verdict"].item()
+        'model is better'
+        """
+        metrics = [self._contents.definition(metric)]
+        request = as_request(self._contents, metrics, by, cluster, baseline)
+        return compared(request, Confidence(confidence))
+
+    @spelt
+    def check(
+        self,
+        *,
+        cluster: Columns | None = None,
+        baseline: str | None = None,
+        metric: str | Metric[...] = "rmse",
+        margin: float = 0.0,
+        limits: Limits | None = None,
+        max_missing: float = 0.0,
+        by: Columns | None = None,
+        confidence: float = 0.95,
+        max_ratio: float | None = 2.0,
+        min_labelled: float = 0.0,
+    ) -> Check:
+        """The release gate of `rm.check`. It cannot see predictions that every model lacks.
+
+        Rows that cannot be paired with the baseline's, as in `Summary.compare`, count as missing
+        predictions. A summary does not say which input a row lacks. A row that all of several
+        models lack is taken to have no actual; with one model it counts as a missing prediction.
+
+        Parameters
+        ----------
+        cluster, by
+            As for `Summary.evaluate`. `cluster` is required.
+        baseline, metric, margin, limits, max_missing, confidence, max_ratio, min_labelled
+            As for `rm.check`, with the summary's own models and metrics.
+
+        Examples
+        --------
+        >>> houses = pl.read_csv("examples/ames.csv")
+        >>> monthly = houses.reg.summarize("price", ["linear", "boosting"], by="sold")
+        >>> monthly.check(baseline="linear", cluster="sold", metric="mae").passed
+        True
+        """
+        rules = margin, limits, max_missing, confidence, max_ratio, min_labelled
+        gate = Gate(baseline is not None, metric, *rules, find=self._contents.definition)
+        return gate.applied(as_request(self._contents, gate.metrics, by, cluster, baseline))
+
+    @spelt
+    def monitor(
+        self,
+        *,
+        index: str | pl.Expr,
+        every: Span,
+        reference: Reference,
+        by: Columns | None = None,
+        metric: str | Metric[...] = "rmse",
+        confidence: float = 0.99,
+    ) -> pl.DataFrame:
+        """The table that `rm.monitor` would give on the rows.
+
+        Parameters
+        ----------
+        index, by
+            As for `Summary.rolling`. All the other keys make the segments, unless you pass `by`.
+        every, reference, metric, confidence
+            As for `rm.monitor`, with one of the summary's metrics.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"day": range(8), "y": 0, "pred": [5, 6, 4, 5, 6, 4, 5, 50]})
+        >>> daily = df.reg.summarize("y", "pred", by="day")
+        >>> daily.monitor(index="day", every=1, reference=(0, 6))["day", "status"].rows()
+        [(6, 'ok'), (7, 'alert')]
+        """
+        contents, windows = self._contents.of_metric(metric).by_period(index, every, None, by)
+        watch = Monitor(contents.plan, contents.layout, windows, reference, Confidence(confidence))
+        return watch.presented(contents.partials)
 
     def filter(self, *predicates: pl.Expr, **constraints: Any) -> Summary:
         """The summary of the segments whose keys meet the conditions.
@@ -101,9 +229,9 @@ class Summary:
         Parameters
         ----------
         *predicates
-            Boolean expressions of the keys.
+            Boolean expressions of the keys, and of `model`.
         **constraints
-            Keys, each with the value that it must have.
+            Keys or `model`, each with the value that it must have. None matches a null key.
 
         Examples
         --------
@@ -112,10 +240,8 @@ class Summary:
         >>> daily.filter(pl.col("day") >= 1).evaluate(by=[]).row(0)
         (2, 0, 5.5)
         """
-        contents = self._contents
-        conditions = [*predicates, *(pl.col(key).eq(value) for key, value in constraints.items())]
-        holds = contents.on_keys("filter", pl.all_horizontal(conditions)).to_series()
-        return Summary(contents.holding(contents.partials.filter(holds)))
+        equal = (pl.col(key).eq_missing(value) for key, value in constraints.items())
+        return Summary(self._contents.where(pl.all_horizontal(*predicates, *equal)))
 
     def rolling(
         self,
@@ -143,17 +269,10 @@ class Summary:
         >>> daily.rolling(index="day", every=1, period=2)["mae"].to_list()
         [1.0, 2.0, 4.0]
         """
-        contents = self._contents
-        time = contents.on_keys("index", index).to_series()
-        if by is None:
-            used = index.meta.root_names() if isinstance(index, pl.Expr) else [index]
-            by = [key for key in contents.layout.key_names if key not in used]
-        windows = Windows(Source(time.name, time.dtype, time.name), every, period)
-        bucket = pl.select(windows.bucket(pl.lit(time)).alias(time.name)).to_series()
-        contents = contents.regrouped(pl.DataFrame([*contents.on_keys("by", by), bucket]))
+        contents, windows = self._contents.by_period(index, every, period, by)
         layout, plan = contents.layout, contents.plan
         table = windows.values(plan, layout.keys, contents.partials)
-        return warn_of_nan(layout.present(table, [*COUNTS, *plan.states]), plan.states)
+        return warn_of_values(layout.present(table, [*COUNTS, *plan.states]), plan.metrics)
 
     def write_parquet(
         self, path: Path | IO[bytes], *, storage_options: StorageOptions = None
@@ -192,6 +311,7 @@ def contents_of(summary: Summary) -> Contents:
     return summary._contents
 
 
+@spelt
 def summarize(
     frame: AnyFrame,
     actual: Column,
@@ -208,7 +328,7 @@ def summarize(
     frame, actual, predicted, by, weights
         As for `evaluate`. A summary can later be regrouped by any of its keys, but never split.
     metrics
-        Metrics that merge: not medians or ranks.
+        Metrics that merge. Medians and ranks do not, but `error_quantile` with `accuracy` does.
 
     Examples
     --------
@@ -217,25 +337,28 @@ def summarize(
     >>> monday.merge(tuesday).evaluate()["rmse"].item()
     2.0
     """
-    request = request_for(frame, actual, predicted, by=by, weights=weights, metrics=metrics)
+    request = request_for(
+        frame, actual, predicted, takes_targets=True, by=by, weights=weights, metrics=metrics
+    )
     require_merging(request.scores, "summarize")
     request.layout.check_names([*file_format.stored_names(request.plan()), *request.names])
     predictions = predicted.predicted if isinstance(predicted, Long) else predicted
     arguments = {"actual": actual, "predicted": predictions, "weights": weights, "by": by}
-    return Summary(contents_for(request, arguments))
+    return Summary(contents_for(completed(request), arguments))
 
 
 def contents_for(request: Request, arguments: Mapping[str, Column]) -> Contents:
-    partials = collect(scan.partials(request, request.keys, request.plan()))
+    partials = scan.partials(request, request.keys, request.plan())
     scan.warn_of_other_rows(request, partials)
     layout = replace(
-        request.layout, models=request.layout.models or tuple(partials[MODEL].unique().sort())
+        request.layout, models=request.layout.models or in_order(partials[MODEL].unique())
     )
     partials = partials.drop(set(request.counts) - {"n"}).cast({MODEL: layout.model_type})
     metrics: tuple[Metric[...], ...] = tuple(Metric(score.metric) for score in request.scores)
     return Contents(partials, layout, metrics, describe(request, layout.models or (), arguments))
 
 
+@spelt
 def read_summary(
     source: Paths | IO[bytes],
     *,
@@ -267,7 +390,9 @@ def read_summary(
     is_named = isinstance(source, str | os.PathLike)
     items: Any = source if is_named else [source] if hasattr(source, "read") else list(source)  # type: ignore[arg-type]
     opened = [] if is_named else [item for item in items if hasattr(item, "read")]
-    files = opened if opened and len(opened) == len(items) else matching(items, storage_options)
+    files = (
+        opened if opened and len(opened) == len(items) else matching(items, storage_options or {})
+    )
     own: list[Metric[...]] = [Metric(resolve(metric)) for metric in listed(metrics)]
 
     def parts() -> Iterator[Contents]:
@@ -289,16 +414,13 @@ def read_summary(
 
 def _folded(parts: Iterable[Contents], align: bool) -> Contents:
     """Merge as the parts come, so that few are held at a time."""
-    waiting: list[Contents] = []
     seen: dict[str, None] = {}
-    rows = 0
-    for part in parts:
-        waiting.append(part)
-        seen |= dict.fromkeys(part.plan.states)
-        rows += part.partials.height + 500  # a small part weighs more than its rows
-        if len(waiting) > 1 and rows > max(_WAITING_ROWS, waiting[0].partials.height):
-            waiting, rows = [merged(waiting, align)], 0
-    whole = merged(waiting, align)
+
+    def merge(waiting: list[Contents]) -> Contents:
+        seen.update((name, None) for part in waiting for name in part.plan.states)
+        return merged(waiting, align)
+
+    whole = folded(parts, merge, lambda part: part.partials.estimated_size() + _OVERHEAD)
     if dropped := [name for name in seen if name not in whole.plan.states]:
         warn(
             f"Dropped {', '.join(dropped)}, which some of the summaries lack, or hold with "

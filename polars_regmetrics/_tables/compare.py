@@ -1,28 +1,27 @@
 """Paired comparisons of models with a baseline."""
 
-from collections.abc import Sequence
-
 import polars as pl
 
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
+from .._core.spelling import spelt
 from .._core.warning import counted
 from .._engine.confidence import Confidence
+from .._engine.doubts import unjudged, warn_of
 from .._engine.pairing import BASELINE, VALUE, against_baseline, lost_rows
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
-from .._engine.results import collect, warn_of_nan
+from .._engine.results import warn_of_nan
 from .._engine.units import count_columns, per_unit, with_row_counts
 
 _COLUMNS = (VALUE, BASELINE, "difference", "lower", "upper", "p_value", "p_adjusted", "verdict")
-BETTER, WORSE, DIFFERENT, UNSURE = (
-    "model is better",
-    "baseline is better",
-    "they differ",
-    "cannot tell",
-)
+BETTER = "model is better"
+WORSE = "baseline is better"
+DIFFERENT = "they differ"
+UNSURE = "cannot tell"
 
 
+@spelt
 def compare(
     frame: AnyFrame,
     actual: Column,
@@ -37,6 +36,7 @@ def compare(
     per: Columns | None = None,
     per_weights: Column | None = None,
     folds: Columns | None = None,
+    test_share: float | None = None,
     resamples: int = 1000,
     seed: int = 0,
 ) -> pl.DataFrame:
@@ -53,6 +53,9 @@ def compare(
         The fold column of a cross-validation, or `[repeat, fold]`. The folds' scores are averaged
         and get the corrected t test of Nadeau and Bengio (2003), since they share training rows.
         Repeats must be named, and first: otherwise the test is too sure.
+    test_share
+        The share of the rows that each split holds out, if the splits are random holdouts and not
+        those of k-fold.
     frame, actual, predicted, by, weights, confidence, cluster, per, per_weights, resamples, seed
         As for `evaluate`.
 
@@ -71,39 +74,43 @@ def compare(
     >>> df.reg.compare("y", "new", baseline="old", metric="mae")["difference", "verdict"].row(0)
     (-1.005, 'model is better')
     """
-    from .._inference.scores import unjudged, warn_of
-
     options = Confidence(confidence, resamples, seed)
-    if folds is not None and not (per is None and cluster is None):
-        raise ValueError("`folds` makes the folds the evidence, so it takes no `per` or `cluster`")
-    carry = {"cluster": cluster, "per": per if folds is None else folds, "per_weights": per_weights}
     request = request_for(
         frame,
         actual,
         predicted,
+        takes_targets=True,
         by=by,
         weights=weights,
         metrics=[resolve(metric)],
         baseline=baseline,
-        **carry,
+        folds=folds,
+        test_share=test_share,
+        cluster=cluster,
+        per=per,
+        per_weights=per_weights,
     )
+    return compared(request, options)
+
+
+def compared(request: Request, options: Confidence) -> pl.DataFrame:
     columns = [*count_columns(request, "n"), *_COLUMNS]
     request.layout.check_names(columns)
     paired = against_baseline(request, "compare")
-    table = verdicts(paired, options, () if folds is None else request.carried["per"])
+    table = verdicts(paired, options)
     warn_of_nan(table, ["difference"])
     reasons = table.filter(pl.col("difference").is_not_nan().fill_null(True))["reason"]
     warn_of(lost_rows(table), unjudged(reasons, "comparison"), _out_of_reach(table, options))
     return paired.layout.present(table, columns)
 
 
-def verdicts(paired: Request, confidence: Confidence, folds: Sequence[str] = ()) -> pl.DataFrame:
+def verdicts(paired: Request, confidence: Confidence) -> pl.DataFrame:
     """The `comparison` of a request `against_baseline`, with `p_adjusted` and the `verdict`."""
     from .._inference.comparison import adjusted, comparison
-    from .._inference.estimates import Estimates
+    from .._inference.estimator import Estimator
 
     units = per_unit(paired, paired.keys, paired=True)
-    table = comparison(Estimates(units, paired.keys, confidence), folds=folds)
+    table = comparison(Estimator(units, paired.keys, confidence))
     table = table.with_columns(adjusted(table["p_value"]), p_side=adjusted(table["p_side"]))
     differs, has_side = (
         pl.col(p).fill_null(1.0) < confidence.alpha for p in ("p_adjusted", "p_side")
@@ -117,20 +124,18 @@ def verdicts(paired: Request, confidence: Confidence, folds: Sequence[str] = ())
         .then(pl.lit(WORSE))
         .otherwise(pl.lit(DIFFERENT))
     )
-    return collect(
-        with_row_counts(table.lazy().with_columns(verdict=verdict), paired, units, paired.keys)
-    )
+    return with_row_counts(table.with_columns(verdict=verdict), paired, units, paired.keys)
 
 
 def _out_of_reach(table: pl.DataFrame, confidence: Confidence) -> str:
-    """Words for comparisons in which all the evidence points one way, and is still too little."""
+    """Words for comparisons that look clear alone, on too few units to stand out among many."""
     tests = table["p_value"].count()
-    is_short = 2.0 ** (1 - pl.col("draws")) * tests > confidence.alpha
-    short = table.filter(is_short, "unanimous", pl.col("p_value").is_not_null(), verdict=UNSURE)
-    if tests < 2 or short.is_empty():
+    is_short = 2.0 ** (1 - pl.col("independent_units")) * tests > confidence.alpha
+    short = table.filter(is_short, pl.col("p_value") < confidence.alpha, verdict=UNSURE)
+    if short.is_empty():
         return ""
     return (
-        f"In {counted(short.height, 'comparison')} every row or cluster favours the same side, but "
-        f"they are too few for a verdict among {counted(tests, 'test')}: 'cannot tell' does not "
-        "mean equal there."
+        f"In {counted(short.height, 'comparison')} the rows or clusters favour one side, but they "
+        f"are too few for a verdict among {counted(tests, 'test')}: 'cannot tell' does not mean "
+        "equal there."
     )

@@ -1,18 +1,22 @@
 """The test of equal accuracy for forecasts in time order."""
 
+from typing import Any
+
 import polars as pl
 
-from .._core.inputs import Column
+from .._core.inputs import Column, is_number
 from .._core.metric import Metric, resolve
 from .._core.options import whole
+from .._core.spelling import spelt
 from .._engine import scan
 from .._engine.confidence import Confidence
+from .._engine.doubts import unjudged, warn_of
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, LABELLED, VALUE, against_baseline, lost_rows
 from .._engine.plan import require_row_loss
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for, require_order
-from .._engine.results import collect, warn_of_nan
+from .._engine.results import warn_of_nan
 
 _COLUMNS = ("n", "statistic", "p_value")
 _UNTESTABLE = (
@@ -21,6 +25,7 @@ _UNTESTABLE = (
 )
 
 
+@spelt
 def diebold_mariano(
     frame: AnyFrame,
     actual: Column,
@@ -28,7 +33,7 @@ def diebold_mariano(
     *,
     baseline: Column,
     order_by: str | pl.Expr,
-    horizon: int = 1,
+    horizon: int | str | pl.Expr = 1,
     by: Columns | None = None,
     weights: Column | None = None,
     metric: str | Metric[...] = "mse",
@@ -45,7 +50,8 @@ def diebold_mariano(
     order_by
         The time of each row. Rows of a segment with the same time are pooled into one step.
     horizon
-        How many steps ahead the forecasts look. Errors nearer together may be correlated.
+        How many steps ahead the forecasts look. Errors nearer together may be correlated. It may be
+        a column that is the same throughout each segment, as with `by="horizon"`.
     metric
         One that averages a loss over rows. "rmse" and "mse" give the same test.
     cluster
@@ -60,15 +66,14 @@ def diebold_mariano(
     >>> df.reg.diebold_mariano("y", "new", baseline="old", order_by="t")["p_value"].round(3).item()
     0.051
     """
-    from .._inference.scores import unjudged, warn_of
-
-    whole(1).check("horizon", horizon)
+    if is_number(horizon):
+        whole(1).check("horizon", horizon)
     chosen = resolve(metric)
     if not chosen.direction.worse:
         raise ValueError(f"`diebold_mariano` needs a loss, and a lower {chosen.name} is not better")
-    if cluster is not None and horizon > 1:
+    if cluster is not None and not (is_number(horizon) and horizon == 1):
         raise ValueError("`cluster` takes the place of `horizon`: pass one of them")
-    carry = {"order_by": order_by, "cluster": cluster}
+    carry: dict[str, Any] = {"order_by": order_by, "cluster": cluster, "horizon": horizon}
     request = request_for(
         frame,
         actual,
@@ -80,10 +85,12 @@ def diebold_mariano(
         **carry,
     )
     request.layout.check_names(_COLUMNS)
-    sign = chosen.direction.worse * require_row_loss(chosen, "diebold_mariano").slope
+    sign = (
+        chosen.direction.worse * require_row_loss(request.scores[0].metric, "diebold_mariano").slope
+    )
     require_order(request)
     paired = against_baseline(request, "diebold_mariano")
-    table = _by_step(paired, horizon, sign) if cluster is None else _by_cluster(paired)
+    table = _by_step(paired, sign) if cluster is None else _by_cluster(paired)
     warn_of_nan(table, ["statistic"])
     warn_of(lost_rows(table), unjudged(table["reason"], "test"))
     return paired.layout.present(table, _COLUMNS)
@@ -91,26 +98,28 @@ def diebold_mariano(
 
 def _by_cluster(paired: Request) -> pl.DataFrame:
     from .._inference.comparison import comparison
-    from .._inference.estimates import Estimates
+    from .._inference.estimator import Estimator
 
-    table = comparison(Estimates(paired, paired.keys, Confidence()))
+    table = comparison(Estimator(paired, paired.keys, Confidence()))
     statistic = pl.col("statistic").abs() * pl.col("side")
     return table.with_columns(
         statistic=pl.when(pl.col("difference").is_nan()).then("difference").otherwise(statistic)
     )
 
 
-def _by_step(paired: Request, horizon: int, sign: int) -> pl.DataFrame:
+def _by_step(paired: Request, sign: int) -> pl.DataFrame:
     from scipy import special
 
-    from .._inference.spread import ROUNDING
+    from .._inference.estimate import ROUNDING
 
-    (time,), plan = paired.carried["order_by"], paired.plan()
+    (time,), (horizon,), plan = paired.carried["order_by"], paired.carried["horizon"], paired.plan()
     own, rival = (pl.col(plan.states[side].loss) for side in (VALUE, BASELINE))
     difference = pl.col(VALUE) - pl.col(BASELINE)
     is_rounding = ((own - rival).abs() <= ROUNDING * rival.abs()) & rival.is_finite()
-    steps = scan.partials(paired, [*paired.keys, time], plan).with_columns(plan.expressions())
-    ordered = collect(
+    steps = scan.partials(paired, [*paired.keys, time, horizon], plan).with_columns(
+        plan.expressions()
+    )
+    ordered = (
         steps.with_columns(
             weight=pl.col(plan.states[VALUE].weight),
             gap=pl.when(difference.is_nan())
@@ -124,7 +133,16 @@ def _by_step(paired: Request, horizon: int, sign: int) -> pl.DataFrame:
     )
     if ordered[time].has_nulls():
         raise ValueError("`order_by` has nulls, whose rows have no place in time: leave them out")
-    table = ordered.group_by(*paired.keys, MODEL).agg(pl.sum("n", LABELLED), *_statistic(horizon))
+    ahead = pl.col(horizon).cast(pl.Float64)
+    is_sound = (ahead >= 1) & (ahead % 1 == 0) & (ahead == ahead.first().over(*paired.keys, MODEL))
+    if (odd := ordered.filter(~is_sound.fill_null(False))).height:
+        raise ValueError(
+            "`horizon` must be a whole number of at least 1 that is the same throughout a segment, "
+            f"but it also holds {odd[horizon][0]}: add it to `by`"
+        )
+    table = ordered.group_by(*paired.keys, MODEL).agg(
+        pl.sum("n", LABELLED), *_statistic(ahead.first())
+    )
     statistic = table["statistic"]
     p = pl.Series(2 * special.stdtr(table["steps"].to_numpy() - 1, -statistic.abs().to_numpy()))
     return table.with_columns(
@@ -133,14 +151,15 @@ def _by_step(paired: Request, horizon: int, sign: int) -> pl.DataFrame:
     )
 
 
-def _statistic(horizon: int) -> tuple[pl.Expr, pl.Expr]:
+def _statistic(horizon: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     weight, gap = (pl.col(name).filter(pl.col("weight") != 0) for name in ("weight", "gap"))
     steps, share = gap.len().cast(pl.Float64), weight / weight.sum()
     mean = (share * gap).sum()
-    pull = share * (gap - mean)
+    influence = share * (gap - mean)
     # The sum of the autocovariances at lags below the horizon, in both directions.
-    earlier = pull.cum_sum().shift(1, fill_value=0) - pull.cum_sum().shift(horizon, fill_value=0)
-    variance = pull.dot(pull + 2 * earlier)
+    reached = influence.cum_sum()
+    earlier = reached.shift(1, fill_value=0) - reached.shift(horizon.cast(pl.Int64)).fill_null(0)
+    variance = influence.dot(influence + 2 * earlier)
     correction = (steps + 1 - 2 * horizon + horizon * (horizon - 1) / steps) / steps
     testable = (steps > horizon) & (variance > 0) & (gap.min() != gap.max())
     testable &= ~pl.col("gives_null").any()

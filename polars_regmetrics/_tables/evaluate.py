@@ -1,20 +1,28 @@
 """The table of metrics by segment and model."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
+from itertools import chain
 
 import polars as pl
 
+from .._core.compat import deferred
 from .._core.inputs import Column
+from .._core.spelling import spelt
 from .._engine import scan
 from .._engine.confidence import Confidence
+from .._engine.doubts import fragile, reason_of, unjudged, warn_of
 from .._engine.layout import COUNTS, LEVEL, MODEL, Frame
+from .._engine.pairing import completed
 from .._engine.request import Request
+from .._engine.rescans import steady
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, request_for
-from .._engine.results import collect, collect_if_eager, deferred, inspected
-from .._engine.units import count_columns, per_unit, with_row_counts
+from .._engine.results import collect, warn_of_values
+from .._engine.units import averaged, count_columns, per_unit, with_row_counts
 
 
+@spelt
 def evaluate(
     frame: Frame,
     actual: Column,
@@ -40,7 +48,10 @@ def evaluate(
     frame
         A DataFrame or a LazyFrame.
     actual
-        A column name or an expression. Expressions are evaluated over the whole frame.
+        A column name or an expression. Expressions are evaluated over the whole frame. A list
+        gives several targets: `"{target}"` in the name of a prediction or a column option then
+        stands for each, and `target` is the first key. Nothing pools targets, but `per="target"`
+        averages their scores.
     predicted
         One column; or a list or a selector, which adds a `model` column to the result; or
         `rm.long(...)`, for a log with a model column.
@@ -65,7 +76,7 @@ def evaluate(
         The weight of each unit in that average. It must be the same in all of a unit's rows.
     resamples, seed
         How many resamples give the intervals of medians and ranks, and which. Other metrics
-        need none.
+        need none. A `confidence` that needs more resamples gets them.
 
     Returns
     -------
@@ -89,79 +100,75 @@ def evaluate(
     """
     carry = {"cluster": cluster, "per": per, "per_weights": per_weights}
     request: Request = request_for(
-        frame, actual, predicted, by=by, weights=weights, metrics=metrics, **carry
+        frame,
+        actual,
+        predicted,
+        takes_targets=True,
+        by=by,
+        weights=weights,
+        metrics=metrics,
+        **carry,
     )
-    layout, lazily = request.layout, isinstance(frame, pl.LazyFrame)
-    ends: list[str] = [""] if confidence is None else ["", "_lower", "_upper"]
-    columns = [
-        *count_columns(request, *COUNTS),
-        *(name + end for name in request.names for end in ends),
-    ]
-    layout.check_names(columns, totals=totals)
-    if confidence is None:
-        if cluster is not None:
-            raise ValueError("`cluster` only affects intervals: pass `confidence=0.95` with it")
-        table = _values(request, totals, lazily)
-    else:
-        compute = partial(
-            _with_intervals, request, totals, Confidence(confidence, resamples, seed), lazily
-        )
-        known = _values(request, totals, lazily=True).collect_schema()
-        schema = pl.Schema(
-            {**known, **{name: pl.Float64() for name in columns if name not in known}}
-        )
-        table = deferred(compute, schema) if lazily else compute().lazy()
-    if len(request.counts) > 1:
-
-        def inspect(rows: pl.DataFrame) -> None:
-            scan.warn_of_other_rows(request, rows.filter(pl.col(LEVEL) == len(layout.keys)))
-
-        table = inspected(table, inspect, lazily=lazily)
-    return collect_if_eager(frame, layout.present(table, columns, totals=totals), request.names)
+    options = None if confidence is None else Confidence(confidence, resamples, seed)
+    if isinstance(frame, pl.DataFrame):
+        return evaluated(request, totals, options)
+    columns: tuple[list[str], list[str]] = _columns(request, totals, options)
+    if options or request.carried.keys() & {"per", "row"} or len(request.counts) > 1:
+        compute = partial(evaluated, request, totals, options, quietly=True)
+        return deferred(compute, request.schema(*columns, totals))
+    query = request.layout.stacked(scan.levels(request, totals, lazily=True), totals)
+    return request.layout.present(query, [*chain(*columns)], totals=totals)
 
 
-def _values(request: Request, totals: bool, lazily: bool) -> pl.LazyFrame:
-    def averaged(keys: Sequence[str]) -> pl.LazyFrame:
-        units = per_unit(request, keys, lazily=lazily)
-        return with_row_counts(scan.values(units, keys), request, units, keys)
-
-    if request.carried.get("per"):
-        return request.layout.stacked([*map(averaged, request.layout.levels(totals))], totals)
-    return request.layout.stacked(scan.levels(request, totals), totals)
-
-
-def _with_intervals(
-    request: Request, totals: bool, confidence: Confidence, quietly: bool
+def evaluated(
+    request: Request, totals: bool, confidence: Confidence | None, *, quietly: bool = False
 ) -> pl.DataFrame:
-    from .._inference.scores import unjudged, warn_of
+    counts, values = _columns(request, totals, confidence)
+    table = _table(completed(request), totals, confidence)
+    scan.warn_of_other_rows(request, table.filter(pl.col(LEVEL) == len(request.keys)))
+    if not quietly:
+        _warn_of_intervals(table, request.names if confidence else [])
+        warn_of_values(table, {score.name: score.metric for score in request.scores})
+    return request.layout.present(table, [*counts, *values], totals=totals)
 
-    tables = [interval_table(request, keys, confidence) for keys in request.layout.levels(totals)]
-    table = request.layout.stacked(tables, totals)
-    if not quietly and request.names:
-        # A value that is no number needs no excuse for its bounds.
-        reasons = pl.concat(
-            table.filter(pl.col(n).is_finite())[reason_of(n)] for n in request.names
-        )
-        warn_of(unjudged(reasons, "interval"))
-    return table
+
+def _columns(
+    request: Request, totals: bool, confidence: Confidence | None
+) -> tuple[list[str], list[str]]:
+    """The names of the counts and of the values, if the request is sound."""
+    if confidence is None and "cluster" in request.carried:
+        raise ValueError("`cluster` only affects intervals: pass `confidence=0.95` with it")
+    ends = [""] if confidence is None else ["", "_lower", "_upper"]
+    counts, values = count_columns(request, *COUNTS), [n + e for n in request.names for e in ends]
+    request.layout.check_names([*counts, *values], totals=totals)
+    return counts, values
+
+
+def _table(request: Request, totals: bool, confidence: Confidence | None) -> pl.DataFrame:
+    layout, levels = request.layout, request.layout.levels(totals)
+    if confidence is None and not request.carried.get("per"):
+        return collect(layout.stacked(scan.levels(request, totals, lazily=False), totals))
+    with steady(request) if len(levels) > 1 else nullcontext():
+        tables = [
+            interval_table(request, keys, confidence) if confidence else averaged(request, keys)
+            for keys in levels
+        ]
+    return layout.stacked(tables, totals)
+
+
+def _warn_of_intervals(table: pl.DataFrame, names: Sequence[str]) -> None:
+    # A value that is no number needs no excuse for its bounds.
+    if reasons := [table.filter(pl.col(n).is_finite())[reason_of(n)] for n in names]:
+        warn_of(unjudged(pl.concat(reasons), "interval"), *(fragile(table, n) for n in names))
 
 
 def interval_table(request: Request, keys: Sequence[str], confidence: Confidence) -> pl.DataFrame:
-    """The counts and the scores, each with `_lower`, `_upper` and any `reason_of` their lack."""
-    from .._inference.estimates import Estimates
-    from .._inference.scores import column, intervals
+    """The counts and the scores, with their `intervals`."""
+    from .._inference.estimator import Estimator
+    from .._inference.scores import intervals
 
     units = per_unit(request, keys)
-    estimates = Estimates(units, keys, confidence)
-    table = estimates.table.select(*keys, MODEL, *estimates.plan.counters, *request.names)
-    for name, (lower, upper, reason) in intervals(estimates, request.names).items():
-        table = table.with_columns(
-            column(f"{name}_lower", lower),
-            column(f"{name}_upper", upper),
-            column(reason_of(name), reason),
-        )
-    return collect(with_row_counts(table.lazy(), request, units, keys))
-
-
-def reason_of(metric: str) -> str:
-    return f":reason {metric}"
+    estimator = Estimator(units, keys, confidence)
+    table = estimator.table.select(*keys, MODEL, *estimator.plan.counters, *request.names)
+    table = table.with_columns(intervals(estimator, request.names))
+    return with_row_counts(table, request, units, keys)

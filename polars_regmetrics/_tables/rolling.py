@@ -2,17 +2,21 @@
 
 import polars as pl
 
+from .._core.compat import deferred
 from .._core.inputs import Column
+from .._core.spelling import spelt
 from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.layout import COUNTS, Frame
+from .._engine.pairing import completed
 from .._engine.plan import require_merging
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, request_for
-from .._engine.results import collect, collect_if_eager, deferred
-from .._engine.windows import Windows
+from .._engine.results import warn_of_values
+from .._engine.windows import by_period
 
 
+@spelt
 def rolling(
     frame: Frame,
     actual: Column,
@@ -25,10 +29,11 @@ def rolling(
     weights: Column | None = None,
     metrics: Metrics = DEFAULT_METRICS,
 ) -> Frame:
-    """`evaluate` over trailing windows, from rows in any order.
+    """`evaluate` over trailing windows. Without `period` it is cumulative, over all history.
 
-    There is a row for each bucket that has rows, labelled by the bucket's start. Its values
-    cover the `period` that ends with that bucket.
+    For each week by itself, pass `every="1w", period="1w"`. There is a row for each bucket that
+    has rows, labelled by the bucket's start. Its values cover the `period` that ends with that
+    bucket. The rows may come in any order.
 
     Parameters
     ----------
@@ -48,25 +53,26 @@ def rolling(
     [(0, 1, 0, 1.0), (1, 2, 0, 2.0), (2, 2, 0, 4.0)]
     """
     request: Request = request_for(
-        frame, actual, predicted, by=by, weights=weights, metrics=metrics, index=index
+        frame,
+        actual,
+        predicted,
+        takes_targets=True,
+        by=by,
+        weights=weights,
+        metrics=metrics,
+        index=index,
     )
     require_merging(request.scores, "rolling")
-    (time,) = request.carried["index"]
-    windows = Windows(request.sources[time], every, period)
-    request = request.with_key(windows.index.name, windows.bucket(pl.col(time)))
+    request, windows = by_period(request, every, period)
     layout, plan, columns = request.layout, request.plan(), [*COUNTS, *request.names]
     layout.check_names(columns)
-    partials = scan.partials(request, layout.keys, plan)
 
     def compute() -> pl.DataFrame:
-        buckets = collect(partials)
+        buckets = scan.partials(completed(request), layout.keys, plan)
         scan.warn_of_other_rows(request, buckets)
-        return windows.values(plan, layout.keys, buckets)
+        return layout.present(windows.values(plan, layout.keys, buckets), columns)
 
-    schema = (
-        plan.values(partials, layout.keys)
-        .cast({layout.keys[-1]: windows.index.dtype})
-        .collect_schema()
-    )
-    table = deferred(compute, schema) if isinstance(frame, pl.LazyFrame) else compute().lazy()
-    return collect_if_eager(frame, layout.present(table, columns), request.names)
+    if isinstance(frame, pl.DataFrame):
+        return warn_of_values(compute(), plan.metrics)
+    schema = request.schema(COUNTS, request.names, totals=False)
+    return deferred(compute, pl.Schema({**schema, windows.index.name: windows.index.dtype}))

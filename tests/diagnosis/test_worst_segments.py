@@ -1,4 +1,4 @@
-"""Segment search, calibration, decomposition and concentration."""
+"""The segment search."""
 
 import datetime as dt
 import math
@@ -7,13 +7,109 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from hypothesis import given
-from model_diagnostics import scoring
-from scipy import stats
 from segment_search import finds_the_plant, planted
-from support import assert_tables_match, frames, same, sample, weighted_or_not
+from simulated import equal_models
+from support import quietly, sample, weighted_or_not
 
 import polars_regmetrics as rm
+
+
+def findings(frame, **options):
+    table = quietly(frame.reg.worst_segments, "y", options.pop("predicted", "a"), **options)
+    return table.filter(pl.col("p_adjusted") < 0.05)
+
+
+def customers(seed):
+    rng, who = np.random.default_rng(seed), np.arange(4000) // 20
+    columns = {name: rng.normal(size=200)[who] for name in ("u", "v", "shared")}
+    return pl.DataFrame({"who": who, "y": rng.normal(size=4000), **columns}).with_columns(
+        a="shared"
+    )
+
+
+def test_a_search_finds_noise_among_customers_unless_they_are_clusters():
+    def runs(**options):
+        return sum(
+            findings(customers(seed), features=["u", "v"], metric="bias", **options).height > 0
+            for seed in range(20)
+        )
+
+    assert runs() >= 18
+    assert runs(cluster="who") <= 1
+
+
+def test_a_search_with_clusters_still_finds_a_real_spot():
+    frame = customers(0).with_columns(a=pl.col("a") + 3 * (pl.col("u") > 0.5))
+    assert findings(frame, features=["u", "v"], cluster="who")["segment"][0].startswith("u ≥ 0.")
+
+
+def test_a_search_against_a_baseline_finds_the_regression_and_not_the_hard_rows():
+    hard, regressed = 1 + 4 * (pl.col("z") > 0.5), 1 + (pl.col("x") > 0.8)
+    frame = equal_models("normal", 1, 8000).with_columns(
+        a=pl.col("y") + (pl.col("a") - pl.col("y")) * hard * regressed,
+        b=pl.col("y") + (pl.col("b") - pl.col("y")) * hard,
+    )
+    assert findings(frame, features=["x", "z"], depth=1)["segment"][0].startswith("z ≥")
+    (row,) = findings(frame, features="x", baseline="b").to_dicts()
+    inside = frame.filter(rm.segment_filter(row["filter"]))
+    assert inside["x"].min() == pytest.approx(0.8, abs=0.02)
+    assert (row["value"], row["baseline_value"]) == pytest.approx(
+        [(inside[m] - inside["y"]).abs().mean() for m in "ab"]
+    )
+    assert findings(frame, predicted="b", features="x", baseline="a").is_empty()
+
+
+def test_a_search_allows_for_every_model_and_segment():
+    frame = equal_models("normal", 1, 2000).with_columns(
+        a=pl.col("a") + 0.7 * (pl.col("x") > 0.5), again=pl.lit(0)
+    )
+    alone = findings(frame, features="x")["p_adjusted"][0]
+    twice = pl.concat([frame, frame.with_columns(again=pl.lit(1))])
+    several = findings(
+        twice, predicted=["a", "b", pl.col("a").alias("c")], features="x", by="again"
+    )
+    assert several["p_adjusted"][0] / alone == pytest.approx(6)
+
+
+def fees():
+    rng = np.random.default_rng(0)
+    fee = np.concatenate([np.zeros(9000), np.full(500, 9.99), rng.uniform(10, 80, 500)])
+    return pl.DataFrame(
+        {"fee": fee, "y": 1.0, "a": 1 + rng.normal(size=10_000) * np.where(fee == 9.99, 6, 1)}
+    )
+
+
+def test_a_common_value_gets_a_bin_to_itself():
+    found = findings(fees(), features="fee")
+    assert fees().filter(rm.segment_filter(found["filter"][0]))["fee"].to_list() == [9.99] * 500
+    sizes = fees().reg.calibration("a", "y", feature="fee")["n"].to_list()
+    assert sizes[:2] == [9000, 500]
+    assert len(sizes) >= 6
+
+
+def test_the_last_datetime_gets_a_bin():
+    ends = [dt.datetime(2024, 1, 1), dt.datetime.max] * 100
+    frame = pl.DataFrame({"end": ends, "y": 0, "a": [1, 8, 2, 9] * 50})
+    assert findings(frame, features="end")["segment"][0].startswith("end = 9999-12-31")
+
+
+def test_nested_ranges_of_one_cause_are_listed_once():
+    rng, n = np.random.default_rng(0), 60_000
+    frame = pl.DataFrame(
+        {
+            "carrier": rng.choice(list("abcdef"), n),
+            "distance": rng.random(n),
+            "y": rng.normal(size=n),
+        }
+    )
+    lean = pl.col("carrier").replace_strict({"a": 1.0, "b": 0.9, "c": 0.8}, default=0.0)
+    found = findings(
+        frame.with_columns(a=lean * (1 + pl.col("distance") / 2)),
+        features=["carrier", "distance"],
+        metric="bias",
+    )
+    assert [found["segment"].str.contains(f"carrier = {name}").sum() for name in "abc"] == [1, 1, 1]
+
 
 FEATURES = cs.starts_with("x")
 
@@ -128,151 +224,3 @@ def test_search_refusals(options, error, message):
         rm.worst_segments(
             planted(100, 0), **{"actual": "y", "predicted": "p", "features": FEATURES} | options
         )
-
-
-@weighted_or_not
-def test_calibration_by_prediction(weights):
-    frame = sample(2000).with_columns(pl.when(pl.col("t") > 0).then("p"))
-    table = frame.reg.calibration("y", "p", bins=5, weights=weights)
-    assert table["n"].to_list() == pytest.approx([400] * 5, abs=20)
-    ordered, start = frame.drop_nulls().sort("p"), 0
-    for row in table.iter_rows(named=True):
-        part, start = ordered.slice(start, row["n"]), start + row["n"]
-        means = np.average(part["p", "y"], axis=0, weights=part[weights] if weights else None)
-        assert (row["mean_predicted"], row["mean_actual"]) == pytest.approx(means)
-        if not weights:
-            gap = stats.ttest_1samp(part["y"] - part["p"], 0).confidence_interval()
-            bounds = np.array([row["lower"], row["upper"]]) - row["mean_predicted"]
-            assert bounds == pytest.approx(gap, abs=0.15 * (gap.high - gap.low))
-    assert start == 1999
-
-
-def test_a_bin_without_events_has_no_bounds():
-    with pytest.warns(rm.RegmetricsWarning, match="1 of 1 bin could not be judged"):
-        table = sample(200).reg.calibration(0, pl.col("q") / 100, bins=1)
-    assert table["bin", "lower", "upper"].rows() == [("q / 100 is known", None, None)]
-
-
-def test_calibration_by_feature_model_and_key():
-    frame = sample(600).with_columns(pl.when(pl.col("t") % 4 > 0).then("h"))
-    table = frame.lazy().reg.calibration("y", ["p", "base"], feature="h", by="g")
-    assert table["bin"][:3].to_list() == ["h = a", "h = b", "h is missing"]
-    means = frame.group_by("g", "h").agg(pl.mean("base")).sort("g", "h", nulls_last=True)
-    assert table.filter(model="base")["mean_predicted"].to_list() == pytest.approx(
-        means["base"].to_list()
-    )
-    assert sample().clear().reg.calibration("y", "p").is_empty()
-
-
-@weighted_or_not
-@pytest.mark.parametrize(
-    ("metric", "peer"),
-    [
-        ("mse", scoring.SquaredError()),
-        ("poisson_deviance", scoring.PoissonDeviance()),
-        ("gamma_deviance", scoring.GammaDeviance()),
-        (rm.tweedie_deviance.with_options(power=1.5), scoring.HomogeneousExpectileScore(0.5)),
-    ],
-)
-def test_decomposition_agrees_with_model_diagnostics(weights, metric, peer):
-    frame = sample(500).with_columns(pl.col("p").round(1))
-    table = frame.lazy().reg.decompose("y", ["p", "base"], by="h", weights=weights, metric=metric)
-    for row in table.iter_rows(named=True):
-        part = frame.filter(h=row["h"])
-        w = part[weights].to_numpy() if weights else None
-        theirs = scoring.decompose(part["y"], part[row["model"]], w, scoring_function=peer)
-        assert [row[name] for name in theirs.columns] == pytest.approx(theirs.row(0), rel=1e-9)
-
-
-@pytest.mark.parametrize(("exact_rows", "rel"), [(300_000, 1e-9), (1000, 1e-2)])
-def test_decomposition_with_a_long_tail(exact_rows, rel, monkeypatch):
-    monkeypatch.setattr("polars_regmetrics._diagnosis.decomposition.EXACT_ROWS", exact_rows)
-    rng = np.random.default_rng(0)
-    p = rng.lognormal(0, 2, 300_000)
-    frame = pl.DataFrame({"y": p * rng.gamma(100, 0.01, len(p)), "p": p})
-    theirs = scoring.decompose(frame["y"], frame["p"], scoring_function=scoring.SquaredError())
-    assert_tables_match(frame.reg.decompose("y", "p").select(theirs.columns), theirs, rel)
-
-
-def test_decomposition_at_the_edges():
-    counts = pl.DataFrame({"y": [0, 0, 2, 2], "p": [1, 1, 2, 2]})
-    split = counts.reg.decompose("y", "p", metric="poisson_deviance").row(0)
-    assert split == pytest.approx((4, 1, 1, 2 * math.log(2), 2 * math.log(2)))
-    assert counts.clear().reg.decompose("y", "p").row(0) == (0, None, None, None, None)
-    assert counts.reg.decompose(0, "p").row(0) == (4, 2.5, 2.5, 0, 0)
-    with pytest.warns(rm.RegmetricsWarning, match="came out NaN"):
-        assert all(map(math.isnan, counts.reg.decompose("y", "p", weights=-1).row(0)[1:]))
-    with pytest.raises(ValueError, match="'mse' or a deviance"):
-        counts.reg.decompose("y", "p", metric="mae")
-
-
-def check_concentration(frame, weights=None):
-    table = frame.reg.concentration("y", "p", by="g", weights=weights)
-    counted = frame.with_columns(rm.absolute_error("y", "p")).drop_nulls("absolute_error")
-    assert table.height == 3 * counted["g"].n_unique()
-    for g, worst, rows, *shares in table.rows():
-        part = counted.filter(pl.col("g").eq_missing(g)).sort("absolute_error", descending=True)
-        assert rows == math.ceil(round(worst * len(part), 9))
-        for power, share in enumerate(shares, 1):
-            errors = part["absolute_error"] ** power * (part[weights] if weights else 1)
-            assert same(share, errors[:rows].sum() / errors.sum() if errors.sum() else None)
-
-
-@given(frames(60))
-def test_concentration_with_ties_and_nulls(frame):
-    check_concentration(frame)
-
-
-@weighted_or_not
-def test_concentration_is_exact(weights):
-    check_concentration(sample(50_000), weights)
-
-
-@pytest.mark.parametrize("bad", [math.nan, math.inf])
-def test_concentration_of_bad_data_is_nan(bad):
-    with pytest.warns(rm.RegmetricsWarning, match="came out NaN"):
-        table = pl.DataFrame({"y": [1.0, 2.0, bad]}).reg.concentration("y", 0)
-    assert table["squared_share"].is_nan().all()
-
-
-def test_worst_rows():
-    frame = pl.DataFrame({"y": [1, 9, 3, None, 50], "p": [5, 4, 3, 99, 0], "w": [1, 1, 1, 1, 0]})
-    query = frame.cast(pl.UInt8).lazy().reg.worst_rows("y", "p", weights="w", top=2)
-    assert query.collect().rows() == [(9, 4, 1, -5.0), (1, 5, 1, 4.0)]
-    with pytest.raises(ValueError, match="one model"):
-        frame.reg.worst_rows("y", ["p", "w"])
-    with pytest.raises(ValueError, match="two columns named 'error'"):
-        frame.with_columns(error=1).reg.worst_rows("y", "p")
-
-
-@pytest.mark.parametrize("table", [rm.concentration, rm.decompose])
-def test_many_segments_through_files_give_the_same(table, monkeypatch):
-    arguments = {
-        "frame": sample(600),
-        "actual": "y",
-        "predicted": ["p", "base"],
-        "by": pl.col("t") % 30,
-    }
-    expected = table(**arguments)
-    monkeypatch.setattr("polars_regmetrics._engine.partitions.PARTITION_ROWS", 300)
-    assert_tables_match(table(**arguments), expected)
-
-
-@pytest.mark.parametrize("baseline", [None, "base"])
-def test_lift_has_bins_of_equal_weight_and_their_totals(baseline):
-    frame = sample(4000).with_columns(w=pl.col("p") ** 2)
-    table = frame.reg.lift("y", "p", weights="w", bins=4, baseline=baseline)
-    assert (table["weight"] / frame["w"].sum()).to_list() == pytest.approx([0.25] * 4, abs=0.02)
-    ordered, start = frame.sort(pl.col("p") / (pl.col(baseline) if baseline else 1)), 0
-    for row in table.iter_rows(named=True):
-        part, start = ordered.slice(start, row["n"]), start + row["n"]
-        y, p, base = (part[name].dot(part["w"]) for name in ("y", "p", "base"))
-        assert (row["actual"], row["expected"], row["ratio"]) == pytest.approx((y, p, y / p))
-        assert row.get("baseline_expected", base) == pytest.approx(base)
-        assert row["lower"] < y / p < row["upper"]
-    assert start == 4000
-
-
-def test_an_outlier_does_not_move_the_edge_between_two_bins():
-    frame = sample(1000).with_columns(p=pl.when(t=0).then(-1e6).otherwise(1 + pl.col("q")))
-    assert frame.reg.lift("y", "p", bins=2)["n"].to_list() == pytest.approx([500, 500], abs=30)

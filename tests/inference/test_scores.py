@@ -1,4 +1,4 @@
-"""Intervals, `compare` and `diebold_mariano`."""
+"""Intervals of single scores."""
 
 import math
 import os
@@ -7,30 +7,50 @@ import sys
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 import pytest
 from scipy import stats
+from simulated import equal_models
 from support import (
     ROOT,
     assert_tables_match,
     every_metric,
-    published,
-    quietly,
     sample,
+    trials,
     weighted_or_not,
 )
 
 import polars_regmetrics as rm
 
 
-def trials(count, rows, seed=0, clusters=None):
-    """Independent samples, one per `trial`. The errors of `p` and `rival` are standard normal."""
-    rng, n = np.random.default_rng(seed), count * rows
-    cluster = np.arange(n) // (rows // (clusters or rows))
-    y = rng.normal(0, 2, n)
-    p, rival = (y + (rng.normal(size=n)[cluster] + rng.normal(size=n)) / 2**0.5 for _ in range(2))
-    columns = {"y": y, "p": p, "rival": rival, "cluster": cluster, "w": rng.uniform(0.2, 3, n)}
-    return pl.DataFrame({"trial": np.arange(n) // rows, **columns})
+def test_the_r2_of_the_mean_has_no_bounds_that_miss_0():
+    with pytest.warns(rm.RegmetricsWarning, match="does not vary"):
+        table = sample(500).reg.evaluate("y", pl.col("y").mean(), metrics="r2", confidence=0.95)
+    assert table["r2_lower", "r2_upper"].row(0) == (None, None)
+
+
+def test_a_formula_that_cancels_gets_the_interval_of_its_twin():
+    frame = equal_models("normal", 1, 2000).with_columns(pl.col("y", "a") + 1000)
+    metrics = ["r2", rm.d2_tweedie.with_options(power=1)]
+    row = frame.reg.evaluate("y", "a", metrics=metrics, confidence=0.95).row(0)
+    assert row[5:] == pytest.approx(row[2:5], abs=1e-3)
+
+
+def test_a_miss_of_no_weight_does_not_make_a_share_certain():
+    frame = pl.DataFrame({"y": [1] * 29 + [9], "w": [1.0] * 29 + [1e-6]})
+    table = frame.reg.evaluate(
+        "y", 1, weights="w", metrics=rm.within.with_options(tolerance=1), confidence=0.95
+    )
+    assert table["within_lower"].item() == pytest.approx(
+        stats.binomtest(29, 29).proportion_ci().low, abs=1e-3
+    )
+
+
+def test_a_tail_quantile_beyond_the_sample_has_no_interval():
+    metric = rm.error_quantile.with_options(quantile=0.99)
+    with pytest.warns(rm.RegmetricsWarning, match="too few"):
+        assert (
+            sample(100).reg.evaluate("y", "p", metrics=metric, confidence=0.95).row(0)[-1] is None
+        )
 
 
 TRUTH = {
@@ -167,148 +187,3 @@ pl.concat(tables).collect().write_parquet(sys.argv[3])
 def test_bad_options(options):
     with pytest.raises(ValueError, match=f"`{next(iter(options))}` must be"):
         sample().lazy().reg.evaluate("y", "p", **{"confidence": 0.95} | options)
-
-
-@pytest.mark.parametrize("clusters", [None, 40])
-def test_equally_good_models_are_told_apart_one_time_in_twenty(clusters):
-    frame = trials(1500, 200, clusters=clusters)
-    table = frame.reg.compare("y", "p", baseline="rival", by="trial", cluster="cluster")
-    assert 0.03 <= (table["p_value"] < 0.05).mean() <= 0.07
-    assert ((table["p_value"] < 0.05) == (table["lower"] * table["upper"] > 0)).all()
-    assert set(table["verdict"]) == {"cannot tell"}
-
-
-def test_compare_agrees_with_a_paired_t_test_and_holm():
-    frame = trials(3, 4000).with_columns(
-        p=pl.col("y") + (pl.col("p") - pl.col("y")) * (0.9 + 0.09 * pl.col("trial")),
-        rival=pl.when(pl.col("w") > 0.5).then("rival"),
-    )
-    with pytest.warns(
-        rm.RegmetricsWarning, match=f"{frame['rival'].null_count():,} of 12,000 rows"
-    ):
-        table = frame.reg.compare("y", "p", baseline="rival", by="trial", metric="mae")
-    for row, part in zip(
-        table.iter_rows(named=True), frame.drop_nulls().partition_by("trial"), strict=True
-    ):
-        own, other = ((part[name] - part["y"]).abs() for name in ("p", "rival"))
-        test = stats.ttest_rel(own, other)
-        assert (row["n"], row["value"]) == pytest.approx((len(part), own.mean()))
-        assert row["baseline_value"] == pytest.approx(other.mean())
-        assert row["difference"] == pytest.approx(own.mean() - other.mean())
-        assert (row["lower"], row["upper"]) == pytest.approx(test.confidence_interval(), abs=0.0002)
-    assert table["verdict"].to_list() == ["model is better", "cannot tell", "baseline is better"]
-    a, b, c = table["p_value"].sort()
-    holm = [3 * a, max(3 * a, 2 * b), max(3 * a, 2 * b, c)]
-    assert table["p_adjusted"].sort().to_list() == pytest.approx(holm)
-
-
-@pytest.mark.parametrize(
-    ("metric", "shifts", "verdict"),
-    [
-        ("r2", (0, 1), "model is better"),
-        ("median_ae", (1, 0), "baseline is better"),
-        ("bias", (0.5, -1), "model is better"),
-        ("bias", (-1, -0.5), "baseline is better"),
-        ("bias", (1, -1), "they differ"),
-        ("max_error", (0, 9), "cannot tell"),
-        (rm.skill.with_options(baseline="w"), (0, 1), "model is better"),
-    ],
-)
-def test_the_verdict_follows_the_direction_of_the_metric(metric, shifts, verdict):
-    frame = trials(1, 1000).with_columns(pl.col("p") + shifts[0], pl.col("rival") + shifts[1])
-    table = quietly(frame.reg.compare, "y", "p", baseline="rival", metric=metric)
-    assert table["verdict"].item() == verdict
-
-
-def test_compare_claims_nothing_from_rounding_or_a_short_run_of_luck():
-    frame = trials(15, 500).with_columns(rival=2.1 * pl.col("p") + 1)
-    table = frame.reg.compare("y", "p", baseline="rival", by="trial", metric="pearson")
-    assert set(table["p_value"]) == {1}
-    with pytest.warns(rm.RegmetricsWarning, match="every actual is 0"):
-        no_events = pl.DataFrame({"y": [0] * 12}).reg.compare("y", 0.2, baseline=0)
-    assert no_events["p_value", "verdict"].row(0) == (None, "cannot tell")
-
-
-def test_compare_with_nothing_to_tell():
-    frame = sample().with_columns(p_same="p", p_none=None, p_nan=math.nan)
-    with pytest.warns(RuntimeWarning) as caught:
-        table = frame.lazy().reg.compare("y", cs.starts_with("p"), baseline="p")
-    of_nan, of_missing = (str(warning.message) for warning in caught)
-    assert "fill_nan" in of_nan
-    assert "60 of 60 rows with an actual are left out of the comparison for 'p_none'" in of_missing
-    assert table["model", "n", "p_value", "p_adjusted"].rows() == [
-        ("p_same", 60, 1.0, 1.0),
-        ("p_none", 0, None, None),
-        ("p_nan", 60, None, None),
-    ]
-    assert set(table["verdict"]) == {"cannot tell"}
-    assert frame.clear().reg.compare("y", "p", baseline="base", by="g").is_empty()
-
-
-def test_diebold_mariano_reproduces_published_results():
-    frame = published("diebold_mariano", "wwwusage_fitted.csv").sample(
-        fraction=1, shuffle=True, seed=0
-    )
-    figures = published("diebold_mariano", "expected.csv").filter(varestimator="acf")
-    assert figures.height
-    for name, horizon, power, _, statistic, p_value in figures.rows():
-        metric = {1: "mae", 2: "mse"}[power]
-        table = frame.reg.diebold_mariano(
-            "y", "ets", baseline="arima", order_by="t", horizon=horizon, by="sample", metric=metric
-        )
-        result = table.filter(sample=name)["statistic", "p_value"].row(0)
-        assert result == pytest.approx((statistic, p_value), rel=1e-6)
-
-
-@pytest.mark.filterwarnings("ignore:.*(left out of the comparison|could not be judged)")
-def test_diebold_mariano_one_step_ahead_is_a_paired_t_test():
-    frame = sample().with_columns(pl.when(pl.col("t") % 7 > 0).then("base"))
-
-    def test(rows, **options):
-        return rows.reg.diebold_mariano("y", "p", baseline="base", order_by="t", **options).row(0)
-
-    both = frame.drop_nulls()
-    expected = stats.ttest_rel(*((both[name] - both["y"]) ** 2 for name in ("p", "base")))
-    for options in ({}, {"metric": "rmse"}, {"weights": 3}):
-        assert test(frame, **options) == pytest.approx((len(both), *expected))
-    assert test(pl.concat([frame, frame]))[1:] == pytest.approx(tuple(expected))
-    weighted = both.with_columns(w=1 + pl.col("g"))
-    repeated = weighted[[i for i, times in enumerate(weighted["w"]) for _ in range(times)]]
-    assert test(weighted, weights="w", horizon=3)[1:] == pytest.approx(
-        test(repeated, horizon=3)[1:]
-    )
-    assert test(frame, metric=rm.within.with_options(tolerance=2))[1] < 0
-    assert test(frame.with_columns(base="p")) == (60, None, None)
-    assert test(frame, horizon=60)[1:] == (None, None)
-    with pytest.warns(RuntimeWarning, match="audit"):
-        assert math.isnan(test(frame.with_columns(p=math.nan))[1])
-    with pytest.raises(ValueError, match="r2 is not an average"):
-        test(frame, metric="r2")
-    with pytest.raises(TypeError, match="`order_by` is text"):
-        test(frame.cast({"t": pl.String}))
-    with pytest.raises(ValueError, match="`order_by` has nulls"):
-        test(frame.with_columns(pl.col("t").shift()))
-
-
-@weighted_or_not
-@pytest.mark.filterwarnings("ignore:.*(left out of the comparison|could not be judged)")
-def test_a_zero_scale_leaves_diebold_mariano_null_unless_the_data_is_bad(weights):
-    frame = pl.DataFrame(
-        {"t": range(6), "y": 0.0, "p": [1.0, 0, 1, 0, 1, 1], "base": [2, 3, 1] * 2, "w": [1, 2] * 3}
-    ).with_columns(scale=pl.col("t").sign())
-    mase = rm.mase.with_options(scale="scale")
-
-    def test(rows, metric=mase):
-        options = {"baseline": "base", "order_by": "t", "weights": weights, "metric": metric}
-        return rows.reg.diebold_mariano("y", "p", **options).row(0)
-
-    assert test(frame) == (6, None, None)
-    left_out = frame.with_columns(pl.when(pl.col("t") > 0).then("base"))
-    assert test(left_out) == pytest.approx(test(frame[1:], "mae"))
-    if weights is None:  # the other rows have y = 0 and a scale of 1, so each loss is its forecast
-        expected = stats.ttest_rel(frame["p"][1:], frame["base"][1:])
-        assert test(left_out) == pytest.approx((5, *expected))
-    for t in (0, 1):
-        bad = frame.with_columns(p=pl.when(t=t).then(math.nan).otherwise("p"))
-        with pytest.warns(RuntimeWarning, match="audit"):
-            assert math.isnan(test(bad)[1])

@@ -164,7 +164,7 @@ def test_a_segment_fails_a_limit_only_if_it_is_shown_to():
     frame = FRAME.with_columns(a=pl.col("y") + ERROR * pl.when(segment=3).then(1.2).otherwise(0.99))
     table = frame.reg.check("y", "a", limits={"mae": 0.81}, by="segment").table
     assert table.filter(status="fail", level=1)["segment"].to_list() == [3]
-    assert table.filter(pl.col("value") > 0.81, status="pass").height
+    assert set(table.filter(pl.col("value") > 0.81)["status"]) == {"fail", "not tested"}
 
 
 def test_the_message_names_the_rule_the_segment_the_threshold_and_what_was_not_tested():
@@ -200,6 +200,9 @@ def test_the_dict_is_strict_json():
         ({"baseline": None}, "pass `baseline`"),
         ({"max_missing": 5}, "`max_missing` must be"),
         ({"limits": {"mae": math.nan}}, "`limits` must be"),
+        ({"limits": {"mae": (2, 1)}}, "`limits` must be"),
+        ({"max_ratio": 0.5}, "`max_ratio` must be"),
+        ({"min_labelled": 50}, "`min_labelled` must be"),
         ({"limits": {rm.coverage.with_options(lower="a", upper="b"): 0.9}}, "which way is worse"),
     ],
 )
@@ -214,3 +217,18 @@ def test_units_without_a_scale_are_counted_and_must_be_few(first_scaled, passed)
     check = FRAME.reg.check("y", "a", per="segment", limits={mase: 1})
     assert check.passed == passed
     assert f"{2000 * first_scaled:,} more lack a scale" in check.table["reason"][0]
+
+
+def of_errors(new, old, **columns):
+    """Ready-made errors: the actual is 0."""
+    return pl.DataFrame({"y": 0.0, "a": new, "b": old, **columns}, strict=False)
+
+
+def statuses(check, rule="baseline"):
+    return check.table.filter(rule=rule, level=1)["status"].to_list()
+
+
+def week(worse_by):
+    """Segment 0 has 3,000 rows a day and is better. Segment 1 has 30, and is worse by so much."""
+    day, is_small = np.arange(7).repeat(3030), np.tile(np.arange(3030) >= 3000, 7)
+    return of_errors(np.where(is_small, 12 + np.array(worse_by)[day], 11), 12, day=day, g=is_small)

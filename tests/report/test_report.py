@@ -55,7 +55,7 @@ def test_the_best_model_leads_whichever_way_is_better(metric):
     assert (
         frame.reg.report("y", ["a", "b"], metrics=metric, resamples=100)
         .findings["text"][0]
-        .startswith("“b” is the best")
+        .startswith("“b” is the least biased" if metric == "bias" else "“b” is the best")
     )
 
 
@@ -170,19 +170,18 @@ def test_with_nothing_wrong_no_kind_is_flagged_twice_in_four_reports(kind, uneve
     assert flagged.is_unique().all()
 
 
-@pytest.mark.parametrize(
-    ("factor", "words"),
-    [(2, "clearly worse"), (0.5, "clearly better"), (1, "chance could explain")],
-)
-def test_the_latest_period_against_the_one_before(factor, words):
-    week = pl.int_range(pl.len()) % 3
-    frame = equal_models("normal", 2, 1500).with_columns(
-        week=week, a=pl.col("y") + ERROR * pl.when(week == 2, segment=1).then(factor).otherwise(1)
-    )
-    report = frame.reg.report("y", "a", by="segment", index="week", every=1)
-    text = said(report, "trend", flagged=factor == 2)
-    assert words in text
-    assert ("errors changing within each segment, and “1” adds the most" in text) == (factor != 1)
+WEEK = pl.int_range(pl.len()) % 15
+
+
+def weekly(factor):
+    frame = equal_models("normal", 3, 4500).with_columns(week=WEEK)
+    return frame.with_columns(a=pl.col("y") + ERROR * pl.when(segment=1).then(factor).otherwise(1))
+
+
+def challenger(overall, in_one):
+    frame = equal_models("normal", 12, 400)
+    factor = pl.when(segment=3).then(in_one).otherwise(overall)
+    return frame.with_columns(a=pl.col("y") + ERROR * factor)
 
 
 def test_many_models_get_a_leaderboard():
@@ -224,6 +223,14 @@ ZEROS = sample(2000).with_columns(y=pl.col("y") * (pl.col("q") > 0.7))
         (sample(200), {"metrics": "max_error"}, "rests on the most extreme row"),
         (sample(200), {"cluster": "h"}, "too few rows, or groups of rows"),
         (sample(200).with_columns(p=1), {"metrics": "gini", "resamples": 50}, "does not vary"),
+        (sample(200).with_columns(pl.col("g").replace(0, None)), {}, "g is missing in"),
+        (
+            sample(600).with_columns(
+                g=pl.col("h").replace("a", ""), p=pl.col("p") + 9 * (pl.col("h") == "a")
+            ),
+            {},
+            "“(blank)”",
+        ),
         (ZEROS, {}, "MAE favours a model that predicts 0"),
         (
             sample(2000).with_columns(easy=pl.when(pl.col("y") < 4).then("base")),

@@ -15,6 +15,7 @@ from support import (
     assert_tables_match,
     every_merging_metric,
     frames,
+    quietly,
     same,
     sample,
     weighted_or_not,
@@ -43,7 +44,7 @@ def test_any_order_and_grouping_gives_the_value_of_the_rows(variants, frame, wei
     ]
     cut = data.draw(st.integers(1, 3))
     merged = parts[0].merge(*parts[1:cut]).merge(parts[cut].merge(*parts[cut + 1 :]))
-    table = merged.evaluate(by=[])
+    table = quietly(merged.evaluate, by=[])
     for name, variant in merging.items():
         expected = frame.select(variant.expr(weights)).item()
         assert agrees(variant, frame, table[name].item(), expected, 1e-9), name
@@ -153,9 +154,9 @@ def test_damaged_foreign_and_newer_files_are_refused(tmp_path):
     table.write_parquet(path)
     with pytest.raises(ValueError, match="not a summary"):
         rm.read_summary(path)
-    newer = json.loads(metadata["polars_regmetrics"]) | {"format": 2}
+    newer = json.loads(metadata["polars_regmetrics"]) | {"format": 3}
     table.write_parquet(path, metadata={"polars_regmetrics": json.dumps(newer)})
-    with pytest.raises(ValueError, match="format 2, newer"):
+    with pytest.raises(ValueError, match="format 3, newer"):
         rm.read_summary(path)
     with pytest.raises(FileNotFoundError, match="no file matches"):
         rm.read_summary(tmp_path / "*.pq")

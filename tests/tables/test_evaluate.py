@@ -1,4 +1,4 @@
-"""`evaluate` and `audit`."""
+"""`evaluate`."""
 
 import math
 
@@ -6,6 +6,7 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 from support import (
+    HOLES,
     VARIANTS,
     assert_tables_match,
     every_metric,
@@ -16,16 +17,6 @@ from support import (
 )
 
 import polars_regmetrics as rm
-
-HOLES = pl.DataFrame(
-    {
-        "g": ["b", "a", None, "a", "b", "a"],
-        "y": [1, 2, 3, 4, None, 6],
-        "new": [2, 2, 5, 4, 1, 9],
-        "old": [3, None, 3, 0, 1, None],
-        "w": [1, 1, 1, None, 1, 0],
-    }
-)
 
 
 @every_metric
@@ -142,7 +133,7 @@ def test_no_rows(options):
         ({"predicted": cs.starts_with("x")}, ValueError, "matches no column"),
         ({"predicted": ["new", pl.col("new") + 1]}, ValueError, "same name"),
         ({"predicted": "g"}, TypeError, "'g' has type String"),
-        ({"actual": ["y", "w"]}, ValueError, "`actual` must be one column"),
+        ({"actual": "^nothing$"}, ValueError, "`actual` must be one column"),
         ({"cluster": "g"}, ValueError, "confidence"),
         ({"frame": {"y": [1]}}, TypeError, "Polars DataFrame"),
     ],

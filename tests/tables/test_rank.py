@@ -1,4 +1,4 @@
-"""Scores per series, scales, distributions and the leaderboard."""
+"""The leaderboard."""
 
 import math
 
@@ -6,88 +6,18 @@ import numpy as np
 import polars as pl
 import pytest
 from arch.bootstrap import MCS
-from scipy import stats
 from simulated import equal_models
 from support import quietly, sample
 
 import polars_regmetrics as rm
 
-SERIES = pl.DataFrame(
-    {
-        "id": ["a", "a", "a", "b"],
-        "h": [1, 2, 2, 1],
-        "y": 0,
-        "p": [1, 1, 4, 10],
-        "value": [3, 3, 3, 1],
-    }
-)
 
-
-def test_per_averages_the_units_scores():
-    table = SERIES.reg.evaluate("y", "p", per="id", metrics=["mae", "rmse", "median_ae"])
-    assert table.row(0, named=True) == pytest.approx(
-        {
-            "units": 2,
-            "n": 4,
-            "n_missing": 0,
-            "mae": 6,
-            "rmse": (math.sqrt(6) + 10) / 2,
-            "median_ae": 5.5,
-        }
-    )
-    assert (
-        SERIES.reg.evaluate("y", "p", per="id", per_weights="value", metrics="mae")["mae"].item()
-        == 4
-    )
-
-
-def test_a_total_scores_each_unit_again_on_all_its_rows():
-    query = SERIES.lazy().reg.evaluate("y", "p", by="h", per="id", metrics="mae", totals=True)
-    assert query.collect().rows() == [
-        (1, 1, 2, 2, 0, 5.5),
-        (2, 1, 1, 2, 0, 2.5),
-        (None, 0, 2, 4, 0, 6.0),
-    ]
-
-
-@pytest.mark.parametrize("lazy", [False, True])
-def test_a_unit_without_a_score_is_left_out_with_a_warning(lazy):
-    frame, mase = (
-        SERIES.with_columns(scale=pl.col("value") - 1),
-        rm.mase.with_options(scale="scale"),
-    )
-    with pytest.warns(rm.RegmetricsWarning, match="1 unit with a null mase, of 2"):
-        table = (
-            (frame.lazy() if lazy else frame)
-            .reg.evaluate("y", "p", per="id", metrics=mase)
-            .lazy()
-            .collect()
-        )
-    assert table.row(0) == (1, 3, 0, 1.0)
-    assert frame.reg.audit("y", "p", per="id", metrics=mase)["id", "cause"].rows() == [
-        ("b", "a scale is 0")
-    ]
-
-
-def test_a_nan_spoils_the_average():
-    frame = SERIES.with_columns(p=pl.when(id="b").then(math.nan).otherwise("p"))
-    with pytest.warns(rm.RegmetricsWarning, match="came out NaN"):
-        assert math.isnan(frame.reg.evaluate("y", "p", per="id", metrics="mae")["mae"].item())
-
-
-@pytest.mark.parametrize("options", [{"per_weights": "h"}, {"cluster": "h", "confidence": 0.9}])
-def test_a_weight_or_cluster_that_varies_in_a_unit_is_refused(options):
-    with pytest.raises(ValueError, match="'h' must be the same in all the rows of a unit"):
-        SERIES.reg.evaluate("y", "p", per="id", **options)
-
-
-def test_units_are_the_draws_of_a_test():
-    frame = equal_models("normal", 30, 40, clustered=True).with_columns(a=pl.col("a") + 50)
-    scores = frame.group_by("segment").agg(((pl.col("a", "b") - pl.col("y")) ** 2).mean().sqrt())
-    expected = stats.ttest_rel(scores["a"], scores["b"])
-    row = frame.reg.compare("y", "a", baseline="b", per="segment").row(0, named=True)
-    assert (row["units"], row["n"]) == (30, 1200)
-    assert (row["lower"], row["upper"]) == pytest.approx(expected.confidence_interval())
+@pytest.mark.parametrize("per", [None, "unit"])
+def test_rows_without_an_event_rank_no_model(per):
+    frame = pl.DataFrame({"unit": np.arange(100) // 5, "y": 0, "a": 0.0, "b": 0.03})
+    with pytest.warns(rm.RegmetricsWarning, match="every actual is 0"):
+        assert frame.reg.rank("y", ["a", "b"], per=per)["in_best_set"].all()
+    assert "Every actual is 0." in str(frame.reg.check("y", "a", baseline="b", per=per))
 
 
 def contest(seed, factors, n=400):
@@ -177,3 +107,11 @@ def test_a_broken_model_comes_last_and_is_not_in_the_set():
 def test_too_few_units_to_tell_models_apart_is_said():
     with pytest.warns(rm.RegmetricsWarning, match="too few"):
         assert sample().reg.rank("y", ["p", "base"], per="h")["in_best_set"].all()
+
+
+def skipping(n=600):
+    """`easy` has the same errors as `base`, but predicts only the rows where they are small."""
+    y = pl.col("y")
+    return sample(n).with_columns(
+        easy=pl.when(y < 8).then("base"), p=pl.when(y > 5).then("p"), day=pl.col("t") // 20
+    )

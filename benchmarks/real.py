@@ -1,0 +1,196 @@
+"""Simulations on real predictions, for `conclusions.py`.
+
+They read `predictions/` in the folder that `REGMETRICS_REFERENCE_DATA` names. Each file is a
+population to draw from, so the truth is the whole file's value. `gbm` and `gbm2` are one model
+trained with two seeds, and `small` is a weaker one.
+"""
+
+import datetime as dt
+import os
+from collections import defaultdict
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+DATA_SETS = ("flights", "diamonds", "medical")
+# The carrier, the factor on its errors, and on how many days of the week.
+PLANTED = {
+    "as it is": ("WN", 1, 7),
+    "1.35× for WN": ("WN", 1.35, 7),
+    "4× for AS": ("AS", 4, 7),
+    "7.6× for HA": ("HA", 7.6, 7),
+    "10× for FL on two days": ("FL", 10, 2),
+    "30× for FL on one day": ("FL", 30, 1),
+}
+
+
+def population(name):
+    return pl.read_parquet(
+        Path(os.environ["REGMETRICS_REFERENCE_DATA"], "predictions", f"{name}.parquet")
+    )
+
+
+def scaled(model, factor):
+    """The model with its errors multiplied."""
+    return pl.col("y") + (pl.col(model) - pl.col("y")) * factor
+
+
+def samples(frame, runs, segments, rows, seed=0):
+    n = runs * segments * rows
+    drawn = frame[np.random.default_rng(seed).integers(frame.height, size=n)]
+    return drawn.with_columns(
+        run=np.arange(n) // (segments * rows), segment=np.arange(n) // rows % segments
+    )
+
+
+def with_equal_rivals(frame, metric):
+    """`retrained` and `other` have their errors scaled to the very score of `gbm`."""
+    scores = dict(
+        frame.reg.evaluate("y", ["gbm", "gbm2", "small"], metrics=metric)["model", metric].rows()
+    )
+    return frame.with_columns(
+        retrained=scaled("gbm2", scores["gbm"] / scores["gbm2"]),
+        other=scaled("small", scores["gbm"] / scores["small"]),
+    )
+
+
+def flight_weeks():
+    day = (pl.col("day") - dt.date(2013, 1, 1)).dt.total_days()
+    flights = population("flights").with_columns(week=day // 7, weekday=day % 7)
+    return flights.filter(pl.col("week") < 52).sort("week").partition_by("week")
+
+
+def carrier_fails(week, case, metric):
+    """Whether the planted carrier fails; for the model as it is, whether any carrier does."""
+    carrier, factor, days = PLANTED[case]
+    is_hit = (pl.col("segment") == carrier) & (pl.col("weekday") < days)
+    frame = week.with_columns(new=scaled("gbm2", pl.when(is_hit).then(factor).otherwise(1)))
+    rules = {"baseline": "gbm", "metric": metric, "margin": 0.02, "cluster": "day"}
+    failed = frame.reg.check("y", "new", by="segment", **rules).table.filter(status="fail")
+    return bool(failed.filter(level=1).height) if factor == 1 else carrier in failed["segment"]
+
+
+def weeks():
+    frames = flight_weeks()
+    for metric in ("mae", "rmse"):
+        for case in PLANTED:
+            caught = sum(carrier_fails(week, case, metric) for week in frames)
+            print(f"weeks of 52 in which a carrier fails, {metric}, {case}: {caught}", flush=True)
+        rules = {"baseline": "gbm", "metric": metric, "margin": 0.02, "cluster": "day"}
+        for model in ("gbm2", "small"):
+            passed = sum(week.reg.check("y", model, **rules).passed for week in frames)
+            print(
+                f"weeks of 52 in which {model} passes on all rows, {metric}: {passed}", flush=True
+            )
+
+
+def real_verdicts(runs=2000):
+    for name, metric in product(DATA_SETS, ("mae", "rmse")):
+        frame, rates = with_equal_rivals(population(name), metric), {}
+        for rows in (30, 200, 1000):
+            table = samples(frame, runs, 1, rows).reg.compare(
+                "y", ["retrained", "other"], baseline="gbm", by="run", metric=metric
+            )
+            wrong = table.group_by("model", maintain_order=True).agg(
+                (pl.col("p_value") < 0.05).mean()
+            )
+            rates[rows] = {model: round(100 * rate, 1) for model, rate in wrong.rows()}
+        print("false verdicts", name, metric, rates, flush=True)
+
+
+def real_coverage(runs=2000):
+    for name, rows in product(DATA_SETS, (30, 200, 1000)):
+        frame = population(name)
+        truth = frame.reg.evaluate("y", "gbm").drop("n", "n_missing").row(0, named=True)
+        table = samples(frame, runs, 1, rows).reg.evaluate("y", "gbm", by="run", confidence=0.95)
+        held = {
+            metric: (
+                100
+                * pl.lit(true)
+                .is_between(f"{metric}_lower", f"{metric}_upper")
+                .fill_null(False)
+                .mean()
+            ).round(1)
+            for metric, true in truth.items()
+        }
+        print("coverage", name, rows, table.select(**held).row(0, named=True), flush=True)
+
+
+def real_blocks(runs=100):
+    """How often one of 20 segments fails, though the model is as good as the baseline."""
+    for name, metric, rows in product(DATA_SETS, ("mae", "rmse"), (30, 200)):
+        frame, rules = (
+            with_equal_rivals(population(name), metric),
+            {"baseline": "gbm", "margin": 0.02},
+        )
+        tables = (
+            run.reg.check("y", ["retrained", "other"], by="segment", metric=metric, **rules).table
+            for run in samples(frame, runs, 20, rows).partition_by("run")
+        )
+        blocked = pl.concat(
+            t.filter(level=1, status="fail").select("model").unique() for t in tables
+        )
+        print(
+            f"blocked of {runs}",
+            name,
+            metric,
+            rows,
+            dict(blocked["model"].value_counts().rows()),
+            flush=True,
+        )
+
+
+def dealt(flights, seed):
+    """The days in random order, as `t`, so that no period differs from another but by chance."""
+    day = (pl.col("day") - dt.date(2013, 1, 1)).dt.total_days()
+    order = np.random.default_rng(seed).permutation(365)
+    return flights.with_columns(t=pl.lit(pl.Series(order)).gather(day)).filter(pl.col("t") < 364)
+
+
+def three_sigma(summary, every, end):
+    """The usual rule: an alert beyond the reference's mean plus three standard deviations."""
+    tables = (summary.rolling(index="t", every=every, period=every, by=by) for by in (None, []))
+    table, value = pl.concat(tables, how="diagonal"), pl.nth(-1)
+    usual = value.filter(pl.col("t") < end)
+    is_alert = value > (usual.mean() + 3 * usual.std()).over("segment")
+    return table.select("segment", "t", is_alert=is_alert).filter(pl.col("t") >= end)
+
+
+def monitoring(runs=40, end=91):
+    """The first 13 weeks are the reference. The errors of WN grow from the middle of the year."""
+    flights, start = population("flights"), 182
+    is_hit = (pl.col("segment") == "WN") & (pl.col("t") >= start)
+    for metric, every in product(("mae", "rmse"), (1, 7)):
+        rates = defaultdict(list)
+        for seed, factor in product(range(runs), (1, 3, 1.5)):
+            model = scaled("gbm", pl.when(is_hit).then(factor).otherwise(1))
+            summary = dealt(flights, seed).reg.summarize(
+                "y", model, by=["segment", "t"], metrics=metric
+            )
+            ours = summary.monitor(index="t", every=every, reference=(0, end), metric=metric)
+            rules = {
+                "monitor": ours.with_columns(is_alert=pl.col("status") == "alert"),
+                "3 sd": three_sigma(summary, every, end),
+            }
+            for rule, table in rules.items():
+                if factor > 1:
+                    table = table.filter(pl.col("t") >= start + 3 * every, segment="WN")
+                by_period = table.group_by("t").agg(pl.col("is_alert").any())
+                rates[factor, rule].append(by_period["is_alert"].mean())
+        shares = {key: f"{np.mean(found):.1%}" for key, found in rates.items()}
+        print(f"periods of {every} days with an alert, {metric}, by factor:", shares, flush=True)
+
+
+def true_year():
+    reference = dt.date(2013, 1, 7), dt.date(2013, 4, 8)
+    for every in ("1w", "1d"):
+        table = population("flights").reg.monitor(
+            "y", "gbm", index="day", every=every, reference=reference, by="segment", metric="mae"
+        )
+        alerts = (
+            table.filter(status="alert").group_by("day").agg(pl.col("segment").fill_null("all"))
+        )
+        print(f"{alerts.height} of {table['day'].n_unique()} periods of {every} have an alert")
+        print(*(f"{day} {' '.join(names)}" for day, names in alerts.sort("day").rows()), sep="\n")

@@ -1,0 +1,119 @@
+"""Arguments evaluated on a frame, and gathered as the columns of a request."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from .._core.compat import formula_of
+from .._core.inputs import Column, Shape, as_expr, as_floats, is_number, listed
+from .layout import EACH_TARGET, TARGET
+from .request import Source, unpivoted
+
+_TARGET = ":target"
+
+
+class Found(NamedTuple):
+    """A column that an argument came to."""
+
+    source: Source
+    column: pl.Expr
+
+
+class Reader:
+    """Evaluates arguments on a frame, and gathers the columns of a request."""
+
+    def __init__(self, frame: pl.LazyFrame) -> None:
+        self.frame, self.schema = frame, frame.collect_schema()
+        self.computed: list[pl.Expr] = []
+        self.columns: dict[str, pl.Expr] = {}
+        self.sources: dict[str, Source] = {}
+        self.targets: tuple[str, ...] = ()
+        self._by_target: dict[str, list[pl.Expr]] = {}
+
+    def find(self, role: str, value: Column) -> list[Found]:
+        return [found for item in listed(value) for found in self._expand(role, item)]
+
+    def keys(self, role: str, value: Column) -> list[Found]:
+        """As `find`, but with several targets their key can be named too."""
+        target = Found(Source(TARGET, pl.String(), TARGET), pl.col(_TARGET))
+        return [
+            found
+            for item in listed(value)
+            for found in (
+                [target] if self.targets and is_target(item) else self._expand(role, item)
+            )
+        ]
+
+    def one(self, role: str, value: Column) -> Found:
+        found = self.find(role, [value] if value is None else value)
+        if len(found) != 1:
+            raise ValueError(f"`{role}` must be one column, but it matches {list(names_of(found))}")
+        return found[0]
+
+    def keep(self, name: str, found: Found, shape: Shape | None = None) -> str:
+        """Put a column in the request; given a shape, as floats."""
+        (label, dtype, _), column = found
+        self.columns[name] = column if shape is None else as_floats(column, dtype, label, shape)
+        self.sources[name] = found.source
+        return name
+
+    def rows(self) -> pl.LazyFrame:
+        rows = self.frame.with_columns(self.computed)
+        if self.targets:
+            read = {name for column in self.columns.values() for name in column.meta.root_names()}
+            shared = sorted(read - self._by_target.keys())
+            each = [
+                {name: columns[i] for name, columns in self._by_target.items()}
+                for i in range(len(self.targets))
+            ]
+            rows = unpivoted(rows, shared, each)
+        return rows.select(**self.columns)
+
+    def stack_targets(self, actuals: Sequence[Found]) -> Found:
+        """From now on the rows come once for each target. Gives the actual of those."""
+        self.targets = names_of(actuals)
+        if len(set(self.targets)) < len(actuals):
+            raise ValueError(f"two targets have the same name in {list(self.targets)}")
+        self._by_target[_TARGET] = [pl.lit(name) for name in self.targets]
+        return self._stacked(EACH_TARGET, actuals)
+
+    def _stacked(self, name: str, found: Sequence[Found]) -> Found:
+        shape: Shape = "samples" if found[0].source.dtype.is_nested() else "number"
+        private = f"{_TARGET} {name}"
+        self._by_target[private] = [as_floats(c, s.dtype, s.name, shape) for s, c in found]
+        dtype = pl.List(pl.Float64) if shape == "samples" else pl.Float64()
+        return Found(Source(name, dtype, name), pl.col(private))
+
+    def _expand(self, role: str, item: Column) -> list[Found]:
+        if self.targets and isinstance(item, str) and EACH_TARGET in item:
+            own = [self.one(role, item.replace(EACH_TARGET, name)) for name in self.targets]
+            return [self._stacked(item, own)]
+        if isinstance(item, str) and item in self.schema and not item.startswith("^"):
+            # Quick, for many models.
+            return [Found(Source(item, self.schema[item], item), pl.col(item))]
+        prefix = f":argument {len(self.computed)}:"
+        self.computed.append(as_expr(item, role).name.prefix(prefix))
+        schema = self.frame.select(self.computed[-1]).collect_schema()
+        names = {private: private.removeprefix(prefix) for private in schema}
+        return [
+            Found(Source(name, schema[private], _formula(item) or name), pl.col(private))
+            for private, name in names.items()
+        ]
+
+
+def _formula(item: Column) -> str | None:
+    """A computed column in words. Polars names it after its first input, which would mislead."""
+    if is_number(item):
+        return str(item)
+    if not isinstance(item, pl.Expr) or item.meta.has_multiple_outputs() or item.meta.is_column():
+        return None
+    return formula_of(item)
+
+
+def is_target(item: Column) -> bool:
+    return isinstance(item, str) and item == TARGET
+
+
+def names_of(found: Sequence[Found]) -> tuple[str, ...]:
+    return tuple(source.name for source, _ in found)

@@ -1,0 +1,206 @@
+"""A request's scores by segment, and the estimate of any formula of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from .._engine import scan
+from .._engine.confidence import Confidence
+from .._engine.layout import MODEL
+from .._engine.plan import ACTUAL, EVENTS, Score, events
+from .._engine.request import Request
+from .._engine.results import collect
+from . import bootstrap
+from .estimate import (
+    EXTREME,
+    FEW,
+    NO_ROWS,
+    NO_VALUE,
+    UNSTABLE,
+    Array,
+    Estimate,
+    from_power_sums,
+    symmetric,
+)
+from .influence import ID, Influences, Linear, jackknifed, power_sums, summed
+from .pooling import Pool
+from .slopes import floats, rests_on_extreme, sizes, slopes
+from .units import Units
+
+# An interval, or a bootstrap, of fewer single rows than this does not hold its level.
+MIN_ROWS = 10
+
+
+class Estimator:
+    """`table` has a row for each segment and model, in order, and so has every `Estimate`.
+
+    A quantity is an expression over the scores' names and their `loss` columns.
+    """
+
+    def __init__(self, request: Request, keys: Sequence[str], confidence: Confidence) -> None:
+        if not request.is_smooth:  # medians and ranks need all the rows at once
+            request = request.in_memory()
+        self.request, self.keys, self.confidence = request, keys, confidence
+        self.scores = {score.name: score for score in request.scores}
+        plan, order = request.plan(sized=True), [*keys, MODEL]
+        if ACTUAL in request.rows.collect_schema() and not request.is_summary:
+            plan = replace(
+                plan, scores=[*plan.scores, events(request.weights, request.counts["n"])]
+            )
+        self.plan, self._units = plan, Units(request, keys, plan)
+        self.partials = self._units.partials
+        self.table = self.partials.with_columns(self.plan.expressions())
+        if others := tuple(score for score in request.scores if not score.merges):
+            exact = scan.values(replace(request, scores=others), keys).sort(order)
+            self.table = self.table.hstack(exact.select(score.name for score in others))
+        # Segments inform each other within a model, and within a target.
+        alike = [*(key for key in request.layout.whole if key in keys), MODEL]
+        family = self.table.with_row_index(ID).select(pl.first(ID).over(alike).cast(pl.Int64))[ID]
+        rows = floats(self.table["n"])
+        counted = floats(self.table[EVENTS].fill_null(0)) if EVENTS in self.table.columns else rows
+        self.pool = Pool(family.to_numpy(), rows, counted)
+        # The bounds of the bootstrap's percentiles, for quantities that were resampled.
+        self.percentiles: dict[str, tuple[Array, Array]] = {}
+
+    @property
+    def units_are_rows(self) -> bool:
+        return not (self.request.carried.get("cluster") or self.request.carried.get("per"))
+
+    def needing_rows(self, estimate: Estimate) -> Estimate:
+        """For an interval or a bootstrap, which need more single rows than a test."""
+        return estimate.unless((self.units_are_rows & (estimate.units < MIN_ROWS), FEW))
+
+    @cached_property
+    def inflation(self) -> Array | None:
+        """Folds share training rows, which multiplies the variance (Nadeau and Bengio 2003)."""
+        if not (folds := self.request.carried.get("folds")):
+            return None
+        count, test_share = self.pool.rows, self.request.test_share
+        if test_share is None:  # that of k-fold
+            repeat = pl.struct(folds[:-1] or pl.lit(0)).filter(self.request.population.counted)
+            found = collect(
+                self.request.aggregate(self.keys, [repeat.n_unique().alias(":repeats")])
+            )
+            order = [*self.keys, MODEL]
+            found = self.table.join(found, order, "left", nulls_equal=True, maintain_order="left")
+            test_share = floats(found[":repeats"] / found["n"])
+        with np.errstate(all="ignore"):
+            return np.asarray(1 + count * test_share / (1 - test_share))
+
+    def loss_column(self, name: str) -> str | None:
+        """The column of the mean loss that a score follows, if it follows one."""
+        score = self.scores[name]
+        follows = score.is_smooth and score.metric.row_loss is not None
+        return self.plan.states[name].loss if follows else None
+
+    def loss(self, name: str) -> pl.Expr:
+        return pl.when(pl.col(name).is_not_nan()).then(pl.col(str(self.loss_column(name))))
+
+    def value(self, quantity: pl.Expr, partials: pl.DataFrame | None = None) -> Array:
+        """A quantity; or, if its scores merge, what it would be on other partial results."""
+        table = self.table
+        if partials is not None:
+            scores = {s.name: self.plan.states[s.name].value for s in self._read(quantity)}
+            table = partials.with_columns(**scores)
+        return floats(table.with_columns(quantity.alias(":value"))[":value"])
+
+    def estimates(self, quantities: Mapping[str, pl.Expr]) -> dict[str, Estimate]:
+        """Each segment's own: from one more scan for all that are smooth, or else the bootstrap."""
+        smooth = {n: q for n, q in quantities.items() if all(s.is_smooth for s in self._read(q))}
+        found = dict(self._from_influences(smooth)) if smooth else {}
+        for name in quantities.keys() - smooth.keys():
+            found[name] = self._from_resamples(name, quantities[name])
+        if self.inflation is None:
+            return found
+        return {name: estimate.as_normal(self.inflation) for name, estimate in found.items()}
+
+    def for_tests(self, quantities: Mapping[str, pl.Expr]) -> dict[str, Estimate]:
+        """The `estimates`, informed by the other segments."""
+        return {name: self.pool.for_tests(e) for name, e in self.estimates(quantities).items()}
+
+    def linear(self, quantity: pl.Expr, at: pl.DataFrame) -> tuple[Linear, Array]:
+        """A quantity near some partial results, in units of its size; and that size."""
+        read = {*quantity.meta.root_names()}
+        states = [self.plan.states[score.name] for score in self._read(quantity)]
+        read |= {column for state in states for column in state.value.meta.root_names()}
+        moments = sorted({c for s in states for c in s.columns("mean", "covariance")} & read)
+        size_of = sizes(self.plan, at, moments)
+        along = slopes(partial(self.value, quantity), at, size_of)
+        with np.errstate(all="ignore"):
+            size = sum((abs(along[c]) * size_of[c] for c in moments), np.zeros(at.height))
+            moving = (c for c in moments if np.nan_to_num(along[c]).any())
+            scaled = {c: along[c] / np.where(size > 0, size, 1) for c in moving}
+        return Linear(states[0].weight, scaled, at), size
+
+    def rests_on_extreme(self, quantity: pl.Expr) -> Array:
+        states = [self.plan.states[score.name] for score in self._read(quantity)]
+        extremes = sorted({column for state in states for column in state.columns("min", "max")})
+        has_moments = any(state.columns("mean") for state in states)
+        moves = rests_on_extreme(partial(self.value, quantity), self.partials, extremes)
+        return np.asarray(moves | (not has_moments))
+
+    def influences(self, quantities: Mapping[str, Linear]) -> Influences:
+        return Influences(self._units, quantities)
+
+    def resampled(self, quantities: Mapping[str, pl.Expr]) -> Iterator[bootstrap.Resampled]:
+        scores = {s.name: s for quantity in quantities.values() for s in self._read(quantity)}
+        is_wanted = pl.any_horizontal(quantity.is_finite() for quantity in quantities.values())
+        rows = self.rows_where(is_wanted)
+        return bootstrap.resampled(
+            self.request, rows, [*scores.values()], quantities, self.confidence
+        )
+
+    def rows_where(self, condition: pl.Expr) -> pl.LazyFrame:
+        """The stacked rows, with their `ID`, of the segments in `table` that meet a condition."""
+        groups, rows = self.request.groups(self.keys), self.request.stacked()
+        known = self.table.with_row_index(ID).filter(condition).select(ID, *groups).lazy()
+        return (
+            rows.join(known, groups, nulls_equal=True) if groups else rows.join(known, how="cross")
+        )
+
+    def _read(self, quantity: pl.Expr) -> list[Score]:
+        names = dict.fromkeys(quantity.meta.root_names())
+        return [self.scores[name] for name in names if name in self.scores]
+
+    def _from_influences(self, quantities: Mapping[str, pl.Expr]) -> Iterator[tuple[str, Estimate]]:
+        found = {
+            f":{name} influence": self.linear(q, self.partials) for name, q in quantities.items()
+        }
+        wanted: dict[str, pl.Expr] = {}
+        for column, (linear, _) in found.items():
+            wanted |= power_sums(column, jackknifed(column, linear.weight), linear.weight)
+        units = self.influences({column: linear for column, (linear, _) in found.items()})
+        sums = summed(units, self.table.height, wanted)
+        for name, (column, (linear, size)) in zip(quantities, found.items(), strict=True):
+            value = self.value(quantities[name])
+            powers = [sums[f"{column} {i}"] for i in range(1, 5)]
+            counts = (sums[f"{linear.weight} {part}"] for part in ("units", "shares"))
+            estimate = from_power_sums(value, powers, size, *counts)
+            is_extreme = self.rests_on_extreme(quantities[name]) & np.isfinite(value)
+            estimate = replace(estimate, reason=np.where(is_extreme, EXTREME, estimate.reason))
+            yield name, estimate.unless((np.isnan(estimate.standard_error), NO_VALUE))
+
+    def _from_resamples(self, name: str, quantity: pl.Expr) -> Estimate:
+        value, scores, tail = self.value(quantity), self._read(quantity), self.confidence.tail
+        units, effective, error, lower, upper = np.full((5, self.table.height), np.nan)
+        if self.request.is_summary:
+            unknown = symmetric(value, error, value, units, effective)
+            return replace(unknown, reason=np.where(np.isfinite(value), NO_ROWS, NO_VALUE))
+        for ids, *counts, values in self.resampled({name: quantity}):
+            units[ids], effective[ids] = counts
+            error[ids] = bootstrap.standard_error(values[name], effective[ids])
+            lower[ids], upper[ids] = bootstrap.percentiles(values[name], effective[ids], tail)
+            if len(scores) > 1:  # a difference, which is tested against 0
+                ties = bootstrap.error_with_ties(values[name], value[ids])
+                error[ids] = np.maximum(error[ids], ties)
+        self.percentiles[name] = lower, upper
+        size = np.sum([abs(floats(self.table[score.name])) for score in scores], axis=0)
+        # No resample reaches past the sample, and a tail quantile often lies there.
+        levels = (quantile.level for s in scores for quantile in s.metric.state.quantiles)
+        outermost = max((abs(level - 0.5) for level in levels), default=0)
+        is_beyond = (outermost > 0) & ((0.5 + outermost) ** self.pool.rows > tail)
+        estimate = self.needing_rows(symmetric(value, error, size, units, effective))
+        return estimate.unless((is_beyond, FEW), (np.isnan(error), UNSTABLE))

@@ -1,0 +1,139 @@
+"""Models in order on the rows that all of them have, with the best set and their ranks in units."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from .._core.definition import Definition
+from .._core.direct import DirectRows
+from .._core.direction import Direction
+from .._engine import scan
+from .._engine.confidence import Confidence
+from .._engine.layout import MODEL
+from .._engine.pairing import LABELLED, PRESENT, side_by_side, standing_in
+from .._engine.request import Request, own_column, stack
+from .._engine.results import collect
+from .._engine.units import count_columns, per_unit, unit_score, with_row_counts
+from .best_set import best_set, range_quantile
+from .estimator import Estimator
+from .scores import column
+
+PLACE = ":place"
+_DIGITS = 9  # scores that agree in these are tied
+_RATIOS = (0.01, 100.0)  # as in fev, so that one perfect unit does not decide the skill
+
+
+def leaderboard(request: Request, confidence: Confidence) -> pl.DataFrame:
+    """Of a wide request with one score. Each row has its `PLACE`, and any `reason` for doubt."""
+    if (metric := request.scores[0].metric).direction == Direction.NEITHER:
+        raise ValueError(f"{metric.name} cannot rank models, as neither lower nor higher is better")
+    flags = {model: own_column(PRESENT, model) for model in request.models()}
+    board = _board(request, confidence, None)
+    if request.keys and board.filter(pl.col("n") == 0, pl.col(LABELLED) > 0).height:
+        counts = scan.values(replace(request, scores=()), request.keys)
+        present = counts.group_by(request.keys).agg(
+            (pl.col("n").filter(pl.col(MODEL) == model).sum() > 0).alias(flag)
+            for model, flag in flags.items()
+        )
+        board = _board(standing_in(request, present), confidence, present)
+    return in_order(board, metric.direction.badness(pl.col("value")))
+
+
+def _board(request: Request, confidence: Confidence, present: pl.DataFrame | None) -> pl.DataFrame:
+    models, keys = request.models(), request.keys
+    flags = [own_column(PRESENT, model) for model in models]
+
+    def flagged(table: pl.LazyFrame) -> pl.LazyFrame:
+        if present is None:
+            return table.with_columns(**dict.fromkeys(flags, True))
+        table = table.drop(flags, strict=False)
+        return table.join(present.lazy(), keys, "left", nulls_equal=True, maintain_order="left")
+
+    together = side_by_side(request, "rank")
+    units = per_unit(together, keys, paired=True)
+    estimator = Estimator(units, keys, confidence)
+    table = flagged(estimator.table.lazy()).collect()
+    (members, reasons), effective_units = best_set(estimator, table[flags].to_numpy())
+    table = table.with_columns(
+        *(pl.Series(f"{name} member", members[:, i]) for i, name in enumerate(units.names)),
+        *(column(f"{name} reason", reasons[:, i]) for i, name in enumerate(units.names)),
+        column("effective_units", effective_units),
+        rivals=pl.sum_horizontal(flags) - 1.0,
+    )
+    counts = count_columns(request, "n")
+    own = {
+        model: {
+            "value": pl.when(flag).then(name),
+            "in_best_set": pl.when(flag, pl.col(name).is_not_nan()).then(f"{name} member"),
+            "reason": pl.col(f"{name} reason"),
+            "is_absent": ~pl.col(flag) & (pl.col("rivals") >= 0),
+            **{count: pl.col(count) * pl.col(flag) for count in counts},
+        }
+        for model, name, flag in zip(models, units.names, flags, strict=True)
+    }
+    rows = with_row_counts(table, together, units, keys).lazy()
+    board = stack(rows, [*keys, LABELLED, "effective_units", "rivals"], own, request.layout)
+    if units is not together:
+        ranks = _of_units(request, units.on(flagged(units.rows)))
+        board = board.join(ranks, [*keys, MODEL], "left", nulls_equal=True)
+        return _with_rank_bounds(collect(board), confidence)
+    return collect(board)
+
+
+def _of_units(request: Request, units: Request) -> pl.LazyFrame:
+    """Each model's `mean_rank` and any `skill`."""
+    metric, rows = request.scores[0].metric, DirectRows(units.population)
+    scores = {
+        model: pl.when(own_column(PRESENT, model)).then(unit_score(name))
+        for model, name in zip(request.models(), units.names, strict=True)
+    }
+    badness = pl.concat_list(metric.direction.badness(score) for score in scores.values())
+    ranked = units.on(
+        units.rows.with_columns(
+            badness.list.eval(pl.element().round_sig_figs(_DIGITS).rank()).alias(":ranks")
+        )
+    )
+    own = {
+        # Adding 0 times the score passes on a NaN, which ranks would hide.
+        model: {"mean_rank": rows.mean(pl.col(":ranks").list.get(i) + 0 * score.clip(-1, 1))}
+        for i, (model, score) in enumerate(scores.items())
+    }
+    if request.baseline is not None:
+        require_error(metric, "skill", "leave out `baseline`")
+        base = scores[request.baseline]
+        for model, score in scores.items():
+            ratio = pl.when(score - base == 0).then(1.0).otherwise(score / base)
+            own[model]["skill"] = 1 - rows.mean(ratio.clip(*_RATIOS).log()).exp()
+    flat = {(model, name): f":{name} of {model}" for model in own for name in own[model]}
+    wide = ranked.aggregate(
+        request.keys, (own[m][name].alias(alias) for (m, name), alias in flat.items())
+    )
+    return stack(
+        wide,
+        request.keys,
+        {m: {name: pl.col(flat[m, name]) for name in own[m]} for m in own},
+        request.layout,
+    )
+
+
+def _with_rank_bounds(board: pl.DataFrame, confidence: Confidence) -> pl.DataFrame:
+    """Half of Nemenyi's critical difference on each side (Demšar 2006)."""
+    mean_rank, rivals = pl.col("mean_rank"), pl.col("rivals")
+    quantiles = {n: range_quantile(confidence.level, int(n) + 1) for n in board["rivals"].unique()}
+    variance = (rivals + 1) * (rivals + 2) / 12 / pl.col("effective_units")
+    reach = rivals.replace(quantiles) / 2 * variance.sqrt()
+    return board.with_columns(
+        mean_rank_lower=mean_rank - reach,
+        mean_rank_upper=mean_rank + reach,
+        win_rate=pl.when(rivals > 0).then((rivals + 1 - mean_rank) / rivals),
+    )
+
+
+def in_order(board: pl.DataFrame, badness: pl.Expr) -> pl.DataFrame:
+    order = badness.fill_nan(None), ~pl.col("in_best_set"), pl.col(MODEL)
+    return board.sort(*order, nulls_last=True).with_row_index(PLACE)
+
+
+def require_error(metric: Definition, ratio: str, cure: str) -> None:
+    if metric.direction != Direction.LOWER or metric.range[0] < 0:
+        raise ValueError(f"`{ratio}` is a ratio of errors, which {metric.name} is not: {cure}")

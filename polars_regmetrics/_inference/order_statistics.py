@@ -1,0 +1,60 @@
+"""The interval of a quantile of independent rows, which holds whatever their distribution."""
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from .._core.reductions import Register
+from .._engine.results import collect
+from .estimate import FEW, FLAT, NO_VALUE, UNEVEN, Array, because, blank
+from .estimator import MIN_ROWS, Estimator
+from .influence import ID
+from .significance import Interval
+from .slopes import floats
+
+
+def quantile_interval(estimator: Estimator, name: str) -> Interval:
+    """The number of rows below the true quantile is binomial, so two of the sorted rows bound it.
+
+    Uneven weights count as fewer rows (Woodruff 1952).
+    """
+    ((population, term, level),) = estimator.scores[name].state(Register()).quantiles
+    value, tail = floats(estimator.table[name]), estimator.confidence.tail
+    counted = estimator.rows_where(pl.col(name).is_finite()).filter(population.counted)
+    rows = collect(counted.select(ID, x=term, weight=population.weight()).sort(ID, "x", "weight"))
+    share = pl.col("weight") / pl.sum("weight").over(ID)
+    ids, x, shares, reached = (
+        column.to_numpy()
+        for column in rows.select(ID, "x", share, reached=share.cum_sum().over(ID))
+    )
+
+    def total(values: Array | None) -> Array:
+        return np.bincount(ids, values, len(value))
+
+    count, squares = total(None), ((x <= value[ids]) - level) ** 2
+    with np.errstate(all="ignore"):
+        effective = np.fmin(
+            1 / total(shares**2), total(squares) / count / total(shares**2 * squares)
+        )
+        n = np.maximum(np.nan_to_num(effective).round(), 1)
+    ranks = _binomial_quantile(n, level, tail), n + 1 - _binomial_quantile(n, 1 - level, tail)
+    # The kth of n even rows spans the shares from (k - 1) / n to k / n.
+    places = (count.cumsum() - count + total(reached < ((k - 0.5) / n)[ids]) for k in ranks)
+    lower, upper = (np.append(x, np.nan).take(p.astype(int), mode="clip") for p in places)
+    reason = because(
+        np.full(len(value), ""),
+        (~np.isfinite(value), NO_VALUE),
+        (count < MIN_ROWS, FEW),
+        (effective < 2, UNEVEN),
+        ((ranks[0] < 1) | (ranks[1] > n), FEW),
+        (total(x != value[ids]) == 0, FLAT),
+    )
+    return Interval(blank(lower, reason), blank(upper, reason), reason)
+
+
+def _binomial_quantile(n: Array, chance: float, tail: float) -> Array:
+    """The least count whose cumulative probability is above `tail`."""
+    if chance in (0, 1):
+        return n * chance
+    found = np.floor(special.bdtrik(tail, n, chance)) + 1
+    return np.where((1 - chance) ** n > tail, 0, found)
