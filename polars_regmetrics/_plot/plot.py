@@ -12,7 +12,7 @@ from .._core.options import whole
 from .._diagnosis.calibration import calibration
 from .._diagnosis.lift import lift
 from .._diagnosis.lorenz import lorenz
-from .._diagnosis.reliability import pit_histogram
+from .._diagnosis.reliability import coverage_by_level, pit_histogram
 from .._diagnosis.segments import worst
 from .._engine.buckets import Span
 from .._engine.plan import ACTUAL
@@ -20,6 +20,7 @@ from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
+from .._production.monitor import monitor
 from .._summaries.explain_change import explain_change
 from .._tables.evaluate import evaluate
 from .._tables.rank import rank
@@ -199,6 +200,39 @@ class Plot:
         note = f"Every {every}, over " + ("all history" if period is None else f"the last {period}")
         return self._charts.over_time(table, f"{name} over time", time, name, note)
 
+    def monitor(self, actual: Column, predicted: Column, *, top: int = 6, **options: Any) -> Chart:
+        """A metric in each period after the reference, with its threshold and its alerts.
+
+        Parameters
+        ----------
+        top
+            How many lines to draw: the whole, and then the segments with the most alerts.
+        actual, predicted, **options
+            As for `monitor`.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"day": range(8), "y": 0, "pred": [5, 6, 4, 5, 6, 4, 5, 50]})
+        >>> df.reg.plot.monitor("y", "pred", index="day", every=1, reference=(0, 6))
+        alt.LayerChart(...)
+        """
+        whole(1).check("top", top)
+        metric = options.get("metric", "rmse")
+        request = self._request(actual, predicted, options.get("by"), metric)
+        table = monitor(self._frame, actual, predicted, **options)
+        name = label(resolve(metric).name)
+        time = table.columns[len(request.keys)]
+        everything = (
+            pl.format("all rows, {}", "model")
+            if request.layout.names_models
+            else pl.lit("all rows")
+        )
+        line = pl.when(level=0).then(everything).otherwise(_lines(table, request))
+        table = table.select(
+            "level", "n", "value", "threshold", "status", time=pl.nth(len(request.keys)), line=line
+        )
+        return self._charts.monitor(table, f"{name} against its reference", time, name, top)
+
     def calibration(self, actual: Column, predicted: Column, **options: Any) -> Chart:
         """Mean actual against mean prediction with intervals; or, by a `feature`, their gap.
 
@@ -337,6 +371,24 @@ class Plot:
         return self._charts.pit(
             warn_of_nan(pit_histogram(request.the_model("this chart"), bins), ["share"])
         )
+
+    def coverage_by_level(self, actual: Column, predicted: Column, **options: Any) -> Chart:
+        """The share of actuals at or below each quantile, against its level.
+
+        Parameters
+        ----------
+        actual, predicted, **options
+            As for `coverage_by_level`.
+
+        Examples
+        --------
+        >>> draws = pl.DataFrame({"y": range(20), "draws": [[3, 9, 14]] * 20})
+        >>> draws.reg.plot.coverage_by_level("y", "draws", quantiles=[0.25, 0.5, 0.75])
+        alt.LayerChart(...)
+        """
+        table = coverage_by_level(self._frame, actual, predicted, **options)
+        line = segment_names(table, table.columns[:-6])
+        return self._charts.coverage(table.select(*table.columns[-6:], line=line))
 
     def _request(
         self, actual: Column, predicted: Column, by: Columns | None, metric: Any = ()
