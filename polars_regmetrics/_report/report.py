@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from .._core.inputs import Column
+from .._core.inputs import Column, listed
 from .._core.spelling import spelt
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
@@ -21,6 +21,7 @@ from .._engine.rescans import steady
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._plot.extra import require_plot_extra
 from .._plot.formatting import printable
+from .._production.check import Gate
 from .._production.monitor import Reference
 from .._summaries.paths import Path
 
@@ -119,6 +120,8 @@ def report(
     seed: int = 0,
     folds: Columns | None = None,
     test_share: float | None = None,
+    baseline: Column | None = None,
+    margin: float = 0.0,
     reference: Reference | None = None,
     title: str | None = None,
 ) -> Report:
@@ -139,6 +142,10 @@ def report(
         A time column and the length of a period, as for `rolling`. They add a section over time.
     reference
         The periods that were normal, as for `monitor`. The default is the first two fifths.
+    baseline, margin
+        The model in service, and how much worse is acceptable. The page then opens with the
+        decision of `check`, by the first of `metrics`. With the default metrics it is by RMSE,
+        which is the default of `check`.
     title
         The page's heading.
     folds, test_share
@@ -156,6 +163,7 @@ def report(
     from .calibration import calibration
     from .data import data
     from .misses import misses
+    from .release import release
     from .scores import scores
     from .segments import segments
     from .spots import spots
@@ -167,6 +175,7 @@ def report(
         raise ValueError("`index` and `every` go together, as in `index='day', every='1w'`")
     if reference is not None and index is None:
         raise ValueError("`reference` names periods, so it needs `index` and `every`")
+    Gate(baseline is not None, "rmse", margin)  # refuses a bad margin before any work
     carry: dict[str, Any] = {
         "features": features,
         "index": index,
@@ -181,6 +190,7 @@ def report(
         by=by,
         weights=weights,
         metrics=metrics,
+        baseline=baseline,
         folds=folds,
         test_share=test_share,
         **carry,
@@ -189,6 +199,10 @@ def report(
     with steady(request):
         study = Study(request, options)
         sections = [scores(study)]
+        if baseline is not None:
+            is_default = tuple(listed(metrics)) == DEFAULT_METRICS
+            gated = study.whole.scoring("rmse").scores[0] if is_default else study.score
+            sections.insert(0, release(study, gated, margin))
         if study.leader is not None:
             sections += [] if every is None else [trend(study, every, reference)]
             sections += [*segments(study), *spots(study), *calibration(study)]

@@ -9,6 +9,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 import pytest
+import vl_convert
 from playwright.sync_api import sync_playwright
 from simulated import equal_models
 from support import MARKUP, houses, sample
@@ -178,10 +179,154 @@ def weekly(factor):
     return frame.with_columns(a=pl.col("y") + ERROR * pl.when(segment=1).then(factor).otherwise(1))
 
 
+@pytest.mark.parametrize(
+    ("weeks", "words"),
+    [
+        (range(9, 15), r"From the period of 9, .* on all rows and in “1”: .* It has not ended\.$"),
+        ([11], r"From the period of 11, .* in “1”: .* It ended after the period of 11\.$"),
+        ([], "^$"),
+    ],
+)
+def test_a_rise_is_dated_and_placed(weeks, words):
+    frame = weekly(pl.when(WEEK.is_in(list(weeks))).then(3).otherwise(1))
+    report = frame.reg.report("y", "a", by="segment", index="week", every=1)
+    assert re.search(words, said(report, "trend", flagged=True))
+    assert ("In none of the 9 later periods" in said(report, "trend")) == (not weeks)
+
+
+def test_a_reference_may_be_given():
+    frame = weekly(pl.when(WEEK < 5).then(9).when(WEEK == 14).then(3).otherwise(1))
+    usual, given = (
+        frame.reg.report("y", "a", index="week", every=1, reference=r) for r in (None, (5, 13))
+    )
+    assert not said(usual, "trend", flagged=True)
+    assert "From the period of 14" in said(given, "trend", flagged=True)
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_a_last_period_that_is_not_over_or_lacks_labels_is_not_judged(late):
+    frame, is_in = (
+        weekly(pl.when(WEEK == 14).then(9).otherwise(1)),
+        (pl.col("week") < 14) | (pl.col("x") < 0.15),
+    )
+    frame = frame.with_columns(pl.when(is_in).then("y")) if late else frame.filter(is_in)
+    report = frame.reg.report("y", "a", index="week", every=1)
+    assert "the period of 14 could not be judged" in said(report, "trend")
+    assert not said(report, "trend", flagged=True)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        (4, {}),
+        (1, {}),
+        (40, {"metrics": "r2"}),
+        (40, {"reference": (0, 2)}),
+        (40, {"reference": (0, 99)}),
+    ],
+)
+def test_too_few_periods_or_scores_are_said(rows, options):
+    report = sample(rows).reg.report("y", "p", index="t", every=1, **options)
+    assert "could not be judged" in said(report, "trend")
+    assert "In none" not in said(report, "trend")
+    assert "Over time" in page_of(report)
+
+
 def challenger(overall, in_one):
     frame = equal_models("normal", 12, 400)
     factor = pl.when(segment=3).then(in_one).otherwise(overall)
     return frame.with_columns(a=pl.col("y") + ERROR * factor)
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "words"),
+    [
+        (challenger(0.7, 0.7), {}, "“a” may ship. On all rows it is good enough"),
+        (challenger(0.7, 2), {}, "must not ship. It got clearly worse in 1 of 12 segments: “3”"),
+        (challenger(0.7, 1.05), {}, "could not be judged in 1 of 12 segments: “3”"),
+        (challenger(1.3, 1.3), {"by": None}, "must not ship. On all rows it is worse than allowed"),
+        (
+            challenger(1, 1),
+            {"margin": 0.2, "weights": "w"},
+            "may ship. On all rows it is good enough",
+        ),
+        (challenger(0.7, 0.7), {"cluster": pl.col("x") > 0.5}, "the data does not show"),
+        (challenger(0.7, None), {}, "The data is at fault: no prediction for 400"),
+        (challenger(math.nan, 1), {}, "The data is at fault"),
+    ],
+)
+def test_the_page_opens_with_the_decision_of_the_gate(frame, options, words):
+    options = {"baseline": "b", "by": "segment"} | options
+    report, outcome = (
+        frame.reg.report("y", "a", title=MARKUP, **options),
+        frame.reg.check("y", "a", **options),
+    )
+    assert report.findings["kind", "flagged"].row(0) == ("release", not outcome.passed)
+    assert words in said(report, "release")
+    page, statuses = page_of(report), outcome.table.filter(level=1)["status"].to_list()
+    assert html.unescape(re.search("<h1>(.*)</h1>", page)[1]) == MARKUP
+    for status, verdict in {"fail": "got worse", "not tested": "could not be judged"}.items():
+        assert len(re.findall(rf"<td>\d+</td><td>{verdict}<", page)) == statuses.count(status)
+
+
+def test_the_gate_uses_the_first_metric_and_a_model_that_fails_comes_first():
+    frame = challenger(0.5, 0.5).with_columns(
+        c=pl.when(pl.col("x") > 0.002).then("a").otherwise(99)
+    )
+    decisions = (
+        frame.reg.report("y", ["a", "c"], baseline="b", **options).findings.filter(kind="release")
+        for options in ({}, {"metrics": "mae"})
+    )
+    assert [[text[:11] for text in found["text"]] for found in decisions] == [
+        ["“c” must no", "“a” may shi"],
+        ["“a” may shi", "“c” may shi"],
+    ]
+    with pytest.raises(ValueError, match="pass `baseline`"):
+        frame.reg.report("y", "a", margin=0.1)
+
+
+@pytest.mark.parametrize("in_one", [0.7, 2])
+def test_a_segment_in_which_another_model_beats_the_leader_is_a_finding(in_one):
+    text = said(
+        challenger(0.7, in_one).reg.report("y", ["a", "b"], by="segment"), "segment", flagged=True
+    )
+    assert ("clearly better than “a” in 1 of 12 segments. In “3”, “b” has" in text) == (in_one == 2)
+
+
+def test_a_model_that_predicts_no_claims_is_not_called_the_best():
+    frame = equal_models("claims", 1, 5000).with_columns(none=0)
+    headline = frame.reg.report("y", ["none", "a"]).findings["text"][0]
+    assert "best" not in headline
+    assert re.search(
+        r"MAE favours a model that predicts 0: on average it predicts \S+ too low", headline
+    )
+
+
+def test_by_r2_a_segment_with_small_errors_is_not_worse():
+    shrunk = pl.when(segment=0).then(0.1).otherwise(1)
+    frame = equal_models("normal", 4, 500).with_columns(
+        y=pl.col("y") * shrunk, a=pl.col("y") * shrunk + ERROR * shrunk**0.3
+    )
+    assert not said(frame.reg.report("y", "a", by="segment", metrics="r2"), "segment", flagged=True)
+
+
+@pytest.mark.parametrize(
+    ("level", "words"), [(None, "could not be judged"), (0.99, "more than chance")]
+)
+def test_coverage_first_gets_a_finding(level, words):
+    metric = rm.coverage.with_options(lower="lo", upper="hi", level=level)
+    text = said(sample(300).reg.report("y", "p", metrics=[metric, "mae"]), "calibration")
+    assert re.search(f"of the actuals lie inside.*{words}", text)
+
+
+def test_noise_reads_as_zero_and_a_flat_chart_has_true_ticks():
+    frame = pl.DataFrame({"y": [0.1, 0.2, 0.7] * 40, "t": np.arange(120) // 12}).with_columns(
+        p=pl.mean("y")
+    )
+    assert "scores 0" in frame.reg.report("y", "p", metrics="r2").findings["text"][0]
+    chart = frame.with_columns(p=pl.col("y") + 2.5).reg.plot.over_time("y", "p", index="t", every=1)
+    ticks = re.findall(r">(2\.\d+)</text>", vl_convert.vegalite_to_svg(chart.to_dict()))
+    assert float(min(ticks)) < 2.5 < float(max(ticks))
 
 
 def test_many_models_get_a_leaderboard():
@@ -386,3 +531,42 @@ def test_the_page_reads_without_its_script_and_follows_dark_mode(browser, addres
         max(map(int, re.findall(r"\d+", c)), default=255) for c in page.evaluate(colours)
     )
     assert background < 60 < 200 < text
+
+
+def test_clusters_and_not_units_are_the_evidence_for_a_bias():
+    rng, day = np.random.default_rng(0), np.arange(1200) // 200
+    lean = np.array([3, -2, 2.5, -1.5, 2, -1])[day]  # t = 0.55 on six days, and 4 on 300 units
+    frame = pl.DataFrame({"y": rng.normal(9, 3, 1200), "day": day, "unit": np.arange(1200) // 4})
+    frame = frame.with_columns(p=pl.col("y") + lean + rng.normal(0, 0.1, 1200))
+
+    def is_biased(**options):
+        found = frame.reg.report("y", "p", per="unit", **options).findings
+        return found.filter(kind="bias")["flagged"].item()
+
+    assert is_biased()
+    assert not is_biased(cluster="day")
+
+
+def test_a_report_on_random_holdouts_takes_their_share():
+    frame = pl.DataFrame({"y": 1, "a": [2.35, 1.95] * 10, "b": 2.0, "fold": range(20)})
+    options = {"metrics": "mae", "folds": "fold"}
+    assert "clearly better" in said(frame.reg.report("y", ["a", "b"], **options), "ranking")
+    unsure = frame.reg.report("y", ["a", "b"], test_share=1 / 3, **options)
+    assert "cannot tell" in said(unsure, "ranking")
+
+
+def test_an_exact_match_comes_first_and_a_printed_page_shows_the_search(browser, tmp_path):
+    frame = sample(4000).with_columns(store=pl.format("store {}", pl.col("t") % 200))
+    frame.reg.report("y", "p", by="store").save(tmp_path / "page.html")
+    page = opened(browser, (tmp_path / "page.html").as_uri())
+    page.get_by_role("searchbox").fill("store 1")
+    assert page.locator(".searchable tbody tr:visible td").first.inner_text() == "store 1"
+    page.emulate_media(media="print")
+    assert page.locator("output:visible").inner_text() == "111 of 200 found for “store 1”"
+
+
+@pytest.mark.parametrize("metric", ["mae", "bias"])
+def test_a_lone_claim_is_no_change_over_time(metric):
+    frame = equal_models("claims", 50, 60, calibrated=True).with_columns(t=pl.col("cluster") % 12)
+    report = frame.reg.report("y", "a", by="segment", index="t", every=1, metrics=metric)
+    assert not said(report, "trend", flagged=True)

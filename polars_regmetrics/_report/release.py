@@ -1,0 +1,163 @@
+"""The section that answers "may this ship?", with the outcome of the gate."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from .._core.warning import counted
+from .._diagnosis.segments import worst
+from .._engine.layout import LEVEL, MODEL
+from .._engine.pairing import BASELINE, VALUE, against_baseline
+from .._engine.plan import Score
+from .._engine.request import Request
+from .._plot import charts
+from .._plot.formatting import estimate, label, number, printable, quoted, segment_names
+from .._production.check import Gate
+from .._production.outcomes import EXCESS, FAIL, NOT_TESTED, PASS
+from .._tables.compare import verdicts
+from .page import Finding, Section, Table
+from .study import Study
+from .wording import introduced
+
+_WORDS = {FAIL: "got worse", NOT_TESTED: "could not be judged", PASS: "good enough"}
+_MODELS, _LISTED, _DRAWN = 5, 1000, 15  # in detail; segments in a table; in a chart
+
+
+def release(study: Study, score: Score, margin: float) -> Section:
+    request = replace(study.request.with_score(score), baseline=study.baseline)
+    gate = Gate(True, score.metric, margin, confidence=study.confidence.level)
+    rules = _with_changes(study, request, gate.outcomes(request)[0])
+    name, old = printable(label(score.name)), quoted(str(study.baseline))
+    allowed = f"at most {100 * margin:g}% worse" if margin else "no worse"
+    explanation = (
+        f"To ship, a model must be shown to be {allowed} than {old} on all rows, by "
+        f"{introduced(score.metric)}."
+    )
+    if request.keys:
+        explanation += (
+            " A segment is good enough if its own score is within that too, and stops the release "
+            "if it is clearly beyond. One that could not be judged has too little data, or is "
+            "beyond by no more than chance might bring."
+        )
+    section = Section("May this ship?", [], explanation)
+    has_failed = (pl.col("status") == FAIL).any().over(MODEL)
+    models = rules.sort(~has_failed, maintain_order=True).partition_by(MODEL)
+    for i, own in enumerate(models):
+        findings = _findings(own, name, old, allowed)
+        section.findings += findings if i < _MODELS else [next(findings)]
+        if i < _MODELS:
+            _add_changes(study, section, own.filter(rule="baseline"), score, name)
+    return section
+
+
+def _with_changes(study: Study, request: Request, rules: pl.DataFrame) -> pl.DataFrame:
+    """The gate's rules, worst first, with each segment's `difference` and its bounds."""
+    levels = [request.with_keys(), request] if request.keys else [request]
+    tables = (
+        verdicts(against_baseline(level, "report"), study.confidence)
+        .select(
+            *level.keys,
+            pl.col(MODEL).cast(pl.String),
+            "n",
+            BASELINE,
+            "difference",
+            "lower",
+            "upper",
+        )
+        .with_columns(pl.lit(len(level.keys), pl.Int64).alias(LEVEL))
+        for level in levels
+    )
+    labels = [*request.keys, MODEL, LEVEL]
+    rules = rules.join(
+        pl.concat(tables, how="diagonal"), labels, "left", nulls_equal=True, maintain_order="left"
+    )
+    names = (
+        pl.when(pl.col(LEVEL) == 0)
+        .then(pl.lit("All rows"))
+        .otherwise(segment_names(rules, request.keys))
+    )
+    order = pl.col("status").cast(pl.Enum(list(_WORDS)))
+    return rules.with_columns(segment=names).sort(
+        LEVEL, order, -pl.col(EXCESS), nulls_last=True, maintain_order=True
+    )
+
+
+def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterator[Finding]:
+    """The decision on one model, and then what could not be judged."""
+    who, segments = quoted(rules[MODEL][0]), rules.filter(pl.col(LEVEL) > 0)
+    data, whole = (
+        rules.filter(pl.col(LEVEL) == 0, rule=rule).row(0, named=True)
+        for rule in ("data", "baseline")
+    )
+    worse, unsure, fine = (segments.filter(status=status) for status in _WORDS)
+
+    def scores(row: dict[str, Any]) -> str:
+        own, theirs = (number(row[c], 3 * abs(row["difference"] or 0)) for c in (VALUE, BASELINE))
+        return f"its {name} is {own}, against {theirs} for {old}"
+
+    if whole["status"] == PASS:
+        text = f"On all rows it is good enough: {scores(whole)}."
+    elif whole[EXCESS] is not None:
+        text = f"On all rows it is worse than allowed: {scores(whole)}."
+    else:
+        text = f"On all rows {scores(whole)}, but the data does not show that it is {allowed}."
+    if data["status"] == FAIL:
+        text = f"The data is at fault: {printable(data['reason'], 400)}."
+    if worse.height:
+        text = (
+            f"It got clearly worse in {worse.height:,} of {counted(segments.height, 'segment')}: "
+            f"{quoted(*worse['segment'])}. In {quoted(worse['segment'][0])} "
+            f"{scores(worse.row(0, named=True))}. {text}"
+        )
+    elif fine.height and whole["status"] == data["status"] == PASS:
+        text += (
+            f" It is also good enough in {fine.height:,} of {counted(segments.height, 'segment')}."
+        )
+    has_failed = FAIL in rules["status"]
+    yield Finding(
+        "release", f"{who} {'must not' if has_failed else 'may'} ship. {text}", has_failed
+    )
+    if unsure.height:
+        text = (
+            f"Whether {who} got worse could not be judged in {unsure.height:,} of "
+            f"{counted(segments.height, 'segment')}: {quoted(*unsure['segment'])}."
+        )
+        yield Finding("release", text, is_doubt=True)
+
+
+def _add_changes(
+    study: Study, section: Section, rules: pl.DataFrame, score: Score, name: str
+) -> None:
+    model, shown = rules[MODEL][0], rules.head(_LISTED)
+    rows = [
+        (
+            row["segment"],
+            "not proven" if _is_unproven(row) else _WORDS[row["status"]],
+            row["n"],
+            *(number(row[side], 3 * abs(row["difference"] or 0)) for side in (VALUE, BASELINE)),
+            estimate(row["difference"], row["lower"], row["upper"]),
+        )
+        for row in shown.iter_rows(named=True)
+    ]
+    caption = f"{name} of {quoted(model)} against {quoted(str(study.baseline))}"
+    cut = f", in the first {_LISTED:,} of {rules.height:,} rows, worst first" * (
+        rules.height > _LISTED
+    )
+    header = ["Segment", "Verdict", "Rows", model, str(study.baseline), "Change"]
+    section.tables.append(
+        Table(caption + cut, header, rows, text_columns=2, searchable=len(rows) > 20)
+    )
+    if rules.height > 1:
+        changes = rules.with_columns(value="difference", model=pl.lit(model))
+        note = f"Lines are {study.level} intervals. The dashed line is no change"
+        drawn = worst(changes, score.metric.direction, _DRAWN)
+        section.charts.append(
+            charts.dots(drawn, f"Change in the {caption}", f"change in {name}", note, at=0)
+        )
+
+
+def _is_unproven(rule: dict[str, Any]) -> bool:
+    """The whole also fails if it looks good enough, but that is not shown."""
+    return bool(rule["status"] == FAIL and rule[EXCESS] is None)
