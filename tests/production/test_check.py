@@ -7,7 +7,9 @@ import math
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 from simulated import equal_models
+from support import trials
 
 import polars_regmetrics as rm
 
@@ -228,7 +230,233 @@ def statuses(check, rule="baseline"):
     return check.table.filter(rule=rule, level=1)["status"].to_list()
 
 
+@pytest.mark.parametrize("rules", [{"baseline": "b", "metric": "mae"}, {"limits": {"mae": 10}}])
+def test_the_segment_rules_allow_for_the_number_of_segments(rules):
+    worse = 10 + np.tile([-9.0, 9.0], 50) + 2  # t = 2.2: p is near 0.015, and 0.3 among 20
+
+    def first_of(segments):
+        new = np.concatenate([worse, *[worse / 2] * (segments - 1)])
+        frame = of_errors(new, 10.0, g=np.arange(len(new)) // 100)
+        return frame.reg.check("y", "a", by="g", **rules).table.filter(g=0)["status"].item()
+
+    assert first_of(1) == "fail"
+    assert first_of(20) != "fail"
+
+
+@pytest.mark.parametrize(
+    ("bias", "passed"), [(1.1, True), (-1.1, True), (1.3, False), (-1.3, False)]
+)
+@pytest.mark.parametrize("old", [1, -1])
+def test_the_margin_lets_a_bias_be_further_from_0(bias, old, passed):
+    frame = FRAME.with_columns(a=pl.col("a") + bias, b=pl.col("b") + old)
+    check = gate(frame, metric="bias", margin=0.2)
+    assert check.passed == passed
+    threshold = check.table.filter(rule="baseline", level=0)["threshold"].item()
+    assert threshold == pytest.approx(1.2 * abs((frame["b"] - frame["y"]).mean()))
+
+
+@pytest.mark.parametrize("spread", [1, 5])  # which makes the baseline's R² negative
+def test_the_threshold_of_r2_lies_below_the_baseline(spread):
+    frame = FRAME.with_columns(b=pl.col("y") + spread * (pl.col("b") - pl.col("y")))
+    r2 = 1 - ((frame["b"] - frame["y"]) ** 2).mean() / frame["y"].var(ddof=0)
+    threshold = gate(frame, metric="r2").table.filter(rule="baseline", level=0)["threshold"]
+    assert threshold.item() == pytest.approx(r2 - 0.05 * abs(r2))
+
+
+def test_a_limit_in_a_segment_averages_its_units():
+    # Ten units of one row with errors of 4 or 14, and one of 990 rows with errors of 1.
+    errors, unit = [4, 14] * 5 + [1] * 990, [*range(1, 11), *[0] * 990]
+    frame = of_errors(errors, 0, unit=unit, g=0)
+    check = frame.reg.check("y", "a", by="g", per="unit", limits={"mae": 3})
+    assert check.table.filter(level=1)["value", "status"].row(0) == (pytest.approx(91 / 11), "fail")
+
+
 def week(worse_by):
     """Segment 0 has 3,000 rows a day and is better. Segment 1 has 30, and is worse by so much."""
     day, is_small = np.arange(7).repeat(3030), np.tile(np.arange(3030) >= 3000, 7)
     return of_errors(np.where(is_small, 12 + np.array(worse_by)[day], 11), 12, day=day, g=is_small)
+
+
+@pytest.mark.parametrize("worse_by", [[4, 5, 4, 5, 4, 5, 4], [60, 62, 58, 61, 59, 40, 5]])
+def test_a_segment_that_is_worse_every_day_fails_however_unevenly(worse_by):
+    check = gate(week(worse_by), by="g", cluster="day", metric="mae", margin=0.02, max_ratio=None)
+    assert check.table.filter(rule="baseline")["status"].to_list() == ["pass", "fail", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "max_ratio", "status"),
+    [
+        ("mae", 2, "fail"),
+        ("mae", 4.9, "fail"),
+        ("mae", 5.1, "not tested"),
+        ("mae", None, "not tested"),
+        ("bias", 2, "fail"),
+        ("bias", None, "not tested"),
+    ],
+)
+def test_one_awful_day_fails_by_the_ratio(metric, max_ratio, status):
+    frame = week([0] * 6 + [7 * 4 * 12])  # five times the error in all
+    assert (
+        statuses(gate(frame, by="g", cluster="day", metric=metric, max_ratio=max_ratio))[1]
+        == status
+    )
+
+
+@pytest.mark.parametrize(("metric", "status"), [("r2", "fail"), ("rmse", "not tested")])
+def test_the_ratio_of_r2_is_that_of_its_distance_from_1(metric, status):
+    frame = FRAME[:500].with_columns(a=pl.when(FIRST).then(pl.col("y") + 30).otherwise("b"))
+    assert statuses(gate(frame, metric=metric)) == [status]  # 2.8 times the squared error
+
+
+@pytest.mark.parametrize(("excess", "status"), [(0.99, "not tested"), (1.01, "fail")])
+def test_the_ratio_rule_is_a_t_test_on_the_baselines_scale(excess, status):
+    old = np.array([1.0, 1, 1, 1, 1, 1, 9])
+    critical = stats.t.ppf(0.95, 6) * math.sqrt(2) * stats.sem(old)
+    frame = of_errors(old + 7 * excess * critical * (np.arange(7) == 0), old, g=0)
+    assert statuses(gate(frame, by="g", metric="mae", margin=0)) == [status]
+
+
+@pytest.mark.parametrize(("excess", "status"), [(0.99, "not tested"), (1.01, "fail")])
+@pytest.mark.parametrize(("metric", "power"), [("mae", 1), ("rmse", 2)])
+def test_a_steady_excess_is_set_against_a_tenth_of_the_baselines_error(
+    metric, power, excess, status
+):
+    old = np.array([1.0, 4, 2, 8, 5, 7, 3])
+    losses = 1.05**power * old + excess * stats.t.ppf(0.95, 6) * 0.1 * stats.sem(old)
+    frame = of_errors(losses ** (1 / power), old ** (1 / power), g=0)
+    assert statuses(gate(frame, by="g", metric=metric)) == [status]
+
+
+@pytest.mark.parametrize(("excess", "status"), [(0.99, "not tested"), (1.01, "fail")])
+def test_a_steady_excess_over_a_limit_is_set_against_a_tenth_of_the_limit(excess, status):
+    frame = of_errors([5 + excess * stats.t.ppf(0.95, 3) * 0.5 / 2] * 4, 0, g=0)
+    assert statuses(frame.reg.check("y", "a", by="g", limits={"mae": 5}), "mae limit") == [status]
+
+
+@pytest.mark.parametrize(("days", "passed"), [(4, False), (5, True)])
+def test_a_few_lucky_days_do_not_pass_a_model(days, passed):
+    frame = of_errors([0, 3] * days, 2, day=np.arange(days).repeat(2))
+    check = gate(frame, by=None, cluster="day", metric="mae")
+    assert check.passed == passed
+    assert ("it takes at least 5" in str(check)) != passed
+
+
+@pytest.mark.parametrize("metric", ["mae", "r2", rm.within.with_options(tolerance=0.5)])
+def test_a_model_that_is_worse_on_no_row_passes_as_an_equal_one_does(metric):
+    frame = FRAME[:30].with_columns(a=pl.when(FIRST).then("y").otherwise("b"))
+    assert gate(frame, margin=0, metric=metric, cluster=pl.col("id") % 3)
+
+
+def test_a_segment_beyond_its_threshold_never_passes_and_the_worst_are_listed_first():
+    factors = np.repeat([1.01, 1.03, 1.05, 1.02, 1.04, 1, 1.06], 30)
+    frame = of_errors([3.5, 1.2] * 105 * factors, [1, 3] * 105, g=np.arange(210) // 30)
+    check = gate(frame, by="g", metric="mae", margin=0.02)
+    assert statuses(check) == ["not tested"] * 7
+    *listed, more = str(check).splitlines()[2:]
+    assert [line.split("g=")[1][0] for line in listed] == [*"62413"]
+    assert "beyond the threshold of 2.04, which chance could explain" in listed[0]
+    assert more == "  not tested  and 2 more: see `.table`"
+
+
+def test_a_check_of_the_data_alone_says_so():
+    assert "Only the data was checked" in str(FRAME.reg.check("y", "a"))
+    assert str(FRAME.reg.check("y", "a", limits={"mae": 1})) == "Check passed: 2 of 2 rules."
+
+
+@pytest.mark.parametrize(("least", "passed"), [(0, True), (0.01, True), (0.011, False)])
+def test_the_share_of_rows_with_an_actual_is_given(least, passed):
+    frame = FRAME.with_columns(pl.when(pl.col("id") % 100 == 0).then("y"))
+    check = frame.reg.check("y", "a", limits={"mae": 2}, min_labelled=least)
+    assert check.passed == passed
+    assert "1% of the rows have an actual" in str(check)
+
+
+def test_nearly_all_labels_do_not_read_as_all():
+    assert "99.995% of" in str(FRAME.with_columns(pl.when(~FIRST).then("y")).reg.check("y", "a"))
+
+
+@pytest.mark.parametrize(("factor", "passed"), [(0.5, True), (2, False)])
+def test_max_error_is_taken_as_it_is(factor, passed):
+    frame = FRAME.with_columns(a=pl.col("y") + factor * ERROR)
+    assert gate(frame, metric="max_error").passed == passed
+
+
+def test_a_model_that_is_not_shown_to_be_as_good_gets_advice():
+    frame = FRAME[:50].with_columns(a=pl.col("y") + (pl.col("b") - pl.col("y")).reverse())
+    assert "use more data or a wider margin" in str(gate(frame, metric="mae"))
+
+
+@pytest.mark.parametrize(
+    ("reach", "status", "threshold"),
+    [(1.2, "fail", 0.85), (1.645, "pass", None), (3, "fail", 0.95)],
+)
+def test_a_range_bounds_coverage_on_both_sides(reach, status, threshold):
+    covered = rm.coverage.with_options(lower=pl.col("a") - reach, upper=pl.col("a") + reach)
+    table = FRAME.reg.check("y", "a", by="segment", limits={covered: (0.85, 0.95)}).table
+    assert set(table.filter(rule="coverage limit")["status"]) == {status}
+    assert threshold is None or set(table.filter(status="fail")["threshold"]) == {threshold}
+
+
+def test_twenty_hits_in_a_row_do_not_show_that_coverage_is_too_high():
+    covered = rm.coverage.with_options(lower=-1, upper=1)
+    check = of_errors([0] * 20, 0, g=0).reg.check("y", "a", by="g", limits={covered: (0.85, 0.95)})
+    assert statuses(check, "coverage limit") == ["not tested"]  # 0.95²⁰ is 36%
+
+
+@pytest.mark.parametrize(
+    ("options", "passed"),
+    [
+        ({"per": "fold"}, True),
+        ({"folds": "fold"}, True),
+        ({"folds": "fold", "test_share": 1 / 3}, False),
+    ],
+)
+def test_folds_and_their_share_make_the_gate_less_sure(options, passed):
+    frame = of_errors([0.65, 1.05] * 10, 1, fold=range(20))
+    assert gate(frame, by=None, metric="mae", margin=0, **options).passed == passed
+
+
+@pytest.mark.parametrize("metric", ["median_ae", "pearson"])
+def test_other_metrics_get_the_usual_test(metric):
+    frame = FRAME[:6000:4].with_columns(
+        a=pl.col("y") + ERROR * pl.when(segment=1).then(1.6).otherwise(0.4)
+    )
+    check = gate(frame, metric=metric, margin=0.01)
+    assert check.table.filter(rule="baseline")["status"].to_list() == [
+        "pass",
+        "fail",
+        "pass",
+        "pass",
+    ]
+
+
+def test_a_segment_without_events_borrows_the_baselines_spread():
+    frame = equal_models("claims", 40, 50)
+    assert (frame.group_by("segment").agg(pl.sum("y"))["y"] == 0).any()
+    assert "fail" not in statuses(frame.reg.check("y", "high", baseline="low", by="segment"))
+    assert "fail" not in statuses(
+        frame.reg.check("y", 1, by="segment", limits={"bias": 0.5}), "bias limit"
+    )
+    assert "too few actuals" in str(frame[:100].reg.check("y", "a", baseline="b", margin=0.5))
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1.0, 1e9])
+@pytest.mark.parametrize(("factor", "passes"), [(1 + 1e-12, True), (1 + 1e-6, False)])
+def test_only_rounding_counts_as_worse_on_no_row_in_any_unit(scale, factor, passes):
+    frame = pl.DataFrame({"y": 0, "old": [3.0, 5, 4], "new": [3 * factor, 4, 4]}) * scale
+    assert frame.reg.check("y", "new", baseline="old", metric="mae").passed is passes
+
+
+def test_a_median_is_gated_by_resampling():
+    frame = trials(1, 400).with_columns(rival=2 * pl.col("rival") - pl.col("y"))
+    rules = {"metric": "median_ae", "by": "trial"}
+    assert frame.reg.check("y", "p", baseline="rival", **rules).passed
+    assert set(frame.reg.check("y", "rival", baseline="p", **rules).table["status"][-1:]) == {
+        "fail"
+    }
+
+
+def test_a_binary_key_goes_to_json_as_hexadecimal():
+    frame = pl.DataFrame({"k": b"\xff", "y": 0, "p": [1, 2]})
+    outcome = frame.reg.check("y", "p", by="k", limits={"mae": 9}).to_dict()
+    assert json.loads(json.dumps(outcome, allow_nan=False))["rules"][0]["k"] == "ff"

@@ -1,0 +1,75 @@
+"""Make a model's errors larger on any rows, and no rule that it failed may pass."""
+
+import numpy as np
+import polars as pl
+import pytest
+import real
+from hypothesis import example, given
+from hypothesis import strategies as st
+from simulated import breaches, gate_case
+from support import published
+
+from polars_regmetrics._engine.confidence import Confidence
+from polars_regmetrics._engine.pairing import against_baseline
+from polars_regmetrics._engine.resolution import request_for
+from polars_regmetrics._production.baseline_rule import BaselineRule
+
+SIZES = st.sampled_from([0, 0.5, 1, 1.01, 2, 3, 50, 1e6])
+
+
+@given(st.integers(0, 10**6))
+def test_the_law_on_random_data(seed):
+    broken, _ = breaches(*gate_case(seed, pairs=5))
+    assert broken.is_empty()
+
+
+@given(
+    st.lists(st.tuples(SIZES, SIZES, SIZES, st.integers(0, 6)), min_size=1, max_size=14),
+    st.sampled_from(["mae", "rmse", "bias"]),
+    st.sampled_from([{}, {"cluster": "unit"}, {"per": "unit"}]),
+    st.sampled_from([0, 0.02]),
+)
+@example([(1, 0.5, 0.5, 0), (1, 1, 0, 1)], "mae", {}, 0)  # larger errors that match the baseline's
+@example([(1, 2, 0, i) for i in range(6)] + [(1, 2, 1e18, 6)], "mae", {"per": "unit"}, 0.02)
+@example([(1, 2, 0, i) for i in range(6)] + [(1, 2, float("inf"), 6)], "rmse", {}, 0.02)
+def test_the_law_with_ties_and_wild_values(rows, metric, units, margin):
+    frame = pl.DataFrame(
+        rows, dict.fromkeys(["old", "new 0", "more", "unit"], pl.Float64), orient="row"
+    )
+    frame = frame.with_columns((pl.col("new 0") + pl.col("more")).alias("worse 0"), y=0, g=0)
+    rules = {
+        "baseline": "old",
+        "metric": metric,
+        "margin": margin,
+        "limits": {metric: 1},
+        "by": "g",
+    }
+    broken, _ = breaches(frame, rules | units)
+    # A bias may pass by matching the baseline's, as errors that are too high can only add to it.
+    assert broken.filter((pl.col("level") == 1) | (metric != "bias")).is_empty()
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0, 3, 1e6]))
+def test_one_segments_predictions_change_no_other_segments_p_value(seed, factor):
+    frame, rules = gate_case(seed)
+    metric, margin = rules.pop("metric"), rules.pop("margin")
+    del rules["limits"]
+
+    def p_values(model):
+        request = request_for(frame, "y", model, metrics=metric, **rules)
+        paired = against_baseline(request, "check")
+        rule = BaselineRule(paired, request.scores[0].metric, margin, 2.0, 0.0, Confidence())
+        return rule.segments()["p_value"].to_numpy()[1:]
+
+    is_first = pl.col("segment") == pl.col("segment").min()
+    changed = real.scaled("new 0", pl.when(is_first).then(factor).otherwise(1))
+    np.testing.assert_allclose(
+        p_values(changed), p_values(real.scaled("new 0", 1)), rtol=1e-5, atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("case", real.PLANTED)
+def test_planted_faults_in_real_weeks_of_flights(case):
+    published("predictions", "flights.parquet")
+    weeks = real.flight_weeks()[10::20]
+    assert [real.carrier_fails(week, case, "rmse") for week in weeks] == [case != "as it is"] * 3
