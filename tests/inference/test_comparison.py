@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from simulated import equal_models
+from simulated import claims, equal_models
 from support import assert_tables_match, quietly, sample
 
 import polars_regmetrics as rm
@@ -50,6 +50,20 @@ def test_half_as_much_error_again_in_one_segment_is_found(metric):
         conclusions.against_whole(frame, metric),
     ):
         assert (p_values[::20] * 20 < 0.05).mean() >= 0.95
+
+
+def test_claims_give_no_verdict_and_a_warning_if_the_whole_has_few():
+    y = claims(np.random.default_rng(0), 20_000)
+    frame = pl.DataFrame({"y": y, "g": np.arange(20_000) // 100})
+    assert set(frame.reg.compare("y", 0.5, baseline=1.5, by="g")["verdict"]) == {"cannot tell"}
+    with pytest.warns(rm.RegmetricsWarning) as caught:
+        table = frame[:300].reg.compare("y", 0.5, baseline=1.5, by="g")
+    (warning,) = caught
+    assert table["p_value"].null_count() == 3
+    assert "3 of 3 comparisons could not be judged: 3 because too few actuals" in str(
+        warning.message
+    )
+    assert warning.filename == __file__
 
 
 @pytest.mark.parametrize("days", [3, 5, 7])

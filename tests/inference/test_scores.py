@@ -187,3 +187,10 @@ pl.concat(tables).collect().write_parquet(sys.argv[3])
 def test_bad_options(options):
     with pytest.raises(ValueError, match=f"`{next(iter(options))}` must be"):
         sample().lazy().reg.evaluate("y", "p", **{"confidence": 0.95} | options)
+
+
+def test_a_score_that_a_few_rows_make_is_pointed_out():
+    frame = pl.DataFrame({"y": 0, "p": [1, 2] * 50 + [40]})
+    with pytest.warns(rm.RegmetricsWarning, match="make most of the rmse in 1 result") as caught:
+        frame.reg.evaluate("y", "p", confidence=0.95, metrics=["mae", "rmse"])
+    assert "mae" not in str(caught[0].message)  # the row is 21% of the errors, 86% of the squares
