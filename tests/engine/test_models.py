@@ -392,3 +392,38 @@ def test_a_shared_option_may_select_one_models_column():
         "y", ["a", "b"], metrics=rm.skill.with_options(baseline=cs.by_name("b"))
     )
     assert table["skill"].to_list() == [1, 0]
+
+
+def test_a_null_in_the_columns_of_a_case_is_matched_like_any_value():
+    log = pl.DataFrame(
+        {"id": [1, 2, None] * 2, "model": [*"aaabbb"], "y": 1, "pred": [2, 3, 10, 1, 1, 4]}
+    )
+    table = quietly(log.reg.compare, "y", LONG, baseline="b", metric="mae")
+    assert table["n", "value", "baseline_value"].row(0) == pytest.approx((3, 4, 1))
+
+
+def test_numbered_models_come_in_the_order_of_their_numbers():
+    log, models = pl.DataFrame({"m": [10, 2, 1], "y": 0, "p": 1, "id": 0}), rm.long("p", model="m")
+    summary = log.reg.summarize("y", models, metrics="mae")
+    tables = [
+        log.lazy().reg.evaluate("y", models).collect(),
+        log.reg.check("y", models).table,
+        summary.evaluate(),
+        summary.merge(log[1:].reg.summarize("y", models, metrics="mae"), align=True).evaluate(),
+    ]
+    assert [table["model"].to_list() for table in tables] == [["1", "2", "10"]] * 4
+    as_released = pl.DataFrame({"y": [0], "1": 1, "10": 1, "2": 1})
+    merged = as_released.reg.summarize("y", ["1", "10", "2"], metrics="mae").merge(summary)
+    assert merged.evaluate()["n"].to_list() == [2, 2, 2]
+
+
+def test_a_log_with_named_cases_shows_skipped_ones_and_refuses_repeats():
+    log = pl.DataFrame({"m": list("aab"), "id": [1, 2, 2], "y": 0, "p": [1, 9, 3]})
+    models = rm.long("p", model="m", row="id")
+    expected = [("a", 2, 0, 5), ("b", 1, 1, 3)]
+    assert log.lazy().reg.evaluate("y", models, metrics="mae").collect().rows() == expected
+    assert log.reg.summarize("y", models, metrics="mae").evaluate().rows() == expected
+    assert log.reg.evaluate("y", models, by="m")["m", "n_missing"].rows() == [("a", 0), ("b", 0)]
+    for table in (rm.evaluate, rm.summarize, rm.rank):
+        with pytest.raises(ValueError, match="'a' has the case id = 2 more than once"):
+            table(log.with_columns(m=pl.lit("a")), "y", models)

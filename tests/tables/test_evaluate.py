@@ -157,3 +157,17 @@ def test_the_rows_of_a_file_are_not_cached_for_several_models(tmp_path):
     query = pl.scan_parquet(tmp_path / "rows.parquet").reg.evaluate("y", ["a", "b"], by="g")
     assert "CACHE" not in query.explain(engine="streaming")
     assert query.collect()["n", "mae"].rows() == [(1, 1.0), (2, 2.0)]
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "words"),
+    [
+        (rm.evaluate, {"metric": "mae"}, "no argument `metric`: did you mean `metrics`"),
+        (rm.compare, {"metrics": "mae"}, "no argument `metrics`: did you mean `metric`"),
+        (rm.summarize, {"weight": "w"}, "did you mean `weights`"),
+        (rm.evaluate, {"metrics": "P90"}, r"rm.error_quantile.with_options\(quantile=0.9\)"),
+    ],
+)
+def test_a_slip_gets_the_right_spelling(table, options, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        table(sample(), "y", "p", **options)

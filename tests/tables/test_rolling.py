@@ -149,3 +149,9 @@ def test_weeks_as_a_timedelta_start_on_a_monday():
 def test_windows_in_several_batches(monkeypatch):
     monkeypatch.setattr("polars_regmetrics._engine.windows._AT_A_TIME", 3)
     check_steps(Variant("r2"), sample(), 1, 13, None)
+
+
+def test_a_bucket_that_starts_below_the_least_integer_is_labelled_by_that():
+    frame = pl.DataFrame({"t": pl.Series([-128, -126, 127], dtype=pl.Int8), "p": [1, 3, 5]})
+    table = frame.reg.rolling(0, "p", index="t", every=7, period=7, metrics="mae")
+    assert table["t", "mae"].rows() == [(-128, 1), (-126, 3), (126, 5)]

@@ -163,6 +163,12 @@ def test_no_series_gets_the_scale_of_one_that_the_cutoffs_cannot_name():
     ]
 
 
+def test_a_pooled_score_that_one_zero_scale_leaves_null_says_so():
+    frame = pl.DataFrame({"y": 0, "p": [1, 2], "s": [1, 0]})
+    with pytest.warns(rm.RegmetricsWarning, match="mase came out null.*a scale is 0"):
+        assert frame.reg.evaluate("y", "p", metrics=rm.mase.with_options(scale="s"))[0, -1] is None
+
+
 @pytest.mark.parametrize("start", [dt.datetime(2024, 3, 30, 23), dt.datetime(2024, 10, 26, 22)])
 def test_steps_of_hours_are_even_when_the_clocks_change(start):
     times = pl.datetime_range(

@@ -1,0 +1,123 @@
+"""Lazy frames whose rows differ between scans, and tables that are reduced in batches."""
+
+import itertools
+
+import numpy as np
+import polars as pl
+import pytest
+from support import assert_tables_match, quietly, sample
+
+import polars_regmetrics as rm
+
+FRAME = sample(600).with_columns(day=pl.col("t") // 20)
+CALLS = {
+    "intervals": lambda f: f.reg.evaluate("y", ["p", "base"], by="g", confidence=0.9).collect(),
+    "totals of units": lambda f: f.reg.evaluate("y", "p", by="g", per="day", totals=True).collect(),
+    "compare": lambda f: f.reg.compare("y", "p", baseline="base", by="g", weights="w"),
+    "rank": lambda f: f.reg.rank("y", ["p", "base"], by="g"),
+    "check": lambda f: f.reg.check("y", "p", baseline="base", by="g", cluster="day").table,
+    "calibration": lambda f: f.reg.calibration("y", "p", cluster="day"),
+    "lift": lambda f: f.reg.lift("y", "p"),
+    "decompose": lambda f: f.reg.decompose("y", "p", by="g"),
+    "concentration": lambda f: f.reg.concentration("y", "p"),
+    "search": lambda f: f.reg.worst_segments("y", "p", features="q"),
+    "change": lambda f: rm.explain_change(FRAME, f, "y", "p", by="g", cluster="day"),
+    "report": lambda f: f.reg.report("y", "p", metrics="mae").findings,
+}
+CHANGES = {
+    "other rows": lambda rows, seed: rows.sample(500, seed=seed),
+    "one row fewer": lambda rows, seed: rows[seed:],
+    "other pairs": lambda rows, seed: rows.with_columns(pl.col("p").shuffle(seed)),
+}
+
+
+def changing(change, rows=FRAME):
+    """A lazy frame that is changed anew at each scan, and a count of those scans."""
+    scans = itertools.count()
+    return pl.defer(lambda: change(rows, next(scans)), schema=rows.schema), scans
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("call", CALLS)
+def test_rows_that_differ_between_scans_are_refused(call, change):
+    with pytest.raises(ValueError, match="`collect` it or `sink_parquet` it"):
+        quietly(CALLS[call], changing(CHANGES[change])[0])
+
+
+def test_so_are_keys_that_differ_and_a_random_argument():
+    frame, _ = changing(lambda rows, seed: rows.with_columns(pl.col("g").shuffle(seed)))
+    with pytest.raises(ValueError, match="scanned again"):
+        CALLS["compare"](frame)
+    with pytest.raises(ValueError, match="scanned again"):
+        FRAME.reg.compare("y", pl.col("p").shuffle(), baseline="base")
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_another_order_and_other_rounding_are_fine(call):
+    def reordered(rows, seed):
+        return rows.sample(fraction=1, shuffle=True, seed=seed).with_columns(
+            pl.col("base") * (1 + seed * 1e-15)
+        )
+
+    found, expected = (quietly(CALLS[call], f) for f in (changing(reordered)[0], FRAME.lazy()))
+    assert_tables_match(found, expected, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda f: f.reg.evaluate("y", ["p", "base"], by="g", totals=True).collect(),
+        lambda f: f.reg.evaluate("y", "p", metrics="median_ae", confidence=0.9).collect(),
+        lambda f: f.reg.evaluate("y", ["p", "base"], cluster="day", confidence=0.9).collect(),
+        lambda f: f.reg.compare("y", "p", baseline="base", by="g", cluster="day"),
+        lambda f: f.reg.rank("y", ["p", "base"], by="g", cluster="day"),
+    ],
+)
+def test_plain_tables_medians_and_clusters_take_one_scan(call):
+    frame, scans = changing(CHANGES["other rows"])
+    quietly(call, frame)
+    assert next(scans) == 1
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize("cluster", [None, "day"])
+def test_small_batches_give_the_same(monkeypatch, weights, cluster):
+    frame = FRAME.with_columns(
+        pl.when(pl.col("t") % 170 > 2).then("p"), pl.when(pl.col("t") < 480).then("base")
+    ).lazy()
+    options = {"by": "g", "weights": weights, "cluster": cluster}
+
+    def tables():
+        yield frame.reg.evaluate("y", ["p", "base"], confidence=0.9, **options).collect()
+        yield frame.reg.rank("y", ["p", "base", "lo"], **options)
+        yield frame.reg.check("y", "base", baseline="p", **options).table.drop("reason")
+
+    expected = quietly(list, tables())
+    monkeypatch.setattr("polars_regmetrics._engine.batches.BATCH_ROWS", 130)
+    monkeypatch.setattr("polars_regmetrics._engine.batches._WAITING_BYTES", 0)
+    for found, table in zip(quietly(list, tables()), expected, strict=True):
+        assert_tables_match(found, table, 1e-6)
+
+
+def test_few_clusters_in_very_many_segments_stay_apart(monkeypatch):
+    options = {"by": "g", "cluster": "day", "weights": "w", "confidence": 0.9}
+    expected = FRAME.reg.evaluate("y", ["p", "base"], **options)
+    monkeypatch.setattr("polars_regmetrics._inference.units.MAX_CLUSTERS", 50)
+    monkeypatch.setattr("polars_regmetrics._engine.batches.BATCH_ROWS", 130)
+    monkeypatch.setattr("polars_regmetrics._engine.batches._WAITING_BYTES", 0)
+    assert_tables_match(
+        FRAME.lazy().reg.evaluate("y", ["p", "base"], **options).collect(), expected, 1e-6
+    )
+
+
+def test_too_many_models_are_refused_before_their_cases_are_paired():
+    log = pl.DataFrame({"m": np.arange(1002) // 2, "id": 0, "y": 0, "p": 1})
+    with pytest.raises(ValueError, match="up to 500 models, got 501"):
+        log.reg.rank("y", rm.long("p", model="m", row="id"))
+
+
+@pytest.mark.parametrize("dtype", [pl.Datetime("ns"), pl.Duration("ns"), pl.Time])
+def test_keys_come_back_from_the_gate_as_they_went_in(dtype):
+    frame = FRAME.with_columns((pl.col("t") % 2 + 1).cast(dtype))
+    table = frame.reg.check("y", "p", baseline="base", by="t").table.filter(level=1)
+    assert (table["t"].dtype, table["t"].to_physical().to_list()) == (dtype, [1, 2])
