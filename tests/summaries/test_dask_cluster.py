@@ -116,3 +116,31 @@ def test_an_unreadable_file_fails_the_job_by_name(client, files):
     files[7].write_bytes(b"half a download")
     with pytest.raises(RuntimeError, match=r"07\.parquet"):
         rm.summarize_files(client, files, "y", "p")
+
+
+def test_a_file_that_fails_once_is_tried_again(client, files, tmp_path):
+    marker = tmp_path / "failed"
+
+    def fail_once(t):
+        if 300 in t and not marker.exists():
+            marker.touch()
+            raise OSError("the store is busy")
+        return t * 0
+
+    summary = rm.summarize_files(
+        client, files, "y", "p", by=pl.col("t").map_batches(fail_once, pl.Int64)
+    )
+    assert marker.exists()
+    assert summary.evaluate()["n"].item() == 400
+
+
+@pytest.mark.parametrize(("baseline", "passes"), [("base", True), ("p", False)])
+def test_a_gate_and_a_quantile_on_the_summary_of_files(client, files, baseline, passes):
+    p90 = rm.error_quantile.with_options(quantile=0.9, accuracy=0.01)
+    day, models, metrics = (pl.col("t") // 15).alias("day"), ["p", "base"], ["rmse", p90]
+    summary = rm.summarize_files(client, files, "y", models, by=["h", day], metrics=metrics)
+    outcome = summary.check(baseline=baseline, cluster="day")
+    expected = FRAME.reg.check("y", models, baseline=baseline, by="h", cluster=day)
+    assert outcome.passed is passes
+    assert_tables_match(outcome.table, expected.table)
+    assert_tables_match(summary.evaluate([]), FRAME.reg.evaluate("y", models, metrics=metrics))

@@ -176,3 +176,25 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
         sample(20).reg.summarize("y", "p").write_parquet(path)
     assert list(tmp_path.iterdir()) == [path]
     assert rm.read_summary(path).evaluate()["n"].item() == 10
+
+
+def test_how_numbers_are_shown_does_not_make_two_formulas_alike():
+    def summary(factor):
+        return sample().reg.summarize("y", (pl.col("p") * pl.lit(factor, pl.Float64)).alias("p"))
+
+    plain = summary(1.01)
+    with pl.Config(float_precision=1):
+        assert plain.merge(summary(1.01)).evaluate()["n"].item() == 120
+        with pytest.raises(ValueError, match="differ in columns"):
+            summary(1.01).merge(summary(1.04))
+        assert pl.Config.state()["set_float_precision"] == 1
+
+
+def test_a_filter_matches_a_null_key_and_picks_models():
+    frame = pl.DataFrame({"g": ["x", None, None], "y": 0, "a": [1, 2, 4], "b": 9})
+    both = frame.reg.summarize("y", ["a", "b"], by="g", metrics="mae")
+    assert both.filter(g=None).evaluate(by=[]).rows() == [("a", 2, 0, 3), ("b", 2, 0, 9)]
+    alone = frame.reg.summarize("y", ["b"], by="g", metrics="mae")
+    assert both.filter(model="b").merge(alone).evaluate(by=[]).rows() == [("b", 6, 0, 9)]
+    with pytest.raises(ValueError, match="none of the models"):
+        both.filter(model="c")

@@ -1,0 +1,138 @@
+"""Intervals, comparisons and the gate give the same from a summary as from its rows."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from released import DATA, stored_rows
+from support import MERGING, assert_tables_match, quietly, sample
+
+import polars_regmetrics as rm
+
+POINT = [
+    variant.metric
+    for variant in MERGING
+    if variant.columns[1] == "p" and "sd" not in variant.options
+]
+FRAME = sample(240).with_columns(day=pl.col("t") % 12)
+MODELS, KEYS = ["p", "base"], ["g", "day"]
+
+
+def same_tables(of_summary, of_rows):
+    assert_tables_match(quietly(of_summary), quietly(of_rows), 1e-5)
+
+
+@settings(max_examples=15)
+@given(
+    seed=st.integers(0, 1000),
+    days=st.sampled_from([5, 8, 30]),
+    metric=st.sampled_from(POINT),
+    weights=st.sampled_from([None, "w"]),
+    by=st.sampled_from([[], ["g"], ["h", "g"]]),
+    factor=st.sampled_from([0.5, 1.0, 2.0]),
+)
+def test_they_equal_those_of_the_rows(seed, days, metric, weights, by, factor):
+    rng, y = np.random.default_rng(seed), pl.col("y")
+    rows = sample(200, seed).with_columns(
+        pl.when(pl.Series(rng.random(200) > 0.1)).then(y),
+        day=rng.integers(days, size=200),
+        p=y * (pl.col("p") / y) ** (2 * factor),
+    )
+    shared = {"by": by, "cluster": "day"}
+    summary = rows.reg.summarize("y", MODELS, by=[*KEYS, "h"], weights=weights, metrics=metric)
+    rest = {"weights": weights, **shared}
+    same_tables(
+        lambda: summary.evaluate(confidence=0.9, totals=True, **shared),
+        lambda: rows.reg.evaluate("y", MODELS, metrics=metric, confidence=0.9, totals=True, **rest),
+    )
+    rules = {"baseline": "base", "metric": metric}
+    same_tables(
+        lambda: summary.compare(**rules, **shared),
+        lambda: rows.reg.compare("y", MODELS, **rules, **rest),
+    )
+    rules |= {"margin": 0.05, "limits": {metric: 0.99 * summary.evaluate([])[-1, -1]}}
+    same_tables(
+        lambda: summary.check(**rules, **shared).table,
+        lambda: rows.reg.check("y", MODELS, **rules, **rest).table,
+    )
+
+
+def test_segments_default_to_the_other_keys_and_clusters_may_be_computed():
+    week = pl.col("day") // 2
+    same_tables(
+        lambda: FRAME.reg.summarize("y", "p", by=KEYS).evaluate(confidence=0.9, cluster=week),
+        lambda: FRAME.reg.evaluate("y", "p", by="g", confidence=0.9, cluster=week),
+    )
+
+
+def test_a_released_file_serves():
+    summary = rm.read_summary(DATA / "summary-format-1-unweighted.parquet")
+    (key, *_), rows = summary.evaluate().columns, stored_rows()
+    same_tables(
+        lambda: summary.evaluate([], confidence=0.9, cluster=key).select("^mae.*$")[:1],
+        lambda: rows.reg.evaluate("y", "p", confidence=0.9, cluster=key).select("^mae.*$"),
+    )
+
+
+@pytest.mark.parametrize("lacking", MODELS)
+def test_clusters_with_unequal_counts_are_left_out_and_count_as_missing(lacking):
+    rows = FRAME.with_columns(pl.when(pl.col("t") > 0).then(lacking))
+    summary, rules = (
+        rows.reg.summarize("y", MODELS, by="day"),
+        {"baseline": "base", "cluster": "day"},
+    )
+    with pytest.warns(rm.RegmetricsWarning, match="20 of 240 rows"):
+        found = summary.compare(**rules)
+    assert_tables_match(found, rows.filter(pl.col("day") > 0).reg.compare("y", MODELS, **rules))
+    assert "no paired prediction for 20 of 240" in str(summary.check(**rules))
+    assert [summary.check(max_missing=m, **rules).passed for m in (0.08, 0.09)] == [False, True]
+
+
+def test_what_one_model_lacks_counts_against_it():
+    rows = FRAME.with_columns(pl.when(pl.col("t") > 0).then("p"))
+    outcome = rows.reg.summarize("y", "p", by="day").check(cluster="day", limits={"mae": 99})
+    assert not outcome.passed
+    assert "no prediction, or no actual, for 1 of 240" in str(outcome)
+
+
+def test_the_same_predictions_pass_on_few_days_but_luck_does_not():
+    rows = FRAME.filter(pl.col("day") < 3).with_columns(same="base")
+    summary = rows.reg.summarize("y", ["p", "same", "base"], by="day")
+    table = summary.check(baseline="base", cluster="day").table.filter(rule="baseline")
+    assert table["model", "status"].rows() == [("p", "fail"), ("same", "pass")]
+
+
+def test_a_stored_quantile_takes_limits_but_has_no_bounds():
+    p90 = rm.error_quantile.with_options(quantile=0.9, accuracy=0.01).alias("p90")
+    summary = FRAME.reg.summarize("y", MODELS, by=KEYS, metrics=[p90, "mae"])
+    assert [summary.check(cluster="day", limits={"p90": v}).passed for v in (1, 99)] == [
+        False,
+        True,
+    ]
+    assert "needs the rows" in str(summary.check(cluster="day", baseline="base", metric=p90))
+    with pytest.warns(rm.RegmetricsWarning, match="a quantile needs the rows"):
+        table = summary.evaluate([], confidence=0.9, cluster="day")
+    assert table["p90_lower", "mae_lower"].null_count().row(0) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda s: s.evaluate(confidence=0.9), "`cluster` must name the keys"),
+        (lambda s: s.evaluate(cluster="day"), "pass `confidence"),
+        (lambda s: s.check(), "`cluster` must name the keys"),
+        (lambda s: s.compare(baseline="base", cluster="t"), "`cluster` must be made of keys"),
+        (lambda s: s.compare(baseline="old", cluster="day"), "must name one of the models"),
+        (lambda s: s.check(cluster="day", limits={"mape": 1}), "cannot give 'mape'"),
+    ],
+)
+def test_mistakes_are_named(call, words):
+    with pytest.raises(ValueError, match=words):
+        call(FRAME.reg.summarize("y", MODELS, by=KEYS))
+
+
+def test_the_summary_of_an_empty_log_says_so():
+    summary = FRAME.clear().reg.summarize("y", rm.long("p", model="h"), by="day")
+    with pytest.raises(ValueError, match="its log had no rows"):
+        summary.check(cluster="day")
