@@ -1,4 +1,6 @@
-"""A nightly job on a long log with late labels: store, explain the week, and gate a challenger.
+"""A nightly job on a long log with late labels: summarize, gate, monitor and explain.
+
+Only the first step reads rows. The others work from the stored summaries.
 
 Run it as it is, or with `--broken` to see the gate stop a bad challenger with a non-zero exit.
 To use it, replace `scan_log`, and point `STORE` at a lasting folder or an `s3://` URL.
@@ -15,7 +17,8 @@ import polars_regmetrics as rm
 
 scratch = tempfile.TemporaryDirectory()
 STORE = scratch.name
-TODAY = dt.date(2025, 3, 16)
+FIRST_DAY, TODAY = dt.date(2025, 2, 3), dt.date(2025, 3, 16)
+REFERENCE = FIRST_DAY, dt.date(2025, 3, 3)  # four weeks in which all was well
 LABEL_DELAY = 3  # days until the last label of a day has arrived
 PREDICTED = rm.long("forecast", model="model", row=["day", "order"])
 
@@ -23,13 +26,15 @@ PREDICTED = rm.long("forecast", model="model", row=["day", "order"])
 def scan_log(first: dt.date, last: dt.date) -> pl.LazyFrame:
     """Made-up rows for these days as they are known on the last, in place of `pl.scan_parquet`.
 
-    The south is harder to forecast, and from 10 March it has more of the orders.
+    The south is harder to forecast, and from 10 March it has more of the orders. From that day
+    too, the errors in the north are half as large again.
     """
     days = []
     for day in pl.date_range(first, last, eager=True):
         rng, n = np.random.default_rng(day.toordinal()), 5000
-        is_south = rng.random(n) < (0.5 if day >= dt.date(2025, 3, 10) else 0.2)
-        sales, spread = rng.gamma(4, 25, n), np.where(is_south, 30, 10)
+        has_changed = day >= dt.date(2025, 3, 10)
+        is_south = rng.random(n) < (0.5 if has_changed else 0.2)
+        sales, spread = rng.gamma(4, 25, n), np.where(is_south, 30, 15 if has_changed else 10)
         has_arrived = rng.integers(LABEL_DELAY + 1, size=n) <= (last - day).days
         fault = 25 * ~is_south * ("--broken" in sys.argv)
         orders = {
@@ -45,33 +50,44 @@ def scan_log(first: dt.date, last: dt.date) -> pl.LazyFrame:
     return pl.concat(days).unpivot(index=index, variable_name="model", value_name="forecast")
 
 
-def store_days(today: dt.date) -> None:
+def summarize(first: dt.date, last: dt.date) -> None:
     """Write a day again until its labels are in. Its file is replaced: no row counts twice."""
-    first = today - dt.timedelta(LABEL_DELAY)
-    summary = rm.summarize(scan_log(first, today), "sales", PREDICTED, by=["day", "region"])
-    for day in pl.date_range(first, today, eager=True):
+    summary = rm.summarize(scan_log(first, last), "sales", PREDICTED, by=["day", "region"])
+    for day in pl.date_range(first, last, eager=True):
         summary.filter(day=day).write_parquet(f"{STORE}/{day}.parquet")
 
 
-def explain_week(today: dt.date) -> None:
-    history = rm.read_summary(f"{STORE}/*.parquet", align=True)
-    age = (today - pl.col("day")).dt.total_days()
-    before, after = (history.filter(age // 7 == weeks_ago) for weeks_ago in (1, 0))
-    change = rm.explain_change(before, after, by="region").filter(model="champion")
-    print(change.select("region", "value_before", "value_after", "mix", "within"))
-
-
-def gate(today: dt.date) -> rm.Check:
+def gate(history: rm.Summary) -> rm.Check:
     """Orders of one day share its weather and its promotions, so days are the evidence."""
-    log = scan_log(today - dt.timedelta(13), today)
+    fortnight = history.filter(pl.col("day") > TODAY - dt.timedelta(14))
     rules = {"baseline": "champion", "metric": "mae", "margin": 0.02, "limits": {"mae": 30}}
-    return rm.check(log, "sales", PREDICTED, by="region", cluster="day", **rules)
+    return fortnight.check(cluster="day", **rules)
 
 
-for night in pl.date_range(TODAY - dt.timedelta(13), TODAY, eager=True):  # as a scheduler would
-    store_days(night)
-explain_week(TODAY)
-outcome = gate(TODAY)
-print(outcome)
+def monitor(champion: rm.Summary) -> pl.DataFrame:
+    """The latest day that could be judged, in each region where it is an alert."""
+    days = champion.monitor(index="day", every="1d", reference=REFERENCE, metric="mae")
+    latest = days.filter(pl.col("status") != "not tested").group_by("region").last()
+    return latest.filter(status="alert").sort("region", nulls_last=True)
+
+
+def explain(champion: rm.Summary) -> pl.DataFrame:
+    """How much of this week's change came from the mix of regions, and how much from errors."""
+    before = champion.filter(pl.col("day").is_between(*REFERENCE, closed="left"))
+    after = champion.filter(pl.col("day") > TODAY - dt.timedelta(7))
+    change = rm.explain_change(before, after, by="region", metric="mae")
+    return change.select("region", "value_before", "value_after", "mix", "within")
+
+
+summarize(FIRST_DAY, TODAY - dt.timedelta(1))  # once, to fill in the past
+summarize(TODAY - dt.timedelta(LABEL_DELAY), TODAY)  # every night
+history = rm.read_summary(f"{STORE}/*.parquet", align=True)
 scratch.cleanup()
+
+print(outcome := gate(history))
+champion = history.filter(model="champion")
+if (alerts := monitor(champion)).height:
+    for region, reason in alerts["region", "reason"].rows():
+        print(f"Alert in {region or 'all regions'}: {reason}")
+    print(explain(champion))
 sys.exit(0 if outcome.passed else 1)

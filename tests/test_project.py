@@ -20,13 +20,13 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").glob("*.
     ("script", "words"),
     [
         ("house_prices.py", "Northridge"),
-        ("daily_pipeline.py", "Check passed"),
+        ("daily_pipeline.py", "Check passed(?s:.*)Alert in north: .* since 2025-03-10"),
         ("house_price_report.py", "Wrote report.html"),
     ],
 )
 def test_example(script, words, tmp_path):
     command = [sys.executable, ROOT / "examples" / script]
-    assert words in subprocess.check_output(command, cwd=tmp_path, encoding="utf-8")
+    assert re.search(words, subprocess.check_output(command, cwd=tmp_path, encoding="utf-8"))
 
 
 def test_the_pipeline_stops_a_broken_challenger():
