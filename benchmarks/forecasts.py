@@ -1,4 +1,4 @@
-"""`per=`, `rank` and CRPS, against utilsforecast and scoringrules."""
+"""`per=`, `rank` and CRPS, against utilsforecast and scoringrules. See also `hub.py`."""
 
 import numpy as np
 import polars as pl

@@ -2,7 +2,7 @@
 
 import polars as pl
 import pytest
-from support import assert_tables_match, published
+from support import assert_tables_match, published, quietly
 
 import polars_regmetrics as rm
 
@@ -127,3 +127,37 @@ HUB = rm.long(
     row=["location", "target_type", "forecast_date", "horizon"],
     quantile="quantile_level",
 )
+
+
+def test_the_hub_as_it_is_stored():
+    rows, keys = published("covid_quantiles", "example_quantile.parquet"), ["target_type", "model"]
+    coverages = [rm.coverage.with_options(level=p / 100).alias(f"coverage_{p}") for p in (50, 90)]
+    metrics = [rm.weighted_interval_score.alias("wis"), *coverages, rm.mae.alias("ae_median")]
+    table = rows.reg.evaluate("observed", HUB, by="target_type", metrics=metrics).filter(
+        pl.col("n") > 0
+    )
+    figures = published("covid_quantiles", "published.csv").sort(keys)
+    assert_tables_match(table.select(figures.columns), figures, 1e-7)
+
+
+def test_the_hubs_relative_skill():
+    rows = published("covid_quantiles", "example_quantile.parquet")
+    figures = published("covid_quantiles", "published_relative_skill.csv")
+    for (target, baseline), own in figures.group_by("target_type", "baseline"):
+        for name, base in (("relative_skill", None), ("scaled_relative_skill", baseline)):
+            by = None if target == "all" else "target_type"
+            options = {"metric": "weighted_interval_score", "by": by, "baseline": base}
+            board = quietly(rows.reg.rank, "observed", HUB, pairwise=True, **options)
+            board = (board.filter(target_type=target) if by else board).drop_nulls()
+            assert dict(board["model", "relative_skill"].rows()) == pytest.approx(
+                dict(own["model", name].rows()), abs=5e-7
+            )
+
+
+def test_the_hubs_coverage_by_level():
+    rows = published("covid_quantiles", "example_quantile.parquet")
+    figures = published("covid_quantiles", "published_coverage.csv").select(
+        "model", quantile="quantile_level", below="quantile_coverage", coverage="interval_coverage"
+    )
+    table = rows.reg.coverage_by_level("observed", HUB).select(figures.columns)
+    assert_tables_match(table, figures.sort("model", "quantile"), 1e-8)

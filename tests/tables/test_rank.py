@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from arch.bootstrap import MCS
 from simulated import equal_models
-from support import quietly, sample
+from support import assert_tables_match, quietly, sample
 
 import polars_regmetrics as rm
 
@@ -109,9 +109,105 @@ def test_too_few_units_to_tell_models_apart_is_said():
         assert sample().reg.rank("y", ["p", "base"], per="h")["in_best_set"].all()
 
 
+@pytest.mark.parametrize("metric", ["r2", "rmse", "pearson", rm.within.with_options(tolerance=2)])
+def test_the_best_set_holds_the_better_model_whichever_way_is_better(metric):
+    board = sample(500).reg.rank("y", ["base", "p"], metric=metric)
+    assert board["model", "in_best_set"].rows() == [("p", True), ("base", False)]
+
+
+def test_folds_widen_the_best_set_as_they_do_a_comparison():
+    frame = pl.DataFrame({"y": 0, "a": [1.35, 0.95] * 10, "b": 1.0, "fold": range(20)})
+
+    def members(**options):
+        return frame.reg.rank("y", ["a", "b"], metric="mae", **options)["in_best_set"].to_list()
+
+    assert members(per="fold") == members(folds="fold") == [True, False]  # p = 0.004 and 0.034
+    assert members(folds="fold", test_share=1 / 3) == [True, True]  # p = 0.337
+
+
+def test_one_perfect_unit_does_not_decide_the_skill():
+    frame = pl.DataFrame({"task": range(20), "y": 0, "base": 1, "a": [0] + [5] * 19})
+    board = frame.reg.rank("y", "a", baseline="base", per="task", metric="mae")
+    assert board["skill"].to_list() == pytest.approx([0, 1 - (0.01 * 5**19) ** (1 / 20)])
+
+
+def test_rounding_is_a_tie():
+    frame = pl.DataFrame({"task": range(5), "y": 0.3, "a": 0.4, "b": 0.2})
+    assert frame.reg.rank("y", ["a", "b"], per="task")["win_rate"].to_list() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize("per", [None, "q"])
+def test_where_a_model_has_no_rows_the_others_are_ranked(per):
+    frame = sample(300).with_columns(c=pl.when(h="a").then("hi"), q=pl.col("t") // 20)
+    with pytest.warns(rm.RegmetricsWarning, match="`pairwise=True`.*'c' in 1 segment"):
+        board = frame.reg.rank("y", ["c", "p", "base"], by="h", per=per).filter(h="b")
+    assert_tables_match(
+        board[:2], frame.filter(h="b").reg.rank("y", ["p", "base"], by="h", per=per), 1e-6
+    )
+    assert board["model", "n", "value", "in_best_set"].row(2) == ("c", 0, None, None)
+
+
 def skipping(n=600):
     """`easy` has the same errors as `base`, but predicts only the rows where they are small."""
     y = pl.col("y")
     return sample(n).with_columns(
         easy=pl.when(y < 8).then("base"), p=pl.when(y > 5).then("p"), day=pl.col("t") // 20
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w", "cluster": "day"}, {"per": "day"}])
+@pytest.mark.parametrize("metric", ["rmse", "median_ae"])
+def test_relative_skill_is_the_geometric_mean_of_the_ratios_on_shared_rows(options, metric):
+    frame, models = skipping(), ["easy", "p", "base"]
+    scoring = {k: v for k, v in options.items() if k != "cluster"} | {"metrics": metric}
+
+    def skill(rows, model):
+        pairs = (rows.drop_nulls([model, other]) for other in models)
+        scores = (
+            [pair.reg.evaluate("y", m, **scoring)[metric].item() for m in (model, other)]
+            for pair, other in zip(pairs, models, strict=True)
+        )
+        return np.prod([own / theirs for own, theirs in scores]) ** (1 / 3)
+
+    board = quietly(
+        frame.reg.rank,
+        "y",
+        models,
+        metric=metric,
+        by="h",
+        baseline="base",
+        pairwise=True,
+        **options,
+    )
+    assert board.filter(h="a")["model"][0] == "p"
+    for h, model, n, value, found in board["h", "model", "n", "value", "relative_skill"].rows():
+        rows = frame.filter(h=h)
+        assert found == pytest.approx(skill(rows, model) / skill(rows, "base"))
+        assert (n, value) == pytest.approx(
+            rows.reg.evaluate("y", model, **scoring)["n", metric].row(0)
+        )
+
+
+def test_without_gaps_the_pairwise_set_is_the_usual_one():
+    frame = equal_models("normal", 1, 60, runs=200).with_columns(
+        c=1.3 * pl.col("a") - 0.3 * pl.col("y")
+    )
+    boards = [frame.reg.rank("y", ["a", "b", "c"], by="run", pairwise=p) for p in (False, True)]
+    assert_tables_match(boards[1].drop("relative_skill"), boards[0])
+
+
+def test_a_pair_without_shared_rows_is_named_and_a_broken_model_spoils_no_other():
+    frame = skipping().with_columns(p=pl.when(pl.col("y") >= 8).then("p"), bad=math.nan)
+    with pytest.warns(rm.RegmetricsWarning) as caught:
+        board = frame.reg.rank("y", ["bad", "easy", "p", "base"], pairwise=True)
+    assert "share no rows, so their ratio is left out: 'easy' and 'p'." in str(caught[-1].message)
+    assert board["model", "in_best_set"].rows() == [
+        ("p", True),
+        ("easy", True),
+        ("base", False),
+        ("bad", None),
+    ]
+    assert board["relative_skill"][1] == pytest.approx(1)
+    assert frame.reg.rank("y", "p", pairwise=True)["relative_skill"].item() == 1
+    with pytest.raises(ValueError, match="ratio of errors"):
+        frame.reg.rank("y", "p", metric="r2", pairwise=True)
