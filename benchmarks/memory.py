@@ -1,16 +1,63 @@
-"""Time and peak memory, each in a fresh process. Writes up to 6 GB to a temporary folder.
+"""Time and peak memory, each in a fresh process. Writes up to 10 GB to a temporary folder.
 
-Arguments choose among the parts: large, segments, models, samples, history.
+Arguments choose among the parts: growth, large, segments, models, samples, history.
 """
 
 import sys
 import tempfile
+from itertools import product
 
 import numpy as np
 import polars as pl
 from harness import peak_memory, rows
 
 import polars_regmetrics as rm
+
+CALLS = {
+    "intervals": "evaluate('y', {models}, confidence=0.95, {options}).collect()",
+    "compare": "compare('y', {models}, baseline='p', {options})",
+    "rank": "rank('y', {models}, {options})",
+    "check": "check('y', {models}, baseline='p', margin=0.02, {options})",
+}
+DESIGNS = {
+    "1,000 segments": "by='thousand'",
+    "100,000 segments": "by='many'",
+    "100,000 clusters": "cluster='many'",
+    "clusters of 3": "cluster='three'",
+    "100,000 segments, clusters of 3": "by='many', cluster='three'",
+}
+
+
+def growth(folder):
+    """Further arguments narrow it down, as in `growth compare 2 wide "clusters of 3"`."""
+
+    def chosen(options):
+        return [option for option in options if str(option) in sys.argv] or options
+
+    names = ["p", "p1", "p2", "p3", "p4"]
+    for part in range(10):
+        case = pl.int_range(pl.len()) + part * 6_000_000
+        frame = rows(6_000_000, models=5, seed=part).drop("w")
+        frame = frame.with_columns(many=pl.col("million") // 10, three=case // 3, id=case)
+        frame.drop("million").write_parquet(f"{folder}/{part}.parquet", compression="lz4")
+        for count in (1, 2, 5):
+            index = ["id", "y", "thousand", "many", "three"]
+            log = frame[: frame.height // count].unpivot(
+                names[:count], index=index, variable_name="m", value_name="x"
+            )
+            log.write_parquet(f"{folder}/long-{count}-{part}.parquet", compression="lz4")
+    for form, count, design, call in product(
+        *map(chosen, (["wide", "long"], [1, 2, 5], DESIGNS, CALLS))
+    ):
+        if count == 1 and call != "intervals":
+            continue
+        for part, files in ((6, "0"), (60, "?")):
+            scan, models = f"pl.scan_parquet('{folder}/{files}.parquet')", names[:count]
+            if form == "long":  # with as many rows as the wide form
+                scan = f"pl.scan_parquet('{folder}/long-{count}-{files}.parquet')"
+                models = "rm.long('x', model='m', row='id')"
+            code = f"{scan}.reg.{CALLS[call].format(models=models, options=DESIGNS[design])}"
+            peak_memory(f"{call}, {count} {form}, {design}, {part} million rows", code)
 
 
 def large(folder):
@@ -29,36 +76,21 @@ def large(folder):
         "five models with totals": (
             f".reg.evaluate('y', pl.selectors.starts_with('p'), totals=True, by={keys})"
         ),
-        "intervals": ".reg.evaluate('y', 'p', by='thousand', confidence=0.95)",
+        "P99": (
+            ".reg.evaluate('y', 'p', by='thousand', "
+            "metrics=rm.error_quantile.with_options(quantile=0.99, accuracy=0.01))"
+        ),
     }.items():
         peak_memory(f"100 million rows, 1,000 segments, {title}", f"{scan}{query}.collect()")
 
 
 def segments(folder):
-    row = pl.int_range(pl.len())
-    frame = rows(20_000_000, models=2).with_columns(
-        many=pl.col("million") // 10, three=row // 3, id=row
-    )
-    frame.write_parquet(f"{folder}/wide.parquet")
-    frame[:10_000_000].unpivot(["p", "p1"], index=["id", "thousand", "y"]).write_parquet(
-        f"{folder}/long.parquet"
-    )
-    wide, long = (f"pl.scan_parquet('{folder}/{name}.parquet').reg" for name in ("wide", "long"))
+    rows(20_000_000).with_columns(many=pl.col("million") // 10).write_parquet(f"{folder}/w.parquet")
+    wide = f"pl.scan_parquet('{folder}/w.parquet').reg"
     for title, code in {
-        "intervals by 100,000 segments": (
-            f"{wide}.evaluate('y', 'p', by='many', confidence=0.95).collect()"
-        ),
-        "intervals with clusters of 3": (
-            f"{wide}.evaluate('y', 'p', cluster='three', confidence=0.95).collect()"
-        ),
-        "compare by 100,000 segments": f"{wide}.compare('y', 'p', baseline='p1', by='many')",
         "concentration by 100,000 segments": f"{wide}.concentration('y', 'p', by='many')",
         "concentration by 1,000 segments": f"{wide}.concentration('y', 'p', by='thousand')",
         "decompose by 1,000 segments": f"{wide}.decompose('y', 'p', by='thousand')",
-        "check of a long log": (
-            f"{long}.check('y', rm.long('value', model='variable', row='id'), baseline='p1', "
-            "by='thousand')"
-        ),
         "rolling, 1 million windows": (
             f"{wide}.rolling('y', 'p', index=pl.col('million') // 1000, by='thousand', every=1, "
             "period=28).collect()"
@@ -105,7 +137,7 @@ def history(folder):
     peak_memory("3,650 summaries of 2,000 segments", f"rm.read_summary('{folder}/day-*.parquet')")
 
 
-for part in (large, segments, models, samples, history):
+for part in (growth, large, segments, models, samples, history):
     if part.__name__ in sys.argv or len(sys.argv) == 1:
         with tempfile.TemporaryDirectory() as name:
             part(name)

@@ -1,5 +1,9 @@
 """`evaluate` and `rolling` on 10 million rows: five models, the default metrics, two keys."""
 
+import tempfile
+import warnings
+from functools import partial
+
 import duckdb
 import polarbearings as pb
 import polars as pl
@@ -14,8 +18,8 @@ FRAME = rows(10_000_000, models=5).with_columns(
 METRICS = {"mae": rm.mae, "rmse": rm.rmse, "r2": rm.r2, "bias": rm.bias}
 
 
-def ours(totals=True, weights=None):
-    return FRAME.lazy().reg.evaluate("y", MODELS, by=KEYS, totals=totals, weights=weights).collect()
+def ours(totals=True, weights=None, frame=FRAME):
+    return frame.lazy().reg.evaluate("y", MODELS, by=KEYS, totals=totals, weights=weights).collect()
 
 
 def long(wide):
@@ -43,7 +47,7 @@ database.register("source", FRAME)
 database.execute("CREATE TABLE rows AS FROM source")
 
 
-def in_duckdb(rules=False):
+def in_duckdb(rules=False, table="rows"):
     """With `rules`, the target's variance is on each model's own rows, and 0 for a constant."""
 
     def variance(p):
@@ -56,7 +60,7 @@ def in_duckdb(rules=False):
         + (f", count({p} - y) {p}_n" if rules else "")
         for p in MODELS
     )
-    query = f"SELECT region, store, {columns} FROM rows GROUP BY ROLLUP (region, store)"
+    query = f"SELECT region, store, {columns} FROM {table} GROUP BY ROLLUP (region, store)"
     return long(database.sql(query).pl())
 
 
@@ -70,7 +74,19 @@ def by_hand(counts):
 order = [*KEYS, "model"]
 entrants = {"ours": ours, "polarbearings": in_polarbearings, "DuckDB ROLLUP": in_duckdb}
 entrants["DuckDB under our rules"] = lambda: in_duckdb(rules=True)
-race("with totals", entrants, keys=order, rounds=5)
+race("with totals", entrants, keys=order, rounds=3)
+entrants = {
+    "ours": lambda: FRAME.reg.evaluate("y", MODELS, by=KEYS, totals=True),
+    "DuckDB ROLLUP": in_duckdb,
+}
+race("with totals, eager", entrants, keys=order)
+with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
+    FRAME.write_parquet(file.name)
+    entrants = {
+        "ours": lambda: ours(frame=pl.scan_parquet(file.name)),
+        "DuckDB ROLLUP": lambda: in_duckdb(table=f"'{file.name}'"),
+    }
+    race("with totals, from a file", entrants, keys=order)
 race("cost of weights", {"without": ours, "with": lambda: ours(weights="w")}, rounds=5)
 race("cost of totals", {"without": lambda: ours(False), "with": ours}, rounds=15)
 entrants = {
@@ -96,3 +112,13 @@ def windows(period):
 
 
 race("rolling", {f"period={period}": windows(period) for period in (7, 700, None)})
+
+
+for n, models, segments in ((1_000_000, 2, 100_000), (200_000, 30, 1000)):
+    frame = rows(n, models).with_columns(g=pl.col("million") % segments)
+    entrants = {
+        "compare": partial(frame.reg.compare, "y", many, baseline="p", by="g"),
+        "rank": partial(frame.reg.rank, "y", many, by="g"),
+    }
+    with warnings.catch_warnings(action="ignore", category=rm.RegmetricsWarning):
+        race(f"{models} models by {segments:,} segments", entrants, rounds=3)
