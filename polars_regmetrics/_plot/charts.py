@@ -102,7 +102,7 @@ def ranks(board: pl.DataFrame, metric: str) -> Chart:
 
 
 def over_time(table: pl.DataFrame, title: str, index: str, metric: str, note: str) -> Chart:
-    """`table` has `time`, `line`, `n`, `value` and any `lower` and `upper`, in time order."""
+    """`table` has `time`, `line`, `n` and `value`, in time order."""
     table, axis = marks.time_axis(table, index)
     # A line breaks where buckets are missing, and a bucket on its own gets a dot.
     step = pl.col("time").cast(pl.Int64).diff().over("line")
@@ -119,13 +119,6 @@ def over_time(table: pl.DataFrame, title: str, index: str, metric: str, note: st
         .encode(y("value", metric))
         .transform_filter("datum.alone"),
     ]
-    if "lower" in table.columns:
-        band = (
-            base.mark_area(opacity=0.25, aria=False).encode(detail="run:N")
-            if table.height > 30
-            else base.mark_rule(**_RULE | {"opacity": 0.6})
-        )
-        layers.insert(0, band.encode(y("lower", metric), alt.Y2("upper:Q")))
     return finish(layers, title, note, width=520)
 
 
