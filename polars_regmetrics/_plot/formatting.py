@@ -111,6 +111,12 @@ def number(value: float | None, doubt: float | None = None, *, digits: int = 3) 
     return fixed(value, places)
 
 
+def apart(first: float | None, second: float | None) -> tuple[str, str]:
+    """Two values, with enough digits to show how they differ."""
+    doubt = None if first is None or second is None else 3 * abs(first - second)
+    return number(first, doubt), number(second, doubt)
+
+
 def fixed(value: float, places: int) -> str:
     if (
         math.isfinite(value)

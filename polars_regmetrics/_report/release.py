@@ -13,7 +13,7 @@ from .._engine.pairing import BASELINE, VALUE, against_baseline
 from .._engine.plan import Score
 from .._engine.request import Request
 from .._plot import charts
-from .._plot.formatting import estimate, label, number, printable, quoted, segment_names
+from .._plot.formatting import apart, estimate, label, printable, quoted, segment_names
 from .._production.check import Gate
 from .._production.outcomes import EXCESS, FAIL, NOT_TESTED, PASS
 from .._tables.compare import verdicts
@@ -94,7 +94,7 @@ def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterato
     worse, unsure, fine = (segments.filter(status=status) for status in _WORDS)
 
     def scores(row: dict[str, Any]) -> str:
-        own, theirs = (number(row[c], 3 * abs(row["difference"] or 0)) for c in (VALUE, BASELINE))
+        own, theirs = apart(row[VALUE], row[BASELINE])
         return f"its {name} is {own}, against {theirs} for {old}"
 
     if whole["status"] == PASS:
@@ -136,7 +136,7 @@ def _add_changes(
             row["segment"],
             "not proven" if _is_unproven(row) else _WORDS[row["status"]],
             row["n"],
-            *(number(row[side], 3 * abs(row["difference"] or 0)) for side in (VALUE, BASELINE)),
+            *apart(row[VALUE], row[BASELINE]),
             estimate(row["difference"], row["lower"], row["upper"]),
         )
         for row in shown.iter_rows(named=True)

@@ -17,7 +17,7 @@ from .._engine.request import Request
 from .._engine.units import per_unit
 from .._inference.estimate import FEW
 from .._plot import charts
-from .._plot.formatting import estimate, number, printable, quoted, segment_names, spread
+from .._plot.formatting import apart, estimate, number, printable, quoted, segment_names, spread
 from .._tables.compare import BETTER, verdicts
 from .page import Cell, Finding, Section, Table
 from .study import Study
@@ -97,10 +97,10 @@ def _findings(study: Study, keys: str, table: pl.DataFrame) -> Iterator[Finding]
 
     def example(rows: pl.DataFrame) -> str:
         segment, n, value = rows["segment", "n", "value"].row(0)
-        doubt = 3 * abs(value - whole)
+        own, overall = apart(value, whole)
         return (
-            f"{quoted(segment)}, with {study.name} {number(value, doubt)} on {counted(n, 'row')} "
-            f"against {number(whole, doubt)} overall"
+            f"{quoted(segment)}, with {study.name} {own} on {counted(n, 'row')} "
+            f"against {overall} overall"
         )
 
     if worse.height:
@@ -144,7 +144,7 @@ def _outdone(study: Study, request: Request, keys: str, alpha: float) -> Iterato
     wins = table.with_columns(segment=segment_names(table, request.keys)).filter(verdict=BETTER)
     if wins.height:
         row = wins.sort(pl.col("difference").abs()).row(-1, named=True)
-        own, theirs = (number(row[side], 3 * abs(row["difference"])) for side in (BASELINE, VALUE))
+        own, theirs = apart(row[BASELINE], row[VALUE])
         count = (
             f"{wins['segment'].n_unique():,} of {counted(table.n_unique(request.keys), 'segment')}"
         )

@@ -7,7 +7,7 @@ import polars as pl
 from .._core.warning import counted
 from .._diagnosis.worst_segments import MIN_ROWS, weak_spots
 from .._engine.request import Request
-from .._plot.formatting import label, number, printable
+from .._plot.formatting import apart, label, printable
 from .page import Finding, Section, Table, doubt
 from .study import Study
 from .wording import introduced, leaning
@@ -47,10 +47,7 @@ def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
         if reasons := table["reason"].drop_nulls().to_list():
             found = doubt(kind, f"{search} found possible {noun}s of {study.who} that", reasons[0])
         return Section(title, [found], found.text)
-    cells = [
-        (segment, n, *(number(v, 3 * abs(value - rest)) for v in (value, rest)))
-        for segment, n, value, rest in rows
-    ]
+    cells = [(segment, n, *apart(value, rest)) for segment, n, value, rest in rows]
     (segment, n, value, rest), (_, _, own, elsewhere) = rows[0], cells[0]
     where = f"Where {printable(segment)} ({counted(n, 'row')})"
     if kind == "biased_spot":

@@ -15,7 +15,7 @@ from .._engine.layout import LEVEL
 from .._engine.request import Request
 from .._engine.windows import Windows, by_period
 from .._plot import charts
-from .._plot.formatting import label, number, printable, quoted, segment_names
+from .._plot.formatting import apart, label, printable, quoted, segment_names
 from .._plot.marks import Chart
 from .._production.control_limits import MIN_PERIODS, PERIOD, SERIES
 from .._production.monitor import ALERT, OK, Monitor, Reference, ShortReference
@@ -184,9 +184,7 @@ def _in_words(rises: pl.DataFrame, subject: str) -> str:
     places = ["on all rows"] * (row[LEVEL] == 0) + (
         [f"in {quoted(*segments)}"] if len(segments) else []
     )
-    value, usual = (
-        number(row[c], 3 * abs(row["value"] - row["expected"])) for c in ("value", "expected")
-    )
+    value, usual = apart(row["value"], row["expected"])
     end = f"It ended after the period of {row['until']}." if row["is_over"] else "It has not ended."
     others = rises.filter(~meets).height
     return (
