@@ -69,6 +69,12 @@ class Definition:
         """That of the formula, without `rows`."""
         return inspect.Signature(list(inspect.signature(self.formula).parameters.values())[1:])
 
+    @property
+    def best(self) -> float:
+        """The value of a perfect model, or 0 if the metric does not say."""
+        end = self.range[self.direction == Direction.HIGHER]
+        return end if self.direction.worse and math.isfinite(end) else 0.0
+
     def given(self, *args: Any, **kwargs: Any) -> Definition:
         try:
             options = dict(self.signature.bind_partial(*args, **kwargs).arguments)

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from .._core.definition import Definition
-from .._core.direction import Direction
 from .._core.warning import counted
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
@@ -71,7 +70,9 @@ class BaselineRule:
         from .evidence import all_of, any_of
 
         evidence, direction = self._evidence(self.paired.keys), self.metric.direction
-        new, old = (direction.badness(pl.col(name) - self._best) for name in (VALUE, BASELINE))
+        new, old = (
+            direction.badness(pl.col(name) - self.metric.best) for name in (VALUE, BASELINE)
+        )
         is_gross = (
             self.max_ratio is not None and evidence.estimator.value(new > self.max_ratio * old) > 0
         )
@@ -87,17 +88,13 @@ class BaselineRule:
 
         return Evidence(Estimator(per_unit(self.paired, keys, paired=True), keys, self.confidence))
 
-    @property
-    def _best(self) -> float:
-        """The value of a perfect model, or 0 if the metric does not say."""
-        best = self.metric.range[self.metric.direction == Direction.HIGHER]
-        return best if self.metric.direction.worse and math.isfinite(best) else 0.0
-
     def _threshold(self, slack: float = 0.0) -> pl.Expr:
         """The worst acceptable value. For a metric that is best at 0, with the baseline's sign."""
         base = pl.col(BASELINE)
         if worse := self.metric.direction.worse:
-            return base + worse * ((self.margin + slack) * base.abs() + slack * abs(self._best))
+            return base + worse * (
+                (self.margin + slack) * base.abs() + slack * abs(self.metric.best)
+            )
         return (1 + self.margin + slack) * base
 
     @property

@@ -4,8 +4,6 @@ A series is one model in one segment. Values are turned so that larger is worse.
 proportion to their size, so they are taken as logarithms.
 """
 
-import math
-
 import polars as pl
 from scipy import special
 
@@ -25,8 +23,7 @@ class ControlLimits:
     def __init__(self, metric: Definition, alpha: float) -> None:
         self._alpha, self._is_two_sided = alpha, metric.direction == Direction.ZERO
         self._sign, self._is_share = metric.direction.worse or 1, metric.range == (0, 1)
-        best = metric.range[self._sign < 0]
-        self._best = best if math.isfinite(best) else 0.0
+        self._best = metric.best
 
     def usual(self, reference: pl.DataFrame) -> pl.DataFrame:
         """For each series with enough reference periods, what `applied` needs to know."""
