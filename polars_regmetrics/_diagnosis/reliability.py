@@ -17,7 +17,7 @@ from .._engine.doubts import reason_of, unjudged, warn_of
 from .._engine.layout import MODEL
 from .._engine.models import Long
 from .._engine.plan import ACTUAL, PREDICTED, Score, mean_of
-from .._engine.quantile_rows import QUANTILE, tidy
+from .._engine.quantile_rows import DECIMALS, QUANTILE, tidy
 from .._engine.request import Request, unpivoted
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
@@ -146,8 +146,10 @@ def claims_of(score: Score, levels: Sequence[float] | None = None) -> list[Claim
         case "d2_pinball":
             return [_below(pl.lit(float(metric.arguments["quantile"])), predicted)]
         case "weighted_interval_score":
-            ends = {round(float(p[1]), 6): column for p, column in columns.items() if p[1:]}
-            return [_below(pl.lit(q), end, ends.get(round(1 - q, 6))) for q, end in ends.items()]
+            ends = {round(float(p[1]), DECIMALS): column for p, column in columns.items() if p[1:]}
+            return [
+                _below(pl.lit(q), end, ends.get(round(1 - q, DECIMALS))) for q, end in ends.items()
+            ]
         case "crps":
             return [_below_samples(level) for level in levels or _OF_SAMPLES]
         case "crps_normal" | "log_score_normal":

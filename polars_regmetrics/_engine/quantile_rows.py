@@ -19,7 +19,7 @@ from .request import Request, own_column
 from .results import collect
 
 QUANTILE = ":quantile 0"  # the carried column of levels
-_DECIMALS = 6  # in which two levels must agree
+DECIMALS = 6  # in which two levels must agree
 _LEVEL, _VALUE, _Y = pl.col(QUANTILE), pl.col(PREDICTED), pl.col(ACTUAL)
 _INTERVALS = ("coverage", "interval_score", "interval_width")
 _UNPAIRED = "unpaired"
@@ -42,7 +42,7 @@ def _pick(name: str, aggregate: pl.Expr, **traits: bool) -> Pick:
 
 def tidy(level: pl.Expr) -> pl.Expr:
     """Levels without the noise of Float32 or of a sum. One such as 1/3 moves by under 1e-6."""
-    return level.round(_DECIMALS)
+    return level.round(DECIMALS)
 
 
 def _at(level: float, value: pl.Expr = _VALUE) -> pl.Expr:
@@ -110,7 +110,7 @@ def forecasts(request: Request, picks: Mapping[str, Pick], *, lazily: bool) -> R
     values = {slot: pick.aggregate for slot, pick in picks.items()} | {PREDICTED: _at(0.5)}
     own = request.own
     if any(pick.is_of_all_levels for pick in picks.values()):
-        signature = ((_LEVEL * 10**_DECIMALS).round().cast(pl.Int64, strict=False) + 1).pow(2).sum()
+        signature = ((_LEVEL * 10**DECIMALS).round().cast(pl.Int64, strict=False) + 1).pow(2).sum()
         values[_LEVELS], own = signature.replace(0, None), (*own, _LEVELS)
     query = rows.group_by(constants).agg(**values, **faults)
 

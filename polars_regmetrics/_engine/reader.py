@@ -115,5 +115,10 @@ def is_target(item: Column) -> bool:
     return isinstance(item, str) and item == TARGET
 
 
+def target_first(by: Column) -> list[Column]:
+    """The keys of a table of several targets, which are never pooled."""
+    return [TARGET, *(key for key in listed(by) if not is_target(key))]
+
+
 def names_of(found: Sequence[Found]) -> tuple[str, ...]:
     return tuple(source.name for source, _ in found)

@@ -14,7 +14,7 @@ from .layout import EACH_TARGET, MODEL, TARGET, Layout
 from .models import TEMPLATE, Long, assign
 from .plan import ACTUAL, PREDICTED, WEIGHTS, Score, scores_of
 from .quantile_rows import Pick, for_quantile_rows, forecasts
-from .reader import Found, Reader, is_target, names_of
+from .reader import Found, Reader, is_target, names_of, target_first
 from .request import Request, own_column
 
 AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
@@ -61,7 +61,7 @@ def request_for(
         reader.keep(ACTUAL, reader.one("actual", actual), "number")
     has_targets = bool(reader.targets) and not any(map(is_target, listed(carry.get("per"))))
     if has_targets:
-        by = [TARGET, *(key for key in listed(by) if not is_target(key))]
+        by = target_first(by)
     if weights is not None:
         reader.keep(WEIGHTS, reader.one("weights", weights), "number")
     keys = _keys(reader, by)
@@ -139,6 +139,17 @@ def require_order(request: Request) -> None:
             "`order_by` is text, which may not sort in time order: convert it with "
             "`.str.to_date()` or the like"
         )
+
+
+def require_times(times: pl.Series) -> None:
+    if times.has_nulls():
+        raise ValueError("`order_by` has nulls, whose rows have no place in time: leave them out")
+
+
+def is_step_count(steps: pl.Expr) -> pl.Expr:
+    """Whether a lag or a horizon is a whole number of at least 1."""
+    steps = steps.cast(pl.Float64)
+    return ((steps >= 1) & (steps % 1 == 0)).fill_null(False)
 
 
 def _names_a_target(predicted: Column) -> bool:

@@ -13,10 +13,10 @@ from .._core.definition import Definition
 from .._core.inputs import as_expr, listed
 from .._core.metric import Metric, resolve
 from .._engine.buckets import Span
-from .._engine.layout import COUNTS, MODEL, TARGET, Layout, cast_key, in_order
+from .._engine.layout import COUNTS, MODEL, Layout, cast_key, in_order
 from .._engine.plan import ACTUAL, Plan, scores_of
 from .._engine.quantile_rows import Pick, for_quantile_rows
-from .._engine.reader import is_target
+from .._engine.reader import target_first
 from .._engine.request import Source
 from .._engine.resolution import Columns
 from .._engine.results import collect
@@ -57,8 +57,8 @@ class Contents:
 
     def on_keys(self, role: str, columns: Columns, **others: pl.Expr) -> pl.DataFrame:
         """The user's expressions of the keys, for each partial result."""
-        if role == "by" and self.layout.has_targets:  # which are never pooled
-            columns = [TARGET, *(key for key in listed(columns) if not is_target(key))]
+        if role == "by" and self.layout.has_targets:
+            columns = target_first(columns)
         keys = dict(zip(self.layout.key_names, self.layout.keys, strict=True))
         try:
             named = self.partials.select(**others | keys)

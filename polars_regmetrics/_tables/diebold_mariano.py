@@ -15,7 +15,14 @@ from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, LABELLED, VALUE, against_baseline, lost_rows
 from .._engine.plan import require_row_loss
 from .._engine.request import Request
-from .._engine.resolution import AnyFrame, Columns, request_for, require_order
+from .._engine.resolution import (
+    AnyFrame,
+    Columns,
+    is_step_count,
+    request_for,
+    require_order,
+    require_times,
+)
 from .._engine.results import warn_of_nan
 
 _COLUMNS = ("n", "statistic", "p_value")
@@ -131,10 +138,9 @@ def _by_step(paired: Request, sign: int) -> pl.DataFrame:
         .with_columns(gives_null=difference.is_null() & (pl.col("weight") > 0))
         .sort(time)
     )
-    if ordered[time].has_nulls():
-        raise ValueError("`order_by` has nulls, whose rows have no place in time: leave them out")
+    require_times(ordered[time])
     ahead = pl.col(horizon).cast(pl.Float64)
-    is_sound = (ahead >= 1) & (ahead % 1 == 0) & (ahead == ahead.first().over(*paired.keys, MODEL))
+    is_sound = is_step_count(ahead) & (ahead == ahead.first().over(*paired.keys, MODEL))
     if (odd := ordered.filter(~is_sound.fill_null(False))).height:
         raise ValueError(
             "`horizon` must be a whole number of at least 1 that is the same throughout a segment, "

@@ -12,7 +12,15 @@ from .._engine.buckets import Span
 from .._engine.layout import Frame
 from .._engine.plan import ACTUAL
 from .._engine.request import Request
-from .._engine.resolution import AnyFrame, Columns, check_frame, request_for, require_order
+from .._engine.resolution import (
+    AnyFrame,
+    Columns,
+    check_frame,
+    is_step_count,
+    request_for,
+    require_order,
+    require_times,
+)
 from .._engine.results import collect
 from .._engine.windows import Windows
 from .._metrics.scaling import naive_loss
@@ -102,8 +110,7 @@ def _losses(request: Request, power: float, every: Span | None, skips_zeros: boo
     series = pl.struct(keys).rle_id() if keys else pl.lit(0, pl.UInt32)
     rows = request.rows.select(*keys, ACTUAL, time=time, lag=lag).sort(*keys, "time")
     ordered = collect(rows.with_columns(series.alias(":series")))
-    if ordered["time"].has_nulls():
-        raise ValueError("`order_by` has nulls, whose rows have no place in time: leave them out")
+    require_times(ordered["time"])
     if skips_zeros:
         has_begun = (pl.col(ACTUAL) != 0).fill_null(False).cum_max().over(":series")
         ordered = ordered.with_columns(pl.when(has_begun).then(ACTUAL))
@@ -144,8 +151,7 @@ def _in_series(rows: pl.DataFrame, keys: Sequence[str]) -> str:
 
 
 def _check_history(ordered: pl.DataFrame, keys: Sequence[str]) -> None:
-    steps = pl.col("lag").cast(pl.Float64)
-    if ordered.select((~((steps >= 1) & (steps % 1 == 0)).fill_null(False)).any()).item():
+    if not ordered.select(is_step_count(pl.col("lag")).all()).item():
         raise ValueError("`lag` must be a whole number of at least 1 in every row")
     again = ordered.filter(pl.col(c) == pl.col(c).shift() for c in (":series", "step"))
     if again.height:
