@@ -36,7 +36,7 @@ def leaderboard(request: Request, confidence: Confidence) -> pl.DataFrame:
             for model, flag in flags.items()
         )
         board = _board(standing_in(request, present), confidence, present)
-    return in_order(board, metric.direction.badness(pl.col("value")))
+    return with_places(board, metric.direction.badness(pl.col("value")))
 
 
 def _board(request: Request, confidence: Confidence, present: pl.DataFrame | None) -> pl.DataFrame:
@@ -129,7 +129,7 @@ def _with_rank_bounds(board: pl.DataFrame, confidence: Confidence) -> pl.DataFra
     )
 
 
-def in_order(board: pl.DataFrame, badness: pl.Expr) -> pl.DataFrame:
+def with_places(board: pl.DataFrame, badness: pl.Expr) -> pl.DataFrame:
     order = badness.fill_nan(None), ~pl.col("in_best_set"), pl.col(MODEL)
     return board.sort(*order, nulls_last=True).with_row_index(PLACE)
 

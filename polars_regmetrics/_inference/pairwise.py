@@ -15,7 +15,7 @@ from .._engine.units import averaged, per_unit
 from .best_set import among, badness_of
 from .estimate import Array, Estimate, symmetric
 from .estimator import Estimator
-from .leaderboard import in_order, require_error
+from .leaderboard import require_error, with_places
 from .scores import column
 from .slopes import floats
 
@@ -45,7 +45,7 @@ def tournament(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, 
         relative_skill=pl.when(value.is_not_null()).then(pl.Series(skills.ravel())),
         is_absent=pl.col("n") == 0,
     )
-    table = in_order(table, skill)
+    table = with_places(table, skill)
     if request.baseline is not None:
         base = skill.filter(pl.col(MODEL) == request.baseline).first()
         table = table.with_columns(skill / base.over(keys or pl.lit(0)))

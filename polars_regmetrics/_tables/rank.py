@@ -12,10 +12,7 @@ from .._core.warning import counted
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.layout import MODEL
-from .._engine.pairing import (
-    lost_rows,
-    widened,
-)
+from .._engine.pairing import lost_rows, widened
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_values
