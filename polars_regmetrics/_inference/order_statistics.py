@@ -36,7 +36,8 @@ def quantile_interval(estimator: Estimator, name: str) -> Interval:
         effective = np.fmin(
             1 / total(shares**2), total(squares) / count / total(shares**2 * squares)
         )
-        n = np.maximum(np.nan_to_num(effective).round(), 1)
+    # A segment without rows has an infinite count here, on which SciPy's search never ends.
+    n = np.where(np.isfinite(effective), effective.round(), 1).clip(1)
     ranks = _binomial_quantile(n, level, tail), n + 1 - _binomial_quantile(n, 1 - level, tail)
     # The kth of n even rows spans the shares from (k - 1) / n to k / n.
     places = (count.cumsum() - count + total(reached < ((k - 0.5) / n)[ids]) for k in ranks)

@@ -39,3 +39,12 @@ def test_weights_that_follow_the_errors_keep_the_level():
     lower, upper = np.transpose(bounds(frame, 0.5, by="g", weights="e"))
     truth = stats.gamma(2).median()
     assert 0.88 < np.mean((lower <= truth) & (truth <= upper)) < 0.94
+
+
+@pytest.mark.parametrize(("error", "weight"), [(None, 1.0), (float("nan"), 1.0), (1.0, 0.0)])
+def test_a_segment_without_a_value_has_null_bounds(error, weight):
+    good = pl.DataFrame({"g": 0, "e": np.arange(100.0), "w": 1.0})
+    empty = pl.DataFrame([(1, error, weight)], good.schema, orient="row")
+    expected = stats.quantile_test(np.arange(100.0), p=0.9).confidence_interval(0.9)
+    found = bounds(pl.concat([good, empty]), 0.9, by="g", weights="w")
+    assert found == [tuple(expected), (None, None)]
