@@ -78,3 +78,58 @@ STORED = {
         "metrics": [_BOUNDS, rm.mase.with_options(scale=2)],
     },
 }
+
+
+def daily_rows():
+    """Twelve days. Labels lack on some rows of each, and `p` lacks two rows of day 3."""
+    t = pl.int_range(120)
+    y = 1 + t * 7 % 13
+    return pl.select(
+        id=t,
+        day=t % 12,
+        w=t % 5,
+        y=pl.when(t % 17 > 0).then(y),
+        p=pl.when(~t.is_in([3, 27])).then(y + (t * 5 % 11 - 5) / 4),
+        base=y + (t * 3 % 7 - 3),
+    )
+
+
+def daily_log():
+    index = ["id", "day", "w", "y"]
+    log = daily_rows().unpivot(index=index, variable_name="model", value_name="value")
+    return log.drop_nulls("value")
+
+
+def daily_quantiles():
+    levels = pl.DataFrame({"level": [0.25, 0.5, 0.75]})
+    rows = daily_log().join(levels, how="cross")
+    return rows.with_columns(pl.col("value") + 8 * (pl.col("level") - 0.5))
+
+
+_P90 = rm.error_quantile.with_options(quantile=0.9, accuracy=0.01).alias("p90")
+_LOG = {"model": "model", "row": "id"}
+
+# Files written by the last release before format 3: their rows, and the arguments of `summarize`.
+STORED_DAILY = {
+    "summary-format-2": (
+        daily_rows,
+        {"predicted": ["p", "base"], "by": "day", "metrics": ["mae", "r2", _P90]},
+    ),
+    "summary-format-2-weighted": (
+        daily_rows,
+        {"predicted": ["p", "base"], "by": "day", "weights": "w", "metrics": ["rmse", "r2", _P90]},
+    ),
+    "summary-format-1-log": (daily_log, {"predicted": rm.long("value", **_LOG), "by": "day"}),
+    "summary-format-1-quantile-rows": (
+        daily_quantiles,
+        {
+            "predicted": rm.long("value", **_LOG, quantile="level"),
+            "by": "day",
+            "metrics": ["weighted_interval_score", "mae"],
+        },
+    ),
+    "summary-format-1-computed": (
+        daily_rows,
+        {"predicted": (pl.col("p") * 2.5).round(1), "by": pl.col("day") // 7},
+    ),
+}

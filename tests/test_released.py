@@ -4,8 +4,8 @@ import inspect
 
 import polars as pl
 import pytest
-from released import DATA, FORMAT_1_VARIANTS, OWN, STORED, stored_rows
-from support import assert_tables_match, same, sample
+from released import DATA, FORMAT_1_VARIANTS, OWN, STORED, STORED_DAILY, stored_rows
+from support import assert_tables_match, quietly, same, sample
 
 import polars_regmetrics as rm
 
@@ -99,3 +99,14 @@ def test_stored_values_are_the_exact_ones(name, weights):
     row = stored(f"summary-format-1{name}").evaluate(by=[]).row(0, named=True)
     for variant in FORMAT_1_VARIANTS:
         assert same(row[str(variant)], variant.expected(stored_rows(), weights), 1e-9), variant
+
+
+@pytest.mark.parametrize("name", STORED_DAILY)
+def test_a_stored_summary_with_gaps_opens_and_merges(name):
+    make_rows, arguments = STORED_DAILY[name]
+    rows = make_rows()
+    later = rows.with_columns(pl.col("id") + 1000)
+    assert_tables_match(stored(name).evaluate(), quietly(rows.reg.evaluate, "y", **arguments))
+    merged = stored(name).merge(quietly(later.reg.summarize, "y", **arguments))
+    both = quietly(pl.concat([rows, later]).reg.evaluate, "y", **arguments)
+    assert_tables_match(merged.evaluate(), both)
