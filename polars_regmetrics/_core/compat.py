@@ -68,25 +68,31 @@ def check_expands(build: Callable[[pl.Expr], pl.Expr], name: str) -> None:
 
 
 def deferred(compute: Callable[[], pl.DataFrame], schema: pl.Schema) -> pl.LazyFrame:
-    """A table that cannot be written as a query, put off until it is collected."""
-    if not POLARS_1:
-        return pl.defer(compute, schema=schema)
-    # There `defer` hides the type of an error, and computing in `map_batches` can deadlock.
-    errors: list[Exception] = []
+    """A table that cannot be written as one query, put off until it is collected.
 
-    def caught() -> pl.DataFrame:
-        try:
-            return compute()
-        except Exception as error:
-            errors.append(error)
-            return pl.DataFrame(schema=schema)
+    `compute` runs queries of its own, so it must not hold up the threads that those need. The
+    streaming engine gives each `defer` one of 512 such threads, and the in-memory engine blocks
+    its workers in `map_batches`. A `defer` inside a `map_batches` does neither.
+    """
 
-    def raised(table: pl.DataFrame) -> pl.DataFrame:
+    def table(_: pl.DataFrame) -> pl.DataFrame:
+        errors: list[Exception] = []
+
+        def caught() -> pl.DataFrame:
+            try:
+                return compute()
+            except Exception as error:  # on Polars 1, `defer` would hide its type
+                errors.append(error)
+                return pl.DataFrame(schema=schema)
+
+        found = pl.defer(caught, schema=schema).collect(engine="in-memory")
         if errors:
             raise errors.pop()
-        return table
+        return found
 
-    return pl.defer(caught, schema=schema).map_batches(raised)
+    return pl.LazyFrame(schema=schema).map_batches(
+        table, predicate_pushdown=False, projection_pushdown=False, slice_pushdown=False
+    )
 
 
 def erf(value: pl.Expr, metric: str) -> pl.Expr:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import polars as pl
 
+from .._core.compat import deferred
 from .._core.reductions import Reduction
 from .._core.warning import counted, warn
 from .batches import folded, overlapped
@@ -103,7 +104,7 @@ def _lazy_partials(request: Request, plan: Plan) -> pl.LazyFrame:
     one = request if request.is_long else request.only(request.models()[0])
     schema = _reducer(one, request.keys, plan, is_complete=False)(one.rows).collect_schema()
     schema[MODEL] = request.layout.model_type
-    return pl.defer(lambda: partials(request, request.keys, plan), schema=schema)
+    return deferred(lambda: partials(request, request.keys, plan), schema)
 
 
 def _aggregates(reductions: Mapping[str, Reduction]) -> list[pl.Expr]:
