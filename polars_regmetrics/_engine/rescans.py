@@ -50,8 +50,10 @@ def steady(request: Request) -> Iterator[None]:
     deque(scans, maxlen=0)
     try:
         yield
-    finally:  # other rows would also explain an error
+    except Exception:  # other rows would explain an error, but not an interrupt
         deque(scans, maxlen=0)
+        raise
+    deque(scans, maxlen=0)
 
 
 def _fingerprint(request: Request) -> list[pl.Expr]:

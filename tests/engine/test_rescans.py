@@ -121,3 +121,18 @@ def test_keys_come_back_from_the_gate_as_they_went_in(dtype):
     frame = FRAME.with_columns((pl.col("t") % 2 + 1).cast(dtype))
     table = frame.reg.check("y", "p", baseline="base", by="t").table.filter(level=1)
     assert (table["t"].dtype, table["t"].to_physical().to_list()) == (dtype, [1, 2])
+
+
+@pytest.mark.parametrize("per", [None, "day"])
+def test_an_interrupt_stops_a_gate_without_another_scan(monkeypatch, per):
+    frame, scans = changing(lambda rows, _: rows)
+    at_interrupt = []
+
+    def interrupt(*_):
+        at_interrupt.append(next(scans))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("polars_regmetrics._production.data_rule.outcomes", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        frame.reg.check("y", "p", baseline="base", per=per)
+    assert next(scans) == at_interrupt[0] + 1
