@@ -185,21 +185,34 @@ def _models(
             return item
         return pl.lit(None).alias(str(item))
 
-    found = reader.find("predicted", [*map(or_name, listed(predicted))])
+    found: list[Found] = []
+    computed: list[str] = []  # the models that are not simply the column of their name
+    for item in listed(predicted):
+        columns = reader.find("predicted", [or_name(item)])
+        found += columns
+        computed += [] if _selects_columns(item) else names_of(columns)
     if not found:
         raise ValueError("`predicted` matches no column")
+    _require_distinct(names_of(found))
     models = dict(zip(names_of(found), found, strict=True))
-    if len(models) < len(found):
-        raise ValueError(
-            f"two models have the same name in {list(names_of(found))}: use `.alias` on one"
-        )
     if baseline is None:
         return models, None
     rival = reader.one("baseline", or_name(baseline))
     name = rival.source.name
     if name in models and not (isinstance(baseline, str) and len(models) > 1):
         name += " (baseline)"
+    # The baseline takes the place of the model of its name, so that must be the same column.
+    _require_distinct([*computed, name])
     return models | {name: rival}, name
+
+
+def _selects_columns(item: Column) -> bool:
+    return as_expr(item, "predicted").meta.is_column_selection()
+
+
+def _require_distinct(models: Sequence[str]) -> None:
+    if len(set(models)) < len(models):
+        raise ValueError(f"two models have the same name in {list(models)}: use `.alias` on one")
 
 
 def _read_wide(

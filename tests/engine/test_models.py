@@ -427,3 +427,12 @@ def test_a_log_with_named_cases_shows_skipped_ones_and_refuses_repeats():
     for table in (rm.evaluate, rm.summarize, rm.rank):
         with pytest.raises(ValueError, match="'a' has the case id = 2 more than once"):
             table(log.with_columns(m=pl.lit("a")), "y", models)
+
+
+@pytest.mark.parametrize("table", [rm.check, rm.compare, rm.rank])
+@pytest.mark.parametrize(
+    "models", [[pl.col("p") * 3, "base"], [pl.col("hi").alias("p"), "base"], pl.col("p", "hi") * 3]
+)
+def test_a_computed_model_with_the_baselines_name_is_refused(table, models):
+    with pytest.raises(ValueError, match="two models have the same name"):
+        table(sample(), "y", models, baseline="p")
