@@ -13,6 +13,7 @@ from .._core.definition import Definition
 from .._core.inputs import is_number
 from .._core.metric import resolve
 from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
+from .hashing import scrambled, word
 from .layout import MODEL
 from .plan import ACTUAL, PREDICTED
 from .request import Request, own_column
@@ -110,8 +111,8 @@ def forecasts(request: Request, picks: Mapping[str, Pick], *, lazily: bool) -> R
     values = {slot: pick.aggregate for slot, pick in picks.items()} | {PREDICTED: _at(0.5)}
     own = request.own
     if any(pick.is_of_all_levels for pick in picks.values()):
-        signature = ((_LEVEL * 10**DECIMALS).round().cast(pl.Int64, strict=False) + 1).pow(2).sum()
-        values[_LEVELS], own = signature.replace(0, None), (*own, _LEVELS)
+        values[_LEVELS] = _signature_of_levels()
+        own = (*own, _LEVELS)
     query = rows.group_by(constants).agg(**values, **faults)
 
     def compute() -> pl.DataFrame:
@@ -128,6 +129,13 @@ def forecasts(request: Request, picks: Mapping[str, Pick], *, lazily: bool) -> R
         is_steady=not lazily,
         by_level=replace(request, rows=rows, own=tuple(s for s in request.own if s not in picks)),
     )
+
+
+def _signature_of_levels() -> pl.Expr:
+    """A hash of the set of a forecast's levels, or null if it has none."""
+    millionths = (_LEVEL * 10**DECIMALS).round().cast(pl.UInt64, strict=False)
+    top_bits = scrambled(millionths) // word(2**20)  # so that the sum cannot overflow
+    return top_bits.sum().replace(0, None)
 
 
 def unlike_levels(request: Request, other: str | None = None, allowed: float = 0.0) -> str:

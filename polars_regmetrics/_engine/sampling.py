@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from .hashing import scrambled, word
 from .results import collect
 
 SAMPLE_ROWS = 100_000
@@ -18,24 +19,14 @@ def sample(rows: pl.LazyFrame, floats: Sequence[str]) -> tuple[pl.DataFrame, int
     total = collect(rows.select(pl.len())).item()
     if total <= SAMPLE_ROWS:
         return collect(rows), total
-    identity, share = _word(0), _word(SAMPLE_ROWS * 2**64 // total)
+    identity, share = word(0), word(SAMPLE_ROWS * 2**64 // total)
     for name in floats:
-        identity = _scrambled(identity + pl.col(name).reinterpret(dtype=pl.UInt64))
+        identity = scrambled(identity + pl.col(name).reinterpret(dtype=pl.UInt64))
     some = collect(rows.filter(identity < share).head(2 * SAMPLE_ROWS))
     if some.height < 2 * SAMPLE_ROWS and some.n_unique(floats) > 0.7 * SAMPLE_ROWS:
         return some, total
-    by_position = _scrambled(pl.col(":row").cast(pl.UInt64)) < share
+    by_position = scrambled(pl.col(":row").cast(pl.UInt64)) < share
     return collect(rows.with_row_index(":row").filter(by_position).drop(":row")), total
-
-
-def _scrambled(word: pl.Expr) -> pl.Expr:
-    """Polars' own hash changes between versions. Products wrap around."""
-    word = (word + _word(1)) * _word(0x9E3779B97F4A7C15)
-    return (word ^ (word // _word(2**32))) * _word(0xBF58476D1CE4E5B9)
-
-
-def _word(value: int) -> pl.Expr:
-    return pl.lit(value, pl.UInt64)
 
 
 def place_among(ordered: pl.Series, column: pl.Expr) -> pl.Expr:

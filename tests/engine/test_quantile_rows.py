@@ -209,3 +209,11 @@ def test_a_model_cannot_pass_by_leaving_out_levels():
     with pytest.warns(rm.RegmetricsWarning, match="different quantile levels"):
         rows.reg.rank("y", HUB, metric=WIS, pairwise=True)
     assert rows.reg.check("y", HUB, baseline="a", metric=rm.pinball.with_options(quantile=0.05))
+
+
+def test_levels_whose_squares_have_the_same_sum_differ():
+    levels = [0.15, 0.3, 0.5, 0.7, 0.85, 0.1, 0.45, 0.5, 0.55, 0.9]
+    rows = pl.DataFrame({"model": [*"aaaaabbbbb"], "level": levels, "value": levels})
+    rows = rows.join(pl.DataFrame({"id": range(9), "y": 1}), how="cross")
+    outcome = rows.reg.check("y", HUB, baseline="a", metric=WIS)
+    assert "different quantile levels in 9 of 9 cases" in outcome.table["reason"][0]

@@ -1,0 +1,14 @@
+"""Hashes that are the same in every process and every version of Polars, unlike its own."""
+
+import polars as pl
+
+
+def word(value: int) -> pl.Expr:
+    """A constant of 64 bits. Sums and products of words wrap around."""
+    return pl.lit(value, pl.UInt64)
+
+
+def scrambled(words: pl.Expr) -> pl.Expr:
+    """A hash of each word."""
+    words = (words + word(1)) * word(0x9E3779B97F4A7C15)
+    return (words ^ (words // word(2**32))) * word(0xBF58476D1CE4E5B9)
