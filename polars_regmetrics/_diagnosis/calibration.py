@@ -71,9 +71,9 @@ def calibration(
 
 def calibration_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFrame:
     def table(model: Request) -> pl.DataFrame:
-        (column,) = model.carried.get("feature", [model.column_name(model.model, PREDICTED)])
+        column = model.roles.feature or model.column_name(model.model, PREDICTED)
         _, dtype, label = model.sources[column]
-        kind = kind_of(label, dtype) if "feature" in model.carried else "number"
+        kind = kind_of(label, dtype) if model.roles.feature else "number"
         return binned_means(model, pl.col(column), label, kind, bins, confidence)
 
     return request.of_models(map(table, request.each_model()), BIN_SCHEMA)

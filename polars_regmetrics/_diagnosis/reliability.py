@@ -201,13 +201,13 @@ def _by_level(request: Request, levels: Sequence[float] | None) -> Request:
     else:
         request, level = request.by_level, pl.col(QUANTILE)
         rows = request.stacked().drop_nulls([QUANTILE, ACTUAL])
-        identity = [MODEL, *request.carried["row"]]
+        identity = [MODEL, *request.roles.row]
         opposites = rows.select(*identity, tidy(1 - level).alias(QUANTILE), opposite=PREDICTED)
         rows = rows.join(opposites, [*identity, QUANTILE], "left", nulls_equal=True)
         claims = [_below(level, pl.col(PREDICTED), pl.col("opposite"))]
         if levels is not None:
             rows = rows.filter(level.is_in(tidy(pl.lit(pl.Series(levels))).implode()))
-    kept = [*request.keys, MODEL, *request.carried.get("cluster", ()), *listed(request.weights)]
+    kept = [*request.keys, MODEL, *request.roles.cluster, *listed(request.weights)]
     parts = ({k: term.cast(pl.Float64) for k, term in claim._asdict().items()} for claim in claims)
     rows = unpivoted(rows, kept, parts)
     return _means(request, rows, Claim._fields).with_key("quantile", tidy(pl.col("share")))

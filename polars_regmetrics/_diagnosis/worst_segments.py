@@ -147,7 +147,7 @@ def weak_spots(request: Request, depth: int = 2, top: int = 10) -> pl.DataFrame:
             )
             searches += 1
             part = model.on(rows).with_keys()
-            wanted = max(top, _TESTED_WITH_CLUSTERS) if part.carried.get("cluster") else top
+            wanted = max(top, _TESTED_WITH_CLUSTERS) if part.roles.cluster else top
             if found := list(islice(_search(part, depth), wanted)):
                 tables.append(
                     segment.join(
@@ -175,7 +175,7 @@ def _schema(request: Request) -> pl.Schema:
 
 
 def _features(request: Request) -> list[str]:
-    return list({request.sources[f].name: f for f in request.carried.get("features", ())}.values())
+    return list({request.sources[f].name: f for f in request.roles.features}.values())
 
 
 def _at_zero(metric: Definition) -> Any:
@@ -267,9 +267,7 @@ def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
         f"{i:09}": pl.all_horizontal(c.holds(private[c.column]) for c in finding.conditions)
         for i, finding in enumerate(found)
     }
-    kept = [
-        name for name in request.rows.collect_schema() if name not in request.carried["features"]
-    ]
+    kept = [name for name in request.rows.collect_schema() if name not in request.roles.features]
     rows = request.rows.select(*kept, **sides).unpivot(
         index=kept, variable_name=":candidate", value_name=":inside"
     )

@@ -38,9 +38,9 @@ def widened(request: Request, function: str, most: float = math.inf) -> Request:
         )
     if not models:
         raise ValueError(f"`{function}` has no models to score: no row names one")
-    if len(models) == 1 and not request.carried.get("row"):
+    if len(models) == 1 and not request.roles.row:
         return request.only(*models)
-    if not request.carried.get("row"):
+    if not request.roles.row:
         raise ValueError(
             f"`{function}` pairs the models' predictions of each case, so it needs the columns "
             "that identify one, as in `rm.long('pred', model='model', row='id')`"
@@ -63,7 +63,7 @@ def widened(request: Request, function: str, most: float = math.inf) -> Request:
 
 def completed(request: Request) -> Request:
     """A log with a null prediction for each case that a model skipped, if its cases are named."""
-    if not (request.is_long and request.carried.get("row")):
+    if not (request.is_long and request.roles.row):
         return request
     request = _settled(request)
     rows, scratch = _by_case(request, partial(_with_skipped, request, request.models()))
@@ -79,7 +79,7 @@ def _by_case(
     request: Request, step: Callable[[pl.DataFrame], pl.DataFrame]
 ) -> tuple[pl.LazyFrame, Scratch | None]:
     """A step that needs all the rows of a case. They come with `_CASE`, the first's place."""
-    row = request.carried["row"]
+    row = request.roles.row
 
     def parts() -> Iterator[pl.DataFrame]:
         for part in [request.rows] if request.held else partitions(request.rows, row):
@@ -107,7 +107,7 @@ def _cases(request: Request, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _pivoted(request: Request, models: Sequence[str], rows: pl.DataFrame) -> pl.DataFrame:
     for name in request.shared_columns():
-        if name not in request.carried["row"] and (odd := _differing(rows, name)).height:
+        if name not in request.roles.row and (odd := _differing(rows, name)).height:
             raise ValueError(
                 f"{request.sources[name].name!r} differs between models in "
                 f"{counted(odd[_CASE].n_unique(), 'case')}: for {request.case(odd)} it is "
@@ -168,9 +168,7 @@ def in_pairs(request: Request, function: str) -> Request:
         for i, (a, b) in enumerate(combinations(request.models(), 2))
     }
     layout = replace(request.layout, models=tuple(columns))
-    shared = [
-        name for name in request.shared_columns() if name not in request.carried.get("row", ())
-    ]
+    shared = [name for name in request.shared_columns() if name not in request.roles.row]
     rows = stack(request.rows, shared, columns, layout)
     pairs = replace(
         request,

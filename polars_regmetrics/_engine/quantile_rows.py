@@ -19,7 +19,7 @@ from .plan import ACTUAL, PREDICTED
 from .request import Request, own_column
 from .results import collect
 
-QUANTILE = ":quantile 0"  # the carried column of levels
+QUANTILE = ":quantile 0"  # the column of levels
 DECIMALS = 6  # in which two levels must agree
 _LEVEL, _VALUE, _Y = pl.col(QUANTILE), pl.col(PREDICTED), pl.col(ACTUAL)
 _INTERVALS = ("coverage", "interval_score", "interval_width")
@@ -124,7 +124,7 @@ def forecasts(request: Request, picks: Mapping[str, Pick], *, lazily: bool) -> R
     return replace(
         request,
         rows=deferred(compute, schema) if lazily else compute().lazy(),
-        carried={role: names for role, names in request.carried.items() if role != "quantile"},
+        roles=replace(request.roles, quantile=None),
         own=own,
         is_steady=not lazily,
         by_level=replace(request, rows=rows, own=tuple(s for s in request.own if s not in picks)),
@@ -158,7 +158,7 @@ def unlike_levels(request: Request, other: str | None = None, allowed: float = 0
 
 
 def _check(request: Request, table: pl.DataFrame, picks: Mapping[str, Pick]) -> None:
-    identity = [MODEL, *request.carried["row"]]
+    identity = [MODEL, *request.roles.row]
     cure = "drop the repeats, or add to `row` the columns that tell forecasts apart"
     faults = {
         "has a level outside 0 to 1: levels are fractions, such as 0.9": pl.col("outside"),

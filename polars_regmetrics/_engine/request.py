@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -15,6 +15,7 @@ from .batches import batches
 from .layout import LEVEL, MODEL, Layout, in_order
 from .plan import ACTUAL, PREDICTED, Lookup, Plan, Score, scores_of
 from .results import aggregate, collect
+from .roles import Roles
 
 
 class Source(NamedTuple):
@@ -41,10 +42,8 @@ class Request:
     own: tuple[str, ...]
     is_long: bool
     sources: Mapping[str, Source]
-    # Further columns, by the argument that named them, such as "cluster".
-    carried: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    roles: Roles
     baseline: str | None = None
-    test_share: Any = None  # of each of the carried "folds", if they are not those of k-fold
     is_steady: bool = False  # known to give the same rows at every scan
     held: int = 0  # how many rows the user has in memory, and so a batch may have
     is_summary: bool = False  # its rows are stored partial results
@@ -116,7 +115,7 @@ class Request:
 
     def case(self, rows: pl.DataFrame) -> str:
         """Words for the first of some rows of a log."""
-        values = (f"{self.sources[c].name} = {rows[c][0]!r}" for c in self.carried["row"])
+        values = (f"{self.sources[c].name} = {rows[c][0]!r}" for c in self.roles.row)
         return "the case " + ", ".join(values)
 
     def stacked(self) -> pl.LazyFrame:

@@ -59,7 +59,7 @@ def steady(request: Request) -> Iterator[None]:
 def _fingerprint(request: Request) -> list[pl.Expr]:
     """The count, then sums that ignore the order of the rows, but not which values share one."""
     schema = request.rows.collect_schema()
-    groups = (name for role in ("cluster", "per") for name in request.carried.get(role, ()))
+    groups = [*request.roles.cluster, *request.roles.per]
     labels = [name for name in dict.fromkeys([*request.keys, *groups, MODEL]) if name in schema]
     # The codes of a Categorical may differ between scans.
     stable = [

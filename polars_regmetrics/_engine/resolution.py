@@ -1,6 +1,7 @@
 """From a table's arguments to a `Request`. Every input is evaluated over the whole frame."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -16,6 +17,7 @@ from .plan import ACTUAL, PREDICTED, WEIGHTS, Score, scores_of
 from .quantile_rows import Pick, for_quantile_rows, forecasts
 from .reader import Found, Reader, is_target, names_of, target_first
 from .request import Request, own_column
+from .roles import Roles, required
 
 AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
 Columns: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
@@ -78,9 +80,9 @@ def request_for(
         own = _read_wide(reader, models, scores)
     for key, found in zip(layout.keys, keys, strict=True):
         reader.keep(key, found)
-    carried = {role: _carry(reader, role, v) for role, v in carry.items() if v is not None}
+    roles = Roles(**{role: _carry(reader, role, v) for role, v in carry.items() if v is not None})
     if folds is not None:
-        carried["folds"] = carried["per"]
+        roles = replace(roles, folds=roles.per, test_share=test_share)
     is_long, rows = layout.models is None, reader.rows()
     request = Request(
         rows.drop_nulls(MODEL) if is_long else rows,
@@ -91,15 +93,14 @@ def request_for(
         own,
         is_long,
         reader.sources,
-        carried,
+        roles,
         baseline,
-        test_share,
         is_steady=isinstance(frame, pl.DataFrame) and not reader.computed,
         held=frame.height if isinstance(frame, pl.DataFrame) else 0,
     )
     if is_long and not layout.names_models:
         request = request.with_models((reader.sources[PREDICTED].name,))
-    if "quantile" not in carried:
+    if roles.quantile is None:
         return request
     picks = {slot: b.column for slot, _, b in _column_options(scores) if isinstance(b.column, Pick)}
     return forecasts(request, picks, lazily=isinstance(frame, pl.LazyFrame))
@@ -133,7 +134,7 @@ def _check_folds(folds: Any, test_share: float | None, carry: Mapping[str, Colum
 
 
 def require_order(request: Request) -> None:
-    (time,) = request.carried["order_by"]
+    time = required(request.roles.order_by)
     if request.sources[time].dtype in (pl.String, pl.Categorical):
         raise TypeError(
             "`order_by` is text, which may not sort in time order: convert it with "
@@ -164,12 +165,14 @@ def _keys(reader: Reader, by: Columns | None) -> list[Found]:
     return [column for columns in found for column in columns]
 
 
-def _carry(reader: Reader, role: str, value: Column) -> list[str]:
+def _carry(reader: Reader, role: str, value: Column) -> Any:
+    """Keep the columns of a role. Gives their names, or the name if the role takes one."""
     found = [reader.one(role, value)] if role in _ONE_COLUMN else reader.keys(role, value)
     if not found and (listed(value) or role == "per"):
         raise ValueError(f"`{role}` matches no column")
     shape: Shape | None = "number" if role in ("per_weights", "quantile") else None
-    return [reader.keep(f":{role} {i}", column, shape) for i, column in enumerate(found)]
+    names = tuple(reader.keep(f":{role} {i}", column, shape) for i, column in enumerate(found))
+    return names[0] if role in _ONE_COLUMN else names
 
 
 def _models(

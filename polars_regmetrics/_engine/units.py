@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from .._core.inputs import listed
 from .._core.population import count_of
 from .._core.warning import counted, warn
 from .layout import MODEL
@@ -22,10 +23,10 @@ def per_unit(request: Request, keys: Sequence[str], *, paired: bool = False) -> 
 
     If `paired`, a unit counts only if it has every score. Without `per` it is the request itself.
     """
-    if not (unit := request.carried.get("per")):
+    if not (unit := request.roles.per):
         return request
-    (weights,) = request.carried.get("per_weights", [None])
-    constants = [*request.carried.get("per_weights", ()), *request.carried.get("cluster", ())]
+    weights = request.roles.per_weights
+    constants = [*listed(weights), *request.roles.cluster]
     # For a test, a unit's count of events stands as its actual.
     scored_too = (events(request.weights, ()).named(ACTUAL),) if paired else ()
     table = values(replace(request, scores=request.scores + scored_too), [*keys, *unit, *constants])
@@ -71,7 +72,7 @@ def with_row_counts(
     table: pl.DataFrame, request: Request, units: Request, keys: Sequence[str]
 ) -> pl.DataFrame:
     """In a table of `units`, call its count `UNITS`, and add the request's own counts of rows."""
-    if not request.carried.get("per"):
+    if not request.roles.per:
         return table
     counts, scored = [*request.counts, "n_missing"], units.population.counted
     # Other counts are compared with `n`, so all are of the same units. One without rows has only
@@ -86,7 +87,7 @@ def with_row_counts(
 
 
 def count_columns(request: Request, *counts: str) -> list[str]:
-    return [UNITS, *counts] if request.carried.get("per") else list(counts)
+    return [UNITS, *counts] if request.roles.per else list(counts)
 
 
 def _warn_of_null_units(

@@ -10,6 +10,7 @@ from .layout import MODEL
 from .plan import Plan
 from .request import Request, Source
 from .results import collect
+from .roles import required
 
 _AT_A_TIME = 8_000_000  # bytes of partial results
 
@@ -98,7 +99,7 @@ class Windows:
 
 def by_period(request: Request, every: Span, period: Span | None = None) -> tuple[Request, Windows]:
     """With the bucket of its `index` as a last key."""
-    (time,) = request.carried["index"]
+    time = required(request.roles.index)
     windows = Windows(request.sources[time], every, period)
     return request.with_key(windows.index.name, windows.bucket(pl.col(time))), windows
 

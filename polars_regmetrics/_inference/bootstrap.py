@@ -38,7 +38,7 @@ def resampled(
     confidence: Confidence,
 ) -> Iterator[Resampled]:
     """`rows` have the `ID` of their segment. The scores all count the same ones."""
-    population, clusters = scores[0].population(), request.carried.get("cluster", ())
+    population, clusters = scores[0].population(), request.roles.cluster
     inputs = sorted(
         {*(slot for score in scores for slot in score.inputs), *filter(None, [request.weights])}
     )

@@ -67,7 +67,7 @@ class Estimator:
 
     @property
     def units_are_rows(self) -> bool:
-        return not (self.request.carried.get("cluster") or self.request.carried.get("per"))
+        return not (self.request.roles.cluster or self.request.roles.per)
 
     def needing_rows(self, estimate: Estimate) -> Estimate:
         """For an interval or a bootstrap, which need more single rows than a test."""
@@ -76,9 +76,10 @@ class Estimator:
     @cached_property
     def inflation(self) -> Array | None:
         """Folds share training rows, which multiplies the variance (Nadeau and Bengio 2003)."""
-        if not (folds := self.request.carried.get("folds")):
+        if not (folds := self.request.roles.folds):
             return None
-        count, test_share = self.pool.rows, self.request.test_share
+        count = self.pool.rows
+        test_share: float | Array | None = self.request.roles.test_share
         if test_share is None:  # that of k-fold
             repeat = pl.struct(folds[:-1] or pl.lit(0)).filter(self.request.population.counted)
             found = collect(

@@ -46,7 +46,7 @@ class Influences:
         size = batches.BATCH_ROWS // (1 if request.is_long else len(request.models())) + 1
         parts = (part for batch in self.units.rows for part in batch.iter_slices(size))
         stacked = (request.on(part.lazy()).stacked() for part in parts)
-        if not request.carried.get("cluster"):
+        if not request.roles.cluster:
             return self._of(stacked)
         count, block = self.units.blocks
         labelled = (rows.with_columns(block.alias(_BLOCK)) for rows in stacked)

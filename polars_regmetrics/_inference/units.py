@@ -29,7 +29,7 @@ class Units:
         self.request, self.keys, self.plan = request, keys, plan
         self.rows = Rescans(request)
         self.clusters: pl.DataFrame | None = None
-        if cluster := request.carried.get("cluster"):
+        if cluster := request.roles.cluster:
             found = self._by_way_of(cluster)
         else:
             found = scan.partials(request, keys, plan, self.rows)
@@ -66,7 +66,7 @@ class Units:
     def blocks(self) -> tuple[int, pl.Expr]:
         """How many blocks there are, and each row's. Few clusters get one each."""
         most = max(_MIN_BLOCKS, MAX_CLUSTERS // self.partials.height)
-        identity = pl.struct(self.request.carried["cluster"]).hash().alias("identity")
+        identity = pl.struct(self.request.roles.cluster).hash().alias("identity")
         rows = self.request.rows.select(identity)
         # Counted roughly first, since listing many clusters would take much memory.
         if collect(rows.select(pl.all().approx_n_unique())).item() < 2 * most:

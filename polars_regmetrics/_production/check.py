@@ -176,7 +176,7 @@ class Gate:
             table = pl.DataFrame({MODEL: [None], VALUE: None, "threshold": self.max_missing})
             table = outcomes(table, [], "data", [(FAIL, "no row has a model to check")])
             return pl.concat([keys, table], how="diagonal"), notes
-        if self.has_baseline or request.carried.get("row"):
+        if self.has_baseline or request.roles.row:
             request = widened(request, "check")
         with steady(request):
             parts = self._of_targets(request, models, limits) if request.layout.has_targets else []

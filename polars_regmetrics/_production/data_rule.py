@@ -86,7 +86,7 @@ def _failure(request: Request, row: dict[str, Any], max_missing: float) -> str:
 
 
 def _what_is_missing(request: Request, row: dict[str, Any]) -> str:
-    what = "no prediction that gives a score" if request.carried.get("per") else "no prediction"
+    what = "no prediction that gives a score" if request.roles.per else "no prediction"
     if request.is_summary and row["missing"]:
         what = "no paired prediction" if request.baseline else "no prediction, or no actual,"
     words = f"{what} for {row['missing']:,} of {counted(row[LABELLED], 'row')} with an actual"
@@ -107,7 +107,7 @@ def _fault(request: Request, model: str, score: Score, value: float | None) -> s
 def _rows_of_spoilt_units(request: Request, model: str) -> int:
     """Units leave an average if they have no score. If perfect predictions had one, that counts."""
     scores = [score for score in request.scores if score.metric.predicts_a_number]
-    if not scores or not (unit := request.carried.get("per")):
+    if not scores or not (unit := request.roles.per):
         return 0
     pairs = [
         (

@@ -20,7 +20,7 @@ _LISTED = 100
 
 def data(study: Study) -> Section:
     request = study.request
-    for unit in request.carried.get("per", ()):
+    for unit in request.roles.per:
         request = request.with_key("", pl.col(unit))
     found = (
         causes(request)
@@ -33,7 +33,7 @@ def data(study: Study) -> Section:
     found = found.group_by(MODEL, "cause", maintain_order=True).agg(
         "metric", pl.max("len", "rows"), pl.col("is_bad").any()
     )
-    noun = "unit" if request.carried.get("per") else "segment" if request.keys else ""
+    noun = "unit" if request.roles.per else "segment" if request.keys else ""
     findings = [
         *_without_a_number(study, found, noun),
         *_missing(study),

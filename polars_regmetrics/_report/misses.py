@@ -25,7 +25,7 @@ def misses(study: Study, *, numbered: bool) -> Section:
             f"error, and {squared} when large misses count more, as squares."
         )
         findings.append(Finding("concentration", text))
-    labels = {column: model.sources[column].label for column in model.carried.get("row", ())}
+    labels = {column: model.sources[column].label for column in model.roles.row}
     labels |= {":position": "Row, from 0"} if numbered else {}
     rows = (
         model.stacked()

@@ -15,7 +15,7 @@ from .wording import introduced, leaning
 
 def spots(study: Study) -> Iterator[Section]:
     model, loss = study.pooled, study.metric.row_loss
-    if not model.carried.get("features"):
+    if not model.roles.features:
         return
     if study.metric.direction.worse:
         caveat = "These may be rows that are hard for any model, such as those with large values."
@@ -31,7 +31,7 @@ def spots(study: Study) -> Iterator[Section]:
 def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
     noun, metric = kind.replace("_", " "), model.scores[0].metric
     title = f"{noun.capitalize()}s"
-    search = f"A search of {counted(len(model.carried['features']), 'feature')}"
+    search = f"A search of {counted(len(model.roles.features), 'feature')}"
     if study.own["n"] < 2 * MIN_ROWS:
         few = doubt(kind, f"{title} of {study.who}", f"a search needs at least {2 * MIN_ROWS} rows")
         return Section(title, [few], few.text)

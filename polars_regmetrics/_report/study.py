@@ -1,5 +1,6 @@
 """What a report is about: its request, the overall scores and the leading model."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -109,18 +110,19 @@ class Study:
     @property
     def scope(self) -> str:
         request, row = self.request, self.overall[self.models[0]]
+        roles = request.roles
 
-        def named(role: str) -> str:
-            return " and ".join(
-                printable(request.sources[c].label) for c in request.carried.get(role, ())
-            )
+        def named(columns: Sequence[str]) -> str:
+            return " and ".join(printable(request.sources[c].label) for c in columns)
 
         parts = {
             "weighted by {}": printable(request.sources[request.weights].label)
             if request.weights
             else "",
-            "scored for each {} and then averaged": named("per"),
-            "with the rows of each {} counted as one piece of evidence": named("cluster"),
+            "scored for each {} and then averaged": named(roles.per),
+            "with the rows of each {} counted as one piece of evidence": named(
+                request.roles.cluster
+            ),
         }
         size = (
             f"{counted(len(self.models), 'model')} on {counted(row['n'] + row['n_missing'], 'row')}"
@@ -129,7 +131,4 @@ class Study:
 
 
 def _pooled(model: Request) -> Request:
-    of_units = ("per", "per_weights", "folds")
-    carried = {role: columns for role, columns in model.carried.items() if role not in of_units}
-    clusters = model.carried.get("cluster") or model.carried.get("per", ())
-    return replace(model, carried=carried | {"cluster": clusters})
+    return replace(model, roles=model.roles.pooled())

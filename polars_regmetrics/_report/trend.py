@@ -13,6 +13,7 @@ from .._engine.buckets import Span
 from .._engine.confidence import Confidence
 from .._engine.layout import LEVEL
 from .._engine.request import Request
+from .._engine.roles import Roles
 from .._engine.windows import Windows, by_period
 from .._plot import charts
 from .._plot.formatting import apart, label, printable, quoted, segment_names
@@ -31,12 +32,12 @@ _IS_WHOLE = pl.col(LEVEL) == 0
 
 
 def trend(study: Study, every: Span, reference: Reference | None) -> Section:
-    model = replace(study.of_subject(study.request), carried=study.pooled.carried)
+    model = replace(study.of_subject(study.request), roles=study.pooled.roles)
     model, windows = by_period(model if study.score.merges else model.scoring("mae"), every)
     metric, bucket = model.scores[0].metric, model.keys[-1]
     name, clock = printable(label(metric.name)), printable(windows.index.label)
     mention = name if study.score.merges else introduced(metric)
-    pooled = ", with all rows pooled," if "per" in study.request.carried else ""
+    pooled = ", with all rows pooled," if study.request.roles.per else ""
     subject = f"the {mention}{pooled} of {study.who}"
     explanation = f"This is {subject} in each period of {every}, labelled by its start."
     section = Section("Over time", [], explanation)
@@ -87,7 +88,7 @@ def _borne_out(study: Study, model: Request, watch: Monitor, table: pl.DataFrame
     period = pl.when(pl.col(bucket) >= end).then(bucket)
     rows = model.rows.filter(pl.col(bucket) >= start).with_columns(period)
     # Whatever rows share within a period, the monitor has allowed for.
-    model, tests = replace(model, rows=rows, carried={}), []
+    model, tests = replace(model, rows=rows, roles=Roles()), []
     for level in table.filter(status=ALERT)[LEVEL].unique():
         part = model.with_keys(*range(level), len(keys))
         found = against_reference(part, study.confidence).rename({part.keys[-1]: PERIOD})

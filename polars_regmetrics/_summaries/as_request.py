@@ -14,6 +14,7 @@ from .._engine.layout import MODEL
 from .._engine.plan import ACTUAL, ALL_ROWS, MISSING, PREDICTED, WEIGHTS, Score
 from .._engine.request import Request, own_column
 from .._engine.resolution import Columns
+from .._engine.roles import Roles
 from .contents import Contents
 
 
@@ -71,7 +72,7 @@ def as_request(
         tuple(own),
         is_long=False,
         sources={},
-        carried={"cluster": names},
+        roles=Roles(cluster=tuple(names)),
         baseline=baseline,
         is_steady=True,
         is_summary=True,

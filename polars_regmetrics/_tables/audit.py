@@ -71,10 +71,10 @@ def audit(
         per=per,
         per_weights=per_weights,
     )
-    for weight in request.carried.get("per_weights", ()):
+    if weight := request.roles.per_weights:
         request = request.on(request.rows.filter(pl.col(weight).ne_missing(0)))
     keys = {request.sources[key].label for key in request.keys}
-    for unit in request.carried.get("per", ()):
+    for unit in request.roles.per:
         name, _, label = request.sources[unit]
         if label not in keys:
             request = request.with_key(

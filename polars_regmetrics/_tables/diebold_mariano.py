@@ -24,6 +24,7 @@ from .._engine.resolution import (
     require_times,
 )
 from .._engine.results import warn_of_nan
+from .._engine.roles import required
 
 _COLUMNS = ("n", "statistic", "p_value")
 _UNTESTABLE = (
@@ -119,7 +120,9 @@ def _by_step(paired: Request, sign: int) -> pl.DataFrame:
 
     from .._inference.estimate import ROUNDING
 
-    (time,), (horizon,), plan = paired.carried["order_by"], paired.carried["horizon"], paired.plan()
+    time = required(paired.roles.order_by)
+    horizon = required(paired.roles.horizon)
+    plan = paired.plan()
     own, rival = (pl.col(plan.states[side].loss) for side in (VALUE, BASELINE))
     difference = pl.col(VALUE) - pl.col(BASELINE)
     is_rounding = ((own - rival).abs() <= ROUNDING * rival.abs()) & rival.is_finite()

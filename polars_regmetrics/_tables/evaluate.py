@@ -113,7 +113,7 @@ def evaluate(
     if isinstance(frame, pl.DataFrame):
         return evaluated(request, totals, options)
     columns: tuple[list[str], list[str]] = _columns(request, totals, options)
-    if options or request.carried.keys() & {"per", "row"} or len(request.counts) > 1:
+    if options or request.roles.per or request.roles.row or len(request.counts) > 1:
         compute = partial(evaluated, request, totals, options, quietly=True)
         return deferred(compute, request.schema(*columns, totals))
     query = request.layout.stacked(scan.levels(request, totals, lazily=True), totals)
@@ -136,7 +136,7 @@ def _columns(
     request: Request, totals: bool, confidence: Confidence | None
 ) -> tuple[list[str], list[str]]:
     """The names of the counts and of the values, if the request is sound."""
-    if confidence is None and "cluster" in request.carried:
+    if confidence is None and request.roles.cluster:
         raise ValueError("`cluster` only affects intervals: pass `confidence=0.95` with it")
     ends = [""] if confidence is None else ["", "_lower", "_upper"]
     counts, values = count_columns(request, *COUNTS), [n + e for n in request.names for e in ends]
@@ -146,7 +146,7 @@ def _columns(
 
 def _table(request: Request, totals: bool, confidence: Confidence | None) -> pl.DataFrame:
     layout, levels = request.layout, request.layout.levels(totals)
-    if confidence is None and not request.carried.get("per"):
+    if confidence is None and not request.roles.per:
         return collect(layout.stacked(scan.levels(request, totals, lazily=False), totals))
     with steady(request) if len(levels) > 1 else nullcontext():
         tables = [

@@ -101,7 +101,7 @@ def rank(
     columns = [*count_columns(request, "n"), "value", "in_best_set"]
     if pairwise:
         columns.append("relative_skill")
-    elif request.carried.get("per"):
+    elif request.roles.per:
         columns += _OF_UNITS if baseline is None else [*_OF_UNITS, "skill"]
     request = widened(request, "rank", _MAX_PAIRWISE if pairwise else MAX_MODELS)
     layout = replace(request.layout, names_models=True)

@@ -22,6 +22,7 @@ from .._engine.resolution import (
     require_times,
 )
 from .._engine.results import collect
+from .._engine.roles import required
 from .._engine.windows import Windows
 from .._metrics.scaling import naive_loss
 
@@ -106,7 +107,9 @@ def scales(
 
 def _losses(request: Request, power: float, every: Span | None, skips_zeros: bool) -> pl.LazyFrame:
     """The keys, the `:series`, its `time` in order, and the naive forecast's `loss`."""
-    (time,), (lag,), keys = request.carried["order_by"], request.carried["lag"], request.keys
+    time = required(request.roles.order_by)
+    lag = required(request.roles.lag)
+    keys = request.keys
     series = pl.struct(keys).rle_id() if keys else pl.lit(0, pl.UInt32)
     rows = request.rows.select(*keys, ACTUAL, time=time, lag=lag).sort(*keys, "time")
     ordered = collect(rows.with_columns(series.alias(":series")))
