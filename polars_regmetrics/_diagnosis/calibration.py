@@ -59,7 +59,14 @@ def calibration(
     options = Confidence(confidence, resamples, seed)
     whole(1).check("bins", bins)
     request = request_for(
-        frame, actual, predicted, by=by, weights=weights, feature=feature, cluster=cluster
+        frame,
+        actual,
+        predicted,
+        by=by,
+        weights=weights,
+        feature=feature,
+        cluster=cluster,
+        fills_skipped=False,
     )
     request.layout.check_names(_COLUMNS)
     with steady(request):

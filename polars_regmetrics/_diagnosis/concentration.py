@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from .._core.compat import deferred
 from .._core.inputs import Column, as_expr
 from .._core.options import whole
 from .._core.rows import NAN
@@ -14,7 +15,7 @@ from .._engine.plan import ACTUAL, PREDICTED
 from .._engine.quantile_rows import tidy
 from .._engine.request import Request
 from .._engine.rescans import steady
-from .._engine.resolution import AnyFrame, Columns, request_for
+from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
 from .._engine.results import collect, warn_of_nan
 from .._metrics.row_errors import error, miss
 
@@ -52,7 +53,7 @@ def concentration(
     >>> pl.DataFrame({"y": [1] * 9 + [9]}).reg.concentration("y", 0).row(-1)
     (0.1, 1, 0.5, 0.9)
     """
-    request = request_for(frame, actual, predicted, by=by, weights=weights)
+    request = request_for(frame, actual, predicted, by=by, weights=weights, fills_skipped=False)
     request.layout.check_names(_COLUMNS)
     with steady(request):
         table = shares(request)
@@ -140,14 +141,14 @@ def worst_rows(
     [('b', 9, 4, -5.0)]
     """
     whole(0).check("top", top)
-    request = request_for(frame, actual, predicted, weights=weights)
+    draft = draft_for(frame, actual, predicted, weights=weights)
     if isinstance(predicted, Long):
         known = [] if predicted.model is None else [as_expr(predicted.model, "model").is_not_null()]
         if predicted.quantile is not None:
             known.append(tidy(as_expr(predicted.quantile, "quantile").cast(pl.Float64)) == 0.5)
         frame, predicted = frame.filter(True, *known), predicted.predicted
     else:
-        request.the_model("worst_rows")
+        draft.unchecked.the_model("worst_rows")
     if "error" in frame.collect_schema():
         raise ValueError("the result would have two columns named 'error': rename the frame's own")
     counted = pl.col("error").is_not_null()
@@ -161,4 +162,11 @@ def worst_rows(
         .top_k(top, by=size)
         .sort(size, descending=True)
     )
-    return rows if isinstance(frame, pl.LazyFrame) else collect(rows)
+
+    def checked() -> pl.DataFrame:
+        draft.request(fills_skipped=False)
+        return collect(rows)
+
+    if isinstance(frame, pl.DataFrame):
+        return checked()
+    return deferred(checked, rows.collect_schema()) if draft.names_cases else rows

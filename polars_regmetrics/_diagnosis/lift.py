@@ -65,6 +65,7 @@ def lift(
         metrics="bias",
         baseline=baseline,
         cluster=cluster,
+        fills_skipped=baseline is not None,
     )
     columns = _COLUMNS if baseline is None else (*_COLUMNS, "baseline_expected")
     request.layout.check_names(columns)

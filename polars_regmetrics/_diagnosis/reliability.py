@@ -18,7 +18,7 @@ from .._engine.layout import MODEL
 from .._engine.models import Long
 from .._engine.plan import ACTUAL, PREDICTED, Score, mean_of
 from .._engine.quantile_rows import DECIMALS, QUANTILE, tidy
-from .._engine.request import Request, unpivoted
+from .._engine.request import LogRequest, Request, unpivoted
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
 from .._metrics.distributions import share_below
@@ -97,11 +97,16 @@ def coverage_by_level(
     elif isinstance(predicted, Long) and predicted.quantile is not None:
         metric = resolve("weighted_interval_score")
     request = request_for(
-        frame, actual, predicted, by=by, weights=weights, metrics=[metric], cluster=cluster
+        frame,
+        actual,
+        predicted,
+        by=by,
+        weights=weights,
+        metrics=[metric],
+        cluster=cluster,
+        fills_skipped=False,
     )
     request.layout.check_names(_COLUMNS)
-    if request.by_level is not None and not request.is_steady:
-        request.in_memory()  # which checks the forecasts
     shares = _by_level(request, levels)
     table = interval_table(shares, shares.keys, Confidence(confidence))
     table = table.with_columns(reason=reason_of("below"), other_reason=reason_of("other_below"))
@@ -250,6 +255,6 @@ def _means(request: Request, rows: pl.LazyFrame, shares: Sequence[str]) -> Reque
     """A request for the means of some columns of stacked rows, which lie from 0 to 1."""
     scores = tuple(mean_of(name, name, request.weights, range=(0, 1)) for name in shares)
     counts = {"n": scores[0].inputs}
-    return replace(
-        request, rows=rows, scores=scores, own=(), counts=counts, is_long=True, by_level=None
+    return request.recast(
+        LogRequest, rows=rows, scores=scores, own=(), counts=counts, by_level=None
     )

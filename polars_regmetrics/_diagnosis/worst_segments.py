@@ -26,6 +26,7 @@ from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, against_baseline, lost_rows
 from .._engine.plan import ACTUAL, require_row_loss
 from .._engine.progress import progress
+from .._engine.quantile_rows import unlike_levels
 from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
@@ -106,12 +107,15 @@ def worst_segments(
         baseline=baseline,
         features=features,
         cluster=cluster,
+        fills_skipped=baseline is not None,
     )
     columns = [name for name in _schema(request) if name != "reason"]
     request.layout.check_names(columns)
     lost = ""
     if baseline is not None:
-        request = against_baseline(request, "worst_segments")
+        paired = against_baseline(request, "worst_segments")
+        warn_of(unlike_levels(request))
+        request = paired
         lost = lost_rows(scan.values(replace(request, scores=()), []))
     with steady(request):
         table = weak_spots(request, depth, top)

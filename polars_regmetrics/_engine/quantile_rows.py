@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from .._core.compat import deferred
 from .._core.definition import Definition
 from .._core.inputs import is_number
 from .._core.metric import resolve
@@ -16,7 +15,7 @@ from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
 from .hashing import scrambled, word
 from .layout import MODEL
 from .plan import ACTUAL, PREDICTED
-from .request import Request, own_column
+from .request import LogRequest, Origin, Request, own_column
 from .results import collect
 
 QUANTILE = ":quantile 0"  # the column of levels
@@ -94,7 +93,7 @@ def for_quantile_rows(metric: Definition) -> Definition:
     return metric
 
 
-def forecasts(request: Request, picks: Mapping[str, Pick], *, lazily: bool) -> Request:
+def forecasts(request: LogRequest, picks: Mapping[str, Pick]) -> LogRequest:
     """The request with a row for each forecast and model. `picks` are by their slot."""
     rows = request.rows.with_columns(tidy(_LEVEL))
     # A row without a level, such as a hub's point forecast, is no quantile.
@@ -113,20 +112,14 @@ def forecasts(request: Request, picks: Mapping[str, Pick], *, lazily: bool) -> R
     if any(pick.is_of_all_levels for pick in picks.values()):
         values[_LEVELS] = _signature_of_levels()
         own = (*own, _LEVELS)
-    query = rows.group_by(constants).agg(**values, **faults)
-
-    def compute() -> pl.DataFrame:
-        table = collect(query)
-        _check(request, table, picks)
-        return table.drop(*faults)
-
-    schema = query.drop(*faults).collect_schema()
+    table = collect(rows.group_by(constants).agg(**values, **faults))
+    _check(request, table, picks)
     return replace(
         request,
-        rows=deferred(compute, schema) if lazily else compute().lazy(),
+        rows=table.drop(*faults).lazy(),
         roles=replace(request.roles, quantile=None),
         own=own,
-        is_steady=not lazily,
+        origin=Origin(is_repeatable=True, rows_in_memory=table.height),
         by_level=replace(request, rows=rows, own=tuple(s for s in request.own if s not in picks)),
     )
 
@@ -143,7 +136,7 @@ def unlike_levels(request: Request, other: str | None = None, allowed: float = 0
 
     Each is set against the `other` model, or all against each other. A share may be `allowed`.
     """
-    if _LEVELS not in request.own:
+    if _LEVELS not in request.own or request.models_per_row == 1:
         return ""
     levels = pl.col([own_column(_LEVELS, model) for model in request.models()])
     first = pl.min_horizontal(levels) if other is None else pl.col(own_column(_LEVELS, other))
@@ -152,8 +145,8 @@ def unlike_levels(request: Request, other: str | None = None, allowed: float = 0
     if count <= allowed * total:
         return ""
     return (
-        f"the models give different quantile levels in {count:,} of {total:,} cases, so their "
-        "scores are not comparable there: keep only the levels that all of them give"
+        f"The models give different quantile levels in {count:,} of {total:,} cases, so their "
+        "scores are not comparable there: keep only the levels that all of them give."
     )
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, Self, TypeVar
 
 import polars as pl
 
@@ -17,6 +18,8 @@ from .plan import ACTUAL, PREDICTED, Lookup, Plan, Score, scores_of
 from .results import aggregate, collect
 from .roles import Roles
 
+Form = TypeVar("Form", bound="Request")
+
 
 class Source(NamedTuple):
     """The user's column behind a private one."""
@@ -27,29 +30,57 @@ class Source(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Request:
-    """A frame narrowed to what a table reads, under private names and with numbers as Float64.
+class Origin:
+    """Where a request's rows come from."""
 
-    In a wide request each model has a column for each of the `own` slots. In a long one each
-    slot is one column, and `MODEL` says whose a row is.
-    """
+    is_repeatable: bool = False  # known to give the same rows at every scan
+    rows_in_memory: int = 0  # which are there anyway, so that a batch may have as many
+    scratch: object = None  # keeps alive the temporary files that the rows are read from
+
+
+@dataclass(frozen=True)
+class Request(ABC):
+    """A frame narrowed to what a table reads, under private names and with numbers as Float64."""
 
     rows: pl.LazyFrame
     layout: Layout
     scores: tuple[Score, ...]
-    counts: Mapping[str, Sequence[str]]
+    counts: Mapping[str, Sequence[str]]  # "n" and any others, each with the slots that a row needs
     weights: str | None
-    own: tuple[str, ...]
-    is_long: bool
+    own: tuple[str, ...]  # the slots in which each model has values of its own
     sources: Mapping[str, Source]
     roles: Roles
+    origin: Origin
     baseline: str | None = None
-    is_steady: bool = False  # known to give the same rows at every scan
-    held: int = 0  # how many rows the user has in memory, and so a batch may have
+    by_level: Request | None = None  # for forecasts that were gathered, their quantile rows
     is_summary: bool = False  # its rows are stored partial results
     is_quiet: bool = False  # the caller says in its own words which units are left out
-    by_level: Request | None = None  # for forecasts that were gathered, their quantile rows
-    scratch: object = None  # keeps alive the temporary files that `rows` reads
+
+    @abstractmethod
+    def column_name(self, model: str, slot: str) -> str:
+        """The column of `rows` that fills a slot for a model."""
+
+    @abstractmethod
+    def columns_of(self, slots: Iterable[str]) -> list[str]:
+        """The columns of `rows` that fill these slots, for any model."""
+
+    @abstractmethod
+    def stacked(self) -> pl.LazyFrame:
+        """The rows once for each model, with `MODEL` and a column for each slot."""
+
+    @abstractmethod
+    def only(self, *models: str) -> WideRequest:
+        """This request for some of its models."""
+
+    @property
+    @abstractmethod
+    def models_per_row(self) -> int:
+        """How many stacked rows each of `rows` makes."""
+
+    @property
+    def has_one_model(self) -> bool:
+        """Whether the stacked rows need no grouping by model."""
+        return False
 
     @property
     def keys(self) -> list[str]:
@@ -68,10 +99,6 @@ class Request:
         return all(score.is_smooth for score in self.scores)
 
     @property
-    def has_one_model(self) -> bool:
-        return not self.is_long and len(self.models()) == 1
-
-    @property
     def model(self) -> str:
         """The name of the only model."""
         (name,) = self.models()
@@ -84,12 +111,12 @@ class Request:
         return Population(tuple(map(pl.col, self.counts["n"])), weights)
 
     def models(self) -> tuple[str, ...]:
-        """The models' names, which in a long frame takes a scan."""
+        """The models' names, which in a log takes a scan."""
         if self.layout.models is not None:
             return self.layout.models
         return in_order(collect(self.rows.select(MODEL).unique())[MODEL])
 
-    def with_models(self, models: tuple[str, ...] | None = None) -> Request:
+    def with_models(self, models: tuple[str, ...] | None = None) -> Self:
         """With its models known, and so in order."""
         if self.layout.models is not None:
             return self
@@ -98,14 +125,6 @@ class Request:
 
     def plan(self, *, sized: bool = False) -> Plan:
         return Plan([s for s in self.scores if s.merges], self.counts, self.weights, sized)
-
-    def column_name(self, model: str, slot: str) -> str:
-        return own_column(slot, model) if slot in self.own and not self.is_long else slot
-
-    def columns_of(self, slots: Iterable[str]) -> list[str]:
-        """The columns of `rows` that fill these slots, for any model."""
-        models = [""] if self.is_long else self.models()
-        return sorted({self.column_name(model, slot) for model in models for slot in slots})
 
     def lookup(self, model: str) -> Lookup:
         return lambda slot: pl.col(self.column_name(model, slot))
@@ -117,13 +136,6 @@ class Request:
         """Words for the first of some rows of a log."""
         values = (f"{self.sources[c].name} = {rows[c][0]!r}" for c in self.roles.row)
         return "the case " + ", ".join(values)
-
-    def stacked(self) -> pl.LazyFrame:
-        """The rows in long form: once for each model."""
-        if self.is_long:
-            return self.rows
-        own = {m: {slot: pl.col(own_column(slot, m)) for slot in self.own} for m in self.models()}
-        return stack(self.rows, self.shared_columns(), own, self.layout)
 
     def shared_columns(self) -> list[str]:
         """The columns of `rows` that belong to no model."""
@@ -139,21 +151,28 @@ class Request:
         table = aggregate(self.stacked(), self.groups(keys), columns)
         return table.with_columns(self.layout.model(self.model)) if self.has_one_model else table
 
-    def on(self, rows: pl.LazyFrame) -> Request:
+    def recast(self, form: type[Form], **changes: Any) -> Form:
+        """This request with some fields changed, as one of another form."""
+        shared = {field.name: getattr(self, field.name) for field in fields(Request)}
+        return form(**shared | changes)
+
+    def on(self, rows: pl.LazyFrame) -> Self:
         return replace(self, rows=rows)
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        return batches(self.rows, self.held, cost=1 if self.is_smooth else 3)  # a tally sorts
+        cost = 1 if self.is_smooth else 3  # a tally sorts
+        return batches(self.rows, self.origin.rows_in_memory, cost)
 
-    def in_memory(self) -> Request:
-        return replace(self, rows=collect(self.rows).lazy(), is_steady=True)
+    def in_memory(self) -> Self:
+        origin = replace(self.origin, is_repeatable=True)
+        return replace(self, rows=collect(self.rows).lazy(), origin=origin)
 
     def scoring(self, *metrics: str | Definition) -> Request:
         """This request with other metrics, which read the actual and the prediction alone."""
         scores = scores_of([*map(resolve, metrics)], self.weights is not None)
         return replace(self, scores=scores, counts={"n": (ACTUAL, PREDICTED)})
 
-    def with_score(self, score: Score) -> Request:
+    def with_score(self, score: Score) -> Self:
         return replace(self, scores=(score,), counts={"n": score.inputs})
 
     def with_key(self, name: str, key: pl.Expr) -> Request:
@@ -166,20 +185,6 @@ class Request:
         layout = replace(self.layout, key_names=names, has_targets=False)
         keys = {key: self.keys[i] for key, i in zip(layout.keys, positions, strict=True)}
         return replace(self, rows=self.rows.select(pl.exclude(self.keys), **keys), layout=layout)
-
-    def only(self, *models: str) -> Request:
-        """This request for some of its models. With one, it is wide."""
-        layout = replace(self.layout, models=models)
-        if not self.is_long:
-            columns = [own_column(slot, model) for model in models for slot in self.own]
-            return replace(
-                self, rows=self.rows.select(*self.shared_columns(), *columns), layout=layout
-            )
-        (model,) = models
-        names = {slot: own_column(slot, model) for slot in self.own}
-        rows = self.rows.filter(pl.col(MODEL) == model).drop(MODEL).rename(names)
-        sources = wide_sources(self, models)
-        return replace(self, rows=rows, layout=layout, is_long=False, sources=sources)
 
     def each_model(self) -> Iterator[Request]:
         return map(self.only, self.models())
@@ -207,12 +212,70 @@ class Request:
         return pl.concat([empty, *(table.select(empty.columns) for table in retyped)])
 
 
+@dataclass(frozen=True)
+class WideRequest(Request):
+    """A row for each case, in which each model has a column for each of the `own` slots."""
+
+    def column_name(self, model: str, slot: str) -> str:
+        return own_column(slot, model) if slot in self.own else slot
+
+    def columns_of(self, slots: Iterable[str]) -> list[str]:
+        return sorted({self.column_name(model, slot) for slot in slots for model in self.models()})
+
+    def stacked(self) -> pl.LazyFrame:
+        own = {m: {slot: pl.col(own_column(slot, m)) for slot in self.own} for m in self.models()}
+        return stack(self.rows, self.shared_columns(), own, self.layout)
+
+    def only(self, *models: str) -> WideRequest:
+        columns = [own_column(slot, model) for model in models for slot in self.own]
+        rows = self.rows.select(*self.shared_columns(), *columns)
+        return replace(self, rows=rows, layout=replace(self.layout, models=models))
+
+    @property
+    def models_per_row(self) -> int:
+        return len(self.models())
+
+    @property
+    def has_one_model(self) -> bool:
+        return len(self.models()) == 1
+
+
+@dataclass(frozen=True)
+class LogRequest(Request):
+    """A row for each prediction. Each slot is one column, and `MODEL` says whose a row is."""
+
+    disagreement: str = ""  # words for a case on which the models' rows differ, if one is known
+
+    def column_name(self, model: str, slot: str) -> str:
+        return slot
+
+    def columns_of(self, slots: Iterable[str]) -> list[str]:
+        return sorted(set(slots))
+
+    def stacked(self) -> pl.LazyFrame:
+        return self.rows
+
+    def only(self, *models: str) -> WideRequest:
+        (model,) = models  # several could not stand side by side
+        names = {slot: own_column(slot, model) for slot in self.own}
+        return self.recast(
+            WideRequest,
+            rows=self.rows.filter(pl.col(MODEL) == model).drop(MODEL).rename(names),
+            layout=replace(self.layout, models=models),
+            sources=wide_sources(self, models),
+        )
+
+    @property
+    def models_per_row(self) -> int:
+        return 1
+
+
 def own_column(slot: str, model: str) -> str:
     return f"{slot} of {model}"
 
 
 def wide_sources(request: Request, models: Iterable[str]) -> dict[str, Source]:
-    """The sources of a long request made wide, in which a prediction is named after its model."""
+    """The sources of a log made wide, in which a prediction is named after its model."""
     own = {
         own_column(slot, model): source._replace(name=model, label=model)
         if slot == PREDICTED

@@ -23,7 +23,7 @@ class Rescans:
         self._first: list[float] | None = None
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        if self._request.is_steady:
+        if self._request.origin.is_repeatable:
             yield from self._request.batches()
             return
         wanted, sums = _fingerprint(self._request), []
@@ -43,7 +43,7 @@ class Rescans:
 @contextmanager
 def steady(request: Request) -> Iterator[None]:
     """Around work that scans many times: raise unless the rows are the same before and after."""
-    if request.is_steady:
+    if request.origin.is_repeatable:
         yield
         return
     scans = Rescans(request)

@@ -11,12 +11,13 @@ from .._core.inputs import Column, Shape, as_expr, listed
 from .._core.metric import Metric, resolve
 from .._core.options import INNER_FRACTION
 from .._core.warning import warn
+from .draft import Draft, ModelLimit
 from .layout import EACH_TARGET, MODEL, TARGET, Layout
 from .models import TEMPLATE, Long, assign
 from .plan import ACTUAL, PREDICTED, WEIGHTS, Score, scores_of
-from .quantile_rows import Pick, for_quantile_rows, forecasts
+from .quantile_rows import Pick, for_quantile_rows
 from .reader import Found, Reader, is_target, names_of, target_first
-from .request import Request, own_column
+from .request import LogRequest, Origin, Request, WideRequest, own_column
 from .roles import Roles, required
 
 AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
@@ -32,6 +33,20 @@ def request_for(
     actual: Column,
     predicted: Column,
     *,
+    fills_skipped: bool = True,
+    limit: ModelLimit | None = None,
+    **arguments: Any,
+) -> Request:
+    """The request of a table that runs at once. See `draft_for` and `Draft.request`."""
+    draft = draft_for(frame, actual, predicted, **arguments)
+    return draft.request(fills_skipped=fills_skipped, limit=limit)
+
+
+def draft_for(
+    frame: AnyFrame,
+    actual: Column,
+    predicted: Column,
+    *,
     by: Columns | None = None,
     weights: Column | None = None,
     metrics: Metrics | Sequence[Definition] = (),
@@ -40,8 +55,8 @@ def request_for(
     test_share: Any = None,
     takes_targets: bool = False,
     **carry: Column | None,
-) -> Request:
-    """`carry` holds further arguments that name columns, such as `cluster`."""
+) -> Draft:
+    """Resolve a table's arguments. `carry` holds those that fill `Roles`, such as `cluster`."""
     _check_folds(folds, test_share, carry)
     if folds is not None:
         carry["per"] = folds
@@ -83,27 +98,24 @@ def request_for(
     roles = Roles(**{role: _carry(reader, role, v) for role, v in carry.items() if v is not None})
     if folds is not None:
         roles = replace(roles, folds=roles.per, test_share=test_share)
-    is_long, rows = layout.models is None, reader.rows()
-    request = Request(
-        rows.drop_nulls(MODEL) if is_long else rows,
-        layout,
-        scores,
-        _counts(scores),
-        None if weights is None else WEIGHTS,
-        own,
-        is_long,
-        reader.sources,
-        roles,
-        baseline,
-        is_steady=isinstance(frame, pl.DataFrame) and not reader.computed,
-        held=frame.height if isinstance(frame, pl.DataFrame) else 0,
+    is_log = isinstance(predicted, Long)
+    rows_in_memory = frame.height if isinstance(frame, pl.DataFrame) else 0
+    request = (LogRequest if is_log else WideRequest)(
+        rows=reader.rows().drop_nulls(MODEL) if is_log else reader.rows(),
+        layout=layout,
+        scores=scores,
+        counts=_counts(scores),
+        weights=None if weights is None else WEIGHTS,
+        own=own,
+        sources=reader.sources,
+        roles=roles,
+        origin=Origin(isinstance(frame, pl.DataFrame) and not reader.computed, rows_in_memory),
+        baseline=baseline,
     )
-    if is_long and not layout.names_models:
+    if is_log and not layout.names_models:
         request = request.with_models((reader.sources[PREDICTED].name,))
-    if roles.quantile is None:
-        return request
     picks = {slot: b.column for slot, _, b in _column_options(scores) if isinstance(b.column, Pick)}
-    return forecasts(request, picks, lazily=isinstance(frame, pl.LazyFrame))
+    return Draft(request, picks)
 
 
 def check_frame(role: str, frame: object) -> None:

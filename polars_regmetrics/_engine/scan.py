@@ -65,7 +65,7 @@ def _reducer(request: Request, keys: Sequence[str], plan: Plan, is_complete: boo
     def reductions(plan: Plan) -> dict[str, Reduction]:
         return {k: r.of_complete_rows() if is_complete else r for k, r in plan.reductions.items()}
 
-    models = () if request.is_long or request.is_summary else request.models()
+    models = () if request.models_per_row == 1 or request.is_summary else request.models()
     if 1 < len(models) <= _MAX_AGGREGATES // len(plan.reductions):
         own = {model: reductions(replace(plan, column=request.lookup(model))) for model in models}
         return _side_by_side(keys, own, request.layout)
@@ -99,9 +99,9 @@ def _side_by_side(
 
 def _lazy_partials(request: Request, plan: Plan) -> pl.LazyFrame:
     """The `partials` as a query. Several models and tallies need batches, which `defer` hides."""
-    if request.is_smooth and (request.is_long or request.has_one_model):
+    if request.is_smooth and request.models_per_row == 1:
         return _reducer(request, request.keys, plan, is_complete=False)(request.rows)
-    one = request if request.is_long else request.only(request.models()[0])
+    one = request if request.models_per_row == 1 else request.only(request.models()[0])
     schema = _reducer(one, request.keys, plan, is_complete=False)(one.rows).collect_schema()
     schema[MODEL] = request.layout.model_type
     return deferred(lambda: partials(request, request.keys, plan), schema)

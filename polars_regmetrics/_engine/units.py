@@ -10,7 +10,7 @@ from .._core.population import count_of
 from .._core.warning import counted, warn
 from .layout import MODEL
 from .plan import ACTUAL, events, mean_of
-from .request import Request
+from .request import LogRequest, Origin, Request, WideRequest
 from .results import collect
 from .scan import values
 
@@ -46,15 +46,14 @@ def per_unit(request: Request, keys: Sequence[str], *, paired: bool = False) -> 
     scores = tuple(replace(mean, needs=(_SCORED,)) for mean in means)
     if request.has_one_model:
         rows = rows.drop(MODEL)
-    return replace(
-        request,
+    return request.recast(
+        WideRequest if request.has_one_model else LogRequest,
         rows=rows.lazy(),
         scores=scores,
         counts={"n": (_SCORED,)},
         weights=weights,
         own=(),
-        is_steady=True,
-        is_long=not request.has_one_model,
+        origin=Origin(is_repeatable=True),
     )
 
 

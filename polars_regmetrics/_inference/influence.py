@@ -43,7 +43,7 @@ class Influences:
         request, clusters = self.units.request, self.units.clusters
         if clusters is not None:
             return self._of(part.lazy() for part in clusters.iter_slices(batches.BATCH_ROWS))
-        size = batches.BATCH_ROWS // (1 if request.is_long else len(request.models())) + 1
+        size = batches.BATCH_ROWS // request.models_per_row + 1
         parts = (part for batch in self.units.rows for part in batch.iter_slices(size))
         stacked = (request.on(part.lazy()).stacked() for part in parts)
         if not request.roles.cluster:

@@ -9,7 +9,7 @@ import polars as pl
 from .._engine import scan
 from .._engine.layout import MODEL
 from .._engine.plan import Plan
-from .._engine.request import Request
+from .._engine.request import LogRequest, Request
 from .._engine.rescans import Rescans
 from .._engine.results import collect
 
@@ -37,8 +37,8 @@ class Units:
 
     def _by_way_of(self, cluster: Sequence[str]) -> pl.DataFrame:
         request, keys, plan, unread = self.request, self.keys, self.plan, iter(self.rows)
-        identity = pl.struct(*keys, *cluster, *[MODEL] * request.is_long).hash()
-        most = MAX_CLUSTERS // (1 if request.is_long else len(request.models()))
+        identity = pl.struct(*keys, *cluster, *[MODEL] * isinstance(request, LogRequest)).hash()
+        most = MAX_CLUSTERS // request.models_per_row
         excess: list[pl.DataFrame] = []
 
         def while_few() -> Iterator[pl.DataFrame]:

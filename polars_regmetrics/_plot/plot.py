@@ -18,7 +18,7 @@ from .._engine.buckets import Span
 from .._engine.plan import ACTUAL
 from .._engine.request import Request
 from .._engine.rescans import steady
-from .._engine.resolution import AnyFrame, Columns, request_for
+from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
 from .._engine.results import collect, warn_of_nan
 from .._production.monitor import monitor
 from .._summaries.explain_change import explain_change
@@ -294,7 +294,7 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.lorenz("price", ["linear", "boosting"])
         alt.LayerChart(...)
         """
-        request = request_for(self._frame, actual, predicted, weights=weights)
+        request = request_for(self._frame, actual, predicted, weights=weights, fills_skipped=False)
         models = list(request.each_model())
         with steady(request):
             curves = [lorenz(model).with_columns(line=pl.lit(model.model)) for model in models]
@@ -393,7 +393,8 @@ class Plot:
     def _request(
         self, actual: Column, predicted: Column, by: Columns | None, metric: Any = ()
     ) -> Request:
-        return request_for(self._frame, actual, predicted, by=by, metrics=metric)
+        """For the names in a chart. Its table reads the rows."""
+        return draft_for(self._frame, actual, predicted, by=by, metrics=metric).unchecked
 
     def _model(self, actual: Column, predicted: Column, weights: Column | None) -> Request:
         return request_for(self._frame, actual, predicted, weights=weights).the_model("this chart")

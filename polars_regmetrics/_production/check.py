@@ -15,7 +15,7 @@ from .._core.options import FRACTION, number
 from .._core.spelling import spelt
 from .._engine.confidence import Confidence
 from .._engine.layout import LEVEL, MODEL
-from .._engine.pairing import VALUE, against_baseline, widened
+from .._engine.pairing import VALUE, against_baseline, require_wide
 from .._engine.quantile_rows import unlike_levels
 from .._engine.request import Request
 from .._engine.rescans import steady
@@ -177,7 +177,7 @@ class Gate:
             table = outcomes(table, [], "data", [(FAIL, "no row has a model to check")])
             return pl.concat([keys, table], how="diagonal"), notes
         if self.has_baseline or request.roles.row:
-            request = widened(request, "check")
+            request = require_wide(request, "check")
         with steady(request):
             parts = self._of_targets(request, models, limits) if request.layout.has_targets else []
             parts = parts or [self._of_rows(request, models, limits)]
@@ -214,7 +214,7 @@ class Gate:
         self, request: Request, models: Sequence[str], limits: Sequence[Limit], label_fault: str
     ) -> Iterator[pl.DataFrame]:
         confidence = Confidence(self.confidence)
-        candidates = request if request.is_long else request.only(*models)
+        candidates = request.only(*models) if self.has_baseline else request
         yield data_rule(candidates, self.max_missing, label_fault)
         for score, limit in zip(request.scores, limits, strict=False):
             yield from limit_rule(candidates, score, limit, confidence)

@@ -15,7 +15,6 @@ from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
 from .._engine.layout import COUNTS, LEVEL, MODEL, Layout
-from .._engine.pairing import completed
 from .._engine.plan import Plan, require_merging
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
@@ -94,7 +93,7 @@ def monitor(
     require_merging(request.scores, "monitor")
     request, windows = by_period(request, every)
     watch = Monitor(request.plan(), request.layout, windows, reference, Confidence(confidence))
-    return watch.presented(scan.partials(completed(request), request.keys, watch.plan))
+    return watch.presented(scan.partials(request, request.keys, watch.plan))
 
 
 @dataclass(frozen=True)

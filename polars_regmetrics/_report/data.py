@@ -8,6 +8,7 @@ from .._core.population import count_of
 from .._core.warning import counted
 from .._engine.layout import MODEL
 from .._engine.plan import ACTUAL
+from .._engine.request import Request
 from .._engine.results import collect
 from .._plot.formatting import label, printable, quoted
 from .._tables.audit import causes
@@ -19,7 +20,7 @@ _LISTED = 100
 
 
 def data(study: Study) -> Section:
-    request = study.request
+    request: Request = study.request
     for unit in request.roles.per:
         request = request.with_key("", pl.col(unit))
     found = (

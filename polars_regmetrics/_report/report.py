@@ -16,7 +16,10 @@ from .._core.inputs import Column, listed
 from .._core.spelling import spelt
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
+from .._engine.doubts import warn_of
+from .._engine.draft import ModelLimit
 from .._engine.models import Long
+from .._engine.quantile_rows import unlike_levels
 from .._engine.rescans import steady
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._plot.extra import require_plot_extra
@@ -24,6 +27,7 @@ from .._plot.formatting import printable
 from .._production.check import Gate
 from .._production.monitor import Reference
 from .._summaries.paths import Path
+from .._tables.rank import MAX_MODELS
 
 if TYPE_CHECKING:
     from .page import Section
@@ -193,11 +197,13 @@ def report(
         baseline=baseline,
         folds=folds,
         test_share=test_share,
+        limit=ModelLimit("report", MAX_MODELS),
         **carry,
     )
     request.with_keys().layout.check_names(request.names)
     with steady(request):
         study = Study(request, options)
+        warn_of(unlike_levels(study.request))
         sections = [scores(study)]
         if baseline is not None:
             is_default = tuple(listed(metrics)) == DEFAULT_METRICS

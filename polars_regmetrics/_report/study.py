@@ -12,13 +12,12 @@ from .._core.warning import counted
 from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
-from .._engine.pairing import widened
+from .._engine.pairing import require_wide
 from .._engine.plan import ACTUAL, EVENTS, events
 from .._engine.request import Request
 from .._inference.leaderboard import PLACE, leaderboard
 from .._plot.formatting import label, percent, printable, quoted
 from .._tables.evaluate import interval_table
-from .._tables.rank import MAX_MODELS
 
 _FOLLOW_THE_MEDIAN = ("mae", "wape", "mase", "median_ae")
 
@@ -27,7 +26,7 @@ class Study:
     """Most sections are about one model, the `subject`: the best that is not the baseline."""
 
     def __init__(self, request: Request, confidence: Confidence) -> None:
-        self.baseline, request = request.baseline, widened(request, "report", MAX_MODELS)
+        self.baseline, request = request.baseline, require_wide(request, "report")
         self.request = request = replace(request, is_quiet=True, baseline=None)
         self.confidence, self.level = confidence, f"{100 * confidence.level:g}%"
         self.models, self.target = request.models(), printable(request.sources[ACTUAL].label)

@@ -12,7 +12,7 @@ from .._core.definition import Definition
 from .._core.inputs import listed
 from .._engine.layout import MODEL
 from .._engine.plan import ACTUAL, ALL_ROWS, MISSING, PREDICTED, WEIGHTS, Score
-from .._engine.request import Request, own_column
+from .._engine.request import Origin, Request, WideRequest, own_column
 from .._engine.resolution import Columns
 from .._engine.roles import Roles
 from .contents import Contents
@@ -63,18 +63,17 @@ def as_request(
     if baseline is not None:
         rows = rows.with_columns(_unless_unlike(m, baseline, scores) for m in contents.models)
     weights = contents.plan.weights
-    return Request(
+    return WideRequest(
         rows.lazy(),
         layout,
         scores,
         {"n": (ACTUAL, PREDICTED)},
         weights,
         tuple(own),
-        is_long=False,
         sources={},
         roles=Roles(cluster=tuple(names)),
         baseline=baseline,
-        is_steady=True,
+        origin=Origin(is_repeatable=True),
         is_summary=True,
     )
 

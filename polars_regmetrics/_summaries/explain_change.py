@@ -94,6 +94,7 @@ def explain_change(
         if actual is None or predicted is None:
             raise TypeError("with frames, `explain_change` needs `actual` and `predicted`")
         given: dict[str, Any] = {"by": by, "weights": weights, "cluster": cluster}
+        given["fills_skipped"] = False
         requests = [
             request_for(frame, actual, predicted, metrics=[resolve(metric)], **given)
             for frame in (before, after)

@@ -19,7 +19,6 @@ from .._engine.buckets import Span
 from .._engine.confidence import Confidence
 from .._engine.layout import COUNTS, MODEL, in_order
 from .._engine.models import Long
-from .._engine.pairing import completed
 from .._engine.plan import require_merging
 from .._engine.progress import progress
 from .._engine.request import Request
@@ -344,7 +343,7 @@ def summarize(
     request.layout.check_names([*file_format.stored_names(request.plan()), *request.names])
     predictions = predicted.predicted if isinstance(predicted, Long) else predicted
     arguments = {"actual": actual, "predicted": predictions, "weights": weights, "by": by}
-    return Summary(contents_for(completed(request), arguments))
+    return Summary(contents_for(request, arguments))
 
 
 def contents_for(request: Request, arguments: Mapping[str, Column]) -> Contents:

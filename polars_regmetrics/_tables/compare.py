@@ -9,6 +9,7 @@ from .._core.warning import counted
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.pairing import BASELINE, VALUE, against_baseline, lost_rows
+from .._engine.quantile_rows import unlike_levels
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
@@ -97,6 +98,7 @@ def compared(request: Request, options: Confidence) -> pl.DataFrame:
     columns = [*count_columns(request, "n"), *_COLUMNS]
     request.layout.check_names(columns)
     paired = against_baseline(request, "compare")
+    warn_of(unlike_levels(request))
     table = verdicts(paired, options)
     warn_of_nan(table, ["difference"])
     reasons = table.filter(pl.col("difference").is_not_nan().fill_null(True))["reason"]

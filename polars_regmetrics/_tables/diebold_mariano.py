@@ -14,6 +14,7 @@ from .._engine.doubts import unjudged, warn_of
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, LABELLED, VALUE, against_baseline, lost_rows
 from .._engine.plan import require_row_loss
+from .._engine.quantile_rows import unlike_levels
 from .._engine.request import Request
 from .._engine.resolution import (
     AnyFrame,
@@ -98,6 +99,7 @@ def diebold_mariano(
     )
     require_order(request)
     paired = against_baseline(request, "diebold_mariano")
+    warn_of(unlike_levels(request))
     table = _by_step(paired, sign) if cluster is None else _by_cluster(paired)
     warn_of_nan(table, ["statistic"])
     warn_of(lost_rows(table), unjudged(table["reason"], "test"))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
 from itertools import chain
 
 import polars as pl
@@ -14,10 +13,9 @@ from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.doubts import fragile, reason_of, unjudged, warn_of
 from .._engine.layout import COUNTS, LEVEL, MODEL, Frame
-from .._engine.pairing import completed
 from .._engine.request import Request
 from .._engine.rescans import steady
-from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, request_for
+from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.results import collect, warn_of_values
 from .._engine.units import averaged, count_columns, per_unit, with_row_counts
 
@@ -99,7 +97,7 @@ def evaluate(
     └──────┴───────┴─────┴───────────┴─────┘
     """
     carry = {"cluster": cluster, "per": per, "per_weights": per_weights}
-    request: Request = request_for(
+    draft = draft_for(
         frame,
         actual,
         predicted,
@@ -111,11 +109,14 @@ def evaluate(
     )
     options = None if confidence is None else Confidence(confidence, resamples, seed)
     if isinstance(frame, pl.DataFrame):
-        return evaluated(request, totals, options)
+        return evaluated(draft.request(), totals, options)
+    request: Request = draft.unchecked
     columns: tuple[list[str], list[str]] = _columns(request, totals, options)
-    if options or request.roles.per or request.roles.row or len(request.counts) > 1:
-        compute = partial(evaluated, request, totals, options, quietly=True)
-        return deferred(compute, request.schema(*columns, totals))
+    if options or draft.names_cases or request.roles.per or len(request.counts) > 1:
+        return deferred(
+            lambda: evaluated(draft.request(), totals, options, quietly=True),
+            request.schema(*columns, totals),
+        )
     query = request.layout.stacked(scan.levels(request, totals, lazily=True), totals)
     return request.layout.present(query, [*chain(*columns)], totals=totals)
 
@@ -124,7 +125,7 @@ def evaluated(
     request: Request, totals: bool, confidence: Confidence | None, *, quietly: bool = False
 ) -> pl.DataFrame:
     counts, values = _columns(request, totals, confidence)
-    table = _table(completed(request), totals, confidence)
+    table = _table(request, totals, confidence)
     scan.warn_of_other_rows(request, table.filter(pl.col(LEVEL) == len(request.keys)))
     if not quietly:
         _warn_of_intervals(table, request.names if confidence else [])

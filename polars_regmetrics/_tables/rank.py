@@ -11,8 +11,10 @@ from .._core.spelling import spelt
 from .._core.warning import counted
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
+from .._engine.draft import ModelLimit
 from .._engine.layout import MODEL
-from .._engine.pairing import lost_rows, widened
+from .._engine.pairing import lost_rows, require_wide
+from .._engine.quantile_rows import unlike_levels
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_values
@@ -97,16 +99,18 @@ def rank(
         per=per,
         per_weights=per_weights,
         cluster=cluster,
+        limit=ModelLimit("rank", _MAX_PAIRWISE if pairwise else MAX_MODELS),
     )
     columns = [*count_columns(request, "n"), "value", "in_best_set"]
     if pairwise:
         columns.append("relative_skill")
     elif request.roles.per:
         columns += _OF_UNITS if baseline is None else [*_OF_UNITS, "skill"]
-    request = widened(request, "rank", _MAX_PAIRWISE if pairwise else MAX_MODELS)
+    request = require_wide(request, "rank")
     layout = replace(request.layout, names_models=True)
     layout.check_names(columns)
     table, remarks = (_by_pairs if pairwise else _together)(request, options)
+    warn_of(unlike_levels(request))
     warn_of_values(table, {"value": request.scores[0].metric})
     warn_of(*remarks, _absences(table), unjudged(table["reason"], "model"))
     return layout.present(table, columns, order=PLACE)

@@ -1,5 +1,7 @@
 """Metrics over trailing windows, merged from the partial results of buckets."""
 
+from functools import partial
+
 import polars as pl
 
 from .._core.compat import deferred
@@ -7,11 +9,11 @@ from .._core.inputs import Column
 from .._core.spelling import spelt
 from .._engine import scan
 from .._engine.buckets import Span
+from .._engine.draft import Draft
 from .._engine.layout import COUNTS, Frame
-from .._engine.pairing import completed
 from .._engine.plan import require_merging
 from .._engine.request import Request
-from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, request_for
+from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.results import warn_of_values
 from .._engine.windows import by_period
 
@@ -52,7 +54,7 @@ def rolling(
     >>> df.reg.rolling("y", "pred", index="day", every=1, period=2, metrics="mae").rows()
     [(0, 1, 0, 1.0), (1, 2, 0, 2.0), (2, 2, 0, 4.0)]
     """
-    request: Request = request_for(
+    draft: Draft = draft_for(
         frame,
         actual,
         predicted,
@@ -62,17 +64,21 @@ def rolling(
         metrics=metrics,
         index=index,
     )
-    require_merging(request.scores, "rolling")
-    request, windows = by_period(request, every, period)
-    layout, plan, columns = request.layout, request.plan(), [*COUNTS, *request.names]
-    layout.check_names(columns)
-
-    def compute() -> pl.DataFrame:
-        buckets = scan.partials(completed(request), layout.keys, plan)
-        scan.warn_of_other_rows(request, buckets)
-        return layout.present(windows.values(plan, layout.keys, buckets), columns)
-
+    require_merging(draft.unchecked.scores, "rolling")
+    outline: Request
+    outline, windows = by_period(draft.unchecked, every, period)
+    outline.layout.check_names([*COUNTS, *outline.names])
     if isinstance(frame, pl.DataFrame):
-        return warn_of_values(compute(), plan.metrics)
-    schema = request.schema(COUNTS, request.names, totals=False)
-    return deferred(compute, pl.Schema({**schema, windows.index.name: windows.index.dtype}))
+        return warn_of_values(_table(draft, every, period), outline.plan().metrics)
+    schema = outline.schema(COUNTS, outline.names, totals=False)
+    schema[windows.index.name] = windows.index.dtype
+    return deferred(partial(_table, draft, every, period), schema)
+
+
+def _table(draft: Draft, every: Span, period: Span | None) -> pl.DataFrame:
+    request, windows = by_period(draft.request(), every, period)
+    plan = request.plan()
+    buckets = scan.partials(request, request.keys, plan)
+    scan.warn_of_other_rows(request, buckets)
+    table = windows.values(plan, request.keys, buckets)
+    return request.layout.present(table, [*COUNTS, *request.names])
