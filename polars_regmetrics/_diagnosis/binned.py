@@ -6,9 +6,9 @@ import polars as pl
 
 from .._core.definition import plain_metric
 from .._engine.confidence import Confidence
-from .._engine.plan import ACTUAL, PREDICTED
 from .._engine.request import Request
 from .._engine.sampling import sample
+from .._engine.score import ACTUAL, PREDICTED
 from .bins import learn_bins
 from .conditions import Kind
 

@@ -6,11 +6,11 @@ from .._core.inputs import Column
 from .._core.options import whole
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
-from .._engine.plan import PREDICTED
 from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
+from .._engine.score import PREDICTED
 from .binned import BIN_SCHEMA, binned_means
 from .conditions import kind_of
 

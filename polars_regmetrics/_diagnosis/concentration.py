@@ -11,12 +11,12 @@ from .._core.rows import NAN
 from .._engine.layout import MODEL, Frame
 from .._engine.models import Long
 from .._engine.partitions import partitions
-from .._engine.plan import ACTUAL, PREDICTED
 from .._engine.quantile_rows import tidy
 from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
 from .._engine.results import collect, warn_of_nan
+from .._engine.score import ACTUAL, PREDICTED
 from .._metrics.row_errors import error, miss
 
 _COLUMNS = ("worst", "rows", "absolute_share", "squared_share")

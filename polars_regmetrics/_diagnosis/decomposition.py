@@ -13,12 +13,12 @@ from .._core.spelling import spelt
 from .._engine import scan
 from .._engine.layout import MODEL
 from .._engine.partitions import partitions
-from .._engine.plan import ACTUAL, PREDICTED
 from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import aggregate, collect, warn_of_nan
 from .._engine.sampling import place_among, sample
+from .._engine.score import ACTUAL, PREDICTED
 from .._metrics.deviance import deviance_of_the_mean, tweedie_deviance
 
 _COLUMNS = ("n", "score", "miscalibration", "discrimination", "uncertainty")

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._engine.plan import ACTUAL, PREDICTED
 from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.results import collect
+from .._engine.score import ACTUAL, PREDICTED
 
 
 class Histogram(NamedTuple):

@@ -7,11 +7,11 @@ from .._core.options import whole
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.pairing import against_baseline
-from .._engine.plan import PREDICTED
 from .._engine.request import Request, own_column
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
+from .._engine.score import PREDICTED
 from .binned import BIN_SCHEMA, binned_means
 
 _COLUMNS = ("bin", "n", "weight", "actual", "expected", "ratio", "lower", "upper")

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from .._engine.plan import ACTUAL, PREDICTED
 from .._engine.request import Request
 from .._engine.results import collect
 from .._engine.sampling import place_among, sample
+from .._engine.score import ACTUAL, PREDICTED
 
 _POINTS = 400
 

@@ -16,11 +16,11 @@ from .._engine.confidence import Confidence
 from .._engine.doubts import reason_of, unjudged, warn_of
 from .._engine.layout import MODEL
 from .._engine.models import Long
-from .._engine.plan import ACTUAL, PREDICTED, Score, mean_of
 from .._engine.quantile_rows import DECIMALS, QUANTILE, tidy
 from .._engine.request import LogRequest, Request, unpivoted
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
+from .._engine.score import ACTUAL, PREDICTED, Score, mean_of
 from .._metrics.distributions import share_below
 from .._tables.evaluate import interval_table
 

@@ -24,7 +24,6 @@ from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, against_baseline, lost_rows
-from .._engine.plan import ACTUAL, require_row_loss
 from .._engine.progress import progress
 from .._engine.quantile_rows import unlike_levels
 from .._engine.request import Request
@@ -32,6 +31,7 @@ from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect
 from .._engine.sampling import sample
+from .._engine.score import ACTUAL, require_row_loss
 from .bins import learn_bins
 from .conditions import kind_of, to_text
 

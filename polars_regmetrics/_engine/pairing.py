@@ -8,8 +8,8 @@ import polars as pl
 
 from .._core.warning import counted
 from .layout import MODEL
-from .plan import ACTUAL, Score
 from .request import LogRequest, Request, WideRequest, own_column, stack
+from .score import ACTUAL, Score
 
 VALUE, BASELINE = "value", "baseline_value"
 LABELLED = ":labelled"  # the count of rows that could be scored, if the models predicted them

@@ -14,9 +14,9 @@ from .._core.metric import resolve
 from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
 from .hashing import scrambled, word
 from .layout import MODEL
-from .plan import ACTUAL, PREDICTED
 from .request import LogRequest, Origin, Request, own_column
 from .results import collect
+from .score import ACTUAL, PREDICTED
 
 QUANTILE = ":quantile 0"  # the column of levels
 DECIMALS = 6  # in which two levels must agree

@@ -14,9 +14,10 @@ from .._core.metric import resolve
 from .._core.population import Population
 from .batches import batches
 from .layout import LEVEL, MODEL, Layout, in_order
-from .plan import ACTUAL, PREDICTED, Lookup, Plan, Score, scores_of
+from .plan import Plan
 from .results import aggregate, collect
 from .roles import Roles
+from .score import ACTUAL, PREDICTED, Lookup, Score, scores_of
 
 Form = TypeVar("Form", bound="Request")
 

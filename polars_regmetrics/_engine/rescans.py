@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import polars as pl
 
 from .layout import MODEL
-from .plan import ACTUAL
 from .request import Request
+from .score import ACTUAL
 
 # Columns that are computed on the way may be rounded differently at each scan.
 _OF_ITSELF, _OF_THE_ACTUAL = 1e-6, 1e-12

@@ -14,11 +14,11 @@ from .._core.warning import warn
 from .draft import Draft, ModelLimit
 from .layout import EACH_TARGET, MODEL, TARGET, Layout
 from .models import TEMPLATE, Long, assign
-from .plan import ACTUAL, PREDICTED, WEIGHTS, Score, scores_of
 from .quantile_rows import Pick, for_quantile_rows
 from .reader import Found, Reader, is_target, names_of, target_first
 from .request import LogRequest, Origin, Request, WideRequest, own_column
 from .roles import Roles, required
+from .score import ACTUAL, PREDICTED, WEIGHTS, Score, scores_of
 
 AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
 Columns: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]

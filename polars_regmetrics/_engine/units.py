@@ -9,10 +9,10 @@ from .._core.inputs import listed
 from .._core.population import count_of
 from .._core.warning import counted, warn
 from .layout import MODEL
-from .plan import ACTUAL, events, mean_of
 from .request import LogRequest, Origin, Request, WideRequest
 from .results import collect
 from .scan import values
+from .score import ACTUAL, events, mean_of
 
 UNITS = "units"
 _SCORED = ":scored"

@@ -8,10 +8,10 @@ import polars as pl
 from scipy import special
 
 from .._engine.confidence import Confidence
-from .._engine.plan import Score
 from .._engine.progress import progress
 from .._engine.request import Request
 from .._engine.results import collect
+from .._engine.score import Score
 from .estimate import MIN_UNITS, Array
 from .influence import ID
 from .slopes import floats

@@ -10,9 +10,9 @@ import polars as pl
 from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
-from .._engine.plan import ACTUAL, EVENTS, Score, events
 from .._engine.request import Request
 from .._engine.results import collect
+from .._engine.score import ACTUAL, EVENTS, Score, events
 from . import bootstrap
 from .estimate import (
     EXTREME,

@@ -1,8 +1,8 @@
 """The charts of one model's rows, which `Plot` and the report both draw."""
 
 from .._diagnosis.histograms import histogram
-from .._engine.plan import ACTUAL, PREDICTED
 from .._engine.request import Request
+from .._engine.score import ACTUAL, PREDICTED
 from . import charts
 from .marks import Chart
 

@@ -15,11 +15,11 @@ from .._diagnosis.lorenz import lorenz
 from .._diagnosis.reliability import coverage_by_level, pit_histogram
 from .._diagnosis.segments import worst
 from .._engine.buckets import Span
-from .._engine.plan import ACTUAL
 from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
 from .._engine.results import collect, warn_of_nan
+from .._engine.score import ACTUAL
 from .._production.monitor import monitor
 from .._summaries.explain_change import explain_change
 from .._tables.evaluate import evaluate

@@ -10,9 +10,9 @@ from .._core.warning import counted
 from .._engine import scan
 from .._engine.layout import MODEL
 from .._engine.pairing import LABELLED, VALUE
-from .._engine.plan import ACTUAL, ALL_ROWS, PREDICTED, Score
 from .._engine.request import Request
 from .._engine.results import collect
+from .._engine.score import ACTUAL, ALL_ROWS, PREDICTED, Score
 from .._engine.units import averaged
 from .._tables.audit import causes
 from .outcomes import FAIL, PASS, number, outcomes, percent

@@ -12,8 +12,8 @@ from .._core.inputs import is_number
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.pairing import VALUE
-from .._engine.plan import Score
 from .._engine.request import Request
+from .._engine.score import Score
 from .._engine.units import averaged, per_unit
 from .outcomes import FAIL, PASS, number, of_segment, outcomes
 

@@ -15,9 +15,10 @@ from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
 from .._engine.layout import COUNTS, LEVEL, MODEL, Layout
-from .._engine.plan import Plan, require_merging
+from .._engine.plan import Plan
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
+from .._engine.score import require_merging
 from .._engine.windows import Windows, by_period
 from .outcomes import NOT_TESTED
 

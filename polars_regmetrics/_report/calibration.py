@@ -10,7 +10,7 @@ from .._core.warning import counted
 from .._diagnosis.calibration import calibration_table, overall_bias
 from .._diagnosis.decomposition import decomposition
 from .._diagnosis.reliability import claims_of, is_of_intervals, pit_histogram, reliability
-from .._engine.plan import Score
+from .._engine.score import Score
 from .._plot import charts, errors
 from .._plot.formatting import decimals, fixed, number, percent, printable
 from .page import Finding, Section, Table, doubt

@@ -7,9 +7,9 @@ import polars as pl
 from .._core.population import count_of
 from .._core.warning import counted
 from .._engine.layout import MODEL
-from .._engine.plan import ACTUAL
 from .._engine.request import Request
 from .._engine.results import collect
+from .._engine.score import ACTUAL
 from .._plot.formatting import label, printable, quoted
 from .._tables.audit import causes
 from .page import Finding, Section, Table

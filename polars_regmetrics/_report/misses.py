@@ -1,8 +1,8 @@
 """The section on the largest misses."""
 
 from .._diagnosis.concentration import shares, worst_rows
-from .._engine.plan import ACTUAL, PREDICTED
 from .._engine.results import collect
+from .._engine.score import ACTUAL, PREDICTED
 from .._plot import errors
 from .._plot.formatting import decimals, fixed, number, percent
 from .calibration import GRID

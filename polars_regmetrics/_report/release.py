@@ -10,8 +10,8 @@ from .._core.warning import counted
 from .._diagnosis.segments import worst
 from .._engine.layout import LEVEL, MODEL
 from .._engine.pairing import BASELINE, VALUE, against_baseline
-from .._engine.plan import Score
 from .._engine.request import Request
+from .._engine.score import Score
 from .._plot import charts
 from .._plot.formatting import apart, estimate, label, printable, quoted, segment_names
 from .._production.check import Gate

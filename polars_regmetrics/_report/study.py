@@ -13,8 +13,8 @@ from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.pairing import require_wide
-from .._engine.plan import ACTUAL, EVENTS, events
 from .._engine.request import Request
+from .._engine.score import ACTUAL, EVENTS, events
 from .._inference.leaderboard import PLACE, leaderboard
 from .._plot.formatting import label, percent, printable, quoted
 from .._tables.evaluate import interval_table

@@ -11,10 +11,10 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.inputs import listed
 from .._engine.layout import MODEL
-from .._engine.plan import ACTUAL, ALL_ROWS, MISSING, PREDICTED, WEIGHTS, Score
 from .._engine.request import Origin, Request, WideRequest, own_column
 from .._engine.resolution import Columns
 from .._engine.roles import Roles
+from .._engine.score import ACTUAL, ALL_ROWS, MISSING, PREDICTED, WEIGHTS, Score
 from .contents import Contents
 
 

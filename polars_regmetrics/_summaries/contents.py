@@ -14,12 +14,13 @@ from .._core.inputs import as_expr, listed
 from .._core.metric import Metric, resolve
 from .._engine.buckets import Span
 from .._engine.layout import COUNTS, MODEL, Layout, cast_key, in_order
-from .._engine.plan import ACTUAL, Plan, scores_of
+from .._engine.plan import Plan
 from .._engine.quantile_rows import Pick, for_quantile_rows
 from .._engine.reader import target_first
 from .._engine.request import Source
 from .._engine.resolution import Columns
 from .._engine.results import collect
+from .._engine.score import ACTUAL, scores_of
 from .._engine.windows import Windows
 from .description import describe_metric
 

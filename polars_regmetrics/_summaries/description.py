@@ -10,8 +10,8 @@ from .._core.compat import text_of
 from .._core.definition import Definition
 from .._core.inputs import Column, is_number, listed
 from .._core.metric import STORABLE, Metric, resolve
-from .._engine.plan import ACTUAL
 from .._engine.request import Request
+from .._engine.score import ACTUAL
 
 
 def describe(

@@ -14,11 +14,11 @@ from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.layout import LEVEL, MODEL
-from .._engine.plan import require_merging
 from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
+from .._engine.score import require_merging
 from .contents import Contents, merged
 from .summary import Summary, contents_for, contents_of
 

@@ -19,11 +19,11 @@ from .._engine.buckets import Span
 from .._engine.confidence import Confidence
 from .._engine.layout import COUNTS, MODEL, in_order
 from .._engine.models import Long
-from .._engine.plan import require_merging
 from .._engine.progress import progress
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._engine.results import collect, warn_of_values
+from .._engine.score import require_merging
 from .._production.check import Gate, Limits
 from .._production.monitor import Monitor, Reference
 from .._production.verdict import Check

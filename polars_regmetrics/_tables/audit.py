@@ -11,10 +11,10 @@ from .._core.population import count_of
 from .._core.rows import Cause
 from .._core.spelling import spelt
 from .._engine.layout import MODEL
-from .._engine.plan import Score
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._engine.results import collect
+from .._engine.score import Score
 
 _NO_ROWS = Cause("no row counts: each has a null or a weight of 0", gives_null=True)
 _UNEXPLAINED = "the arithmetic failed: it overflowed, was undefined, or lost all its digits"

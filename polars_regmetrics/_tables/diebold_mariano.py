@@ -13,7 +13,6 @@ from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, LABELLED, VALUE, against_baseline, lost_rows
-from .._engine.plan import require_row_loss
 from .._engine.quantile_rows import unlike_levels
 from .._engine.request import Request
 from .._engine.resolution import (
@@ -26,6 +25,7 @@ from .._engine.resolution import (
 )
 from .._engine.results import warn_of_nan
 from .._engine.roles import required
+from .._engine.score import require_row_loss
 
 _COLUMNS = ("n", "statistic", "p_value")
 _UNTESTABLE = (

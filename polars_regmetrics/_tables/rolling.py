@@ -11,10 +11,10 @@ from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.draft import Draft
 from .._engine.layout import COUNTS, Frame
-from .._engine.plan import require_merging
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.results import warn_of_values
+from .._engine.score import require_merging
 from .._engine.windows import by_period
 
 

@@ -10,7 +10,6 @@ from .._core.options import POSITIVE, whole
 from .._core.warning import warn
 from .._engine.buckets import Span
 from .._engine.layout import Frame
-from .._engine.plan import ACTUAL
 from .._engine.request import Request
 from .._engine.resolution import (
     AnyFrame,
@@ -23,6 +22,7 @@ from .._engine.resolution import (
 )
 from .._engine.results import collect
 from .._engine.roles import required
+from .._engine.score import ACTUAL
 from .._engine.windows import Windows
 from .._metrics.scaling import naive_loss
 

@@ -1,0 +1,139 @@
+"""Metrics bound to the columns of a request."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from .._core.definition import Definition, Path, RowLoss, plain_metric
+from .._core.direct import DirectRows
+from .._core.inputs import Input, is_number
+from .._core.population import Population
+from .._core.reductions import Register, State, TracedRows
+from .._core.rows import Reducer
+
+# A slot is the private name of an input. Each model has its own column for some slots.
+ACTUAL, PREDICTED, WEIGHTS = ":actual", ":predicted", ":weights"
+Lookup: TypeAlias = Callable[[str], pl.Expr]
+
+EVENTS = ":events"
+# In a summary's rows, the slots of two counts: all rows, and those that a model lacks.
+ALL_ROWS, MISSING = ":all rows", ":missing"
+
+
+@dataclass(frozen=True)
+class Score:
+    """A metric that reads slots."""
+
+    metric: Definition
+    slots: Mapping[Path, str]  # for each of its bindings that is not a number
+    weights: str | None
+    needs: tuple[str, ...] = ()  # further slots without which a row does not count
+    stored: tuple[str, ...] = ()  # in a summary's rows, the slots that hold its reductions
+
+    @property
+    def name(self) -> str:
+        return self.metric.name
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.slots.values(), *self.needs]))
+
+    @property
+    def merges(self) -> bool:
+        return self.metric.state.merges
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.metric.state.is_smooth
+
+    def named(self, name: str) -> Score:
+        return replace(self, metric=self.metric.named(name))
+
+    def reading(self, slot_for: Callable[[str], str]) -> Score:
+        slots = {path: slot_for(slot) for path, slot in self.slots.items()}
+        needs, stored = (tuple(map(slot_for, names)) for names in (self.needs, self.stored))
+        return replace(self, slots=slots, needs=needs, stored=stored)
+
+    def columns(self, column: Lookup = pl.col) -> dict[Path, pl.Expr]:
+        return self.metric.stand_ins() | {path: column(slot) for path, slot in self.slots.items()}
+
+    def population(self, column: Lookup = pl.col) -> Population:
+        weights = None if self.weights is None else column(self.weights)
+        return self.metric.population(map(column, self.inputs), weights)
+
+    def expression(self) -> pl.Expr:
+        value = self.metric.apply(DirectRows(self.population()), self.columns())
+        return value.cast(pl.Float64).alias(self.name)
+
+    def state(self, register: Register, column: Lookup = pl.col) -> State:
+        rows = TracedRows(self.name, self.population(column), register)
+        return rows.state(self.metric.apply(rows, self.columns(column)))
+
+
+def scores_of(metrics: Sequence[Definition], weighted: bool) -> tuple[Score, ...]:
+    """Each metric on the actual, the prediction, and a slot for each of its column options."""
+
+    def slots(metric: Definition, position: int) -> dict[Path, str]:
+        filled = {"actual": ACTUAL, "prediction": PREDICTED}
+        return {
+            path: f":option {position} {i}"
+            if path in metric.column_options
+            else filled[declared.owner]
+            for i, (path, (declared, column)) in enumerate(metric.bindings.items())
+            if not is_number(column)
+        }
+
+    weights = WEIGHTS if weighted else None
+    return tuple(Score(metric, slots(metric, i), weights) for i, metric in enumerate(metrics))
+
+
+def require_merging(scores: Sequence[Score], function: str) -> None:
+    if refused := [score.name for score in scores if not score.merges]:
+        raise ValueError(
+            f"`{function}` cannot give {', '.join(refused)}: a median, a rank or a second pass "
+            "needs all the rows at once, so its partial results do not merge. Use `evaluate`, "
+            "or for a quantile `rm.error_quantile.with_options(quantile=0.9, accuracy=0.01)`."
+        )
+
+
+def require_row_loss(metric: Definition, function: str) -> RowLoss:
+    if metric.row_loss is None or not metric.row_loss.alone or not metric.state.merges:
+        own = (
+            ""
+            if metric.family
+            else ", or does not provably rise or fall with one; `rm.loss` declares that"
+        )
+        raise ValueError(
+            f"`{function}` compares the losses of single rows, and {metric.name} is not an average "
+            f"of those{own}: use a metric such as 'mae', 'rmse', 'rmsle' or a deviance"
+        )
+    return metric.row_loss
+
+
+def _count_events(rows: Reducer, actual: pl.Expr) -> pl.Expr:
+    rows.drop(actual == 0, "the actual is 0")
+    return rows.count()
+
+
+_EVENTS = plain_metric(EVENTS, _count_events, inputs={"actual": Input("actual")})
+
+
+def events(weights: str | None, needs: Sequence[str]) -> Score:
+    """The number of rows whose actual is not 0, which tests need to know of rare events."""
+    return Score(_EVENTS, {("actual",): ACTUAL}, weights, tuple(needs))
+
+
+def mean_of(slot: str, name: str, weights: str | None, **declared: Any) -> Score:
+    """The mean of one slot, which stands as the actual."""
+    metric = plain_metric(
+        name,
+        lambda rows, term: rows.mean(term),
+        inputs={"term": Input("actual")},
+        loss=RowLoss(),
+        **declared,
+    )
+    return Score(metric, {("term",): slot}, weights)
