@@ -41,6 +41,12 @@ class Layout:
         """It sorts in the order of the result."""
         return pl.String() if self.models is None else pl.Enum(self.models)
 
+    @property
+    def model_order(self) -> list[pl.Expr]:
+        """What to sort by, to put the models in the order of the result."""
+        model = pl.col(MODEL)
+        return [model.cast(self.model_type)] if self.models else [as_number(model), model]
+
     def model(self, name: str) -> pl.Expr:
         return pl.lit(name, self.model_type).alias(MODEL)
 
@@ -51,13 +57,6 @@ class Layout:
         """The keys of each level of a table, from the finest."""
         least = len(self.whole if totals else self.keys)
         return [self.keys[:i] for i in range(len(self.keys), least - 1, -1)]
-
-    def with_every_model(self, table: pl.LazyFrame, counts: Iterable[str]) -> pl.LazyFrame:
-        """A table without keys has a row for each model, even without data."""
-        if self.models is None:
-            return table
-        models = pl.LazyFrame({MODEL: self.models}, schema={MODEL: self.model_type})
-        return models.join(table, MODEL, "left").with_columns(pl.col(counts).fill_null(0))
 
     def stacked(self, tables: Sequence[Frame], totals: bool) -> Frame:
         """The tables of `levels` as one."""
@@ -90,7 +89,7 @@ class Layout:
         """Sort a table by its keys, then by `order` or the model, and give it the user's names."""
         self.check_names(columns, totals=totals)
         level = [-pl.col(LEVEL)] if totals else []
-        last = [order] if order else [*([] if self.models else [as_number(pl.col(MODEL))]), MODEL]
+        last = [order] if order else self.model_order
         return table.sort(*self.keys, *level, *last, nulls_last=True, maintain_order=True).select(
             *(pl.col(key).alias(name) for key, name in zip(self.keys, self.key_names, strict=True)),
             *(column.alias(name) for name, column in self._labels(totals).items()),
@@ -100,6 +99,14 @@ class Layout:
     def _labels(self, totals: bool) -> dict[str, pl.Expr]:
         labels = {"model": pl.col(MODEL).cast(pl.String)} if self.names_models else {}
         return labels | ({"level": pl.col(LEVEL)} if totals else {})
+
+
+def with_every_model(table: pl.LazyFrame, counts: Iterable[str]) -> pl.LazyFrame:
+    """A table without keys, with a row of zero `counts` for each known model that has none."""
+    if not isinstance(dtype := table.collect_schema()[MODEL], pl.Enum):
+        return table
+    models = pl.LazyFrame({MODEL: dtype.categories}).cast(dtype)
+    return models.join(table, MODEL, "left").with_columns(pl.col(counts).fill_null(0))
 
 
 def as_number(name: pl.Expr) -> pl.Expr:

@@ -11,7 +11,7 @@ from .._core.compat import deferred
 from .._core.reductions import Reduction
 from .._core.warning import counted, warn
 from .batches import folded, overlapped
-from .layout import MODEL, Layout
+from .layout import MODEL, Layout, with_every_model
 from .plan import Plan
 from .request import Request, stack
 from .resolution import rows_of
@@ -77,7 +77,7 @@ def _reducer(request: Request, keys: Sequence[str], plan: Plan, is_complete: boo
             table = plan.merged(parts, [*keys, MODEL])
         else:
             table = request.on(rows).aggregate(keys, aggregates)
-        table = table if keys else request.layout.with_every_model(table, plan.counters)
+        table = table if keys else with_every_model(table, plan.counters)
         return table.select(*keys, MODEL, *plan.reductions)
 
     return reduce
@@ -123,7 +123,7 @@ def _of_all_rows(request: Request, keys: Sequence[str]) -> pl.LazyFrame:
     counters = request.plan().counters
     columns = [*_aggregates(counters), *(score.expression() for score in request.scores)]
     table = request.aggregate(keys, columns)
-    return table if keys else request.layout.with_every_model(table, counters)
+    return table if keys else with_every_model(table, counters)
 
 
 def levels(request: Request, totals: bool, *, lazily: bool) -> list[pl.LazyFrame]:
@@ -147,7 +147,7 @@ def merged_levels(
             level = plan.merged(level, [*keys, MODEL])
         level = level.cache() if totals else level
         table = plan.values(level, keys)
-        tables.append(table if keys else layout.with_every_model(table, plan.counters))
+        tables.append(table if keys else with_every_model(table, plan.counters))
     return tables
 
 

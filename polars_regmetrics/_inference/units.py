@@ -7,7 +7,7 @@ from itertools import chain
 import polars as pl
 
 from .._engine import scan
-from .._engine.layout import MODEL
+from .._engine.layout import MODEL, with_every_model
 from .._engine.plan import Plan
 from .._engine.request import LogRequest, Request
 from .._engine.rescans import Rescans
@@ -60,7 +60,7 @@ class Units:
         self.clusters = clusters
         if keys:
             return table
-        return collect(request.layout.with_every_model(table.lazy(), plan.counters))
+        return collect(with_every_model(table.lazy(), plan.counters))
 
     @cached_property
     def blocks(self) -> tuple[int, pl.Expr]:

@@ -5,23 +5,21 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._core.direct import DirectRows
 from .._core.inputs import Column
 from .._core.population import count_of
 from .._core.rows import Cause
 from .._core.spelling import spelt
-from .._engine.layout import MODEL
+from .._engine.faults import NO_ROWS, Suspect, bad_inputs, explained, formula_causes
+from .._engine.layout import MODEL, with_every_model
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._engine.results import collect
 from .._engine.score import Score
 
-_NO_ROWS = Cause("no row counts: each has a null or a weight of 0", gives_null=True)
-_UNEXPLAINED = "the arithmetic failed: it overflowed, was undefined, or lost all its digits"
 _COLUMNS = ("metric", "value", "cause", "rows")
 
 
-class _Suspect(NamedTuple):
+class _Count(NamedTuple):
     cause: Cause
     rows: pl.Expr  # an aggregate: how many have this cause
     slot: str | None = None  # the column that the cause is about
@@ -86,79 +84,45 @@ def audit(
 
 def causes(request: Request) -> pl.DataFrame:
     scores = {f":metric {i}": score for i, score in enumerate(request.scores)}
-    suspects = {name: list(_suspects(score)) for name, score in scores.items()}
+    counts = {name: list(_counts_of_causes(score)) for name, score in scores.items()}
     aggregates: dict[str, pl.Expr] = {}
     for name, score in scores.items():
         aggregates |= {name: score.expression(), f"{name} n": score.population().count()}
-        aggregates |= {f"{name} {i}": suspect.rows for i, suspect in enumerate(suspects[name])}
+        aggregates |= {f"{name} {i}": count.rows for i, count in enumerate(counts[name])}
     table = request.aggregate(
         request.keys, (column.alias(name) for name, column in aggregates.items())
     )
     if not request.keys:
-        table = request.layout.with_every_model(
-            table, [f"{name} {end}" for name in scores for end in ("0", "n")]
-        )
+        table = with_every_model(table, [f"{name} {end}" for name in scores for end in ("0", "n")])
     odd = collect(
         table.filter(pl.any_horizontal(~pl.col(list(scores)).is_finite().fill_null(False)))
     )
     return pl.concat(
-        part.with_columns(metric=pl.lit(score.name))
+        _findings(request, odd, name, counts[name]).with_columns(metric=pl.lit(score.name))
         for name, score in scores.items()
-        for part in _findings(request, odd, name, suspects[name])
     )
 
 
-def _suspects(score: Score) -> Iterator[_Suspect]:
-    rows, columns = DirectRows(score.population()), score.columns()
-    before = rows.population
-    score.metric.apply(rows, columns)
-    yield _Suspect(_NO_ROWS, pl.len())
-    faults: list[tuple[str, str, pl.Expr]] = []
-    for path, slot in score.slots.items():
-        declared = score.metric.bindings[path].declared
-        if declared.shape != "samples":
-            faults.append((slot, "NaN", pl.col(slot).is_nan()))
-            if not declared.may_be_infinite:
-                faults.append((slot, "infinite", pl.col(slot).is_infinite()))
-    if slot := score.weights or "":
-        weight = pl.col(slot)
-        faults += [(slot, "NaN", weight.is_nan()), (slot, "infinite", weight.is_infinite())]
-    sound = before.counted & ~pl.any_horizontal(condition for _, _, condition in faults)
-    if score.weights:
-        faults.append((score.weights, "negative", pl.col(score.weights) < 0))
-    for slot, fault, condition in faults:
-        yield _Suspect(Cause(f" is {fault}"), count_of(condition & rows.population.counted), slot)
-    for cause, condition in rows.causes.items():
-        count = (
-            count_of(condition & sound) if cause.by_row else pl.when(condition).then(before.count())
-        )
-        yield _Suspect(cause, count)
+def _counts_of_causes(score: Score) -> Iterator[_Count]:
+    population = score.population()
+    yield _Count(NO_ROWS, pl.len())
+    for slot, kind, condition in bad_inputs(score):
+        yield _Count(Cause(f" is {kind}"), count_of(condition & population.counted), slot)
+    for cause, condition in formula_causes(score).items():
+        if cause.by_row:
+            yield _Count(cause, count_of(condition & population.counted))
+        else:
+            yield _Count(cause, pl.when(condition).then(population.count()))
 
 
-def _findings(
-    request: Request, odd: pl.DataFrame, name: str, suspects: list[_Suspect]
-) -> Iterator[pl.DataFrame]:
-    """For each cause, the segments to which it applies."""
-    value, explained = pl.col(name), pl.lit(False)
-    is_null, is_bad = value.is_null(), ~value.is_finite()
-
-    def finding(applies: pl.Expr, text: pl.Expr, rows: pl.Expr) -> pl.DataFrame:
-        return odd.filter(applies).select(
-            *request.keys,
-            MODEL,
-            value=value,
-            cause=text,
-            rows=rows.cast(pl.Int64),
-        )
-
+def _findings(request: Request, odd: pl.DataFrame, name: str, counts: list[_Count]) -> pl.DataFrame:
+    """The causes of one score, from a table of its `counts`."""
     models = odd[MODEL].unique().cast(pl.String)
-    for i, (cause, _, slot) in enumerate(suspects):
-        rows, text = pl.col(f"{name} {i}"), pl.lit(cause.text)
-        has_it = pl.col(f"{name} n") == 0 if cause == _NO_ROWS else rows > 0
-        applies = ((is_null if cause.gives_null else is_bad) & has_it).fill_null(False)
+    suspects = []
+    for i, (cause, _, slot) in enumerate(counts):
+        words = pl.lit(cause.text)
         if slot is not None:
             names = {model: repr(request.source(slot, model).name) for model in models}
-            text = pl.col(MODEL).cast(pl.String).replace(names) + text
-        explained |= applies
-        yield finding(applies, text, rows)
-    yield finding((is_null | is_bad) & ~explained, pl.lit(_UNEXPLAINED), pl.col(f"{name} n"))
+            words = pl.col(MODEL).cast(pl.String).replace(names) + words
+        suspects.append(Suspect(cause, words, pl.col(f"{name} {i}")))
+    return explained(odd, request.keys, pl.col(name), pl.col(f"{name} n"), suspects)
