@@ -5,19 +5,21 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from polars_regmetrics._inference import capped
+from polars_regmetrics._inference.capped import CappedT, values_to_keep
 from polars_regmetrics._inference.influence import ID
 
 
-def statistics(segments, least_error, enough=np.inf):
+def statistics(segments, least_error, keep=20, batch=100):
     count = np.array([len(x) for x in segments], dtype=float)
     ids = pl.Series(ID, np.arange(len(segments)).repeat(count.astype(int)), pl.get_index_type())
-    units = pl.LazyFrame([ids, pl.Series("x", np.concatenate(segments), pl.Float64)])
-    return capped.capped_t([units], count, 0 * count + least_error, 0 * count + enough)
+    found = CappedT(np.array([x.sum() > 0 for x in segments]), keep)
+    for units in pl.DataFrame([ids, pl.Series("x", np.concatenate(segments))]).iter_slices(batch):
+        found.add(units.lazy())
+    return found.statistic(count, 0 * count + least_error)
 
 
 def searched(x, least_error):
@@ -33,20 +35,30 @@ def searched(x, least_error):
     return max(map(t, [*edges, *inside])) if x.sum() > 0 else 0
 
 
-@pytest.mark.parametrize("in_memory", [0, 10**6])
-@given(
-    st.lists(
-        st.lists(st.sampled_from([-3, -1, 0, 1, 2, 3, 5, 40, 900]), min_size=3, max_size=12),
-        min_size=1,
-        max_size=3,
-    )
+VALUES = st.sampled_from([-3.0, -1, 0, 1, 2, 3, 5, 40, 900])
+SEGMENTS = st.lists(st.lists(VALUES, min_size=3, max_size=12), min_size=1, max_size=3).map(
+    lambda segments: [np.array(x, dtype=float) for x in segments]
 )
-def test_it_is_the_largest_statistic_of_any_cap(in_memory, segments):
-    segments = [np.array(x, dtype=float) for x in segments]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(capped, "_IN_MEMORY", in_memory)
-        found = statistics(segments, 0.7)
+
+
+@given(SEGMENTS, st.sampled_from([1, 4, 100]))
+def test_it_is_the_largest_statistic_of_any_cap(segments, batch):
+    found = statistics(segments, 0.7, batch=batch)
     assert found == pytest.approx([searched(x, 0.7) for x in segments], rel=1e-6)
+
+
+@given(SEGMENTS, st.integers(2, 5), st.sampled_from([1, 4, 100]))
+@example([np.array([1.0] * 9 + [10.0**i for i in range(1, 9)])], 3, 4)
+def test_keeping_few_values_is_exact_or_gives_over_the_root_of_their_number(segments, keep, batch):
+    for found, x in zip(statistics(segments, 0.7, keep, batch), segments, strict=True):
+        exact = searched(x, 0.7)
+        assert found == pytest.approx(exact, rel=1e-6) or keep**0.5 < found < exact
+
+
+@pytest.mark.parametrize(("tail", "inflation"), [(0.025, 1), (1e-7, 1), (0.025, 7.25)])
+def test_enough_values_are_kept_to_reach_students_quantile(tail, inflation):
+    keep = values_to_keep(tail, inflation)
+    assert 1 <= keep / (inflation * stats.t.isf(tail, keep - 1) ** 2) < 1.5
 
 
 def test_without_an_outlier_it_is_students():
@@ -59,8 +71,3 @@ def test_a_huge_value_counts_as_a_large_one(huge):
     assert statistics([np.array([1, 2, 3, huge])], 1) == pytest.approx(
         searched(np.array([1.0, 2, 3, 99]), 1)
     )
-
-
-def test_a_search_that_stops_early_gives_a_lower_bound_that_is_enough():
-    x = np.array([4.0, 5, 4, 5, 6, 30, 900])
-    assert 2 <= statistics([x], 1, enough=2)[0] < searched(x, 1)
