@@ -22,7 +22,12 @@ class Population:
     trusted: bool = True  # to write terms that are Float64, and null only where an input is
     dropped: tuple[pl.Expr, ...] = ()  # conditions that leave further rows out
     domain: tuple[pl.Expr, ...] = ()  # conditions without which a row is bad data
-    complete: bool = False  # no row has a null or a weight of 0
+    size: pl.Expr | None = None  # an aggregate that counts the rows, if they are `complete`
+
+    @property
+    def complete(self) -> bool:
+        """Whether it is known that no row has a null or a weight of 0."""
+        return self.size is not None
 
     @cached_property
     def key(self) -> Hashable:
@@ -35,9 +40,9 @@ class Population:
         )
         return self.trusted, self.complete, *(frozenset(e.meta for e in group) for group in groups)
 
-    def of_complete_rows(self) -> Population:
+    def of_complete_rows(self, size: pl.Expr) -> Population:
         """Where nothing is missing, models have the same rows, and so share reductions."""
-        return replace(self, inputs=self.inputs[:1], complete=True)
+        return replace(self, inputs=self.inputs[:1], size=size)
 
     def without(self, condition: pl.Expr) -> Population:
         return replace(self, dropped=(*self.dropped, condition))
@@ -84,14 +89,12 @@ class Population:
         return reduce(operator.or_, faults)
 
     def count(self) -> pl.Expr:
-        if self.complete and not self.dropped:  # only ever a batch, so this cannot wrap around
-            return pl.len().cast(pl.Int64)
+        if self.size is not None and not self.dropped:
+            return self.size
         return count_of(self.counted)
 
     def missing(self) -> pl.Expr:
         """How many rows have a null. One with a weight of 0 is not wanted, so not missing."""
-        if self.complete:
-            return pl.lit(0, pl.Int64)
         lacking = ~self.counted.fill_null(False)
         return count_of(lacking if self.weights is None else lacking & self.weights.ne_missing(0))
 

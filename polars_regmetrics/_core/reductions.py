@@ -12,7 +12,7 @@ import polars as pl
 from .compat import is_row_level
 from .direct import DirectRows
 from .population import Population
-from .rows import NAN, Comoment, Reducer, first
+from .rows import NAN, Cause, Comoment, Reducer, first
 
 Kind: TypeAlias = Literal[
     "weight", "count", "missing", "mean", "covariance", "rounding", "min", "max", "any", "tally"
@@ -40,8 +40,16 @@ class Reduction:
     def __hash__(self) -> int:
         return hash(self._key)
 
-    def of_complete_rows(self) -> Reduction:
-        return replace(self, population=self.population.of_complete_rows())
+    def of_complete_rows(self, size: pl.Expr) -> Reduction:
+        """The reduction without its masks. `size` is an aggregate that counts the rows."""
+        if self.kind in ("count", "missing") and not self.population.dropped:
+            return Reduction("count", Population((), size=size))
+        return replace(self, population=self.population.of_complete_rows(size))
+
+    def only_if(self, has_rows: pl.Expr, value: pl.Expr) -> pl.Expr:
+        """The reduced `value` where a condition holds, and elsewhere that of no rows."""
+        empty = {"weight": 0.0, "count": 0, "any": False}.get(self.kind)
+        return pl.when(has_rows).then(value).otherwise(empty)
 
     def aggregate(self) -> pl.Expr:
         """The reduction of rows."""
@@ -124,6 +132,7 @@ class State:
     value: pl.Expr
     merges: bool
     quantiles: tuple[Quantile, ...]
+    causes: dict[Cause, pl.Expr]  # of a null, each with its condition on the reductions
 
     @property
     def is_smooth(self) -> bool:
@@ -146,8 +155,11 @@ class State:
 class Register(dict[Reduction, str]):
     """The column of each reduction. Formulas that are traced into one register share columns."""
 
+    def __init__(self, prefix: str = ":reduction ") -> None:
+        self._prefix = prefix
+
     def column(self, reduction: Reduction) -> str:
-        return self.setdefault(reduction, f":reduction {len(self)}")
+        return self.setdefault(reduction, f"{self._prefix}{len(self)}")
 
 
 class TracedRows(Reducer):
@@ -159,6 +171,7 @@ class TracedRows(Reducer):
         self._seen: dict[Hashable, str] = {}
         self._merges = True
         self._quantiles: list[Quantile] = []
+        self._causes: dict[Cause, pl.Expr] = {}
 
     def state(self, value: pl.Expr) -> State:
         """The state of the formula whose result, on these rows, was `value`."""
@@ -168,7 +181,7 @@ class TracedRows(Reducer):
                 f"the formula of {self._name!r} must reduce its columns through `rows`, as in "
                 "`rows.mean(term)`; Polars' own `.mean()` would ignore weights and missing rows"
             )
-        return State(self._reductions, value, self._merges, tuple(self._quantiles))
+        return State(self._reductions, value, self._merges, tuple(self._quantiles), self._causes)
 
     def mean(self, term: pl.Expr) -> pl.Expr:
         return pl.col(self._record("mean", term))
@@ -219,6 +232,10 @@ class TracedRows(Reducer):
 
     def any_bad(self, faults: Sequence[pl.Expr]) -> pl.Expr:
         return self.any(self._population.is_bad(faults))
+
+    def explain(self, condition: pl.Expr, cause: Cause) -> None:
+        if not cause.by_row:
+            self._causes[cause] = self._causes.get(cause, pl.lit(False)) | condition
 
     def _weight(self) -> str:
         return self._add(Reduction("weight", replace(self._population, domain=(), trusted=True)))

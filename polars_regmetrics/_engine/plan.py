@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 import polars as pl
 
@@ -13,18 +16,49 @@ from .._core.definition import Definition
 from .._core.monotony import is_not_negative
 from .._core.population import Population
 from .._core.reductions import Reduction, Register, State, overall
+from .._core.rows import Cause
+from .faults import BadInput, bad_inputs, formula_causes
 from .layout import MODEL
-from .score import MISSING, Lookup, Score
+from .score import ACTUAL, EVENTS, MISSING, Lookup, Score
+
+LABELLED = ":labelled"  # the count of rows that could be scored, if the models predicted them
+# Counts that are nearly always 0 start with this. A table may leave them out.
+RARE = ":rare "
+
+
+class Detail(IntEnum):
+    """How much a plan keeps. Each level adds to the one before."""
+
+    VALUES = 1  # the counts and the reductions of the scores
+    TESTS = 2  # the count of `EVENTS`, and the sizes of terms that may cancel
+    ACCOUNTS = 3  # for each score its `Account` and its faults
+
+
+class Account(NamedTuple):
+    """The columns that count a score's rows by the inputs that they have."""
+
+    scored: str  # all of them
+    events: str  # all of them, and an actual other than 0
+    predicted: str  # the model's
+    labelled_and_predicted: str  # the model's, and the actual
+
+
+class Fault(NamedTuple):
+    """A count of the rows that leave a score without a number for one cause."""
+
+    column: str
+    cause: BadInput | Cause
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The columns of a partial result: the counts, and each reduction of the scores, once."""
+    """What to reduce rows to. Scores that do not merge have counts, but no state."""
 
     scores: Sequence[Score]
     counts: Mapping[str, Sequence[str]]  # "n" and any others, each with the slots that a row needs
     weights: str | None
-    sized: bool = False  # also take the mean size of each term, which slopes need
+    detail: Detail = Detail.VALUES
+    has_actual: bool = True  # not so for rows that are themselves scores or shares
     column: Lookup = pl.col
 
     @cached_property
@@ -32,44 +66,99 @@ class Plan:
         return Register()
 
     @cached_property
+    def _rare_register(self) -> Register:
+        return Register(RARE)
+
+    @cached_property
     def states(self) -> dict[str, State]:
-        return {score.name: score.state(self._register, self.column) for score in self.scores}
+        return {s.name: s.state(self._register, self.column) for s in self.scores if s.merges}
 
     @cached_property
     def counters(self) -> dict[str, Reduction]:
-        weights = None if self.weights is None else self.column(self.weights)
-        counters = {
-            name: Reduction("count", Population(tuple(map(self.column, slots)), weights))
-            for name, slots in self.counts.items()
-        }
-        return counters | {"n_missing": replace(counters["n"], kind="missing")}
+        counters = {name: self._count(slots) for name, slots in self.counts.items()}
+        counters["n_missing"] = replace(counters["n"], kind="missing")
+        if self.detail >= Detail.TESTS and self.has_actual:
+            counters[EVENTS] = self._count_of_events(self.counts["n"])
+        return counters
 
     @cached_property
     def sizes(self) -> dict[str, str]:
         """For each mean that may be near 0 by cancelling, the mean of its term's absolute value."""
-        read = {
+        means = {
             name: state.reductions[name]
             for state in self.states.values()
-            for name in state.value.meta.root_names()
+            for name in self._means_read(state)
         }
         return {
             name: self._register.column(replace(mean, terms=(mean.terms[0].abs(),)))
-            for name, mean in read.items()
-            if self.sized and mean.kind == "mean" and not is_not_negative(mean.terms[0])
+            for name, mean in means.items()
+            if self.detail >= Detail.TESTS and not is_not_negative(mean.terms[0])
+        }
+
+    @cached_property
+    def accounts(self) -> dict[str, Account]:
+        self.sizes  # noqa: B018 - so that columns are numbered in the same order every time
+        column = self._register.column
+        return {
+            score.name: Account(
+                scored=column(self._count(score.inputs)),
+                events=column(self._count_of_events(score.inputs)),
+                predicted=column(self._count(score.predictions or [ACTUAL])),
+                labelled_and_predicted=column(self._count([ACTUAL, *score.predictions])),
+            )
+            for score in self.scores
+            if self.detail >= Detail.ACCOUNTS
+        }
+
+    @cached_property
+    def faults(self) -> dict[str, list[Fault]]:
+        """By score. Bad inputs count whether or not their row can be scored."""
+        return {
+            score.name: self._faults_of(score)
+            for score in self.scores
+            if self.detail >= Detail.ACCOUNTS and score.merges
         }
 
     @cached_property
     def reductions(self) -> dict[str, Reduction]:
-        self.sizes  # noqa: B018 - fills the register
+        """Every column but the `RARE` ones."""
+        self.accounts  # noqa: B018 - fills the register
         return self.counters | {name: reduction for reduction, name in self._register.items()}
+
+    @cached_property
+    def fault_counts(self) -> dict[str, Reduction]:
+        self.faults  # noqa: B018 - fills the register
+        return {name: reduction for reduction, name in self._rare_register.items()}
+
+    @property
+    def count_columns(self) -> list[str]:
+        return [name for name, r in self.reductions.items() if r.kind in ("count", "missing")]
 
     @property
     def metrics(self) -> dict[str, Definition]:
         return {score.name: score.metric for score in self.scores}
 
     @property
-    def inputs(self) -> set[str]:
-        return {*chain(*self.counts.values(), *(score.inputs for score in self.scores))}
+    def inputs(self) -> list[str]:
+        """The slots that it reads, the weights too."""
+        slots = chain(*self.counts.values(), *(score.inputs for score in self.scores))
+        return sorted({*slots, *filter(None, [self.weights])})
+
+    def columns_of(self, metric: str) -> dict[str, str]:
+        """A score's columns, under names that do not depend on the plan's other scores."""
+        state = self.states[metric]
+        names = _numbered((r.kind, column) for column, r in state.reductions.items())
+        names = {"weight" if name == "weight1" else name: column for name, column in names.items()}
+        for name, column in list(names.items()):
+            if column in self.sizes and column in self._means_read(state):
+                names[name.replace("mean", "size")] = self.sizes[column]
+        if self.detail < Detail.ACCOUNTS:
+            return names
+        faults = (
+            (cause.kind.lower() if isinstance(cause, BadInput) else "cause", column)
+            for column, cause in self.faults[metric]
+        )
+        return names | self.accounts[metric]._asdict() | _numbered(faults)
 
     def of_summary(self) -> dict[str, pl.Expr]:
         """The reductions, from rows that are partial results. Their inputs hold counts of rows."""
@@ -87,10 +176,11 @@ class Plan:
         columns = (
             reduction.merged(name).alias(name) for name, reduction in self.reductions.items()
         )
+        rare_counts = pl.selectors.starts_with(RARE).sum()
         # Found beforehand, since an aggregate inside an aggregate does not stream.
         means = {mean for reduction in self.reductions.values() for mean in reduction.means}
         centres = {overall(m): self.reductions[m].merged(m).over(keys) for m in sorted(means)}
-        return partials.with_columns(**centres).group_by(keys).agg(columns)
+        return partials.with_columns(**centres).group_by(keys).agg(*columns, rare_counts)
 
     def values(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """The counts and scores that each row of partial results stands for."""
@@ -98,3 +188,42 @@ class Plan:
 
     def expressions(self) -> list[pl.Expr]:
         return [state.value.cast(pl.Float64).alias(name) for name, state in self.states.items()]
+
+    def _population(self, slots: Iterable[str]) -> Population:
+        weights = None if self.weights is None else self.column(self.weights)
+        return Population(tuple(map(self.column, slots)), weights)
+
+    def _count(self, slots: Iterable[str], where: pl.Expr | None = None) -> Reduction:
+        population = self._population(slots)
+        return Reduction("count", population if where is None else population.without(~where))
+
+    def _count_of_events(self, slots: Iterable[str]) -> Reduction:
+        return self._count([ACTUAL, *slots], self.column(ACTUAL) != 0)
+
+    def _faults_of(self, score: Score) -> list[Fault]:
+        column = self._rare_register.column
+        faults = [
+            Fault(column(self._count([bad.slot], bad.condition)), bad)
+            for bad in bad_inputs(score, self.column)
+        ]
+        return faults + [
+            Fault(column(self._count(score.inputs, condition)), cause)
+            for cause, condition in formula_causes(score, self.column).items()
+            if cause.by_row
+        ]
+
+    @staticmethod
+    def _means_read(state: State) -> list[str]:
+        """The means that a formula's value mentions. Others only centre a covariance."""
+        read = state.value.meta.root_names()
+        return [name for name in state.columns("mean") if name in read]
+
+
+def _numbered(columns: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """From (kind, column) pairs, the columns by names such as "mean1", "mean2" and "min1"."""
+    seen: Counter[str] = Counter()
+    names = {}
+    for kind, column in columns:
+        seen[kind] += 1
+        names[f"{kind}{seen[kind]}"] = column
+    return names

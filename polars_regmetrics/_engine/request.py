@@ -14,7 +14,7 @@ from .._core.metric import resolve
 from .._core.population import Population
 from .batches import batches
 from .layout import LEVEL, MODEL, Layout, in_order
-from .plan import Plan
+from .plan import Detail, Plan
 from .results import aggregate, collect
 from .roles import Roles
 from .score import ACTUAL, PREDICTED, Lookup, Score, scores_of
@@ -125,7 +125,9 @@ class Request(ABC):
         return replace(self, rows=self.rows.cast({MODEL: layout.model_type}), layout=layout)
 
     def plan(self, *, sized: bool = False) -> Plan:
-        return Plan([s for s in self.scores if s.merges], self.counts, self.weights, sized)
+        detail = Detail.TESTS if sized else Detail.VALUES
+        scores = [score for score in self.scores if score.merges]
+        return Plan(scores, self.counts, self.weights, detail, has_actual=False)
 
     def lookup(self, model: str) -> Lookup:
         return lambda slot: pl.col(self.column_name(model, slot))

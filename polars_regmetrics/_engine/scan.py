@@ -36,7 +36,10 @@ def partials(
         return merge(pieces) if len(pieces) > 1 else pieces[0]
 
     merge = partial(merged, keys=keys, plan=plan)
-    reducer, inputs = cache(partial(_reducer, request, keys, plan)), request.columns_of(plan.inputs)
+    reducer, inputs = (
+        cache(partial(_reducer, request, keys, plan)),
+        request.columns_of(set(plan.inputs) - {plan.weights}),
+    )
     parts = overlapped(of_batch, request.batches() if rows is None else rows)
     return folded(parts, merge, pl.DataFrame.estimated_size)
 
@@ -63,7 +66,11 @@ def _reducer(request: Request, keys: Sequence[str], plan: Plan, is_complete: boo
     """What reduces some rows, which are known to be complete or not."""
 
     def reductions(plan: Plan) -> dict[str, Reduction]:
-        return {k: r.of_complete_rows() if is_complete else r for k, r in plan.reductions.items()}
+        size = pl.len().cast(pl.Int64)
+        return {
+            name: r.of_complete_rows(size) if is_complete and r.kind != "missing" else r
+            for name, r in plan.reductions.items()
+        }
 
     models = () if request.models_per_row == 1 or request.is_summary else request.models()
     if 1 < len(models) <= _MAX_AGGREGATES // len(plan.reductions):

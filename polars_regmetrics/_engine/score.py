@@ -43,6 +43,15 @@ class Score:
         return tuple(dict.fromkeys([*self.slots.values(), *self.needs]))
 
     @property
+    def predictions(self) -> tuple[str, ...]:
+        """The inputs that a model has to give. A missing actual or scale is not its doing."""
+        theirs = ("actual", "shared") if self.metric.family else ("actual",)
+        bindings = self.metric.bindings
+        return tuple(
+            s for path, s in self.slots.items() if bindings[path].declared.owner not in theirs
+        )
+
+    @property
     def merges(self) -> bool:
         return self.metric.state.merges
 
