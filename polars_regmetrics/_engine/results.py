@@ -12,6 +12,11 @@ def aggregate(rows: pl.LazyFrame, keys: Sequence[str], columns: Iterable[pl.Expr
     return rows.group_by(keys).agg(columns) if keys else rows.select(columns)
 
 
+def per_group(expression: pl.Expr, keys: Sequence[str]) -> pl.Expr:
+    """`Expr.over`, which without keys takes all the rows as one group."""
+    return expression.over(keys) if keys else expression
+
+
 def collect(query: pl.LazyFrame) -> pl.DataFrame:
     return query.collect(engine="streaming")
 

@@ -1,0 +1,116 @@
+"""Partial results: what one scan makes of the rows, and what every table and decision reads."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from .._core.reductions import Reduction
+from . import cells
+from .cells import CELL, CELL_KEYS, PAIRING, Pairing, without_cell
+from .layout import MODEL, with_every_model
+from .plan import LABELLED, RARE, Plan
+from .results import collect, per_group
+
+# Rows of files that are older than cells, and those of them that may or may not have an actual.
+MIGRATED, MAYBE_LABELLED = f"{RARE}migrated", f"{RARE}maybe labelled"
+ROWS = pl.col("n") + pl.col("n_missing")  # all but those with a weight of 0
+
+
+@dataclass(frozen=True)
+class Partials:
+    """The columns of a plan for each group and model and, where cells are kept, each cell."""
+
+    table: pl.DataFrame  # the keys, `MODEL`, any `CELL_KEYS`, and the plan's columns
+    keys: tuple[str, ...]
+    plan: Plan
+
+    @property
+    def cell_keys(self) -> list[str]:
+        return list(CELL_KEYS) if CELL in self.table.columns else []
+
+    def holding(self, table: pl.DataFrame) -> Partials:
+        return replace(self, table=table)
+
+    def rare(self, count: str) -> pl.Expr:
+        """A `RARE` count, which is 0 if the table leaves it out."""
+        return pl.col(count).fill_null(0) if count in self.table.columns else pl.lit(0, pl.Int64)
+
+    def merged(self, *others: Partials) -> Partials:
+        """One row for each group, model and any cell, of these and others of the same plan."""
+        table = pl.concat([part.table for part in (self, *others)], how="diagonal")
+        merged = self.holding(self._merged_by(table, [*self.keys, MODEL, *self.cell_keys]))
+        return merged.bounded() if self.cell_keys else merged
+
+    def regrouped(self, keys: Sequence[str]) -> Partials:
+        """One row for each model's own rows by some of the keys. Without keys, none is left out."""
+        table = self.table
+        if self.cell_keys or tuple(keys) != self.keys:
+            table = self._merged_by(table, [*keys, MODEL])
+        if not keys:
+            table = collect(with_every_model(table.lazy(), self.plan.count_columns))
+        return Partials(table, tuple(keys), self.plan)
+
+    def values(self) -> pl.DataFrame:
+        """The counts and scores of each group and model."""
+        return collect(self.plan.values(self.regrouped(self.keys).table.lazy(), self.keys))
+
+    def narrowed(self, plan: Plan) -> Partials:
+        """The partial results of a plan whose scores are among ours, under any names."""
+        held = self.plan.reductions | self.plan.fault_counts
+        ours = {held[name]: name for name in reversed(held) if name in self.table.columns}
+        columns = {
+            name: pl.col(ours[reduction]) if reduction in ours else self._rows_with(reduction)
+            for name, reduction in plan.reductions.items()
+            if name != "n_missing"
+        }
+        columns["n_missing"] = ROWS - columns["n"]
+        columns |= {name: pl.col(ours[r]) for name, r in plan.fault_counts.items() if r in ours}
+        columns |= {c: pl.col(c) for c in (MIGRATED, MAYBE_LABELLED) if c in self.table.columns}
+        table = self.table.select(*self.keys, MODEL, *self.cell_keys, **columns)
+        return Partials(table, self.keys, plan)
+
+    def _rows_with(self, count: Reduction) -> pl.Expr:
+        """The rows that have the inputs of several scores, from the count of each.
+
+        In a cell that is exact. Where cells were merged, no two gaps are taken to share a row.
+        """
+        assert count.kind == "count"
+        held = {
+            _slots_of(other): name
+            for name, other in self.plan.reductions.items()
+            if other.kind == "count" and not other.population.dropped
+        }
+        parts = [slots for slots in held if slots <= _slots_of(count)]
+        widest = [held[slots] for slots in parts if not any(slots < other for other in parts)]
+        gaps = pl.sum_horizontal(pl.col(LABELLED) - pl.col(name) for name in widest)
+        return (pl.col(LABELLED) - gaps).clip(0)
+
+    def _merged_by(self, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+        return collect(self.plan.merged(table.lazy(), keys))
+
+    def bounded(self) -> Partials:
+        """Merge each model's cells into one row, in the groups that have too many.
+
+        More rows never make fewer cells, so the order of merging makes no difference.
+        """
+        table, pairing = self.table, pl.col(PAIRING)
+        is_cell = pairing != Pairing.BY_COUNT.literal
+        was_crowded = is_cell & pl.col(CELL).is_null()
+        if table.height <= cells.MAX_CELLS and not table.select(was_crowded.any()).item():
+            return self
+        has_too_many = (is_cell.sum() > cells.MAX_CELLS) & (pl.n_unique(CELL) > 1)
+        in_group = per_group(has_too_many | was_crowded.any(), self.keys)
+        is_crowded = table.select(is_cell & in_group).to_series()
+        if not is_crowded.any():
+            return self
+        lost = pairing.replace(Pairing.BY_CELL.value, Pairing.TOO_MANY_CELLS.value)
+        crowded = table.filter(is_crowded).with_columns(**without_cell(lost))
+        merged = self._merged_by(crowded, [*self.keys, MODEL, *CELL_KEYS])
+        return self.holding(pl.concat([table.filter(~is_crowded), merged], how="diagonal"))
+
+
+def _slots_of(count: Reduction) -> frozenset[str]:
+    return frozenset(column.meta.output_name() for column in count.population.inputs)
