@@ -15,6 +15,7 @@ _BATCH_VALUES = 8_000_000
 _NESTED = 32  # a guess at the values in a list
 _WAITING_BYTES = 16_000_000
 
+Batch = TypeVar("Batch")
 Part = TypeVar("Part")
 
 
@@ -31,9 +32,7 @@ def batches(rows: pl.LazyFrame, least: int, cost: int) -> Iterator[pl.DataFrame]
     yield from found
 
 
-def overlapped(
-    work: Callable[[pl.DataFrame], Part], rows: Iterable[pl.DataFrame]
-) -> Iterator[Part]:
+def overlapped(work: Callable[[Batch], Part], rows: Iterable[Batch]) -> Iterator[Part]:
     """The work on each batch, two at a time: a query leaves cores idle as it starts and ends."""
     with ThreadPoolExecutor(2) as pool:
         running: deque[Future[Part]] = deque()

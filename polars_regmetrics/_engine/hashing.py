@@ -1,5 +1,7 @@
 """Hashes that are the same in every process and every version of Polars, unlike its own."""
 
+import hashlib
+
 import polars as pl
 
 
@@ -12,3 +14,8 @@ def scrambled(words: pl.Expr) -> pl.Expr:
     """A hash of each word."""
     words = (words + word(1)) * word(0x9E3779B97F4A7C15)
     return (words ^ (words // word(2**32))) * word(0xBF58476D1CE4E5B9)
+
+
+def word_of(text: str) -> pl.Expr:
+    """The hash of a text, as a constant."""
+    return word(int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]))

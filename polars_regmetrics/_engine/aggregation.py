@@ -1,0 +1,227 @@
+"""The queries that reduce a request's rows to partial results: cell by cell, or model by model."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
+
+from .._core.population import count_of
+from .._core.reductions import Reduction
+from .cells import CELL, LEVELS, PAIRING, Pairing
+from .hashing import scrambled, word, word_of
+from .layout import MODEL
+from .plan import Plan
+from .request import LogRequest, Request, stack
+from .results import aggregate
+
+# Each aggregate holds a hash table of its own. Past this many, models are stacked instead.
+_MAX_AGGREGATES = 2000
+_WORD_BITS = 64
+_UNWANTED = ":unwanted"  # the rows with a weight of 0
+
+
+class Variant(NamedTuple):
+    """What a query has to allow for in its rows."""
+
+    gaps: frozenset[str]  # the columns that may hold nulls
+    has_zero_weights: bool
+    has_faults: bool = False
+    is_batch: bool = True  # so that a count of 32 bits cannot wrap around
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.gaps or self.has_zero_weights)
+
+
+class Aggregation:
+    """Builds those queries for one request, some keys and a plan."""
+
+    def __init__(self, request: Request, keys: Sequence[str], plan: Plan) -> None:
+        self._request, self._keys, self._plan = request, list(keys), plan
+        self.inputs = request.columns_of(plan.inputs)
+        self.levels = request.columns_of([LEVELS]) if LEVELS in request.own else []
+        self._bits = {
+            name: divmod(i, _WORD_BITS) for i, name in enumerate([_UNWANTED, *self.inputs])
+        }
+        self._built: dict[tuple[bool, bool | None], _Aggregates] = {}
+
+    @property
+    def pairing(self) -> Pairing:
+        """That of the cells which it makes."""
+        if not isinstance(self._request, LogRequest):
+            return Pairing.BY_CELL
+        return Pairing.UNLIKE_CASES if self._request.disagreement else Pairing.NO_CASES
+
+    def by_model(self, rows: pl.LazyFrame, has_faults: bool = False) -> pl.LazyFrame:
+        """A row for each group and model. Each model's aggregates mask the rows that it lacks."""
+        table = self._reduced(rows, self._keys, self._aggregates(has_faults, None), ())
+        return table.select(*self._keys, MODEL, *_wanted(self._plan, has_faults))
+
+    def by_cell(self, rows: pl.LazyFrame, variant: Variant, *, named: bool = False) -> pl.LazyFrame:
+        """A row for each group, cell and model; if `named`, with the `CELL_KEYS`.
+
+        No aggregate needs a mask, so the models share those of the actual.
+        """
+        words = self.pattern(variant)
+        groups = [*self._keys, *words, *self.levels * named]
+        slots = [s for s in self._plan.inputs if variant.gaps & {*self._request.columns_of([s])}]
+        aggregates = self._aggregates(variant.has_faults, variant.is_batch)
+        table = self._reduced(rows.with_columns(**words), groups, aggregates, slots, variant.gaps)
+        is_wanted = ~self._has_bit(_UNWANTED) if variant.has_zero_weights else pl.lit(True)
+        columns = {
+            name: _in_cell(name, reduction, slots, is_wanted, variant)
+            for name, reduction in _wanted(self._plan, variant.has_faults).items()
+        }
+        return table.select(
+            *self._keys, MODEL, **self._cell_keys(words) if named else {}, **columns
+        )
+
+    def pattern(self, variant: Variant) -> dict[str, pl.Expr]:
+        """Words that have a bit for each input that a row lacks, and for a weight of 0."""
+        flags = {name: pl.col(name).is_null() for name in sorted(variant.gaps)}
+        if variant.has_zero_weights:
+            flags[_UNWANTED] = pl.col(str(self._plan.weights)).eq_missing(0)
+        terms: dict[str, list[pl.Expr]] = {}
+        for name, flag in flags.items():
+            index, bit = self._bits[name]
+            terms.setdefault(_word_name(index), []).append(flag.cast(pl.UInt64) * word(1 << bit))
+        return {name: pl.sum_horizontal(bits) for name, bits in terms.items()}
+
+    def has_faults(self, rows: pl.DataFrame) -> bool:
+        """Whether a row has one of the plan's faults, for any model."""
+        return bool(self._fault_conditions) and any(rows.select(self._fault_conditions).row(0))
+
+    @cached_property
+    def _fault_conditions(self) -> list[pl.Expr]:
+        plans = self._plans.values() if self._plan.faults else ()
+        counts = dict.fromkeys(count for plan in plans for count in plan.fault_counts.values())
+        return [count.population.counted.any().alias(f"{i}") for i, count in enumerate(counts)]
+
+    @cached_property
+    def _plans(self) -> dict[str, Plan]:
+        """The plan on each model's columns."""
+        request = self._request
+        if isinstance(request, LogRequest):
+            return {"": self._plan}
+        return {m: replace(self._plan, column=request.lookup(m)) for m in request.models()}
+
+    @cached_property
+    def _stacks_first(self) -> bool:
+        count = self._request.models_per_row
+        return count == 1 or count * len(self._plan.reductions) > _MAX_AGGREGATES
+
+    def _aggregates(self, has_faults: bool, is_batch: bool | None) -> "_Aggregates":
+        """Those of cells, in a batch or not; or with None, those that mask."""
+        if (key := (has_faults, is_batch)) not in self._built:
+            size = pl.len().cast(pl.Int64) if is_batch else count_of(pl.col(_word_name(0)) >= 0)
+            plans = {"": self._plan} if self._stacks_first else self._plans
+            self._built[key] = _distinct(
+                {
+                    model: {
+                        name: reduction if is_batch is None else reduction.of_complete_rows(size)
+                        for name, reduction in _wanted(plan, has_faults).items()
+                    }
+                    for model, plan in plans.items()
+                }
+            )
+        return self._built[key]
+
+    def _reduced(
+        self,
+        rows: pl.LazyFrame,
+        groups: Sequence[str],
+        aggregates: "_Aggregates",
+        slots: Sequence[str],
+        gaps: Collection[str] = (),
+    ) -> pl.LazyFrame:
+        """A row for each group and model, with a flag for each of the `slots` that it lacks."""
+        request = self._request
+        if self._stacks_first:
+            # Stacking would take a model's levels from among the groups.
+            copies = {name: f"{name} as key" for name in groups if name in self.levels}
+            stacked = request.on(rows.with_columns(**{c: n for n, c in copies.items()})).stacked()
+            flags = {_lacks(slot): pl.col(slot).is_null() for slot in slots}
+            by = request.groups([*(copies.get(name, name) for name in groups), *flags])
+            table = aggregate(stacked.with_columns(**flags), by, aggregates.expressions)
+            table = table.with_columns(**aggregates.columns[""], **copies)
+            if request.has_one_model:
+                return table.with_columns(request.layout.model(request.model))
+            return table
+        columns = {}
+        for model, own in aggregates.columns.items():
+            names = {slot: request.column_name(model, slot) for slot in slots}
+            columns[model] = own | {
+                _lacks(slot): self._has_bit(name) if name in gaps else pl.lit(False)
+                for slot, name in names.items()
+            }
+        return stack(
+            aggregate(rows, groups, aggregates.expressions), groups, columns, request.layout
+        )
+
+    def _has_bit(self, name: str) -> pl.Expr:
+        index, bit = self._bits[name]
+        return (pl.col(_word_name(index)) & word(1 << bit)) != 0
+
+    def _cell_keys(self, words: Collection[str]) -> dict[str, pl.Expr]:
+        """The `CELL_KEYS`. Cells of other models or metrics never get the same hash."""
+        metrics = [(score.name, score.inputs) for score in self._plan.scores]
+        cell = word_of(repr([self.inputs, metrics]))
+        for name in [*words, *self.levels]:
+            value = pl.col(name).fill_null(0)
+            cell += pl.when(value != 0).then(scrambled(value ^ word_of(name))).otherwise(word(0))
+        levels = pl.lit(None, pl.UInt64)
+        if isinstance(self._request, LogRequest):
+            levels = pl.col(LEVELS) if self.levels else levels
+        elif self.levels:
+            own = self._request.lookup
+            levels = pl.coalesce(
+                pl.when(pl.col(MODEL) == m).then(own(m)(LEVELS)) for m in self._request.models()
+            )
+        return {CELL: cell, PAIRING: self.pairing.literal, LEVELS: levels}
+
+
+class _Aggregates(NamedTuple):
+    expressions: list[pl.Expr]
+    columns: dict[str, dict[str, pl.Expr]]  # by model, which result fills each column of the plan
+
+
+def _distinct(reductions: Mapping[str, Mapping[str, Reduction]]) -> _Aggregates:
+    """Aggregate each reduction once, however many models and columns share it."""
+    distinct = dict.fromkeys(r for own in reductions.values() for r in own.values())
+    names = {reduction: f":aggregate {i}" for i, reduction in enumerate(distinct)}
+    return _Aggregates(
+        [reduction.aggregate().alias(name) for reduction, name in names.items()],
+        {
+            model: {name: pl.col(names[reduction]) for name, reduction in own.items()}
+            for model, own in reductions.items()
+        },
+    )
+
+
+def _wanted(plan: Plan, has_faults: bool) -> dict[str, Reduction]:
+    return plan.reductions | plan.fault_counts if has_faults else plan.reductions
+
+
+def _in_cell(
+    name: str, reduction: Reduction, slots: Sequence[str], is_wanted: pl.Expr, variant: Variant
+) -> pl.Expr:
+    """A column that was reduced over a whole cell, emptied if the cell lacks one of its inputs."""
+    population = reduction.population
+    read = [*population.inputs, *([] if population.weights is None else [population.weights])]
+    needed = {column.meta.output_name() for column in read}
+    lacks = pl.any_horizontal(False, *(_lacks(slot) for slot in slots if slot in needed))
+    if reduction.kind == "missing":
+        return pl.when(lacks & is_wanted).then(name).otherwise(0)
+    return (
+        pl.col(name) if variant.is_complete else reduction.only_if(~lacks & is_wanted, pl.col(name))
+    )
+
+
+def _word_name(index: int) -> str:
+    return f":pattern {index}"
+
+
+def _lacks(slot: str) -> str:
+    return f":lacks {slot}"
