@@ -23,6 +23,7 @@ import polars_regmetrics as rm
 from polars_regmetrics._engine.confidence import Confidence
 from polars_regmetrics._engine.pairing import against_baseline
 from polars_regmetrics._engine.resolution import request_for
+from polars_regmetrics._engine.sample import sample_of
 from polars_regmetrics._inference.comparison import comparison, estimate_of, worse_than
 from polars_regmetrics._inference.estimator import Estimator
 
@@ -50,7 +51,7 @@ def pair(kind, metric):
 
 def of_runs(request, keys):
     """Many runs in one scan. As if each were a call, tests borrow only within a run."""
-    estimator = Estimator(request, keys, Confidence())
+    estimator = Estimator(sample_of(request, keys), Confidence())
     estimator.pool = replace(estimator.pool, family=estimator.table[keys[0]].to_numpy())
     return estimator
 

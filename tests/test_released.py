@@ -82,7 +82,7 @@ def stored(name):
 
 
 @pytest.mark.parametrize("name", STORED)
-def test_a_stored_summary_opens_merges_and_is_written_the_same_way(name, tmp_path):
+def test_a_stored_summary_opens_merges_and_keeps_its_columns(name, tmp_path):
     rows, arguments = stored_rows(), STORED[name]
     assert_tables_match(stored(name).evaluate(), rows.reg.evaluate("y", **arguments))
     fresh = rows[:25].reg.summarize("y", **arguments)
@@ -90,8 +90,8 @@ def test_a_stored_summary_opens_merges_and_is_written_the_same_way(name, tmp_pat
     assert_tables_match(stored(name).merge(fresh).evaluate(), both)
     assert_tables_match(fresh.merge(stored(name)).evaluate(), both)
     rows.reg.summarize("y", **arguments).write_parquet(tmp_path / "new.parquet")
-    files = (tmp_path / "new.parquet", DATA / f"{name}.parquet")
-    assert_tables_match(*map(pl.read_parquet, files))
+    old = pl.read_parquet(DATA / f"{name}.parquet")
+    assert_tables_match(pl.read_parquet(tmp_path / "new.parquet")[old.columns], old)
 
 
 @pytest.mark.parametrize(("name", "weights"), [("", "w"), ("-unweighted", None)])

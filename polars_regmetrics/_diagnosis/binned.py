@@ -7,6 +7,7 @@ import polars as pl
 from .._core.definition import plain_metric
 from .._engine.confidence import Confidence
 from .._engine.request import Request
+from .._engine.sample import sample_of
 from .._engine.sampling import sample
 from .._engine.score import ACTUAL, PREDICTED
 from .bins import learn_bins
@@ -64,7 +65,7 @@ def binned_means(
     weights = some["weight"].clip(0).fill_nan(0) if by_weight else None
     cut = learn_bins(label, kind, some[":along"], total, bins, _RARE, weights)
     binned = model.with_key("bin", cut.code(pl.col(":along")))
-    estimator = Estimator(binned, binned.keys, confidence)
+    estimator = Estimator(sample_of(binned, binned.keys), confidence)
     table, bias = estimator.table, estimator.estimates({"bias": pl.col("bias")})["bias"]
     bias = estimator.needing_rows(bias)
     # In a bin without a single event, the errors only show how the predictions vary.

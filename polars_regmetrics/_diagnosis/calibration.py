@@ -10,6 +10,7 @@ from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
+from .._engine.sample import sample_of
 from .._engine.score import PREDICTED
 from .binned import BIN_SCHEMA, binned_means
 from .conditions import kind_of
@@ -91,7 +92,7 @@ def overall_bias(model: Request, confidence: Confidence) -> tuple[float, float, 
     from .._inference.estimator import Estimator
     from .._inference.significance import t_test
 
-    estimator = Estimator(model.scoring("bias"), [], confidence)
+    estimator = Estimator(sample_of(model.scoring("bias"), []), confidence)
     bias = estimator.for_tests({"bias": pl.col("bias")})["bias"]
     p_value, lower, upper, reason = (part[0] for part in t_test(bias, confidence.tail))
     return float(bias.value[0]), float(lower), float(upper), float(p_value), reason

@@ -20,6 +20,7 @@ from .._engine.quantile_rows import DECIMALS, QUANTILE, tidy
 from .._engine.request import LogRequest, Request, unpivoted
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
+from .._engine.sample import sample_of
 from .._engine.score import ACTUAL, PREDICTED, Score, mean_of
 from .._metrics.distributions import share_below
 from .._tables.evaluate import interval_table
@@ -108,7 +109,7 @@ def coverage_by_level(
     )
     request.layout.check_names(_COLUMNS)
     shares = _by_level(request, levels)
-    table = interval_table(shares, shares.keys, Confidence(confidence))
+    table = interval_table(sample_of(shares, shares.keys), Confidence(confidence))
     table = table.with_columns(reason=reason_of("below"), other_reason=reason_of("other_below"))
     if metric.identity == "crps":
         gaps = ((pl.col(c) - pl.col("share")).pow(2).sum() for c in ("other_below", "below"))
@@ -133,7 +134,7 @@ def reliability(model: Request, confidence: Confidence) -> pl.DataFrame:
     if (count := collect(shares.rows.select(pl.n_unique(level))).item()) > _MAX_LEVELS:
         shares, count = shares.on(shares.rows.with_columns(pl.col(level).round(1))), 11
     strict = replace(confidence, level=1 - confidence.alpha / max(count, 1))
-    table, claimed = interval_table(shares, [level], strict), pl.col("share")
+    table, claimed = interval_table(sample_of(shares, [level]), strict), pl.col("share")
     lower, upper = pl.min_horizontal("^.*below_lower$"), pl.max_horizontal("^.*below_upper$")
     reason = pl.coalesce(reason_of("below"), reason_of("other_below"))
     is_off = reason.is_null() & ~claimed.is_between(lower, upper)

@@ -6,7 +6,7 @@ from .._core.direction import Direction
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.request import Request
-from .._engine.units import per_unit
+from .._engine.sample import sample_of, sample_of_units
 
 _PRIOR_ROWS = 10
 
@@ -20,7 +20,7 @@ def against_whole(model: Request, confidence: Confidence) -> pl.DataFrame:
     from .._inference.scores import column
 
     (score,), levels = model.scores, (model.keys, model.keys[:0])
-    segments, whole = (Estimator(per_unit(model, keys), keys, confidence) for keys in levels)
+    segments, whole = (Estimator(sample_of_units(model, keys), confidence) for keys in levels)
     own, rest = (estimate_of(estimator, score.name) for estimator in (segments, whole))
     found = worse_than(
         own, rest[np.zeros(len(own.value), dtype=int)], score.metric.direction, confidence.tail
@@ -37,7 +37,7 @@ def against_reference(model: Request, confidence: Confidence) -> pl.DataFrame:
     from .._inference.scores import column
 
     (score,), (*segment, period) = model.scores, model.keys
-    estimator = Estimator(model, model.keys, confidence)
+    estimator = Estimator(sample_of(model, model.keys), confidence)
     first = pl.first(":place").over(*segment, MODEL)  # nulls sort first
     usual = estimator.table.with_row_index(":place").select(first).to_series().to_numpy()
     own = estimate_of(estimator, score.name)

@@ -30,6 +30,7 @@ from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect
+from .._engine.sample import sample_of
 from .._engine.sampling import sample
 from .._engine.score import ACTUAL, require_row_loss
 from .bins import learn_bins
@@ -276,7 +277,8 @@ def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
         index=kept, variable_name=":candidate", value_name=":inside"
     )
     split = request.on(rows).with_key("", pl.col(":candidate")).with_key("", pl.col(":inside"))
-    estimator, metric = Estimator(split, split.keys, Confidence()), request.scores[0].metric
+    estimator = Estimator(sample_of(split, split.keys), Confidence())
+    metric = request.scores[0].metric
     sign, tail = _sign(metric), estimator.confidence.tail
     loss = (sign or 1) * reduce(operator.sub, map(estimator.loss, request.names))
     # A candidate and its rest make up the whole.

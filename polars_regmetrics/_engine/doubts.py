@@ -1,8 +1,21 @@
 """Words for the results that could not be judged, or not as surely as they claim."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from .._core.warning import counted, warn
+
+
+class Remarked(NamedTuple):
+    """A table, and what the public function should warn of, or ""."""
+
+    table: pl.DataFrame
+    remark: str
+
+
+def as_sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."
 
 
 def reason_of(metric: str) -> str:

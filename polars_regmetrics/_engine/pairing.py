@@ -1,5 +1,6 @@
 """Models side by side on the same cases: each beside its baseline, or all together."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -7,22 +8,25 @@ from itertools import combinations
 import polars as pl
 
 from .._core.warning import counted
+from .cells import LEVELS
+from .doubts import as_sentence
 from .layout import MODEL
+from .partials import ROWS
+from .plan import LABELLED
+from .quantile_rows import not_comparable
 from .request import LogRequest, Request, WideRequest, own_column, stack
 from .score import ACTUAL, Score
 
 VALUE, BASELINE = "value", "baseline_value"
-LABELLED = ":labelled"  # the count of rows that could be scored, if the models predicted them
+UNLIKE = ":unlike"  # the count of cases in which a model's quantile levels are not its baseline's
 PRESENT = ":present"
 
 
 def require_wide(request: Request, function: str) -> WideRequest:
     """The request, if its models can be paired case by case."""
     models = request.models()
-    if request.baseline is not None and request.baseline not in models:
-        raise ValueError(
-            f"`baseline` must name one of the models {list(models)}, got {request.baseline!r}"
-        )
+    if request.baseline is not None:
+        require_baseline_among(request.baseline, models)
     if not models:
         raise ValueError(f"`{function}` has no models to score: no row names one")
     if isinstance(request, WideRequest):
@@ -37,6 +41,18 @@ def require_wide(request: Request, function: str) -> WideRequest:
     )
 
 
+def require_baseline_among(baseline: object, models: Sequence[str]) -> None:
+    if not (isinstance(baseline, str) and baseline in models):
+        raise ValueError(f"`baseline` must name one of the models {list(models)}, got {baseline!r}")
+
+
+def rivals_of(baseline: str, models: Sequence[str], function: str) -> tuple[str, ...]:
+    """The models other than the baseline, of which there must be one."""
+    if not (rivals := tuple(model for model in models if model != baseline)):
+        raise ValueError(f"`{function}` has no model to set against the baseline {baseline!r}")
+    return rivals
+
+
 def against_baseline(request: Request, function: str) -> Request:
     """The one score twice, `VALUE` and `BASELINE`, on the rows that both sides have."""
     if request.baseline is None:
@@ -44,12 +60,26 @@ def against_baseline(request: Request, function: str) -> Request:
     request = require_wide(request, function)
     (score,), baseline = request.scores, str(request.baseline)
     require_own_columns(request, score, function)
-    if not (rivals := [model for model in request.models() if model != baseline]):
-        raise ValueError(f"`{function}` has no model to set against the baseline {baseline!r}")
+    rivals = rivals_of(baseline, request.models(), function)
     # The baseline's columns stay, as shared ones.
     rival = score.reading(partial(request.column_name, baseline))
-    layout = replace(request.layout, models=tuple(rivals))
-    return _beside(replace(request, layout=layout), score, rival)
+    layout = replace(request.layout, models=rivals)
+    paired = _beside(replace(request, layout=layout), score, rival)
+    return _counting_unlike_levels(paired, baseline) if LEVELS in request.own else paired
+
+
+def _counting_unlike_levels(paired: Request, baseline: str) -> Request:
+    theirs = pl.col(own_column(LEVELS, baseline))
+    flags = {
+        own_column(UNLIKE, model): pl.when(pl.col(own_column(LEVELS, model)) != theirs).then(1.0)
+        for model in paired.models()
+    }
+    return replace(
+        paired,
+        rows=paired.rows.with_columns(**flags),
+        own=(*paired.own, UNLIKE),
+        counts={**paired.counts, UNLIKE: (UNLIKE,)},
+    )
 
 
 def in_pairs(request: Request, function: str) -> Request:
@@ -72,16 +102,23 @@ def in_pairs(request: Request, function: str) -> Request:
         LogRequest,
         rows=rows,
         layout=layout,
-        is_quiet=True,
         own=(*other, *other.values()),
     )
     return _beside(pairs, score, score.reading(lambda slot: other.get(slot, slot)))
 
 
 def _beside(request: Request, score: Score, rival: Score) -> Request:
+    scores, counts = on_shared_rows(score, rival)
+    return replace(request, scores=scores, counts=counts)
+
+
+def on_shared_rows(
+    score: Score, rival: Score
+) -> tuple[tuple[Score, Score], dict[str, Sequence[str]]]:
+    """Two scores as `VALUE` and `BASELINE`, on the rows that both have; and a plan's counts."""
     both = tuple(dict.fromkeys([*score.inputs, *rival.inputs]))
     scores = replace(score, needs=both).named(VALUE), replace(rival, needs=both).named(BASELINE)
-    return replace(request, scores=scores, counts={"n": both, LABELLED: (ACTUAL,)})
+    return scores, {"n": both, LABELLED: (ACTUAL,)}
 
 
 def standing_in(request: Request, present: pl.DataFrame) -> Request:
@@ -153,3 +190,11 @@ def lost_rows(table: pl.DataFrame) -> str:
         f"{lost:,} of {counted(labelled, 'row')} with an actual are left out of the comparison"
         f"{whose}{others}, because a prediction or another input is missing."
     )
+
+
+def levels_unlike_baseline(table: pl.DataFrame) -> str:
+    """Words for the most cases in which a model's quantile levels are not the baseline's."""
+    if UNLIKE not in table.columns or not table[UNLIKE].sum():
+        return ""
+    by_model = table.group_by(MODEL).agg(pl.sum(UNLIKE), rows=ROWS.sum())
+    return as_sentence(not_comparable(*by_model.sort(UNLIKE, "rows")[UNLIKE, "rows"].row(-1)))

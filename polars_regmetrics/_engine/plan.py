@@ -19,7 +19,7 @@ from .._core.reductions import Reduction, Register, State, overall
 from .._core.rows import Cause
 from .faults import BadInput, bad_inputs, formula_causes
 from .layout import MODEL
-from .score import ACTUAL, EVENTS, MISSING, Lookup, Score
+from .score import ACTUAL, EVENTS, Lookup, Score
 
 LABELLED = ":labelled"  # the count of rows that could be scored, if the models predicted them
 # Counts that are nearly always 0 start with this. A table may leave them out.
@@ -159,17 +159,6 @@ class Plan:
             for column, cause in self.faults[metric]
         )
         return names | self.accounts[metric]._asdict() | _numbered(faults)
-
-    def of_summary(self) -> dict[str, pl.Expr]:
-        """The reductions, from rows that are partial results. Their inputs hold counts of rows."""
-        found = {"n_missing": pl.col(MISSING)}
-        for name in self.counts:
-            rows = self.counters[name].population
-            found[name] = pl.when(rows.counted).then(rows.inputs[-1]).otherwise(0)
-        for score in self.scores:
-            for name, slot in zip(self.states[score.name].reductions, score.stored, strict=True):
-                found[name] = pl.when(score.population().counted).then(slot)
-        return {size: found[mean].abs() for mean, size in self.sizes.items()} | found
 
     def merged(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """Merge partial results by these keys, which include any `MODEL`."""

@@ -12,9 +12,11 @@ from .._core.definition import Definition
 from .._core.inputs import is_number
 from .._core.metric import resolve
 from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
+from .cells import LEVELS
+from .doubts import as_sentence
 from .hashing import scrambled, word
 from .layout import MODEL
-from .request import LogRequest, Origin, Request, own_column
+from .request import LogRequest, Origin, Request
 from .results import collect
 from .score import ACTUAL, PREDICTED
 
@@ -23,7 +25,6 @@ DECIMALS = 6  # in which two levels must agree
 _LEVEL, _VALUE, _Y = pl.col(QUANTILE), pl.col(PREDICTED), pl.col(ACTUAL)
 _INTERVALS = ("coverage", "interval_score", "interval_width")
 _UNPAIRED = "unpaired"
-_LEVELS = ":levels"  # a number that stands for the set of a forecast's levels
 
 
 class Pick(str):
@@ -110,8 +111,8 @@ def forecasts(request: LogRequest, picks: Mapping[str, Pick]) -> LogRequest:
     values = {slot: pick.aggregate for slot, pick in picks.items()} | {PREDICTED: _at(0.5)}
     own = request.own
     if any(pick.is_of_all_levels for pick in picks.values()):
-        values[_LEVELS] = _signature_of_levels()
-        own = (*own, _LEVELS)
+        values[LEVELS] = _signature_of_levels()
+        own = (*own, LEVELS)
     table = collect(rows.group_by(constants).agg(**values, **faults))
     _check(request, table, picks)
     return replace(
@@ -131,22 +132,21 @@ def _signature_of_levels() -> pl.Expr:
     return top_bits.sum().replace(0, None)
 
 
-def unlike_levels(request: Request, other: str | None = None, allowed: float = 0.0) -> str:
-    """Words for the cases in which the models of a wide request average over different levels.
-
-    Each is set against the `other` model, or all against each other. A share may be `allowed`.
-    """
-    if _LEVELS not in request.own or request.models_per_row == 1:
+def unlike_levels(request: Request) -> str:
+    """Words for the cases in which the models of a wide request average over different levels."""
+    if LEVELS not in request.own or request.models_per_row == 1:
         return ""
-    levels = pl.col([own_column(_LEVELS, model) for model in request.models()])
-    first = pl.min_horizontal(levels) if other is None else pl.col(own_column(_LEVELS, other))
-    differs = pl.any_horizontal((levels != first).fill_null(False))
+    levels = pl.col(request.columns_of([LEVELS]))
+    differs = (pl.min_horizontal(levels) != pl.max_horizontal(levels)).fill_null(False)
     count, total = collect(request.rows.select(differs=differs.sum(), total=pl.len())).row(0)
-    if count <= allowed * total:
-        return ""
+    return as_sentence(not_comparable(count, total)) if count else ""
+
+
+def not_comparable(count: int, total: int) -> str:
+    """Words for a number of cases in which models give different levels."""
     return (
-        f"The models give different quantile levels in {count:,} of {total:,} cases, so their "
-        "scores are not comparable there: keep only the levels that all of them give."
+        f"the models give different quantile levels in {count:,} of {total:,} cases, so their "
+        "scores are not comparable there: keep only the levels that all of them give"
     )
 
 

@@ -54,8 +54,6 @@ class Request(ABC):
     origin: Origin
     baseline: str | None = None
     by_level: Request | None = None  # for forecasts that were gathered, their quantile rows
-    is_summary: bool = False  # its rows are stored partial results
-    is_quiet: bool = False  # the caller says in its own words which units are left out
 
     @abstractmethod
     def column_name(self, model: str, slot: str) -> str:
@@ -124,10 +122,9 @@ class Request(ABC):
         layout = replace(self.layout, models=models or self.models())
         return replace(self, rows=self.rows.cast({MODEL: layout.model_type}), layout=layout)
 
-    def plan(self, *, sized: bool = False) -> Plan:
-        detail = Detail.TESTS if sized else Detail.VALUES
-        scores = [score for score in self.scores if score.merges]
-        return Plan(scores, self.counts, self.weights, detail, has_actual=False)
+    def plan(self, detail: Detail = Detail.VALUES) -> Plan:
+        has_actual = detail == Detail.VALUES or ACTUAL in self.rows.collect_schema()
+        return Plan(self.scores, self.counts, self.weights, detail, has_actual)
 
     def lookup(self, model: str) -> Lookup:
         return lambda slot: pl.col(self.column_name(model, slot))

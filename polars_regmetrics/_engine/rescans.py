@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import polars as pl
@@ -21,6 +21,18 @@ class Rescans:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._first: list[float] | None = None
+        self._waiting: list[Callable[[pl.DataFrame], None]] = []
+
+    def subscribe(self, reader: Callable[[pl.DataFrame], None]) -> None:
+        """Have the next `serve` give every batch to a reader."""
+        self._waiting.append(reader)
+
+    def serve(self) -> None:
+        """Scan once for all the readers that are waiting, if there are any."""
+        readers, self._waiting = self._waiting, []
+        for batch in self if readers else ():
+            for reader in readers:
+                reader(batch)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         if self._request.origin.is_repeatable:

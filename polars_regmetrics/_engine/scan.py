@@ -1,135 +1,164 @@
-"""The scan of a request's rows into partial results, and from those to a table of scores."""
+"""One scan of a request's rows into partial results, and from those to a table of scores."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import cache, partial
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import polars as pl
 
 from .._core.compat import deferred
-from .._core.reductions import Reduction
-from .._core.warning import counted, warn
+from .._core.warning import counted
+from . import cells
+from .aggregation import Aggregation, Variant
 from .batches import folded, overlapped
+from .cells import Pairing, without_cell
 from .layout import MODEL, Layout, with_every_model
+from .partials import Partials
 from .plan import Plan
-from .request import Request, stack
+from .request import Request
 from .resolution import rows_of
-from .results import aggregate, collect
+from .results import collect
 
-Query: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
-
-# Each aggregate holds a hash table of its own. Past this many, models are stacked instead.
-_MAX_AGGREGATES = 2000
+_PATTERN = ":pattern"
 
 
 def partials(
     request: Request, keys: Sequence[str], plan: Plan, rows: Iterable[pl.DataFrame] | None = None
-) -> pl.DataFrame:
-    """A row of the plan's reductions for each segment and model, from one scan of any `rows`."""
+) -> Partials:
+    """Each model's own rows in each group, reduced. `rows` may give the request's batches."""
+    aggregation = Aggregation(request, keys, plan)
 
-    def of_batch(batch: pl.DataFrame) -> pl.DataFrame:
-        pieces = [
-            collect(reducer(is_complete)(piece.lazy()))
-            for is_complete, piece in _by_completeness(batch, inputs, plan.weights)
-        ]
-        return merge(pieces) if len(pieces) > 1 else pieces[0]
+    def of_batch(batch: pl.DataFrame) -> Partials:
+        has_faults = aggregation.has_faults(batch)
+        complete, rest = _by_completeness(batch, aggregation, plan)
+        queries = []
+        if complete.height:
+            queries.append(aggregation.by_cell(complete.lazy(), _complete(has_faults)))
+        if rest.height or not queries:
+            queries.append(aggregation.by_model(rest.lazy(), has_faults))
+        return _merged([Partials(collect(query), tuple(keys), plan) for query in queries])
 
-    merge = partial(merged, keys=keys, plan=plan)
-    reducer, inputs = (
-        cache(partial(_reducer, request, keys, plan)),
-        request.columns_of(set(plan.inputs) - {plan.weights}),
-    )
     parts = overlapped(of_batch, request.batches() if rows is None else rows)
-    return folded(parts, merge, pl.DataFrame.estimated_size)
+    return folded(parts, _merged, _size).regrouped(keys)
 
 
-def merged(parts: Sequence[pl.DataFrame], keys: Sequence[str], plan: Plan) -> pl.DataFrame:
-    return collect(plan.merged(pl.concat(parts).lazy(), [*keys, MODEL]))
+def partials_by_cell(request: Request, plan: Plan) -> Partials:
+    """The partial results of each cell in each of the request's segments."""
+    keys = tuple(request.keys)
+    aggregation = Aggregation(request, keys, plan)
+    crowded_pairing = (
+        Pairing.TOO_MANY_CELLS if aggregation.pairing == Pairing.BY_CELL else aggregation.pairing
+    )
+
+    def of_batch(rows: tuple[pl.DataFrame, pl.DataFrame]) -> Partials:
+        batch, crowded = rows
+        variant = _variant_of(batch, aggregation, plan)
+        table = collect(aggregation.by_cell(batch.lazy(), variant, named=True))
+        # Without keys, even no rows make a group.
+        parts = [Partials(table if batch.height else table.clear(), keys, plan)]
+        if crowded.height:
+            query = aggregation.by_model(crowded.lazy(), aggregation.has_faults(crowded))
+            table = collect(query.with_columns(**without_cell(crowded_pairing.literal)))
+            parts.append(Partials(table, keys, plan))
+        return _merged(parts)
+
+    parts = overlapped(of_batch, _set_apart_crowded(request, aggregation, plan))
+    return folded(parts, _merged, _size).bounded()
+
+
+def _set_apart_crowded(
+    request: Request, aggregation: Aggregation, plan: Plan
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """Each batch, split into the other rows and those of groups known to have too many cells.
+
+    Merging would bound those groups too, but only after reducing every one of their cells.
+    """
+    keys = [*request.keys, ":all"]
+    most = max(1, cells.MAX_CELLS // request.models_per_row)
+    every_gap = Variant(frozenset(aggregation.inputs), plan.weights is not None)
+    words = (bits.alias(name) for name, bits in aggregation.pattern(every_gap).items())
+    pattern = pl.struct(*aggregation.levels, *words).hash()
+    seen: list[pl.LazyFrame] = []
+    for batch in request.batches():
+        variant = _variant_of(batch, aggregation, plan, looks_for_faults=False)
+        if 2 ** (len(variant.gaps) + variant.has_zero_weights) <= most:
+            yield batch, batch.clear()
+            continue
+        rows = batch.lazy().with_columns(pl.lit(True).alias(":all"))
+        found = pl.concat([*seen, rows.select(*keys, pattern.alias(_PATTERN))]).unique()
+        seen = [collect(found.group_by(keys).head(most + 1)).lazy()]
+        crowded = seen[0].group_by(keys).len().filter(pl.col("len") > most)
+        is_crowded = collect(
+            rows.select(keys).join(crowded, keys, "left", nulls_equal=True, maintain_order="left")
+        )["len"].is_not_null()
+        yield batch.filter(~is_crowded), batch.filter(is_crowded)
+
+
+def _merged(parts: Sequence[Partials]) -> Partials:
+    return parts[0].merged(*parts[1:]) if len(parts) > 1 else parts[0]
+
+
+def _size(part: Partials) -> float:
+    return part.table.estimated_size()
+
+
+def _complete(has_faults: bool) -> Variant:
+    return Variant(frozenset(), has_zero_weights=False, has_faults=has_faults)
+
+
+def _variant_of(
+    batch: pl.DataFrame, aggregation: Aggregation, plan: Plan, *, looks_for_faults: bool = True
+) -> Variant:
+    return Variant(
+        gaps=frozenset(name for name in aggregation.inputs if batch[name].has_nulls()),
+        has_zero_weights=plan.weights is not None and (batch[plan.weights] == 0).any(),
+        has_faults=looks_for_faults and aggregation.has_faults(batch),
+    )
 
 
 def _by_completeness(
-    batch: pl.DataFrame, inputs: Sequence[str], weights: str | None
-) -> list[tuple[bool, pl.DataFrame]]:
-    """Complete rows need no masks, so there the models share the actual's moments."""
-    conditions = [pl.col(name).is_not_null() for name in inputs if batch[name].has_nulls()]
-    if weights is not None:
-        conditions.append((pl.col(weights) != 0).fill_null(False))
-    if not conditions or (is_complete := batch.select(pl.all_horizontal(conditions))[:, 0]).all():
-        return [(not batch.is_empty(), batch)]
+    batch: pl.DataFrame, aggregation: Aggregation, plan: Plan
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The cell that lacks nothing, if it is worth copying out, and the other rows."""
+    variant = _variant_of(batch, aggregation, plan, looks_for_faults=False)
+    if variant.is_complete:
+        return batch, batch.clear()
+    words = aggregation.pattern(variant).values()
+    is_complete = batch.select(pl.all_horizontal(bits == 0 for bits in words)).to_series()
     if 2 * is_complete.sum() < batch.height:
-        return [(False, batch)]
-    return [(True, batch.filter(is_complete)), (False, batch.filter(~is_complete))]
-
-
-def _reducer(request: Request, keys: Sequence[str], plan: Plan, is_complete: bool) -> Query:
-    """What reduces some rows, which are known to be complete or not."""
-
-    def reductions(plan: Plan) -> dict[str, Reduction]:
-        size = pl.len().cast(pl.Int64)
-        return {
-            name: r.of_complete_rows(size) if is_complete and r.kind != "missing" else r
-            for name, r in plan.reductions.items()
-        }
-
-    models = () if request.models_per_row == 1 or request.is_summary else request.models()
-    if 1 < len(models) <= _MAX_AGGREGATES // len(plan.reductions):
-        own = {model: reductions(replace(plan, column=request.lookup(model))) for model in models}
-        return _side_by_side(keys, own, request.layout)
-    aggregates = _aggregates(reductions(plan))
-
-    def reduce(rows: pl.LazyFrame) -> pl.LazyFrame:
-        if request.is_summary:
-            parts = request.on(rows).stacked().select(*keys, MODEL, **plan.of_summary())
-            table = plan.merged(parts, [*keys, MODEL])
-        else:
-            table = request.on(rows).aggregate(keys, aggregates)
-        table = table if keys else with_every_model(table, plan.counters)
-        return table.select(*keys, MODEL, *plan.reductions)
-
-    return reduce
-
-
-def _side_by_side(
-    keys: Sequence[str], reductions: Mapping[str, Mapping[str, Reduction]], layout: Layout
-) -> Query:
-    """Aggregate all models at once, each distinct reduction once, and then stack them."""
-    distinct = dict.fromkeys(r for own in reductions.values() for r in own.values())
-    names = {reduction: f":aggregate {i}" for i, reduction in enumerate(distinct)}
-    aggregates = _aggregates({name: r for r, name in names.items()})
-    columns = {
-        model: {name: pl.col(names[reduction]) for name, reduction in own.items()}
-        for model, own in reductions.items()
-    }
-    return lambda rows: stack(aggregate(rows, keys, aggregates), keys, columns, layout)
+        return batch.clear(), batch
+    return batch.filter(is_complete), batch.filter(~is_complete)
 
 
 def _lazy_partials(request: Request, plan: Plan) -> pl.LazyFrame:
-    """The `partials` as a query. Several models and tallies need batches, which `defer` hides."""
+    """The table of `partials`, as one query where that is sure to take little memory."""
+    aggregation, keys = Aggregation(request, request.keys, plan), request.keys
     if request.is_smooth and request.models_per_row == 1:
-        return _reducer(request, request.keys, plan, is_complete=False)(request.rows)
+        return aggregation.by_model(request.rows)
+    variant = Variant(frozenset(aggregation.inputs), plan.weights is not None, is_batch=False)
+    most_cells = 2 ** (len(variant.gaps) + variant.has_zero_weights)
+    if request.is_smooth and most_cells * request.models_per_row <= cells.MAX_CELLS:
+        return plan.merged(aggregation.by_cell(request.rows, variant), [*keys, MODEL])
     one = request if request.models_per_row == 1 else request.only(request.models()[0])
-    schema = _reducer(one, request.keys, plan, is_complete=False)(one.rows).collect_schema()
+    schema = Aggregation(one, keys, plan).by_model(one.rows).collect_schema()
     schema[MODEL] = request.layout.model_type
-    return deferred(lambda: partials(request, request.keys, plan), schema)
+    return deferred(partial(_table_of_partials, request, schema.names()), schema)
 
 
-def _aggregates(reductions: Mapping[str, Reduction]) -> list[pl.Expr]:
-    return [reduction.aggregate().alias(name) for name, reduction in reductions.items()]
+def _table_of_partials(request: Request, columns: list[str]) -> pl.DataFrame:
+    return partials(request, request.keys, request.plan()).table.select(columns)
 
 
 def values(request: Request, keys: Sequence[str]) -> pl.DataFrame:
     """The counts and scores of each segment and model."""
-    plan = request.plan()
     if request.merges:
-        return collect(plan.values(partials(request, keys, plan).lazy(), keys))
+        return partials(request, keys, request.plan()).values()
     return collect(_of_all_rows(request, keys))
 
 
 def _of_all_rows(request: Request, keys: Sequence[str]) -> pl.LazyFrame:
     counters = request.plan().counters
-    columns = [*_aggregates(counters), *(score.expression() for score in request.scores)]
-    table = request.aggregate(keys, columns)
+    counts = (reduction.aggregate().alias(name) for name, reduction in counters.items())
+    table = request.aggregate(keys, [*counts, *(score.expression() for score in request.scores)])
     return table if keys else with_every_model(table, counters)
 
 
@@ -139,15 +168,17 @@ def levels(request: Request, totals: bool, *, lazily: bool) -> list[pl.LazyFrame
         rows = request.rows.cache() if totals else request.rows
         return [_of_all_rows(request.on(rows), keys) for keys in request.layout.levels(totals)]
     plan = request.plan()
-    finest = (
-        _lazy_partials(request, plan) if lazily else partials(request, request.keys, plan).lazy()
-    )
+    if lazily:
+        finest = _lazy_partials(request, plan)
+    else:
+        finest = partials(request, request.keys, plan).table.lazy()
     return merged_levels(plan, request.layout, finest, totals)
 
 
 def merged_levels(
     plan: Plan, layout: Layout, finest: pl.LazyFrame, totals: bool
 ) -> list[pl.LazyFrame]:
+    """`values` at each level, from a row of partial results for each segment and model."""
     tables, level = [], finest
     for keys in layout.levels(totals):
         if keys != layout.keys:
@@ -158,16 +189,17 @@ def merged_levels(
     return tables
 
 
-def warn_of_other_rows(request: Request, table: pl.DataFrame) -> None:
-    """Say so if a metric that reads further columns was not scored on the rows of `n`."""
+def other_rows(request: Request, table: pl.DataFrame) -> str:
+    """Words for the metrics that read further columns, and were not scored on the rows of `n`."""
     odd = [
         f"{name} is scored on {counted(int(table[rows_of(name)].sum()), 'row')}"
         for name in request.names
         if rows_of(name) in request.counts and (table[rows_of(name)] != table["n"]).any()
     ]
-    if odd:
-        warn(
-            f"`n` counts {counted(int(table['n'].sum()), 'row')} in all, but {' and '.join(odd)}: "
-            "the metrics read different columns, and some of those have nulls. A table of one "
-            "metric counts its own rows."
-        )
+    if not odd:
+        return ""
+    return (
+        f"`n` counts {counted(int(table['n'].sum()), 'row')} in all, but {' and '.join(odd)}: "
+        "the metrics read different columns, and some of those have nulls. A table of one "
+        "metric counts its own rows."
+    )

@@ -20,8 +20,6 @@ ACTUAL, PREDICTED, WEIGHTS = ":actual", ":predicted", ":weights"
 Lookup: TypeAlias = Callable[[str], pl.Expr]
 
 EVENTS = ":events"
-# In a summary's rows, the slots of two counts: all rows, and those that a model lacks.
-ALL_ROWS, MISSING = ":all rows", ":missing"
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,6 @@ class Score:
     slots: Mapping[Path, str]  # for each of its bindings that is not a number
     weights: str | None
     needs: tuple[str, ...] = ()  # further slots without which a row does not count
-    stored: tuple[str, ...] = ()  # in a summary's rows, the slots that hold its reductions
 
     @property
     def name(self) -> str:
@@ -64,8 +61,7 @@ class Score:
 
     def reading(self, slot_for: Callable[[str], str]) -> Score:
         slots = {path: slot_for(slot) for path, slot in self.slots.items()}
-        needs, stored = (tuple(map(slot_for, names)) for names in (self.needs, self.stored))
-        return replace(self, slots=slots, needs=needs, stored=stored)
+        return replace(self, slots=slots, needs=tuple(map(slot_for, self.needs)))
 
     def columns(self, column: Lookup = pl.col) -> dict[Path, pl.Expr]:
         return self.metric.stand_ins() | {path: column(slot) for path, slot in self.slots.items()}

@@ -6,8 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from .._core.inputs import listed
-from .._core.population import count_of
-from .._core.warning import counted, warn
+from .._core.warning import counted
+from .doubts import Remarked
 from .layout import MODEL
 from .request import LogRequest, Origin, Request, WideRequest
 from .results import collect
@@ -33,8 +33,6 @@ def per_unit(request: Request, keys: Sequence[str], *, paired: bool = False) -> 
     if constants and table.select(*keys, *unit, MODEL).is_duplicated().any():
         names = " and ".join(repr(request.sources[name].name) for name in constants)
         raise ValueError(f"{names} must be the same in all the rows of a unit of `per`")
-    if list(keys) == request.keys and not request.is_quiet:  # once for a table with totals
-        _warn_of_null_units(request, table, [*keys, *unit], weights, paired)
     combine = pl.all_horizontal if paired else pl.any_horizontal
     slots = {name: unit_score(name) for name in request.names}
     scored = pl.when(combine(pl.col(slot).is_not_null() for slot in slots.values())).then(1.0)
@@ -57,10 +55,11 @@ def per_unit(request: Request, keys: Sequence[str], *, paired: bool = False) -> 
     )
 
 
-def averaged(request: Request, keys: Sequence[str], *, paired: bool = False) -> pl.DataFrame:
+def averaged(request: Request, keys: Sequence[str], *, paired: bool = False) -> Remarked:
     """The counts and scores of each segment and model, averaged over any units."""
     units = per_unit(request, keys, paired=paired)
-    return with_row_counts(values(units, keys), request, units, keys)
+    table = with_row_counts(values(units, keys), request, units, keys)
+    return Remarked(table, units_left_out(request, units, keys, paired=paired))
 
 
 def unit_score(name: str) -> str:
@@ -89,28 +88,29 @@ def count_columns(request: Request, *counts: str) -> list[str]:
     return [UNITS, *counts] if request.roles.per else list(counts)
 
 
-def _warn_of_null_units(
-    request: Request, table: pl.DataFrame, unit: Sequence[str], weights: str | None, paired: bool
-) -> None:
-    """A unit with no rows at all shows in `n_missing`; one with rows and no score would not."""
-    lacks = {name: pl.col(name).is_null() for name in request.names}
+def units_left_out(
+    request: Request, units: Request, keys: Sequence[str], *, paired: bool = False
+) -> str:
+    """Words for the units that have rows but no score or weight, which `n_missing` hides."""
+    if not request.roles.per:
+        return ""
+    unit, weights = [*keys, *request.roles.per], request.roles.per_weights
+    lacks = {name: pl.col(unit_score(name)).is_null() for name in request.names}
     if paired:
         lacks = {"score": pl.any_horizontal(lacks.values())}
     if weights is not None:
         lacks = {name: null & pl.col(weights).ne_missing(0) for name, null in lacks.items()}
         lacks["weight"] = pl.col(weights).is_null()
+    table = collect(units.rows)
     faulty = table.filter(pl.any_horizontal(lacks.values()), pl.col("n") > 0)
-    if faulty.height:
-        flags = faulty.group_by(unit).agg(
-            null.any().alias(f":{name}") for name, null in lacks.items()
-        )
-        counts = flags.select(count_of(pl.col(f":{name}")).alias(name) for name in lacks).row(
-            0, named=True
-        )
-        nulls = " and ".join(
-            f"{counted(n, 'unit')} with a null {name}" for name, n in counts.items() if n
-        )
-        warn(
-            f"Left out of the average: {nulls}, of {table.n_unique(unit):,}. `audit` with the same "
-            "arguments gives the cause, such as a flat series with a scale of 0."
-        )
+    if faulty.is_empty():
+        return ""
+    flags = faulty.group_by(unit).agg(null.any().alias(f":{name}") for name, null in lacks.items())
+    counts = {name: int(flags[f":{name}"].sum()) for name in lacks}
+    nulls = " and ".join(
+        f"{counted(n, 'unit')} with a null {name}" for name, n in counts.items() if n
+    )
+    return (
+        f"Left out of the average: {nulls}, of {table.n_unique(unit):,}. `audit` with the same "
+        "arguments gives the cause, such as a flat series with a scale of 0."
+    )

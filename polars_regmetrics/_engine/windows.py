@@ -7,6 +7,7 @@ import polars as pl
 
 from .buckets import Span, Steps, Times, buckets_for
 from .layout import MODEL
+from .partials import Partials
 from .plan import Plan
 from .request import Request, Source
 from .results import collect
@@ -21,11 +22,12 @@ class Windows:
         self._buckets = buckets_for(index.dtype, every, period)
         self.bucket = self._buckets.bucket
 
-    def values(self, plan: Plan, keys: Sequence[str], partials: pl.DataFrame) -> pl.DataFrame:
+    def values(self, partials: Partials) -> pl.DataFrame:
         """The scores of the window that ends with each bucket. The bucket is the last key."""
+        plan, keys = partials.plan, partials.keys
         *segment, bucket = keys
-        self.require_known(partials[bucket])
-        ordered = partials.sort(*segment, MODEL, bucket)
+        self.require_known(partials.table[bucket])
+        ordered = partials.table.sort(*segment, MODEL, bucket)
         labels = ordered.select(*keys, MODEL).with_row_index(":node")
         labels = labels.with_columns(pl.struct(*segment, MODEL).rle_id().alias(":series"))
         if self._is_unbounded:

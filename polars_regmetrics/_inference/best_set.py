@@ -77,7 +77,7 @@ class _Moments:
 def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
     """Of a request whose scores are those of the models `side_by_side`. Also each segment's
     effective number of units. A model takes part in the segments where it `is_present`."""
-    names = estimator.request.names
+    names = list(estimator.scores)
     quantities = {name: badness_of(estimator, name) for name in names}
     badness = np.column_stack([floats(column) for column in estimator.table.select(**quantities)])
     badness = np.where(is_present, badness, np.nan)
@@ -102,7 +102,7 @@ def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
         own = estimator.estimates({name: pl.col(name) for name in names})
         errors = np.column_stack([side.standard_error for side in own.values()])
         estimate = replace(estimate, standard_error=(errors[:, a] + errors[:, b]).ravel())
-    if not estimator.request.is_smooth:
+    if not estimator.is_smooth:
         estimate = estimator.needing_rows(estimate)
     if estimator.inflation is not None:
         estimate = estimate.as_normal(by_pair(estimator.inflation))
@@ -142,7 +142,7 @@ def _moments(
 ) -> tuple[_Moments, Array, Array]:
     """Influences are taken from the best model's, which keeps the digits of small differences."""
     moments, reason = _Moments(len(best), len(quantities)), np.full(len(best), "", dtype=object)
-    if not estimator.request.is_smooth:
+    if not estimator.is_smooth:
         for batch in estimator.resampled(quantities):
             values = np.stack(list(batch.values.values()), axis=2)
             for i, own, units, effective in zip(
@@ -163,13 +163,16 @@ def _moments(
         name: form._replace(weight=weight) for name, form in zip(quantities, forms, strict=True)
     }
     columns = [pl.col(ID, share(weight)), *(jackknifed(name, weight) for name in wanted)]
-    for part in estimator.influences(wanted):
+
+    def add(part: pl.LazyFrame) -> None:
         units = collect(part.filter(pl.col(share(weight)) > 0).select(columns)).sort(ID)
         for rows in units.iter_slices(_AT_A_TIME // len(wanted)):
             ids, table = rows[ID].to_numpy(), rows.drop(ID).to_numpy()
             with np.errstate(all="ignore"):
                 scaled = np.nan_to_num(table[:, 1:] * size[ids], posinf=0, neginf=0)
                 moments.add(ids, scaled - scaled[np.arange(len(ids)), best[ids], None], table[:, 0])
+
+    estimator.send_influences(wanted, add)()
     return moments, size, because(reason, (np.any(extremes, axis=0), EXTREME))
 
 

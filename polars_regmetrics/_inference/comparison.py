@@ -103,7 +103,7 @@ def difference_between(
     )
     both = next(labels).join(next(labels), list(types), nulls_equal=True)
     old, new = (
-        period.for_tests({VALUE: pl.col(period.request.names[0])})[VALUE][both[name].to_numpy()]
+        period.for_tests({VALUE: pl.col(period.plan.scores[0].name)})[VALUE][both[name].to_numpy()]
         for name, period in periods.items()
     )
     test = t_test(new.minus(old), before.confidence.tail)

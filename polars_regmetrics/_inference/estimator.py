@@ -1,18 +1,20 @@
-"""A request's scores by segment, and the estimate of any formula of them."""
+"""A sample's scores by segment, and the estimate of any formula of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
-from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
+from .._engine.partials import MIGRATED
 from .._engine.request import Request
 from .._engine.results import collect
-from .._engine.score import ACTUAL, EVENTS, Score, events
+from .._engine.roles import Roles
+from .._engine.sample import Sample
+from .._engine.score import EVENTS, Score
 from . import bootstrap
 from .estimate import (
     EXTREME,
@@ -25,10 +27,10 @@ from .estimate import (
     from_power_sums,
     symmetric,
 )
-from .influence import ID, Influences, Linear, jackknifed, power_sums, summed
+from .influence import ID, Influences, Linear, Pending, Sums, jackknifed, power_sums
 from .pooling import Pool
 from .slopes import floats, rests_on_extreme, sizes, slopes
-from .units import Units
+from .units import Reader, units_of
 
 # An interval, or a bootstrap, of fewer single rows than this does not hold its level.
 MIN_ROWS = 10
@@ -40,34 +42,37 @@ class Estimator:
     A quantity is an expression over the scores' names and their `loss` columns.
     """
 
-    def __init__(self, request: Request, keys: Sequence[str], confidence: Confidence) -> None:
-        if not request.is_smooth:  # medians and ranks need all the rows at once
-            request = request.in_memory()
-        self.request, self.keys, self.confidence = request, keys, confidence
-        self.scores = {score.name: score for score in request.scores}
-        plan, order = request.plan(sized=True), [*keys, MODEL]
-        if ACTUAL in request.rows.collect_schema() and not request.is_summary:
-            plan = replace(
-                plan, scores=[*plan.scores, events(request.weights, request.counts["n"])]
-            )
-        self.plan, self._units = plan, Units(request, keys, plan)
-        self.partials = self._units.partials
-        self.table = self.partials.with_columns(self.plan.expressions())
-        if others := tuple(score for score in request.scores if not score.merges):
-            exact = scan.values(replace(request, scores=others), keys).sort(order)
-            self.table = self.table.hstack(exact.select(score.name for score in others))
-        # Segments inform each other within a model, and within a target.
-        alike = [*(key for key in request.layout.whole if key in keys), MODEL]
-        family = self.table.with_row_index(ID).select(pl.first(ID).over(alike).cast(pl.Int64))[ID]
-        rows = floats(self.table["n"])
-        counted = floats(self.table[EVENTS].fill_null(0)) if EVENTS in self.table.columns else rows
-        self.pool = Pool(family.to_numpy(), rows, counted)
+    def __init__(self, sample: Sample, confidence: Confidence) -> None:
+        self.sample = sample
+        self.confidence = confidence
+        self.keys = sample.keys
+        self.plan = sample.plan
+        self.scores = {score.name: score for score in sample.plan.scores}
+        self.partials = sample.segments.table
+        self.table = sample.scores()
+        self.pool = _pool_of(sample)
+        self._units = units_of(sample)
         # The bounds of the bootstrap's percentiles, for quantities that were resampled.
         self.percentiles: dict[str, tuple[Array, Array]] = {}
 
     @property
+    def is_smooth(self) -> bool:
+        return all(score.is_smooth for score in self.scores.values())
+
+    @property
     def units_are_rows(self) -> bool:
-        return not (self.request.roles.cluster or self.request.roles.per)
+        return not (self.sample.clusters or self._roles.cluster or self._roles.per)
+
+    @property
+    def _roles(self) -> Roles:
+        return Roles() if self.sample.rows is None else self.sample.request.roles
+
+    @cached_property
+    def rows_in_memory(self) -> Request:
+        """The sample's request, for medians and ranks, which need all its rows at once."""
+        assert self.sample.rows is not None
+        request, rescans = self.sample.rows
+        return request.on(pl.concat(rescans).lazy())
 
     def needing_rows(self, estimate: Estimate) -> Estimate:
         """For an interval or a bootstrap, which need more single rows than a test."""
@@ -76,20 +81,18 @@ class Estimator:
     @cached_property
     def inflation(self) -> Array | None:
         """Folds share training rows, which multiplies the variance (Nadeau and Bengio 2003)."""
-        if not (folds := self.request.roles.folds):
+        if not (folds := self._roles.folds):
             return None
-        count = self.pool.rows
-        test_share: float | Array | None = self.request.roles.test_share
+        test_share: float | Array | None = self._roles.test_share
         if test_share is None:  # that of k-fold
-            repeat = pl.struct(folds[:-1] or pl.lit(0)).filter(self.request.population.counted)
-            found = collect(
-                self.request.aggregate(self.keys, [repeat.n_unique().alias(":repeats")])
-            )
+            request = self.sample.request
+            repeat = pl.struct(folds[:-1] or pl.lit(0)).filter(request.population.counted)
+            found = collect(request.aggregate(self.keys, [repeat.n_unique().alias(":repeats")]))
             order = [*self.keys, MODEL]
             found = self.table.join(found, order, "left", nulls_equal=True, maintain_order="left")
             test_share = floats(found[":repeats"] / found["n"])
         with np.errstate(all="ignore"):
-            return np.asarray(1 + count * test_share / (1 - test_share))
+            return np.asarray(1 + self.pool.rows * test_share / (1 - test_share))
 
     def loss_column(self, name: str) -> str | None:
         """The column of the mean loss that a score follows, if it follows one."""
@@ -109,14 +112,22 @@ class Estimator:
         return floats(table.with_columns(quantity.alias(":value"))[":value"])
 
     def estimates(self, quantities: Mapping[str, pl.Expr]) -> dict[str, Estimate]:
-        """Each segment's own: from one more scan for all that are smooth, or else the bootstrap."""
+        """Each segment's own: from its units' influences if they are smooth, else the bootstrap."""
+        return self.pending_estimates(quantities)()
+
+    def pending_estimates(self, quantities: Mapping[str, pl.Expr]) -> Pending[dict[str, Estimate]]:
         smooth = {n: q for n, q in quantities.items() if all(s.is_smooth for s in self._read(q))}
-        found = dict(self._from_influences(smooth)) if smooth else {}
-        for name in quantities.keys() - smooth.keys():
-            found[name] = self._from_resamples(name, quantities[name])
-        if self.inflation is None:
-            return found
-        return {name: estimate.as_normal(self.inflation) for name, estimate in found.items()}
+        from_influences = self._from_influences(smooth) if smooth else dict[str, Estimate]
+
+        def finish() -> dict[str, Estimate]:
+            found = from_influences()
+            for name in quantities.keys() - smooth.keys():
+                found[name] = self._from_resamples(name, quantities[name])
+            if self.inflation is None:
+                return found
+            return {name: estimate.as_normal(self.inflation) for name, estimate in found.items()}
+
+        return finish
 
     def for_tests(self, quantities: Mapping[str, pl.Expr]) -> dict[str, Estimate]:
         """The `estimates`, informed by the other segments."""
@@ -143,20 +154,34 @@ class Estimator:
         moves = rests_on_extreme(partial(self.value, quantity), self.partials, extremes)
         return np.asarray(moves | (not has_moments))
 
-    def influences(self, quantities: Mapping[str, Linear]) -> Influences:
-        return Influences(self._units, quantities)
+    def send_influences(self, quantities: Mapping[str, Linear], reader: Reader) -> Pending[None]:
+        """Give a reader each unit's influence on the quantities: see `Influences`."""
+        return self._units.send(Influences(self.sample.segments, quantities), reader)
+
+    def summed_influences(
+        self, quantities: Mapping[str, Linear], aggregates: Mapping[str, pl.Expr]
+    ) -> Pending[dict[str, Array]]:
+        """Sums over each segment's units of terms of their influences."""
+        sums = Sums(self.table.height, aggregates)
+        send = self.send_influences(quantities, sums.add)
+
+        def finish() -> dict[str, Array]:
+            send()
+            return sums.totals
+
+        return finish
 
     def resampled(self, quantities: Mapping[str, pl.Expr]) -> Iterator[bootstrap.Resampled]:
         scores = {s.name: s for quantity in quantities.values() for s in self._read(quantity)}
         is_wanted = pl.any_horizontal(quantity.is_finite() for quantity in quantities.values())
         rows = self.rows_where(is_wanted)
         return bootstrap.resampled(
-            self.request, rows, [*scores.values()], quantities, self.confidence
+            self.rows_in_memory, rows, [*scores.values()], quantities, self.confidence
         )
 
     def rows_where(self, condition: pl.Expr) -> pl.LazyFrame:
         """The stacked rows, with their `ID`, of the segments in `table` that meet a condition."""
-        groups, rows = self.request.groups(self.keys), self.request.stacked()
+        groups, rows = self.rows_in_memory.groups(self.keys), self.rows_in_memory.stacked()
         known = self.table.with_row_index(ID).filter(condition).select(ID, *groups).lazy()
         return (
             rows.join(known, groups, nulls_equal=True) if groups else rows.join(known, how="cross")
@@ -166,28 +191,33 @@ class Estimator:
         names = dict.fromkeys(quantity.meta.root_names())
         return [self.scores[name] for name in names if name in self.scores]
 
-    def _from_influences(self, quantities: Mapping[str, pl.Expr]) -> Iterator[tuple[str, Estimate]]:
-        found = {
-            f":{name} influence": self.linear(q, self.partials) for name, q in quantities.items()
+    def _from_influences(self, quantities: Mapping[str, pl.Expr]) -> Pending[dict[str, Estimate]]:
+        forms = {
+            name: self.linear(quantity, self.partials) for name, quantity in quantities.items()
         }
+        linears = {_influence_on(name): linear for name, (linear, _) in forms.items()}
         wanted: dict[str, pl.Expr] = {}
-        for column, (linear, _) in found.items():
+        for column, linear in linears.items():
             wanted |= power_sums(column, jackknifed(column, linear.weight), linear.weight)
-        units = self.influences({column: linear for column, (linear, _) in found.items()})
-        sums = summed(units, self.table.height, wanted)
-        for name, (column, (linear, size)) in zip(quantities, found.items(), strict=True):
+        summed = self.summed_influences(linears, wanted)
+
+        def estimate_of(name: str) -> Estimate:
+            sums = summed()
+            linear, size = forms[name]
             value = self.value(quantities[name])
-            powers = [sums[f"{column} {i}"] for i in range(1, 5)]
+            powers = [sums[f"{_influence_on(name)} {i}"] for i in range(1, 5)]
             counts = (sums[f"{linear.weight} {part}"] for part in ("units", "shares"))
             estimate = from_power_sums(value, powers, size, *counts)
             is_extreme = self.rests_on_extreme(quantities[name]) & np.isfinite(value)
             estimate = replace(estimate, reason=np.where(is_extreme, EXTREME, estimate.reason))
-            yield name, estimate.unless((np.isnan(estimate.standard_error), NO_VALUE))
+            return estimate.unless((np.isnan(estimate.standard_error), NO_VALUE))
+
+        return lambda: {name: estimate_of(name) for name in quantities}
 
     def _from_resamples(self, name: str, quantity: pl.Expr) -> Estimate:
         value, scores, tail = self.value(quantity), self._read(quantity), self.confidence.tail
         units, effective, error, lower, upper = np.full((5, self.table.height), np.nan)
-        if self.request.is_summary:
+        if self.sample.rows is None:
             unknown = symmetric(value, error, value, units, effective)
             return replace(unknown, reason=np.where(np.isfinite(value), NO_ROWS, NO_VALUE))
         for ids, *counts, values in self.resampled({name: quantity}):
@@ -205,3 +235,20 @@ class Estimator:
         is_beyond = (outermost > 0) & ((0.5 + outermost) ** self.pool.rows > tail)
         estimate = self.needing_rows(symmetric(value, error, size, units, effective))
         return estimate.unless((is_beyond, FEW), (np.isnan(error), UNSTABLE))
+
+
+def _influence_on(quantity: str) -> str:
+    return f":{quantity} influence"
+
+
+def _pool_of(sample: Sample) -> Pool:
+    """Segments inform each other within a model, and within a target."""
+    segments = sample.segments
+    alike = [*(key for key in sample.unpooled if key in sample.keys), MODEL]
+    events = pl.col(EVENTS if EVENTS in segments.table.columns else "n")
+    found = segments.table.with_row_index(ID).select(
+        "n",
+        family=pl.first(ID).over(alike).cast(pl.Int64),
+        events=pl.when(segments.rare(MIGRATED) == 0).then(events),  # older files lack the count
+    )
+    return Pool(found["family"].to_numpy(), floats(found["n"]), floats(found["events"]))

@@ -4,23 +4,27 @@ A row's influence is its share of the weight, times the formula's slope along ea
 the row's distance from that reduction. A cluster's comes in the same way from its partial results.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
 
 from .._core.population import count_of
-from .._engine import batches
+from .._engine.layout import MODEL
+from .._engine.partials import Partials
 from .._engine.plan import Plan
 from .._engine.results import collect
 from .estimate import Array
 from .slopes import floats
-from .units import Units
 
 ID = ":id"  # the position of a segment and model in its table
-_BLOCK = ":block"
+
+Result = TypeVar("Result")
+# A result that has been asked for. Calling it scans the rows for all that are asked for by then.
+Pending: TypeAlias = Callable[[], Result]
 
 
 class Linear(NamedTuple):
@@ -33,38 +37,33 @@ class Linear(NamedTuple):
 
 @dataclass(frozen=True)
 class Influences:
-    """In batches, a row for each unit: its segment's `ID`, each `share`, and its influence on
-    each quantity."""
+    """Gives a row for each unit: its segment's `ID`, each `share`, and its influence on each
+    quantity."""
 
-    units: Units
+    segments: Partials
     quantities: Mapping[str, Linear]
 
-    def __iter__(self) -> Iterator[pl.LazyFrame]:
-        request, clusters = self.units.request, self.units.clusters
-        if clusters is not None:
-            return self._of(part.lazy() for part in clusters.iter_slices(batches.BATCH_ROWS))
-        size = batches.BATCH_ROWS // request.models_per_row + 1
-        parts = (part for batch in self.units.rows for part in batch.iter_slices(size))
-        stacked = (request.on(part.lazy()).stacked() for part in parts)
-        if not request.roles.cluster:
-            return self._of(stacked)
-        count, block = self.units.blocks
-        labelled = (rows.with_columns(block.alias(_BLOCK)) for rows in stacked)
-        return self._pooled(self._of(labelled, _BLOCK), count)
-
     @property
-    def _weights(self) -> list[str]:
+    def weights(self) -> list[str]:
+        """The reductions that hold the quantities' total weights."""
         return sorted({quantity.weight for quantity in self.quantities.values()})
 
-    def _of(self, parts: Iterable[pl.LazyFrame], *kept: str) -> Iterator[pl.LazyFrame]:
-        units, plan, is_reduced = self.units, self.units.plan, self.units.clusters is not None
-        groups = units.request.groups(units.keys)
-        known = units.partials.select(*groups, **{f"{w} total": w for w in self._weights})
-        known = known.with_row_index(ID).with_columns(self._constants())
+    def of_clusters(self, clusters: pl.LazyFrame) -> pl.LazyFrame:
+        """From the partial results of clusters."""
+        return self._of(clusters, [*self.segments.keys, MODEL], is_reduced=True)
+
+    def of_rows(self, rows: pl.LazyFrame, groups: Sequence[str], *kept: str) -> pl.LazyFrame:
+        """From stacked rows, whose segments the `groups` tell apart."""
+        return self._of(rows, groups, *kept, is_reduced=False)
+
+    def _of(
+        self, units: pl.LazyFrame, groups: Sequence[str], *kept: str, is_reduced: bool
+    ) -> pl.LazyFrame:
+        plan = self.segments.plan
         shares = {
             share(w): (pl.col(w) if is_reduced else plan.reductions[w].population.weight())
             / pl.col(f"{w} total")
-            for w in self._weights
+            for w in self.weights
         }
         columns = {}
         for name, (weight, slopes, _) in self.quantities.items():
@@ -74,34 +73,27 @@ class Influences:
             columns[name] = pl.col(share(weight)) * sum(terms, pl.lit(0.0))
             if is_reduced:  # the means of a cluster without rows are no numbers
                 columns[name] = pl.when(pl.col(weight) != 0).then(columns[name]).otherwise(0.0)
-        for part in parts:
-            if groups:
-                part = part.join(known.lazy(), groups, nulls_equal=True, maintain_order="left")
-            else:
-                part = part.with_columns(pl.lit(c.item(), c.dtype).alias(c.name) for c in known)
-            yield part.with_columns(**shares).select(ID, *kept, *shares, **columns)
+        if groups:
+            known = self._constants.hstack(self.segments.table.select(groups))
+            units = units.join(known.lazy(), groups, nulls_equal=True, maintain_order="left")
+        else:
+            units = units.with_columns(
+                pl.lit(c.item(), c.dtype).alias(c.name) for c in self._constants
+            )
+        return units.with_columns(**shares).select(ID, *kept, *shares, **columns)
 
-    def _constants(self) -> Iterator[pl.Series]:
-        reductions = self.units.plan.reductions
+    @cached_property
+    def _constants(self) -> pl.DataFrame:
+        """For each segment its `ID`, its total weights, and the quantities' slopes and centres."""
+        totals = self.segments.table.select(**{f"{w} total": w for w in self.weights})
+        return totals.with_row_index(ID).with_columns(self._slopes_and_centres())
+
+    def _slopes_and_centres(self) -> Iterator[pl.Series]:
+        reductions = self.segments.plan.reductions
         for name, (_, slopes, at) in self.quantities.items():
             centres = {*slopes, *(mean for column in slopes for mean in reductions[column].means)}
             yield from (pl.Series(f"{name} slope {c}", slope) for c, slope in slopes.items())
             yield from (at[column].alias(f"{name} at {column}") for column in centres)
-
-    def _pooled(self, rows: Iterable[pl.LazyFrame], blocks: int) -> Iterator[pl.LazyFrame]:
-        """The sums of the rows' influences in each block of each segment."""
-        names = [*map(share, self._weights), *self.quantities]
-        sums = np.zeros((len(names), self.units.partials.height * blocks))
-        place = pl.col(ID).cast(pl.Int64) * blocks + pl.col(_BLOCK).cast(pl.Int64)
-        for part in rows:
-            places, *columns = collect(part.select(place, pl.col(names).fill_null(0.0)))
-            with np.errstate(all="ignore"):
-                for total, column in zip(sums, columns, strict=True):
-                    np.add.at(total, places.to_numpy(), column.to_numpy())
-        table = pl.DataFrame(dict(zip(names, sums, strict=True))).with_row_index(ID)
-        for batch in table.iter_slices(batches.BATCH_ROWS):
-            is_filled = pl.any_horizontal(pl.col(map(share, self._weights)) != 0)
-            yield batch.lazy().filter(is_filled).with_columns(pl.col(ID) // blocks)
 
 
 def _distance(plan: Plan, name: str, column: str, is_reduced: bool) -> pl.Expr:
@@ -135,15 +127,19 @@ def power_sums(name: str, x: pl.Expr, weight: str) -> dict[str, pl.Expr]:
     return sums | {f"{weight} units": count_of(own > 0), f"{weight} shares": (own * own).sum()}
 
 
-def summed(
-    units: Iterable[pl.LazyFrame], segments: int, sums: Mapping[str, pl.Expr]
-) -> dict[str, Array]:
-    """Each of the `sums` for each `ID`."""
-    totals = {name: np.zeros(segments) for name in sums}
-    for part in units:
-        table = collect(part.select(**sums) if segments == 1 else part.group_by(ID).agg(**sums))
-        ids = [0] if segments == 1 else table[ID].to_numpy()
+class Sums:
+    """Running totals of some aggregates of the units, for each `ID`."""
+
+    def __init__(self, segments: int, aggregates: Mapping[str, pl.Expr]) -> None:
+        self._is_one_segment = segments == 1
+        self._aggregates = aggregates
+        self.totals = {name: np.zeros(segments) for name in aggregates}
+
+    def add(self, units: pl.LazyFrame) -> None:
+        if self._is_one_segment:
+            table = collect(units.select(**self._aggregates)).with_row_index(ID)
+        else:
+            table = collect(units.group_by(ID).agg(**self._aggregates))
         with np.errstate(all="ignore"):
-            for name, total in totals.items():
-                total[ids] += floats(table[name])
-    return totals
+            for name, total in self.totals.items():
+                total[table[ID].to_numpy()] += floats(table[name])

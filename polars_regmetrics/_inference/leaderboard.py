@@ -9,11 +9,14 @@ from .._core.direct import DirectRows
 from .._core.direction import Direction
 from .._engine import scan
 from .._engine.confidence import Confidence
+from .._engine.doubts import Remarked
 from .._engine.layout import MODEL
-from .._engine.pairing import LABELLED, PRESENT, side_by_side, standing_in
+from .._engine.pairing import PRESENT, side_by_side, standing_in
+from .._engine.plan import LABELLED
 from .._engine.request import Request, own_column, stack
 from .._engine.results import collect
-from .._engine.units import count_columns, per_unit, unit_score, with_row_counts
+from .._engine.sample import sample_of_units
+from .._engine.units import count_columns, unit_score, units_left_out
 from .best_set import best_set, range_quantile
 from .estimator import Estimator
 from .scores import column
@@ -23,23 +26,23 @@ _DIGITS = 9  # scores that agree in these are tied
 _RATIOS = (0.01, 100.0)  # as in fev, so that one perfect unit does not decide the skill
 
 
-def leaderboard(request: Request, confidence: Confidence) -> pl.DataFrame:
+def leaderboard(request: Request, confidence: Confidence) -> Remarked:
     """Of a wide request with one score. Each row has its `PLACE`, and any `reason` for doubt."""
     if (metric := request.scores[0].metric).direction == Direction.NEITHER:
         raise ValueError(f"{metric.name} cannot rank models, as neither lower nor higher is better")
     flags = {model: own_column(PRESENT, model) for model in request.models()}
-    board = _board(request, confidence, None)
+    board, left_out = _board(request, confidence, None)
     if request.keys and board.filter(pl.col("n") == 0, pl.col(LABELLED) > 0).height:
         counts = scan.values(replace(request, scores=()), request.keys)
         present = counts.group_by(request.keys).agg(
             (pl.col("n").filter(pl.col(MODEL) == model).sum() > 0).alias(flag)
             for model, flag in flags.items()
         )
-        board = _board(standing_in(request, present), confidence, present)
-    return with_places(board, metric.direction.badness(pl.col("value")))
+        board, left_out = _board(standing_in(request, present), confidence, present)
+    return Remarked(with_places(board, metric.direction.badness(pl.col("value"))), left_out)
 
 
-def _board(request: Request, confidence: Confidence, present: pl.DataFrame | None) -> pl.DataFrame:
+def _board(request: Request, confidence: Confidence, present: pl.DataFrame | None) -> Remarked:
     models, keys = request.models(), request.keys
     flags = [own_column(PRESENT, model) for model in models]
 
@@ -50,8 +53,9 @@ def _board(request: Request, confidence: Confidence, present: pl.DataFrame | Non
         return table.join(present.lazy(), keys, "left", nulls_equal=True, maintain_order="left")
 
     together = side_by_side(request, "rank")
-    units = per_unit(together, keys, paired=True)
-    estimator = Estimator(units, keys, confidence)
+    sample = sample_of_units(together, keys, paired=True)
+    units = sample.request
+    estimator = Estimator(sample, confidence)
     table = flagged(estimator.table.lazy()).collect()
     (members, reasons), effective_units = best_set(estimator, table[flags].to_numpy())
     table = table.with_columns(
@@ -71,13 +75,14 @@ def _board(request: Request, confidence: Confidence, present: pl.DataFrame | Non
         }
         for model, name, flag in zip(models, units.names, flags, strict=True)
     }
-    rows = with_row_counts(table, together, units, keys).lazy()
+    rows = sample.with_row_counts(table).lazy()
     board = stack(rows, [*keys, LABELLED, "effective_units", "rivals"], own, request.layout)
-    if units is not together:
-        ranks = _of_units(request, units.on(flagged(units.rows)))
-        board = board.join(ranks, [*keys, MODEL], "left", nulls_equal=True)
-        return _with_rank_bounds(collect(board), confidence)
-    return collect(board)
+    if not request.roles.per:
+        return Remarked(collect(board), "")
+    ranks = _of_units(request, units.on(flagged(units.rows)))
+    board = board.join(ranks, [*keys, MODEL], "left", nulls_equal=True)
+    left_out = units_left_out(together, units, keys, paired=True)
+    return Remarked(_with_rank_bounds(collect(board), confidence), left_out)
 
 
 def _of_units(request: Request, units: Request) -> pl.LazyFrame:

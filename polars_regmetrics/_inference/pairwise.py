@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 
 from .._engine.confidence import Confidence
+from .._engine.doubts import Remarked
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, in_pairs
 from .._engine.request import Request
 from .._engine.rescans import steady
-from .._engine.units import averaged, per_unit
+from .._engine.sample import sample_of_units
+from .._engine.units import averaged
 from .best_set import among, badness_of
 from .estimate import Array, Estimate, symmetric
 from .estimator import Estimator
@@ -22,12 +24,13 @@ from .slopes import floats
 _NOT_SHARED = "it shares no row with the best model"
 
 
-def tournament(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, list[list[int]]]:
+def tournament(request: Request, confidence: Confidence) -> tuple[Remarked, list[list[int]]]:
     """As `leaderboard`, with `relative_skill`. Also the pairs that share no row in some segment."""
     (score,), keys, models = request.scores, request.keys, len(request.models())
     require_error(score.metric, "relative_skill", "rank pairwise by one such as 'mae'")
     with steady(request):
-        table = averaged(request.with_score(score.named("value")), keys).sort(*keys, MODEL)
+        table, left_out = averaged(request.with_score(score.named("value")), keys)
+        table = table.sort(*keys, MODEL)
         gaps, log_ratios = _of_pairs(request, table[::models], confidence)
     own, (a, b) = floats(table["value"]).reshape(-1, models), np.triu_indices(models, 1)
     logs, is_sound = np.zeros((len(own), models, models)), np.isfinite(own)
@@ -49,7 +52,8 @@ def tournament(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, 
     if request.baseline is not None:
         base = skill.filter(pl.col(MODEL) == request.baseline).first()
         table = table.with_columns(skill / base.over(keys or pl.lit(0)))
-    return table, np.argwhere(np.triu((are_sound & ~counts).any(axis=0))).tolist()
+    apart = np.argwhere(np.triu((are_sound & ~counts).any(axis=0))).tolist()
+    return Remarked(table, left_out), apart
 
 
 def _of_pairs(
@@ -62,7 +66,7 @@ def _of_pairs(
     gaps = replace(gaps, reason=np.full(logs.size, _NOT_SHARED, object))
     if not count:
         return gaps, logs
-    pairs = Estimator(per_unit(in_pairs(request, "rank"), keys, paired=True), keys, confidence)
+    pairs = Estimator(sample_of_units(in_pairs(request, "rank"), keys, paired=True), confidence)
     table, place = pairs.table, pl.col(MODEL).to_physical().cast(pl.Int64)
     if keys:
         numbered = segments.select(keys).with_row_index(":segment")

@@ -11,7 +11,10 @@ MIN_EVENTS = 20
 
 @dataclass(frozen=True)
 class Pool:
-    """For each segment its family, and how many rows and events (actuals other than 0) it has."""
+    """For each segment its family, and how many rows and events (actuals other than 0) it has.
+
+    Where the number of events is unknown it is NaN, and the rules on events do not apply.
+    """
 
     family: Array
     rows: Array
@@ -24,8 +27,12 @@ class Pool:
     @property
     def is_sparse(self) -> Array:
         """Most actuals are 0, but not all: ready-made errors are scored against 0 throughout."""
-        events = self.total(self.events)
-        return np.asarray((events > 0) & (events < self.total(self.rows) / 2))
+        rows = self.total(np.where(np.isnan(self.events), 0, self.rows))
+        return np.asarray((self._known_events > 0) & (self._known_events < rows / 2))
+
+    @property
+    def _known_events(self) -> Array:
+        return self.total(np.nan_to_num(self.events))
 
     @property
     def lacks_events(self) -> Array:
@@ -37,7 +44,7 @@ class Pool:
 
     def is_eventless(self, estimate: Estimate) -> Array:
         """Every actual is 0, in data that is not ready-made errors, which would vary."""
-        return np.asarray((self.events == 0) & ((self.total(self.events) > 0) | estimate.is_flat))
+        return np.asarray((self.events == 0) & ((self._known_events > 0) | estimate.is_flat))
 
     def least_error(self, estimate: Estimate) -> Array:
         """Where events are few, the standard error of a like number of rows from the whole."""

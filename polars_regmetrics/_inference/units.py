@@ -1,73 +1,111 @@
-"""The independent units behind a request's scores: rows, clusters, or blocks of clusters."""
+"""The independent units behind a sample: clusters, single rows, or blocks of clusters."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import chain
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from typing import TypeAlias
 
+import numpy as np
 import polars as pl
 
-from .._engine import scan
-from .._engine.layout import MODEL, with_every_model
-from .._engine.plan import Plan
-from .._engine.request import LogRequest, Request
-from .._engine.rescans import Rescans
+from .._engine import batches, sample
 from .._engine.results import collect
+from .._engine.sample import RowSource, Sample
+from .influence import ID, Influences, Pending, share
 
-# Beyond about this many clusters in all segments and models together, they are pooled into blocks.
-MAX_CLUSTERS = 2**20
+Reader: TypeAlias = Callable[[pl.LazyFrame], None]
+
 _MIN_BLOCKS = 32
+_BLOCK = ":block"
 
 
-class Units:
-    """One scan gives the `partials` of each segment and model, in order.
+class Units(ABC):
+    @abstractmethod
+    def send(self, influences: Influences, reader: Reader) -> Pending[None]:
+        """Give a reader the units' influences in batches: now, or when the result is called."""
 
-    It also gives those of the `clusters`, unless they are too many. Without those, the units
-    take another scan of the `rows`.
-    """
 
-    def __init__(self, request: Request, keys: Sequence[str], plan: Plan) -> None:
-        self.request, self.keys, self.plan = request, keys, plan
-        self.rows = Rescans(request)
-        self.clusters: pl.DataFrame | None = None
-        if cluster := request.roles.cluster:
-            found = self._by_way_of(cluster)
-        else:
-            found = scan.partials(request, keys, plan, self.rows)
-        self.partials = found.sort(*keys, MODEL)
+def units_of(found: Sample) -> Units:
+    if found.clusters or found.rows is None:
+        return Clusters(found.partials.table)
+    if found.request.roles.cluster:
+        return Blocks(found.rows, found.keys, found.segments.table.height)
+    return SingleRows(found.rows, found.keys)
 
-    def _by_way_of(self, cluster: Sequence[str]) -> pl.DataFrame:
-        request, keys, plan, unread = self.request, self.keys, self.plan, iter(self.rows)
-        identity = pl.struct(*keys, *cluster, *[MODEL] * isinstance(request, LogRequest)).hash()
-        most = MAX_CLUSTERS // request.models_per_row
-        excess: list[pl.DataFrame] = []
 
-        def while_few() -> Iterator[pl.DataFrame]:
-            seen = pl.Series(dtype=pl.UInt64)
-            for batch in unread:
-                seen = seen.append(batch.select(identity).to_series()).unique()
-                if len(seen) > most and not request.is_summary:
-                    excess.append(batch)
-                    yield batch.clear()
-                    return
-                yield batch
+class Clusters(Units):
+    """Clusters, from their partial results."""
 
-        clusters = scan.partials(request, [*keys, *cluster], plan, while_few())
-        table = scan.merged([clusters], keys, plan)
-        if excess:
-            del clusters
-            rest = scan.partials(request, keys, plan, chain([excess.pop()], unread))
-            return scan.merged([table, rest], keys, plan)
-        self.clusters = clusters
-        if keys:
-            return table
-        return collect(with_every_model(table.lazy(), plan.counters))
+    def __init__(self, partials: pl.DataFrame) -> None:
+        self._partials = partials
+
+    def send(self, influences: Influences, reader: Reader) -> Pending[None]:
+        for part in self._partials.iter_slices(batches.BATCH_ROWS):
+            reader(influences.of_clusters(part.lazy()))
+        return lambda: None
+
+
+class SingleRows(Units):
+    """Rows, from a second scan that all who wait for it share."""
+
+    def __init__(self, rows: RowSource, keys: list[str]) -> None:
+        self._request, self._rescans = rows
+        self._groups = self._request.groups(keys)
+
+    def send(self, influences: Influences, reader: Reader) -> Pending[None]:
+        def read(batch: pl.DataFrame) -> None:
+            for rows in self._stacked(batch):
+                reader(influences.of_rows(rows, self._groups))
+
+        self._rescans.subscribe(read)
+        return self._rescans.serve
+
+    def _stacked(self, batch: pl.DataFrame) -> Iterator[pl.LazyFrame]:
+        size = batches.BATCH_ROWS // self._request.models_per_row + 1
+        return (self._request.on(part.lazy()).stacked() for part in batch.iter_slices(size))
+
+
+class Blocks(SingleRows):
+    """Clusters that are too many to keep apart, pooled into blocks in a second scan."""
+
+    def __init__(self, rows: RowSource, keys: list[str], segments: int) -> None:
+        super().__init__(rows, keys)
+        self._segments = segments
+
+    def send(self, influences: Influences, reader: Reader) -> Pending[None]:
+        count, block = self._blocks
+        shares = [*map(share, influences.weights)]
+        sums = {
+            name: np.zeros(self._segments * count) for name in [*shares, *influences.quantities]
+        }
+        place = pl.col(ID).cast(pl.Int64) * count + pl.col(_BLOCK).cast(pl.Int64)
+
+        def add(batch: pl.DataFrame) -> None:
+            for rows in self._stacked(batch):
+                labelled = rows.with_columns(block.alias(_BLOCK))
+                found = influences.of_rows(labelled, self._groups, _BLOCK)
+                places, *columns = collect(found.select(place, pl.col(list(sums)).fill_null(0.0)))
+                with np.errstate(all="ignore"):
+                    for column in columns:
+                        np.add.at(sums[column.name], places.to_numpy(), column.to_numpy())
+
+        @cache
+        def finish() -> None:
+            self._rescans.serve()
+            table = pl.DataFrame({name: sums.pop(name) for name in list(sums)}).with_row_index(ID)
+            is_filled = pl.any_horizontal(pl.col(shares) != 0)
+            for part in table.iter_slices(batches.BATCH_ROWS):
+                reader(part.lazy().filter(is_filled).with_columns(pl.col(ID) // count))
+
+        self._rescans.subscribe(add)
+        return finish
 
     @cached_property
-    def blocks(self) -> tuple[int, pl.Expr]:
+    def _blocks(self) -> tuple[int, pl.Expr]:
         """How many blocks there are, and each row's. Few clusters get one each."""
-        most = max(_MIN_BLOCKS, MAX_CLUSTERS // self.partials.height)
-        identity = pl.struct(self.request.roles.cluster).hash().alias("identity")
-        rows = self.request.rows.select(identity)
+        most = max(_MIN_BLOCKS, sample.MAX_CLUSTERS // self._segments)
+        identity = pl.struct(self._request.roles.cluster).hash().alias("identity")
+        rows = self._request.rows.select(identity)
         # Counted roughly first, since listing many clusters would take much memory.
         if collect(rows.select(pl.all().approx_n_unique())).item() < 2 * most:
             found = collect(rows.unique()).to_series()

@@ -1,8 +1,8 @@
 """A release gate that fails closed."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -14,17 +14,15 @@ from .._core.metric import Metric, resolve
 from .._core.options import FRACTION, number
 from .._core.spelling import spelt
 from .._engine.confidence import Confidence
-from .._engine.layout import LEVEL, MODEL
-from .._engine.pairing import VALUE, against_baseline, require_wide
-from .._engine.quantile_rows import unlike_levels
-from .._engine.request import Request
+from .._engine.layout import MODEL
+from .._engine.pairing import VALUE
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
-from .._engine.results import collect
 from .baseline_rule import BaselineRule
-from .data_rule import data_rule, label_notes
+from .data_rule import DataRule
+from .gate_input import GateInput, gate_input
 from .limit_rule import Limit, limit_for, limit_rule
-from .outcomes import COLUMNS, EXCESS, FAIL, outcomes
+from .outcomes import COLUMNS, EXCESS, FAIL, PendingOutcomes, outcomes
 from .verdict import Check
 
 Limits: TypeAlias = Mapping[Any, float | tuple[float, float]]
@@ -65,8 +63,8 @@ def check(
     ----------
     baseline
         The model in service. The new one passes only if it is shown to be no worse by more than
-        `margin`, or is worse on no row. Both must predict at least half of the rows. A segment
-        fails if it is shown to be worse by more.
+        `margin`, or is worse in none of at least five rows or clusters. Both must predict at least
+        half of the rows. A segment fails if it is shown to be worse by more.
     metric
         The metric of that comparison.
     margin
@@ -118,7 +116,10 @@ def check(
         per_weights=per_weights,
         cluster=cluster,
     )
-    return gate.applied(request)
+    request.layout.check_names(COLUMNS, totals=True)
+    # Units of `per` take a scan for each rule.
+    with steady(request) if request.roles.per else nullcontext():
+        return gate.applied(gate_input(request))
 
 
 @dataclass(frozen=True)
@@ -158,68 +159,44 @@ class Gate:
         needs_main = self.has_baseline or not self.limits or self.metric != "rmse"
         return [*map(self.find, [*(self.limits or ()), *[self.metric] * needs_main])]
 
-    def applied(self, request: Request) -> Check:
-        """To a request for the `metrics`."""
-        request.layout.check_names(COLUMNS, totals=True)
-        table, notes = self.outcomes(request)
+    def applied(self, found: GateInput) -> Check:
+        """The decision on what was read for the `metrics`."""
+        layout = found.layout
+        table, notes = self.outcomes(found)
         table = table.with_row_index(":order")
-        table = request.layout.present(table, [*COLUMNS, EXCESS], totals=True, order=":order")
-        return Check(table.drop(EXCESS), request.layout.key_names, table[EXCESS], notes)
+        table = layout.present(table, [*COLUMNS, EXCESS], totals=True, order=":order")
+        return Check(table.drop(EXCESS), layout.key_names, table[EXCESS], notes)
 
-    def outcomes(self, request: Request) -> tuple[pl.DataFrame, list[str]]:
+    def outcomes(self, found: GateInput) -> tuple[pl.DataFrame, list[str]]:
         """A row for each rule, segment and model; and what a reader should know beside them."""
         limits = [limit_for(self.find(metric), end) for metric, end in (self.limits or {}).items()]
         notes = [] if self.has_baseline or limits else [_ONLY_DATA]
-        keys = request.rows.select(request.keys).clear().collect()
-        request = replace(request, is_quiet=True).with_models()
-        if not (models := [model for model in request.models() if model != request.baseline]):
+        keys = found.own.partials.table.select(found.layout.keys).clear()
+        data = DataRule(found, self.max_missing, self.min_labelled)
+        if not data.has_models:
             table = pl.DataFrame({MODEL: [None], VALUE: None, "threshold": self.max_missing})
             table = outcomes(table, [], "data", [(FAIL, "no row has a model to check")])
             return pl.concat([keys, table], how="diagonal"), notes
-        if self.has_baseline or request.roles.row:
-            request = require_wide(request, "check")
-        with steady(request):
-            parts = self._of_targets(request, models, limits) if request.layout.has_targets else []
-            parts = parts or [self._of_rows(request, models, limits)]
-        tables, of_labels = zip(*parts, strict=True)
-        return pl.concat([keys, *tables], how="diagonal"), [*notes, *chain(*of_labels)]
+        # All the tests are asked for before any is finished, so that they share one more scan.
+        pending = list(self._tests(found, limits))
+        tables = [data.outcomes(), *(finish() for finish in pending)]
+        in_order = (table.sort(found.layout.model_order, maintain_order=True) for table in tables)
+        return pl.concat([keys, *in_order], how="diagonal"), [*notes, *data.notes(), *found.notes]
 
-    def _of_targets(
-        self, request: Request, models: Sequence[str], limits: Sequence[Limit]
-    ) -> list[tuple[pl.DataFrame, list[str]]]:
-        """Each target is gated by itself."""
-        target, *others = request.keys
-        parts = []
-        for name in collect(request.rows.select(target).unique().sort(target))[target]:
-            own = request.on(request.rows.filter(pl.col(target) == name)).with_keys(
-                *range(1, len(request.keys))
-            )
-            table, notes = self._of_rows(own, models, limits)
-            table = table.rename(dict(zip(own.keys, others, strict=True)))
-            table = table.with_columns(pl.col(LEVEL) + 1, pl.lit(name).alias(target))
-            parts.append((table, [f"{name!r}: {note}" for note in notes]))
-        return parts
-
-    def _of_rows(
-        self, request: Request, models: Sequence[str], limits: Sequence[Limit]
-    ) -> tuple[pl.DataFrame, list[str]]:
-        """The outcomes, and notes on the labels."""
-        notes, fault = label_notes(request, self.min_labelled)
-        if self.has_baseline:  # or a model could pass by leaving out the hard levels
-            unlike = unlike_levels(request, str(request.baseline), self.max_missing)
-            fault = "; ".join(filter(None, [fault, unlike]))
-        return pl.concat(self._rules(request, models, limits, fault), how="diagonal"), notes
-
-    def _rules(
-        self, request: Request, models: Sequence[str], limits: Sequence[Limit], label_fault: str
-    ) -> Iterator[pl.DataFrame]:
+    def _tests(self, found: GateInput, limits: Sequence[Limit]) -> Iterator[PendingOutcomes]:
         confidence = Confidence(self.confidence)
-        candidates = request.only(*models) if self.has_baseline else request
-        yield data_rule(candidates, self.max_missing, label_fault)
-        for score, limit in zip(request.scores, limits, strict=False):
-            yield from limit_rule(candidates, score, limit, confidence)
-        if self.has_baseline:
-            score = request.scores[-1]
-            paired = against_baseline(request.with_score(score), "check")
-            margins = float(self.margin), self.max_ratio, self.max_missing
-            yield from BaselineRule(paired, score.metric, *margins, confidence).outcomes()
+        for score, limit in zip(found.scores, limits, strict=False):
+            yield from limit_rule(found, score, limit, confidence)
+        if found.paired is not None:
+            rule = BaselineRule(
+                paired=found.paired,
+                metric=found.scores[-1].metric,
+                baseline=str(found.baseline),
+                margin=float(self.margin),
+                max_ratio=self.max_ratio,
+                max_missing=self.max_missing,
+                confidence=confidence,
+            )
+            yield rule.on_all_rows(found.whole)
+            if found.has_segments:
+                yield rule.in_segments()

@@ -1,7 +1,9 @@
 """The gate's rule on the data: there are rows, few lack a prediction, and scores are numbers."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -9,12 +11,16 @@ import polars as pl
 from .._core.warning import counted
 from .._engine import scan
 from .._engine.layout import MODEL
-from .._engine.pairing import LABELLED, VALUE
+from .._engine.pairing import UNLIKE, VALUE
+from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS
+from .._engine.plan import LABELLED
+from .._engine.quantile_rows import not_comparable
 from .._engine.request import Request
-from .._engine.results import collect
-from .._engine.score import ACTUAL, ALL_ROWS, PREDICTED, Score
+from .._engine.results import per_group
+from .._engine.score import ACTUAL, EVENTS, PREDICTED
 from .._engine.units import averaged
-from .._tables.audit import causes
+from .causes import causes_of
+from .gate_input import COMPLETE_ROWS, PREDICTED_ROWS, GateInput
 from .outcomes import FAIL, PASS, number, outcomes, percent
 
 _LEAST_SCORED = 0.5  # share of the rows with an actual, below which a rule proves nothing
@@ -24,102 +30,139 @@ def is_too_few(scored: int, labelled: int, max_missing: float) -> bool:
     return scored < min(_LEAST_SCORED, 1 - max_missing) * labelled
 
 
-def label_notes(request: Request, min_labelled: float) -> tuple[list[str], str]:
-    """What a reader should know of the actuals, and any fault of having too few."""
-    rows, actual = request.rows, pl.col(ACTUAL)
-    if request.weights:  # a row with a weight of 0 is not wanted
-        rows = rows.filter(pl.col(request.weights).ne_missing(0))
-    labelled, is_zero = actual.is_not_null().mean(), (actual == 0).all()
-    if request.is_summary:
-        labelled, is_zero = (actual.sum() / pl.sum(ALL_ROWS)).fill_nan(None), pl.lit(False)
-    share, are_zero = collect(rows.select(share=labelled, is_zero=is_zero)).row(0)
-    notes = ["Every actual is 0."] if share and are_zero else []
-    if share is None or share == 1:
-        return notes, ""
-    words = (
-        f"{percent(share)} of the rows have an actual" + " and a prediction" * request.is_summary
-    )
-    fault = f"{words}, and {percent(min_labelled)} must" if share < min_labelled else ""
-    return [f"{words}.", *notes], fault
+class DataRule:
+    def __init__(self, found: GateInput, max_missing: float, min_labelled: float) -> None:
+        self._found = found
+        self._max_missing = max_missing
+        self._min_labelled = min_labelled
+        self._keys = found.whole
+        self._whole = found.own.by(self._keys)
 
+    @property
+    def has_models(self) -> bool:
+        return not self._whole.segments.table.is_empty()
 
-def data_rule(request: Request, max_missing: float, label_fault: str) -> pl.DataFrame:
-    table = _counts(request).with_columns(threshold=pl.lit(max_missing))
-    table = table.with_columns((pl.col("missing") / pl.col(LABELLED)).fill_nan(None).alias(VALUE))
-    verdicts = []
-    for row in table.iter_rows(named=True):
-        failure = "; ".join(filter(None, [_failure(request, row, max_missing), label_fault]))
-        verdicts.append((FAIL, failure) if failure else (PASS, _what_is_missing(request, row)))
-    return outcomes(table, [], "data", verdicts)
+    def outcomes(self) -> pl.DataFrame:
+        verdicts = []
+        for row in self._table.iter_rows(named=True):
+            faults = self._fault_of_model(row), self._too_few_labels(row), self._unlike_levels(row)
+            failure = "; ".join(filter(None, faults))
+            verdicts.append((FAIL, failure) if failure else (PASS, self._what_is_missing(row)))
+        table = self._table.with_columns(threshold=pl.lit(self._max_missing))
+        return outcomes(table, self._keys, "data", verdicts)
 
+    def notes(self) -> Iterator[str]:
+        """What a reader should know of the actuals, for each target."""
+        first_of_target = per_group(pl.int_range(pl.len()), self._keys) == 0
+        for row in self._table.filter(first_of_target).iter_rows(named=True):
+            target = "".join(f"{row[key]!r}: " for key in self._keys)
+            if row["share_labelled"] not in (None, 1):
+                yield f"{target}{_share_labelled(row)}."
+            if row["is_all_zero"]:
+                yield f"{target}Every actual is 0."
 
-def _counts(request: Request) -> pl.DataFrame:
-    """For each model its scores, and the rows that are labelled, `predicted`, `missing` and `n`."""
-    # A missing actual or scale is not the model's doing.
-    own = [
-        slot
-        for score in request.scores
-        for path, slot in score.slots.items()
-        if score.metric.bindings[path].declared.owner != "shared" or not score.metric.family
-    ]
-    counting = replace(request, scores=(), counts={"n": [*dict.fromkeys(own)], LABELLED: [ACTUAL]})
-    # In a log without `row`, a model lacks at least the rows that another has.
-    counts = scan.values(counting, []).select(MODEL, pl.max(LABELLED), predicted="n")
-    scores = tuple(score.named(f":{i}") for i, score in enumerate(request.scores))
-    inputs = [*dict.fromkeys(slot for score in scores for slot in score.inputs)]
-    scoring = replace(request, scores=scores, counts={"n": inputs})
-    table = counts.join(averaged(scoring, [], paired=True), MODEL).sort(MODEL)
-    spoilt = pl.Series([_rows_of_spoilt_units(request, model) for model in table[MODEL]])
-    return table.with_columns(missing=pl.col(LABELLED) - pl.col("predicted") + spoilt)
-
-
-def _failure(request: Request, row: dict[str, Any], max_missing: float) -> str:
-    if not row[LABELLED]:
-        return "no row has an actual"
-    missing = _what_is_missing(request, row)
-    if row[VALUE] > max_missing:
-        return f"{missing} ({percent(row[VALUE])}; at most {percent(max_missing)} may lack one)"
-    faults = [_fault(request, row[MODEL], s, row[f":{i}"]) for i, s in enumerate(request.scores)]
-    if not any(faults) and is_too_few(row["n"], row[LABELLED], max_missing):
-        return f"only {counted(row['n'], 'row')} can be scored: {missing}"
-    return "; ".join(dict.fromkeys(filter(None, faults)))
-
-
-def _what_is_missing(request: Request, row: dict[str, Any]) -> str:
-    what = "no prediction that gives a score" if request.roles.per else "no prediction"
-    if request.is_summary and row["missing"]:
-        what = "no paired prediction" if request.baseline else "no prediction, or no actual,"
-    words = f"{what} for {row['missing']:,} of {counted(row[LABELLED], 'row')} with an actual"
-    if (more := row["predicted"] - row["n"]) > 0:
-        words += f"; {more:,} more lack a scale, a weight or a score of their unit"
-    return words
-
-
-def _fault(request: Request, model: str, score: Score, value: float | None) -> str:
-    if value is not None and math.isfinite(value):
-        return ""
-    own = request.with_score(score).only(model).with_keys()
-    found = [] if request.is_summary else causes(own)["cause", "rows"].rows()
-    because = " and ".join(f"{cause} ({counted(rows, 'row')})" for cause, rows in found)
-    return f"{score.name} is {number(value)}" + (f", because {because}" if because else "")
-
-
-def _rows_of_spoilt_units(request: Request, model: str) -> int:
-    """Units leave an average if they have no score. If perfect predictions had one, that counts."""
-    scores = [score for score in request.scores if score.metric.predicts_a_number]
-    if not scores or not (unit := request.roles.per):
-        return 0
-    pairs = [
-        (
-            score.named(f":own {i}"),
-            replace(
-                score.reading(lambda s: ACTUAL if s == PREDICTED else s), needs=score.inputs
-            ).named(f":perfect {i}"),
+    @cached_property
+    def _table(self) -> pl.DataFrame:
+        """For each model its scores and counts, with the share of rows that it lacks as `VALUE`."""
+        segments = self._whole.segments
+        labelled = pl.col(LABELLED)
+        known_rows = ROWS - segments.rare(MAYBE_LABELLED)
+        share = per_group(labelled.sum() / known_rows.sum(), self._keys)
+        has_no_event = (pl.col(EVENTS) == 0) & (segments.rare(MIGRATED) == 0)
+        is_all_zero = has_no_event & (pl.col("n") == labelled) & (labelled > 0)
+        table = self._whole.scores().select(
+            *self._keys,
+            MODEL,
+            *(score.name for score in self._whole.plan.scores),
+            # In a log without `row`, a model lacks at least the rows that another has.
+            per_group(labelled.max(), self._keys) if self._found.is_log else labelled,
+            share_labelled=share.fill_nan(None).clip(upper_bound=1),
+            is_all_zero=per_group(is_all_zero.any(), self._keys),
+            predicted=PREDICTED_ROWS,
+            n=COMPLETE_ROWS,
+            spoilt=0,
         )
-        for i, score in enumerate(scores)
+        if self._whole.has_units_of_per:
+            table = self._with(table, _over_units(self._whole.request, self._keys))
+        paired = self._found.paired
+        if paired is not None and UNLIKE in paired.plan.counts:
+            levels = paired.by(self._keys).segments.table
+            table = self._with(table, levels.select(*self._keys, MODEL, UNLIKE, cases=ROWS))
+        table = table.with_columns(missing=labelled - pl.col("predicted") + pl.col("spoilt"))
+        return table.with_columns((pl.col("missing") / labelled).fill_nan(None).alias(VALUE))
+
+    def _with(self, table: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+        """The table with another's columns, which replace any of the same name."""
+        labels = [*self._keys, MODEL]
+        kept = table.drop(set(other.columns) - set(labels), strict=False)
+        return kept.join(other, labels, nulls_equal=True, maintain_order="left")
+
+    def _fault_of_model(self, row: dict[str, Any]) -> str:
+        if not row[LABELLED]:
+            return "no row has an actual"
+        missing = self._what_is_missing(row)
+        if row[VALUE] > self._max_missing:
+            allowed = f"at most {percent(self._max_missing)} may lack one"
+            return f"{missing} ({percent(row[VALUE])}; {allowed})"
+        faults = [self._no_number(row, i) for i in range(len(self._found.scores))]
+        if not any(faults) and is_too_few(row["n"], row[LABELLED], self._max_missing):
+            return f"only {counted(row['n'], 'row')} can be scored: {missing}"
+        return "; ".join(dict.fromkeys(filter(None, faults)))
+
+    def _what_is_missing(self, row: dict[str, Any]) -> str:
+        what = "no prediction" + " that gives a score" * self._whole.has_units_of_per
+        words = f"{what} for {row['missing']:,} of {counted(row[LABELLED], 'row')} with an actual"
+        if (more := row["predicted"] - row["n"]) > 0:
+            words += f"; {more:,} more lack a scale, a weight or a score of their unit"
+        return words
+
+    def _no_number(self, row: dict[str, Any], position: int) -> str:
+        """Words for the score at a position, if it is null, NaN or infinite."""
+        score = self._whole.plan.scores[position]
+        if (value := row[score.name]) is not None and math.isfinite(value):
+            return ""
+        labels = {label: row[label] for label in (*self._keys, MODEL)}
+        causes = causes_of(score, self._whole, self._found).filter(**labels)["cause", "rows"]
+        because = " and ".join(f"{cause} ({counted(rows, 'row')})" for cause, rows in causes.rows())
+        opening = f"{self._found.scores[position].name} is {number(value)}"
+        return f"{opening}, because {because}" if because else opening
+
+    def _too_few_labels(self, row: dict[str, Any]) -> str:
+        if row["share_labelled"] is None or row["share_labelled"] >= self._min_labelled:
+            return ""
+        return f"{_share_labelled(row)}, and {percent(self._min_labelled)} must"
+
+    def _unlike_levels(self, row: dict[str, Any]) -> str:
+        """A model must not pass by leaving out the hard quantile levels."""
+        if UNLIKE not in row or row[UNLIKE] <= self._max_missing * row["cases"]:
+            return ""
+        return not_comparable(row[UNLIKE], row["cases"])
+
+
+def _share_labelled(row: dict[str, Any]) -> str:
+    return f"{percent(row['share_labelled'])} of the rows have an actual"
+
+
+def _over_units(request: Request, keys: Sequence[str]) -> pl.DataFrame:
+    """With `per=`: the averaged scores, their rows `n`, and the rows of `spoilt` units."""
+    labels = [*keys, MODEL]
+    scoring = replace(request, counts={"n": request.counts[COMPLETE_ROWS]})
+    table = averaged(scoring, keys, paired=True).table.select(*labels, "n", *request.names)
+    table = table.join(_rows_of_spoilt_units(scoring, keys), labels, "left", nulls_equal=True)
+    return table.with_columns(pl.col("spoilt").fill_null(0))
+
+
+def _rows_of_spoilt_units(request: Request, keys: Sequence[str]) -> pl.DataFrame:
+    """Count the rows of units that have no score, but would have one with perfect predictions."""
+    scores = [score for score in request.scores if score.metric.predicts_a_number]
+    perfect = [
+        replace(score.reading(lambda s: ACTUAL if s == PREDICTED else s), needs=score.inputs)
+        for score in scores
     ]
-    units = scan.values(replace(request.only(model), scores=sum(pairs, ())), unit)
-    is_spoilt = pl.any_horizontal(
-        pl.col(own.name).is_null() & pl.col(perfect.name).is_not_null() for own, perfect in pairs
+    perfect = [score.named(f"{score.name} perfect") for score in perfect]
+    units = scan.values(replace(request, scores=(*scores, *perfect)), [*keys, *request.roles.per])
+    is_spoilt = (
+        pl.col(s.name).is_null() & pl.col(f"{s.name} perfect").is_not_null() for s in scores
     )
-    return int(units.filter(is_spoilt)["n"].sum())
+    spoilt = units.filter(pl.any_horizontal(False, *is_spoilt))
+    return spoilt.group_by(*keys, MODEL).agg(spoilt=pl.sum("n"))

@@ -5,9 +5,9 @@ strengthen that for it. Other scores get the usual t test. No segment's evidence
 model's predictions in another.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from scipy import special
 from .._core.direction import Direction
 from .._core.monotony import is_not_negative
 from .._engine.pairing import BASELINE, VALUE
-from .._inference.capped import LARGEST, capped_t
+from .._inference.capped import LARGEST, CappedT, values_to_keep
 from .._inference.estimate import (
     FEW,
     FEW_EVENTS,
@@ -30,7 +30,7 @@ from .._inference.estimate import (
     from_power_sums,
 )
 from .._inference.estimator import Estimator
-from .._inference.influence import Linear, power_sums, summed
+from .._inference.influence import Linear, Pending, power_sums
 from .._inference.scores import column
 from .._inference.significance import t_test
 from .._inference.slopes import floats
@@ -45,14 +45,22 @@ class Shown(NamedTuple):
     reason: Array
 
 
-def all_of(parts: Iterable[Shown]) -> Shown:
-    p_values, reasons = zip(*parts, strict=True)
-    return Shown(np.max(p_values, axis=0), np.max(reasons, axis=0))
+def all_of(parts: Iterable[Pending[Shown]]) -> Pending[Shown]:
+    return partial(_combined, list(parts), np.max)
 
 
-def any_of(parts: Iterable[Shown]) -> Shown:
-    p_values, reasons = zip(*parts, strict=True)
-    return Shown(np.min(p_values, axis=0), np.max(reasons, axis=0))
+def any_of(parts: Iterable[Pending[Shown]]) -> Pending[Shown]:
+    return partial(_combined, list(parts), np.min)
+
+
+def _combined(parts: Iterable[Pending[Shown]], pick: Callable[..., Array]) -> Shown:
+    p_values, reasons = zip(*(finish() for finish in parts), strict=True)
+    return Shown(pick(p_values, axis=0), np.max(reasons, axis=0))
+
+
+class _Test(NamedTuple):
+    shown: Pending[Shown]
+    gap: Array  # how far the mean loss, or else the score, is on the side in question
 
 
 class Evidence:
@@ -73,63 +81,106 @@ class Evidence:
         columns = map(column, shown._fields, shown)
         return self.estimator.table.with_columns(*columns, is_shown=shown.p_value < self.alpha)
 
-    def beyond(self, threshold: pl.Expr, side: int, is_gross: Array | bool = False) -> Shown:
-        """That a segment is steadily on the bad side or, where it `is_gross`, far on it."""
+    def beyond(
+        self, threshold: pl.Expr, side: int, is_gross: Array | bool = False
+    ) -> Pending[Shown]:
+        """Test whether each segment is steadily on the bad side, or far on it if `is_gross`."""
         if self._loss is None:
-            shown, gap = self._by_t_test(threshold, side)
+            steadily, gap = self._by_t_test(threshold, side)
         else:
-            shown, gap = self._by_capped_t(threshold, side, _LEAST_ERROR)
+            steadily, gap = self._by_capped_t(threshold, side, _LEAST_ERROR)
         if not np.any(is_gross):
-            return shown
-        # The scale is the baseline's alone, so that a wild model cannot hide in its own spread.
-        with np.errstate(all="ignore"):
-            t = gap / (np.sqrt(2) * self._baseline.standard_error)
-        p_value = np.where(is_gross & (gap > 0), special.stdtr(self._baseline.units - 1, -t), 1.0)
-        return any_of([shown, Shown(p_value, shown.reason)])
+            return steadily
+        pending_baseline = self._baseline
 
-    def within(self, threshold: pl.Expr, side: int) -> Shown:
-        """That the whole is on the good side."""
+        def far() -> Shown:
+            # The scale is the baseline's alone, so that a wild model cannot hide in its own spread.
+            baseline = pending_baseline()
+            with np.errstate(all="ignore"):
+                t = gap / (np.sqrt(2) * baseline.standard_error)
+            p_value = np.where(is_gross & (gap > 0), special.stdtr(baseline.units - 1, -t), 1.0)
+            return Shown(p_value, np.full(len(gap), ""))
+
+        return any_of([steadily, far])
+
+    def within(self, threshold: pl.Expr, side: int) -> Pending[Shown]:
+        """Test whether the whole is on the good side."""
         if self._loss is None:
-            return self._by_t_test(threshold, side)[0]
+            return self._by_t_test(threshold, side).shown
         # Folds go together, so that all of them agreeing says less than it does of other units.
         least_error = 0 if self.estimator.inflation is None else _LEAST_ERROR
-        p_value, reason = self._by_capped_t(threshold, side, least_error)[0]
-        luck = 0.5**self._baseline.units  # the chance that every unit favours the model
-        reason = because(reason, (luck >= self.alpha, FEW))
-        return Shown(blank(np.maximum(p_value, luck), reason), reason)
+        test = self._by_capped_t(threshold, side, least_error)
 
-    def _by_t_test(self, threshold: pl.Expr, side: int) -> tuple[Shown, Array]:
-        """Also how far the score is on that side."""
-        excess = self.estimator.estimates({"excess": side * (pl.col(VALUE) - threshold)})["excess"]
-        excess = excess.unless((self.estimator.pool.whole_lacks_events, FEW_EVENTS))
-        test = t_test(excess, self.estimator.confidence.tail)
-        p_value = np.where(excess.value > 0, test.p_value / 2, 1.0)
-        return Shown(blank(p_value, test.reason), test.reason), excess.value
+        def finish() -> Shown:
+            p_value, reason = test.shown()
+            luck = _luck(self._baseline().units)
+            reason = because(reason, (luck >= self.alpha, FEW))
+            return Shown(blank(np.maximum(p_value, luck), reason), reason)
 
-    def _by_capped_t(self, threshold: pl.Expr, side: int, share: float) -> tuple[Shown, Array]:
-        """Also how far the mean loss is on that side. `share` is for `_least_error`."""
-        estimator, loss, units = self.estimator, str(self._loss), self._baseline.units
+        return finish
+
+    def too_little(self, units: Array) -> pl.Series:
+        """Why so many units, or their events, are too few for any pass; or null."""
+        reason = because(
+            np.full(len(units), ""),
+            (~((units >= MIN_UNITS) & (_luck(units) < self.alpha)), FEW),
+            (self.estimator.pool.whole_lacks_events, FEW_EVENTS),
+        )
+        return column("too_little", reason)
+
+    def _by_t_test(self, threshold: pl.Expr, side: int) -> _Test:
+        excess = side * (pl.col(VALUE) - threshold)
+        estimates = self.estimator.pending_estimates({"excess": excess})
+
+        def finish() -> Shown:
+            estimate = estimates()["excess"]
+            estimate = estimate.unless((self.estimator.pool.whole_lacks_events, FEW_EVENTS))
+            test = t_test(estimate, self.estimator.confidence.tail)
+            p_value = np.where(estimate.value > 0, test.p_value / 2, 1.0)
+            return Shown(blank(p_value, test.reason), test.reason)
+
+        return _Test(finish, self.estimator.value(excess))
+
+    def _by_capped_t(self, threshold: pl.Expr, side: int, share: float) -> _Test:
+        """The test of the mean loss. `share` is for `_least_error`."""
+        estimator, loss = self.estimator, str(self._loss)
         sign = side * self._metric.row_loss.slope  # type: ignore[union-attr]
         limit = self._loss_at(threshold, sign)
         gap = sign * (floats(estimator.partials[loss]) - limit)
-        # At the threshold, the influence values are the units' losses less what is allowed them:
-        # new - k·old against a baseline.
+        root = self._root_of_inflation
+        inflation = np.max(np.nan_to_num(root, posinf=1) ** 2, initial=1)
+        capped = CappedT(gap > 0, values_to_keep(self.alpha.min(initial=1) / 2, inflation))
+        pending_baseline = self._baseline
+        send = None
+        if np.any(gap > 0):
+            excess = self._excess_of_loss(side * (pl.col(VALUE) - threshold), limit)
+            send = estimator.send_influences({"x": excess}, capped.add)
+
+        def finish() -> Shown:
+            if send is not None:
+                send()
+            units, reason = pending_baseline().units, self._reason(threshold)
+            with np.errstate(all="ignore"):
+                t = capped.statistic(units, self._least_error(share, limit) / root)
+            p_value = np.where(t > 0, special.stdtr(units - 1, -t / root), 1.0)
+            return Shown(blank(p_value, reason), reason)
+
+        return _Test(finish, gap)
+
+    def _excess_of_loss(self, excess: pl.Expr, limit: Array) -> Linear:
+        """A score's excess over its threshold, as a linear function in units of the loss.
+
+        At the threshold, its influence values are the units' losses less what is allowed them:
+        new - k·old against a baseline.
+        """
+        estimator, loss = self.estimator, str(self._loss)
         at = estimator.partials.with_columns(pl.Series(loss, limit))
         if size := estimator.plan.sizes.get(loss):  # so that no slope depends on the predictions
             at = at.with_columns(pl.Series(size, abs(limit)))
-        linear, _ = estimator.linear(side * (pl.col(VALUE) - threshold), at)
-        reason, root = self._reason(threshold), self._root_of_inflation
+        linear, _ = estimator.linear(excess, at)
         with np.errstate(all="ignore"):
             per_loss = abs(linear.slopes.get(loss, np.nan))
-            linear = linear._replace(slopes={c: s / per_loss for c, s in linear.slopes.items()})
-            t = capped_t(
-                estimator.influences({"x": linear}),
-                np.where((gap > 0) & (reason == ""), units, 0),
-                self._least_error(share, limit) / root,
-                enough=-special.stdtrit(units - 1, self.alpha / 2) * root,
-            )
-        p_value = np.where(t > 0, special.stdtr(units - 1, -t / root), 1.0)
-        return Shown(blank(p_value, reason), reason), gap
+            return linear._replace(slopes={c: s / per_loss for c, s in linear.slopes.items()})
 
     def _loss_at(self, threshold: pl.Expr, sign: int) -> Array:
         """The mean loss at which the score meets the threshold, by bisection of a float's bits."""
@@ -154,11 +205,11 @@ class Evidence:
 
     def _least_error(self, share: float, limit: Array) -> Array:
         if self._has_baseline:
-            return np.asarray(share * self._baseline.standard_error)
+            return np.asarray(share * self._baseline().standard_error)
         if self._metric.range == (0, 1):  # twenty hits in a row are no proof of a share above 95%
             return np.asarray(np.sqrt(limit * (1 - limit) / self.estimator.pool.rows))
         # As if against a baseline at the limit, whose losses vary by as much as their mean.
-        return np.asarray(share * abs(limit) / np.sqrt(self._baseline.units))
+        return np.asarray(share * abs(limit) / np.sqrt(self._baseline().units))
 
     def _reason(self, threshold: pl.Expr) -> Array:
         estimator, pool = self.estimator, self.estimator.pool
@@ -170,7 +221,7 @@ class Evidence:
         return because(
             np.full(len(pool.rows), ""),
             (has_no_value, NO_VALUE),
-            (~(self._baseline.units >= MIN_UNITS), FEW),
+            (~(self._baseline().units >= MIN_UNITS), FEW),
             (pool.whole_lacks_events | (is_blind & (not self._has_baseline)), FEW_EVENTS),
         )
 
@@ -179,21 +230,30 @@ class Evidence:
         return 1.0 if self.estimator.inflation is None else np.sqrt(self.estimator.inflation)
 
     @cached_property
-    def _baseline(self) -> Estimate:
+    def _baseline(self) -> Pending[Estimate]:
         """The baseline's mean loss, or else its score. Without a baseline it counts the units."""
         estimator = self.estimator
         if self._loss is None:
-            return estimator.estimates({BASELINE: pl.col(BASELINE)})[BASELINE]
+            estimates = estimator.pending_estimates({BASELINE: pl.col(BASELINE)})
+            return cache(lambda: estimates()[BASELINE])
         ones, weight = np.ones(estimator.table.height), estimator.plan.states[VALUE].weight
         slopes = {str(estimator.loss_column(BASELINE)): ones} if self._has_baseline else {}
-        totals = Linear(
-            weight, slopes, estimator.partials.with_columns(**dict.fromkeys(slopes, 0.0))
+        origin = estimator.partials.with_columns(**dict.fromkeys(slopes, 0.0))
+        summed = estimator.summed_influences(
+            {"x": Linear(weight, slopes, origin)}, power_sums("x", pl.col("x"), weight)
         )
-        sums = summed(
-            estimator.influences({"x": totals}), len(ones), power_sums("x", pl.col("x"), weight)
-        )
-        *powers, units, shares = sums.values()
-        with np.errstate(all="ignore"):
-            estimate = from_power_sums(powers[0], powers, units / (units - 1), units, shares)
-            error = np.fmax(estimate.standard_error, estimator.pool.least_error(estimate))
-            return replace(estimate, standard_error=error * self._root_of_inflation)
+
+        @cache
+        def finish() -> Estimate:
+            *powers, units, shares = summed().values()
+            with np.errstate(all="ignore"):
+                estimate = from_power_sums(powers[0], powers, units / (units - 1), units, shares)
+                error = np.fmax(estimate.standard_error, estimator.pool.least_error(estimate))
+                return replace(estimate, standard_error=error * self._root_of_inflation)
+
+        return finish
+
+
+def _luck(units: Array) -> Array:
+    """The chance that every unit favours a model that is merely as good."""
+    return np.asarray(0.5**units)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -10,12 +11,12 @@ from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import is_number
 from .._engine.confidence import Confidence
-from .._engine.layout import MODEL
 from .._engine.pairing import VALUE
-from .._engine.request import Request
+from .._engine.plan import Detail
+from .._engine.sample import Sample
 from .._engine.score import Score
-from .._engine.units import averaged, per_unit
-from .outcomes import FAIL, PASS, number, of_segment, outcomes
+from .gate_input import GateInput
+from .outcomes import FAIL, PASS, PendingOutcomes, number, of_segment, outcomes
 
 
 class Limit(NamedTuple):
@@ -74,34 +75,45 @@ def limit_for(metric: Definition, given: Any) -> Limit:
 
 
 def limit_rule(
-    request: Request, score: Score, limit: Limit, confidence: Confidence
-) -> Iterator[pl.DataFrame]:
-    request, rule = request.with_score(score.named(VALUE)), f"{score.name} limit"
+    found: GateInput, score: Score, limit: Limit, confidence: Confidence
+) -> Iterator[PendingOutcomes]:
+    """The rule on all rows, and then any in the segments."""
+    sample = found.own.narrowed([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
+    yield partial(_on_all_rows, sample.averaged_by(found.whole), score.name, limit)
+    if found.has_segments:
+        yield _in_segments(sample.averaged_by(sample.keys), score.name, limit, confidence)
 
-    def of_whole(value: float | None, is_beyond: bool) -> tuple[str, str]:
-        opening = f"{score.name} is {number(value)}"
+
+def _on_all_rows(sample: Sample, metric: str, limit: Limit) -> pl.DataFrame:
+    def verdict(value: float | None, is_beyond: bool) -> tuple[str, str]:
+        opening = f"{metric} is {number(value)}"
         if value is None or not math.isfinite(value):
             return FAIL, f"{opening}, so not within {limit.words}"
         if is_beyond:
             return FAIL, f"{opening}, {limit.beyond}"
         return PASS, f"{opening}, within {limit.words}"
 
-    whole = limit.applied(averaged(request, [], paired=True).sort(MODEL))
-    yield outcomes(whole, [], rule, (of_whole(*row) for row in whole[VALUE, "is_beyond"].rows()))
-    if request.keys:
-        table = _tested(request, limit, confidence)
-        verdicts = (
-            of_segment(row, f"{score.name} is {number(row[VALUE])}", limit.words, limit.beyond)
-            for row in table[VALUE, "is_beyond", "is_shown", "reason"].iter_rows(named=True)
-        )
-        yield outcomes(table, request.keys, rule, verdicts)
+    table = limit.applied(sample.scores())
+    verdicts = (verdict(*row) for row in table[VALUE, "is_beyond"].rows())
+    return outcomes(table, sample.keys, f"{metric} limit", verdicts)
 
 
-def _tested(request: Request, limit: Limit, confidence: Confidence) -> pl.DataFrame:
+def _in_segments(
+    sample: Sample, metric: str, limit: Limit, confidence: Confidence
+) -> PendingOutcomes:
     from .._inference.estimator import Estimator
     from .evidence import Evidence, any_of
 
-    keys = request.keys
-    evidence = Evidence(Estimator(per_unit(request, keys, paired=True), keys, confidence))
+    evidence = Evidence(Estimator(sample, confidence))
     ends = [(end, side) for end, side in ((limit.low, -1), (limit.high, 1)) if math.isfinite(end)]
-    return limit.applied(evidence.table(any_of(evidence.beyond(pl.lit(e), s) for e, s in ends)))
+    shown = any_of(evidence.beyond(pl.lit(end), side) for end, side in ends)
+
+    def finish() -> pl.DataFrame:
+        table = limit.applied(evidence.table(shown()))
+        verdicts = (
+            of_segment(row, f"{metric} is {number(row[VALUE])}", limit.words, limit.beyond)
+            for row in table[VALUE, "is_beyond", "is_shown", "reason"].iter_rows(named=True)
+        )
+        return outcomes(table, sample.keys, f"{metric} limit", verdicts)
+
+    return finish

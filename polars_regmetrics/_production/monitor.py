@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import Column, is_number
 from .._core.metric import Metric, resolve
@@ -15,9 +16,9 @@ from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
 from .._engine.layout import COUNTS, LEVEL, MODEL, Layout
-from .._engine.plan import Plan
+from .._engine.partials import Partials
 from .._engine.resolution import AnyFrame, Columns, request_for
-from .._engine.results import collect, warn_of_nan
+from .._engine.results import warn_of_nan
 from .._engine.score import require_merging
 from .._engine.windows import Windows, by_period
 from .outcomes import NOT_TESTED
@@ -93,22 +94,23 @@ def monitor(
     )
     require_merging(request.scores, "monitor")
     request, windows = by_period(request, every)
-    watch = Monitor(request.plan(), request.layout, windows, reference, Confidence(confidence))
-    return watch.presented(scan.partials(request, request.keys, watch.plan))
+    (score,) = request.scores
+    watch = Monitor(score.metric, request.layout, windows, reference, Confidence(confidence))
+    return watch.presented(scan.partials(request, request.keys, request.plan()))
 
 
 @dataclass(frozen=True)
 class Monitor:
-    """Of a plan with one score. The layout's last key is the period."""
+    """Judges the partial results of one metric. The layout's last key is the period."""
 
-    plan: Plan
+    metric: Definition
     layout: Layout
     windows: Windows
     reference: Reference
     confidence: Confidence
 
     def __post_init__(self) -> None:
-        if (metric := self.plan.scores[0].metric).direction == Direction.NEITHER:
+        if (metric := self.metric).direction == Direction.NEITHER:
             raise ValueError(
                 f"`monitor` needs to know which way is worse, and {metric.name} does not say: "
                 "watch a score such as `interval_score`"
@@ -121,20 +123,21 @@ class Monitor:
     def ends(self) -> list[pl.Expr]:
         return [*map(self._moment, self.reference)]
 
-    def presented(self, partials: pl.DataFrame) -> pl.DataFrame:
+    def presented(self, partials: Partials) -> pl.DataFrame:
         self.layout.check_names(COLUMNS, totals=True)
         table = warn_of_nan(self.table(partials), ["value"])
         return self.layout.present(table, COLUMNS, totals=True)
 
-    def table(self, partials: pl.DataFrame, *, with_empty_periods: bool = True) -> pl.DataFrame:
+    def table(self, partials: Partials, *, with_empty_periods: bool = True) -> pl.DataFrame:
         """The keys, `MODEL`, `LEVEL`, the `COLUMNS`, and `since` when an alert has lasted."""
         from .control_limits import MIN_PERIODS, PERIOD, SERIES, ControlLimits
 
         *segment, bucket = self.layout.keys
-        self.windows.require_known(partials[bucket])
+        self.windows.require_known(partials.table[bucket])
         start, end = self.ends
         period, labels = pl.col(PERIOD), [*segment, MODEL, LEVEL]
-        values = self.values(partials.filter(pl.col(bucket) >= start)).rename({bucket: PERIOD})
+        since_start = partials.holding(partials.table.filter(pl.col(bucket) >= start))
+        values = self.values(since_start).rename({bucket: PERIOD})
         series = values.group_by(labels).agg(first=period.min()).with_row_index(SERIES)
         values = values.join(series, labels, nulls_equal=True)
         reference = values.filter(period < end, pl.col("n") > 0)
@@ -144,7 +147,7 @@ class Monitor:
                 f"the `reference` from {self.reference[0]} up to {self.reference[1]} holds "
                 f"{found}, and it takes at least {MIN_PERIODS} periods to show how they vary"
             )
-        limits = ControlLimits(self.plan.scores[0].metric, self.confidence.alpha)
+        limits = ControlLimits(self.metric, self.confidence.alpha)
         periods = values[PERIOD].unique().sort()
         if with_empty_periods:
             periods = self.windows.without_gaps(periods, MAX_ROWS // series.height)
@@ -169,16 +172,14 @@ class Monitor:
         table = pl.concat([tested, table.drop_nulls("obstacle")], how="diagonal")
         return self._worded(table).with_columns(self.windows.label(period).alias(bucket))
 
-    def values(self, partials: pl.DataFrame) -> pl.DataFrame:
+    def values(self, partials: Partials) -> pl.DataFrame:
         """Of each period, in the segments and in the whole."""
         *segment, bucket = self.layout.keys
-        levels = {len(segment): self.plan.values(partials.lazy(), self.layout.keys)}
+        levels = {len(segment): partials.values()}
         if segment != (whole := self.layout.whole):
-            merged = self.plan.merged(partials.lazy(), [*whole, bucket, MODEL])
-            levels[len(whole)] = self.plan.values(merged, [*whole, bucket])
+            levels[len(whole)] = partials.regrouped([*whole, bucket]).values()
         marked = (t.with_columns(pl.lit(i, pl.Int64).alias(LEVEL)) for i, t in levels.items())
-        (name,) = self.plan.states
-        return collect(pl.concat(marked, how="diagonal")).rename({name: "value"})
+        return pl.concat(marked, how="diagonal").rename({self.metric.name: "value"})
 
     def _moment(self, given: Any) -> pl.Expr:
         """An end of the reference, on the index's own clock."""
@@ -196,7 +197,7 @@ class Monitor:
     def _worded(self, table: pl.DataFrame) -> pl.DataFrame:
         from .control_limits import THIN
 
-        (name,), is_alert = self.plan.states, pl.col("is_alert").fill_null(False)
+        name, is_alert = self.metric.name, pl.col("is_alert").fill_null(False)
         is_thin = pl.col("n") < THIN * pl.col("usual_n")
         thin = pl.when(is_thin).then(
             pl.lit("it has far fewer rows than usual, which may hide a change")

@@ -1,8 +1,8 @@
 """The rows of a gate's table."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -12,6 +12,9 @@ from .._engine.pairing import VALUE
 PASS, FAIL, NOT_TESTED = "pass", "fail", "not tested"
 COLUMNS = ("rule", "value", "threshold", "status", "reason")
 EXCESS = ":excess"  # how far a value is beyond its threshold, as a share of that
+
+# A rule whose evidence has been asked for. Calling it gives its `outcomes`.
+PendingOutcomes: TypeAlias = Callable[[], pl.DataFrame]
 
 
 def outcomes(

@@ -15,8 +15,9 @@ from .._engine.score import Score
 from .._plot import charts
 from .._plot.formatting import apart, estimate, label, printable, quoted, segment_names
 from .._production.check import Gate
+from .._production.gate_input import gate_input
 from .._production.outcomes import EXCESS, FAIL, NOT_TESTED, PASS
-from .._tables.compare import verdicts
+from .._tables.compare import verdicts_of_rows
 from .page import Finding, Section, Table
 from .study import Study
 from .wording import introduced
@@ -28,7 +29,7 @@ _MODELS, _LISTED, _DRAWN = 5, 1000, 15  # in detail; segments in a table; in a c
 def release(study: Study, score: Score, margin: float) -> Section:
     request = replace(study.request.with_score(score), baseline=study.baseline)
     gate = Gate(True, score.metric, margin, confidence=study.confidence.level)
-    rules = _with_changes(study, request, gate.outcomes(request)[0])
+    rules = _with_changes(study, request, gate.outcomes(gate_input(request))[0])
     name, old = printable(label(score.name)), quoted(str(study.baseline))
     allowed = f"at most {100 * margin:g}% worse" if margin else "no worse"
     explanation = (
@@ -56,7 +57,7 @@ def _with_changes(study: Study, request: Request, rules: pl.DataFrame) -> pl.Dat
     """The gate's rules, worst first, with each segment's `difference` and its bounds."""
     levels = [request.with_keys(), request] if request.keys else [request]
     tables = (
-        verdicts(against_baseline(level, "report"), study.confidence)
+        verdicts_of_rows(against_baseline(level, "report"), study.confidence)
         .select(
             *level.keys,
             pl.col(MODEL).cast(pl.String),

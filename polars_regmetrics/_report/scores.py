@@ -14,7 +14,7 @@ from .._engine.layout import MODEL
 from .._engine.pairing import against_baseline
 from .._plot import charts
 from .._plot.formatting import estimate, number, percent, quoted, spread
-from .._tables.compare import verdicts
+from .._tables.compare import verdicts_of_rows
 from .page import Cell, Finding, Section, Table, doubt
 from .study import Study
 from .wording import achieves, heading, introduced, leaning
@@ -140,7 +140,9 @@ def _pairs(study: Study) -> Table:
     )
     gaps = {
         row[MODEL]: row
-        for row in verdicts(against_baseline(request, "report"), study.confidence).to_dicts()
+        for row in verdicts_of_rows(
+            against_baseline(request, "report"), study.confidence
+        ).to_dicts()
     }
     rows = [
         (

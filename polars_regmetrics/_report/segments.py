@@ -18,7 +18,7 @@ from .._engine.units import per_unit
 from .._inference.estimate import FEW
 from .._plot import charts
 from .._plot.formatting import apart, estimate, number, printable, quoted, segment_names, spread
-from .._tables.compare import BETTER, verdicts
+from .._tables.compare import BETTER, verdicts_of_rows
 from .page import Cell, Finding, Section, Table
 from .study import Study
 
@@ -140,7 +140,7 @@ def _outdone(study: Study, request: Request, keys: str, alpha: float) -> Iterato
     if study.baseline is not None or not study.is_ranked:
         return
     rivals = against_baseline(replace(request.only(*study.scored), baseline=study.leader), "report")
-    table = verdicts(rivals, replace(study.confidence, level=1 - alpha))
+    table = verdicts_of_rows(rivals, replace(study.confidence, level=1 - alpha))
     wins = table.with_columns(segment=segment_names(table, request.keys)).filter(verdict=BETTER)
     if wins.height:
         row = wins.sort(pl.col("difference").abs()).row(-1, named=True)

@@ -14,6 +14,7 @@ from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.pairing import require_wide
 from .._engine.request import Request
+from .._engine.sample import sample_of_units
 from .._engine.score import ACTUAL, EVENTS, events
 from .._inference.leaderboard import PLACE, leaderboard
 from .._plot.formatting import label, percent, printable, quoted
@@ -27,7 +28,7 @@ class Study:
 
     def __init__(self, request: Request, confidence: Confidence) -> None:
         self.baseline, request = request.baseline, require_wide(request, "report")
-        self.request = request = replace(request, is_quiet=True, baseline=None)
+        self.request = request = replace(request, baseline=None)
         self.confidence, self.level = confidence, f"{100 * confidence.level:g}%"
         self.models, self.target = request.models(), printable(request.sources[ACTUAL].label)
         ranking = [score for score in request.scores if score.metric.direction != Direction.NEITHER]
@@ -46,13 +47,13 @@ class Study:
     def scores(self, request: Request) -> pl.DataFrame:
         """With intervals. A score without units loses its rounding noise, so that 0 reads as 0."""
         unitless = [score.name for score in request.scores if score.metric.range[1] == 1]
-        table = interval_table(request, request.keys, self.confidence)
+        table = interval_table(sample_of_units(request, request.keys), self.confidence)
         return table.with_columns(table[name].round(13) for name in unitless)
 
     def _board(self, overall: pl.DataFrame) -> pl.DataFrame:
         """The scored models in order: on the rows that they share, if those give a score."""
         if len(self.scored) > 1:
-            board = leaderboard(
+            board, _ = leaderboard(
                 self.whole.with_score(self.score).only(*self.scored), self.confidence
             )
             if board["value"].is_finite().fill_null(False).all():

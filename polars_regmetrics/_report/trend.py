@@ -43,11 +43,11 @@ def trend(study: Study, every: Span, reference: Reference | None) -> Section:
     section = Section("Over time", [], explanation)
 
     partials = scan.partials(model, model.keys, model.plan())
-    if undated := int(partials.filter(pl.col(bucket).is_null())["n"].sum()):
+    if undated := int(partials.table.filter(pl.col(bucket).is_null())["n"].sum()):
         text = f"{counted(undated, 'row')} of {study.who} could not be placed in time"
         section.findings.append(Finding("trend", f"{text}, as {clock} is missing.", is_doubt=True))
-    partials = partials.drop_nulls(bucket)
-    periods = partials.filter(pl.col("n") > 0)[bucket].unique().sort()
+    partials = partials.holding(partials.table.drop_nulls(bucket))
+    periods = partials.table.filter(pl.col("n") > 0)[bucket].unique().sort()
     table = pl.DataFrame()
     if len(periods):
         watch = _monitor(study, model, windows, periods, reference)
@@ -76,7 +76,7 @@ def _monitor(
     # The confidence is for the whole page, so the later periods share its error rate.
     confidence = Confidence(1 - study.confidence.alpha / (len(periods) - early))
     ends = reference or (periods[0], periods[early])
-    return Monitor(model.plan(), model.layout, windows, ends, confidence)
+    return Monitor(model.scores[0].metric, model.layout, windows, ends, confidence)
 
 
 def _borne_out(study: Study, model: Request, watch: Monitor, table: pl.DataFrame) -> pl.DataFrame:

@@ -13,38 +13,55 @@ from .._core.definition import Definition
 from .._core.inputs import as_expr, listed
 from .._core.metric import Metric, resolve
 from .._engine.buckets import Span
+from .._engine.cells import CELL, LEVELS, PAIRING
 from .._engine.layout import COUNTS, MODEL, Layout, cast_key, in_order
-from .._engine.plan import Plan
+from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
+from .._engine.plan import LABELLED, Detail, Plan
 from .._engine.quantile_rows import Pick, for_quantile_rows
 from .._engine.reader import target_first
 from .._engine.request import Source
 from .._engine.resolution import Columns
-from .._engine.results import collect
-from .._engine.score import ACTUAL, scores_of
+from .._engine.score import ACTUAL, EVENTS, WEIGHTS, scores_of
 from .._engine.windows import Windows
 from .description import describe_metric
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
+# `n` counts the rows with inputs that only the call to `summarize` knew, so here a slot stands in.
+_COUNTS = {"n": (":counted",), LABELLED: (ACTUAL,)}
+
+
 @dataclass(frozen=True)
 class Contents:
-    partials: pl.DataFrame  # the keys, `MODEL`, and the columns of `plan`
+    """Partial results by cell, and what they are of."""
+
+    table: pl.DataFrame  # of `partials`
     layout: Layout
     metrics: tuple[Metric[...], ...]
     about: dict[str, Any]  # see `describe`
 
     @cached_property
     def plan(self) -> Plan:
-        scores = scores_of([*map(resolve, self.metrics)], bool(self.about["columns"]["weights"]))
-        return Plan(scores, {"n": (ACTUAL,)}, scores[0].weights if scores else None)
+        is_weighted = bool(self.about["columns"]["weights"])
+        scores = scores_of([*map(resolve, self.metrics)], is_weighted)
+        return Plan(scores, _COUNTS, WEIGHTS if is_weighted else None, Detail.ACCOUNTS)
+
+    @property
+    def partials(self) -> Partials:
+        return Partials(self.table, tuple(self.layout.keys), self.plan)
+
+    def by_segment(self) -> Partials:
+        """Only what the scores need, with a row for each segment and model."""
+        plan = replace(self.plan, counts={"n": _COUNTS["n"]}, detail=Detail.VALUES)
+        return self.partials.narrowed(plan).regrouped(self.layout.keys)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Contents, (self.partials, self.layout, self.metrics, self.about)
+        return Contents, (self.table, self.layout, self.metrics, self.about)
 
-    def holding(self, partials: pl.DataFrame) -> Contents:
-        """With other partial results, and without tracing the metrics again."""
-        changed = replace(self, partials=partials)
+    def holding(self, table: pl.DataFrame, **changes: Any) -> Contents:
+        """With another table and any other layout or description, without tracing again."""
+        changed = replace(self, table=table, **changes)
         vars(changed)["plan"] = self.plan
         return changed
 
@@ -54,7 +71,7 @@ class Contents:
 
     @property
     def key_types(self) -> list[pl.DataType]:
-        return [self.partials.schema[key] for key in self.layout.keys]
+        return [self.table.schema[key] for key in self.layout.keys]
 
     def on_keys(self, role: str, columns: Columns, **others: pl.Expr) -> pl.DataFrame:
         """The user's expressions of the keys, for each partial result."""
@@ -62,7 +79,7 @@ class Contents:
             columns = target_first(columns)
         keys = dict(zip(self.layout.key_names, self.layout.keys, strict=True))
         try:
-            named = self.partials.select(**others | keys)
+            named = self.table.select(**others | keys)
             return named.select(as_expr(item, role) for item in listed(columns))
         except pl.exceptions.ColumnNotFoundError:
             raise ValueError(
@@ -73,22 +90,21 @@ class Contents:
     def where(self, condition: pl.Expr) -> Contents:
         """With the partial results that meet a condition on the keys and on `model`."""
         holds = self.on_keys("filter", condition, model=pl.col(MODEL).cast(pl.String)).to_series()
-        partials, layout = self.partials.filter(holds), self.layout
+        table, layout = self.table.filter(holds), self.layout
         if "model" not in condition.meta.root_names() or "model" in layout.key_names:
-            return self.holding(partials)
-        if not (models := [m for m in self.models if m in partials[MODEL].unique().to_list()]):
+            return self.holding(table)
+        if not (models := [m for m in self.models if m in table[MODEL].unique().to_list()]):
             raise ValueError(f"the filter leaves none of the models {list(self.models)}")
         layout = replace(layout, models=tuple(models))
-        partials = partials.with_columns(cast_key(MODEL, layout.model_type))
-        return Contents(partials, layout, self.metrics, _about_models(self, layout))
+        table = table.with_columns(cast_key(MODEL, layout.model_type))
+        return self.holding(table, layout=layout, about=_about_models(self, layout))
 
-    def regrouped(self, keys: pl.DataFrame) -> Contents:
-        """Merged by other keys, of which there is a row for each partial result."""
+    def rekeyed(self, keys: pl.DataFrame) -> Contents:
+        """With other keys, of which there is a row for each partial result. Nothing is merged."""
         layout = replace(self.layout, key_names=tuple(keys.columns))
         columns = (key.alias(name) for key, name in zip(keys, layout.keys, strict=True))
-        partials = self.partials.drop(self.layout.keys).with_columns(columns)
-        merged = collect(self.plan.merged(partials.lazy(), [*layout.keys, MODEL]))
-        return Contents(merged, layout, self.metrics, self.about | {"keys": keys.columns})
+        table = self.table.drop(self.layout.keys).with_columns(columns)
+        return self.holding(table, layout=layout, about=self.about | {"keys": keys.columns})
 
     def other_keys(self, columns: Columns) -> list[str]:
         """The keys that these columns are not made of."""
@@ -118,27 +134,47 @@ class Contents:
     def by_period(
         self, index: str | pl.Expr, every: Span, period: Span | None, by: Columns | None
     ) -> tuple[Contents, Windows]:
-        """Merged by `by`, which defaults to the other keys, and last by the bucket of `index`."""
+        """With the keys `by`, which default to the others, and last the bucket of `index`."""
         time = self.on_keys("index", index).to_series()
         windows = Windows(Source(time.name, time.dtype, time.name), every, period)
         bucket = pl.select(windows.bucket(pl.lit(time)).alias(time.name)).to_series()
         keys = self.on_keys("by", self.other_keys(index) if by is None else by)
-        return self.regrouped(pl.DataFrame([*keys, bucket])), windows
+        return self.rekeyed(pl.DataFrame([*keys, bucket])), windows
 
     def of_metric(self, metric: str | Metric[...]) -> Contents:
+        """With one of its metrics, whose rows `n` then counts."""
         name = self.definition(metric).name
         about = self.about | {"metrics": {name: self.about["metrics"][name]}}
         one = replace(self, metrics=tuple(m for m in self.metrics if m.name == name), about=about)
-        return one.holding(self.partials.select(*self.layout.keys, MODEL, **self.columns_for(one)))
+        account = one.plan.accounts[name]
+        scored = pl.col(account.scored)
+        counts = {"n": scored, "n_missing": ROWS - scored, EVENTS: pl.col(account.events)}
+        return one.holding(translated(self.partials, one.plan).with_columns(**counts))
 
-    def columns_for(self, other: Contents) -> dict[str, str]:
-        """Which of our columns stands for each column of `other`, whose metrics we all have."""
-        pairs = (
-            pair
-            for name, state in other.plan.states.items()
-            for pair in zip(state.reductions, self.plan.states[name].reductions, strict=True)
-        )
-        return {name: name for name in COUNTS} | dict(pairs)
+
+def translated(partials: Partials, plan: Plan) -> pl.DataFrame:
+    """A table of cells under the column names of another summary's plan."""
+    ours = stored_names(partials.plan)
+    columns = {column: ours[name] for name, column in stored_names(plan).items()}
+    held = {column: our for column, our in columns.items() if our in partials.table.columns}
+    return partials.table.select(*partials.keys, MODEL, **held)
+
+
+def stored_names(plan: Plan) -> dict[str, str]:
+    """The plan's column behind each stored one. In a file, each metric has columns of its own."""
+    of_cells = {
+        "id": CELL,
+        "pairing": PAIRING,
+        "levels": LEVELS,
+        "n_labelled": LABELLED,
+        "n_events": EVENTS,
+        "n_migrated": MIGRATED,
+        "n_maybe_labelled": MAYBE_LABELLED,
+    }
+    names = {name: name for name in COUNTS} | {f"cell.{k}": c for k, c in of_cells.items()}
+    for metric in plan.states:
+        names |= {f"{metric}.{part}": column for part, column in plan.columns_of(metric).items()}
+    return names
 
 
 def merged(parts: Sequence[Contents], align: bool) -> Contents:
@@ -149,15 +185,12 @@ def merged(parts: Sequence[Contents], align: bool) -> Contents:
     types = {MODEL: whole.layout.model_type}
     for key, *dtypes in zip(first.layout.keys, *(part.key_types for part in parts), strict=True):
         types[key] = _widest(dtypes)
-    tables = (
-        part.partials.select(
-            *(cast_key(key, dtype) for key, dtype in types.items()),
-            **part.columns_for(whole),
-        )
+    casts = [cast_key(key, dtype) for key, dtype in types.items()]
+    head, *rest = (
+        whole.partials.holding(translated(part.partials, whole.plan).with_columns(casts))
         for part in parts
     )
-    partials = collect(whole.plan.merged(pl.concat(tables).lazy(), list(types)))
-    return whole.holding(partials)
+    return whole.holding(head.merged(*rest).table)
 
 
 def check_alike(mine: Contents, theirs: Contents, align: bool) -> None:
@@ -231,7 +264,7 @@ def _aligned(parts: Sequence[Contents]) -> Contents:
     layout = replace(first.layout, models=tuple(models), names_models=names_models)
     metrics = tuple(metric for metric in first.metrics if metric.name in described)
     about = _about_models(first, layout) | {"metrics": described}
-    return Contents(first.partials, layout, metrics, about)
+    return Contents(first.table, layout, metrics, about)
 
 
 def _about_models(contents: Contents, layout: Layout) -> dict[str, Any]:

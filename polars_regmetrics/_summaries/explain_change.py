@@ -14,10 +14,12 @@ from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.layout import LEVEL, MODEL
+from .._engine.partials import Partials
 from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
+from .._engine.sample import sample_of
 from .._engine.score import require_merging
 from .contents import Contents, merged
 from .summary import Summary, contents_for, contents_of
@@ -110,13 +112,14 @@ def _with_bounds(before: Request, after: Request, confidence: Confidence) -> pl.
     from .._inference.estimator import Estimator
 
     require_merging(before.scores, "explain_change")
-    both = _aligned([contents_for(request, {}) for request in (before, after)], None)
+    both = _aligned([contents_for(request, {})[0] for request in (before, after)], None)
     table, layout = _split(*both), both[0].layout
     types = {name: table.schema[name] for name in (*layout.keys, MODEL)}
+    samples = [sample_of(request, request.keys) for request in (before, after)]
     bounds = [
         difference_between(
-            Estimator(before, keys, confidence),
-            Estimator(after, keys, confidence),
+            Estimator(samples[0].by(keys), confidence),
+            Estimator(samples[1].by(keys), confidence),
             {k: types[k] for k in (*keys, MODEL)},
         )
         for keys in layout.levels(totals=True)
@@ -130,43 +133,45 @@ def _with_bounds(before: Request, after: Request, confidence: Confidence) -> pl.
 
 def _of_one_target(contents: Contents) -> Contents:
     layout = contents.layout
-    if layout.has_targets and contents.partials.n_unique(layout.whole) > 1:
+    if layout.has_targets and contents.table.n_unique(layout.whole) > 1:
         raise ValueError("targets are not pooled: pick one first, as in `.filter(target=...)`")
     return replace(contents, layout=replace(layout, has_targets=False))
 
 
 def _share_a_segment(before: Contents, after: Contents) -> bool:
-    shared = before.partials.join(after.partials, before.layout.keys, "semi", nulls_equal=True)
-    return bool(shared.height) or before.partials.is_empty() or after.partials.is_empty()
+    shared = before.table.join(after.table, before.layout.keys, "semi", nulls_equal=True)
+    return bool(shared.height) or before.table.is_empty() or after.table.is_empty()
 
 
 def _aligned(periods: Sequence[Contents], by: Columns | None) -> tuple[Contents, Contents]:
     """The two periods with the same key types and models."""
     if by is not None:
-        periods = [period.regrouped(period.on_keys("by", by)) for period in periods]
+        periods = [period.rekeyed(period.on_keys("by", by)) for period in periods]
     first, second = periods
-    none_of_first, none_of_second = (period.holding(period.partials.clear()) for period in periods)
+    none_of_first, none_of_second = (period.holding(period.table.clear()) for period in periods)
     return merged([first, none_of_second], align=True), merged([none_of_first, second], align=True)
 
 
 def _split(before: Contents, after: Contents) -> pl.DataFrame:
     from .._inference.attribution import attribution
 
-    layout, plan, (name,) = before.layout, before.plan, before.plan.states
+    layout, (name,) = before.layout, before.plan.states
+    old, new = before.by_segment(), after.by_segment()
+    plan = old.plan
     order = [*layout.keys, MODEL, LEVEL]
 
-    def values(period: Contents, label: str) -> pl.LazyFrame:
+    def values(period: Partials, label: str) -> pl.LazyFrame:
         levels = layout.stacked(
-            scan.merged_levels(plan, layout, period.partials.lazy(), totals=True), totals=True
+            scan.merged_levels(plan, layout, period.table.lazy(), totals=True), totals=True
         )
         return levels.select(
             *order, pl.col("n").alias(f"n_{label}"), pl.col(name).alias(f"value_{label}")
         )
 
-    table = values(before, "before").join(
-        values(after, "after"), order, "full", nulls_equal=True, coalesce=True
+    table = values(old, "before").join(
+        values(new, "after"), order, "full", nulls_equal=True, coalesce=True
     )
-    parts = attribution(plan, layout.keys, before.partials, after.partials).lazy()
+    parts = attribution(plan, layout.keys, old.table, new.table).lazy()
     sums = [
         parts.group_by(*keys, MODEL).agg(pl.col(_PARTS).sum())
         for keys in layout.levels(totals=True)

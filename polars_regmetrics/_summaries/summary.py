@@ -17,23 +17,30 @@ from .._engine import scan
 from .._engine.batches import folded
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
+from .._engine.doubts import warn_of
 from .._engine.layout import COUNTS, MODEL, in_order
 from .._engine.models import Long
+from .._engine.plan import LABELLED, Detail
 from .._engine.progress import progress
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._engine.results import collect, warn_of_values
-from .._engine.score import require_merging
+from .._engine.score import ACTUAL, require_merging
 from .._production.check import Gate, Limits
 from .._production.monitor import Monitor, Reference
 from .._production.verdict import Check
-from .._tables.compare import compared
-from .._tables.evaluate import evaluated
+from .._tables.compare import COLUMNS, verdicts, warn_of_comparisons
+from .._tables.evaluate import (
+    doubts_on_intervals,
+    interval_table,
+    require_confidence_for,
+    with_bounds,
+)
 from . import file_format
-from .as_request import as_request
-from .contents import Contents, check_alike, merged
+from .contents import Contents, check_alike, merged, stored_names, translated
 from .description import describe
 from .paths import Path, Paths, StorageOptions, matching, read_bytes, write_bytes
+from .selection import Selection
 
 _OVERHEAD = 40_000  # bytes that a summary takes beside its numbers
 
@@ -105,19 +112,26 @@ class Summary:
         [(0, 2, 0, 2.0), (1, 1, 0, 8.0)]
         """
         contents = self._contents
-        if confidence is not None or cluster is not None:
-            request = as_request(contents, [*map(resolve, contents.metrics)], by, cluster)
-            return evaluated(
-                request, totals, None if confidence is None else Confidence(confidence)
-            )
-        if by is not None:
-            contents = contents.regrouped(contents.on_keys("by", by))
-        layout, plan = contents.layout, contents.plan
-        tables = scan.merged_levels(plan, layout, contents.partials.lazy(), totals)
-        table = layout.present(
-            layout.stacked(tables, totals), [*COUNTS, *plan.states], totals=totals
-        )
-        return warn_of_values(collect(table), plan.metrics)
+        names = list(contents.plan.states)
+        if confidence is None and cluster is None:
+            if by is not None:
+                contents = contents.rekeyed(contents.on_keys("by", by))
+            layout, partials = contents.layout, contents.by_segment()
+            levels = scan.merged_levels(partials.plan, layout, partials.table.lazy(), totals)
+            table = collect(layout.stacked(levels, totals))
+            columns = names
+        else:
+            selection = Selection(contents, by, cluster)
+            options = None if confidence is None else Confidence(confidence)
+            require_confidence_for(selection.clusters, options)
+            assert options is not None
+            layout, sample = selection.layout, selection.own()
+            tables = [interval_table(sample.by(keys), options) for keys in layout.levels(totals)]
+            table = layout.stacked(tables, totals)
+            columns = with_bounds(names)
+            warn_of(*doubts_on_intervals(table, names))
+        warn_of_values(table, contents.plan.metrics)
+        return layout.present(table, [*COUNTS, *columns], totals=totals)
 
     @spelt
     def compare(
@@ -131,8 +145,8 @@ class Summary:
     ) -> pl.DataFrame:
         """The table that `rm.compare` would give on the rows.
 
-        Two models are paired only where they have the same count of rows, such as in one shop on
-        one day. Where they do not, those rows are left out with a warning.
+        It refuses a log that was summarized without `row=`, and models whose gaps are so many that
+        the summary did not keep them apart.
 
         Parameters
         ----------
@@ -148,9 +162,15 @@ class Summary:
         >>> monthly.compare(baseline="linear", cluster="sold", metric="mae")["verdict"].item()
         'model is better'
         """
-        metrics = [self._contents.definition(metric)]
-        request = as_request(self._contents, metrics, by, cluster, baseline)
-        return compared(request, Confidence(confidence))
+        definition = self._contents.definition(metric)
+        options = Confidence(confidence)
+        if baseline is None:
+            raise TypeError("`compare` needs a `baseline`: the model to compare with")
+        selection = Selection(self._contents, by, cluster, baseline)
+        sample, doubt = selection.paired(definition)
+        table = verdicts(sample, options)
+        warn_of_comparisons(table, options, doubt)
+        return selection.layout.present(table, ["n", *COLUMNS])
 
     @spelt
     def check(
@@ -167,11 +187,9 @@ class Summary:
         max_ratio: float | None = 2.0,
         min_labelled: float = 0.0,
     ) -> Check:
-        """The release gate of `rm.check`. It cannot see predictions that every model lacks.
+        """The outcome that `rm.check` would give on the rows.
 
-        Rows that cannot be paired with the baseline's, as in `Summary.compare`, count as missing
-        predictions. A summary does not say which input a row lacks. A row that all of several
-        models lack is taken to have no actual; with one model it counts as a missing prediction.
+        Models are paired with the baseline as in `Summary.compare`.
 
         Parameters
         ----------
@@ -189,7 +207,10 @@ class Summary:
         """
         rules = margin, limits, max_missing, confidence, max_ratio, min_labelled
         gate = Gate(baseline is not None, metric, *rules, find=self._contents.definition)
-        return gate.applied(as_request(self._contents, gate.metrics, by, cluster, baseline))
+        metrics = gate.metrics
+        found, doubts = Selection(self._contents, by, cluster, baseline).gate_input(metrics)
+        warn_of(*doubts)
+        return gate.applied(found)
 
     @spelt
     def monitor(
@@ -219,8 +240,9 @@ class Summary:
         [(6, 'ok'), (7, 'alert')]
         """
         contents, windows = self._contents.of_metric(metric).by_period(index, every, None, by)
-        watch = Monitor(contents.plan, contents.layout, windows, reference, Confidence(confidence))
-        return watch.presented(contents.partials)
+        (score,) = contents.plan.scores
+        watch = Monitor(score.metric, contents.layout, windows, reference, Confidence(confidence))
+        return watch.presented(contents.by_segment())
 
     def filter(self, *predicates: pl.Expr, **constraints: Any) -> Summary:
         """The summary of the segments whose keys meet the conditions.
@@ -270,7 +292,7 @@ class Summary:
         """
         contents, windows = self._contents.by_period(index, every, period, by)
         layout, plan = contents.layout, contents.plan
-        table = windows.values(plan, layout.keys, contents.partials)
+        table = windows.values(contents.by_segment())
         return warn_of_values(layout.present(table, [*COUNTS, *plan.states]), plan.metrics)
 
     def write_parquet(
@@ -297,7 +319,7 @@ class Summary:
 
     def __repr__(self) -> str:
         contents = self._contents
-        segments = contents.partials.n_unique(contents.layout.keys) if contents.layout.keys else 1
+        segments = contents.table.n_unique(contents.layout.keys) if contents.layout.keys else 1
         return (
             f"<Summary of {list(contents.plan.states)} for {list(contents.models)} by "
             f"{list(contents.layout.key_names)}: {segments} segments>"
@@ -340,21 +362,24 @@ def summarize(
         frame, actual, predicted, takes_targets=True, by=by, weights=weights, metrics=metrics
     )
     require_merging(request.scores, "summarize")
-    request.layout.check_names([*file_format.stored_names(request.plan()), *request.names])
+    request.layout.check_names([*stored_names(request.plan(Detail.ACCOUNTS)), *request.names])
     predictions = predicted.predicted if isinstance(predicted, Long) else predicted
     arguments = {"actual": actual, "predicted": predictions, "weights": weights, "by": by}
-    return Summary(contents_for(request, arguments))
+    contents, other_rows = contents_for(request, arguments)
+    warn_of(other_rows)
+    return Summary(contents)
 
 
-def contents_for(request: Request, arguments: Mapping[str, Column]) -> Contents:
-    partials = scan.partials(request, request.keys, request.plan())
-    scan.warn_of_other_rows(request, partials)
-    layout = replace(
-        request.layout, models=request.layout.models or in_order(partials[MODEL].unique())
-    )
-    partials = partials.drop(set(request.counts) - {"n"}).cast({MODEL: layout.model_type})
+def contents_for(request: Request, arguments: Mapping[str, Column]) -> tuple[Contents, str]:
+    """Scan a request. Also gives words for any metrics that are scored on other rows than `n`."""
+    counting = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
+    cells = scan.partials_by_cell(request, counting.plan(Detail.ACCOUNTS))
+    models = request.layout.models or in_order(cells.table[MODEL].unique())
+    layout = replace(request.layout, models=models)
     metrics: tuple[Metric[...], ...] = tuple(Metric(score.metric) for score in request.scores)
-    return Contents(partials, layout, metrics, describe(request, layout.models or (), arguments))
+    empty = Contents(pl.DataFrame(), layout, metrics, describe(request, models, arguments))
+    table = translated(cells, empty.plan).cast({MODEL: layout.model_type})
+    return empty.holding(table), scan.other_rows(request, cells.table)
 
 
 @spelt
@@ -419,7 +444,7 @@ def _folded(parts: Iterable[Contents], align: bool) -> Contents:
         seen.update((name, None) for part in waiting for name in part.plan.states)
         return merged(waiting, align)
 
-    whole = folded(parts, merge, lambda part: part.partials.estimated_size() + _OVERHEAD)
+    whole = folded(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
     if dropped := [name for name in seen if name not in whole.plan.states]:
         warn(
             f"Dropped {', '.join(dropped)}, which some of the summaries lack, or hold with "

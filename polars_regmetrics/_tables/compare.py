@@ -8,14 +8,14 @@ from .._core.spelling import spelt
 from .._core.warning import counted
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
-from .._engine.pairing import BASELINE, VALUE, against_baseline, lost_rows
-from .._engine.quantile_rows import unlike_levels
+from .._engine.pairing import BASELINE, VALUE, against_baseline, levels_unlike_baseline, lost_rows
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
-from .._engine.units import count_columns, per_unit, with_row_counts
+from .._engine.sample import Sample, sample_of_units
+from .._engine.units import count_columns, units_left_out
 
-_COLUMNS = (VALUE, BASELINE, "difference", "lower", "upper", "p_value", "p_adjusted", "verdict")
+COLUMNS = (VALUE, BASELINE, "difference", "lower", "upper", "p_value", "p_adjusted", "verdict")
 BETTER = "model is better"
 WORSE = "baseline is better"
 DIFFERENT = "they differ"
@@ -91,28 +91,36 @@ def compare(
         per=per,
         per_weights=per_weights,
     )
-    return compared(request, options)
-
-
-def compared(request: Request, options: Confidence) -> pl.DataFrame:
-    columns = [*count_columns(request, "n"), *_COLUMNS]
+    columns = [*count_columns(request, "n"), *COLUMNS]
     request.layout.check_names(columns)
     paired = against_baseline(request, "compare")
-    warn_of(unlike_levels(request))
-    table = verdicts(paired, options)
-    warn_of_nan(table, ["difference"])
-    reasons = table.filter(pl.col("difference").is_not_nan().fill_null(True))["reason"]
-    warn_of(lost_rows(table), unjudged(reasons, "comparison"), _out_of_reach(table, options))
+    sample = sample_of_units(paired, paired.keys, paired=True)
+    table = verdicts(sample, options)
+    warn_of(units_left_out(paired, sample.request, paired.keys, paired=True))
+    warn_of_comparisons(table, options)
     return paired.layout.present(table, columns)
 
 
-def verdicts(paired: Request, confidence: Confidence) -> pl.DataFrame:
-    """The `comparison` of a request `against_baseline`, with `p_adjusted` and the `verdict`."""
+def warn_of_comparisons(table: pl.DataFrame, confidence: Confidence, *remarks: str) -> None:
+    """Warn of the rows that some `verdicts` leave out, and of those that could not be given."""
+    warn_of(levels_unlike_baseline(table))
+    warn_of_nan(table, ["difference"])
+    reasons = table.filter(pl.col("difference").is_not_nan().fill_null(True))["reason"]
+    doubts = unjudged(reasons, "comparison"), _out_of_reach(table, confidence)
+    warn_of(lost_rows(table), *remarks, *doubts)
+
+
+def verdicts_of_rows(paired: Request, confidence: Confidence) -> pl.DataFrame:
+    """The `verdicts` on a request `against_baseline`."""
+    return verdicts(sample_of_units(paired, paired.keys, paired=True), confidence)
+
+
+def verdicts(paired: Sample, confidence: Confidence) -> pl.DataFrame:
+    """The `comparison` of each model with its baseline, with `p_adjusted` and the `verdict`."""
     from .._inference.comparison import adjusted, comparison
     from .._inference.estimator import Estimator
 
-    units = per_unit(paired, paired.keys, paired=True)
-    table = comparison(Estimator(units, paired.keys, confidence))
+    table = comparison(Estimator(paired, confidence))
     table = table.with_columns(adjusted(table["p_value"]), p_side=adjusted(table["p_side"]))
     differs, has_side = (
         pl.col(p).fill_null(1.0) < confidence.alpha for p in ("p_adjusted", "p_side")
@@ -126,7 +134,7 @@ def verdicts(paired: Request, confidence: Confidence) -> pl.DataFrame:
         .then(pl.lit(WORSE))
         .otherwise(pl.lit(DIFFERENT))
     )
-    return with_row_counts(table.with_columns(verdict=verdict), paired, units, paired.keys)
+    return paired.with_row_counts(table.with_columns(verdict=verdict))
 
 
 def _out_of_reach(table: pl.DataFrame, confidence: Confidence) -> str:

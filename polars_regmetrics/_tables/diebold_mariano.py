@@ -12,7 +12,8 @@ from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.layout import MODEL
-from .._engine.pairing import BASELINE, LABELLED, VALUE, against_baseline, lost_rows
+from .._engine.pairing import BASELINE, VALUE, against_baseline, lost_rows
+from .._engine.plan import LABELLED
 from .._engine.quantile_rows import unlike_levels
 from .._engine.request import Request
 from .._engine.resolution import (
@@ -25,6 +26,7 @@ from .._engine.resolution import (
 )
 from .._engine.results import warn_of_nan
 from .._engine.roles import required
+from .._engine.sample import sample_of
 from .._engine.score import require_row_loss
 
 _COLUMNS = ("n", "statistic", "p_value")
@@ -110,7 +112,7 @@ def _by_cluster(paired: Request) -> pl.DataFrame:
     from .._inference.comparison import comparison
     from .._inference.estimator import Estimator
 
-    table = comparison(Estimator(paired, paired.keys, Confidence()))
+    table = comparison(Estimator(sample_of(paired, paired.keys), Confidence()))
     statistic = pl.col("statistic").abs() * pl.col("side")
     return table.with_columns(
         statistic=pl.when(pl.col("difference").is_nan()).then("difference").otherwise(statistic)
@@ -128,7 +130,7 @@ def _by_step(paired: Request, sign: int) -> pl.DataFrame:
     own, rival = (pl.col(plan.states[side].loss) for side in (VALUE, BASELINE))
     difference = pl.col(VALUE) - pl.col(BASELINE)
     is_rounding = ((own - rival).abs() <= ROUNDING * rival.abs()) & rival.is_finite()
-    steps = scan.partials(paired, [*paired.keys, time, horizon], plan).with_columns(
+    steps = scan.partials(paired, [*paired.keys, time, horizon], plan).table.with_columns(
         plan.expressions()
     )
     ordered = (

@@ -11,13 +11,14 @@ from .._core.inputs import Column
 from .._core.spelling import spelt
 from .._engine import scan
 from .._engine.confidence import Confidence
-from .._engine.doubts import fragile, reason_of, unjudged, warn_of
+from .._engine.doubts import Remarked, fragile, reason_of, unjudged, warn_of
 from .._engine.layout import COUNTS, LEVEL, MODEL, Frame
 from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.results import collect, warn_of_values
-from .._engine.units import averaged, count_columns, per_unit, with_row_counts
+from .._engine.sample import Sample, sample_of, sample_of_units
+from .._engine.units import averaged, count_columns, units_left_out
 
 
 @spelt
@@ -125,10 +126,11 @@ def evaluated(
     request: Request, totals: bool, confidence: Confidence | None, *, quietly: bool = False
 ) -> pl.DataFrame:
     counts, values = _columns(request, totals, confidence)
-    table = _table(request, totals, confidence)
-    scan.warn_of_other_rows(request, table.filter(pl.col(LEVEL) == len(request.keys)))
+    table, left_out = _table(request, totals, confidence)
+    warn_of(left_out)
+    warn_of(scan.other_rows(request, table.filter(pl.col(LEVEL) == len(request.keys))))
     if not quietly:
-        _warn_of_intervals(table, request.names if confidence else [])
+        warn_of(*doubts_on_intervals(table, request.names if confidence else []))
         warn_of_values(table, {score.name: score.metric for score in request.scores})
     return request.layout.present(table, [*counts, *values], totals=totals)
 
@@ -137,39 +139,59 @@ def _columns(
     request: Request, totals: bool, confidence: Confidence | None
 ) -> tuple[list[str], list[str]]:
     """The names of the counts and of the values, if the request is sound."""
-    if confidence is None and request.roles.cluster:
-        raise ValueError("`cluster` only affects intervals: pass `confidence=0.95` with it")
-    ends = [""] if confidence is None else ["", "_lower", "_upper"]
-    counts, values = count_columns(request, *COUNTS), [n + e for n in request.names for e in ends]
+    require_confidence_for(request.roles.cluster, confidence)
+    counts = count_columns(request, *COUNTS)
+    values = request.names if confidence is None else with_bounds(request.names)
     request.layout.check_names([*counts, *values], totals=totals)
     return counts, values
 
 
-def _table(request: Request, totals: bool, confidence: Confidence | None) -> pl.DataFrame:
+def require_confidence_for(clusters: Sequence[str], confidence: Confidence | None) -> None:
+    if clusters and confidence is None:
+        raise ValueError("`cluster` only affects intervals: pass `confidence=0.95` with it")
+
+
+def with_bounds(names: Sequence[str]) -> list[str]:
+    return [name + end for name in names for end in ("", "_lower", "_upper")]
+
+
+def _table(request: Request, totals: bool, confidence: Confidence | None) -> Remarked:
     layout, levels = request.layout, request.layout.levels(totals)
-    if confidence is None and not request.roles.per:
-        return collect(layout.stacked(scan.levels(request, totals, lazily=False), totals))
-    with steady(request) if len(levels) > 1 else nullcontext():
-        tables = [
-            interval_table(request, keys, confidence) if confidence else averaged(request, keys)
-            for keys in levels
-        ]
-    return layout.stacked(tables, totals)
+    if request.roles.per:
+        with steady(request) if len(levels) > 1 else nullcontext():
+            found = [_over_units(request, keys, confidence) for keys in levels]
+        return Remarked(layout.stacked([level.table for level in found], totals), found[0].remark)
+    if confidence is None:
+        return Remarked(
+            collect(layout.stacked(scan.levels(request, totals, lazily=False), totals)), ""
+        )
+    sample = sample_of(request, request.keys)
+    tables = [interval_table(sample.by(keys), confidence) for keys in levels]
+    return Remarked(layout.stacked(tables, totals), "")
 
 
-def _warn_of_intervals(table: pl.DataFrame, names: Sequence[str]) -> None:
+def _over_units(request: Request, keys: Sequence[str], confidence: Confidence | None) -> Remarked:
+    if confidence is None:
+        return averaged(request, keys)
+    sample = sample_of_units(request, keys)
+    left_out = units_left_out(request, sample.request, keys)
+    return Remarked(interval_table(sample, confidence), left_out)
+
+
+def doubts_on_intervals(table: pl.DataFrame, names: Sequence[str]) -> list[str]:
+    """Words for the intervals that are lacking or likely too short."""
     # A value that is no number needs no excuse for its bounds.
-    if reasons := [table.filter(pl.col(n).is_finite())[reason_of(n)] for n in names]:
-        warn_of(unjudged(pl.concat(reasons), "interval"), *(fragile(table, n) for n in names))
+    if not (reasons := [table.filter(pl.col(n).is_finite())[reason_of(n)] for n in names]):
+        return []
+    return [unjudged(pl.concat(reasons), "interval"), *(fragile(table, n) for n in names)]
 
 
-def interval_table(request: Request, keys: Sequence[str], confidence: Confidence) -> pl.DataFrame:
+def interval_table(sample: Sample, confidence: Confidence) -> pl.DataFrame:
     """The counts and the scores, with their `intervals`."""
     from .._inference.estimator import Estimator
     from .._inference.scores import intervals
 
-    units = per_unit(request, keys)
-    estimator = Estimator(units, keys, confidence)
-    table = estimator.table.select(*keys, MODEL, *estimator.plan.counters, *request.names)
-    table = table.with_columns(intervals(estimator, request.names))
-    return with_row_counts(table, request, units, keys)
+    estimator = Estimator(sample, confidence)
+    names = list(estimator.scores)
+    table = estimator.table.select(*sample.keys, MODEL, *sample.plan.counters, *names)
+    return sample.with_row_counts(table.with_columns(intervals(estimator, names)))

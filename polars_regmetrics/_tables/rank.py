@@ -119,7 +119,8 @@ def rank(
 def _together(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, list[str]]:
     from .._inference.leaderboard import leaderboard
 
-    table = leaderboard(request, confidence)
+    table, left_out = leaderboard(request, confidence)
+    warn_of(left_out)
     segments = table.sort("n").unique(request.keys, keep="last") if request.keys else table[:1]
     lost = lost_rows(segments.with_columns(request.layout.model(request.models()[0])))
     advice = "To rank models that skip rows, pass `pairwise=True`."
@@ -129,7 +130,9 @@ def _together(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, l
 def _by_pairs(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, list[str]]:
     from .._inference.pairwise import tournament
 
-    (table, apart), models = tournament(request, confidence), request.models()
+    (table, left_out), apart = tournament(request, confidence)
+    warn_of(left_out)
+    models = request.models()
     pairs = _some([f"{models[a]!r} and {models[b]!r}" for a, b in apart])
     where = " in some segment" if request.keys else ""
     remark = f"These pairs share no rows{where}, so their ratio is left out: {pairs}."

@@ -9,6 +9,7 @@ from .._core.inputs import Column
 from .._core.spelling import spelt
 from .._engine import scan
 from .._engine.buckets import Span
+from .._engine.doubts import warn_of
 from .._engine.draft import Draft
 from .._engine.layout import COUNTS, Frame
 from .._engine.request import Request
@@ -77,8 +78,6 @@ def rolling(
 
 def _table(draft: Draft, every: Span, period: Span | None) -> pl.DataFrame:
     request, windows = by_period(draft.request(), every, period)
-    plan = request.plan()
-    buckets = scan.partials(request, request.keys, plan)
-    scan.warn_of_other_rows(request, buckets)
-    table = windows.values(plan, request.keys, buckets)
-    return request.layout.present(table, [*COUNTS, *request.names])
+    buckets = scan.partials(request, request.keys, request.plan())
+    warn_of(scan.other_rows(request, buckets.table))
+    return request.layout.present(windows.values(buckets), [*COUNTS, *request.names])

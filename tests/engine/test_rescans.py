@@ -15,7 +15,7 @@ CALLS = {
     "totals of units": lambda f: f.reg.evaluate("y", "p", by="g", per="day", totals=True).collect(),
     "compare": lambda f: f.reg.compare("y", "p", baseline="base", by="g", weights="w"),
     "rank": lambda f: f.reg.rank("y", ["p", "base"], by="g"),
-    "check": lambda f: f.reg.check("y", "p", baseline="base", by="g", cluster="day").table,
+    "check": lambda f: f.reg.check("y", "p", baseline="base", by="g").table,
     "calibration": lambda f: f.reg.calibration("y", "p", cluster="day"),
     "lift": lambda f: f.reg.lift("y", "p"),
     "decompose": lambda f: f.reg.decompose("y", "p", by="g"),
@@ -71,12 +71,39 @@ def test_another_order_and_other_rounding_are_fine(call):
         lambda f: f.reg.evaluate("y", ["p", "base"], cluster="day", confidence=0.9).collect(),
         lambda f: f.reg.compare("y", "p", baseline="base", by="g", cluster="day"),
         lambda f: f.reg.rank("y", ["p", "base"], by="g", cluster="day"),
+        lambda f: f.reg.evaluate(
+            "y", "p", by="g", cluster="day", confidence=0.9, totals=True
+        ).collect(),
+        lambda f: f.reg.summarize("y", ["p", "base"], by="g"),
     ],
 )
 def test_plain_tables_medians_and_clusters_take_one_scan(call):
     frame, scans = changing(CHANGES["other rows"])
     quietly(call, frame)
     assert next(scans) == 1
+
+
+GAPPY = FRAME.with_columns(pl.when(pl.col("t") % 50 > 0).then("p"))
+GATES = {
+    "wide": (GAPPY, ["p", "hi"]),
+    "with a NaN": (GAPPY.with_columns(pl.col("p").fill_null(np.nan)), "p"),
+    "long": (
+        GAPPY.unpivot(["p", "base"], index=["t", "y", "g", "day"]),
+        rm.long("value", model="variable", row="t"),
+    ),
+}
+
+
+@pytest.mark.parametrize("form", GATES)
+@pytest.mark.parametrize("limits", [{"mae": 1, "bias": (-0.1, 0.1)}, {"r2": 0.99, "pearson": 0.99}])
+@pytest.mark.parametrize(("cluster", "most"), [("day", 1), (None, 2)])
+def test_a_gate_takes_one_scan_with_clusters_and_two_without(form, limits, cluster, most):
+    rows, predicted = GATES[form]
+    frame, scans = changing(lambda rows, _: rows, rows)
+    rules = {"baseline": "base", "limits": limits, "by": "g", "cluster": cluster}
+    table = frame.reg.check("y", predicted, **rules).table
+    assert next(scans) == (1 if form == "long" else most)
+    assert_tables_match(table, rows.reg.check("y", predicted, **rules).table)
 
 
 @pytest.mark.parametrize("weights", [None, "w"])
@@ -102,7 +129,7 @@ def test_small_batches_give_the_same(monkeypatch, weights, cluster):
 def test_few_clusters_in_very_many_segments_stay_apart(monkeypatch):
     options = {"by": "g", "cluster": "day", "weights": "w", "confidence": 0.9}
     expected = FRAME.reg.evaluate("y", ["p", "base"], **options)
-    monkeypatch.setattr("polars_regmetrics._inference.units.MAX_CLUSTERS", 50)
+    monkeypatch.setattr("polars_regmetrics._engine.sample.MAX_CLUSTERS", 50)
     monkeypatch.setattr("polars_regmetrics._engine.batches.BATCH_ROWS", 130)
     monkeypatch.setattr("polars_regmetrics._engine.batches._WAITING_BYTES", 0)
     assert_tables_match(

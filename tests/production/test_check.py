@@ -124,9 +124,23 @@ def test_units_that_the_model_leaves_without_a_score_are_missing():
 
 
 @pytest.mark.parametrize("metric", ["rmse", "r2", "bias", "median_ae", "max_error"])
-@pytest.mark.parametrize("rows", [2, 300])
-def test_equal_predictions_pass_without_a_margin(metric, rows):
-    assert gate(FRAME[:rows].with_columns(a="b"), margin=0, metric=metric)
+@pytest.mark.parametrize("rows", [1, 4, 5, 300])
+def test_equal_predictions_pass_without_a_margin_given_five_units(metric, rows):
+    outcome = gate(FRAME[:rows].with_columns(a="b"), margin=0, metric=metric)
+    whole = outcome.table.filter(rule="baseline", level=0).row(0, named=True)
+    assert (outcome.passed, whole["status"]) == ((True, "pass") if rows >= 5 else (False, "fail"))
+    assert ("it takes at least 5" in whole["reason"]) == (rows < 5 and whole["value"] is not None)
+
+
+def test_equal_predictions_need_as_many_events_as_any_others():
+    frame = of_errors([1] * 100, 1, y=[9] * 3 + [0] * 97)
+    assert "too few actuals" in frame.reg.check("y", "a", baseline="b").table["reason"][-1]
+
+
+@pytest.mark.parametrize(("cluster", "passed"), [("day", True), (None, False)])
+def test_a_model_may_be_worse_on_a_row_if_it_is_in_no_cluster(cluster, passed):
+    frame = of_errors([1, 3] * 6, 2, day=np.arange(12) // 2)
+    assert frame.reg.check("y", "a", baseline="b", metric="mae", cluster=cluster).passed == passed
 
 
 def test_a_model_that_is_not_shown_to_be_as_good_fails():
@@ -342,9 +356,9 @@ def test_a_few_lucky_days_do_not_pass_a_model(days, passed):
 
 
 @pytest.mark.parametrize("metric", ["mae", "r2", rm.within.with_options(tolerance=0.5)])
-def test_a_model_that_is_worse_on_no_row_passes_as_an_equal_one_does(metric):
+def test_a_model_that_is_worse_in_no_unit_passes_as_an_equal_one_does(metric):
     frame = FRAME[:30].with_columns(a=pl.when(FIRST).then("y").otherwise("b"))
-    assert gate(frame, margin=0, metric=metric, cluster=pl.col("id") % 3)
+    assert gate(frame, margin=0, metric=metric, cluster=pl.col("id") % 5)
 
 
 def test_a_segment_beyond_its_threshold_never_passes_and_the_worst_are_listed_first():
@@ -442,8 +456,9 @@ def test_a_segment_without_events_borrows_the_baselines_spread():
 
 @pytest.mark.parametrize("scale", [1e-9, 1.0, 1e9])
 @pytest.mark.parametrize(("factor", "passes"), [(1 + 1e-12, True), (1 + 1e-6, False)])
-def test_only_rounding_counts_as_worse_on_no_row_in_any_unit(scale, factor, passes):
-    frame = pl.DataFrame({"y": 0, "old": [3.0, 5, 4], "new": [3 * factor, 4, 4]}) * scale
+def test_only_rounding_counts_as_no_worse_at_any_scale(scale, factor, passes):
+    frame = pl.DataFrame({"y": 0, "old": [3.0, 5, 4, 4, 4], "new": [3 * factor, 4, 4, 4, 4]})
+    frame *= scale
     assert frame.reg.check("y", "new", baseline="old", metric="mae").passed is passes
 
 

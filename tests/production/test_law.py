@@ -12,6 +12,7 @@ from support import published
 from polars_regmetrics._engine.confidence import Confidence
 from polars_regmetrics._engine.pairing import against_baseline
 from polars_regmetrics._engine.resolution import request_for
+from polars_regmetrics._engine.sample import sample_of
 from polars_regmetrics._production.baseline_rule import BaselineRule
 
 SIZES = st.sampled_from([0, 0.5, 1, 1.01, 2, 3, 50, 1e6])
@@ -58,8 +59,9 @@ def test_one_segments_predictions_change_no_other_segments_p_value(seed, factor)
     def p_values(model):
         request = request_for(frame, "y", model, metrics=metric, **rules)
         paired = against_baseline(request, "check")
-        rule = BaselineRule(paired, request.scores[0].metric, margin, 2.0, 0.0, Confidence())
-        return rule.segments()["p_value"].to_numpy()[1:]
+        sample, main = sample_of(paired, paired.keys), request.scores[0].metric
+        rule = BaselineRule(sample, main, "old", margin, 2.0, 0.0, Confidence())
+        return rule.segment_tests()()["p_value"].to_numpy()[1:]
 
     is_first = pl.col("segment") == pl.col("segment").min()
     changed = real.scaled("new 0", pl.when(is_first).then(factor).otherwise(1))

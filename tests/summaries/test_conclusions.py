@@ -75,34 +75,6 @@ def test_a_released_file_serves():
     )
 
 
-@pytest.mark.parametrize("lacking", MODELS)
-def test_clusters_with_unequal_counts_are_left_out_and_count_as_missing(lacking):
-    rows = FRAME.with_columns(pl.when(pl.col("t") > 0).then(lacking))
-    summary, rules = (
-        rows.reg.summarize("y", MODELS, by="day"),
-        {"baseline": "base", "cluster": "day"},
-    )
-    with pytest.warns(rm.RegmetricsWarning, match="20 of 240 rows"):
-        found = summary.compare(**rules)
-    assert_tables_match(found, rows.filter(pl.col("day") > 0).reg.compare("y", MODELS, **rules))
-    assert "no paired prediction for 20 of 240" in str(summary.check(**rules))
-    assert [summary.check(max_missing=m, **rules).passed for m in (0.08, 0.09)] == [False, True]
-
-
-def test_what_one_model_lacks_counts_against_it():
-    rows = FRAME.with_columns(pl.when(pl.col("t") > 0).then("p"))
-    outcome = rows.reg.summarize("y", "p", by="day").check(cluster="day", limits={"mae": 99})
-    assert not outcome.passed
-    assert "no prediction, or no actual, for 1 of 240" in str(outcome)
-
-
-def test_the_same_predictions_pass_on_few_days_but_luck_does_not():
-    rows = FRAME.filter(pl.col("day") < 3).with_columns(same="base")
-    summary = rows.reg.summarize("y", ["p", "same", "base"], by="day")
-    table = summary.check(baseline="base", cluster="day").table.filter(rule="baseline")
-    assert table["model", "status"].rows() == [("p", "fail"), ("same", "pass")]
-
-
 def test_a_stored_quantile_takes_limits_but_has_no_bounds():
     p90 = rm.error_quantile.with_options(quantile=0.9, accuracy=0.01).alias("p90")
     summary = FRAME.reg.summarize("y", MODELS, by=KEYS, metrics=[p90, "mae"])

@@ -1,0 +1,146 @@
+"""What intervals, tests and the gate read, whether a scan or a stored summary gave it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+import polars as pl
+
+from . import scan
+from .layout import MODEL
+from .partials import Partials
+from .plan import Detail, Plan
+from .request import LogRequest, Request
+from .rescans import Rescans
+from .score import Score
+from .units import per_unit, with_row_counts
+
+# Beyond about this many clusters in all segments and models together, they are not kept apart.
+MAX_CLUSTERS = 2**20
+
+
+class RowSource(NamedTuple):
+    """The rows behind some partial results, for what those cannot give."""
+
+    request: Request
+    rescans: Rescans  # shared by all who read these rows, so that one scan can serve them all
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Partial results by segment and model and, unless they are too many, by cluster.
+
+    Without clusters, the evidence for a test takes a second scan of the `rows`.
+    """
+
+    partials: Partials  # its keys are those of the segments, then the `clusters`
+    clusters: tuple[str, ...]
+    unpooled: tuple[str, ...]  # keys across which segments never inform each other: the target
+    rows: RowSource | None = None  # None for a summary
+    averaged_from: Request | None = None  # with `per=`, the request whose units these rows are
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for key in self.partials.keys if key not in self.clusters]
+
+    @property
+    def plan(self) -> Plan:
+        return self.partials.plan
+
+    @property
+    def request(self) -> Request:
+        """That of the rows. Only a sample that was scanned can need them, as for a median."""
+        assert self.rows is not None
+        return self.rows.request
+
+    @property
+    def has_units_of_per(self) -> bool:
+        return self.rows is not None and bool(self.request.roles.per)
+
+    @cached_property
+    def segments(self) -> Partials:
+        """A row for each segment and model, in order."""
+        merged = self.partials.regrouped(self.keys)
+        return merged.holding(merged.table.sort(*self.keys, MODEL))
+
+    def scores(self) -> pl.DataFrame:
+        """The table of `segments`, with a column for each score."""
+        table = self.segments.table.with_columns(self.plan.expressions())
+        if others := tuple(score for score in self.plan.scores if not score.merges):
+            exact = scan.values(replace(self.request, scores=others), self.keys)
+            table = table.hstack(exact.sort(*self.keys, MODEL).select(s.name for s in others))
+        return table
+
+    def by(self, keys: Sequence[str]) -> Sample:
+        """The sample by some of its keys."""
+        if list(keys) == self.keys:
+            return self
+        return replace(self, partials=self.partials.regrouped([*keys, *self.clusters]))
+
+    def narrowed(
+        self, scores: Sequence[Score], counts: Mapping[str, Sequence[str]], detail: Detail
+    ) -> Sample:
+        """The sample of some of its scores, under any names."""
+        plan = Plan(scores, counts, self.plan.weights, detail)
+        rows = self.rows
+        if rows is not None:
+            rows = rows._replace(request=replace(rows.request, scores=tuple(scores), counts=counts))
+        return replace(self, partials=self.partials.narrowed(plan), rows=rows)
+
+    def averaged_by(self, keys: Sequence[str]) -> Sample:
+        """The sample by some keys; with `per=`, that of the units which have all its scores."""
+        if not self.has_units_of_per:
+            return self.by(keys)
+        return sample_of_units(self.request, keys, paired=True)
+
+    def with_row_counts(self, table: pl.DataFrame) -> pl.DataFrame:
+        """A table of its segments, in which `n` counts rows even if the sample's rows are units."""
+        if self.averaged_from is None:
+            return table
+        return with_row_counts(table, self.averaged_from, self.request, self.keys)
+
+
+def sample_of_units(request: Request, keys: Sequence[str], *, paired: bool = False) -> Sample:
+    """Scan a request. With `per=`, the sample's rows are the units' scores: see `per_unit`."""
+    sample = sample_of(per_unit(request, keys, paired=paired), keys)
+    return replace(sample, averaged_from=request) if request.roles.per else sample
+
+
+def sample_of(request: Request, keys: Sequence[str], detail: Detail = Detail.TESTS) -> Sample:
+    """Scan a request once."""
+    if not request.merges:  # medians and ranks need all the rows at once
+        request = request.in_memory()
+    rows, plan = RowSource(request, Rescans(request)), request.plan(detail)
+    unpooled = tuple(key for key in request.layout.whole if key in keys)
+    if not request.roles.cluster:
+        return Sample(scan.partials(request, keys, plan, rows.rescans), (), unpooled, rows)
+    partials = _by_cluster_if_few(rows, keys, plan)
+    return Sample(partials, partials.keys[len(keys) :], unpooled, rows)
+
+
+def _by_cluster_if_few(rows: RowSource, keys: Sequence[str], plan: Plan) -> Partials:
+    """Partial results by the keys and the clusters, or by the keys alone if that is too many."""
+    request, unread = rows.request, iter(rows.rescans)
+    groups = [*keys, *request.roles.cluster]
+    identity = pl.struct(*groups, *[MODEL] * isinstance(request, LogRequest)).hash()
+    excess: list[pl.DataFrame] = []
+
+    def while_few() -> Iterator[pl.DataFrame]:
+        seen = pl.Series(dtype=pl.UInt64)
+        for batch in unread:
+            seen = seen.append(batch.select(identity).to_series()).unique()
+            if len(seen) * request.models_per_row > MAX_CLUSTERS:
+                excess.append(batch)
+                yield batch.clear()
+                return
+            yield batch
+
+    partials = scan.partials(request, groups, plan, while_few())
+    if not excess:
+        return partials
+    partials = partials.regrouped(keys)
+    return partials.merged(scan.partials(request, keys, plan, chain([excess.pop()], unread)))

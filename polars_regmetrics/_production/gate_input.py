@@ -1,0 +1,86 @@
+"""What the gate's rules read, and the one scan that gives it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from .._engine.layout import MODEL, Layout
+from .._engine.pairing import against_baseline
+from .._engine.plan import LABELLED, Detail
+from .._engine.request import LogRequest, Request
+from .._engine.sample import Sample, sample_of
+from .._engine.score import ACTUAL, Score
+
+# Counts of the rows with an actual that have every input of the models, and every input at all.
+PREDICTED_ROWS, COMPLETE_ROWS = ":predicted rows", ":complete rows"
+
+
+@dataclass(frozen=True)
+class GateInput:
+    """The models under test, by segment. Scores are those of the limits, then the main one."""
+
+    scores: Sequence[Score]
+    own: Sample  # on each model's own rows, with the scores and counts of `own_plan`
+    paired: Sample | None  # the main score beside the baseline's, on the rows that both have
+    baseline: str | None
+    layout: Layout
+    names: Mapping[str, str]  # of the actual and any weights, by slot
+    is_log: bool  # each model has rows of its own, so a case that it skipped does not show
+    notes: Sequence[str] = ()  # what a reader should know of how the rows were stored
+
+    @property
+    def whole(self) -> list[str]:
+        """The keys of the rules on all rows. Without rows, there is no target to judge by."""
+        return self.layout.whole if self.own.partials.table.height else []
+
+    @property
+    def has_segments(self) -> bool:
+        return self.layout.keys != self.layout.whole
+
+
+def own_plan(scores: Sequence[Score]) -> tuple[tuple[Score, ...], dict[str, Sequence[str]]]:
+    """The scores under distinct names, since a metric may have two rules; and the counts."""
+    counts: dict[str, Sequence[str]] = {
+        "n": scores[0].inputs,
+        LABELLED: [ACTUAL],
+        PREDICTED_ROWS: [ACTUAL, *(slot for score in scores for slot in score.predictions)],
+        COMPLETE_ROWS: [slot for score in scores for slot in score.inputs],
+    }
+    return tuple(score.named(f":{i}") for i, score in enumerate(scores)), counts
+
+
+def gate_input(request: Request) -> GateInput:
+    """Scan the rows once, with one plan for all the rules."""
+    scores, counts = own_plan(request.scores)
+    if request.baseline is not None and set(request.models()) <= {request.baseline}:
+        request = _without_models(request)
+    if request.baseline is None:
+        own = sample_of(
+            replace(request, scores=scores, counts=counts), request.keys, Detail.ACCOUNTS
+        )
+        paired = None
+    else:
+        beside = against_baseline(request.with_score(request.scores[-1]), "check")
+        everything = replace(
+            beside, scores=scores + beside.scores, counts={**beside.counts, **counts}
+        )
+        sample = sample_of(everything, request.keys, Detail.ACCOUNTS)
+        own = sample.narrowed(scores, counts, Detail.ACCOUNTS)
+        paired = sample.narrowed(beside.scores, beside.counts, Detail.TESTS)
+    return GateInput(
+        scores=request.scores,
+        own=own,
+        paired=paired,
+        baseline=request.baseline,
+        layout=request.layout,
+        names={slot: request.sources[slot].name for slot in (ACTUAL, request.weights) if slot},
+        is_log=isinstance(request, LogRequest),
+    )
+
+
+def _without_models(request: Request) -> Request:
+    """An empty log, in place of one that has no model but the baseline."""
+    rows = request.stacked().clear().cast({MODEL: pl.String})
+    layout = replace(request.layout, models=None)
+    return request.recast(LogRequest, rows=rows, layout=layout, baseline=None)

@@ -1,0 +1,101 @@
+"""Whether a model is worse than its baseline in no unit.
+
+No test can show that an identical model is within a margin of 0. It must pass all the same, and
+then so must one that is better.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from .._core.population import count_of
+from .._engine.layout import MODEL
+from .._engine.pairing import BASELINE, VALUE
+from .._engine.results import collect
+from .._inference.estimate import Array
+from .._inference.estimator import Estimator
+from .._inference.influence import Linear, Pending, share
+from .._inference.slopes import floats
+
+
+class UnitByUnit(NamedTuple):
+    """For each segment and model."""
+
+    is_never_worse: Array
+    units: Array  # how many were compared
+
+
+def worse_in_no_unit(estimator: Estimator, rounding: float) -> Pending[UnitByUnit]:
+    """Compare `VALUE` with `BASELINE` in each unit, ignoring a share `rounding` of the latter.
+
+    Where the metric follows no loss with a bad side, any difference counts as worse.
+    """
+    if estimator.is_smooth:
+        return _by_moments(estimator, rounding)
+    if estimator.sample.rows is None:
+        return lambda: _by_tallies(estimator)
+    return lambda: _by_predictions(estimator)
+
+
+def _by_moments(estimator: Estimator, rounding: float) -> Pending[UnitByUnit]:
+    new, old = (estimator.plan.states[side] for side in (VALUE, BASELINE))
+    metric = estimator.scores[VALUE].metric
+    moments = [state.columns("mean", "covariance") for state in (new, old)]
+    if metric.row_loss and metric.direction.worse:
+        bad_side = metric.direction.worse * metric.row_loss.slope
+        pairs = [(new.loss, old.loss)]
+    else:
+        bad_side = 0
+        pairs = [(own, other) for own, other in zip(*moments, strict=True) if own != other]
+    # About 0, a unit's influence on a moment is its own value times its share of the weight.
+    origin = estimator.partials.with_columns(
+        pl.lit(0.0).alias(c) for c in {*moments[0], *moments[1]}
+    )
+    ones = np.ones(origin.height)
+    quantities = {
+        f"{c} of unit": Linear(new.weight, {c: ones}, origin) for pair in pairs for c in pair
+    }
+    is_worse = pl.lit(False)
+    for own, other in pairs:
+        gap = pl.col(f"{own} of unit") - pl.col(f"{other} of unit")
+        excess = bad_side * gap if bad_side else gap.abs()
+        is_worse |= excess > rounding * pl.col(f"{other} of unit").abs()
+    is_unit = pl.col(share(new.weight)) > 0
+    summed = estimator.summed_influences(
+        quantities or {"nothing": Linear(new.weight, {}, origin)},
+        {"worse": count_of(is_unit & is_worse), "units": count_of(is_unit)},
+    )
+    return lambda: UnitByUnit(summed()["worse"] == 0, summed()["units"])
+
+
+def _by_tallies(estimator: Estimator) -> UnitByUnit:
+    """For a stored quantile, which shows only whether the clusters' partial results are equal."""
+    new, old = (estimator.plan.states[side].reductions for side in (VALUE, BASELINE))
+    differs = (pl.col(own).ne_missing(pl.col(other)) for own, other in zip(new, old, strict=True))
+    clusters = estimator.sample.partials.table.lazy().filter(pl.col("n") > 0)
+    found = clusters.group_by(*estimator.keys, MODEL).agg(
+        differs=pl.any_horizontal(differs).any(), units=pl.len()
+    )
+    return _in_order(estimator, found)
+
+
+def _by_predictions(estimator: Estimator) -> UnitByUnit:
+    """For a median or a rank, whose rows are in memory."""
+    request = estimator.rows_in_memory
+    new, old = (estimator.scores[side] for side in (VALUE, BASELINE))
+    is_scored = new.population().counted
+    differs = pl.any_horizontal(pl.col(new.slots[p]) != pl.col(old.slots[p]) for p in new.slots)
+    units = count_of(is_scored)
+    if request.roles.cluster:
+        units = pl.struct(request.roles.cluster).filter(is_scored).n_unique()
+    columns = [(differs & is_scored).any().alias("differs"), units.alias("units")]
+    return _in_order(estimator, request.aggregate(estimator.keys, columns))
+
+
+def _in_order(estimator: Estimator, found: pl.LazyFrame) -> UnitByUnit:
+    """From a table with the keys, `MODEL`, whether any unit `differs`, and the count of `units`."""
+    labels = [*estimator.keys, MODEL]
+    segments = estimator.table.lazy().select(labels)
+    table = collect(segments.join(found, labels, "left", nulls_equal=True, maintain_order="left"))
+    return UnitByUnit(floats(table["differs"]) == 0, floats(table["units"]))

@@ -1,0 +1,34 @@
+"""Files of formats 1 and 2, brought up to format 3 as they are read."""
+
+import polars as pl
+
+from .._engine.cells import Pairing, without_cell
+from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
+from .._engine.plan import LABELLED
+from .._engine.results import per_group
+
+
+def with_cells(old: Partials) -> pl.DataFrame:
+    """The table of an older file, which has a row for each segment and model, as one of cells.
+
+    It does not say which input a row lacks. A row that some model scored has an actual, and
+    nothing is known of the others. Its events and bad values are unknown too.
+    """
+    plan = old.plan
+    labelled = per_group(pl.max("n"), old.keys)
+    columns = without_cell(Pairing.BY_COUNT.literal) | {
+        LABELLED: labelled,
+        MIGRATED: ROWS,
+        MAYBE_LABELLED: (ROWS - labelled).clip(0),
+    }
+    # A term's size is at least that of its mean.
+    columns |= {size: pl.col(mean).abs() for mean, size in plan.sizes.items()}
+    for score in plan.scores:
+        state, account = plan.states[score.name], plan.accounts[score.name]
+        counts_rows = not (plan.weights or state.reductions[state.weight].population.dropped)
+        scored = pl.col(state.weight).cast(pl.Int64) if counts_rows else pl.col("n")
+        columns[account.scored] = scored
+        columns.setdefault(account.labelled_and_predicted, pl.max_horizontal("n", scored))
+    unknown = dict.fromkeys(plan.count_columns, pl.lit(None, pl.Int64))
+    added = {name: c for name, c in (unknown | columns).items() if name not in old.table.columns}
+    return old.table.with_columns(**added)
