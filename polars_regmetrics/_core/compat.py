@@ -1,14 +1,15 @@
 """The differences between Polars 1 and 2, and what Polars tells only as text."""
 
+import json
 import re
-import threading
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
 POLARS_1 = pl.__version__.startswith("1.")
-_CONFIG_LOCK = threading.Lock()
+# How Polars prints a Series, a Python function and a plugin.
+_OPAQUE = r"\bSeries\b|(python_udf|pipe_with_dtype|map|fold|reduce)\(|\.(so|pyd|dll|dylib):"
 
 Typed: TypeAlias = Sequence[tuple[pl.Expr, pl.DataType | None]]
 
@@ -101,15 +102,20 @@ def erf(value: pl.Expr, metric: str) -> pl.Expr:
     return value.erf()
 
 
-def text_of(expr: pl.Expr) -> str:
-    """An expression in words, whatever `pl.Config` says of how numbers are shown."""
-    with _CONFIG_LOCK, pl.Config(restore_defaults=True):
-        return str(expr)
+def tree_of(expr: pl.Expr) -> Any:
+    """An expression as nested data, with the arguments that its text omits.
+
+    Unlike the text it does not follow `pl.Config`, but it too changes between versions of Polars.
+    It is None if the expression holds data or code, which may be large and differ from run to run.
+    """
+    if re.search(_OPAQUE, str(expr)):
+        return None
+    return json.loads(expr.meta.serialize(format="json"))
 
 
 def formula_of(expr: pl.Expr) -> str | None:
     """As a person would write it; None if it has an alias."""
-    text = text_of(expr)
+    text = str(expr)
     if text.endswith(f'.alias("{expr.meta.output_name(raise_if_undetermined=False)}")'):
         return None
     text = re.sub(r'col\("(.*?)"\)|dyn \w+: ', r"\1", text)

@@ -24,6 +24,7 @@ from .._engine.resolution import Columns
 from .._engine.score import ACTUAL, EVENTS, WEIGHTS, scores_of
 from .._engine.windows import Windows
 from .description import describe_metric
+from .formulas import Likeness, as_text, is_current, likeness
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
@@ -125,9 +126,10 @@ class Contents:
             asked = describe_metric(
                 for_quantile_rows(resolve(metric)) if is_picked else resolve(metric)
             )
-        if asked != stored:
+        if not likeness(asked, stored):
             raise ValueError(
-                f"the summary holds {name} with other options: {stored} against {asked}"
+                f"the summary holds {name} with other options: {as_text(stored)} against "
+                f"{as_text(asked)}"
             )
         return next(score.metric for score in self.plan.scores if score.name == name)
 
@@ -178,6 +180,8 @@ def stored_names(plan: Plan) -> dict[str, str]:
 
 
 def merged(parts: Sequence[Contents], align: bool) -> Contents:
+    # The most exact description is the one to check the others against, and to keep.
+    parts = sorted(parts, key=lambda part: not is_current(part.about))
     first = parts[0]
     for part in parts[1:]:
         check_alike(first, part, align)
@@ -221,9 +225,23 @@ def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
         }
 
     a, b = subjects(mine), subjects(theirs)
-    return next(
-        (f"{name}: {a[name]!r} against {b[name]!r}" for name in a if a[name] != b[name]), None
-    )
+    for name in (name for name in a if not likeness(a[name], b[name])):
+        shown = as_text(a[name]), as_text(b[name])
+        hidden = ", in an argument that Polars does not print" if shown[0] == shown[1] else ""
+        return f"{name}: {shown[0]!r} against {shown[1]!r}{hidden}"
+    return None
+
+
+def doubt_about_formulas(mine: Contents, theirs: Contents) -> str:
+    """Words for expressions of two summaries that may or may not be the same."""
+    for part in ("columns", "metrics"):
+        a, b = mine.about[part], theirs.about[part]
+        for name in (n for n in a if n in b and likeness(a[n], b[n]) == Likeness.IN_DOUBT):
+            return (
+                f"Merged summaries of {as_text(a[name])} and of {as_text(b[name])}. They were made "
+                "by different versions, so it cannot be told whether those are the same."
+            )
+    return ""
 
 
 def _is_sorted(part: Contents) -> bool:
@@ -256,7 +274,7 @@ def _aligned(parts: Sequence[Contents]) -> Contents:
     described = {
         name: about
         for name, about in first.about["metrics"].items()
-        if all(part.about["metrics"].get(name) == about for part in parts)
+        if all(likeness(part.about["metrics"].get(name), about) for part in parts)
     }
     if first.metrics and not described:
         raise ValueError("cannot merge summaries that have no metric in common")

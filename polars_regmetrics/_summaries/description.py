@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from .._core.compat import text_of
 from .._core.definition import Definition
 from .._core.inputs import Column, is_number, listed
 from .._core.metric import STORABLE, Metric, resolve
 from .._engine.request import Request
 from .._engine.score import ACTUAL
+from .formulas import as_text, likeness, record_of
 
 
 def describe(
@@ -40,15 +40,15 @@ def restore_metrics(
     given, metrics = {metric.name: metric for metric in own}, []
     for name, about in stored.items():
         if "fingerprint" not in about:
-            metrics.append(_built_in(about).alias(name))
+            metrics.append(_built_in(as_text(about)).alias(name))
             continue
         if name not in given:
             raise ValueError(f"it holds {name!r}, a metric of your own: pass that in `metrics=`")
         metrics.append(given[name])
-        if (found := describe_metric(resolve(given[name]))) != about:
+        if not likeness(found := describe_metric(resolve(given[name])), about):
             raise ValueError(
                 f"it was written with another formula or other options for {name!r}: "
-                f"{about!r} against {found!r}"
+                f"{as_text(about)!r} against {as_text(found)!r}"
             )
     return tuple(metrics)
 
@@ -79,7 +79,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, pl.Expr):
-        return value.meta.output_name() if value.meta.is_column() else text_of(value)
+        return value.meta.output_name() if value.meta.is_column() else record_of(value)
+    if isinstance(value, list | tuple) and any(isinstance(item, pl.Expr) for item in value):
+        return [record_of(item) if isinstance(item, pl.Expr) else _plain(item) for item in value]
     return float(value) if is_number(value) else json.loads(json.dumps(value, default=str))
 
 

@@ -15,7 +15,7 @@ from .._engine.layout import EACH_TARGET, MODEL, Layout
 from .._engine.plan import RARE
 from .contents import Contents, stored_names
 from .description import restore_metrics
-from .migration import with_cells
+from .migration import with_cells, with_records
 
 FORMAT = 3
 _KEY = "polars_regmetrics"
@@ -39,6 +39,7 @@ def to_bytes(contents: Contents) -> bytes:
 
 def from_bytes(content: bytes, own: Sequence[Metric[...]], *, holds_all: bool) -> Contents:
     version, about = _checked_header(content)
+    about = with_records(about) if version < FORMAT else about
     if holds_all and (absent := [m.name for m in own if m.name not in about["metrics"]]):
         raise ValueError(
             f"it holds {list(about['metrics'])}, and cannot give {absent} without the rows"

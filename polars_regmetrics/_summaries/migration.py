@@ -1,11 +1,30 @@
 """Files of formats 1 and 2, brought up to format 3 as they are read."""
 
+import re
+from typing import Any
+
 import polars as pl
 
 from .._engine.cells import Pairing, without_cell
 from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
 from .._engine.plan import LABELLED
 from .._engine.results import per_group
+from .formulas import TEXT, mapped
+
+
+def with_records(about: dict[str, Any]) -> dict[str, Any]:
+    """The description of an older file, which has only the text of each expression."""
+
+    def is_text_of_expression(value: Any) -> bool:
+        return isinstance(value, str) and 'col("' in value
+
+    def record(text: str) -> dict[str, Any]:
+        # Polars names a column by its alias, or else after its first input.
+        names = re.findall(r'\.alias\("(.*)"\)$', text) + re.findall(r'col\("(.*?)"\)', text)
+        return {TEXT: text, "name": names[0]}
+
+    parts = ("columns", "metrics")
+    return about | {part: mapped(about[part], is_text_of_expression, record) for part in parts}
 
 
 def with_cells(old: Partials) -> pl.DataFrame:

@@ -37,7 +37,7 @@ from .._tables.evaluate import (
     with_bounds,
 )
 from . import file_format
-from .contents import Contents, check_alike, merged, stored_names, translated
+from .contents import Contents, check_alike, doubt_about_formulas, merged, stored_names, translated
 from .description import describe
 from .paths import Path, Paths, StorageOptions, matching, read_bytes, write_bytes
 from .selection import Selection
@@ -439,12 +439,15 @@ def read_summary(
 def _folded(parts: Iterable[Contents], align: bool) -> Contents:
     """Merge as the parts come, so that few are held at a time."""
     seen: dict[str, None] = {}
+    doubts: set[str] = set()
 
     def merge(waiting: list[Contents]) -> Contents:
         seen.update((name, None) for part in waiting for name in part.plan.states)
+        doubts.update(doubt_about_formulas(waiting[0], part) for part in waiting[1:])
         return merged(waiting, align)
 
     whole = folded(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
+    warn_of(*sorted(doubts))
     if dropped := [name for name in seen if name not in whole.plan.states]:
         warn(
             f"Dropped {', '.join(dropped)}, which some of the summaries lack, or hold with "

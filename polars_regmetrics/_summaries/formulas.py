@@ -1,0 +1,112 @@
+"""How a summary records an expression, and whether two records are of the same one.
+
+Polars has no form of an expression that is both complete and stable. So two records from one
+version of it are compared exactly, and others by their constants, which an upgrade keeps.
+"""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+from typing import Any
+
+import polars as pl
+
+from .._core.compat import tree_of
+
+TEXT = "formula"  # the key that marks a record within a description
+_QUOTED = re.compile(r'"[^"]*"')
+_NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[+-]?\d+)?")
+_OPERATOR = re.compile(r"(?<= )[-+*/%<>=!&|^]+(?= )")
+
+
+class Likeness(IntEnum):
+    DIFFERENT = 0
+    IN_DOUBT = 1  # they have the same constants, but other versions of Polars print them otherwise
+    SAME = 2
+
+
+def record_of(expr: pl.Expr) -> dict[str, Any]:
+    name = expr.meta.output_name(raise_if_undetermined=False)
+    record: dict[str, Any] = {TEXT: str(expr), "name": name, "polars": pl.__version__}
+    if (tree := tree_of(expr)) is None:
+        return record
+    digest = hashlib.sha256(json.dumps(tree).encode()).hexdigest()
+    return record | {"sha256": digest, "numbers": sorted(_numbers_in(tree))}
+
+
+def is_record(value: Any) -> bool:
+    return isinstance(value, dict) and TEXT in value
+
+
+def mapped(value: Any, is_leaf: Callable[[Any], bool], change: Callable[[Any], Any]) -> Any:
+    """Part of a description, with some values inside it changed."""
+    if is_leaf(value):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: mapped(item, is_leaf, change) for key, item in value.items()}
+    return [mapped(item, is_leaf, change) for item in value] if isinstance(value, list) else value
+
+
+def as_text(value: Any) -> Any:
+    """Part of a description, with each record as its expression's text."""
+    return mapped(value, is_record, lambda record: record[TEXT])
+
+
+def is_current(value: Any) -> bool:
+    """Whether this version of Polars made every record in part of a description."""
+    versions: list[str | None] = []
+    mapped(value, is_record, lambda record: versions.append(record.get("polars")))
+    return set(versions) <= {pl.__version__}
+
+
+def likeness(a: Any, b: Any) -> Likeness:
+    """Compare parts of two descriptions."""
+    if is_record(a) and is_record(b):
+        return _likeness_of_records(a, b)
+    if is_record(a) or is_record(b):
+        a, b = as_text(a), as_text(b)
+    elif isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
+        return min((likeness(a[key], b[key]) for key in a), default=Likeness.SAME)
+    elif isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
+        return min(map(likeness, a, b), default=Likeness.SAME)
+    return Likeness.SAME if a == b else Likeness.DIFFERENT
+
+
+def _likeness_of_records(a: dict[str, Any], b: dict[str, Any]) -> Likeness:
+    if "polars" in a and a["polars"] == b.get("polars"):
+        is_same = a.get("sha256", a[TEXT]) == b.get("sha256", b[TEXT])
+        return Likeness.SAME if is_same else Likeness.DIFFERENT
+    texts = a[TEXT], b[TEXT]
+    if sum("pipe_with_dtype" in text for text in texts) == 1:
+        return Likeness.IN_DOUBT  # one of our own expressions, which Polars 1 and 2 build apart
+    unquoted = [_QUOTED.sub("", text) for text in texts]
+    if "numbers" in a and "numbers" in b:
+        numbers = [a["numbers"], b["numbers"]]
+    else:
+        numbers = [[*map(float, _NUMBER.findall(text))] for text in unquoted]
+    first, second = (Counter(_OPERATOR.findall(text)) for text in unquoted)
+    if first != second or not (_nest(*numbers) and _nest(*map(_QUOTED.findall, texts))):
+        return Likeness.DIFFERENT
+    words = [re.findall(r"[a-z_]\w+", re.sub(r"dyn \w+:", "", text)) for text in unquoted]
+    return Likeness.SAME if words[0] == words[1] else Likeness.IN_DOUBT
+
+
+def _nest(a: list[Any], b: list[Any]) -> bool:
+    """Whether one list holds all of the other, as when a newer Polars shows further arguments."""
+    return Counter(a) <= Counter(b) or Counter(b) <= Counter(a)
+
+
+def _numbers_in(tree: Any) -> Iterator[float]:
+    """The numbers in an expression's tree, but for the bytes of a list literal or of an Enum."""
+    if isinstance(tree, int | float) and not isinstance(tree, bool):
+        yield float(tree)
+    elif isinstance(tree, dict | list) and not _is_bytes(tree):
+        for branch in tree.values() if isinstance(tree, dict) else tree:
+            yield from _numbers_in(branch)
+
+
+def _is_bytes(tree: Any) -> bool:
+    return isinstance(tree, list) and all(isinstance(item, int) for item in tree)
