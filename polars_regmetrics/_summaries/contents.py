@@ -24,7 +24,7 @@ from .._engine.resolution import Columns
 from .._engine.score import ACTUAL, EVENTS, WEIGHTS, scores_of
 from .._engine.windows import Windows
 from .description import describe_metric
-from .formulas import Likeness, as_text, is_current, likeness
+from .formulas import Likeness, as_text, is_current, is_record, likeness
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
@@ -107,6 +107,17 @@ class Contents:
         table = self.table.drop(self.layout.keys).with_columns(columns)
         return self.holding(table, layout=layout, about=self.about | {"keys": keys.columns})
 
+    def with_keys(self, names: Sequence[str]) -> Contents:
+        """With some of its keys, in this order. Nothing is merged."""
+        if tuple(names) == self.layout.key_names:
+            return self
+        keys = dict(zip(self.layout.key_names, self.layout.keys, strict=True))
+        fewer = self.rekeyed(self.table.select(**{name: keys[name] for name in names}))
+        records = [item for item in self.about["columns"]["by"] if is_record(item)]
+        by = [*names, *(record for name in names for record in records if record["name"] == name)]
+        about = fewer.about | {"columns": self.about["columns"] | {"by": by}}
+        return fewer.holding(fewer.table, about=about)
+
     def other_keys(self, columns: Columns) -> list[str]:
         """The keys that these columns are not made of."""
         used = {name for item in listed(columns) for name in as_expr(item, "key").meta.root_names()}
@@ -182,6 +193,9 @@ def stored_names(plan: Plan) -> dict[str, str]:
 def merged(parts: Sequence[Contents], align: bool) -> Contents:
     # The most exact description is the one to check the others against, and to keep.
     parts = sorted(parts, key=lambda part: not is_current(part.about))
+    if align:
+        shared = _shared_keys(parts)
+        parts = [part.with_keys(shared) for part in parts]
     first = parts[0]
     for part in parts[1:]:
         check_alike(first, part, align)
@@ -197,12 +211,18 @@ def merged(parts: Sequence[Contents], align: bool) -> Contents:
     return whole.holding(head.merged(*rest).table)
 
 
+def _shared_keys(parts: Sequence[Contents]) -> list[str]:
+    names = parts[0].layout.key_names
+    return [name for name in names if all(name in part.layout.key_names for part in parts)]
+
+
 def check_alike(mine: Contents, theirs: Contents, align: bool) -> None:
-    difference = _difference(mine, theirs, align=True)
+    shared = _shared_keys([mine, theirs])
+    difference = _difference(mine.with_keys(shared), theirs.with_keys(shared), align=True)
     if difference is None and not align and (difference := _difference(mine, theirs, align=False)):
         difference += (
-            ". Pass `align=True` to match models by name, widen keys and keep the metrics that "
-            "all have"
+            ". Pass `align=True` to match models by name, widen keys, and keep the keys and "
+            "metrics that all have"
         )
     if difference:
         raise ValueError(f"cannot merge summaries that differ in {difference}")

@@ -69,8 +69,8 @@ class Summary:
             Summaries of the same columns, keys, models and metrics.
         align
             Take summaries that have drifted apart. Key types widen, models are matched by name
-            and each keeps the rows that it has, and a metric that some lack is dropped with a
-            warning.
+            and each keeps the rows that it has, and a metric or a key that some lack is dropped
+            with a warning.
 
         Examples
         --------
@@ -399,7 +399,7 @@ def read_summary(
     metrics
         Any metrics of your own that the files hold, since a file holds numbers and no code.
     align
-        Take files whose models, metrics or key types differ: see `Summary.merge`.
+        Take files whose models, metrics, keys or key types differ: see `Summary.merge`.
     storage_options
         For URLs, the options of their fsspec driver. URLs need the `cloud` extra.
 
@@ -437,20 +437,28 @@ def read_summary(
 
 
 def _folded(parts: Iterable[Contents], align: bool) -> Contents:
-    """Merge as the parts come, so that few are held at a time."""
-    seen: dict[str, None] = {}
+    """Merge as the parts come, so that few are held at a time. Warn of what that loses."""
+    metrics: dict[str, None] = {}
+    keys: dict[str, None] = {}
     doubts: set[str] = set()
 
     def merge(waiting: list[Contents]) -> Contents:
-        seen.update((name, None) for part in waiting for name in part.plan.states)
-        doubts.update(doubt_about_formulas(waiting[0], part) for part in waiting[1:])
+        for part in waiting:
+            metrics.update(dict.fromkeys(part.plan.states))
+            keys.update(dict.fromkeys(part.layout.key_names))
+            doubts.add(doubt_about_formulas(waiting[0], part))
         return merged(waiting, align)
 
     whole = folded(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
     warn_of(*sorted(doubts))
-    if dropped := [name for name in seen if name not in whole.plan.states]:
+    if dropped := [name for name in metrics if name not in whole.plan.states]:
         warn(
             f"Dropped {', '.join(dropped)}, which some of the summaries lack, or hold with "
             "other options."
+        )
+    if dropped := [name for name in keys if name not in whole.layout.key_names]:
+        warn(
+            f"Merged on the keys {list(whole.layout.key_names)} alone, since some of the summaries "
+            f"lack {', '.join(map(repr, dropped))}."
         )
     return whole

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import polars as pl
 import pytest
 from released import OWN, stored_rows
-from support import assert_tables_match, sample
+from support import assert_tables_match, quietly, sample
 
 import polars_regmetrics as rm
 
@@ -129,6 +129,29 @@ def test_a_metric_that_some_lack_is_dropped_with_a_warning():
     assert_tables_match(table, FRAME.reg.evaluate("y", "p", metrics=["mae", "r2"]))
 
 
+@pytest.mark.parametrize("key", ["day", (pl.col("t") % 10).alias("day")])
+def test_a_history_that_gained_a_key_merges_on_those_that_all_have(key, tmp_path):
+    frame = FRAME.with_columns(pl.when(pl.col("t") % 7 > 0).then("p"))
+    for name, rows, by in (("1", frame[:60], key), ("2", frame[60:], [pl.col("g") * 2, key])):
+        rows.reg.summarize("y", ["p", "base"], by=by).write_parquet(tmp_path / f"{name}.parquet")
+    with pytest.raises(ValueError, match=r"differ in keys.*align=True"):
+        rm.read_summary(tmp_path)
+    with pytest.warns(rm.RegmetricsWarning, match=r"keys \['day'\] alone.* lack 'g'"):
+        history = rm.read_summary(tmp_path, align=True)
+    rows = pl.concat(part.with_columns(key) for part in frame.iter_slices(60))
+    assert_tables_match(history.evaluate(), rows.reg.evaluate("y", ["p", "base"], by="day"))
+    rules = {"baseline": "base", "cluster": "day"}
+    assert_tables_match(
+        quietly(history.compare, **rules), quietly(rows.reg.compare, "y", ["p"], **rules)
+    )
+
+
+def test_a_summary_without_keys_takes_in_one_with_some():
+    with pytest.warns(rm.RegmetricsWarning, match="lack 'g'"):
+        both = OLD.reg.summarize("y", "p", by="g").merge(NEW.reg.summarize("y", "p"), align=True)
+    assert_tables_match(both.evaluate(), FRAME.reg.evaluate("y", "p"))
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -136,6 +159,7 @@ def test_a_metric_that_some_lack_is_dropped_with_a_warning():
         {"weights": "w"},
         {"frame": NEW.cast({"g": pl.String})},
         {"metrics": "wape"},
+        {"by": ["h", pl.col("g") * 2]},
     ],
 )
 def test_aligning_does_not_merge_what_means_something_else(change):
