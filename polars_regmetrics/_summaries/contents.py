@@ -1,4 +1,4 @@
-"""What a summary holds, and how several become one."""
+"""What a summary holds."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .._core.inputs import as_expr, listed
 from .._core.metric import Metric, resolve
 from .._engine.buckets import Span
 from .._engine.cells import CELL, LEVELS, PAIRING
-from .._engine.layout import COUNTS, MODEL, Layout, cast_key, in_order
+from .._engine.layout import COUNTS, MODEL, Layout, cast_key
 from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
 from .._engine.plan import LABELLED, Detail, Plan
 from .._engine.quantile_rows import Pick, for_quantile_rows
@@ -24,10 +24,7 @@ from .._engine.resolution import Columns
 from .._engine.score import ACTUAL, EVENTS, WEIGHTS, scores_of
 from .._engine.windows import Windows
 from .description import describe_metric
-from .formulas import Likeness, as_text, is_current, is_record, likeness
-
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
-
+from .formulas import as_text, is_record, likeness
 
 # `n` counts the rows with inputs that only the call to `summarize` knew, so here a slot stands in.
 _COUNTS = {"n": (":counted",), LABELLED: (ACTUAL,)}
@@ -98,7 +95,7 @@ class Contents:
             raise ValueError(f"the filter leaves none of the models {list(self.models)}")
         layout = replace(layout, models=tuple(models))
         table = table.with_columns(cast_key(MODEL, layout.model_type))
-        return self.holding(table, layout=layout, about=_about_models(self, layout))
+        return self.holding(table, layout=layout, about=about_models(self, layout))
 
     def rekeyed(self, keys: pl.DataFrame) -> Contents:
         """With other keys, of which there is a row for each partial result. Nothing is merged."""
@@ -190,122 +187,7 @@ def stored_names(plan: Plan) -> dict[str, str]:
     return names
 
 
-def merged(parts: Sequence[Contents], align: bool) -> Contents:
-    # The most exact description is the one to check the others against, and to keep.
-    parts = sorted(parts, key=lambda part: not is_current(part.about))
-    if align:
-        shared = _shared_keys(parts)
-        parts = [part.with_keys(shared) for part in parts]
-    first = parts[0]
-    for part in parts[1:]:
-        check_alike(first, part, align)
-    whole = _aligned(parts) if align else first
-    types = {MODEL: whole.layout.model_type}
-    for key, *dtypes in zip(first.layout.keys, *(part.key_types for part in parts), strict=True):
-        types[key] = _widest(dtypes)
-    casts = [cast_key(key, dtype) for key, dtype in types.items()]
-    head, *rest = (
-        whole.partials.holding(translated(part.partials, whole.plan).with_columns(casts))
-        for part in parts
-    )
-    return whole.holding(head.merged(*rest).table)
-
-
-def _shared_keys(parts: Sequence[Contents]) -> list[str]:
-    names = parts[0].layout.key_names
-    return [name for name in names if all(name in part.layout.key_names for part in parts)]
-
-
-def check_alike(mine: Contents, theirs: Contents, align: bool) -> None:
-    shared = _shared_keys([mine, theirs])
-    difference = _difference(mine.with_keys(shared), theirs.with_keys(shared), align=True)
-    if difference is None and not align and (difference := _difference(mine, theirs, align=False)):
-        difference += (
-            ". Pass `align=True` to match models by name, widen keys, and keep the keys and "
-            "metrics that all have"
-        )
-    if difference:
-        raise ValueError(f"cannot merge summaries that differ in {difference}")
-
-
-def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
-    def subjects(part: Contents) -> dict[str, Any]:
-        if not align:
-            # Earlier releases sorted the numbered models of a log as text.
-            layout = replace(part.layout, models=in_order(part.models))
-            about = _about_models(part, layout) if _is_sorted(part) else part.about
-            return about | {"key types": part.key_types}
-        columns = {
-            role: names for role, names in part.about["columns"].items() if role != "predicted"
-        }
-        return {
-            "keys": part.about["keys"],
-            "columns": columns,
-            "key types": [*map(_kind, part.key_types)],
-        }
-
-    a, b = subjects(mine), subjects(theirs)
-    for name in (name for name in a if not likeness(a[name], b[name])):
-        shown = as_text(a[name]), as_text(b[name])
-        hidden = ", in an argument that Polars does not print" if shown[0] == shown[1] else ""
-        return f"{name}: {shown[0]!r} against {shown[1]!r}{hidden}"
-    return None
-
-
-def doubt_about_formulas(mine: Contents, theirs: Contents) -> str:
-    """Words for expressions of two summaries that may or may not be the same."""
-    for part in ("columns", "metrics"):
-        a, b = mine.about[part], theirs.about[part]
-        for name in (n for n in a if n in b and likeness(a[n], b[n]) == Likeness.IN_DOUBT):
-            return (
-                f"Merged summaries of {as_text(a[name])} and of {as_text(b[name])}. They were made "
-                "by different versions, so it cannot be told whether those are the same."
-            )
-    return ""
-
-
-def _is_sorted(part: Contents) -> bool:
-    return part.models in (tuple(sorted(part.models)), in_order(part.models))
-
-
-def _kind(dtype: pl.DataType) -> object:
-    """Types of one kind widen to a common one without a change of meaning."""
-    if isinstance(dtype, pl.Datetime):
-        return f"datetime in {dtype.time_zone}"
-    return "text" if dtype in _TEXT else "integer" if dtype.is_integer() else dtype
-
-
-def _widest(dtypes: Sequence[pl.DataType]) -> pl.DataType:
-    if all(dtype == dtypes[0] for dtype in dtypes):
-        return dtypes[0]
-    if dtypes[0] in _TEXT:
-        return pl.String()
-    return pl.concat(
-        (pl.DataFrame(schema={"key": t}) for t in dtypes), how="vertical_relaxed"
-    ).dtypes[0]
-
-
-def _aligned(parts: Sequence[Contents]) -> Contents:
-    """The first part, described as having all the models, and the metrics that all parts have."""
-    first = parts[0]
-    models = list(dict.fromkeys(model for part in parts for model in part.models))
-    if all(map(_is_sorted, parts)):
-        models = list(in_order(models))
-    described = {
-        name: about
-        for name, about in first.about["metrics"].items()
-        if all(likeness(part.about["metrics"].get(name), about) for part in parts)
-    }
-    if first.metrics and not described:
-        raise ValueError("cannot merge summaries that have no metric in common")
-    names_models = len(models) > 1 or any(part.layout.names_models for part in parts)
-    layout = replace(first.layout, models=tuple(models), names_models=names_models)
-    metrics = tuple(metric for metric in first.metrics if metric.name in described)
-    about = _about_models(first, layout) | {"metrics": described}
-    return Contents(first.table, layout, metrics, about)
-
-
-def _about_models(contents: Contents, layout: Layout) -> dict[str, Any]:
+def about_models(contents: Contents, layout: Layout) -> dict[str, Any]:
     """Its description, with the models of another layout."""
     models = list(layout.models or ())
     about = contents.about | {"models": models if layout.names_models else None}

@@ -21,7 +21,8 @@ from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
 from .._engine.sample import sample_of
 from .._engine.score import require_merging
-from .contents import Contents, merged
+from .contents import Contents
+from .merging import merged
 from .summary import Summary, contents_for, contents_of
 
 _VALUES = ("n_before", "n_after", "value_before", "value_after", "difference")

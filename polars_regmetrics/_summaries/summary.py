@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import IO, Any
 
@@ -12,9 +12,7 @@ import polars as pl
 from .._core.inputs import Column, listed
 from .._core.metric import Metric, resolve
 from .._core.spelling import spelt
-from .._core.warning import warn
 from .._engine import scan
-from .._engine.batches import folded
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
 from .._engine.doubts import warn_of
@@ -37,12 +35,11 @@ from .._tables.evaluate import (
     with_bounds,
 )
 from . import file_format
-from .contents import Contents, check_alike, doubt_about_formulas, merged, stored_names, translated
+from .contents import Contents, stored_names, translated
 from .description import describe
+from .merging import check_alike, merged_as_they_come
 from .paths import Path, Paths, StorageOptions, matching, read_bytes, write_bytes
 from .selection import Selection
-
-_OVERHEAD = 40_000  # bytes that a summary takes beside its numbers
 
 
 class Summary:
@@ -80,7 +77,7 @@ class Summary:
         >>> monday.merge(tuesday, align=True).evaluate().rows()
         [('a', 2, 0, 1.0), ('b', 1, 0, 5.0)]
         """
-        return Summary(_folded(map(contents_of, (self, *others)), align))
+        return Summary(merged_as_they_come(map(contents_of, (self, *others)), align))
 
     def evaluate(
         self,
@@ -433,32 +430,4 @@ def read_summary(
                 bar.update()
                 yield part
 
-    return Summary(_folded(parts(), align))
-
-
-def _folded(parts: Iterable[Contents], align: bool) -> Contents:
-    """Merge as the parts come, so that few are held at a time. Warn of what that loses."""
-    metrics: dict[str, None] = {}
-    keys: dict[str, None] = {}
-    doubts: set[str] = set()
-
-    def merge(waiting: list[Contents]) -> Contents:
-        for part in waiting:
-            metrics.update(dict.fromkeys(part.plan.states))
-            keys.update(dict.fromkeys(part.layout.key_names))
-            doubts.add(doubt_about_formulas(waiting[0], part))
-        return merged(waiting, align)
-
-    whole = folded(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
-    warn_of(*sorted(doubts))
-    if dropped := [name for name in metrics if name not in whole.plan.states]:
-        warn(
-            f"Dropped {', '.join(dropped)}, which some of the summaries lack, or hold with "
-            "other options."
-        )
-    if dropped := [name for name in keys if name not in whole.layout.key_names]:
-        warn(
-            f"Merged on the keys {list(whole.layout.key_names)} alone, since some of the summaries "
-            f"lack {', '.join(map(repr, dropped))}."
-        )
-    return whole
+    return Summary(merged_as_they_come(parts(), align))

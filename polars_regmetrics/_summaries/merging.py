@@ -1,0 +1,160 @@
+"""How several summaries become one, and when they refuse to."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from .._core.warning import warn
+from .._engine.batches import folded
+from .._engine.doubts import warn_of
+from .._engine.layout import MODEL, cast_key, in_order
+from .contents import Contents, about_models, translated
+from .formulas import Likeness, as_text, is_current, likeness
+
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
+_OVERHEAD = 40_000  # bytes that a summary takes beside its numbers
+
+
+def merged_as_they_come(parts: Iterable[Contents], align: bool) -> Contents:
+    """Merge as the parts come, so that few are held at a time. Warn of what that loses."""
+    metrics: dict[str, None] = {}
+    keys: dict[str, None] = {}
+    doubts: set[str] = set()
+
+    def merge(waiting: list[Contents]) -> Contents:
+        for part in waiting:
+            metrics.update(dict.fromkeys(part.plan.states))
+            keys.update(dict.fromkeys(part.layout.key_names))
+            doubts.add(_doubt_about_formulas(waiting[0], part))
+        return merged(waiting, align)
+
+    whole = folded(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
+    warn_of(*sorted(doubts))
+    if dropped := [name for name in metrics if name not in whole.plan.states]:
+        warn(
+            f"Dropped {', '.join(dropped)}, which some of the summaries lack, or hold with "
+            "other options."
+        )
+    if dropped := [name for name in keys if name not in whole.layout.key_names]:
+        warn(
+            f"Merged on the keys {list(whole.layout.key_names)} alone, since some of the summaries "
+            f"lack {', '.join(map(repr, dropped))}."
+        )
+    return whole
+
+
+def merged(parts: Sequence[Contents], align: bool) -> Contents:
+    # The most exact description is the one to check the others against, and to keep.
+    parts = sorted(parts, key=lambda part: not is_current(part.about))
+    if align:
+        shared = _shared_keys(parts)
+        parts = [part.with_keys(shared) for part in parts]
+    first = parts[0]
+    for part in parts[1:]:
+        check_alike(first, part, align)
+    whole = _aligned(parts) if align else first
+    types = {MODEL: whole.layout.model_type}
+    for key, *dtypes in zip(first.layout.keys, *(part.key_types for part in parts), strict=True):
+        types[key] = _widest(dtypes)
+    casts = [cast_key(key, dtype) for key, dtype in types.items()]
+    head, *rest = (
+        whole.partials.holding(translated(part.partials, whole.plan).with_columns(casts))
+        for part in parts
+    )
+    return whole.holding(head.merged(*rest).table)
+
+
+def _shared_keys(parts: Sequence[Contents]) -> list[str]:
+    names = parts[0].layout.key_names
+    return [name for name in names if all(name in part.layout.key_names for part in parts)]
+
+
+def check_alike(mine: Contents, theirs: Contents, align: bool) -> None:
+    shared = _shared_keys([mine, theirs])
+    difference = _difference(mine.with_keys(shared), theirs.with_keys(shared), align=True)
+    if difference is None and not align and (difference := _difference(mine, theirs, align=False)):
+        difference += (
+            ". Pass `align=True` to match models by name, widen keys, and keep the keys and "
+            "metrics that all have"
+        )
+    if difference:
+        raise ValueError(f"cannot merge summaries that differ in {difference}")
+
+
+def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
+    def subjects(part: Contents) -> dict[str, Any]:
+        if not align:
+            # Earlier releases sorted the numbered models of a log as text.
+            layout = replace(part.layout, models=in_order(part.models))
+            about = about_models(part, layout) if _is_sorted(part) else part.about
+            return about | {"key types": part.key_types}
+        columns = {
+            role: names for role, names in part.about["columns"].items() if role != "predicted"
+        }
+        return {
+            "keys": part.about["keys"],
+            "columns": columns,
+            "key types": [*map(_kind, part.key_types)],
+        }
+
+    a, b = subjects(mine), subjects(theirs)
+    for name in (name for name in a if not likeness(a[name], b[name])):
+        shown = as_text(a[name]), as_text(b[name])
+        hidden = ", in an argument that Polars does not print" if shown[0] == shown[1] else ""
+        return f"{name}: {shown[0]!r} against {shown[1]!r}{hidden}"
+    return None
+
+
+def _doubt_about_formulas(mine: Contents, theirs: Contents) -> str:
+    """Words for expressions of two summaries that may or may not be the same."""
+    for part in ("columns", "metrics"):
+        a, b = mine.about[part], theirs.about[part]
+        for name in (n for n in a if n in b and likeness(a[n], b[n]) == Likeness.IN_DOUBT):
+            return (
+                f"Merged summaries of {as_text(a[name])} and of {as_text(b[name])}. They were made "
+                "by different versions, so it cannot be told whether those are the same."
+            )
+    return ""
+
+
+def _is_sorted(part: Contents) -> bool:
+    return part.models in (tuple(sorted(part.models)), in_order(part.models))
+
+
+def _kind(dtype: pl.DataType) -> object:
+    """Types of one kind widen to a common one without a change of meaning."""
+    if isinstance(dtype, pl.Datetime):
+        return f"datetime in {dtype.time_zone}"
+    return "text" if dtype in _TEXT else "integer" if dtype.is_integer() else dtype
+
+
+def _widest(dtypes: Sequence[pl.DataType]) -> pl.DataType:
+    if all(dtype == dtypes[0] for dtype in dtypes):
+        return dtypes[0]
+    if dtypes[0] in _TEXT:
+        return pl.String()
+    return pl.concat(
+        (pl.DataFrame(schema={"key": t}) for t in dtypes), how="vertical_relaxed"
+    ).dtypes[0]
+
+
+def _aligned(parts: Sequence[Contents]) -> Contents:
+    """The first part, described as having all the models, and the metrics that all parts have."""
+    first = parts[0]
+    models = list(dict.fromkeys(model for part in parts for model in part.models))
+    if all(map(_is_sorted, parts)):
+        models = list(in_order(models))
+    described = {
+        name: about
+        for name, about in first.about["metrics"].items()
+        if all(likeness(part.about["metrics"].get(name), about) for part in parts)
+    }
+    if first.metrics and not described:
+        raise ValueError("cannot merge summaries that have no metric in common")
+    names_models = len(models) > 1 or any(part.layout.names_models for part in parts)
+    layout = replace(first.layout, models=tuple(models), names_models=names_models)
+    metrics = tuple(metric for metric in first.metrics if metric.name in described)
+    about = about_models(first, layout) | {"metrics": described}
+    return Contents(first.table, layout, metrics, about)
