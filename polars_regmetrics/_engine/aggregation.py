@@ -1,14 +1,17 @@
 """The queries that reduce a request's rows to partial results: cell by cell, or model by model."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
 
 from .._core.population import count_of
 from .._core.reductions import Reduction
+from .._core.rows import Cause
 from .cells import CELL, LEVELS, PAIRING, Pairing
 from .hashing import scrambled, word, word_of
 from .layout import MODEL
@@ -89,15 +92,24 @@ class Aggregation:
             terms.setdefault(_word_name(index), []).append(flag.cast(pl.UInt64) * word(1 << bit))
         return {name: pl.sum_horizontal(bits) for name, bits in terms.items()}
 
-    def has_faults(self, rows: pl.DataFrame) -> bool:
-        """Whether a row has one of the plan's faults, for any model."""
-        return bool(self._fault_conditions) and any(rows.select(self._fault_conditions).row(0))
+    def may_have_faults(self, rows: pl.DataFrame) -> bool:
+        """False if no row has any of the plan's faults, so that those need not be counted."""
+        if not self._plan.faults:
+            return False
+        numbers = (rows[name] for name in self.inputs if rows[name].dtype == pl.Float64)
+        if not all(math.isfinite(column.sum()) for column in numbers):
+            return True
+        return bool(self._other_faults) and any(rows.select(self._other_faults).row(0))
 
     @cached_property
-    def _fault_conditions(self) -> list[pl.Expr]:
-        plans = self._plans.values() if self._plan.faults else ()
-        counts = dict.fromkeys(count for plan in plans for count in plan.fault_counts.values())
-        return [count.population.counted.any().alias(f"{i}") for i, count in enumerate(counts)]
+    def _other_faults(self) -> list[pl.Expr]:
+        """Whether any row has each of the faults that a sum does not show, such as a domain's."""
+        found = [] if self._plan.weights is None else [pl.col(self._plan.weights) < 0]
+        faults = chain(*self._plan.faults.values())
+        columns = {column for column, cause in faults if isinstance(cause, Cause)}
+        for plan in self._plans.values():
+            found += [plan.fault_counts[column].population.counted for column in columns]
+        return [condition.any().alias(f"{i}") for i, condition in enumerate(found)]
 
     @cached_property
     def _plans(self) -> dict[str, Plan]:

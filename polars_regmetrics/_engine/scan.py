@@ -28,7 +28,7 @@ def partials(
     aggregation = Aggregation(request, keys, plan)
 
     def of_batch(batch: pl.DataFrame) -> Partials:
-        has_faults = aggregation.has_faults(batch)
+        has_faults = aggregation.may_have_faults(batch)
         complete, rest = _by_completeness(batch, aggregation, plan)
         queries = []
         if complete.height:
@@ -56,7 +56,7 @@ def partials_by_cell(request: Request, plan: Plan) -> Partials:
         # Without keys, even no rows make a group.
         parts = [Partials(table if batch.height else table.clear(), keys, plan)]
         if crowded.height:
-            query = aggregation.by_model(crowded.lazy(), aggregation.has_faults(crowded))
+            query = aggregation.by_model(crowded.lazy(), aggregation.may_have_faults(crowded))
             table = collect(query.with_columns(**without_cell(crowded_pairing.literal)))
             parts.append(Partials(table, keys, plan))
         return _merged(parts)
@@ -111,7 +111,7 @@ def _variant_of(
     return Variant(
         gaps=frozenset(name for name in aggregation.inputs if batch[name].has_nulls()),
         has_zero_weights=plan.weights is not None and (batch[plan.weights] == 0).any(),
-        has_faults=looks_for_faults and aggregation.has_faults(batch),
+        has_faults=looks_for_faults and aggregation.may_have_faults(batch),
     )
 
 
@@ -136,7 +136,8 @@ def _lazy_partials(request: Request, plan: Plan) -> pl.LazyFrame:
         return aggregation.by_model(request.rows)
     variant = Variant(frozenset(aggregation.inputs), plan.weights is not None, is_batch=False)
     most_cells = 2 ** (len(variant.gaps) + variant.has_zero_weights)
-    if request.is_smooth and most_cells * request.models_per_row <= cells.MAX_CELLS:
+    # Without keys, batches are over twice as fast as grouping by cell.
+    if request.is_smooth and keys and most_cells * request.models_per_row <= cells.MAX_CELLS:
         return plan.merged(aggregation.by_cell(request.rows, variant), [*keys, MODEL])
     one = request if request.models_per_row == 1 else request.only(request.models()[0])
     schema = Aggregation(one, keys, plan).by_model(one.rows).collect_schema()
