@@ -108,8 +108,8 @@ def _on_shared_rows(joined: pl.DataFrame, own: Partials, plan: Plan) -> pl.DataF
     (name,) = own.plan.states
     sources = {"n": pl.col("n"), EVENTS: pl.col(EVENTS)}
     for side, read in ((BASELINE, _of_baseline), (VALUE, pl.col)):
-        targets = plan.columns_of(side)
-        sources |= {targets[part]: read(c) for part, c in own.plan.columns_of(name).items()}
+        targets = plan.columns[side]
+        sources |= {targets[part]: read(c) for part, c in own.plan.columns[name].items()}
     columns = {
         column: plan.reductions[column].only_if(pl.col(_IS_SHARED), source)
         for column, source in sources.items()

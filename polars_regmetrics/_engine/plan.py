@@ -144,8 +144,12 @@ class Plan:
         slots = chain(*self.counts.values(), *(score.inputs for score in self.scores))
         return sorted({*slots, *filter(None, [self.weights])})
 
-    def columns_of(self, metric: str) -> dict[str, str]:
-        """A score's columns, under names that do not depend on the plan's other scores."""
+    @cached_property
+    def columns(self) -> dict[str, dict[str, str]]:
+        """Each score's columns, under names that do not depend on the plan's other scores."""
+        return {metric: self._columns_of(metric) for metric in self.states}
+
+    def _columns_of(self, metric: str) -> dict[str, str]:
         state = self.states[metric]
         names = _numbered((r.kind, column) for column, r in state.reductions.items())
         names = {"weight" if name == "weight1" else name: column for name, column in names.items()}

@@ -164,6 +164,8 @@ class Contents:
 
 def translated(partials: Partials, plan: Plan) -> pl.DataFrame:
     """A table of cells under the column names of another summary's plan."""
+    if partials.plan is plan:
+        return partials.table
     ours = stored_names(partials.plan)
     columns = {column: ours[name] for name, column in stored_names(plan).items()}
     held = {column: our for column, our in columns.items() if our in partials.table.columns}
@@ -183,7 +185,7 @@ def stored_names(plan: Plan) -> dict[str, str]:
     }
     names = {name: name for name in COUNTS} | {f"cell.{k}": c for k, c in of_cells.items()}
     for metric in plan.states:
-        names |= {f"{metric}.{part}": column for part, column in plan.columns_of(metric).items()}
+        names |= {f"{metric}.{part}": column for part, column in plan.columns[metric].items()}
     return names
 
 

@@ -37,35 +37,46 @@ def to_bytes(contents: Contents) -> bytes:
     return _swap_checksum(content, _BLANK, hashlib.sha256(content).hexdigest())
 
 
-def from_bytes(content: bytes, own: Sequence[Metric[...]], *, holds_all: bool) -> Contents:
+def from_bytes(
+    content: bytes, own: Sequence[Metric[...]], *, holds_all: bool, like: Contents | None = None
+) -> Contents:
+    """Read a file. If it is described `like` one read before, its metrics are not traced again."""
     version, about = _checked_header(content)
     about = with_records(about) if version < FORMAT else about
     if holds_all and (absent := [m.name for m in own if m.name not in about["metrics"]]):
         raise ValueError(
             f"it holds {list(about['metrics'])}, and cannot give {absent} without the rows"
         )
+    if like is None or json.dumps(like.about) != json.dumps(about):
+        like = Contents(
+            pl.DataFrame(), _layout(about), restore_metrics(about["metrics"], own), about
+        )
+    found = like.holding(_table(pl.read_parquet(io.BytesIO(content)), like))
+    if version < FORMAT:
+        return found.holding(with_cells(found.partials))
+    return found.holding(found.table.cast({PAIRING: PAIRING_TYPE}))
+
+
+def _layout(about: dict[str, Any]) -> Layout:
     names_models = about["models"] is not None
     models = about["models"] if names_models else about["columns"]["predicted"][:1]
-    layout = Layout(
-        tuple(about["keys"]),
-        tuple(models),
-        names_models,
-        about["columns"]["actual"][0] == EACH_TARGET,
-    )
-    empty = Contents(pl.DataFrame(), layout, restore_metrics(about["metrics"], own), about)
-    stored = pl.read_parquet(io.BytesIO(content))
+    has_targets = about["columns"]["actual"][0] == EACH_TARGET
+    return Layout(tuple(about["keys"]), tuple(models), names_models, has_targets)
+
+
+def _table(stored: pl.DataFrame, contents: Contents) -> pl.DataFrame:
+    """The stored columns under the names that the layout and the plan have for them."""
+    layout, plan = contents.layout, contents.plan
     results = set(stored.columns[len(layout.keys) :])
-    names = stored_names(empty.plan).items()
-    table = stored.select(
-        *(pl.nth(i).alias(key) for i, key in enumerate(layout.keys)),
-        pl.col("model").cast(layout.model_type).alias(MODEL)
-        if names_models
-        else layout.model(*models),
-        **{column: pl.selectors.by_name(name) for name, column in names if name in results},
-    )
-    if version < FORMAT:
-        return empty.holding(with_cells(empty.holding(table).partials))
-    return empty.holding(table.cast({PAIRING: PAIRING_TYPE}))
+    columns = {key: stored[:, i] for i, key in enumerate(layout.keys)}
+    columns |= {c: stored[name] for name, c in stored_names(plan).items() if name in results}
+    # Where a term's size is not stored, it is at least that of its mean.
+    columns |= {
+        size: columns[mean].abs() for mean, size in plan.sizes.items() if size not in columns
+    }
+    if layout.names_models:
+        return pl.DataFrame(columns | {MODEL: stored["model"].cast(layout.model_type)})
+    return pl.DataFrame(columns).with_columns(layout.model(*contents.models))
 
 
 def _checked_header(content: bytes) -> tuple[int, dict[str, Any]]:

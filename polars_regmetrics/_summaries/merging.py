@@ -10,6 +10,7 @@ from .._core.warning import warn
 from .._engine.batches import folded
 from .._engine.doubts import warn_of
 from .._engine.layout import MODEL, cast_key, in_order
+from .._engine.partials import Partials
 from .contents import Contents, about_models, translated
 from .formulas import Likeness, as_text, is_current, likeness
 
@@ -58,11 +59,12 @@ def merged(parts: Sequence[Contents], align: bool) -> Contents:
     types = {MODEL: whole.layout.model_type}
     for key, *dtypes in zip(first.layout.keys, *(part.key_types for part in parts), strict=True):
         types[key] = _widest(dtypes)
-    casts = [cast_key(key, dtype) for key, dtype in types.items()]
-    head, *rest = (
-        whole.partials.holding(translated(part.partials, whole.plan).with_columns(casts))
-        for part in parts
-    )
+
+    def alike(part: Contents) -> Partials:
+        casts = (cast_key(key, t) for key, t in types.items() if part.table[key].dtype != t)
+        return whole.partials.holding(translated(part.partials, whole.plan).with_columns(casts))
+
+    head, *rest = map(alike, parts)
     return whole.holding(head.merged(*rest).table)
 
 

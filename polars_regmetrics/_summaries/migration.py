@@ -40,8 +40,6 @@ def with_cells(old: Partials) -> pl.DataFrame:
         MIGRATED: ROWS,
         MAYBE_LABELLED: (ROWS - labelled).clip(0),
     }
-    # A term's size is at least that of its mean.
-    columns |= {size: pl.col(mean).abs() for mean, size in plan.sizes.items()}
     for score in plan.scores:
         state, account = plan.states[score.name], plan.accounts[score.name]
         counts_rows = not (plan.weights or state.reductions[state.weight].population.dropped)

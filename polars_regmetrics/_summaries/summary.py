@@ -422,7 +422,7 @@ def read_summary(
             for file in files:
                 try:
                     part = file_format.from_bytes(
-                        read_bytes(file, storage_options), own, holds_all=not align
+                        read_bytes(file, storage_options), own, holds_all=not align, like=first
                     )
                     check_alike(first := first or part, part, align)
                 except ValueError as error:
