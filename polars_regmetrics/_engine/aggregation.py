@@ -83,14 +83,20 @@ class Aggregation:
 
     def pattern(self, variant: Variant) -> dict[str, pl.Expr]:
         """Words that have a bit for each input that a row lacks, and for a weight of 0."""
+        terms: dict[str, list[pl.Expr]] = {}
+        for name, flag in self.flags(variant).items():
+            index, bit = self._bits[name]
+            # Unlike a product, this costs nothing where a column has no nulls.
+            term = pl.when(flag).then(word(1 << bit)).otherwise(word(0))
+            terms.setdefault(_word_name(index), []).append(term)
+        return {name: pl.sum_horizontal(bits) for name, bits in terms.items()}
+
+    def flags(self, variant: Variant) -> dict[str, pl.Expr]:
+        """The conditions under which a row is not in the cell that lacks nothing."""
         flags = {name: pl.col(name).is_null() for name in sorted(variant.gaps)}
         if variant.has_zero_weights:
             flags[_UNWANTED] = pl.col(str(self._plan.weights)).eq_missing(0)
-        terms: dict[str, list[pl.Expr]] = {}
-        for name, flag in flags.items():
-            index, bit = self._bits[name]
-            terms.setdefault(_word_name(index), []).append(flag.cast(pl.UInt64) * word(1 << bit))
-        return {name: pl.sum_horizontal(bits) for name, bits in terms.items()}
+        return flags
 
     def may_have_faults(self, rows: pl.DataFrame) -> bool:
         """False if no row has any of the plan's faults, so that those need not be counted."""

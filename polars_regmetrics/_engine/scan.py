@@ -122,8 +122,7 @@ def _by_completeness(
     variant = _variant_of(batch, aggregation, plan, looks_for_faults=False)
     if variant.is_complete:
         return batch, batch.clear()
-    words = aggregation.pattern(variant).values()
-    is_complete = batch.select(pl.all_horizontal(bits == 0 for bits in words)).to_series()
+    is_complete = batch.select(~pl.any_horizontal(aggregation.flags(variant).values())).to_series()
     if 2 * is_complete.sum() < batch.height:
         return batch.clear(), batch
     return batch.filter(is_complete), batch.filter(~is_complete)
