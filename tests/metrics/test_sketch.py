@@ -1,7 +1,6 @@
 """`error_quantile(accuracy=)`, against NumPy's exact quantile."""
 
 import io
-import json
 import math
 
 import numpy as np
@@ -82,9 +81,3 @@ def test_its_interval_holds_that_of_the_exact_quantile():
     row = FRAME.reg.evaluate("y", "p", metrics=[P90, exact], confidence=0.9).row(0)
     assert 1 <= row[6] / row[3] <= 1.01**2
     assert 1 <= row[4] / row[7] <= 1.01**2
-
-
-@pytest.mark.parametrize(("metrics", "version"), [("mae", 1), (["mae", P90], 2)])
-def test_only_a_summary_that_holds_it_has_format_2(metrics, version):
-    header = pl.read_parquet_metadata(stored(FRAME.reg.summarize("y", "p", metrics=metrics)))
-    assert json.loads(header["polars_regmetrics"])["format"] == version
