@@ -14,6 +14,7 @@ from .estimate import Array
 from .influence import ID
 
 LARGEST = 1e100  # a first cap, which keeps squares finite
+_AT_A_TIME = 100_000  # values
 
 
 def values_to_keep(tail: float, inflation: float) -> int:
@@ -44,9 +45,11 @@ class CappedT:
     def add(self, units: pl.LazyFrame) -> None:
         """Take in units with the columns `ID` and "x"."""
         value = pl.col("x").fill_nan(LARGEST).clip(-LARGEST, LARGEST)
-        table = collect(units.select(ID, value).drop_nulls())
-        rows, x = self._row_of[table[ID].to_numpy()], table["x"].to_numpy()
-        rows, x = rows[rows >= 0], x[rows >= 0]
+        for table in collect(units.select(ID, value).drop_nulls()).iter_slices(_AT_A_TIME):
+            rows = self._row_of[table[ID].to_numpy()]
+            self._add(rows[rows >= 0], table["x"].to_numpy()[rows >= 0])
+
+    def _add(self, rows: Array, x: Array) -> None:
         is_large = x > self._least_kept[rows]
         self._add_to_sums(rows[~is_large], x[~is_large])
         large = pl.DataFrame({"row": rows[is_large], "x": x[is_large]})
@@ -90,5 +93,5 @@ class CappedT:
         self._least_kept[rows] = self._largest[rows].min(axis=1)
 
     def _add_to_sums(self, rows: Array, x: Array) -> None:
-        self._sums += np.bincount(rows, x, len(self._sums))
-        self._squares += np.bincount(rows, x * x, len(self._sums))
+        np.add.at(self._sums, rows, x)
+        np.add.at(self._squares, rows, x * x)
