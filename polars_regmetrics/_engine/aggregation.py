@@ -60,7 +60,8 @@ class Aggregation:
     def by_model(self, rows: pl.LazyFrame, has_faults: bool = False) -> pl.LazyFrame:
         """A row for each group and model. Each model's aggregates mask the rows that it lacks."""
         table = self._reduced(rows, self._keys, self._aggregates(has_faults, None), ())
-        return table.select(*self._keys, MODEL, *_wanted(self._plan, has_faults))
+        table = table.select(*self._keys, MODEL, *_wanted(self._plan, has_faults))
+        return table.with_columns(**self._plan.repeats)
 
     def by_cell(self, rows: pl.LazyFrame, variant: Variant, *, named: bool = False) -> pl.LazyFrame:
         """A row for each group, cell and model; if `named`, with the `CELL_KEYS`.
@@ -77,9 +78,9 @@ class Aggregation:
             name: _in_cell(name, reduction, slots, is_wanted, variant)
             for name, reduction in _wanted(self._plan, variant.has_faults).items()
         }
-        return table.select(
-            *self._keys, MODEL, **self._cell_keys(words) if named else {}, **columns
-        )
+        cell_keys = self._cell_keys(words) if named else {}
+        table = table.select(*self._keys, MODEL, **cell_keys, **columns)
+        return table.with_columns(**self._plan.repeats)
 
     def pattern(self, variant: Variant) -> dict[str, pl.Expr]:
         """Words that have a bit for each input that a row lacks, and for a weight of 0."""
@@ -219,7 +220,9 @@ def _distinct(reductions: Mapping[str, Mapping[str, Reduction]]) -> _Aggregates:
 
 
 def _wanted(plan: Plan, has_faults: bool) -> dict[str, Reduction]:
-    return plan.reductions | plan.fault_counts if has_faults else plan.reductions
+    """The reductions to compute: the plan's without its repeats, and any counts of faults."""
+    distinct = {name: r for name, r in plan.reductions.items() if name not in plan.repeats}
+    return distinct | plan.fault_counts if has_faults else distinct
 
 
 def _in_cell(

@@ -32,15 +32,21 @@ class Detail(IntEnum):
     VALUES = 1  # the counts and the reductions of the scores
     TESTS = 2  # the count of `EVENTS`, and the sizes of terms that may cancel
     ACCOUNTS = 3  # for each score its `Account` and its faults
+    STORED = 4  # for each score its `Predictions`, since a summary cannot count them later
 
 
 class Account(NamedTuple):
-    """The columns that count a score's rows by the inputs that they have."""
+    """The columns that count the rows which have all of a score's inputs."""
 
-    scored: str  # all of them
-    events: str  # all of them, and an actual other than 0
-    predicted: str  # the model's
-    labelled_and_predicted: str  # the model's, and the actual
+    scored: str
+    events: str  # those whose actual is not 0
+
+
+class Predictions(NamedTuple):
+    """The columns that count the rows which have the inputs that a score takes from the model."""
+
+    predicted: str
+    labelled_and_predicted: str
 
 
 class Fault(NamedTuple):
@@ -103,11 +109,22 @@ class Plan:
             score.name: Account(
                 scored=column(self._count(score.inputs)),
                 events=column(self._count_of_events(score.inputs)),
+            )
+            for score in self.scores
+            if self.detail >= Detail.ACCOUNTS
+        }
+
+    @cached_property
+    def predictions(self) -> dict[str, Predictions]:
+        self.accounts  # noqa: B018 - as above
+        column = self._register.column
+        return {
+            score.name: Predictions(
                 predicted=column(self._count(score.predictions or [ACTUAL])),
                 labelled_and_predicted=column(self._count([ACTUAL, *score.predictions])),
             )
             for score in self.scores
-            if self.detail >= Detail.ACCOUNTS
+            if self.detail >= Detail.STORED
         }
 
     @cached_property
@@ -122,8 +139,14 @@ class Plan:
     @cached_property
     def reductions(self) -> dict[str, Reduction]:
         """Every column but the `RARE` ones."""
-        self.accounts  # noqa: B018 - fills the register
+        self.predictions  # noqa: B018 - fills the register
         return self.counters | {name: reduction for reduction, name in self._register.items()}
+
+    @cached_property
+    def repeats(self) -> dict[str, str]:
+        """For each count that is the same as an earlier one, that one. It is reduced only once."""
+        firsts = {self.reductions[name]: name for name in reversed(self.reductions)}
+        return {name: firsts[r] for name, r in self.reductions.items() if firsts[r] != name}
 
     @cached_property
     def fault_counts(self) -> dict[str, Reduction]:
@@ -156,24 +179,28 @@ class Plan:
         for name, column in list(names.items()):
             if column in self.sizes and column in self._means_read(state):
                 names[name.replace("mean", "size")] = self.sizes[column]
-        if self.detail < Detail.ACCOUNTS:
+        if self.detail < Detail.STORED:
             return names
         faults = (
             (cause.kind.lower() if isinstance(cause, BadInput) else "cause", column)
             for column, cause in self.faults[metric]
         )
-        return names | self.accounts[metric]._asdict() | _numbered(faults)
+        counts = self.accounts[metric]._asdict() | self.predictions[metric]._asdict()
+        return names | counts | _numbered(faults)
 
     def merged(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """Merge partial results by these keys, which include any `MODEL`."""
         columns = (
-            reduction.merged(name).alias(name) for name, reduction in self.reductions.items()
+            reduction.merged(name).alias(name)
+            for name, reduction in self.reductions.items()
+            if name not in self.repeats
         )
-        rare_counts = pl.selectors.starts_with(RARE).sum()
+        rare_counts = pl.selectors.starts_with(RARE)
         # Found beforehand, since an aggregate inside an aggregate does not stream.
         means = {mean for reduction in self.reductions.values() for mean in reduction.means}
         centres = {overall(m): self.reductions[m].merged(m).over(keys) for m in sorted(means)}
-        return partials.with_columns(**centres).group_by(keys).agg(*columns, rare_counts)
+        merged = partials.with_columns(**centres).group_by(keys).agg(*columns, rare_counts.sum())
+        return merged.with_columns(**self.repeats).select(*keys, *self.reductions, rare_counts)
 
     def values(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """The counts and scores that each row of partial results stands for."""

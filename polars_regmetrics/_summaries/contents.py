@@ -43,7 +43,7 @@ class Contents:
     def plan(self) -> Plan:
         is_weighted = bool(self.about["columns"]["weights"])
         scores = scores_of([*map(resolve, self.metrics)], is_weighted)
-        return Plan(scores, _COUNTS, WEIGHTS if is_weighted else None, Detail.ACCOUNTS)
+        return Plan(scores, _COUNTS, WEIGHTS if is_weighted else None, Detail.STORED)
 
     @property
     def partials(self) -> Partials:

@@ -45,7 +45,9 @@ def with_cells(old: Partials) -> pl.DataFrame:
         counts_rows = not (plan.weights or state.reductions[state.weight].population.dropped)
         scored = pl.col(state.weight).cast(pl.Int64) if counts_rows else pl.col("n")
         columns[account.scored] = scored
-        columns.setdefault(account.labelled_and_predicted, pl.max_horizontal("n", scored))
+        columns.setdefault(
+            plan.predictions[score.name].labelled_and_predicted, pl.max_horizontal("n", scored)
+        )
     unknown = dict.fromkeys(plan.count_columns, pl.lit(None, pl.Int64))
     added = {name: c for name, c in (unknown | columns).items() if name not in old.table.columns}
     return old.table.with_columns(**added)

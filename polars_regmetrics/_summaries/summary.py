@@ -359,7 +359,7 @@ def summarize(
         frame, actual, predicted, takes_targets=True, by=by, weights=weights, metrics=metrics
     )
     require_merging(request.scores, "summarize")
-    request.layout.check_names([*stored_names(request.plan(Detail.ACCOUNTS)), *request.names])
+    request.layout.check_names([*stored_names(request.plan(Detail.STORED)), *request.names])
     predictions = predicted.predicted if isinstance(predicted, Long) else predicted
     arguments = {"actual": actual, "predicted": predictions, "weights": weights, "by": by}
     contents, other_rows = contents_for(request, arguments)
@@ -370,7 +370,7 @@ def summarize(
 def contents_for(request: Request, arguments: Mapping[str, Column]) -> tuple[Contents, str]:
     """Scan a request. Also gives words for any metrics that are scored on other rows than `n`."""
     counting = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
-    cells = scan.partials_by_cell(request, counting.plan(Detail.ACCOUNTS))
+    cells = scan.partials_by_cell(request, counting.plan(Detail.STORED))
     models = request.layout.models or in_order(cells.table[MODEL].unique())
     layout = replace(request.layout, models=models)
     metrics: tuple[Metric[...], ...] = tuple(Metric(score.metric) for score in request.scores)
