@@ -94,7 +94,8 @@ class Reduction:
             case "any":
                 return column.any()
             case "tally":
-                entries = column.list.explode(empty_as_null=False, keep_nulls=False).struct
+                # Polars 1 mixes the groups up if it drops null lists. A tally skips nulls anyway.
+                entries = column.list.explode(empty_as_null=True, keep_nulls=True).struct
                 return _tally(entries.field("value"), entries.field("weight"))
         pieces = DirectRows(Population((weight,), weight))
         if self.kind == "covariance":
