@@ -27,6 +27,16 @@ def rows(n: int, models: int = 1, seed: int = 0) -> pl.DataFrame:
     )
 
 
+def with_gaps(frame: pl.DataFrame, share: float = 0.01) -> pl.DataFrame:
+    """The rows, in which each model lacks a share of its predictions, independently of the rest."""
+    rng = np.random.default_rng(0)
+    return frame.with_columns(
+        pl.when(pl.Series(rng.random(frame.height) >= share)).then(name)
+        for name in frame.columns
+        if name.startswith("p")
+    )
+
+
 def assert_agree(name: str, ours: pl.DataFrame, theirs: pl.DataFrame, keys: list[str]) -> None:
     """Compare the columns that both have, wherever ours has a number: peers invent the others."""
     shared = [column for column in theirs.columns if column not in keys]

@@ -1,6 +1,6 @@
 """Time and peak memory, each in a fresh process. Writes up to 10 GB to a temporary folder.
 
-Arguments choose among the parts: growth, large, segments, models, samples, history.
+Arguments choose among the parts: growth, large, segments, lazy, models, samples, history.
 """
 
 import sys
@@ -99,6 +99,20 @@ def segments(folder):
         peak_memory(f"20 million rows, {title}", code)
 
 
+def lazy(folder):
+    """A plain lazy table is one query, so Polars alone decides what it holds in memory."""
+    for seed in range(10):
+        frame = rows(6_000_000, models=5, seed=seed).with_columns(many=pl.col("million") // 10)
+        frame.write_parquet(f"{folder}/{seed}.parquet", compression="lz4")
+    keys = {1000: "thousand", 100_000: "many", 1_000_000: "million"}
+    for (count, key), (size, files) in product(keys.items(), {6: "0", 60: "?"}.items()):
+        peak_memory(
+            f"lazy evaluate, five models, {count:,} segments, {size} million rows",
+            f"pl.scan_parquet('{folder}/{files}.parquet').reg"
+            f".evaluate('y', pl.selectors.starts_with('p'), by='{key}').collect()",
+        )
+
+
 def models(folder):
     for count, call in [
         (100, "audit('y', m)"),
@@ -137,7 +151,7 @@ def history(folder):
     peak_memory("3,650 summaries of 2,000 segments", f"rm.read_summary('{folder}/day-*.parquet')")
 
 
-for part in (growth, large, segments, models, samples, history):
+for part in (growth, large, segments, lazy, models, samples, history):
     if part.__name__ in sys.argv or len(sys.argv) == 1:
         with tempfile.TemporaryDirectory() as name:
             part(name)

@@ -7,7 +7,7 @@ from functools import partial
 import duckdb
 import polarbearings as pb
 import polars as pl
-from harness import race, rows
+from harness import race, rows, with_gaps
 
 import polars_regmetrics as rm
 
@@ -87,6 +87,15 @@ with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
         "DuckDB ROLLUP": lambda: in_duckdb(table=f"'{file.name}'"),
     }
     race("with totals, from a file", entrants, keys=order)
+GAPPY = with_gaps(FRAME)
+database.register("source", GAPPY)
+database.execute("CREATE TABLE gappy AS FROM source")
+entrants = {
+    "ours": lambda: ours(frame=GAPPY),
+    "DuckDB ROLLUP": lambda: in_duckdb(table="gappy"),  # whose R² is then wrong
+    "DuckDB under our rules": lambda: in_duckdb(rules=True, table="gappy"),
+}
+race("with totals and 1% of gaps", entrants, keys=order, unchecked=("DuckDB ROLLUP",), rounds=3)
 race("cost of weights", {"without": ours, "with": lambda: ours(weights="w")}, rounds=5)
 race("cost of totals", {"without": lambda: ours(False), "with": ours}, rounds=15)
 entrants = {
