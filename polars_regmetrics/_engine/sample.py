@@ -20,7 +20,7 @@ from .score import Score
 from .units import per_unit, with_row_counts
 
 # Beyond about this many clusters in all segments and models together, they are not kept apart.
-MAX_CLUSTERS = 2**20
+MAX_CLUSTERS = 2**19
 
 
 class RowSource(NamedTuple):
