@@ -13,7 +13,8 @@ from support import ROOT
 
 import polars_regmetrics as rm
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [ROOT / f"{name}.md" for name in ("README", "CONTRIBUTING", "CHANGELOG")]
+PAGES += (ROOT / "docs").glob("*.md")
 
 
 @pytest.mark.parametrize(
