@@ -36,7 +36,9 @@ class Paired(NamedTuple):
     remark: str  # words for the rows whose pairing is in doubt
 
 
-def beside_baseline(cells: Partials, score: Score, baseline: str) -> Paired:
+def beside_baseline(
+    cells: Partials, score: Score, baseline: str, *, counts_unlike_levels: bool
+) -> Paired:
     """One of the scores twice, as `VALUE` and `BASELINE`, as a scan `against_baseline` gives it.
 
     Models of one summary pair cell by cell. What is left of a group, as of older files or of
@@ -55,7 +57,7 @@ def beside_baseline(cells: Partials, score: Score, baseline: str) -> Paired:
     )
     unmatched = mine.join(partners, cell, "anti", nulls_equal=True)
     by_count = _by_count(own.holding(unmatched), theirs, by_cell.select(*cell, MODEL))
-    plan = _paired_plan(score, baseline, own.plan.weights, mine[LEVELS].is_not_null().any())
+    plan = _paired_plan(score, baseline, own.plan.weights, counts_unlike_levels)
     parts = [Partials(_on_shared_rows(t, own, plan), own.keys, plan) for t in (by_cell, by_count)]
     return Paired(parts[0].merged(parts[1]), _doubt(own.holding(by_count)))
 

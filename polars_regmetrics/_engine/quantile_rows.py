@@ -25,6 +25,7 @@ DECIMALS = 6  # in which two levels must agree
 _LEVEL, _VALUE, _Y = pl.col(QUANTILE), pl.col(PREDICTED), pl.col(ACTUAL)
 _INTERVALS = ("coverage", "interval_score", "interval_width")
 _UNPAIRED = "unpaired"
+_AT_ONE_LEVEL = "pinball loss at "
 
 
 class Pick(str):
@@ -32,7 +33,7 @@ class Pick(str):
 
     ENDING = " of quantile rows"
     aggregate: pl.Expr
-    needs_pairs = is_of_all_levels = False
+    needs_pairs = False
 
 
 def _pick(name: str, aggregate: pl.Expr, **traits: bool) -> Pick:
@@ -62,18 +63,13 @@ def for_quantile_rows(metric: Definition) -> Definition:
     if metric.identity == "weighted_interval_score" and "quantiles" not in options:
         if part := options.get("part"):
             mean = pinball_part(_Y, _VALUE, _LEVEL, part).mean()
-            return of_losses(_pick(part, 2 * mean, needs_pairs=True, is_of_all_levels=True))
-        return of_losses(
-            _pick(
-                "weighted interval score",
-                2 * pinball_loss(_Y, _VALUE, _LEVEL).mean(),
-                is_of_all_levels=True,
-            )
-        )
+            return of_losses(_pick(part, 2 * mean, needs_pairs=True))
+        mean = pinball_loss(_Y, _VALUE, _LEVEL).mean()
+        return of_losses(_pick("weighted interval score", 2 * mean))
     if metric.identity == "pinball" and is_number(options.get("quantile")):
         level = float(options["quantile"])
         return of_losses(
-            _pick(f"pinball loss at {level}", _at(level, pinball_loss(_Y, _VALUE, level)))
+            _pick(f"{_AT_ONE_LEVEL}{level}", _at(level, pinball_loss(_Y, _VALUE, level)))
         )
     if metric.identity in _INTERVALS and not options.keys() & {"lower", "upper"}:
         if options.get("level") is None:
@@ -94,6 +90,11 @@ def for_quantile_rows(metric: Definition) -> Definition:
     return metric
 
 
+def averages_over_levels(metric: Definition) -> bool:
+    """Whether a metric of quantile rows, stored or not, depends on which levels a model gives."""
+    return metric.kind == "forecast_loss" and _AT_ONE_LEVEL not in metric.options["loss"]
+
+
 def forecasts(request: LogRequest, picks: Mapping[str, Pick]) -> LogRequest:
     """The request with a row for each forecast and model. `picks` are by their slot."""
     rows = request.rows.with_columns(tidy(_LEVEL))
@@ -110,7 +111,7 @@ def forecasts(request: LogRequest, picks: Mapping[str, Pick]) -> LogRequest:
         faults[_UNPAIRED] = (_LEVEL - 0.5).sum().abs() + (_LEVEL - 0.5).pow(3).sum().abs() > 1e-9
     values = {slot: pick.aggregate for slot, pick in picks.items()} | {PREDICTED: _at(0.5)}
     own = request.own
-    if any(pick.is_of_all_levels for pick in picks.values()):
+    if any(averages_over_levels(score.metric) for score in request.scores):
         values[LEVELS] = _signature_of_levels()
         own = (*own, LEVELS)
     table = collect(rows.group_by(constants).agg(**values, **faults))

@@ -14,6 +14,7 @@ from .._engine.layout import MODEL, cast_key
 from .._engine.pairing import require_baseline_among, rivals_of
 from .._engine.partials import MAYBE_LABELLED, ROWS, Partials
 from .._engine.plan import Detail, Plan
+from .._engine.quantile_rows import averages_over_levels
 from .._engine.resolution import Columns
 from .._engine.sample import Sample
 from .._engine.score import ACTUAL, WEIGHTS, Score
@@ -62,10 +63,15 @@ class Selection:
         """All the metrics, on each model's own rows."""
         return self._sample(self._cells)
 
-    def paired(self, metric: Definition) -> tuple[Sample, str]:
-        """One metric beside the baseline's, and words for any doubt about their pairing."""
+    def paired(self, metrics: Sequence[Definition]) -> tuple[Sample, str]:
+        """The last of a call's metrics beside the baseline's, and any doubt about their pairing."""
         rivals_of(str(self._baseline), self._contents.models, "compare")
-        partials, doubt = beside_baseline(self._cells, self._score(metric), str(self._baseline))
+        partials, doubt = beside_baseline(
+            self._cells,
+            self._score(metrics[-1]),
+            str(self._baseline),
+            counts_unlike_levels=any(map(averages_over_levels, metrics)),
+        )
         return self._sample(partials), doubt
 
     def gate_input(self, metrics: Sequence[Definition]) -> tuple[GateInput, list[str]]:
@@ -76,7 +82,7 @@ class Selection:
         scores = [*map(self._score, metrics)]
         plan = Plan(*own_plan(scores), self._cells.plan.weights, Detail.ACCOUNTS)
         has_pairs = self._baseline is not None and self.layout.models
-        paired, doubt = self.paired(metrics[-1]) if has_pairs else (None, "")
+        paired, doubt = self.paired(metrics) if has_pairs else (None, "")
         doubts = [words for words in (doubt, self._unknown_labels()) if words]
         columns = self._contents.about["columns"]
         of_logs = [Pairing.NO_CASES, Pairing.UNLIKE_CASES]

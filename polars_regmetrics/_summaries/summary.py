@@ -164,7 +164,7 @@ class Summary:
         if baseline is None:
             raise TypeError("`compare` needs a `baseline`: the model to compare with")
         selection = Selection(self._contents, by, cluster, baseline)
-        sample, doubt = selection.paired(definition)
+        sample, doubt = selection.paired([definition])
         table = verdicts(sample, options)
         warn_of_comparisons(table, options, doubt)
         return selection.layout.present(table, ["n", *COLUMNS])
