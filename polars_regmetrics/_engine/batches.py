@@ -6,6 +6,7 @@ Polars' streaming `group_by` holds its input back once the groups are many. Batc
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from threading import BoundedSemaphore
 from typing import TypeVar
 
 import polars as pl
@@ -14,6 +15,9 @@ BATCH_ROWS = 1_000_000
 _BATCH_VALUES = 8_000_000
 _NESTED = 32  # a guess at the values in a list
 _WAITING_BYTES = 16_000_000
+# Polars has 512 threads that may block. A stream needs two, and each `collect_async` holds one. If
+# hundreds of those all waited for a stream, none would finish. So further scans do not stream.
+_STREAMS = BoundedSemaphore(128)
 
 Batch = TypeVar("Batch")
 Part = TypeVar("Part")
@@ -27,9 +31,19 @@ def batches(rows: pl.LazyFrame, least: int, cost: int) -> Iterator[pl.DataFrame]
     schema = rows.collect_schema()
     width = sum(_NESTED if dtype.is_nested() else 1 for dtype in schema.dtypes())
     size = max(least, min(BATCH_ROWS // cost, _BATCH_VALUES // width + 1))
-    found = iter(rows.collect_batches(chunk_size=size, engine="streaming"))
+    found = _slices(rows, size)
     yield next(found, pl.DataFrame(schema=schema))
     yield from found
+
+
+def _slices(rows: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
+    if not _STREAMS.acquire(blocking=False):
+        yield from rows.collect(engine="streaming").iter_slices(size)
+        return
+    try:
+        yield from rows.collect_batches(chunk_size=size, engine="streaming")
+    finally:
+        _STREAMS.release()
 
 
 def overlapped(work: Callable[[Batch], Part], rows: Iterable[Batch]) -> Iterator[Part]:

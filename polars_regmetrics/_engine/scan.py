@@ -1,11 +1,9 @@
 """One scan of a request's rows into partial results, and from those to a table of scores."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 
 import polars as pl
 
-from .._core.compat import deferred
 from .._core.warning import counted
 from . import cells
 from .aggregation import Aggregation, Variant
@@ -128,24 +126,27 @@ def _by_completeness(
     return batch.filter(is_complete), batch.filter(~is_complete)
 
 
+def fits_one_query(request: Request) -> bool:
+    """Whether `levels` can be lazy. Otherwise only batches are sure to be fast and small."""
+    if not request.merges:
+        return True
+    if not request.is_smooth:
+        return False
+    if request.models_per_row == 1:
+        return True
+    plan = request.plan()
+    most_cells = 2 ** (len(request.columns_of(plan.inputs)) + (plan.weights is not None))
+    # Without keys, batches are over twice as fast as grouping by cell.
+    return bool(request.keys) and most_cells * request.models_per_row <= cells.MAX_CELLS
+
+
 def _lazy_partials(request: Request, plan: Plan) -> pl.LazyFrame:
-    """The table of `partials`, as one query where that is sure to take little memory."""
-    aggregation, keys = Aggregation(request, request.keys, plan), request.keys
-    if request.is_smooth and request.models_per_row == 1:
+    """The table of `partials`, as one query."""
+    aggregation = Aggregation(request, request.keys, plan)
+    if request.models_per_row == 1:
         return aggregation.by_model(request.rows)
     variant = Variant(frozenset(aggregation.inputs), plan.weights is not None, is_batch=False)
-    most_cells = 2 ** (len(variant.gaps) + variant.has_zero_weights)
-    # Without keys, batches are over twice as fast as grouping by cell.
-    if request.is_smooth and keys and most_cells * request.models_per_row <= cells.MAX_CELLS:
-        return plan.merged(aggregation.by_cell(request.rows, variant), [*keys, MODEL])
-    one = request if request.models_per_row == 1 else request.only(request.models()[0])
-    schema = Aggregation(one, keys, plan).by_model(one.rows).collect_schema()
-    schema[MODEL] = request.layout.model_type
-    return deferred(partial(_table_of_partials, request, schema.names()), schema)
-
-
-def _table_of_partials(request: Request, columns: list[str]) -> pl.DataFrame:
-    return partials(request, request.keys, request.plan()).table.select(columns)
+    return plan.merged(aggregation.by_cell(request.rows, variant), [*request.keys, MODEL])
 
 
 def values(request: Request, keys: Sequence[str]) -> pl.DataFrame:

@@ -113,7 +113,8 @@ def evaluate(
         return evaluated(draft.request(), totals, options)
     request: Request = draft.unchecked
     columns: tuple[list[str], list[str]] = _columns(request, totals, options)
-    if options or draft.names_cases or request.roles.per or len(request.counts) > 1:
+    is_plain = not (options or draft.names_cases or request.roles.per or len(request.counts) > 1)
+    if not (is_plain and scan.fits_one_query(request)):
         return deferred(
             lambda: evaluated(draft.request(), totals, options, quietly=True),
             request.schema(*columns, totals),

@@ -14,7 +14,9 @@ from support import Variant, agrees, assert_tables_match, frames
 import polars_regmetrics as rm
 
 TOGETHER = """
-import polars as pl, polars_regmetrics as rm
+import asyncio, polars as pl, polars_regmetrics as rm
+async def at_once(tables):
+    return await asyncio.gather(*[table.collect_async() for table in tables])
 rows = pl.LazyFrame({{"t": [0, 0], "y": [1, 2], "a": [2, 4], "b": [1, 6]}})
 tables = [rows.reg.{call} for _ in range({count})]
 found = {collect}
@@ -29,10 +31,16 @@ def together(call, count, collect):
     return subprocess.check_output([sys.executable, "-c", program], text=True, timeout=200).strip()
 
 
-@pytest.mark.parametrize("engine", ["streaming", "in-memory"])
-def test_more_deferred_tables_than_polars_has_threads(engine):
-    collect = f"pl.concat(pl.collect_all(tables, engine={engine!r}))"
-    assert together(DEFERRED, 520, collect) == "520 {1.5}"
+@pytest.mark.parametrize(
+    "collect",
+    [
+        "pl.collect_all(tables, engine='streaming')",
+        "pl.collect_all(tables, engine='in-memory')",
+        "asyncio.run(at_once(tables))",
+    ],
+)
+def test_more_deferred_tables_than_polars_has_threads(collect):
+    assert together(DEFERRED, 600, f"pl.concat({collect})") == "600 {1.5}"
 
 
 def test_a_thousand_plain_tables_together():
