@@ -16,6 +16,7 @@ MIN_PERIODS = 4  # of the reference
 THIN = 0.25  # of the usual number of rows
 _LASTING = 4  # periods whose mean finds a small shift
 _ROUNDING = 1e-9
+_LAST_DIGITS = 1e-14
 _VALUE, _N = pl.col("value"), pl.col("n")
 
 
@@ -86,7 +87,9 @@ class ControlLimits:
 
     @property
     def _error(self) -> pl.Expr:
-        return self._sign * (_VALUE - self._best)
+        """The distance from a perfect score. Rounding counts as none, as its logarithm is wild."""
+        error = self._sign * (_VALUE - self._best)
+        return pl.when(error.abs() <= _LAST_DIGITS * abs(self._best)).then(0.0).otherwise(error)
 
     @property
     def _scaled(self) -> pl.Expr:

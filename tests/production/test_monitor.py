@@ -205,3 +205,12 @@ def test_a_nearly_empty_reference_period_is_left_out():
         (pytest.approx(np.exp(bound(np.log(USUAL), 0.005))), "alert")
     ]
     assert "against a usual 0:" in watched(periods(1, usual=[0.0] * 8))["reason"].item()
+
+
+def test_a_score_within_rounding_of_perfect_counts_as_perfect():
+    def threshold(error):
+        frame = periods(5, usual=[error, *USUAL[1:]]).with_columns(y=pl.int_range(pl.len()) % 8)
+        table = watched(frame.with_columns(pl.col("p") / 10 + pl.col("y")), metric="r2")
+        return table["threshold"].item()
+
+    assert threshold(1e-6) == pytest.approx(threshold(0))

@@ -114,16 +114,22 @@ def outcome(call):
     return result, [str(warning.message) for warning in caught]
 
 
+def assert_same_table(found, expected):
+    """Without the decimals in reasons, where a tie such as 2.109375 may be rounded either way."""
+    words = pl.col("^reason$").str.replace_all(r"\.\d+", "")
+    assert_tables_match(found.with_columns(words), expected.with_columns(words), 1e-6)
+
+
 def assert_same(of_summary, of_rows):
     (found, warned), (expected, warned_on_rows) = outcome(of_summary), outcome(of_rows)
     assert warned == warned_on_rows
     if isinstance(expected, str):
         assert found == expected
     elif isinstance(expected, rm.Check):
-        assert_tables_match(found.table, expected.table, 1e-6)
+        assert_same_table(found.table, expected.table)
         assert str(found).splitlines()[0] == str(expected).splitlines()[0]
     else:
-        assert_tables_match(found, expected, 1e-6)
+        assert_same_table(found, expected)
 
 
 @given(data_sets(), st.sampled_from([[], ["shop"]]), st.data())
