@@ -120,9 +120,7 @@ class Study:
             if request.weights
             else "",
             "scored for each {} and then averaged": named(roles.per),
-            "with the rows of each {} counted as one piece of evidence": named(
-                request.roles.cluster
-            ),
+            "with the rows of each {} counted as one piece of evidence": named(roles.cluster),
         }
         size = (
             f"{counted(len(self.models), 'model')} on {counted(row['n'] + row['n_missing'], 'row')}"

@@ -113,8 +113,9 @@ CROWDED = CROWDED.with_columns(
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2], [2, 0, 1]])
-def test_too_many_cells_are_merged_whatever_the_order(order):
-    parts = [daily(CROWDED.filter(i == T % 3), MANY) for i in order]
+@pytest.mark.parametrize("part", [T % 3, (T % 70 - 67).clip(0)], ids=["even", "one too many alone"])
+def test_too_many_cells_are_merged_whatever_the_order(part, order):
+    parts = [daily(CROWDED.filter(part == i), MANY) for i in order]
     merged, whole = parts[0].merge(parts[1]).merge(parts[2]), daily(CROWDED, MANY)
     assert_tables_match(stored_table(merged), stored_table(whole))
     sizes = stored_table(merged)["day"].value_counts().sort("day")["count"]
