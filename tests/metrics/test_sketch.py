@@ -1,6 +1,7 @@
 """`error_quantile(accuracy=)`, against NumPy's exact quantile."""
 
 import io
+import json
 import math
 
 import numpy as np
@@ -81,3 +82,9 @@ def test_its_interval_holds_that_of_the_exact_quantile():
     row = FRAME.reg.evaluate("y", "p", metrics=[P90, exact], confidence=0.9).row(0)
     assert 1 <= row[6] / row[3] <= 1.01**2
     assert 1 <= row[4] / row[7] <= 1.01**2
+
+
+@pytest.mark.parametrize("metrics", ["mae", ["mae", P90]])
+def test_a_summary_has_format_3_with_it_or_without(metrics):
+    header = pl.read_parquet_metadata(stored(FRAME.reg.summarize("y", "p", metrics=metrics)))
+    assert json.loads(header["polars_regmetrics"])["format"] == 3

@@ -2,8 +2,10 @@
 
 import io
 import math
+import re
 import warnings
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import polars as pl
@@ -115,9 +117,14 @@ def outcome(call):
 
 
 def assert_same_table(found, expected):
-    """Without the decimals in reasons, where a tie such as 2.109375 may be rounded either way."""
-    words = pl.col("^reason$").str.replace_all(r"\.\d+", "")
+    """A reason's decimals may differ by one in the last digit: 2.109375 rounds either way."""
+    decimal, reason = r"\d+\.\d+", pl.col("^reason$")
+    words = reason.str.replace_all(decimal, "#")
     assert_tables_match(found.with_columns(words), expected.with_columns(words), 1e-6)
+    printed = (re.findall(decimal, str(table.select(reason).rows())) for table in (found, expected))
+    for a, b in zip(*(map(Decimal, numbers) for numbers in printed), strict=True):
+        last_place = min(a.as_tuple().exponent, b.as_tuple().exponent)
+        assert abs(a - b) <= Decimal(10) ** last_place
 
 
 def assert_same(of_summary, of_rows):
