@@ -14,9 +14,10 @@ MODELS = pl.selectors.starts_with("p")
 COMPLETE = rows(200_000, models=100).with_columns(g=pl.col("thousand") % 10)
 FRAMES = {"without gaps": COMPLETE, "with": with_gaps(COMPLETE)}
 
-for table in (rm.evaluate, partial(rm.compare, baseline="p"), rm.summarize):
-    entrants = {name: partial(table, frame, "y", MODELS, by="g") for name, frame in FRAMES.items()}
-    race(getattr(table, "__name__", "compare"), entrants, rounds=3)
+for table, options in ((rm.evaluate, {}), (rm.compare, {"baseline": "p"}), (rm.summarize, {})):
+    call = partial(table, actual="y", predicted=MODELS, by="g", **options)
+    entrants = {name: partial(call, frame) for name, frame in FRAMES.items()}
+    race(table.__name__, entrants, rounds=3)
 
 for name, frame in FRAMES.items():
     file = io.BytesIO()

@@ -220,9 +220,7 @@ def _distinct(reductions: Mapping[str, Mapping[str, Reduction]]) -> _Aggregates:
 
 
 def _wanted(plan: Plan, has_faults: bool) -> dict[str, Reduction]:
-    """The reductions to compute: the plan's without its repeats, and any counts of faults."""
-    distinct = {name: r for name, r in plan.reductions.items() if name not in plan.repeats}
-    return distinct | plan.fault_counts if has_faults else distinct
+    return plan.distinct_reductions | (plan.fault_counts if has_faults else {})
 
 
 def _in_cell(

@@ -144,9 +144,14 @@ class Plan:
 
     @cached_property
     def repeats(self) -> dict[str, str]:
-        """For each count that is the same as an earlier one, that one. It is reduced only once."""
+        """Maps each column that equals an earlier one to that one, from which it is copied."""
         firsts = {self.reductions[name]: name for name in reversed(self.reductions)}
         return {name: firsts[r] for name, r in self.reductions.items() if firsts[r] != name}
+
+    @cached_property
+    def distinct_reductions(self) -> dict[str, Reduction]:
+        """The `reductions` without their `repeats`."""
+        return {name: r for name, r in self.reductions.items() if name not in self.repeats}
 
     @cached_property
     def fault_counts(self) -> dict[str, Reduction]:
@@ -190,11 +195,7 @@ class Plan:
 
     def merged(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """Merge partial results by these keys, which include any `MODEL`."""
-        columns = (
-            reduction.merged(name).alias(name)
-            for name, reduction in self.reductions.items()
-            if name not in self.repeats
-        )
+        columns = (r.merged(name).alias(name) for name, r in self.distinct_reductions.items())
         rare_counts = pl.selectors.starts_with(RARE)
         # Found beforehand, since an aggregate inside an aggregate does not stream.
         means = {mean for reduction in self.reductions.values() for mean in reduction.means}

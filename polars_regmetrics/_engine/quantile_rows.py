@@ -33,12 +33,13 @@ class Pick(str):
 
     ENDING = " of quantile rows"
     aggregate: pl.Expr
-    needs_pairs = False
+    needs_pairs: bool
 
 
-def _pick(name: str, aggregate: pl.Expr, **traits: bool) -> Pick:
+def _pick(name: str, aggregate: pl.Expr, *, needs_pairs: bool = False) -> Pick:
     pick = Pick(f"the {name}{Pick.ENDING}")
-    vars(pick).update(traits, aggregate=aggregate)
+    pick.aggregate = aggregate
+    pick.needs_pairs = needs_pairs
     return pick
 
 

@@ -95,11 +95,7 @@ def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
         columns = {
             role: names for role, names in part.about["columns"].items() if role != "predicted"
         }
-        return {
-            "keys": part.about["keys"],
-            "columns": columns,
-            "key types": [*map(_kind, part.key_types)],
-        }
+        return {"columns": columns, "key types": [*map(_kind, part.key_types)]}
 
     a, b = subjects(mine), subjects(theirs)
     for name in (name for name in a if not likeness(a[name], b[name])):
