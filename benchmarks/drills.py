@@ -1,0 +1,303 @@
+"""Play incidents and ordinary life into real predictions, and see what the gate and monitor say.
+
+Arguments choose among the parts, gate and monitor, and a number sets how many runs. Each drill is
+played from rows and from a summary. It reads the data of `real.py`, and exits with 1 on a miss.
+"""
+
+import math
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import polars as pl
+from real import dealt, population, scaled
+
+import polars_regmetrics as rm
+
+Y, NEW, OLD, DAY, ID, SEGMENT = map(pl.col, ("y", "new", "old", "t", "id", "segment"))
+IS_UA = SEGMENT == "UA"
+MOST_FALSE_ALARMS = 0.06
+REFERENCE_END, ONSET, YEAR_END = 91, 140, 364  # days
+IS_HIT = DAY.is_between(ONSET, ONSET + 35, closed="left")
+
+
+@dataclass(frozen=True)
+class Drill:
+    play: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame
+    options: dict = field(default_factory=dict)  # of the call, in place of the usual ones
+    data: str = "flights"
+    predicted: object = "new"
+    segment: str | None = None  # where the monitor must alert, if not on the whole
+    words: str = ""  # that its reason must hold
+
+
+@cache
+def year(data, seed):
+    """A population dealt into 364 days `t`. `old` is in service, and `new` is its retraining."""
+    rng = np.random.default_rng(seed)
+    if data == "flights":
+        frame = dealt(population(data), seed)
+    elif data == "claims":  # medical spending above an excess: 97% are 0
+        frame = population("medical")
+        frame = frame[rng.integers(frame.height, size=100_000)]
+        frame = frame.with_columns((Y - 1200).clip(0), pl.col("gbm", "gbm2", "small") / 3)
+    else:
+        frame = population(data)
+    days = frame["t"] if data == "flights" else rng.integers(YEAR_END, size=frame.height)
+    return frame.rename({"gbm": "old", "gbm2": "new"}).with_columns(
+        t=days, id=rng.permutation(frame.height), store=rng.integers(50, size=frame.height)
+    )
+
+
+def setting(where=True, **columns):
+    """Play: some columns get other values in some rows."""
+    changed = {name: pl.when(where).then(to).otherwise(name) for name, to in columns.items()}
+    return lambda frame: frame.with_columns(**changed)
+
+
+def dropping(where):
+    return lambda frame: frame.filter(~where)
+
+
+def together(*plays):
+    def play(frame):
+        for step in plays:
+            frame = step(frame)
+        return frame
+
+    return play
+
+
+# So that the whole passes, and only a closer look can find a fault.
+BETTER = setting(new=scaled("new", 0.9))
+
+
+def young_segment(days):
+    """A carrier of 32 rows that has flown for only a few days, with seven times the error."""
+
+    def play(frame):
+        young = frame.filter(days > DAY).sort("id")[:32]
+        young = young.with_columns(segment=pl.lit("young"), new=OLD + 88)
+        return pl.concat([frame, young])
+
+    return together(BETTER, play)
+
+
+NO_BASELINE_FOR_UA = setting(IS_UA, old=None)
+WORSE_FOR_WN = together(BETTER, setting(SEGMENT == "WN", new=scaled("old", 1.4)))
+LIMIT_ALONE = {"baseline": None, "margin": 0, "limits": {"mae": 30}}
+
+GATE_INCIDENTS = {
+    "1,000 too high in a market without a baseline": Drill(
+        together(NO_BASELINE_FOR_UA, setting(IS_UA, new=NEW + 1000))
+    ),
+    "That market breaks a limit which the whole keeps": Drill(
+        together(NO_BASELINE_FOR_UA, setting(IS_UA, new=NEW + 50)),
+        {"limits": {"mae": 30}, "by": []},
+    ),
+    "Wild on the 1% of rows where the baseline timed out": Drill(
+        setting(ID % 100 == 0, old=None, new=NEW + 300)
+    ),
+    "A segment of two days has 7× the error": Drill(young_segment(2)),
+    "The same against a limit": Drill(young_segment(2), LIMIT_ALONE),
+    "The same on three days": Drill(young_segment(3), LIMIT_ALONE),
+    "1.4× in one carrier, by carrier and store": Drill(WORSE_FOR_WN, {"by": ["segment", "store"]}),
+    "The same by store and carrier": Drill(WORSE_FOR_WN, {"by": ["store", "segment"]}),
+    "75% more RMSE, by R² with a margin of 5%": Drill(
+        setting(new=pl.col("small")), {"metric": "r2", "margin": 0.05, "by": []}, "diamonds"
+    ),
+    "A single row": Drill(lambda frame: frame[:1].with_columns(new=Y)),
+    "It skips its hardest rows": Drill(setting((NEW - Y).abs() > 60, new=None)),
+    "NaN for a small carrier": Drill(setting(SEGMENT == "AS", new=math.nan)),
+    "A join shifts the predictions by one row": Drill(setting(new=NEW.shift(fill_value=0))),
+    "A fallback of 0 on one day": Drill(setting(DAY == 5, new=0)),
+    "The baseline's job ran for two days alone": Drill(setting(DAY >= 2, old=None)),
+    "The label join found nothing": Drill(setting(y=None)),
+}
+GATE_ORDINARY = {
+    "A retrained model": Drill(),
+    "The same by carrier and store": Drill(options={"by": ["segment", "store"]}),
+    "Late labels": Drill(setting((DAY >= 11) & (ID % 4 > 0), y=None)),
+    "The baseline times out on a few rows": Drill(
+        setting(ID % 1000 == 0, old=None), {"limits": {"mae": 20}, "by": []}
+    ),
+    "A new market as hard as the others": Drill(NO_BASELINE_FOR_UA),
+    "A harder new market, within its limit": Drill(
+        together(NO_BASELINE_FOR_UA, setting(IS_UA, new=scaled("new", 2.5))),
+        {"limits": {"mae": 60}},
+    ),
+    "A carrier that is two days old": Drill(dropping((SEGMENT == "FL") & (DAY < 12))),
+    "Sparse claims": Drill(options={"metric": "rmse"}, data="claims"),
+}
+
+
+def gate_verdicts(drill, seed):
+    """Whether the model is blocked, from rows and from a summary. Flights give two weeks."""
+    frame = year(drill.data, seed).filter((14 if drill.data == "flights" else YEAR_END) > DAY)
+    frame = drill.play(frame)
+    usual = {"baseline": "old", "metric": "mae", "margin": 0.02, "by": ["segment"], "cluster": "t"}
+    rules = usual | drill.options
+    models = ["new", "old"] if rules["baseline"] else ["new"]
+    summary = frame.reg.summarize("y", models, by=["t", *rules["by"]])
+    return [not frame.reg.check("y", "new", **rules), not summary.check(**rules)]
+
+
+def versions(is_v2, v2=NEW, *, as_log=True):
+    """Play: `v2` serves some rows, and `v1` the others."""
+
+    def play(frame):
+        if as_log:
+            model = pl.when(is_v2).then(pl.lit("v2")).otherwise(pl.lit("v1"))
+            return frame.with_columns(model=model, new=pl.when(is_v2).then(v2).otherwise(OLD))
+        return frame.with_columns(v1=pl.when(~is_v2).then(OLD), v2=pl.when(is_v2).then(v2))
+
+    return play
+
+
+LOG, LOG_OF_CASES = rm.long("new", model="model"), rm.long("new", model="model", row="id")
+WIDE = ["v1", "v2"]
+IS_PROMOTED = DAY >= 112
+IS_CANARY = IS_PROMOTED & (ID % 10 < 1 + (DAY - 112) // 14)  # a tenth more each fortnight
+BROKEN_V2 = pl.when(IS_HIT).then(NEW * 60).otherwise(NEW)
+CONSTANT, TRIPLED = setting(IS_HIT, new=7), setting(IS_HIT, new=scaled("new", 3))
+BY_DAY = {"every": 1}
+
+MONITOR_INCIDENTS = {
+    "Every prediction is null": Drill(setting(IS_HIT, new=None), words="prediction"),
+    "The same before the labels have come": Drill(setting(IS_HIT, new=None, y=None)),
+    "Every prediction is NaN": Drill(setting(IS_HIT, new=math.nan), words="NaN"),
+    "One in seven is null, the others 1,000× too large": Drill(
+        setting(IS_HIT, new=pl.when(ID % 7 > 0).then(NEW * 1000))
+    ),
+    "A large carrier has no rows": Drill(dropping(IS_HIT & IS_UA), segment="UA"),
+    "The log stops": Drill(dropping(DAY >= ONSET), {"until": YEAR_END}),
+    "The prediction overwrites the label": Drill(setting(IS_HIT, y=NEW)),
+    "Both columns are divided by 60": Drill(setting(IS_HIT, y=Y / 60, new=NEW / 60)),
+    "A promoted version turns 60× too large": Drill(
+        versions(IS_PROMOTED, BROKEN_V2), predicted=LOG
+    ),
+    "The same in a wide frame": Drill(
+        versions(IS_PROMOTED, BROKEN_V2, as_log=False), predicted=WIDE
+    ),
+    "A constant, after a reference day at 10×": Drill(
+        together(CONSTANT, setting(DAY == 30, new=NEW * 10)), {"metric": "rmse"}
+    ),
+    "A constant, after a reference label of 9999": Drill(
+        together(CONSTANT, setting(ID.filter(DAY == 30).min() == ID, y=9999)), {"metric": "rmse"}
+    ),
+    "3× the error, after a reference day without any": Drill(
+        together(TRIPLED, setting(DAY == 30, new=Y + 0.01)), BY_DAY
+    ),
+    "No row is within 15 minutes": Drill(
+        setting(IS_HIT, new=Y + 20), {"metric": rm.within.with_options(tolerance=15)}
+    ),
+    "A timeout loses 3% of the predictions": Drill(setting(IS_HIT & (ID % 33 == 0), new=None)),
+    "A fifth are lost, after an outage in the reference": Drill(
+        setting(DAY.is_between(28, 34) | (IS_HIT & (ID % 5 == 0)), new=None)
+    ),
+    "One row in a thousand overflows": Drill(setting(IS_HIT & (ID % 1000 == 0), new=math.inf)),
+    "The label feed writes NaN": Drill(setting(IS_HIT & (ID % 100 == 0), y=math.nan)),
+    "Missing labels are filled with -999": Drill(setting(IS_HIT & (ID % 30 == 0), y=-999)),
+    "A join shifts the predictions by one row": Drill(setting(IS_HIT, new=NEW.shift(fill_value=0))),
+    "The sign flips for one carrier": Drill(setting(IS_HIT & IS_UA, new=-NEW), segment="UA"),
+    "A carrier's code changes its case": Drill(
+        setting(IS_HIT & IS_UA, segment=pl.lit("ua")), segment="UA"
+    ),
+    "A new market gets no predictions": Drill(
+        setting(IS_HIT & (ID % 500 == 0), segment=pl.lit("new"), new=None), segment="new"
+    ),
+    "10× the error, with a quarter of the labels in": Drill(
+        setting(IS_HIT, new=scaled("new", 10), y=pl.when(ID % 4 == 0).then(Y))
+    ),
+    "A canary on a tenth of the rows is broken": Drill(
+        versions(IS_PROMOTED & (ID % 10 == 0), BROKEN_V2), predicted=LOG_OF_CASES
+    ),
+    "A promoted version stops predicting": Drill(
+        versions(IS_PROMOTED, pl.when(~IS_HIT).then(NEW), as_log=False), predicted=WIDE
+    ),
+    "The exposures turn null": Drill(
+        lambda frame: frame.with_columns(w=pl.when(~IS_HIT).then(1.0)), {"weights": "w"}
+    ),
+    "Prices in cents": Drill(setting(IS_HIT, new=NEW * 100), data="diamonds"),
+    "Claims are predicted 100× too high": Drill(setting(IS_HIT, new=NEW * 100), data="claims"),
+}
+IS_WEEKEND = DAY % 7 >= 5
+MONITOR_ORDINARY = {
+    "Nothing happens": Drill(),
+    "Weekends have 2.5× the error": Drill(setting(IS_WEEKEND, new=scaled("new", 2.5)), BY_DAY),
+    "Weekends have no rows": Drill(dropping(IS_WEEKEND), BY_DAY),
+    "Holidays have a fifth of the rows": Drill(dropping((DAY % 40 == 39) & (ID % 5 > 0)), BY_DAY),
+    "Labels take up to four weeks": Drill(setting(DAY + ID % 28 >= YEAR_END, y=None)),
+    "2% of the predictions always time out": Drill(setting(ID % 50 == 0, new=None), BY_DAY),
+    "A canary grows": Drill(versions(IS_CANARY), predicted=LOG_OF_CASES),
+    "The same in a wide frame": Drill(versions(IS_CANARY, as_log=False), predicted=WIDE),
+    "A retrained model is promoted": Drill(versions(IS_PROMOTED), predicted=LOG),
+    "It is rolled back": Drill(versions(IS_HIT), predicted=LOG_OF_CASES),
+    "A shop closes on Sundays": Drill(dropping(IS_UA & (DAY % 7 == 6)), BY_DAY),
+    "A shop closes for good": Drill(dropping((SEGMENT == "FL") & (DAY >= ONSET)), BY_DAY),
+    "Sparse claims": Drill(options=BY_DAY, data="claims"),
+}
+
+
+def monitor_tables(drill, seed):
+    """The year after a reference of 13 weeks, from rows and from a summary."""
+    frame = drill.play(year(drill.data, seed))
+    watch = {"index": "t", "every": 7, "reference": (0, REFERENCE_END), "metric": "mae"}
+    watch |= {"by": "segment"} | drill.options
+    columns = {"predicted": drill.predicted, "weights": watch.pop("weights", None)}
+    summary = frame.reg.summarize("y", **columns, by=["t", "segment"], metrics=watch["metric"])
+    return [frame.reg.monitor("y", **columns, **watch), summary.monitor(**watch)]
+
+
+def is_caught(drill, table):
+    """Whether the incident's first or second period has the alert."""
+    alerts = table.filter(
+        DAY.is_between(ONSET, ONSET + drill.options.get("every", 7)),
+        SEGMENT.eq_missing(drill.segment),
+        pl.col("reason").str.contains(drill.words),
+        status="alert",
+    )
+    return alerts.height > 0
+
+
+def share_with_an_alert(table):
+    return table.filter(status="alert")["t"].n_unique() / table["t"].n_unique()
+
+
+def caught(drill, seed):
+    return [is_caught(drill, table) for table in monitor_tables(drill, seed)]
+
+
+def false_alerts(drill, seed):
+    return [*map(share_with_an_alert, monitor_tables(drill, seed))]
+
+
+def rehearse(title, drills, outcomes, runs, *, must_fire):
+    """Print each drill's share of alarms from rows and from summaries. Gives the drills missed."""
+    print(title)
+    missed = []
+    for name, drill in drills.items():
+        shares = np.mean([outcomes(drill, seed) for seed in range(runs)], axis=0)
+        is_met = shares.min() == 1 if must_fire else shares.max() <= MOST_FALSE_ALARMS
+        missed += [] if is_met else [name]
+        verdict = "ok" if is_met else "MISS"
+        print(f"  {verdict:4} {shares[0]:6.1%} {shares[1]:6.1%}  {name}", flush=True)
+    return missed
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", rm.RegmetricsWarning)
+    runs = next((int(word) for word in sys.argv[1:] if word.isdigit()), 20)
+    parts = {"gate", "monitor"} & set(sys.argv) or {"gate", "monitor"}
+    missed = []
+    if "gate" in parts:
+        missed += rehearse("Blocked", GATE_INCIDENTS, gate_verdicts, runs, must_fire=True)
+        missed += rehearse("Blocked in vain", GATE_ORDINARY, gate_verdicts, runs, must_fire=False)
+    if "monitor" in parts:
+        missed += rehearse("Alerted in time", MONITOR_INCIDENTS, caught, runs, must_fire=True)
+        missed += rehearse("Alerts in vain", MONITOR_ORDINARY, false_alerts, runs, must_fire=False)
+    print(f"{len(missed)} missed")
+    sys.exit(bool(missed))
