@@ -71,7 +71,8 @@ def check(
         How much worse is acceptable, as a share of the baseline's value: 0.02 for 2%.
     limits
         The worst acceptable value of some metrics, or a range: `{"mae": 5, "bias": (-1, 2)}`. The
-        whole fails beyond a limit, and a segment if it is shown to be beyond it.
+        whole fails beyond a limit, and a segment if it is shown to be beyond it. Without a
+        baseline it must be given, and `{}` checks the data alone.
     max_missing
         The share of rows with an actual that may lack a prediction.
     by
@@ -99,8 +100,16 @@ def check(
     Check failed: 1 of 2 rules.
       fail  baseline, on all rows: rmse is 33,781.2 against 27,695 for 'boosting', beyond the ...
     """
-    rules = margin, limits, max_missing, confidence, max_ratio, min_labelled
-    gate = Gate(baseline is not None, metric, *rules)
+    gate = Gate(
+        has_baseline=baseline is not None,
+        metric=metric,
+        margin=margin,
+        limits=limits,
+        max_missing=max_missing,
+        confidence=confidence,
+        max_ratio=max_ratio,
+        min_labelled=min_labelled,
+    )
     request = request_for(
         frame,
         actual,
@@ -122,7 +131,7 @@ def check(
         return gate.applied(gate_input(request))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Gate:
     """The rules of `check`, apart from the data."""
 
@@ -144,6 +153,11 @@ class Gate:
             _RATIO.check("max_ratio", self.max_ratio)
         if self.margin and not self.has_baseline:
             raise ValueError("`margin` is a share of the baseline's value: pass `baseline` with it")
+        if self.limits is None and not self.has_baseline:
+            raise ValueError(
+                "`check` has no rule to judge the model by: pass the `baseline` to match, or "
+                "`limits` such as `{'mae': 5}`. `limits={}` checks the data alone."
+            )
         if not isinstance(self.limits, Mapping | None):
             raise TypeError("`limits` maps metrics to numbers, as in `{'mae': 5, 'r2': 0.8}`")
         if self.has_baseline and (main := self.find(self.metric)).direction == Direction.NEITHER:

@@ -53,7 +53,8 @@ class Check:
 
         Examples
         --------
-        >>> outcome = pl.DataFrame({"y": [1, 2], "pred": [1, 3]}).reg.check("y", "pred").to_dict()
+        >>> df = pl.DataFrame({"y": [1, 2], "pred": [1, 3]})
+        >>> outcome = df.reg.check("y", "pred", limits={"mae": 1}).to_dict()
         >>> outcome["passed"], outcome["rules"][0]["rule"]
         (True, 'data')
         """

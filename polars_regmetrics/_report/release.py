@@ -28,7 +28,9 @@ _MODELS, _LISTED, _DRAWN = 5, 1000, 15  # in detail; segments in a table; in a c
 
 def release(study: Study, score: Score, margin: float) -> Section:
     request = replace(study.request.with_score(score), baseline=study.baseline)
-    gate = Gate(True, score.metric, margin, confidence=study.confidence.level)
+    gate = Gate(
+        has_baseline=True, metric=score.metric, margin=margin, confidence=study.confidence.level
+    )
     rules = _with_changes(study, request, gate.outcomes(gate_input(request))[0])
     name, old = printable(label(score.name)), quoted(str(study.baseline))
     allowed = f"at most {100 * margin:g}% worse" if margin else "no worse"

@@ -179,7 +179,8 @@ def report(
         raise ValueError("`index` and `every` go together, as in `index='day', every='1w'`")
     if reference is not None and index is None:
         raise ValueError("`reference` names periods, so it needs `index` and `every`")
-    Gate(baseline is not None, "rmse", margin)  # refuses a bad margin before any work
+    # Refuses a bad margin before any work.
+    Gate(has_baseline=baseline is not None, metric="rmse", margin=margin, limits={})
     carry: dict[str, Any] = {
         "features": features,
         "index": index,

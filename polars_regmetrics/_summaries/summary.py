@@ -202,8 +202,17 @@ class Summary:
         >>> monthly.check(baseline="linear", cluster="sold", metric="mae").passed
         True
         """
-        rules = margin, limits, max_missing, confidence, max_ratio, min_labelled
-        gate = Gate(baseline is not None, metric, *rules, find=self._contents.definition)
+        gate = Gate(
+            has_baseline=baseline is not None,
+            metric=metric,
+            margin=margin,
+            limits=limits,
+            max_missing=max_missing,
+            confidence=confidence,
+            max_ratio=max_ratio,
+            min_labelled=min_labelled,
+            find=self._contents.definition,
+        )
         metrics = gate.metrics
         found, doubts = Selection(self._contents, by, cluster, baseline).gate_input(metrics)
         warn_of(*doubts)

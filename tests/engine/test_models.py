@@ -407,7 +407,7 @@ def test_numbered_models_come_in_the_order_of_their_numbers():
     summary = log.reg.summarize("y", models, metrics="mae")
     tables = [
         log.lazy().reg.evaluate("y", models).collect(),
-        log.reg.check("y", models).table,
+        log.reg.check("y", models, limits={}).table,
         summary.evaluate(),
         summary.merge(log[1:].reg.summarize("y", models, metrics="mae"), align=True).evaluate(),
     ]

@@ -75,7 +75,9 @@ def test_a_broken_model_never_passes(fault, metric):
 def test_rows_that_a_log_lacks_are_missing_whatever_the_metric_reads():
     log, mase = as_log(FRAME.with_columns(a=BROKEN["one missing"])), rm.mase.with_options(scale="w")
     assert not log.reg.check("y", LONG, baseline="b", margin=0.05, metric=mase)
-    assert log.reg.check("y", rm.long("pred", model="model")).table["status"].to_list() == [
+    assert log.reg.check("y", rm.long("pred", model="model"), limits={}).table[
+        "status"
+    ].to_list() == [
         "fail",
         "pass",
     ]
@@ -372,8 +374,15 @@ def test_a_segment_beyond_its_threshold_never_passes_and_the_worst_are_listed_fi
     assert more == "  not tested  and 2 more: see `.table`"
 
 
+def test_a_check_without_a_rule_is_an_error():
+    with pytest.raises(ValueError, match="no rule"):
+        FRAME.reg.check("y", pl.col("a") * 1000, metric="mae")
+    with pytest.raises(ValueError, match="no rule"):
+        FRAME.reg.summarize("y", "a", by="segment").check(cluster="segment")
+
+
 def test_a_check_of_the_data_alone_says_so():
-    assert "Only the data was checked" in str(FRAME.reg.check("y", "a"))
+    assert "Only the data was checked" in str(FRAME.reg.check("y", "a", limits={}))
     assert str(FRAME.reg.check("y", "a", limits={"mae": 1})) == "Check passed: 2 of 2 rules."
 
 
@@ -386,7 +395,8 @@ def test_the_share_of_rows_with_an_actual_is_given(least, passed):
 
 
 def test_nearly_all_labels_do_not_read_as_all():
-    assert "99.995% of" in str(FRAME.with_columns(pl.when(~FIRST).then("y")).reg.check("y", "a"))
+    frame = FRAME.with_columns(pl.when(~FIRST).then("y"))
+    assert "99.995% of" in str(frame.reg.check("y", "a", limits={}))
 
 
 @pytest.mark.parametrize(("factor", "passed"), [(0.5, True), (2, False)])

@@ -93,7 +93,7 @@ def test_a_stored_quantile_takes_limits_but_has_no_bounds():
     [
         (lambda s: s.evaluate(confidence=0.9), "`cluster` must name the keys"),
         (lambda s: s.evaluate(cluster="day"), "pass `confidence"),
-        (lambda s: s.check(), "`cluster` must name the keys"),
+        (lambda s: s.check(limits={}), "`cluster` must name the keys"),
         (lambda s: s.compare(baseline="base", cluster="t"), "`cluster` must be made of keys"),
         (lambda s: s.compare(baseline="old", cluster="day"), "must name one of the models"),
         (lambda s: s.check(cluster="day", limits={"mape": 1}), "cannot give 'mape'"),
@@ -107,4 +107,4 @@ def test_mistakes_are_named(call, words):
 def test_the_summary_of_an_empty_log_says_so():
     summary = FRAME.clear().reg.summarize("y", rm.long("p", model="h"), by="day")
     with pytest.raises(ValueError, match="its log had no rows"):
-        summary.check(cluster="day")
+        summary.check(cluster="day", limits={})
