@@ -104,9 +104,8 @@ class BaselineRule:
         """The worst acceptable value. For a metric that is best at 0, with the baseline's sign."""
         base = pl.col(BASELINE)
         if worse := self.metric.direction.worse:
-            return base + worse * (
-                (self.margin + slack) * base.abs() + slack * abs(self.metric.best)
-            )
+            error = (base - self.metric.best).abs()
+            return base + worse * ((self.margin + slack) * error + slack * abs(self.metric.best))
         return (1 + self.margin + slack) * base
 
     @property

@@ -68,7 +68,8 @@ def check(
     metric
         The metric of that comparison.
     margin
-        How much worse is acceptable, as a share of the baseline's value: 0.02 for 2%.
+        How much worse is acceptable, as a share of the baseline's error: 0.02 for 2%. For a score
+        such as R², the error is its distance from a perfect score.
     limits
         The worst acceptable value of some metrics, or a range: `{"mae": 5, "bias": (-1, 2)}`. The
         whole fails beyond a limit, and a segment if it is shown to be beyond it. Without a
@@ -152,7 +153,7 @@ class Gate:
         if self.max_ratio is not None:
             _RATIO.check("max_ratio", self.max_ratio)
         if self.margin and not self.has_baseline:
-            raise ValueError("`margin` is a share of the baseline's value: pass `baseline` with it")
+            raise ValueError("`margin` is a share of the baseline's error: pass `baseline` with it")
         if self.limits is None and not self.has_baseline:
             raise ValueError(
                 "`check` has no rule to judge the model by: pass the `baseline` to match, or "

@@ -272,11 +272,11 @@ def test_the_margin_lets_a_bias_be_further_from_0(bias, old, passed):
 
 
 @pytest.mark.parametrize("spread", [1, 5])  # which makes the baseline's R² negative
-def test_the_threshold_of_r2_lies_below_the_baseline(spread):
+def test_the_margin_of_r2_is_a_share_of_its_distance_from_1(spread):
     frame = FRAME.with_columns(b=pl.col("y") + spread * (pl.col("b") - pl.col("y")))
     r2 = 1 - ((frame["b"] - frame["y"]) ** 2).mean() / frame["y"].var(ddof=0)
     threshold = gate(frame, metric="r2").table.filter(rule="baseline", level=0)["threshold"]
-    assert threshold.item() == pytest.approx(r2 - 0.05 * abs(r2))
+    assert threshold.item() == pytest.approx(r2 - 0.05 * (1 - r2))
 
 
 def test_a_limit_in_a_segment_averages_its_units():
@@ -440,12 +440,12 @@ def test_folds_and_their_share_make_the_gate_less_sure(options, passed):
     assert gate(frame, by=None, metric="mae", margin=0, **options).passed == passed
 
 
-@pytest.mark.parametrize("metric", ["median_ae", "pearson"])
-def test_other_metrics_get_the_usual_test(metric):
+@pytest.mark.parametrize(("metric", "margin"), [("median_ae", 0.01), ("pearson", 0.15)])
+def test_other_metrics_get_the_usual_test(metric, margin):
     frame = FRAME[:6000:4].with_columns(
         a=pl.col("y") + ERROR * pl.when(segment=1).then(1.6).otherwise(0.4)
     )
-    check = gate(frame, metric=metric, margin=0.01)
+    check = gate(frame, metric=metric, margin=margin)
     assert check.table.filter(rule="baseline")["status"].to_list() == [
         "pass",
         "fail",
