@@ -15,9 +15,8 @@ import polars as pl
 from scipy import special
 
 from .._core.direction import Direction
-from .._core.monotony import is_not_negative
 from .._engine.pairing import BASELINE, VALUE
-from .._inference.capped import LARGEST, CappedT, values_to_keep
+from .._inference.capped import CappedT, values_to_keep
 from .._inference.estimate import (
     FEW,
     FEW_EVENTS,
@@ -34,6 +33,7 @@ from .._inference.influence import Linear, Pending, power_sums
 from .._inference.scores import column
 from .._inference.significance import t_test
 from .._inference.slopes import floats
+from .loss_at import loss_at
 
 # Of the baseline's standard error, added to that of the difference. Without it, a model that is
 # worse by a hair on each of a few units would fail.
@@ -145,7 +145,7 @@ class Evidence:
         """The test of the mean loss. `share` is for `_least_error`."""
         estimator, loss = self.estimator, str(self._loss)
         sign = side * self._metric.row_loss.slope  # type: ignore[union-attr]
-        limit = self._loss_at(threshold, sign)
+        limit = loss_at(estimator, estimator.value(threshold), sign)
         gap = sign * (floats(estimator.partials[loss]) - limit)
         root = self._root_of_inflation
         inflation = np.max(np.nan_to_num(root, posinf=1) ** 2, initial=1)
@@ -181,27 +181,6 @@ class Evidence:
         with np.errstate(all="ignore"):
             per_loss = abs(linear.slopes.get(loss, np.nan))
             return linear._replace(slopes={c: s / per_loss for c, s in linear.slopes.items()})
-
-    def _loss_at(self, threshold: pl.Expr, sign: int) -> Array:
-        """The mean loss at which the score meets the threshold, by bisection of a float's bits."""
-        estimator, loss = self.estimator, str(self._loss)
-        state, target = estimator.plan.states[VALUE], estimator.value(threshold)
-        slope = self._metric.row_loss.slope  # type: ignore[union-attr]
-        others = estimator.partials.select(list(state.reductions))
-
-        def number(bits: Array) -> Array:
-            return np.asarray(np.sign(bits) * abs(bits).view(np.float64))
-
-        high = np.full(len(target), LARGEST).view(np.int64)
-        low = 0 * high if is_not_negative(state.reductions[loss].terms[0]) else -high
-        for _ in range(64):
-            middle = low // 2 + high // 2
-            score = others.with_columns(pl.Series(loss, number(middle))).select(state.value)
-            with np.errstate(all="ignore"):
-                rise = slope * (floats(score.to_series()) - target)
-            is_high = rise > 0 if sign > 0 else rise >= 0
-            low, high = np.where(is_high, low, middle), np.where(is_high, middle, high)
-        return number(low if sign > 0 else high)
 
     def _least_error(self, share: float, limit: Array) -> Array:
         if self._has_baseline:
