@@ -49,9 +49,7 @@ class Pool:
     def least_error(self, estimate: Estimate) -> Array:
         """Where events are few, the standard error of a like number of rows from the whole."""
         rows = self.rows * estimate.effective_units / estimate.units
-        variance = self._mean(
-            estimate.standard_error**2 * rows, self.rows * (estimate.reason == "")
-        )
+        variance = self.mean(estimate.standard_error**2 * rows, self.rows * (estimate.reason == ""))
         return np.where(self.lacks_events, np.sqrt(variance / rows), 0.0)
 
     def informing(self, estimate: Estimate) -> Estimate:
@@ -60,8 +58,8 @@ class Pool:
             n = estimate.effective_units
             weights = np.where((estimate.reason == "") & ~estimate.is_flat, n, 0)
             # The skew of a mean shrinks as 1 / √n, and its kurtosis as 1 / n.
-            skew = self._mean(estimate.skew * np.sqrt(n), weights) / np.sqrt(n)
-            kurtosis = self._mean(estimate.kurtosis * n, weights) / n
+            skew = self.mean(estimate.skew * np.sqrt(n), weights) / np.sqrt(n)
+            kurtosis = self.mean(estimate.kurtosis * n, weights) / n
             # A standard error with a floor is no less sure than that floor, which all rows give.
             of_floor = kurtosis * n / self.total(weights)
             kurtosis = np.where(self.lacks_events, of_floor, np.fmax(estimate.kurtosis, kurtosis))
@@ -78,6 +76,7 @@ class Pool:
         is_blank = self.is_eventless(informed) & informed.is_flat & (estimate.value != 0)
         return informed.unless((self.whole_lacks_events, FEW_EVENTS), (is_blank, NO_EVENTS))
 
-    def _mean(self, values: Array, weights: Array) -> Array:
+    def mean(self, values: Array, weights: Array) -> Array:
+        """For each segment, the weighted mean of its family's finite values."""
         weights = np.where(np.isfinite(values), weights, 0)
         return np.asarray(self.total(np.nan_to_num(values) * weights) / self.total(weights))

@@ -22,6 +22,7 @@ from .data_rule import is_too_few
 from .outcomes import FAIL, PASS, PendingOutcomes, number, of_segment, outcomes, untested
 
 if TYPE_CHECKING:
+    from .._inference.estimate import Array
     from .evidence import Evidence
 
 _ROUNDING = 1e-9  # a share of the baseline's value, by which an equal one may differ
@@ -80,19 +81,31 @@ class BaselineRule:
     def segment_tests(self) -> Callable[[], pl.DataFrame]:
         """The scores, with the evidence that each segment is beyond the threshold."""
         from .evidence import all_of, any_of
+        from .gross import GrossTest, lacks_a_row_test
 
-        evidence, direction = self._evidence(self.paired.keys), self.metric.direction
-        new, old = (
-            direction.badness(pl.col(name) - self.metric.best) for name in (VALUE, BASELINE)
-        )
-        is_gross = (
-            self.max_ratio is not None and evidence.estimator.value(new > self.max_ratio * old) > 0
-        )
+        evidence = self._evidence(self.paired.keys)
+        estimator = evidence.estimator
+        direction = self.metric.direction
+        sides = [direction.worse] if direction.worse else [1, -1]
+        is_over_ratio: Array | bool = False
+        is_gross: Array | bool = False
+        if (ratio := self.max_ratio) is not None:
+            new, old = (direction.badness(pl.col(c) - self.metric.best) for c in (VALUE, BASELINE))
+            is_over_ratio = estimator.value(new > ratio * old) > 0
+            for side in sides:
+                is_gross |= GrossTest(estimator, side, ratio).against_baseline(estimator)
+            is_gross &= lacks_a_row_test(estimator)
         shown = any_of(
-            all_of(evidence.beyond(end, side, is_gross) for end in self._ends)
-            for side in ([direction.worse] if direction.worse else [1, -1])
+            all_of(evidence.beyond(end, side, is_over_ratio) for end in self._ends)
+            for side in sides
         )
-        return lambda: self._with_threshold(evidence.table(shown())).with_columns(is_gross=is_gross)
+
+        def finish() -> pl.DataFrame:
+            table = self._with_threshold(evidence.table(shown()))
+            is_shown_gross = pl.col("is_shown") & pl.lit(is_over_ratio)
+            return table.with_columns(is_gross=is_shown_gross | pl.lit(is_gross))
+
+        return finish
 
     def _evidence(self, keys: Sequence[str]) -> Evidence:
         from .._inference.estimator import Estimator
@@ -126,10 +139,7 @@ class BaselineRule:
 
     def _of_segment(self, row: dict[str, Any]) -> tuple[str, str]:
         threshold = f"the threshold of {number(row['threshold'])}"
-        status, reason = of_segment(row, self._opening(row), threshold, f"beyond {threshold}")
-        if status == FAIL and row["is_gross"]:
-            reason += f", and over the `max_ratio` of {self.max_ratio:g}"
-        return status, reason
+        return of_segment(row, self._opening(row), threshold, f"beyond {threshold}", self.max_ratio)
 
     def _of_whole(self, row: dict[str, Any]) -> tuple[str, str]:
         from .._inference.estimate import EXTREME, FEW

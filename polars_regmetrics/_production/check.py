@@ -16,12 +16,13 @@ from .._core.spelling import spelt
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.pairing import VALUE
+from .._engine.plan import Detail
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .baseline_rule import BaselineRule
 from .data_rule import DataRule
 from .gate_input import GateInput, gate_input
-from .limit_rule import Limit, limit_for, limit_rule
+from .limit_rule import Limit, LimitRule, limit_for
 from .outcomes import COLUMNS, EXCESS, FAIL, PendingOutcomes, outcomes
 from .verdict import Check
 
@@ -82,9 +83,10 @@ def check(
     confidence
         The one-sided level at which something counts as shown.
     max_ratio
-        A segment also fails if its error is over this many times the baseline's, and the
-        baseline's own variation cannot explain that. This catches one awful day, but segments of
-        a few rows also reach it by chance. `None` turns it off.
+        A segment also fails if it is grossly worse: its error is over this many times the
+        baseline's or the limit, and chance cannot explain that. This catches one awful day, and a
+        segment with too few clusters to test. Segments of a few rows also reach it by chance.
+        `None` turns it off.
     min_labelled
         The share of rows that must have an actual.
     folds, test_share
@@ -201,7 +203,11 @@ class Gate:
     def _tests(self, found: GateInput, limits: Sequence[Limit]) -> Iterator[PendingOutcomes]:
         confidence = Confidence(self.confidence)
         for score, limit in zip(found.scores, limits, strict=False):
-            yield from limit_rule(found, score, limit, confidence)
+            limit_rule = LimitRule(score.name, limit, self.max_ratio, confidence)
+            own = found.own.narrowed([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
+            yield limit_rule.on_all_rows(own.averaged_by(found.whole))
+            if found.has_segments:
+                yield limit_rule.in_segments(own.averaged_by(own.keys))
         if found.paired is not None:
             rule = BaselineRule(
                 paired=found.paired,

@@ -82,14 +82,14 @@ class Evidence:
         return self.estimator.table.with_columns(*columns, is_shown=shown.p_value < self.alpha)
 
     def beyond(
-        self, threshold: pl.Expr, side: int, is_gross: Array | bool = False
+        self, threshold: pl.Expr, side: int, is_over_ratio: Array | bool = False
     ) -> Pending[Shown]:
-        """Test whether each segment is steadily on the bad side, or far on it if `is_gross`."""
+        """Test whether each segment is steadily on the bad side or, past the ratio, far on it."""
         if self._loss is None:
             steadily, gap = self._by_t_test(threshold, side)
         else:
             steadily, gap = self._by_capped_t(threshold, side, _LEAST_ERROR)
-        if not np.any(is_gross):
+        if not np.any(is_over_ratio):
             return steadily
         pending_baseline = self._baseline
 
@@ -98,7 +98,9 @@ class Evidence:
             baseline = pending_baseline()
             with np.errstate(all="ignore"):
                 t = gap / (np.sqrt(2) * baseline.standard_error)
-            p_value = np.where(is_gross & (gap > 0), special.stdtr(baseline.units - 1, -t), 1.0)
+            p_value = np.where(
+                is_over_ratio & (gap > 0), special.stdtr(baseline.units - 1, -t), 1.0
+            )
             return Shown(p_value, np.full(len(gap), ""))
 
         return any_of([steadily, far])

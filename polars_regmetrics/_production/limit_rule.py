@@ -1,9 +1,10 @@
 """The gate's limits: the whole fails beyond one, and a segment if it is shown to be beyond it."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Iterator
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
@@ -12,11 +13,11 @@ from .._core.direction import Direction
 from .._core.inputs import is_number
 from .._engine.confidence import Confidence
 from .._engine.pairing import VALUE
-from .._engine.plan import Detail
 from .._engine.sample import Sample
-from .._engine.score import Score
-from .gate_input import GateInput
 from .outcomes import FAIL, PASS, PendingOutcomes, number, of_segment, outcomes
+
+if TYPE_CHECKING:
+    from .._inference.estimate import Array
 
 
 class Limit(NamedTuple):
@@ -39,6 +40,11 @@ class Limit(NamedTuple):
         }
         side = sides.get((math.isfinite(self.low), math.isfinite(self.high)))
         return f"{'outside' if self.threshold is None else side} {self.words}"
+
+    @property
+    def ends(self) -> list[tuple[float, int]]:
+        """Each finite end, with its bad side: 1 for above, and -1 for below."""
+        return [(end, side) for end, side in ((self.low, -1), (self.high, 1)) if math.isfinite(end)]
 
     def applied(self, table: pl.DataFrame) -> pl.DataFrame:
         """With `is_beyond`, and the `threshold`, which for a range is its nearer end."""
@@ -74,46 +80,54 @@ def limit_for(metric: Definition, given: Any) -> Limit:
     )
 
 
-def limit_rule(
-    found: GateInput, score: Score, limit: Limit, confidence: Confidence
-) -> Iterator[PendingOutcomes]:
-    """The rule on all rows, and then any in the segments."""
-    sample = found.own.narrowed([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
-    yield partial(_on_all_rows, sample.averaged_by(found.whole), score.name, limit)
-    if found.has_segments:
-        yield _in_segments(sample.averaged_by(sample.keys), score.name, limit, confidence)
+@dataclass(frozen=True)
+class LimitRule:
+    metric: str
+    limit: Limit
+    max_ratio: float | None
+    confidence: Confidence
 
+    def on_all_rows(self, sample: Sample) -> PendingOutcomes:
+        """The whole fails beyond the limit. The sample's score is `VALUE`."""
 
-def _on_all_rows(sample: Sample, metric: str, limit: Limit) -> pl.DataFrame:
-    def verdict(value: float | None, is_beyond: bool) -> tuple[str, str]:
-        opening = f"{metric} is {number(value)}"
+        def finish() -> pl.DataFrame:
+            table = self.limit.applied(sample.scores())
+            verdicts = (self._of_whole(*row) for row in table[VALUE, "is_beyond"].rows())
+            return outcomes(table, sample.keys, f"{self.metric} limit", verdicts)
+
+        return finish
+
+    def in_segments(self, sample: Sample) -> PendingOutcomes:
+        """A segment fails if it is shown to be beyond the limit, or is grossly so."""
+        from .._inference.estimator import Estimator
+        from .evidence import Evidence, any_of
+        from .gross import GrossTest, lacks_a_row_test
+
+        estimator = Estimator(sample, self.confidence)
+        evidence = Evidence(estimator)
+        shown = any_of(evidence.beyond(pl.lit(end), side) for end, side in self.limit.ends)
+        is_gross: Array | bool = False
+        if self.max_ratio is not None:
+            for end, side in self.limit.ends:
+                is_gross |= GrossTest(estimator, side, self.max_ratio).against_limit(end)
+            is_gross &= lacks_a_row_test(estimator)
+
+        def finish() -> pl.DataFrame:
+            table = self.limit.applied(evidence.table(shown())).with_columns(is_gross=is_gross)
+            rows = table[VALUE, "is_beyond", "is_shown", "is_gross", "reason"]
+            verdicts = map(self._of_segment, rows.iter_rows(named=True))
+            return outcomes(table, sample.keys, f"{self.metric} limit", verdicts)
+
+        return finish
+
+    def _of_whole(self, value: float | None, is_beyond: bool) -> tuple[str, str]:
+        opening = f"{self.metric} is {number(value)}"
         if value is None or not math.isfinite(value):
-            return FAIL, f"{opening}, so not within {limit.words}"
+            return FAIL, f"{opening}, so not within {self.limit.words}"
         if is_beyond:
-            return FAIL, f"{opening}, {limit.beyond}"
-        return PASS, f"{opening}, within {limit.words}"
+            return FAIL, f"{opening}, {self.limit.beyond}"
+        return PASS, f"{opening}, within {self.limit.words}"
 
-    table = limit.applied(sample.scores())
-    verdicts = (verdict(*row) for row in table[VALUE, "is_beyond"].rows())
-    return outcomes(table, sample.keys, f"{metric} limit", verdicts)
-
-
-def _in_segments(
-    sample: Sample, metric: str, limit: Limit, confidence: Confidence
-) -> PendingOutcomes:
-    from .._inference.estimator import Estimator
-    from .evidence import Evidence, any_of
-
-    evidence = Evidence(Estimator(sample, confidence))
-    ends = [(end, side) for end, side in ((limit.low, -1), (limit.high, 1)) if math.isfinite(end)]
-    shown = any_of(evidence.beyond(pl.lit(end), side) for end, side in ends)
-
-    def finish() -> pl.DataFrame:
-        table = limit.applied(evidence.table(shown()))
-        verdicts = (
-            of_segment(row, f"{metric} is {number(row[VALUE])}", limit.words, limit.beyond)
-            for row in table[VALUE, "is_beyond", "is_shown", "reason"].iter_rows(named=True)
-        )
-        return outcomes(table, sample.keys, f"{metric} limit", verdicts)
-
-    return finish
+    def _of_segment(self, row: dict[str, Any]) -> tuple[str, str]:
+        opening = f"{self.metric} is {number(row[VALUE])}"
+        return of_segment(row, opening, self.limit.words, self.limit.beyond, self.max_ratio)

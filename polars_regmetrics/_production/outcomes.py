@@ -40,9 +40,13 @@ def outcomes(
 
 
 def of_segment(
-    row: Mapping[str, Any], opening: str, threshold: str, beyond: str
+    row: Mapping[str, Any], opening: str, threshold: str, beyond: str, max_ratio: float | None
 ) -> tuple[str, str]:
     """A segment fails if it is shown to be beyond its threshold, and passes only within it."""
+    if row["is_gross"] and row["is_beyond"] is None:
+        return FAIL, f"{opening}, but its mean loss is over the `max_ratio` of {max_ratio:g}"
+    if row["is_gross"] and row["is_beyond"]:
+        return FAIL, f"{opening}, shown to be {beyond}, and over the `max_ratio` of {max_ratio:g}"
     if row["is_shown"] and row["is_beyond"]:
         return FAIL, f"{opening}, shown to be {beyond}"
     if row["is_beyond"]:

@@ -147,7 +147,7 @@ def test_a_model_may_be_worse_on_a_row_if_it_is_in_no_cluster(cluster, passed):
 
 def test_a_model_that_is_not_shown_to_be_as_good_fails():
     assert not gate(FRAME[:50], margin=0.02)
-    assert "could not be tested" in str(gate(FRAME[:2]))
+    assert "could not be tested" in str(gate(FRAME[:2].with_columns(a="b", b="a")))
 
 
 @pytest.mark.parametrize("metric", ["rmse", "r2", rm.nrmse.with_options(normalize="range")])

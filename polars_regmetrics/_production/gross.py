@@ -1,0 +1,156 @@
+"""Whether a score is grossly worse than a yardstick, judged by counts and means alone.
+
+That means over `max_ratio` times the yardstick's error, and beyond chance. It needs no rows and no
+clusters, so it can judge what no other test can. Larger errors never weaken it.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from .._core.definition import ANY_VALUE, Definition
+from .._core.direction import Direction
+from .._engine.pairing import BASELINE, VALUE
+from .._inference.estimate import MIN_UNITS, Array
+from .._inference.estimator import Estimator
+from .._inference.slopes import floats, sizes
+from .loss_at import loss_at
+
+
+class Yardstick(NamedTuple):
+    """What each segment is held to. Without a mean loss to go by, it has only a score."""
+
+    score: Array
+    loss: Array | None = None
+    size: Array | None = None  # of one row's loss, on average
+
+
+@dataclass(frozen=True)
+class GrossTest:
+    """Tests the score `VALUE` on one `side`: 1 for too high, and -1 for too low."""
+
+    estimator: Estimator
+    side: int
+    max_ratio: float
+
+    def against_baseline(self, paired: Estimator) -> Array:
+        """Flag the segments that are grossly worse than `BASELINE` in the same row of `paired`."""
+        score = paired.value(pl.col(BASELINE))
+        is_bias = self._metric.direction == Direction.ZERO
+        score = self.side * abs(score) if is_bias else score
+        if not self._has_rising_loss:
+            return self._is_gross(Yardstick(score))
+        loss, size = _loss_and_size(paired, BASELINE)
+        return self._is_gross(Yardstick(score, self._sign * abs(loss) if is_bias else loss, size))
+
+    def against_limit(self, limit: float) -> Array:
+        """Flag the segments that are grossly beyond a limit."""
+        score = np.full(self.estimator.table.height, limit)
+        # R² and its kin rest on the spread of a segment's actuals, of which few rows say little.
+        if not self._has_rising_loss or self._metric.direction == Direction.HIGHER:
+            return self._is_gross(Yardstick(score))
+        if not self._exceeds_ratio(Yardstick(score)).any():  # which saves a bisection
+            return np.zeros(len(score), dtype=bool)
+        loss = loss_at(self.estimator, score, self._sign)
+        # A limit on a bias says nothing of how large the errors are that cancel in it.
+        own_size = _loss_and_size(self.estimator, VALUE)[1] if self._may_cancel else 0.0
+        return self._is_gross(Yardstick(score, loss, abs(loss) + own_size))
+
+    def _is_gross(self, yardstick: Yardstick) -> Array:
+        pool = self.estimator.pool
+        alpha = self.estimator.confidence.alpha / pool.total(pool.rows > 0).clip(1)
+        with np.errstate(all="ignore"):
+            return np.asarray(self._exceeds_ratio(yardstick) & (self._p_value(yardstick) < alpha))
+
+    def _exceeds_ratio(self, yardstick: Yardstick) -> Array:
+        value = self.estimator.value(pl.col(VALUE))
+        own, usual = self._error(value), self._error(yardstick.score)
+        if yardstick.loss is not None:  # a constant target has no R², but its losses still compare
+            is_undefined = np.isnan(own) | np.isnan(usual)
+            own = np.where(is_undefined, self._sign * self._loss, own)
+            usual = np.where(is_undefined, self._sign * yardstick.loss, usual)
+        with np.errstate(all="ignore"):
+            return np.asarray(own > usual + (self.max_ratio - 1) * abs(usual))
+
+    def _p_value(self, yardstick: Yardstick) -> Array:
+        """The chance of such an excess, if a row's loss varies by as much as its mean size.
+
+        Losses are taken to be exponential, so that the mean of n has a gamma distribution.
+        """
+        rows = self._rows_of_evidence(yardstick)
+        if yardstick.loss is None or yardstick.size is None:
+            usual = self._error(yardstick.score)
+            excess = self._error(self.estimator.value(pl.col(VALUE))) - usual
+            size = abs(usual)
+        else:
+            excess = self._sign * (self._loss - yardstick.loss)
+            size = yardstick.size
+        # The yardstick of a few rows may be small by luck, so the whole counts as one more row.
+        whole = self.estimator.pool.mean(size, self.estimator.pool.rows)
+        relative = excess / np.fmax(size, (rows * size + whole) / (rows + 1))
+        relative = np.where(np.isposinf(excess), np.inf, relative)
+        # Whole days lean to one side, so a bias is gross only if it makes up most of the error.
+        least = 0.5 if self._may_cancel else 0.0
+        is_testable = (rows > 0) & (relative > least)
+        return np.where(is_testable, special.gammaincc(rows, rows * (1 + relative)), 1.0)
+
+    def _rows_of_evidence(self, yardstick: Yardstick) -> Array:
+        estimator, pool = self.estimator, self.estimator.pool
+        # Where most actuals are 0, the others make nearly all of the loss.
+        rows = np.where(pool.is_sparse, np.fmin(pool.rows, pool.events.clip(1)), pool.rows)
+        if yardstick.loss is not None or self._metric.range == (0, 1):
+            return rows
+        if self._metric.direction == Direction.HIGHER:
+            return np.asarray(rows - 2)  # two rows have a correlation of 1 or -1
+        if estimator.is_smooth:
+            return np.where(estimator.rests_on_extreme(pl.col(VALUE)), rows.clip(max=1), rows)
+        return rows
+
+    def _error(self, score: Array) -> Array:
+        """The distance from the best end of the metric's range, or from 0 if it has none."""
+        origin = self._metric.range[self.side < 0]
+        return np.asarray(self.side * (score - (origin if math.isfinite(origin) else 0.0)))
+
+    @property
+    def _metric(self) -> Definition:
+        return self.estimator.scores[VALUE].metric
+
+    @property
+    def _may_cancel(self) -> bool:
+        return self._metric.range == ANY_VALUE
+
+    @property
+    def _sign(self) -> int:
+        """The way in which the mean loss moves as the score moves to the `side`."""
+        return self.side * (self._metric.row_loss.slope if self._metric.row_loss else 1)
+
+    @property
+    def _has_rising_loss(self) -> bool:
+        """Not so for a share of hits, whose "loss" is larger for a better model."""
+        is_worse_if_larger = self._sign > 0 or self._metric.direction == Direction.ZERO
+        return self.estimator.loss_column(VALUE) is not None and is_worse_if_larger
+
+    @property
+    def _loss(self) -> Array:
+        return _loss_and_size(self.estimator, VALUE)[0]
+
+
+def lacks_a_row_test(estimator: Estimator) -> Array:
+    """Flag the segments that `GrossTest` judges: all but those tested row by row.
+
+    Single rows show how much their losses really vary, which is better than assuming it.
+    """
+    is_undefined = np.isnan(estimator.value(pl.col(VALUE)))
+    is_few = estimator.pool.rows < MIN_UNITS
+    has_no_test = estimator.is_smooth and estimator.rests_on_extreme(pl.col(VALUE))
+    return np.asarray((not estimator.units_are_rows) | is_few | is_undefined | has_no_test)
+
+
+def _loss_and_size(estimator: Estimator, score: str) -> tuple[Array, Array]:
+    """A score's mean loss in each segment, and the mean of its absolute value."""
+    loss = str(estimator.loss_column(score))
+    return floats(estimator.partials[loss]), sizes(estimator.plan, estimator.partials, [loss])[loss]
