@@ -65,8 +65,8 @@ class BaselineRule:
 
         return finish
 
-    def in_segments(self) -> PendingOutcomes:
-        tested = self.segment_tests()
+    def in_segments(self, keys: Sequence[str]) -> PendingOutcomes:
+        tested = self.segment_tests(keys)
 
         def finish() -> pl.DataFrame:
             table = tested()
@@ -74,16 +74,16 @@ class BaselineRule:
                 VALUE, BASELINE, "threshold", "is_beyond", "is_shown", "is_gross", "reason"
             ]
             verdicts = map(self._of_segment, rows.iter_rows(named=True))
-            return outcomes(table, self.paired.keys, "baseline", verdicts)
+            return outcomes(table, keys, "baseline", verdicts)
 
         return finish
 
-    def segment_tests(self) -> Callable[[], pl.DataFrame]:
+    def segment_tests(self, keys: Sequence[str]) -> Callable[[], pl.DataFrame]:
         """The scores, with the evidence that each segment is beyond the threshold."""
         from .evidence import all_of, any_of
         from .gross import GrossTest, lacks_a_row_test
 
-        evidence = self._evidence(self.paired.keys)
+        evidence = self._evidence(keys)
         estimator = evidence.estimator
         direction = self.metric.direction
         sides = [direction.worse] if direction.worse else [1, -1]

@@ -14,7 +14,7 @@ from .._core.metric import Metric, resolve
 from .._core.options import FRACTION, number
 from .._core.spelling import spelt
 from .._engine.confidence import Confidence
-from .._engine.layout import MODEL
+from .._engine.layout import MODEL, Layout
 from .._engine.pairing import VALUE
 from .._engine.plan import Detail
 from .._engine.rescans import steady
@@ -23,7 +23,7 @@ from .baseline_rule import BaselineRule
 from .data_rule import DataRule
 from .gate_input import GateInput, gate_input
 from .limit_rule import Limit, LimitRule, limit_for
-from .outcomes import COLUMNS, EXCESS, FAIL, PendingOutcomes, outcomes
+from .outcomes import COLUMNS, EXCESS, FAIL, GROUPING, PendingOutcomes, outcomes
 from .verdict import Check
 
 Limits: TypeAlias = Mapping[Any, float | tuple[float, float]]
@@ -79,7 +79,8 @@ def check(
         The share of rows with an actual that may lack a prediction.
     by
         Segments to test one by one, allowing for their number. One that is beyond its threshold
-        never passes: it fails or, if chance could explain it, is "not tested".
+        never passes: it fails or, if chance could explain it, is "not tested". Of several keys,
+        each is also judged alone, and so is each leading subset.
     confidence
         The one-sided level at which something counts as shown.
     max_ratio
@@ -180,9 +181,11 @@ class Gate:
         """The decision on what was read for the `metrics`."""
         layout = found.layout
         table, notes = self.outcomes(found)
+        if len(found.groupings) > 1:
+            table = table.with_columns(reason=_naming_the_keys(layout))
         table = table.with_row_index(":order")
-        table = layout.present(table, [*COLUMNS, EXCESS], totals=True, order=":order")
-        return Check(table.drop(EXCESS), layout.key_names, table[EXCESS], notes)
+        table = layout.present(table, [*COLUMNS, EXCESS, GROUPING], totals=True, order=":order")
+        return Check(table, dict(zip(layout.keys, layout.key_names, strict=True)), notes)
 
     def outcomes(self, found: GateInput) -> tuple[pl.DataFrame, list[str]]:
         """A row for each rule, segment and model; and what a reader should know beside them."""
@@ -206,8 +209,7 @@ class Gate:
             limit_rule = LimitRule(score.name, limit, self.max_ratio, confidence)
             own = found.own.narrowed([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
             yield limit_rule.on_all_rows(own.averaged_by(found.whole))
-            if found.has_segments:
-                yield limit_rule.in_segments(own.averaged_by(own.keys))
+            yield from (limit_rule.in_segments(own.averaged_by(keys)) for keys in found.groupings)
         if found.paired is not None:
             rule = BaselineRule(
                 paired=found.paired,
@@ -219,5 +221,12 @@ class Gate:
                 confidence=confidence,
             )
             yield rule.on_all_rows(found.whole)
-            if found.has_segments:
-                yield rule.in_segments()
+            yield from map(rule.in_segments, found.groupings)
+
+
+def _naming_the_keys(layout: Layout) -> pl.Expr:
+    """Add its keys to each segment's reason, since a null may be an unused key or a value."""
+    names = pl.element().replace(layout.keys, layout.key_names)
+    keys = pl.col(GROUPING).list.slice(len(layout.whole)).list.eval(names)
+    named = pl.format("{}; judged by {}", "reason", keys.list.join(" and "))
+    return pl.when(keys.list.len() > 0).then(named).otherwise("reason")

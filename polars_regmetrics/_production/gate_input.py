@@ -35,8 +35,12 @@ class GateInput:
         return self.layout.whole if self.own.partials.table.height else []
 
     @property
-    def has_segments(self) -> bool:
-        return self.layout.keys != self.layout.whole
+    def groupings(self) -> list[list[str]]:
+        """The keys of each set of segments to judge: each key alone, and each leading subset."""
+        target = self.layout.whole
+        keys = self.layout.keys[len(target) :]
+        leading = (keys[:count] for count in range(2, len(keys) + 1))
+        return [[*target, *some] for some in (*([key] for key in keys), *leading)]
 
 
 def own_plan(scores: Sequence[Score]) -> tuple[tuple[Score, ...], dict[str, Sequence[str]]]:

@@ -12,6 +12,7 @@ from .._engine.pairing import VALUE
 PASS, FAIL, NOT_TESTED = "pass", "fail", "not tested"
 COLUMNS = ("rule", "value", "threshold", "status", "reason")
 EXCESS = ":excess"  # how far a value is beyond its threshold, as a share of that
+GROUPING = ":grouping"  # the list of the keys by which a row is judged
 
 # A rule whose evidence has been asked for. Calling it gives its `outcomes`.
 PendingOutcomes: TypeAlias = Callable[[], pl.DataFrame]
@@ -31,6 +32,7 @@ def outcomes(
         *keys,
         pl.col(MODEL).cast(pl.String),
         pl.lit(len(keys), pl.Int64).alias(LEVEL),
+        pl.lit(list(keys), pl.List(pl.String)).alias(GROUPING),
         pl.when(is_beyond).then((value.abs() / threshold.abs() - 1).abs()).alias(EXCESS),
         value,
         threshold,

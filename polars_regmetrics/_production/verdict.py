@@ -1,13 +1,13 @@
 """The outcome of a release gate, for people, logs and trackers."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from .._core.warning import counted
-from .outcomes import FAIL, NOT_TESTED
+from .outcomes import EXCESS, FAIL, GROUPING, NOT_TESTED
 
 _LISTED = {FAIL: 10, NOT_TESTED: 5}
 
@@ -33,10 +33,12 @@ class Check:
       fail  mae limit, on all rows: mae is 2, above the limit of 1
     """
 
-    def __init__(
-        self, table: pl.DataFrame, keys: tuple[str, ...], excess: pl.Series, notes: Sequence[str]
-    ) -> None:
-        self._table, self._keys, self._excess, self._notes = table, keys, excess, notes
+    def __init__(self, rules: pl.DataFrame, keys: Mapping[str, str], notes: Sequence[str]) -> None:
+        """`rules` is the table with `EXCESS` and `GROUPING`, whose entries `keys` maps to names."""
+        self._rules = rules
+        self._table = rules.drop(EXCESS, GROUPING)
+        self._keys = keys
+        self._notes = notes
 
     @property
     def table(self) -> pl.DataFrame:
@@ -83,9 +85,7 @@ class Check:
 
     def __repr__(self) -> str:
         """The rules on all rows come first, and then the segments that are furthest beyond."""
-        table = self._table.sort(
-            "level", pl.lit(-self._excess), nulls_last=True, maintain_order=True
-        )
+        table = self._rules.sort("level", -pl.col(EXCESS), nulls_last=True, maintain_order=True)
         rules = {status: table.filter(status=status) for status in _LISTED}
         failed, untested = (rows.height for rows in rules.values())
         outcome = f"failed: {failed:,}" if failed else f"passed: {table.height - untested:,}"
@@ -101,8 +101,10 @@ class Check:
         return "\n".join(lines)
 
     def _line(self, row: dict[str, Any]) -> str:
-        keys = ", ".join(f"{key}={_shown(row[key])}" for key in self._keys[: row["level"]])
-        whose = f" of {row['model']!r}" if "model" in row and "model" not in self._keys else ""
+        names = (self._keys[key] for key in row[GROUPING])
+        keys = ", ".join(f"{name}={_shown(row[name])}" for name in names)
+        names_models = "model" in row and "model" not in self._keys.values()
+        whose = f" of {row['model']!r}" if names_models else ""
         where = f"in {keys}" if row["level"] else "on all rows"
         return f"{row['rule']}{whose}, {where}: {row['reason']}"
 

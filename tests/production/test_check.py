@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from scipy import stats
 from simulated import equal_models
-from support import trials
+from support import assert_tables_match, trials
 
 import polars_regmetrics as rm
 
@@ -485,3 +485,34 @@ def test_a_binary_key_goes_to_json_as_hexadecimal():
     frame = pl.DataFrame({"k": b"\xff", "y": 0, "p": [1, 2]})
     outcome = frame.reg.check("y", "p", by="k", limits={"mae": 9}).to_dict()
     assert json.loads(json.dumps(outcome, allow_nan=False))["rules"][0]["k"] == "ff"
+
+
+STORES = FRAME.with_columns(store=pl.col("id") % 50, odd=pl.col("id") % 7 == 0)
+
+
+@pytest.mark.parametrize("by", [["segment", "store"], ["store", "segment"]])
+def test_a_second_key_hides_no_failure(by):
+    frame = STORES.with_columns(a=pl.col("y") + ERROR * pl.when(segment=3).then(1.2).otherwise(0.9))
+    check = gate(frame, by=by)
+    failed = check.table.filter(status="fail", level=1)
+    assert failed["segment", "store"].rows() == [(3, None)]
+    assert failed["reason"].item().endswith("; judged by segment")
+    assert "  fail  baseline, in segment=3: " in str(check)
+
+
+def test_each_key_and_each_leading_subset_is_judged_as_by_itself():
+    rules = {"limits": {"mae": 0.8}, "margin": 0.01, "cluster": pl.col("id") % 9}
+    table = gate(STORES, by=["segment", "store", "odd"], **rules).table.filter(pl.col("level") > 0)
+    keys = pl.col("reason").str.split("; judged by ").list[1]
+    groupings = table.with_columns(keys=keys).partition_by("keys", as_dict=True)
+    assert len(groupings) == 5
+    for by in (["segment"], ["store"], ["odd"], ["segment", "store"]):
+        alone = gate(STORES, by=by, **rules).table.filter(level=len(by))
+        columns = [*by, "level", "rule", "value", "threshold", "status"]
+        assert_tables_match(groupings[" and ".join(by),][columns], alone[columns])
+
+
+def test_targets_are_checked_for_their_data_alone():
+    frame = FRAME.select("segment", y="y", z="y", y_p="a", z_p=pl.when(~FIRST).then("a"))
+    table = frame.reg.check(["y", "z"], "{target}_p", by="segment", limits={}).table
+    assert table["target", "status"].rows() == [("y", "pass"), ("z", "fail")]
