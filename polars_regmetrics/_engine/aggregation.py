@@ -32,10 +32,11 @@ class Variant(NamedTuple):
     has_zero_weights: bool
     has_faults: bool = False
     is_batch: bool = True  # so that a count of 32 bits cannot wrap around
+    absent: tuple[str, ...] = ()  # the slots that are null in every row
 
     @property
     def is_complete(self) -> bool:
-        return not (self.gaps or self.has_zero_weights)
+        return not (self.gaps or self.absent or self.has_zero_weights)
 
 
 class Aggregation:
@@ -73,6 +74,8 @@ class Aggregation:
         slots = [s for s in self._plan.inputs if variant.gaps & {*self._request.columns_of([s])}]
         aggregates = self._aggregates(variant.has_faults, variant.is_batch)
         table = self._reduced(rows.with_columns(**words), groups, aggregates, slots, variant.gaps)
+        table = table.with_columns(**dict.fromkeys(map(_lacks, variant.absent), True))
+        slots += variant.absent
         is_wanted = ~self._has_bit(_UNWANTED) if variant.has_zero_weights else pl.lit(True)
         columns = {
             name: _in_cell(name, reduction, slots, is_wanted, variant)

@@ -27,10 +27,12 @@ def partials(
 
     def of_batch(batch: pl.DataFrame) -> Partials:
         has_faults = aggregation.may_have_faults(batch)
-        complete, rest = _by_completeness(batch, aggregation, plan)
+        absent = _mostly_absent(batch, request, plan)
+        usual, rest = _by_usual_cell(batch, aggregation, plan, request.columns_of(absent))
         queries = []
-        if complete.height:
-            queries.append(aggregation.by_cell(complete.lazy(), _complete(has_faults)))
+        if usual.height:
+            variant = Variant(frozenset(), False, has_faults=has_faults, absent=absent)
+            queries.append(aggregation.by_cell(usual.lazy(), variant))
         if rest.height or not queries:
             queries.append(aggregation.by_model(rest.lazy(), has_faults))
         return _merged([Partials(collect(query), tuple(keys), plan) for query in queries])
@@ -99,10 +101,6 @@ def _size(part: Partials) -> float:
     return part.table.estimated_size()
 
 
-def _complete(has_faults: bool) -> Variant:
-    return Variant(frozenset(), has_zero_weights=False, has_faults=has_faults)
-
-
 def _variant_of(
     batch: pl.DataFrame, aggregation: Aggregation, plan: Plan, *, looks_for_faults: bool = True
 ) -> Variant:
@@ -113,17 +111,31 @@ def _variant_of(
     )
 
 
-def _by_completeness(
-    batch: pl.DataFrame, aggregation: Aggregation, plan: Plan
+def _mostly_absent(batch: pl.DataFrame, request: Request, plan: Plan) -> tuple[str, ...]:
+    """The slots that are null in most rows, for every model."""
+    return tuple(
+        slot
+        for slot in plan.inputs
+        if all(2 * batch[name].null_count() > batch.height for name in request.columns_of([slot]))
+    )
+
+
+def _by_usual_cell(
+    batch: pl.DataFrame, aggregation: Aggregation, plan: Plan, absent: Sequence[str]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The cell that lacks nothing, if it is worth copying out, and the other rows."""
+    """The cell that lacks just the `absent` columns, if it is worth copying out; and the rest."""
     variant = _variant_of(batch, aggregation, plan, looks_for_faults=False)
     if variant.is_complete:
         return batch, batch.clear()
-    is_complete = batch.select(~pl.any_horizontal(aggregation.flags(variant).values())).to_series()
-    if 2 * is_complete.sum() < batch.height:
+    oddities = (
+        ~flag if name in absent else flag for name, flag in aggregation.flags(variant).items()
+    )
+    is_usual = batch.select(~pl.any_horizontal(oddities)).to_series()
+    if is_usual.all():
+        return batch, batch.clear()
+    if 2 * is_usual.sum() < batch.height:
         return batch.clear(), batch
-    return batch.filter(is_complete), batch.filter(~is_complete)
+    return batch.filter(is_usual), batch.filter(~is_usual)
 
 
 def fits_one_query(request: Request) -> bool:

@@ -171,3 +171,11 @@ def test_the_rows_of_a_file_are_not_cached_for_several_models(tmp_path):
 def test_a_slip_gets_the_right_spelling(table, options, words):
     with pytest.raises((TypeError, ValueError), match=words):
         table(sample(), "y", "p", **options)
+
+
+@pytest.mark.parametrize("absent", ["y", "p", "w"])
+def test_a_column_that_is_mostly_null_leaves_the_other_rows_scored(absent):
+    frame = pl.DataFrame({"y": [1, 2, 3, 4, 5], "p": [3, 6, 0, 0, 0], "w": [1, 3, 1, 1, 0]})
+    frame = frame.with_columns(pl.when(pl.int_range(5) < 2).then(absent))
+    missing = 3 if absent == "w" else 2  # a row with a weight of 0 is not missing
+    assert frame.reg.evaluate("y", "p", weights="w", metrics="mae").row(0) == (2, missing, 3.5)
