@@ -1,5 +1,6 @@
 """Each model beside its baseline on the rows that both have, from their cells alone."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -33,6 +34,7 @@ _OBSTACLES = {
 
 class Paired(NamedTuple):
     partials: Partials  # by the same keys, for the models other than the baseline
+    unpaired: Partials  # of `VALUE` alone, on the model's other rows
     remark: str  # words for the rows whose pairing is in doubt
 
 
@@ -59,7 +61,8 @@ def beside_baseline(
     by_count = _by_count(own.holding(unmatched), theirs, by_cell.select(*cell, MODEL))
     plan = _paired_plan(score, baseline, own.plan.weights, counts_unlike_levels)
     parts = [Partials(_on_shared_rows(t, own, plan), own.keys, plan) for t in (by_cell, by_count)]
-    return Paired(parts[0].merged(parts[1]), _doubt(own.holding(by_count)))
+    unpaired = _on_other_rows([by_cell, by_count], own)
+    return Paired(parts[0].merged(parts[1]), unpaired, _doubt(own.holding(by_count)))
 
 
 def _require_pairing(table: pl.DataFrame) -> None:
@@ -122,6 +125,21 @@ def _on_shared_rows(joined: pl.DataFrame, own: Partials, plan: Plan) -> pl.DataF
         differs = pl.col(LEVELS) != _of_baseline(LEVELS) if LEVELS in joined.columns else False
         columns[UNLIKE] = pl.when(differs).then(ROWS).otherwise(0)
     return joined.select(*own.keys, MODEL, **columns)
+
+
+def _on_other_rows(joined: Sequence[pl.DataFrame], own: Partials) -> Partials:
+    """A model's score as `VALUE`, on the rows that it does not share with its baseline."""
+    columns = {
+        name: reduction.only_if(~pl.col(_IS_SHARED), pl.col(name))
+        for name, reduction in own.plan.reductions.items()
+    }
+    columns["n_missing"] = ROWS - columns["n"]
+    first, *rest = (
+        own.holding(table.select(*own.keys, MODEL, f"^{MIGRATED}$", **columns)) for table in joined
+    )
+    (score,) = own.plan.scores
+    plan = Plan([score.named(VALUE)], {"n": score.inputs}, own.plan.weights, Detail.TESTS)
+    return first.merged(*rest).narrowed(plan)
 
 
 def _doubt(by_count: Partials) -> str:

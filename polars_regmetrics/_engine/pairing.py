@@ -20,6 +20,7 @@ from .score import ACTUAL, Score
 VALUE, BASELINE = "value", "baseline_value"
 UNLIKE = ":unlike"  # the count of cases in which a model's quantile levels are not its baseline's
 PRESENT = ":present"
+_UNPAIRED = ":unpaired"  # not null where the baseline lacks an input
 
 
 def require_wide(request: Request, function: str) -> WideRequest:
@@ -66,6 +67,14 @@ def against_baseline(request: Request, function: str) -> Request:
     layout = replace(request.layout, models=rivals)
     paired = _beside(replace(request, layout=layout), score, rival)
     return _counting_unlike_levels(paired, baseline) if LEVELS in request.own else paired
+
+
+def with_unpaired(paired: Request, score: Score) -> tuple[Request, Score]:
+    """Mark the rows that the baseline lacks. Also gives `score` on just those rows."""
+    of_baseline = [slot for slot in paired.counts["n"] if slot not in score.inputs]
+    is_unpaired = pl.any_horizontal(False, *(pl.col(slot).is_null() for slot in of_baseline))
+    rows = paired.rows.with_columns(pl.when(is_unpaired).then(1.0).alias(_UNPAIRED))
+    return paired.on(rows), replace(score, needs=(_UNPAIRED,)).named(":unpaired score")
 
 
 def _counting_unlike_levels(paired: Request, baseline: str) -> Request:

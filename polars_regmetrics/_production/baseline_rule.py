@@ -81,23 +81,20 @@ class BaselineRule:
     def segment_tests(self, keys: Sequence[str]) -> Callable[[], pl.DataFrame]:
         """The scores, with the evidence that each segment is beyond the threshold."""
         from .evidence import all_of, any_of
-        from .gross import GrossTest, lacks_a_row_test
+        from .gross import grossly_worse_than_baseline, lacks_a_row_test
 
         evidence = self._evidence(keys)
         estimator = evidence.estimator
         direction = self.metric.direction
-        sides = [direction.worse] if direction.worse else [1, -1]
         is_over_ratio: Array | bool = False
-        is_gross: Array | bool = False
         if (ratio := self.max_ratio) is not None:
             new, old = (direction.badness(pl.col(c) - self.metric.best) for c in (VALUE, BASELINE))
             is_over_ratio = estimator.value(new > ratio * old) > 0
-            for side in sides:
-                is_gross |= GrossTest(estimator, side, ratio).against_baseline(estimator)
-            is_gross &= lacks_a_row_test(estimator)
+        is_gross = grossly_worse_than_baseline(estimator, estimator, ratio)
+        is_gross &= lacks_a_row_test(estimator)
         shown = any_of(
             all_of(evidence.beyond(end, side, is_over_ratio) for end in self._ends)
-            for side in sides
+            for side in direction.bad_sides
         )
 
         def finish() -> pl.DataFrame:

@@ -24,6 +24,7 @@ from .data_rule import DataRule
 from .gate_input import GateInput, gate_input
 from .limit_rule import Limit, LimitRule, limit_for
 from .outcomes import COLUMNS, EXCESS, FAIL, GROUPING, PendingOutcomes, outcomes
+from .unpaired_rule import UnpairedRule
 from .verdict import Check
 
 Limits: TypeAlias = Mapping[Any, float | tuple[float, float]]
@@ -65,7 +66,8 @@ def check(
     baseline
         The model in service. The new one passes only if it is shown to be no worse by more than
         `margin`, or is worse in none of at least five rows or clusters. Both must predict at least
-        half of the rows. A segment fails if it is shown to be worse by more.
+        half of the rows. A segment fails if it is shown to be worse by more. Rows that only the new
+        model predicts are judged together: by a limit on `metric`, or else by `max_ratio`.
     metric
         The metric of that comparison.
     margin
@@ -197,31 +199,59 @@ class Gate:
             table = pl.DataFrame({MODEL: [None], VALUE: None, "threshold": self.max_missing})
             table = outcomes(table, [], "data", [(FAIL, "no row has a model to check")])
             return pl.concat([keys, table], how="diagonal"), notes
+        comparison = self._comparison(found)
+        unpaired = comparison and self._unpaired_rule(found, comparison, limits)
         # All the tests are asked for before any is finished, so that they share one more scan.
-        pending = list(self._tests(found, limits))
+        pending = list(self._limit_tests(found, limits))
+        if comparison:
+            pending += [comparison.on_all_rows(found.whole)]
+            pending += map(comparison.in_segments, found.groupings)
+        if unpaired:
+            pending += [unpaired.on_all_rows()]
+            notes += [unpaired.note]
         tables = [data.outcomes(), *(finish() for finish in pending)]
         in_order = (table.sort(found.layout.model_order, maintain_order=True) for table in tables)
         return pl.concat([keys, *in_order], how="diagonal"), [*notes, *data.notes(), *found.notes]
 
-    def _tests(self, found: GateInput, limits: Sequence[Limit]) -> Iterator[PendingOutcomes]:
-        confidence = Confidence(self.confidence)
+    def _limit_tests(self, found: GateInput, limits: Sequence[Limit]) -> Iterator[PendingOutcomes]:
         for score, limit in zip(found.scores, limits, strict=False):
-            limit_rule = LimitRule(score.name, limit, self.max_ratio, confidence)
+            rule = LimitRule(score.name, limit, self.max_ratio, Confidence(self.confidence))
             own = found.own.narrowed([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
-            yield limit_rule.on_all_rows(own.averaged_by(found.whole))
-            yield from (limit_rule.in_segments(own.averaged_by(keys)) for keys in found.groupings)
-        if found.paired is not None:
-            rule = BaselineRule(
-                paired=found.paired,
-                metric=found.scores[-1].metric,
-                baseline=str(found.baseline),
-                margin=float(self.margin),
-                max_ratio=self.max_ratio,
-                max_missing=self.max_missing,
-                confidence=confidence,
-            )
-            yield rule.on_all_rows(found.whole)
-            yield from map(rule.in_segments, found.groupings)
+            yield rule.on_all_rows(own.averaged_by(found.whole))
+            yield from (rule.in_segments(own.averaged_by(keys)) for keys in found.groupings)
+
+    def _comparison(self, found: GateInput) -> BaselineRule | None:
+        if found.paired is None:
+            return None
+        return BaselineRule(
+            paired=found.paired,
+            metric=found.scores[-1].metric,
+            baseline=str(found.baseline),
+            margin=float(self.margin),
+            max_ratio=self.max_ratio,
+            max_missing=self.max_missing,
+            confidence=Confidence(self.confidence),
+        )
+
+    def _unpaired_rule(
+        self, found: GateInput, comparison: BaselineRule, limits: Sequence[Limit]
+    ) -> UnpairedRule | None:
+        """The rule on the rows that the baseline lacks, if there are any."""
+        if found.unpaired is None or not found.unpaired.partials.table["n"].sum():
+            return None
+        *limited, main = self.metrics
+        on_main = (
+            limit
+            for metric, limit in zip(limited, limits, strict=True)
+            if _is_same_metric(metric, main) and limit.bounds(main.direction)
+        )
+        return UnpairedRule(found.unpaired, found.whole, comparison, next(on_main, None))
+
+
+def _is_same_metric(first: Definition, second: Definition) -> bool:
+    """Whether two have the same formula and options, under any names."""
+    a, b = ({name: str(value) for name, value in m.options.items()} for m in (first, second))
+    return first.identity == second.identity and a == b
 
 
 def _naming_the_keys(layout: Layout) -> pl.Expr:

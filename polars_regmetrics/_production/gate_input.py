@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from .._engine.layout import MODEL, Layout
-from .._engine.pairing import against_baseline
+from .._engine.pairing import VALUE, against_baseline, with_unpaired
 from .._engine.plan import LABELLED, Detail
 from .._engine.request import LogRequest, Request
 from .._engine.sample import Sample, sample_of
@@ -23,6 +23,7 @@ class GateInput:
     scores: Sequence[Score]
     own: Sample  # on each model's own rows, with the scores and counts of `own_plan`
     paired: Sample | None  # the main score beside the baseline's, on the rows that both have
+    unpaired: Sample | None  # the main score as `VALUE`, on the rows that the baseline lacks
     baseline: str | None
     layout: Layout
     names: Mapping[str, str]  # of the actual and any weights, by slot
@@ -63,19 +64,22 @@ def gate_input(request: Request) -> GateInput:
         own = sample_of(
             replace(request, scores=scores, counts=counts), request.keys, Detail.ACCOUNTS
         )
-        paired = None
+        paired = unpaired = None
     else:
-        beside = against_baseline(request.with_score(request.scores[-1]), "check")
+        main = request.scores[-1]
+        beside, alone = with_unpaired(against_baseline(request.with_score(main), "check"), main)
         everything = replace(
-            beside, scores=scores + beside.scores, counts={**beside.counts, **counts}
+            beside, scores=(*scores, *beside.scores, alone), counts={**beside.counts, **counts}
         )
         sample = sample_of(everything, request.keys, Detail.ACCOUNTS)
         own = sample.narrowed(scores, counts, Detail.ACCOUNTS)
         paired = sample.narrowed(beside.scores, beside.counts, Detail.TESTS)
+        unpaired = sample.narrowed([alone.named(VALUE)], {"n": alone.inputs}, Detail.TESTS)
     return GateInput(
         scores=request.scores,
         own=own,
         paired=paired,
+        unpaired=unpaired,
         baseline=request.baseline,
         layout=request.layout,
         names={slot: request.sources[slot].name for slot in (ACTUAL, request.weights) if slot},

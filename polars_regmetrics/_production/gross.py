@@ -5,6 +5,7 @@ clusters, so it can judge what no other test can. Larger errors never weaken it.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,7 +22,40 @@ from .._inference.slopes import floats, sizes
 from .loss_at import loss_at
 
 
-class Yardstick(NamedTuple):
+def grossly_worse_than_baseline(
+    own: Estimator, paired: Estimator, max_ratio: float | None
+) -> Array:
+    """Flag where `VALUE` is grossly worse than `BASELINE` in the same row of `paired`."""
+    flags = np.zeros(own.table.height, dtype=bool)
+    if max_ratio is not None:
+        for side in own.scores[VALUE].metric.direction.bad_sides:
+            flags |= _GrossTest(own, side, max_ratio).against_baseline(paired)
+    return flags
+
+
+def grossly_beyond_limit(
+    own: Estimator, ends: Iterable[tuple[float, int]], max_ratio: float | None
+) -> Array:
+    """Flag where `VALUE` is grossly beyond one of a limit's `ends`."""
+    flags = np.zeros(own.table.height, dtype=bool)
+    if max_ratio is not None:
+        for end, side in ends:
+            flags |= _GrossTest(own, side, max_ratio).against_limit(end)
+    return flags
+
+
+def lacks_a_row_test(estimator: Estimator) -> Array:
+    """Flag the segments to judge by counts and means: all but those tested row by row.
+
+    Single rows show how much their losses really vary, which is better than assuming it.
+    """
+    is_undefined = np.isnan(estimator.value(pl.col(VALUE)))
+    is_few = estimator.pool.rows < MIN_UNITS
+    has_no_test = estimator.is_smooth and estimator.rests_on_extreme(pl.col(VALUE))
+    return np.asarray((not estimator.units_are_rows) | is_few | is_undefined | has_no_test)
+
+
+class _Yardstick(NamedTuple):
     """What each segment is held to. Without a mean loss to go by, it has only a score."""
 
     score: Array
@@ -30,7 +64,7 @@ class Yardstick(NamedTuple):
 
 
 @dataclass(frozen=True)
-class GrossTest:
+class _GrossTest:
     """Tests the score `VALUE` on one `side`: 1 for too high, and -1 for too low."""
 
     estimator: Estimator
@@ -38,35 +72,33 @@ class GrossTest:
     max_ratio: float
 
     def against_baseline(self, paired: Estimator) -> Array:
-        """Flag the segments that are grossly worse than `BASELINE` in the same row of `paired`."""
         score = paired.value(pl.col(BASELINE))
         is_bias = self._metric.direction == Direction.ZERO
         score = self.side * abs(score) if is_bias else score
         if not self._has_rising_loss:
-            return self._is_gross(Yardstick(score))
+            return self._is_gross(_Yardstick(score))
         loss, size = _loss_and_size(paired, BASELINE)
-        return self._is_gross(Yardstick(score, self._sign * abs(loss) if is_bias else loss, size))
+        return self._is_gross(_Yardstick(score, self._sign * abs(loss) if is_bias else loss, size))
 
     def against_limit(self, limit: float) -> Array:
-        """Flag the segments that are grossly beyond a limit."""
         score = np.full(self.estimator.table.height, limit)
         # R² and its kin rest on the spread of a segment's actuals, of which few rows say little.
         if not self._has_rising_loss or self._metric.direction == Direction.HIGHER:
-            return self._is_gross(Yardstick(score))
-        if not self._exceeds_ratio(Yardstick(score)).any():  # which saves a bisection
+            return self._is_gross(_Yardstick(score))
+        if not self._exceeds_ratio(_Yardstick(score)).any():  # which saves a bisection
             return np.zeros(len(score), dtype=bool)
         loss = loss_at(self.estimator, score, self._sign)
         # A limit on a bias says nothing of how large the errors are that cancel in it.
         own_size = _loss_and_size(self.estimator, VALUE)[1] if self._may_cancel else 0.0
-        return self._is_gross(Yardstick(score, loss, abs(loss) + own_size))
+        return self._is_gross(_Yardstick(score, loss, abs(loss) + own_size))
 
-    def _is_gross(self, yardstick: Yardstick) -> Array:
+    def _is_gross(self, yardstick: _Yardstick) -> Array:
         pool = self.estimator.pool
         alpha = self.estimator.confidence.alpha / pool.total(pool.rows > 0).clip(1)
         with np.errstate(all="ignore"):
             return np.asarray(self._exceeds_ratio(yardstick) & (self._p_value(yardstick) < alpha))
 
-    def _exceeds_ratio(self, yardstick: Yardstick) -> Array:
+    def _exceeds_ratio(self, yardstick: _Yardstick) -> Array:
         value = self.estimator.value(pl.col(VALUE))
         own, usual = self._error(value), self._error(yardstick.score)
         if yardstick.loss is not None:  # a constant target has no R², but its losses still compare
@@ -76,7 +108,7 @@ class GrossTest:
         with np.errstate(all="ignore"):
             return np.asarray(own > usual + (self.max_ratio - 1) * abs(usual))
 
-    def _p_value(self, yardstick: Yardstick) -> Array:
+    def _p_value(self, yardstick: _Yardstick) -> Array:
         """The chance of such an excess, if a row's loss varies by as much as its mean size.
 
         Losses are taken to be exponential, so that the mean of n has a gamma distribution.
@@ -98,7 +130,7 @@ class GrossTest:
         is_testable = (rows > 0) & (relative > least)
         return np.where(is_testable, special.gammaincc(rows, rows * (1 + relative)), 1.0)
 
-    def _rows_of_evidence(self, yardstick: Yardstick) -> Array:
+    def _rows_of_evidence(self, yardstick: _Yardstick) -> Array:
         estimator, pool = self.estimator, self.estimator.pool
         # Where most actuals are 0, the others make nearly all of the loss.
         rows = np.where(pool.is_sparse, np.fmin(pool.rows, pool.events.clip(1)), pool.rows)
@@ -137,17 +169,6 @@ class GrossTest:
     @property
     def _loss(self) -> Array:
         return _loss_and_size(self.estimator, VALUE)[0]
-
-
-def lacks_a_row_test(estimator: Estimator) -> Array:
-    """Flag the segments that `GrossTest` judges: all but those tested row by row.
-
-    Single rows show how much their losses really vary, which is better than assuming it.
-    """
-    is_undefined = np.isnan(estimator.value(pl.col(VALUE)))
-    is_few = estimator.pool.rows < MIN_UNITS
-    has_no_test = estimator.is_smooth and estimator.rests_on_extreme(pl.col(VALUE))
-    return np.asarray((not estimator.units_are_rows) | is_few | is_undefined | has_no_test)
 
 
 def _loss_and_size(estimator: Estimator, score: str) -> tuple[Array, Array]:

@@ -1,10 +1,9 @@
 """The gate's limits: the whole fails beyond one, and a segment if it is shown to be beyond it."""
 
-from __future__ import annotations
-
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -15,9 +14,6 @@ from .._engine.confidence import Confidence
 from .._engine.pairing import VALUE
 from .._engine.sample import Sample
 from .outcomes import FAIL, PASS, PendingOutcomes, number, of_segment, outcomes
-
-if TYPE_CHECKING:
-    from .._inference.estimate import Array
 
 
 class Limit(NamedTuple):
@@ -40,6 +36,10 @@ class Limit(NamedTuple):
         }
         side = sides.get((math.isfinite(self.low), math.isfinite(self.high)))
         return f"{'outside' if self.threshold is None else side} {self.words}"
+
+    def bounds(self, direction: Direction) -> bool:
+        """Whether it has an end on each of a metric's bad sides."""
+        return {side for _, side in self.ends} >= set(direction.bad_sides)
 
     @property
     def ends(self) -> list[tuple[float, int]]:
@@ -99,26 +99,28 @@ class LimitRule:
 
     def in_segments(self, sample: Sample) -> PendingOutcomes:
         """A segment fails if it is shown to be beyond the limit, or is grossly so."""
-        from .._inference.estimator import Estimator
-        from .evidence import Evidence, any_of
-        from .gross import GrossTest, lacks_a_row_test
-
-        estimator = Estimator(sample, self.confidence)
-        evidence = Evidence(estimator)
-        shown = any_of(evidence.beyond(pl.lit(end), side) for end, side in self.limit.ends)
-        is_gross: Array | bool = False
-        if self.max_ratio is not None:
-            for end, side in self.limit.ends:
-                is_gross |= GrossTest(estimator, side, self.max_ratio).against_limit(end)
-            is_gross &= lacks_a_row_test(estimator)
+        tested = self.segment_tests(sample)
 
         def finish() -> pl.DataFrame:
-            table = self.limit.applied(evidence.table(shown())).with_columns(is_gross=is_gross)
+            table = tested()
             rows = table[VALUE, "is_beyond", "is_shown", "is_gross", "reason"]
             verdicts = map(self._of_segment, rows.iter_rows(named=True))
             return outcomes(table, sample.keys, f"{self.metric} limit", verdicts)
 
         return finish
+
+    def segment_tests(self, sample: Sample) -> Callable[[], pl.DataFrame]:
+        """The scores, with the evidence that each segment is beyond the limit."""
+        from .._inference.estimator import Estimator
+        from .evidence import Evidence, any_of
+        from .gross import grossly_beyond_limit, lacks_a_row_test
+
+        estimator = Estimator(sample, self.confidence)
+        evidence = Evidence(estimator)
+        shown = any_of(evidence.beyond(pl.lit(end), side) for end, side in self.limit.ends)
+        is_gross = grossly_beyond_limit(estimator, self.limit.ends, self.max_ratio)
+        is_gross &= lacks_a_row_test(estimator)
+        return lambda: self.limit.applied(evidence.table(shown())).with_columns(is_gross=is_gross)
 
     def _of_whole(self, value: float | None, is_beyond: bool) -> tuple[str, str]:
         opening = f"{self.metric} is {number(value)}"

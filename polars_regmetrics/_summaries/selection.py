@@ -8,7 +8,7 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.inputs import listed
 from .._core.warning import counted
-from .._engine.cell_pairs import beside_baseline
+from .._engine.cell_pairs import Paired, beside_baseline
 from .._engine.cells import PAIRING, Pairing
 from .._engine.layout import MODEL, cast_key
 from .._engine.pairing import require_baseline_among, rivals_of
@@ -65,14 +65,17 @@ class Selection:
 
     def paired(self, metrics: Sequence[Definition]) -> tuple[Sample, str]:
         """The last of a call's metrics beside the baseline's, and any doubt about their pairing."""
+        pairs = self._pairs(metrics)
+        return self._sample(pairs.partials), pairs.remark
+
+    def _pairs(self, metrics: Sequence[Definition]) -> Paired:
         rivals_of(str(self._baseline), self._contents.models, "compare")
-        partials, doubt = beside_baseline(
+        return beside_baseline(
             self._cells,
             self._score(metrics[-1]),
             str(self._baseline),
             counts_unlike_levels=any(map(averages_over_levels, metrics)),
         )
-        return self._sample(partials), doubt
 
     def gate_input(self, metrics: Sequence[Definition]) -> tuple[GateInput, list[str]]:
         """What `check` would read from the rows, and words for what the summary leaves in doubt.
@@ -82,15 +85,16 @@ class Selection:
         scores = [*map(self._score, metrics)]
         plan = Plan(*own_plan(scores), self._cells.plan.weights, Detail.ACCOUNTS)
         has_pairs = self._baseline is not None and self.layout.models
-        paired, doubt = self.paired(metrics) if has_pairs else (None, "")
-        doubts = [words for words in (doubt, self._unknown_labels()) if words]
+        pairs = self._pairs(metrics) if has_pairs else None
+        doubts = [words for words in (pairs and pairs.remark, self._unknown_labels()) if words]
         columns = self._contents.about["columns"]
         of_logs = [Pairing.NO_CASES, Pairing.UNLIKE_CASES]
         is_log = self._cells.table[PAIRING].is_in(of_logs).any()
         found = GateInput(
             scores=scores,
             own=self._sample(self._cells.narrowed(plan)),
-            paired=paired,
+            paired=self._sample(pairs.partials) if pairs else None,
+            unpaired=self._sample(pairs.unpaired) if pairs else None,
             baseline=self._baseline,
             layout=self.layout,
             names={s: columns[role][0] for s, role in _ROLES.items() if columns[role]},

@@ -51,7 +51,7 @@ def test_models_that_skip_different_rows_are_compared_on_the_rest():
 def test_rows_that_the_baseline_lacks_are_not_held_against_the_model():
     outcome = daily(ROWS.with_columns(pl.when(T % 20 > 0).then("old"))).check(**RULES)
     assert outcome.passed
-    assert "on 190 of 200 rows with an actual" in outcome.table["reason"][-1]
+    assert "on 190 of 200 rows with an actual" in outcome.table.filter(rule="baseline")["reason"][0]
 
 
 def test_late_labels_of_one_model_are_not_missing_predictions():

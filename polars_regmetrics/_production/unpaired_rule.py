@@ -1,0 +1,105 @@
+"""The gate's rule on unpaired rows: those that the model predicts and the baseline does not.
+
+They have no comparison, and must not pass unseen. So they are judged together: by a limit on the
+metric if there is one, and else against the baseline's score on the other rows.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from .._core.warning import counted
+from .._engine.layout import MODEL
+from .._engine.pairing import BASELINE, VALUE
+from .._engine.plan import LABELLED
+from .._engine.sample import Sample
+from .baseline_rule import BaselineRule
+from .limit_rule import Limit, LimitRule
+from .outcomes import FAIL, NOT_TESTED, PASS, PendingOutcomes, number, outcomes, percent
+
+RULE = "rows without a baseline"
+_ROWS = ":unpaired rows"
+
+
+@dataclass(frozen=True)
+class UnpairedRule:
+    unpaired: Sample  # of `VALUE`, by segment
+    keys: Sequence[str]  # any target
+    comparison: BaselineRule
+    limit: Limit | None
+
+    @property
+    def note(self) -> str:
+        most = self._counts.select((pl.col(_ROWS) / pl.col(LABELLED)).max()).item()
+        return f"{percent(most)} of the rows with an actual have no baseline to compare with."
+
+    def on_all_rows(self) -> PendingOutcomes:
+        sample = self.unpaired.averaged_by(self.keys)
+        tested = self._by_limit(sample, self.limit) if self.limit else self._by_baseline(sample)
+
+        def finish() -> pl.DataFrame:
+            labels = [*self.keys, MODEL]
+            table = tested().join(self._counts, labels, nulls_equal=True, maintain_order="left")
+            return outcomes(table, self.keys, RULE, map(self._verdict, table.iter_rows(named=True)))
+
+        return finish
+
+    @cached_property
+    def _counts(self) -> pl.DataFrame:
+        """For each model that has unpaired rows, how many, and how many rows have an actual."""
+        labels = [*self.keys, MODEL]
+        unpaired = self.unpaired.by(self.keys).segments.table.select(*labels, **{_ROWS: "n"})
+        labelled = self.comparison.paired.by(self.keys).segments.table.select(*labels, LABELLED)
+        return unpaired.filter(pl.col(_ROWS) > 0).join(labelled, labels, nulls_equal=True)
+
+    def _by_limit(self, sample: Sample, limit: Limit) -> Callable[[], pl.DataFrame]:
+        # With a ratio of 1, rows in few clusters fail for any excess that chance cannot explain.
+        rule = LimitRule(self.comparison.metric.name, limit, 1.0, self.comparison.confidence)
+        tested = rule.segment_tests(sample)
+        return lambda: tested().with_columns(is_shown=pl.col("is_shown") | pl.col("is_gross"))
+
+    def _by_baseline(self, sample: Sample) -> Callable[[], pl.DataFrame]:
+        from .._inference.estimator import Estimator
+        from .gross import grossly_worse_than_baseline
+
+        comparison = self.comparison
+        metric, ratio = comparison.metric, comparison.max_ratio
+        own = Estimator(sample, comparison.confidence)
+        paired = Estimator(comparison.paired.averaged_by(self.keys), comparison.confidence)
+        error = (pl.col(BASELINE) - metric.best).abs()
+        if worse := metric.direction.worse:
+            threshold = pl.col(BASELINE) + worse * error * (pl.lit(ratio, pl.Float64) - 1)
+        else:
+            threshold = error * pl.lit(ratio, pl.Float64)
+        badness = metric.direction.badness
+        table = own.table.with_columns(paired.table[BASELINE]).with_columns(
+            threshold=threshold,
+            is_beyond=badness(pl.col(VALUE)) > badness(threshold).fill_nan(None),
+            is_shown=grossly_worse_than_baseline(own, paired, ratio),
+        )
+        return lambda: table
+
+    def _verdict(self, row: dict[str, Any]) -> tuple[str, str]:
+        share = f"{counted(row[_ROWS], 'row')} ({percent(row[_ROWS] / row[LABELLED])})"
+        opening = f"{self.comparison.metric.name} is {number(row[VALUE])} on {share}"
+        if self.limit:
+            threshold = self.limit.words
+        else:
+            opening += (
+                f", against {number(row[BASELINE])} for {self.comparison.baseline!r} elsewhere"
+            )
+            threshold = "what `max_ratio` allows"
+        if row[VALUE] is not None and math.isnan(row[VALUE]):
+            return FAIL, opening
+        if row["is_shown"] and row["is_beyond"] is not False:
+            advice = "" if self.limit else ": if those rows are simply harder, give a limit"
+            return FAIL, f"{opening}, shown to be beyond {threshold}{advice}"
+        if row["is_beyond"] is None:
+            return NOT_TESTED, f"{opening}, which could not be held to {threshold}"
+        if row["is_beyond"]:
+            return NOT_TESTED, f"{opening}, beyond {threshold}, which chance could explain"
+        return PASS, f"{opening}, within {threshold}"

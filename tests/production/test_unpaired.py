@@ -1,0 +1,103 @@
+"""Rows that the model predicts and the baseline does not are judged by themselves."""
+
+import polars as pl
+import pytest
+
+import polars_regmetrics as rm
+
+RULE = "rows without a baseline"
+ROW = pl.int_range(1000)
+
+
+def with_new_market(error, rows=200, days=10):
+    """The baseline misses by 10 and the model by 8, but in the market that the baseline lacks."""
+    is_new = rows > ROW
+    return pl.select(
+        id=ROW,
+        y=ROW % 97,
+        old=pl.when(~is_new).then(ROW % 97 + 10),
+        new=ROW % 97 + pl.when(is_new).then(error).otherwise(8),
+        day=ROW % pl.when(is_new).then(days).otherwise(10),
+    )
+
+
+def checks(frame, **rules):
+    """From rows, with and without clusters; from a log; and from a summary."""
+    rules = {"baseline": "old", "metric": "mae"} | rules
+    log = frame.unpivot(["new", "old"], index=["id", "y", "day"]).drop_nulls().lazy()
+    return [
+        frame.reg.check("y", "new", **rules),
+        frame.reg.check("y", "new", cluster="day", **rules),
+        log.reg.check("y", rm.long("value", model="variable", row="id"), **rules),
+        frame.reg.summarize("y", ["new", "old"], by="day").check(cluster="day", **rules),
+    ]
+
+
+def rule_of(check):
+    return check.table.filter(rule=RULE).row(0, named=True)
+
+
+@pytest.mark.parametrize(("error", "status"), [(19, "pass"), (21, "fail"), (-1000, "fail")])
+def test_they_fail_at_over_twice_the_baselines_error(error, status):
+    for check in checks(with_new_market(error)):
+        rule = rule_of(check)
+        assert (rule["value"], rule["threshold"]) == pytest.approx((abs(error), 20))
+        assert (rule["status"], check.passed) == (status, status == "pass")
+        assert "on 200 rows (20%)" in rule["reason"]
+        assert "20% of the rows with an actual have no baseline" in str(check)
+
+
+@pytest.mark.parametrize("metric", ["rmse", "r2", "bias"])
+@pytest.mark.parametrize("rows", [1, 200])
+def test_any_metric_sees_a_gross_error_there(metric, rows):
+    for check in checks(with_new_market(1000, rows), metric=metric):
+        assert check.table.filter(status="fail")["rule"].to_list() == [RULE]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"metric": "median_ae"},
+        {"metric": "max_error"},
+        {"per": pl.col("id") // 20},
+        {"weights": pl.col("id") % 3},
+        {"by": ["day", pl.col("id") % 2]},
+    ],
+)
+@pytest.mark.parametrize(("error", "status"), [(9, "pass"), (1000, "fail")])
+def test_other_options_are_no_way_round(options, error, status):
+    check = with_new_market(error).reg.check("y", "new", baseline="old", **options)
+    assert rule_of(check)["status"] == status
+
+
+@pytest.mark.parametrize(("limit", "status"), [(50, "pass"), (30, "fail")])
+@pytest.mark.parametrize("days", [1, 10])
+def test_a_limit_on_the_metric_takes_its_place(limit, status, days):
+    for check in checks(with_new_market(40, days=days), limits={"mae": limit}):
+        assert (rule_of(check)["threshold"], rule_of(check)["status"]) == (limit, status)
+        assert check.passed == (status == "pass")  # the whole has 14.4
+
+
+@pytest.mark.parametrize("limits", [{"rmse": 50}, {"mae": (1, float("inf"))}])
+def test_no_other_limit_does(limits):
+    assert not any(checks(with_new_market(40), limits=limits))
+
+
+@pytest.mark.parametrize("rules", [{}, {"limits": {"mae": 20}}, {"max_ratio": None}])
+def test_what_chance_could_explain_is_not_called_fine(rules):
+    for check in checks(with_new_market(25, rows=1), **rules):
+        assert (rule_of(check)["status"], check.passed) == ("not tested", True)
+
+
+def test_days_that_were_summarized_without_the_baseline_are_judged_too():
+    frame = with_new_market(1000).with_columns(day=pl.col("id") // 100)
+    alone = frame[:200].reg.summarize("y", ["new"], by="day")
+    history = alone.merge(frame[200:].reg.summarize("y", ["new", "old"], by="day"), align=True)
+    check = history.check(baseline="old", metric="mae", cluster="day")
+    assert (rule_of(check)["value"], check.passed) == (1000, False)
+
+
+def test_only_models_with_such_rows_get_the_rule():
+    frame = with_new_market(9).with_columns(other=pl.col("old") - 1)
+    table = frame.reg.check("y", ["other", "new"], baseline="old", max_missing=0.5).table
+    assert table.filter(rule=RULE)["model"].to_list() == ["new"]
