@@ -59,25 +59,26 @@ def with_equal_rivals(frame, metric):
 def flight_weeks():
     day = (pl.col("day") - dt.date(2013, 1, 1)).dt.total_days()
     flights = population("flights").with_columns(week=day // 7, weekday=day % 7)
+    flights = flights.with_columns(store=np.random.default_rng(0).integers(50, size=flights.height))
     return flights.filter(pl.col("week") < 52).sort("week").partition_by("week")
 
 
-def carrier_fails(week, case, metric):
-    """Whether the planted carrier fails; for the model as it is, whether any carrier does."""
+def carrier_fails(week, case, metric, by=("segment",)):
+    """Whether the planted carrier fails; for the model as it is, whether anything does."""
     carrier, factor, days = PLANTED[case]
     is_hit = (pl.col("segment") == carrier) & (pl.col("weekday") < days)
     frame = week.with_columns(new=scaled("gbm2", pl.when(is_hit).then(factor).otherwise(1)))
     rules = {"baseline": "gbm", "metric": metric, "margin": 0.02, "cluster": "day"}
-    failed = frame.reg.check("y", "new", by="segment", **rules).table.filter(status="fail")
-    return bool(failed.filter(level=1).height) if factor == 1 else carrier in failed["segment"]
+    failed = frame.reg.check("y", "new", by=by, **rules).table.filter(status="fail")
+    return bool(failed.height) if factor == 1 else carrier in failed["segment"]
 
 
 def weeks():
     frames = flight_weeks()
     for metric in ("mae", "rmse"):
-        for case in PLANTED:
-            caught = sum(carrier_fails(week, case, metric) for week in frames)
-            print(f"weeks of 52 in which a carrier fails, {metric}, {case}: {caught}", flush=True)
+        for case, by in product(PLANTED, (["segment"], ["segment", "store"])):
+            caught = sum(carrier_fails(week, case, metric, by) for week in frames)
+            print(f"weeks of 52 with a failure, {metric}, by {by}, {case}: {caught}", flush=True)
         rules = {"baseline": "gbm", "metric": metric, "margin": 0.02, "cluster": "day"}
         for model in ("gbm2", "small"):
             passed = sum(week.reg.check("y", model, **rules).passed for week in frames)

@@ -22,6 +22,7 @@ from .._engine.resolution import AnyFrame, Columns, request_for
 from .baseline_rule import BaselineRule
 from .data_rule import DataRule
 from .gate_input import GateInput, gate_input
+from .leaks import leak_notes
 from .limit_rule import Limit, LimitRule, limit_for
 from .outcomes import COLUMNS, EXCESS, FAIL, GROUPING, PendingOutcomes, outcomes
 from .unpaired_rule import UnpairedRule
@@ -211,7 +212,8 @@ class Gate:
             notes += [unpaired.note]
         tables = [data.outcomes(), *(finish() for finish in pending)]
         in_order = (table.sort(found.layout.model_order, maintain_order=True) for table in tables)
-        return pl.concat([keys, *in_order], how="diagonal"), [*notes, *data.notes(), *found.notes]
+        notes += [*leak_notes(found), *data.notes(), *found.notes]
+        return pl.concat([keys, *in_order], how="diagonal"), notes
 
     def _limit_tests(self, found: GateInput, limits: Sequence[Limit]) -> Iterator[PendingOutcomes]:
         for score, limit in zip(found.scores, limits, strict=False):

@@ -516,3 +516,17 @@ def test_targets_are_checked_for_their_data_alone():
     frame = FRAME.select("segment", y="y", z="y", y_p="a", z_p=pl.when(~FIRST).then("a"))
     table = frame.reg.check(["y", "z"], "{target}_p", by="segment", limits={}).table
     assert table["target", "status"].rows() == [("y", "pass"), ("z", "fail")]
+
+
+@pytest.mark.parametrize("metric", ["mae", "r2", "bias"])
+def test_a_model_that_equals_the_actual_looks_like_a_leak(metric):
+    exact, rounded = (FRAME.with_columns(a=pl.col("y").cast(t)) for t in (pl.Float64, pl.Float32))
+    assert "looks like a leak" in str(exact.reg.check("y", "a", limits={metric: 0.5}))
+    assert "looks like a leak" in str(gate(rounded, metric=metric))
+    assert "leak" not in str(gate(FRAME.with_columns(a=pl.col("y") + ERROR / 5), metric=metric))
+
+
+@pytest.mark.parametrize("metric", [rm.bias, rm.within.with_options(tolerance=1), rm.median_ae])
+def test_a_perfect_score_of_a_model_with_errors_is_no_leak(metric):
+    frame = of_errors([1, -1, 0, 0, 0], 0)
+    assert "leak" not in str(frame.reg.check("y", "a", limits={metric: 1}))

@@ -1,4 +1,4 @@
-"""Make a model's errors larger on any rows, and no rule that it failed may pass."""
+"""The gate's laws: larger errors never clear a rule, and nothing passes unseen."""
 
 import numpy as np
 import polars as pl
@@ -68,6 +68,63 @@ def test_one_segments_predictions_change_no_other_segments_p_value(seed, factor)
     np.testing.assert_allclose(
         p_values(changed), p_values(real.scaled("new 0", 1)), rtol=1e-5, atol=1e-12
     )
+
+
+@st.composite
+def gappy_frames(draw):
+    """A model that is better in every row, beside a baseline and labels that have gaps."""
+    n = draw(st.integers(12, 40))
+
+    def column(values):
+        return draw(st.lists(values, min_size=n, max_size=n))
+
+    frame = pl.DataFrame(
+        {
+            "y": column(st.integers(1, 20)),
+            "error": column(st.integers(1, 9)),
+            "lacks": column(st.sampled_from([""] * 4 + ["old", "y"])),
+            "shop": column(st.integers(0, 3)),
+            "till": column(st.integers(0, 2)),
+            "day": [i % 6 for i in range(n)],
+        }
+    )
+    y, error, lacks = pl.col("y"), pl.col("error"), pl.col("lacks")
+    return frame.with_columns(
+        new=y + error / 2,
+        old=pl.when(lacks != "old").then(y + error),
+        y=pl.when(lacks != "y").then(y),
+    )
+
+
+RULES = st.fixed_dictionaries(
+    {
+        "baseline": st.just("old"),
+        "metric": st.sampled_from(["mae", "rmse", "r2"]),
+        "margin": st.sampled_from([0, 0.3]),
+    },
+    optional={"cluster": st.just("day"), "limits": st.just({"mae": 30})},
+)
+
+
+@given(gappy_frames(), RULES, st.sampled_from([1e6, None, float("nan")]), st.data())
+def test_no_row_with_an_actual_passes_unseen(frame, rules, prediction, data):
+    for lacks in {"", "old"} & set(frame["lacks"]):
+        row = data.draw(st.sampled_from((frame["lacks"] == lacks).arg_true().to_list()))
+        spoilt = frame.with_columns(frame["new"].clone().scatter(row, prediction))
+        assert not spoilt.reg.check("y", "new", **rules).passed
+
+
+@given(gappy_frames(), RULES, st.sampled_from([2.5, 5, 30]))
+def test_a_key_added_at_either_end_never_clears_a_failure(frame, rules, factor):
+    frame = frame.with_columns(new=real.scaled("new", pl.when(shop=0).then(factor).otherwise(1)))
+
+    def failures(by):
+        failed = frame.reg.check("y", "new", by=by, **rules).table.filter(status="fail")
+        return set(failed["shop", "level", "rule"].rows())
+
+    alone = failures("shop")
+    assert alone <= failures(["shop", "till"])
+    assert alone <= failures(["till", "shop"])
 
 
 @pytest.mark.parametrize("case", real.PLANTED)

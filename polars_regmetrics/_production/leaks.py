@@ -1,0 +1,43 @@
+"""A model that is too good to be true may pass the gate, but not without a word."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from .._core.direction import Direction
+from .._engine.layout import MODEL
+from .._engine.pairing import BASELINE, VALUE
+from .._engine.plan import Plan
+from .gate_input import GateInput
+
+_ROUNDING = 1e-12  # of a perfect score
+_TOO_GOOD = 0.001  # of the baseline's error, which allows for a label that was rounded
+
+
+def leak_notes(found: GateInput) -> Iterator[str]:
+    """Words for each model whose predictions all but equal the actuals."""
+    own = found.own.by(found.whole).segments
+    is_perfect = (
+        _error(own.plan, score.name) <= _ROUNDING * abs(score.metric.best)
+        for score in own.plan.scores
+    )
+    suspects = own.table.filter(pl.any_horizontal(is_perfect))[MODEL].to_list()
+    if found.paired is not None:
+        paired = found.paired.by(found.whole).segments
+        new, old = (_error(paired.plan, side) for side in (VALUE, BASELINE))
+        suspects += paired.table.filter(old.is_finite(), new < _TOO_GOOD * old)[MODEL].to_list()
+    for model in dict.fromkeys(suspects):
+        yield f"{model!r} all but equals the actual, which looks like a leak."
+
+
+def _error(plan: Plan, name: str) -> pl.Expr:
+    """A size that is 0 only for exact predictions; or null, as for a median or a share of hits."""
+    (score,) = (score for score in plan.scores if score.name == name)
+    metric = score.metric
+    if not score.is_smooth or metric.range == (0, 1) or metric.direction == Direction.NEITHER:
+        return pl.lit(None, pl.Float64)
+    state = plan.states[name]
+    if metric.direction == Direction.ZERO:
+        size = plan.sizes.get(state.loss) if metric.row_loss else None
+        return pl.col(size) if size else pl.lit(None, pl.Float64)
+    return (state.value - metric.best).abs()
