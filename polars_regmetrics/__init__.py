@@ -14,6 +14,8 @@ from ._diagnosis.lift import lift
 from ._diagnosis.reliability import coverage_by_level
 from ._diagnosis.worst_segments import worst_segments
 from ._engine.models import long
+from ._gate.check import check
+from ._gate.verdict import Check, CheckFailed
 from ._metrics.agreement import concordance, gini, kge, pearson, spearman
 from ._metrics.catalog import catalog
 from ._metrics.deviance import gamma_deviance, poisson_deviance, tweedie_deviance
@@ -49,10 +51,8 @@ from ._metrics.size import (
     rmse,
     within,
 )
+from ._monitoring.monitor import monitor
 from ._plot.plot import plot
-from ._production.check import check
-from ._production.monitor import monitor
-from ._production.verdict import Check, CheckFailed
 from ._report.report import Report, report
 from ._summaries.dask_cluster import summarize_files
 from ._summaries.explain_change import explain_change

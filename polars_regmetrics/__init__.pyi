@@ -30,10 +30,10 @@ from ._metrics.row_errors import percentage_error as percentage_error
 from ._metrics.row_errors import squared_error as squared_error
 from ._metrics.scaling import naive_scale as naive_scale
 from ._plot.plot import plot as plot
-from ._production.check import check as check
-from ._production.monitor import monitor as monitor
-from ._production.verdict import Check as Check
-from ._production.verdict import CheckFailed as CheckFailed
+from ._gate.check import check as check
+from ._monitoring.monitor import monitor as monitor
+from ._gate.verdict import Check as Check
+from ._gate.verdict import CheckFailed as CheckFailed
 from ._report.report import Report as Report
 from ._report.report import report as report
 from ._summaries.dask_cluster import summarize_files as summarize_files

@@ -14,12 +14,12 @@ from ._diagnosis.decomposition import decompose
 from ._diagnosis.lift import lift
 from ._diagnosis.reliability import coverage_by_level
 from ._diagnosis.worst_segments import worst_segments
+from ._gate.check import check
 from ._metrics import catalog, row_errors  # noqa: F401 - the catalogue loads every family
 from ._metrics.distributions import pit
 from ._metrics.scaling import naive_scale
+from ._monitoring.monitor import monitor
 from ._plot.plot import Plot
-from ._production.check import check
-from ._production.monitor import monitor
 from ._report.report import report
 from ._summaries.explain_change import explain_change
 from ._summaries.summary import summarize

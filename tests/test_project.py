@@ -80,7 +80,10 @@ def test_ci_runs_the_test_command_of_the_readme():
     assert command in (ROOT / ".ci" / "run").read_text()
 
 
-LAYERS = "_core _metrics _engine _inference _tables _diagnosis _production _summaries _plot _report"
+LAYERS = (
+    "_core _metrics _engine _inference _tables _diagnosis _gate _monitoring "
+    "_summaries _plot _report"
+)
 
 
 @pytest.mark.parametrize(

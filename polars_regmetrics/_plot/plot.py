@@ -20,7 +20,7 @@ from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
 from .._engine.results import collect, warn_of_nan
 from .._engine.score import ACTUAL
-from .._production.monitor import monitor
+from .._monitoring.monitor import monitor
 from .._summaries.explain_change import explain_change
 from .._tables.evaluate import evaluate
 from .._tables.rank import rank

@@ -12,11 +12,11 @@ from .._engine.layout import LEVEL, MODEL
 from .._engine.pairing import BASELINE, VALUE, against_baseline
 from .._engine.request import Request
 from .._engine.score import Score
+from .._gate.check import Gate
+from .._gate.gate_input import gate_input
+from .._gate.outcomes import EXCESS, FAIL, NOT_TESTED, PASS
 from .._plot import charts
 from .._plot.formatting import apart, estimate, label, printable, quoted, segment_names
-from .._production.check import Gate
-from .._production.gate_input import gate_input
-from .._production.outcomes import EXCESS, FAIL, NOT_TESTED, PASS
 from .._tables.compare import verdicts_of_rows
 from .page import Finding, Section, Table
 from .study import Study

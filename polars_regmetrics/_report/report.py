@@ -22,10 +22,10 @@ from .._engine.models import Long
 from .._engine.quantile_rows import unlike_levels
 from .._engine.rescans import steady
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
+from .._gate.check import Gate
+from .._monitoring.monitor import Reference
 from .._plot.extra import require_plot_extra
 from .._plot.formatting import printable
-from .._production.check import Gate
-from .._production.monitor import Reference
 from .._summaries.paths import Path
 from .._tables.rank import MAX_MODELS
 

@@ -15,12 +15,12 @@ from .._engine.layout import LEVEL
 from .._engine.request import Request
 from .._engine.roles import Roles
 from .._engine.windows import Windows, by_period
+from .._gate.outcomes import NOT_TESTED
+from .._monitoring.control_limits import MIN_PERIODS, PERIOD, SERIES
+from .._monitoring.monitor import ALERT, OK, Monitor, Reference, ShortReference
 from .._plot import charts
 from .._plot.formatting import apart, label, printable, quoted, segment_names
 from .._plot.marks import Chart
-from .._production.control_limits import MIN_PERIODS, PERIOD, SERIES
-from .._production.monitor import ALERT, OK, Monitor, Reference, ShortReference
-from .._production.outcomes import NOT_TESTED
 from .page import Finding, Section, Table, doubt
 from .study import Study
 from .wording import introduced

@@ -18,7 +18,7 @@ from .._engine.quantile_rows import averages_over_levels
 from .._engine.resolution import Columns
 from .._engine.sample import Sample
 from .._engine.score import ACTUAL, WEIGHTS, Score
-from .._production.gate_input import GateInput, own_plan
+from .._gate.gate_input import GateInput, own_plan
 from .contents import Contents
 
 _ROLES = {ACTUAL: "actual", WEIGHTS: "weights"}  # what a description calls these slots

@@ -24,9 +24,9 @@ from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._engine.results import collect, warn_of_values
 from .._engine.score import ACTUAL, require_merging
-from .._production.check import Gate, Limits
-from .._production.monitor import Monitor, Reference
-from .._production.verdict import Check
+from .._gate.check import Gate, Limits
+from .._gate.verdict import Check
+from .._monitoring.monitor import Monitor, Reference
 from .._tables.compare import COLUMNS, verdicts, warn_of_comparisons
 from .._tables.evaluate import (
     doubts_on_intervals,

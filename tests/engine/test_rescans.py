@@ -159,7 +159,7 @@ def test_an_interrupt_stops_a_gate_without_another_scan(monkeypatch, per):
         at_interrupt.append(next(scans))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("polars_regmetrics._production.data_rule.outcomes", interrupt)
+    monkeypatch.setattr("polars_regmetrics._gate.data_rule.outcomes", interrupt)
     with pytest.raises(KeyboardInterrupt):
         frame.reg.check("y", "p", baseline="base", per=per)
     assert next(scans) == at_interrupt[0] + 1

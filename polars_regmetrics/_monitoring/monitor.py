@@ -21,7 +21,7 @@ from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
 from .._engine.score import require_merging
 from .._engine.windows import Windows, by_period
-from .outcomes import NOT_TESTED
+from .._gate.outcomes import NOT_TESTED
 
 Reference: TypeAlias = tuple[Any, Any]
 

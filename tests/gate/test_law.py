@@ -13,7 +13,7 @@ from polars_regmetrics._engine.confidence import Confidence
 from polars_regmetrics._engine.pairing import against_baseline
 from polars_regmetrics._engine.resolution import request_for
 from polars_regmetrics._engine.sample import sample_of
-from polars_regmetrics._production.baseline_rule import BaselineRule
+from polars_regmetrics._gate.baseline_rule import BaselineRule
 
 SIZES = st.sampled_from([0, 0.5, 1, 1.01, 2, 3, 50, 1e6])
 

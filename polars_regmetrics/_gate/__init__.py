@@ -1,0 +1,1 @@
+"""`check`: may this model ship?"""

@@ -1,0 +1,1 @@
+"""`monitor`: has the model in service gone wrong, when and where?"""
