@@ -10,6 +10,7 @@ from .._engine.pairing import BASELINE, VALUE
 from .._engine.plan import Plan
 from .gate_input import GateInput
 
+_HAS_ROWS = pl.col("n") >= 3  # fewer may be right by luck
 _ROUNDING = 1e-12  # of a perfect score
 _TOO_GOOD = 0.001  # of the baseline's error, which allows for a label that was rounded
 
@@ -21,11 +22,13 @@ def leak_notes(found: GateInput) -> Iterator[str]:
         _error(own.plan, score.name) <= _ROUNDING * abs(score.metric.best)
         for score in own.plan.scores
     )
-    suspects = own.table.filter(pl.any_horizontal(is_perfect))[MODEL].to_list()
+    suspects = own.table.filter(_HAS_ROWS, pl.any_horizontal(is_perfect))[MODEL].to_list()
     if found.paired is not None:
         paired = found.paired.by(found.whole).segments
         new, old = (_error(paired.plan, side) for side in (VALUE, BASELINE))
-        suspects += paired.table.filter(old.is_finite(), new < _TOO_GOOD * old)[MODEL].to_list()
+        suspects += paired.table.filter(_HAS_ROWS, old.is_finite(), new < _TOO_GOOD * old)[
+            MODEL
+        ].to_list()
     for model in dict.fromkeys(suspects):
         yield f"{model!r} all but equals the actual, which looks like a leak."
 
