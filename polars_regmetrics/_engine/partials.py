@@ -11,7 +11,7 @@ from .._core.reductions import Reduction
 from . import cells
 from .cells import CELL, CELL_KEYS, PAIRING, Pairing, without_cell
 from .layout import MODEL, with_every_model
-from .plan import LABELLED, RARE, Plan
+from .plan import LABELLED, RARE, Detail, Plan
 from .results import collect, per_group
 
 # Rows of files that are older than cells, and those of them that may or may not have an actual.
@@ -56,6 +56,11 @@ class Partials:
     def values(self) -> pl.DataFrame:
         """The counts and scores of each group and model."""
         return collect(self.plan.values(self.regrouped(self.keys).table.lazy(), self.keys))
+
+    def for_values(self) -> Partials:
+        """Only what the scores need, with a row for each group and model."""
+        plan = replace(self.plan, counts={"n": self.plan.counts["n"]}, detail=Detail.VALUES)
+        return self.narrowed(plan).regrouped(self.keys)
 
     def narrowed(self, plan: Plan) -> Partials:
         """The partial results of a plan whose scores are among ours, under any names."""

@@ -20,6 +20,7 @@ ACTUAL, PREDICTED, WEIGHTS = ":actual", ":predicted", ":weights"
 Lookup: TypeAlias = Callable[[str], pl.Expr]
 
 EVENTS = ":events"
+MIN_EVENTS = 20  # actuals other than 0, below which sparse data says little
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,10 @@ from .roles import required
 _AT_A_TIME = 8_000_000  # bytes of partial results
 
 
+class TooManyPeriods(ValueError):
+    """The index spans more periods than can be real."""
+
+
 class Windows:
     def __init__(self, index: Source, every: Span, period: Span | None) -> None:
         self.index, self._is_unbounded = index, period is None
@@ -61,14 +65,35 @@ class Windows:
             return buckets
         first, last = pl.lit(buckets).min(), pl.lit(buckets).max()
         # Counted beforehand, since one wrong date could make billions.
-        step = self._buckets.after(first).cast(buckets.dtype).to_physical() - first.to_physical()
-        if pl.select((last.to_physical() - first.to_physical()) / step).item() > most:
-            raise ValueError(
+        if (
+            pl.select((last.to_physical() - first.to_physical()) / self._step(buckets)).item()
+            > most
+        ):
+            raise TooManyPeriods(
                 f"the index {self.index.name!r} runs from {buckets.min()!s} to {buckets.max()!s}, "
                 f"which is over {most:,} periods: leave out wrong times, or use longer periods"
             )
         found = pl.select(self._buckets.between(first, last).cast(buckets.dtype)).to_series()
         return pl.concat([buckets, found.alias(buckets.name)]).unique().sort()
+
+    def require_no_leap(self, buckets: pl.Series, most: int) -> None:
+        """Refuse buckets, distinct and in order, of which two neighbours are over `most` apart."""
+        if len(buckets) < 2:
+            return
+        leaps = pl.select(
+            pl.lit(buckets).to_physical().cast(pl.Float64).diff() / self._step(buckets)
+        )
+        if (place := (leaps.to_series() > most).arg_true().first()) is not None:
+            before, after = buckets.slice(cast(int, place) - 1, 2).cast(pl.String)
+            raise TooManyPeriods(
+                f"the index {self.index.name!r} leaps from {before} to {after}, which is over "
+                f"{most:,} periods: leave out wrong times, or use longer periods"
+            )
+
+    def _step(self, buckets: pl.Series) -> pl.Expr:
+        """About how long a bucket is, in the physical units of the index."""
+        first = pl.lit(buckets).min()
+        return self._buckets.after(first).cast(buckets.dtype).to_physical() - first.to_physical()
 
     def steps(self, times: pl.Series, most: int) -> pl.Series:
         """The number of each time's bucket. Hours here are real ones, whatever the clock does."""

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._engine.score import MIN_EVENTS
 from .estimate import FEW_EVENTS, NO_EVENTS, Array, Estimate
-
-MIN_EVENTS = 20
 
 
 @dataclass(frozen=True)

@@ -51,8 +51,7 @@ class Contents:
 
     def by_segment(self) -> Partials:
         """Only what the scores need, with a row for each segment and model."""
-        plan = replace(self.plan, counts={"n": _COUNTS["n"]}, detail=Detail.VALUES)
-        return self.partials.narrowed(plan).regrouped(self.layout.keys)
+        return self.partials.for_values()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Contents, (self.table, self.layout, self.metrics, self.about)
