@@ -1,0 +1,94 @@
+"""The scale on which a metric's periods are about normal.
+
+A score is first turned into an error: its distance from a perfect score. Errors vary in proportion
+to their size, so they are taken as logarithms. A share is taken as an angle, which keeps it
+within 0 to 1. A value that may be negative, such as a bias, is taken as it is.
+"""
+
+import math
+
+import polars as pl
+
+from .._core.definition import Definition
+from .._core.direction import Direction
+from .series import SERIES, VALUE, N, angle, error_of_angle
+
+_ROUNDING = 1e-9
+_LAST_DIGITS = 1e-14
+_TINY = 1e-300
+_IS_LOG, _OFFSET = pl.col("is_log"), pl.col("offset")
+
+
+class ErrorScale:
+    COLUMNS = ("is_log", "offset")  # which hold the choice for each series
+
+    def __init__(self, metric: Definition) -> None:
+        self._is_two_sided = metric.direction == Direction.ZERO
+        self._is_share = metric.range == (0, 1) and not self._is_two_sided
+        self._sign = metric.direction.worse or 1
+        self._best = metric.best
+        self._largest_error = metric.range[1] - metric.range[0]
+
+    def chosen(self, reference: pl.DataFrame) -> pl.DataFrame:
+        """Add the `COLUMNS`, with next to no offset."""
+        may_be_log = not (self._is_two_sided or self._is_share)
+        is_log = (self.error.min() >= 0).over(SERIES) & may_be_log
+        return reference.with_columns(is_log=is_log, offset=_TINY)
+
+    def with_offset(self, reference: pl.DataFrame) -> pl.DataFrame:
+        """A period without any error has no logarithm, so there all errors are raised a little."""
+        offset = pl.when(self.error.min() == 0).then(0.1 * self.error.mean() + _TINY).otherwise(0.0)
+        return reference.with_columns(offset=offset.over(SERIES))
+
+    @property
+    def is_linear(self) -> pl.Expr:
+        return ~_IS_LOG & (not self._is_share)
+
+    @property
+    def error(self) -> pl.Expr:
+        """The distance from a perfect score. Rounding counts as none, as its logarithm is wild."""
+        error = self._sign * (VALUE - self._best)
+        return pl.when(error.abs() <= _LAST_DIGITS * abs(self._best)).then(0.0).otherwise(error)
+
+    @property
+    def badness(self) -> pl.Expr:
+        return self.error.abs() if self._is_two_sided else self.error
+
+    @property
+    def scaled(self) -> pl.Expr:
+        if self._is_share:
+            return angle(self.error)
+        return pl.when(_IS_LOG).then((self.error + _OFFSET).clip(0.0).log()).otherwise(self.error)
+
+    def error_at(self, scaled: pl.Expr) -> pl.Expr:
+        """The inverse of `scaled`."""
+        if self._is_share:
+            return scaled.clip(0.0, math.pi / 2).sin() ** 2
+        error = pl.when(_IS_LOG).then(scaled.exp() - _OFFSET).otherwise(scaled)
+        return pl.when(error.abs() < 10 * _TINY).then(0.0).otherwise(error)
+
+    def score(self, error: pl.Expr) -> pl.Expr:
+        return self._best + self._sign * error
+
+    @property
+    def twofold(self) -> pl.Expr:
+        """An aggregate: how far it is from a series' median error to twice that."""
+        median = self.error.median()
+        if self._is_share:
+            return angle(2 * median) - angle(median)
+        return pl.when(_IS_LOG.first()).then(math.log(2)).otherwise(median.abs())
+
+    @property
+    def least_sd(self) -> pl.Expr:
+        """An aggregate: the spread that rounding, or for a share the count of rows, would bring."""
+        if self._is_share:
+            return error_of_angle(N.median())
+        size = pl.when(_IS_LOG.first()).then(1.0).otherwise(VALUE.abs().max())
+        return _ROUNDING * size + _TINY
+
+    def is_out_of_reach(self, threshold: pl.Expr, centre: pl.Expr, ratio: float) -> pl.Expr:
+        """Whether a scaled threshold is over `ratio` times the usual error, or past any error."""
+        usual, allowed = self.error_at(centre), self.error_at(threshold)
+        return (_IS_LOG & (usual > 0) & (allowed > ratio * usual)) | (
+            allowed >= self._largest_error
+        )
