@@ -1,0 +1,61 @@
+"""From partial results by cell to each period's counts and score."""
+
+import polars as pl
+
+from .._core.rows import Cause
+from .._engine import partials, score
+from .._engine.cells import CELL, PAIRING, Pairing
+from .._engine.layout import LEVEL, MODEL
+from .._engine.partials import MAYBE_LABELLED, MIGRATED, Partials
+from .series import EVENTS, PERIOD, Labels
+
+IS_OWN_ROW = ":is own row"  # in a log without `row=`, whose models do not share their rows
+
+
+def counts_by_cell(cells: Partials) -> pl.DataFrame:
+    """The counts of each segment, `PERIOD`, model and `CELL`, which is null where it is unknown."""
+    (name,) = cells.plan.states
+    predictions = cells.plan.predictions[name]
+    n = pl.col("n")
+    is_migrated = cells.rare(MIGRATED) > 0
+    unknown = cells.rare(MAYBE_LABELLED)
+    predicted = pl.when(is_migrated).then(n).otherwise(predictions.predicted)
+    lack_a_scale = pl.when(~is_migrated).then(pl.col(predictions.labelled_and_predicted) - n)
+    bad = (
+        cells.rare(column)
+        for column, cause in cells.plan.faults[name]
+        if not (isinstance(cause, Cause) and cause.gives_null)
+    )
+    is_own_row = pl.col(PAIRING) == Pairing.NO_CASES.literal
+    table = cells.table.select(
+        *cells.keys[:-1],
+        pl.col(cells.keys[-1]).alias(PERIOD),
+        MODEL,
+        pl.when(pl.col(PAIRING) != Pairing.UNLIKE_CASES.literal).then(CELL).alias(CELL),
+        is_own_row.alias(IS_OWN_ROW),
+        cases=partials.ROWS,
+        predicted=predicted,
+        missing=(partials.ROWS - predicted - unknown).clip(0) + lack_a_scale.fill_null(0).clip(0),
+        unknown=unknown,
+        bad=pl.sum_horizontal(pl.lit(0, pl.Int64), *bad),
+        events=pl.col(score.EVENTS),
+        migrated=cells.rare(MIGRATED),
+    )
+    return table.group_by(*cells.keys[:-1], PERIOD, MODEL, CELL, IS_OWN_ROW).sum()
+
+
+def by_series(counts: pl.DataFrame, scores: Partials, labels: Labels) -> pl.DataFrame:
+    """The counts, `n` and `value` of each period, in the segments and in the whole."""
+    (name,) = scores.plan.states
+    bucket = scores.keys[-1]
+    summed = pl.exclude(*labels.segment, PERIOD, MODEL, CELL, IS_OWN_ROW).sum()
+    tables = []
+    for keys in labels.levels:
+        values = scores.regrouped([*keys, bucket]).values().rename({bucket: PERIOD, name: "value"})
+        on = [*keys, PERIOD, MODEL]
+        table = (
+            counts.group_by(on).agg(summed).join(values[*on, "n", "value"], on, nulls_equal=True)
+        )
+        tables.append(table.with_columns(pl.lit(len(keys), pl.Int64).alias(LEVEL)))
+    table = pl.concat(tables, how="diagonal")
+    return table.with_columns(pl.when(pl.col("migrated") == 0).then(EVENTS)).drop("migrated")

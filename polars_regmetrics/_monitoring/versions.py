@@ -1,0 +1,139 @@
+"""Versions of a model, which take cases over from each other: a canary, a promotion, a rollback.
+
+A model runs from its first prediction. Models that began together are of one *generation*, and so
+are those that shadowed each other in the reference. Cases that one generation served are not
+missing for another.
+"""
+
+import polars as pl
+
+from .._engine.cells import CELL
+from .._engine.layout import LEVEL, MODEL, Layout
+from .counts import IS_OWN_ROW
+from .series import (
+    CASES,
+    MIN_PERIODS,
+    MISSING,
+    PERIOD,
+    PREDICTED,
+    ROWS,
+    SERIES,
+    THIN,
+    UNKNOWN,
+    Labels,
+    N,
+    earlier,
+)
+
+IS_RETIRED = pl.col(
+    "is_retired"
+)  # others serve the series' cases, or did when last any were served
+HAS_JUST_STOPPED = pl.col("has_just_stopped")  # and no other version took its cases over
+REFERENCE_MODEL = ":reference model"  # whose reference a series is held to
+
+_GENERATION = ":generation"
+_SHADOWED = pl.col("shadowed")  # the predictions of cases that another model predicted too
+_OWN_ROWS = pl.col("own_rows")  # in a log without `row=`, which no other model can serve
+
+
+def with_shadows(counts: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+    """Add to the counts by cell how many predictions had another model's beside them."""
+    period = [*labels.segment, PERIOD]
+    # A log without `row=` shares its cases after all if it is a wide frame turned long.
+    cases = CASES.sum().over(*period, MODEL)
+    counts = counts.with_columns(all_cases=cases)
+    cases = pl.col("all_cases")
+    is_shared = (cases.min() == cases.max()) & (PREDICTED.sum() <= cases.min())
+    is_turned_long = IS_OWN_ROW & (is_shared & (pl.n_unique(MODEL) > 1)).over(period)
+    counts = counts.with_columns(
+        pl.when(~is_turned_long).then(CELL).alias(CELL),
+        pl.col(IS_OWN_ROW) & ~is_turned_long,
+    )
+    counts = counts.drop("all_cases").group_by(*period, MODEL, CELL, IS_OWN_ROW).sum()
+    return counts.with_columns(
+        shadowed=pl.when(pl.len().over(*period, CELL, "predicted") > 1)
+        .then(PREDICTED)
+        .otherwise(0),
+        own_rows=pl.when(IS_OWN_ROW).then(CASES).otherwise(0),
+    )
+
+
+def generations(counts: pl.DataFrame, in_reference: pl.Expr) -> pl.DataFrame:
+    """Number the generation of each model that has a prediction, from 1 for the oldest."""
+    predicting = counts.filter(PREDICTED > 0).with_columns(
+        pl.col("shadowed", "predicted") * in_reference
+    )
+    models = predicting.group_by(MODEL).agg(
+        first=pl.min(PERIOD), is_shadow=2 * _SHADOWED.sum() > PREDICTED.sum()
+    )
+    generation = pl.when("is_shadow").then(1).otherwise(pl.col("first").rank("dense"))
+    return models.select(MODEL, generation.alias(_GENERATION))
+
+
+def without_cases_of_others(
+    counts: pl.DataFrame, models: pl.DataFrame, labels: Labels
+) -> pl.DataFrame:
+    """Add `rows`, and take from the missing ones those that another generation served.
+
+    In a cell that is exact. Where the cell is unknown, it goes by the counts.
+    """
+    cell = [*labels.segment, PERIOD, CELL]
+    served = PREDICTED.sum().over(cell) - PREDICTED.sum().over(*cell, _GENERATION)
+    excused = pl.min_horizontal(CASES - PREDICTED, served)
+    counts = counts.join(models, MODEL).with_columns(
+        rows=CASES - excused,
+        missing=(MISSING - excused).clip(0),
+        unknown=(UNKNOWN - (excused - MISSING).clip(0)).clip(0),
+    )
+    return counts.drop(_GENERATION)
+
+
+def with_handovers(
+    table: pl.DataFrame, models: pl.DataFrame, labels: Labels, in_reference: pl.Expr
+) -> pl.DataFrame:
+    """Add `IS_RETIRED` and `HAS_JUST_STOPPED` to a table in order, with a row for every period."""
+    if models.height < 2:
+        return table.with_columns(is_retired=False, has_just_stopped=False)
+    place = [*labels.segment, LEVEL, PERIOD]
+    generation = pl.col(_GENERATION)
+    is_idle = (PREDICTED == 0) & (_OWN_ROWS == 0)
+    was_shadow = pl.when(PREDICTED > 0).then(2 * _SHADOWED > PREDICTED).forward_fill().over(SERIES)
+    table = table.join(models, MODEL, maintain_order="left").with_columns(
+        by_anyone=PREDICTED.sum().over(place),
+        by_others=PREDICTED.sum().over(place) - PREDICTED.sum().over(*place, _GENERATION),
+        newest=pl.when(PREDICTED > 0).then(generation).max().over(place),
+        was_shadow=was_shadow,
+    )
+    usual = table.filter(in_reference, labels.is_whole).group_by(*labels.target, PERIOD)
+    usual_rows = usual.agg(PREDICTED.max())["predicted"].median() or 0.0
+    # A shadow leaves no cases for an older model to take, and a small canary takes too few.
+    is_taken_over = (pl.col("by_others") >= pl.lit(usual_rows) * THIN) & (
+        (pl.col("newest") > generation) | ~pl.col("was_shadow")
+    )
+    table = table.with_columns(
+        has_stopped=labels.of_whole(is_idle & (pl.col("by_anyone") > 0), PERIOD),
+        is_taken_over=labels.of_whole(is_taken_over, PERIOD),
+    )
+    is_served = pl.col("has_stopped") | (pl.col("by_others") > 0)
+    is_retired = pl.when(~is_idle).then(False).when(is_served).then(True)
+    table = table.with_columns(is_retired=is_retired.forward_fill().over(SERIES).fill_null(False))
+    has_just_stopped = (
+        pl.col("has_stopped")
+        & ~pl.col("is_taken_over")
+        & ~earlier(pl.col("has_stopped"))
+        & (labels.is_whole | (ROWS > 0))
+    )
+    return table.with_columns(has_just_stopped=has_just_stopped.fill_null(False))
+
+
+def with_reference_model(
+    table: pl.DataFrame, in_reference: pl.Expr, layout: Layout
+) -> pl.DataFrame:
+    """Add `REFERENCE_MODEL`: the one with the most rows there, for a model that is too new."""
+    reference = table.filter(in_reference, PREDICTED > 0).group_by(MODEL)
+    models = reference.agg(N.sum(), periods=pl.n_unique(PERIOD))
+    main = models.sort(-N, *layout.model_order)[MODEL].head(1)
+    established = models.filter(pl.col("periods") >= MIN_PERIODS)[MODEL]
+    is_established = pl.col(MODEL).is_in(established.implode())
+    held_to = pl.when(is_established).then(MODEL).otherwise(pl.lit(main).first())
+    return table.with_columns(held_to.alias(REFERENCE_MODEL))
