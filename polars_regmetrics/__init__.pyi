@@ -21,6 +21,9 @@ from ._diagnosis.lift import lift as lift
 from ._diagnosis.reliability import coverage_by_level as coverage_by_level
 from ._diagnosis.worst_segments import worst_segments as worst_segments
 from ._engine.models import long as long
+from ._gate.check import check as check
+from ._gate.verdict import Check as Check
+from ._gate.verdict import CheckFailed as CheckFailed
 from ._metrics.catalog import catalog as catalog
 from ._metrics.distributions import pit as pit
 from ._metrics.row_errors import absolute_error as absolute_error
@@ -29,11 +32,8 @@ from ._metrics.row_errors import log_error as log_error
 from ._metrics.row_errors import percentage_error as percentage_error
 from ._metrics.row_errors import squared_error as squared_error
 from ._metrics.scaling import naive_scale as naive_scale
-from ._plot.plot import plot as plot
-from ._gate.check import check as check
 from ._monitoring.monitor import monitor as monitor
-from ._gate.verdict import Check as Check
-from ._gate.verdict import CheckFailed as CheckFailed
+from ._plot.plot import plot as plot
 from ._report.report import Report as Report
 from ._report.report import report as report
 from ._summaries.dask_cluster import summarize_files as summarize_files

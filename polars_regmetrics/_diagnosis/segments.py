@@ -4,9 +4,8 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._engine.confidence import Confidence
-from .._engine.layout import MODEL
 from .._engine.request import Request
-from .._engine.sample import sample_of, sample_of_units
+from .._engine.sample import sample_of_units
 
 _PRIOR_ROWS = 10
 
@@ -28,21 +27,6 @@ def against_whole(model: Request, confidence: Confidence) -> pl.DataFrame:
     return segments.table.select(
         *model.keys, adjusted(column("p", found.p_value)), column("reason", found.reason)
     )
-
-
-def against_reference(model: Request, confidence: Confidence) -> pl.DataFrame:
-    """The keys, and a `p_value` for being worse than the segment's rows whose last key is null."""
-    from .._inference.comparison import estimate_of, worse_than
-    from .._inference.estimator import Estimator
-    from .._inference.scores import column
-
-    (score,), (*segment, period) = model.scores, model.keys
-    estimator = Estimator(sample_of(model, model.keys), confidence)
-    first = pl.first(":place").over(*segment, MODEL)  # nulls sort first
-    usual = estimator.table.with_row_index(":place").select(first).to_series().to_numpy()
-    own = estimate_of(estimator, score.name)
-    found = worse_than(own, own[usual], score.metric.direction, confidence.tail)
-    return estimator.table.select(*model.keys, column("p_value", found.p_value)).drop_nulls(period)
 
 
 def worst(table: pl.DataFrame, direction: Direction, top: int) -> pl.DataFrame:

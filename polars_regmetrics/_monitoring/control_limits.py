@@ -1,111 +1,130 @@
-"""How far a period's value may stray, given how the reference periods differ from each other.
+"""How far a period's score may stray, given how the reference periods differ from each other."""
 
-A series is one model in one segment. Values are turned so that larger is worse. Errors vary in
-proportion to their size, so they are taken as logarithms.
-"""
+from typing import NamedTuple
 
 import polars as pl
-from scipy import special
 
 from .._core.definition import Definition
 from .._core.direction import Direction
-from .._engine.layout import LEVEL, MODEL
+from .distributions import t_quantile
+from .error_scale import ErrorScale
+from .odd_stretch import is_odd
+from .series import MIN_PERIODS, PERIOD, SERIES, TAIL, THIN, VALUE, N, at_start_of_run, earlier
 
-SERIES, PERIOD = ":series", ":period"
-MIN_PERIODS = 4  # of the reference
-THIN = 0.25  # of the usual number of rows
-_LASTING = 4  # periods whose mean finds a small shift
-_ROUNDING = 1e-9
-_LAST_DIGITS = 1e-14
-_VALUE, _N = pl.col("value"), pl.col("n")
+Z = pl.col("z")  # a period's distance from the usual score, in standard deviations
+ALONE = pl.col("alone")  # the `Z` at which a period is an alert by itself
+HAS_HISTORY = pl.col("centre").is_not_null()
+USUAL_N = pl.col("usual_n")
+IS_BLIND = pl.col("is_blind")  # the series' threshold is too far out to be of use
+IS_UNSTEADY = pl.col("is_unsteady")  # the error drifts or steps within its reference
+IS_BEYOND = pl.col("is_beyond")  # the threshold, on a bad side
+IS_FAR = pl.col("is_far")  # over twice the usual error, and above every reference period
+IS_TOO_GOOD = pl.col("is_too_good")
+
+BLIND_RATIO = 5  # of the threshold's error to the usual one
+LASTING = 4  # periods whose mean finds a small shift
+_TOO_GOOD = 0.1  # of the usual error
+_LUCKY_ROWS = 4  # so few may all be nearly right by chance
+_CENTRE, _SD, _SIDE = map(pl.col, ("centre", "sd", "side"))
+
+
+class Usual(NamedTuple):
+    table: pl.DataFrame  # a row for each series that has enough reference periods
+    left_out: pl.DataFrame  # the odd periods of the reference
 
 
 class ControlLimits:
-    def __init__(self, metric: Definition, alpha: float) -> None:
-        self._alpha, self._is_two_sided = alpha, metric.direction == Direction.ZERO
-        self._sign, self._is_share = metric.direction.worse or 1, metric.range == (0, 1)
-        self._best = metric.best
+    def __init__(self, metric: Definition) -> None:
+        self._scale = ErrorScale(metric)
+        self._is_two_sided = metric.direction == Direction.ZERO
 
-    def usual(self, reference: pl.DataFrame) -> pl.DataFrame:
-        """For each series with enough reference periods, what `applied` needs to know."""
+    def usual(self, reference: pl.DataFrame, has_few_events: pl.Expr) -> Usual:
+        """Describe the reference of each series, for `with_limits`."""
+        scale = self._scale
         # A nearly empty period, such as a partial first one, would pass for a wide spread.
-        known = reference.filter(_VALUE.is_finite(), THIN * _N.median().over(SERIES) <= _N)
-        known = known.filter(pl.len().over(SERIES) >= MIN_PERIODS)
-        # A period without any error has no logarithm, so there all errors are raised a little.
-        offset = 0.1 * self._error.mean() + (0.5 / _N.median() if self._is_share else 1e-300)
-        known = known.with_columns(
-            is_log=(self._error.min() >= 0).over(SERIES) & (not self._is_two_sided),
-            offset=pl.when(self._error.min() == 0).then(offset).otherwise(0.0).over(SERIES),
-        )
-        least = _ROUNDING * pl.when(pl.first("is_log")).then(1.0).otherwise(_VALUE.abs().max())
-        table = known.group_by(SERIES).agg(
-            pl.first(MODEL, LEVEL, "is_log", "offset"),
-            centre=self._scaled.mean(),
-            sd=pl.max_horizontal(self._scaled.std(), least, 1e-300),
+        known = reference.filter(N > 0)
+        known = known.filter(VALUE.is_finite(), THIN * N.median().over(SERIES) <= N)
+        known = scale.chosen(known.filter(pl.len().over(SERIES) >= MIN_PERIODS))
+        odd = is_odd(known, scale.scaled, scale.twofold, scale.least_sd)
+        # Where events are few or errors are rare, a period far from the median is nothing odd.
+        may_be_odd = ~has_few_events & (scale.error.median() != 0).over(SERIES)
+        known = known.with_columns(is_odd=odd & may_be_odd)
+        kept = scale.with_offset(known.filter(~pl.col("is_odd")))
+        badness = scale.badness
+        # A bias that is usually near 0 is often twice as large.
+        straddles_0 = (VALUE.min() < 0) & (VALUE.max() > 0) & self._is_two_sided
+        table = kept.group_by(SERIES).agg(
+            pl.first("tail", *scale.COLUMNS),
+            centre=scale.scaled.mean(),
+            sd=pl.max_horizontal(scale.scaled.std(), scale.least_sd),
             periods=pl.len(),
-            usual_n=_N.median(),
+            usual_n=N.median(),
+            is_unsteady=_drifts(scale.scaled) & (scale.scaled.std() > scale.least_sd),
+            worst=pl.when(straddles_0).then(2.0).otherwise(1.0) * badness.max(),
         )
-        # The whole gets as much of the error rate as all segments together, so that many segments
-        # do not blind it. Half of each share is for single periods, and half for lasting shifts.
-        share = self._alpha / pl.n_unique(LEVEL).over(MODEL) / pl.len().over(MODEL, LEVEL)
-        tail = share / 2 / (1 + self._is_two_sided)
-        degrees, tails = table.select(pl.col("periods") - 1.0, tail=tail).to_numpy().T
-        return table.drop(MODEL, LEVEL).with_columns(critical=-special.stdtrit(degrees, tails))
+        critical = t_quantile(table, pl.col("periods") - 1, TAIL / (1 + self._is_two_sided))
+        table = table.drop("tail").with_columns(critical=critical)
+        table = table.with_columns(alone=pl.col("critical") * (1 + 1 / pl.col("periods")).sqrt())
+        is_blind = scale.is_out_of_reach(_CENTRE + ALONE * _SD, _CENTRE, BLIND_RATIO)
+        return Usual(table.with_columns(is_blind=is_blind), known.filter("is_odd"))
 
-    def applied(self, later: pl.DataFrame) -> pl.DataFrame:
-        """To periods with their `usual` columns, in order within each series.
+    def with_limits(
+        self, later: pl.DataFrame, is_late: pl.Expr, has_few_events: pl.Expr
+    ) -> pl.DataFrame:
+        """Test periods that have a score and their `usual` columns, and are in order.
 
-        Adds `expected`, `threshold`, `is_alert` and, for an alert, the period `since`.
+        Adds `expected`, `threshold`, `Z`, the flags above and the period `since` which one holds.
         """
-        critical, z, side = pl.col("critical"), pl.col("z"), pl.col("side")
-        sd = pl.col("sd") * (pl.col("usual_n") / _N).clip(1).sqrt()  # a thin period varies more
-        alone = critical * (1 + 1 / pl.col("periods")).sqrt()
-        table = later.with_columns(z=(self._scaled - pl.col("centre")) / sd, sd=sd, alone=alone)
-        # Clipped, so that one bad period cannot keep the next ones in alert.
-        earlier = (_earlier(z.clip(-alone, alone), steps) for steps in range(1, _LASTING))
-        table = table.with_columns(
-            side=pl.when((z < 0) & self._is_two_sided).then(-1).otherwise(1),
-            together=critical * (1 / _LASTING + 1 / pl.col("periods")).sqrt(),
-            before=pl.sum_horizontal(earlier, ignore_nulls=False),
+        scale = self._scale
+        sd = _SD * (USUAL_N / N).clip(1).sqrt()  # a thin period varies more
+        usual_error = scale.error_at(_CENTRE)
+        twice_usual = (
+            2 * usual_error.abs() if self._is_two_sided else usual_error + usual_error.abs()
         )
-        # A lasting shift must also show in this period, by half as much, or else it has ended.
-        raised = pl.col("together") / 2
-        lasting = (_LASTING * pl.col("together") - side * pl.col("before")).clip(raised)
-        limit = pl.min_horizontal("alone", lasting)
-        table = table.with_columns(
-            expected=self._unscaled(pl.col("centre")),
-            threshold=self._unscaled(pl.col("centre") + side * limit * pl.col("sd")),
-            is_alert=side * z > limit,
-            is_raised=side * z > raised,
-            is_sudden=side * z > pl.col("alone"),
+        table = later.with_columns(
+            z=(scale.scaled - _CENTRE) / sd,
+            sd=sd,
+            is_far=scale.badness > pl.max_horizontal(twice_usual, "worst"),
+        ).with_columns(side=pl.when((Z < 0) & self._is_two_sided).then(-1).otherwise(1))
+        # The first labels may be no fair sample, so they say nothing of a small shift.
+        late = table.filter(is_late).with_columns(limit=ALONE, onset=PERIOD)
+        table = pl.concat([_with_lasting_limit(table.filter(~is_late)), late], how="diagonal")
+        is_too_good = (
+            (scale.error < _TOO_GOOD * usual_error)
+            & (Z < -ALONE)
+            & (N > _LUCKY_ROWS)
+            & ~(is_late | has_few_events | scale.is_linear)
         )
-        onset = pl.when("is_sudden").then(PERIOD).otherwise(_at_start("is_raised", pl.col(PERIOD)))
-        table = table.with_columns(onset=onset)
-        return table.with_columns(
-            since=pl.when("is_alert").then(_at_start("is_alert", pl.col("onset")))
+        low = pl.min_horizontal(_TOO_GOOD * usual_error, scale.error_at(_CENTRE - ALONE * _SD))
+        high = scale.error_at(_CENTRE + _SIDE * pl.col("limit") * _SD)
+        table = table.sort(SERIES, PERIOD).with_columns(
+            expected=scale.score(usual_error),
+            threshold=scale.score(pl.when(is_too_good).then(low).otherwise(high)),
+            is_beyond=(pl.col("limit") < _SIDE * Z) & (IS_FAR | ~is_late),
+            is_too_good=is_too_good,
         )
-
-    @property
-    def _error(self) -> pl.Expr:
-        """The distance from a perfect score. Rounding counts as none, as its logarithm is wild."""
-        error = self._sign * (_VALUE - self._best)
-        return pl.when(error.abs() <= _LAST_DIGITS * abs(self._best)).then(0.0).otherwise(error)
-
-    @property
-    def _scaled(self) -> pl.Expr:
-        logarithm = (self._error + pl.col("offset")).clip(0.0).log()
-        return pl.when("is_log").then(logarithm).otherwise(self._error)
-
-    def _unscaled(self, scaled: pl.Expr) -> pl.Expr:
-        error = pl.when("is_log").then(scaled.exp() - pl.col("offset")).otherwise(scaled)
-        return self._best + self._sign * pl.when(error.abs() < 1e-299).then(0.0).otherwise(error)
+        since = at_start_of_run(_SIDE * IS_BEYOND, pl.col("onset"))
+        return table.with_columns(since=pl.when(IS_BEYOND).then(since))
 
 
-def _earlier(column: pl.Expr, steps: int = 1) -> pl.Expr:
-    return pl.when(pl.col(SERIES).shift(steps) == pl.col(SERIES)).then(column.shift(steps))
+def _drifts(x: pl.Expr) -> pl.Expr:
+    """Whether neighbours are far more alike than other periods: von Neumann's ratio test."""
+    ratio = (x.diff() ** 2).mean() / (2 * x.var())
+    count = pl.len().cast(pl.Float64)
+    return ratio < 1 - 2.5 * ((count - 2) / (count**2 - 1)).sqrt()
 
 
-def _at_start(flag: str, column: pl.Expr) -> pl.Expr:
-    """In a run of periods that have the flag on one side, the column's value in the first."""
-    state = pl.col(flag).cast(pl.Int8) * pl.col("side")
-    return pl.when(state.ne_missing(_earlier(state))).then(column).forward_fill()
+def _with_lasting_limit(table: pl.DataFrame) -> pl.DataFrame:
+    """Add the `limit` on `Z`, which is lower after raised periods, and the `onset` of the rise."""
+    together = pl.col("critical") * (1 / LASTING + 1 / pl.col("periods")).sqrt()
+    # Clipped, so that one bad period cannot keep the next ones in alert.
+    previous = (earlier(Z.clip(-ALONE, ALONE), steps) for steps in range(1, LASTING))
+    before = pl.sum_horizontal(previous, ignore_nulls=False)
+    # A lasting shift must also show in this period, by half as much, or else it has ended.
+    raised = together / 2
+    lasting = (LASTING * together - _SIDE * before).clip(raised)
+    start_of_rise = at_start_of_run(_SIDE * (raised < _SIDE * Z), pl.col(PERIOD))
+    return table.with_columns(
+        limit=pl.min_horizontal(ALONE, lasting),
+        onset=pl.when(_SIDE * Z > ALONE).then(PERIOD).otherwise(start_of_rise),
+    )

@@ -1,8 +1,8 @@
 """When and where a model went wrong: each period against a reference of normal ones."""
 
 import datetime as dt
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -15,20 +15,28 @@ from .._core.warning import counted
 from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
-from .._engine.layout import COUNTS, LEVEL, MODEL, Layout
+from .._engine.doubts import warn_of
+from .._engine.layout import COUNTS, MODEL, Layout, in_order
 from .._engine.partials import Partials
+from .._engine.plan import LABELLED, Detail
+from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
-from .._engine.score import require_merging
+from .._engine.score import ACTUAL, require_merging
 from .._engine.windows import Windows, by_period
-from .._gate.outcomes import NOT_TESTED
+from . import remarks, versions
+from .counts import by_series, counts_by_cell
+from .gaps import with_gaps
+from .reference import tested
+from .series import CASES, MIN_PERIODS, PERIOD, PREDICTED, ROWS, SERIES, Labels, N
+from .statuses import with_statuses
 
 Reference: TypeAlias = tuple[Any, Any]
 
-OK, ALERT = "ok", "alert"
 COLUMNS = (*COUNTS, "value", "expected", "threshold", "status", "reason")
+CONFIDENCE = 0.99
 MAX_ROWS = 100_000_000  # of a result
-_LATE = 0.9  # of the usual share of rows that can be scored
+MAX_GAP = 50_000  # periods without any row, which only a wrong date makes
 
 
 class ShortReference(ValueError):
@@ -47,13 +55,16 @@ def monitor(
     by: Columns | None = None,
     weights: Column | None = None,
     metric: str | Metric[...] = "rmse",
-    confidence: float = 0.99,
+    confidence: float = CONFIDENCE,
+    until: Any = None,
 ) -> pl.DataFrame:
-    """Whether each period after a reference was worse than usual, in each segment and overall.
+    """Whether each period after a reference was as usual, in each segment and overall.
 
-    A period gets an alert if it is far out by itself, or if the last four are out together. The
-    yardstick is how much the reference periods differ from each other. A period's status never
-    depends on later ones. `Summary.monitor` gives the same without the rows.
+    A period gets an alert if its error is far out by itself, or if the last four are out together.
+    The yardstick is how much the reference periods differ from each other. Whatever breaks is an
+    alert too: missing predictions, NaN, rows that stop coming, or an error far too low. A model
+    that begins after the reference is held to that of the main one. A period's status never depends
+    on later ones. `Summary.monitor` gives the same without the rows.
 
     Parameters
     ----------
@@ -66,6 +77,9 @@ def monitor(
         One that merges and has a bad side. For a bias both sides are bad.
     confidence
         With 0.99, about 1% of normal periods should have a false alert somewhere.
+    until
+        The periods that begin before this time are due, and are the ones judged. Pass today's
+        date, so that a log which has stopped gets alerts. The default is the end of the rows.
     frame, actual, predicted, by, weights
         As for `evaluate`.
 
@@ -73,7 +87,7 @@ def monitor(
     -------
     The keys, the period's start, `model`, `level` (0 for the whole), `n`, `n_missing`, the `value`,
     the `expected` one, the `threshold` beyond which this period is an alert, a `status` and its
-    `reason`. The status is "ok", "alert", or "not tested" if rows or labels are lacking.
+    `reason`. The status is "ok", "alert", or "not tested" if labels or history are lacking.
 
     Examples
     --------
@@ -95,19 +109,32 @@ def monitor(
     require_merging(request.scores, "monitor")
     request, windows = by_period(request, every)
     (score,) = request.scores
-    watch = Monitor(score.metric, request.layout, windows, reference, Confidence(confidence))
-    return watch.presented(scan.partials(request, request.keys, request.plan()))
+    watch = Monitor(score.metric, request.layout, windows, reference, Confidence(confidence), until)
+    return watch.presented(cells_of(request))
+
+
+def cells_of(request: Request) -> Partials:
+    """Scan a request for what the monitor reads, which is what a summary stores."""
+    counting = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
+    return scan.partials_by_cell(request, counting.plan(Detail.STORED))
+
+
+class Judged(NamedTuple):
+    table: pl.DataFrame  # the later periods, with the columns of `series.py` and of all the tests
+    left_out: pl.DataFrame  # the odd periods of the reference
+    silent_models: tuple[str, ...]  # which have rows, but not one prediction
 
 
 @dataclass(frozen=True)
 class Monitor:
-    """Judges the partial results of one metric. The layout's last key is the period."""
+    """Judges the cells of one metric. The layout's last key is the period."""
 
     metric: Definition
     layout: Layout
     windows: Windows
     reference: Reference
     confidence: Confidence
+    until: Any = None
 
     def __post_init__(self) -> None:
         if (metric := self.metric).direction == Direction.NEITHER:
@@ -117,137 +144,104 @@ class Monitor:
             )
         if not (isinstance(self.reference, tuple | list) and len(self.reference) == 2):
             raise TypeError(f"`reference` must be (start, end), got {self.reference!r}")
-        self.ends  # noqa: B018 - refuses ends of the wrong type
+        _, end = self._ends  # refuses ends of the wrong type
+        if self.until is not None and pl.select(self._moment("until", self.until) < end).item():
+            raise ValueError(f"`until` is {self.until}, which is before the end of the `reference`")
+
+    def presented(self, cells: Partials) -> pl.DataFrame:
+        self.layout.check_names(COLUMNS, totals=True)
+        table, left_out, silent_models = self.judged(cells)
+        labels = Labels(self.layout)
+        warn_of(
+            remarks.of_odd_periods(left_out, labels, self.windows),
+            remarks.of_blind_series(table, labels),
+            remarks.of_silent_models(silent_models),
+        )
+        table = table.with_columns(self.windows.label(pl.col(PERIOD)).alias(self.layout.keys[-1]))
+        return self.layout.present(warn_of_nan(table, ["value"]), COLUMNS, totals=True)
+
+    def judged(self, cells: Partials) -> Judged:
+        """Count each period's rows, test it against the reference, and give it a status."""
+        labels = Labels(self.layout)
+        start, end = self._ends
+        in_reference = pl.col(PERIOD).is_between(start, end, closed="left")
+        cells = self._due(cells)
+        counts = versions.with_shadows(counts_by_cell(cells), labels)
+        models = versions.generations(counts, in_reference)
+        silent = counts.filter(CASES > 0).join(models, MODEL, "anti")[MODEL].unique()
+        counts = versions.without_cases_of_others(
+            counts.filter(pl.col(PERIOD) >= start), models, labels
+        )
+        table = by_series(counts, cells.for_values(), labels)
+        self._require_reference(table.filter(in_reference))
+        table = self._with_every_period(table, labels)
+        table = versions.with_handovers(table, models, labels, in_reference)
+        table = versions.with_reference_model(table, in_reference, self.layout)
+        table = with_gaps(table, ~versions.IS_RETIRED, labels, in_reference)
+        later, left_out = tested(table, in_reference, labels, self.metric, self.confidence.alpha)
+        later = with_statuses(later, self.metric.name, self.windows)
+        return Judged(later.with_columns(n_missing=ROWS - N), left_out, in_order(silent))
 
     @property
-    def ends(self) -> list[pl.Expr]:
-        return [*map(self._moment, self.reference)]
+    def _ends(self) -> list[pl.Expr]:
+        return [self._moment("reference", end) for end in self.reference]
 
-    def presented(self, partials: Partials) -> pl.DataFrame:
-        self.layout.check_names(COLUMNS, totals=True)
-        table = warn_of_nan(self.table(partials), ["value"])
-        return self.layout.present(table, COLUMNS, totals=True)
+    def _due(self, cells: Partials) -> Partials:
+        bucket = self.layout.keys[-1]
+        self.windows.require_known(cells.table[bucket])
+        if self.until is None:
+            return cells
+        return cells.holding(cells.table.filter(pl.col(bucket) < self._moment("until", self.until)))
 
-    def table(self, partials: Partials, *, with_empty_periods: bool = True) -> pl.DataFrame:
-        """The keys, `MODEL`, `LEVEL`, the `COLUMNS`, and `since` when an alert has lasted."""
-        from .control_limits import MIN_PERIODS, PERIOD, SERIES, ControlLimits
-
-        *segment, bucket = self.layout.keys
-        self.windows.require_known(partials.table[bucket])
-        start, end = self.ends
-        period, labels = pl.col(PERIOD), [*segment, MODEL, LEVEL]
-        since_start = partials.holding(partials.table.filter(pl.col(bucket) >= start))
-        values = self.values(since_start).rename({bucket: PERIOD})
-        series = values.group_by(labels).agg(first=period.min()).with_row_index(SERIES)
-        values = values.join(series, labels, nulls_equal=True)
-        reference = values.filter(period < end, pl.col("n") > 0)
-        if (count := reference[PERIOD].n_unique()) < MIN_PERIODS:
+    def _require_reference(self, reference: pl.DataFrame) -> None:
+        if (count := reference.filter(N > 0)[PERIOD].n_unique()) < MIN_PERIODS:
             found = f"rows in only {counted(count, 'period')}" if count else "no rows to score"
             raise ShortReference(
                 f"the `reference` from {self.reference[0]} up to {self.reference[1]} holds "
                 f"{found}, and it takes at least {MIN_PERIODS} periods to show how they vary"
             )
-        limits = ControlLimits(self.metric, self.confidence.alpha)
-        periods = values[PERIOD].unique().sort()
-        if with_empty_periods:
-            periods = self.windows.without_gaps(periods, MAX_ROWS // series.height)
-        table = (
-            series.join(limits.usual(reference), SERIES, "left")
-            .join(reference.group_by(SERIES).agg(late=_late_share()), SERIES, "left")
-            .sort(SERIES)
-            .join(
-                periods.to_frame().filter(period >= end), how="cross", maintain_order="left_right"
-            )
-            .filter(period >= pl.col("first"))
-            .join(
-                values[SERIES, PERIOD, *COUNTS, "value"],
-                [SERIES, PERIOD],
-                "left",
-                maintain_order="left",
-            )
-            .with_columns(pl.col(COUNTS).fill_null(0))
-            .with_columns(obstacle=_obstacle(MIN_PERIODS))
+
+    def _with_every_period(self, table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+        """Number the series, and give each a row for every period from its first, in order."""
+        period = pl.col(PERIOD)
+        periods = table[PERIOD]
+        table = table.filter(period >= period.filter(PREDICTED > 0).min().over(MODEL))
+        series = table.filter(ROWS > 0).group_by(labels.series).agg(first=period.min())
+        grid = series.with_row_index(SERIES).join(
+            self._periods(periods, MAX_ROWS // series.height).to_frame(),
+            how="cross",
+            maintain_order="left_right",
         )
-        tested = limits.applied(table.filter(pl.col("obstacle").is_null()))
-        table = pl.concat([tested, table.drop_nulls("obstacle")], how="diagonal")
-        return self._worded(table).with_columns(self.windows.label(period).alias(bucket))
+        grid = grid.filter(period >= pl.col("first")).drop("first")
+        on = [*labels.series, PERIOD]
+        grid = grid.join(table, on, "left", nulls_equal=True, maintain_order="left")
+        is_absent = CASES.is_null()
+        counts = pl.exclude(*on, SERIES, "value")
+        return grid.with_columns(pl.when(~is_absent).then(counts).otherwise(0))
 
-    def values(self, partials: Partials) -> pl.DataFrame:
-        """Of each period, in the segments and in the whole."""
-        *segment, bucket = self.layout.keys
-        levels = {len(segment): partials.values()}
-        if segment != (whole := self.layout.whole):
-            levels[len(whole)] = partials.regrouped([*whole, bucket]).values()
-        marked = (t.with_columns(pl.lit(i, pl.Int64).alias(LEVEL)) for i, t in levels.items())
-        return pl.concat(marked, how="diagonal").rename({self.metric.name: "value"})
+    def _periods(self, found: pl.Series, most: int) -> pl.Series:
+        """Every period from the first that was found to the last that is due."""
+        is_due = pl.lit(True)
+        if self.until is not None:
+            until = self._moment("until", self.until)
+            last = pl.select(self.windows.bucket(until.cast(found.dtype)).cast(found.dtype))
+            found = pl.concat([found, last.to_series().alias(PERIOD)])
+            is_due = pl.col(PERIOD) < until
+        found = found.unique().sort()
+        self.windows.require_no_leap(found, MAX_GAP)
+        return self.windows.without_gaps(found, most).to_frame().filter(is_due).to_series()
 
-    def _moment(self, given: Any) -> pl.Expr:
-        """An end of the reference, on the index's own clock."""
+    def _moment(self, argument: str, given: Any) -> pl.Expr:
+        """A time that the user gave, on the index's own clock."""
         name, dtype, _ = self.windows.index
         zone, has_zone = getattr(dtype, "time_zone", None), getattr(given, "tzinfo", None)
         if dtype.is_integer() and is_number(given):
             return pl.lit(given)
         if dtype.is_integer() or not isinstance(given, dt.date) or (has_zone and not zone):
-            raise TypeError(f"`reference` holds {given!r}, but the index {name!r} has type {dtype}")
+            raise TypeError(
+                f"`{argument}` holds {given!r}, but the index {name!r} has type {dtype}"
+            )
         moment = pl.lit(given).cast(pl.Datetime("us", "UTC" if has_zone else None))
         if has_zone:
             return moment.dt.convert_time_zone(str(zone))
         return self.windows.on_clock(moment)
-
-    def _worded(self, table: pl.DataFrame) -> pl.DataFrame:
-        from .control_limits import THIN
-
-        name, is_alert = self.metric.name, pl.col("is_alert").fill_null(False)
-        is_thin = pl.col("n") < THIN * pl.col("usual_n")
-        thin = pl.when(is_thin).then(
-            pl.lit("it has far fewer rows than usual, which may hide a change")
-        )
-        doubt = pl.coalesce("obstacle", thin)
-        alert = pl.concat_str(
-            pl.lit(f"{name} is "),
-            _shown(pl.col("value")),
-            pl.lit(", against a usual "),
-            _shown(pl.col("expected")),
-            pl.when(pl.col("value") > pl.col("expected"))
-            .then(pl.lit(": too high"))
-            .otherwise(pl.lit(": too low")),
-            pl.lit(" since "),
-            self.windows.label(pl.col("since"))
-            .cast(pl.String)
-            .str.replace(r"( 00:00:00)?\.0+\b", ""),
-        )
-        others = table.filter(~is_alert).with_columns(
-            status=pl.when(doubt.is_null()).then(pl.lit(OK)).otherwise(pl.lit(NOT_TESTED)),
-            reason=doubt.fill_null("no worse than the reference periods can explain"),
-        )
-        return pl.concat(
-            [others, table.filter(is_alert).with_columns(status=pl.lit(ALERT), reason=alert)]
-        )
-
-
-def _scored_share() -> pl.Expr:
-    return pl.col("n") / (pl.col("n") + pl.col("n_missing"))
-
-
-def _late_share() -> pl.Expr:
-    """A share of scored rows: well below the usual one, and at most the reference's least."""
-    return pl.min_horizontal(_LATE * _scored_share().median(), _scored_share().min())
-
-
-def _obstacle(least: int) -> pl.Expr:
-    """Why a period cannot be tested, or null."""
-    cases = {
-        "it has no rows": pl.col("n") + pl.col("n_missing") == 0,
-        f"it has a value in fewer than {least} reference periods": pl.col("centre").is_null(),
-        "more rows than usual lack an actual or a prediction: labels may still be arriving": (
-            _scored_share() < pl.col("late")
-        ),
-        "it has no score, as with bad data or a constant target: see `audit`": (
-            pl.col("value").fill_nan(None).is_null()
-        ),
-    }
-    return pl.coalesce(pl.when(holds).then(pl.lit(text)) for text, holds in cases.items())
-
-
-def _shown(value: pl.Expr) -> pl.Expr:
-    return value.round_sig_figs(4).cast(pl.String).str.strip_suffix(".0")

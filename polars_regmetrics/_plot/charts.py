@@ -127,7 +127,7 @@ def monitor(table: pl.DataFrame, title: str, index: str, metric: str, top: int) 
     alerts = (pl.col("status") == "alert").sum().over("line")
     table = table.sort("level", -alerts.cast(pl.Int64), "line", "time")
     lines = table["line"].unique(maintain_order=True)
-    note = "Dashed: the threshold. Red ring: an alert. Hollow dot: not tested"
+    note = "Dashed: the threshold. Red: an alert. Hollow dot: not tested"
     title += f": {top} of {len(lines):,} lines" * (len(lines) > top)
     table, axis = marks.time_axis(table.filter(pl.col("line").is_in(lines[:top].implode())), index)
     table = table.with_columns(pl.when(pl.col("status") != "not tested").then("threshold"))
@@ -144,6 +144,9 @@ def monitor(table: pl.DataFrame, title: str, index: str, metric: str, top: int) 
         values.mark_point(**_DOT | {"size": 90})
         .encode(color=alt.value(marks.RED))
         .transform_filter("datum.status == 'alert'"),
+        base.mark_rule(**_RULE | {"opacity": 0.4})
+        .encode(color=alt.value(marks.RED))
+        .transform_filter("datum.status == 'alert' && !isValid(datum.value)"),
     ]
     return finish(layers, title, note, width=520)
 

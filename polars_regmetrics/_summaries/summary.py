@@ -26,7 +26,7 @@ from .._engine.results import collect, warn_of_values
 from .._engine.score import ACTUAL, require_merging
 from .._gate.check import Gate, Limits
 from .._gate.verdict import Check
-from .._monitoring.monitor import Monitor, Reference
+from .._monitoring.monitor import CONFIDENCE, Monitor, Reference
 from .._tables.compare import COLUMNS, verdicts, warn_of_comparisons
 from .._tables.evaluate import (
     doubts_on_intervals,
@@ -227,7 +227,8 @@ class Summary:
         reference: Reference,
         by: Columns | None = None,
         metric: str | Metric[...] = "rmse",
-        confidence: float = 0.99,
+        confidence: float = CONFIDENCE,
+        until: Any = None,
     ) -> pl.DataFrame:
         """The table that `rm.monitor` would give on the rows.
 
@@ -235,7 +236,7 @@ class Summary:
         ----------
         index, by
             As for `Summary.rolling`. All the other keys make the segments, unless you pass `by`.
-        every, reference, metric, confidence
+        every, reference, metric, confidence, until
             As for `rm.monitor`, with one of the summary's metrics.
 
         Examples
@@ -247,8 +248,10 @@ class Summary:
         """
         contents, windows = self._contents.of_metric(metric).by_period(index, every, None, by)
         (score,) = contents.plan.scores
-        watch = Monitor(score.metric, contents.layout, windows, reference, Confidence(confidence))
-        return watch.presented(contents.by_segment())
+        watch = Monitor(
+            score.metric, contents.layout, windows, reference, Confidence(confidence), until
+        )
+        return watch.presented(contents.partials)
 
     def filter(self, *predicates: pl.Expr, **constraints: Any) -> Summary:
         """The summary of the segments whose keys meet the conditions.

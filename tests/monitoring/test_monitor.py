@@ -3,25 +3,15 @@ import datetime as dt
 import numpy as np
 import polars as pl
 import pytest
+from monitored import ROW, USUAL, WATCH, T, changed, periods, statuses, watched
 from scipy import stats
 from support import MERGING, assert_tables_match, quietly, sample
 
 import polars_regmetrics as rm
 
-USUAL = [5.0, 6, 4, 5.5, 6.5, 4.5, 5, 5.2]
-WATCH = {"index": "t", "every": 1, "reference": (0, 8), "metric": "mae"}
-
-
-def periods(*later, usual=USUAL, rows=8):
-    """Each period has the same error in all of its rows."""
-    errors = [*usual, *later]
-    return pl.DataFrame(
-        {"t": np.repeat(range(len(errors)), rows), "p": np.repeat(errors, rows), "y": 0.0}
-    )
-
-
-def watched(frame, **options):
-    return frame.reg.monitor("y", "p", **WATCH | options)
+with_a_poor_reference = pytest.mark.filterwarnings(
+    "ignore:The reference varies", "ignore:Periods far"
+)
 
 
 def bound(values, tail, later=1, widening=1):
@@ -71,7 +61,7 @@ def test_a_small_shift_is_found_once_it_lasts_and_is_dated_from_its_start():
 
 
 def test_an_incident_ends_with_its_periods():
-    table = watched(periods(1e6, 7, 5, 50, 50, 50, 5.5, np.inf, 0))
+    table = watched(periods(1e6, 7, 5, 50, 50, 50, 5.5, np.inf, 4))
     assert table.filter(status="alert")["t"].to_list() == [8, 11, 12, 13, 15]
     assert table["reason"][5].endswith("since 11")
 
@@ -111,6 +101,7 @@ def test_every_metric_with_a_bad_side_finds_a_broken_model_from_rows_or_a_summar
     assert_tables_match(summary.monitor(**options), table, 1e-6)
 
 
+@with_a_poor_reference
 def test_no_status_depends_on_later_periods():
     frame = sample(900).with_columns(
         pl.col("t") // 30,
@@ -125,26 +116,15 @@ def test_no_status_depends_on_later_periods():
 
 
 def test_what_cannot_be_judged_is_not_ok():
-    t, row = pl.col("t"), pl.int_range(pl.len()) % 8
-    frame = periods(5, 50, 5, np.nan, 5, 5).filter(t != 8, (t != 10) | (row == 0))
-    frame = frame.with_columns(y=pl.when((t != 9) | (row < 4)).then("y"), g=t == 13)
-    with pytest.warns(rm.RegmetricsWarning, match="NaN"):
-        table = watched(frame, by="g").filter(level=1)
-    words = [
-        "no rows",
-        "still be arriving",
-        "fewer rows",
-        "bad data",
-        "no worse",
-        "no rows",
-        "fewer than 4",
-    ]
-    assert [word in reason for word, reason in zip(words, table["reason"], strict=True)] == [
-        True
-    ] * 7
-    assert table.filter(pl.col("status") != "not tested")["g", "t"].rows() == [(False, 12)]
+    frame = periods(5, 5, 5, 5).filter((T != 9) | (ROW == 0))
+    frame = changed(frame, (T == 8) & (ROW < 4), y=None).with_columns(g=T == 11)
+    table = watched(frame, by="g").filter(level=1)
+    words = ["still be arriving", "fewer rows", "no worse", "no rows", "fewer than 4"]
+    assert all(word in reason for word, reason in zip(words, table["reason"], strict=True))
+    assert statuses(table) == "nnoan"
 
 
+@with_a_poor_reference
 @pytest.mark.parametrize(("usual", "later"), [([0.0] * 8, 0), ([0.1] * 8, 0.1), ([0.0, 1] * 4, 1)])
 def test_a_reference_that_is_flat_or_has_no_error(usual, later):
     assert watched(periods(later, 1e4, usual=usual))["status"].to_list() == ["ok", "alert"]
@@ -160,10 +140,11 @@ def test_days_follow_the_indexs_clock_and_gaps_show(dtype, kind):
     table = watched(frame, every="1d", reference=(kind(2018, 10, 25), kind(2018, 11, 2)))
     assert table["t"].dtype == dtype
     assert table["t"].dt.day().to_list() == [2, 3, 4, 5]
-    assert table["status"].to_list() == ["ok", "ok", "not tested", "alert"]
+    assert table["status"].to_list() == ["ok", "ok", "alert", "alert"]
     assert "since 2018-11-05" in table["reason"][-1]
 
 
+@with_a_poor_reference
 def test_quiet_periods_rarely_have_an_alert():
     rng, runs = np.random.default_rng(0), 300
     frame = pl.DataFrame({"t": np.arange(2400) // 100, "g": np.arange(2400) % 5, "y": 0})
@@ -190,6 +171,9 @@ def test_without_later_periods_the_table_is_empty():
         ({"metric": "median_ae"}, ValueError, "accuracy"),
         ({"metric": rm.coverage.with_options(lower="p", upper="p")}, ValueError, "which way"),
         ({"index": pl.col("t").replace(8, 10**15)}, ValueError, "leave out wrong times"),
+        ({"until": 7}, ValueError, "before the end of the `reference`"),
+        ({"until": "2020-01-01"}, TypeError, "`until` holds '2020-01-01'"),
+        ({"until": 10**6}, ValueError, "leaps from 8 to 1000000"),
         ({"index": pl.col("t").replace(8, None)}, ValueError, "has nulls"),
     ],
 )
@@ -207,9 +191,10 @@ def test_a_nearly_empty_reference_period_is_left_out():
     assert "against a usual 0:" in watched(periods(1, usual=[0.0] * 8))["reason"].item()
 
 
+@with_a_poor_reference
 def test_a_score_within_rounding_of_perfect_counts_as_perfect():
     def threshold(error):
-        frame = periods(5, usual=[error, *USUAL[1:]]).with_columns(y=pl.int_range(pl.len()) % 8)
+        frame = periods(5, usual=[error, 6, 4, error, 5, 6, 4, 5]).with_columns(y=ROW)
         table = watched(frame.with_columns(pl.col("p") / 10 + pl.col("y")), metric="r2")
         return table["threshold"].item()
 

@@ -2,8 +2,10 @@
 
 import re
 
+import numpy as np
 import polars as pl
 import pytest
+from monitored import ROW, T, changed
 from pages import page_of, said
 from simulated import equal_models
 from support import sample
@@ -42,15 +44,14 @@ def test_a_reference_may_be_given():
 
 
 @pytest.mark.parametrize("late", [False, True])
-def test_a_last_period_that_is_not_over_or_lacks_labels_is_not_judged(late):
-    frame, is_in = (
-        weekly(pl.when(WEEK == 14).then(9).otherwise(1)),
-        (pl.col("week") < 14) | (pl.col("x") < 0.15),
-    )
+@pytest.mark.parametrize("factor", [1, 9])
+def test_a_last_period_that_is_not_over_or_lacks_labels_is_judged_as_by_monitor(late, factor):
+    frame = weekly(pl.when(WEEK == 14).then(factor).otherwise(1))
+    is_in = (pl.col("week") < 14) | (pl.col("x") < 0.15)
     frame = frame.with_columns(pl.when(is_in).then("y")) if late else frame.filter(is_in)
     report = frame.reg.report("y", "a", index="week", every=1)
-    assert "the period of 14 could not be judged" in said(report, "trend")
-    assert not said(report, "trend", flagged=True)
+    assert ("the period of 14 could not be judged" in said(report, "trend")) == (factor == 1)
+    assert ("From the period of 14" in said(report, "trend", flagged=True)) == (factor == 9)
 
 
 @pytest.mark.parametrize(
@@ -75,3 +76,118 @@ def test_a_lone_claim_is_no_change_over_time(metric):
     frame = equal_models("claims", 50, 60, calibrated=True).with_columns(t=pl.col("cluster") % 12)
     report = frame.reg.report("y", "a", by="segment", index="t", every=1, metrics=metric)
     assert not said(report, "trend", flagged=True)
+
+
+def year(**factors):
+    """30 weeks, in which the error is 12 times a segment's factors, give or take a tenth."""
+    wobble = np.resize([1.0, 1.1, 0.9, 1.05, 0.95, 1.1, 0.9], 30)
+    return pl.concat(
+        pl.DataFrame(
+            {"t": np.arange(30).repeat(20), "y": 0.0, "p": (12 * wobble * own).repeat(20)}
+        ).with_columns(g=pl.lit(name))
+        for name, own in {"steady": 1, **factors}.items()
+    )
+
+
+def during(first, last, factor):
+    return np.where((np.arange(30) >= first) & (np.arange(30) <= last), factor, 1.0)
+
+
+def report_of(frame, predicted="p"):
+    return frame.reg.report("y", predicted, by="g", index="t", every=1, metrics="mae")
+
+
+def flagged(frame):
+    return report_of(frame).findings.filter("flagged", kind="trend")["text"].to_list()
+
+
+def test_a_change_has_the_error_of_all_its_periods_and_a_line_in_the_chart():
+    report = report_of(year(WN=during(14, 20, 3)))
+    assert said(report, "trend", flagged=True) == (
+        "From the period of 14, the MAE of “p” got clearly worse on all rows and in “WN”: 36.0 "
+        "against a usual 12.0 in “WN”. It ended after the period of 20."
+    )
+    chart = re.search("<figcaption>MAE by period.*?</svg>", page_of(report), re.DOTALL)[0]
+    assert {"WN", "all rows"} == {"WN", "all rows", "steady"} & set(re.findall(">([^<]+)<", chart))
+
+
+def test_periods_without_an_alert_do_not_show_an_end():
+    factors = (
+        during(16, 29, 1.25) * during(16, 17, 1.5) * during(24, 24, 1.5) * during(28, 29, 0.95)
+    )
+    (text,) = (text for text in flagged(year(WN=factors)) if "“WN”" in text)
+    assert text.startswith("From the period of 16")
+    assert "It ended" not in text
+
+
+def test_nor_does_a_single_period_after_a_small_change():
+    (text,) = (
+        text
+        for text in flagged(year(WN=during(18, 28, 1.3) * during(29, 29, 0.9)))
+        if "“WN”" in text
+    )
+    assert text.endswith("Whether it outlasted the period of 28 could not be judged.")
+
+
+def test_changes_at_different_times_have_their_own_dates():
+    texts = " ".join(flagged(year(A=during(14, 29, 3), B=during(22, 29, 3))))
+    assert re.search("period of 14, [^.]* in “A”", texts)
+    assert re.search("period of 22, [^.]* in “B”", texts)
+
+
+@pytest.mark.parametrize(("first", "factor"), [(2, 3), (6, 3), (8, 3), (6, 1.8)])
+def test_a_rise_within_the_early_periods_is_no_all_clear(first, factor):
+    frame = year().with_columns(pl.col("p") * pl.when(first <= T).then(factor).otherwise(1))
+    text = said(report_of(frame), "trend")
+    assert "were not steady on all rows" in text
+    assert "In none" not in text
+    assert "had no alert" not in text
+
+
+def test_a_segment_that_cannot_show_a_change_qualifies_the_all_clear():
+    frame = year(wild=np.resize([0.01, 0.1], 30))
+    text = said(report_of(frame), "trend")
+    assert "In “wild”, the MAE of “p” over time could not be judged" in text
+    assert "In none" not in text
+
+
+@pytest.mark.parametrize(
+    ("columns", "words"),
+    [
+        ({"p": None}, "a prediction or another input is missing in 20 of 20 rows"),
+        ({"p": 0.001}, "the error is far too low"),
+        ({"g": pl.lit("other")}, "it has had no rows"),
+    ],
+)
+@pytest.mark.parametrize(("last", "ending"), [(22, "It ended"), (29, "It has not ended")])
+def test_what_breaks_is_a_finding(columns, words, last, ending):
+    frame = changed(year(WN=1), T.is_between(20, last) & (pl.col("g") == "WN"), **columns)
+    (text,) = (text for text in flagged(frame) if "“WN”" in text)
+    assert text.startswith("From the period of 20")
+    assert words in text
+    if "g" in columns and last == 29:  # it is gone, and no longer tested
+        ending = "could not be judged"
+    assert ending in text
+
+
+def test_an_alert_that_chance_could_explain_is_still_told():
+    frame = year(WN=during(21, 21, 1.45))
+    alerts = frame.reg.monitor(
+        "y", "p", by="g", index="t", every=1, reference=(0, 12), metric="mae"
+    )
+    assert alerts.filter(status="alert")["g", "t"].rows() == [("WN", 21)]
+    text = said(report_of(frame), "trend", flagged=False)
+    assert "the monitor has 1 alert in “WN” that chance could explain" in text
+    assert "In none" not in text
+
+
+def test_a_promotion_is_no_change():
+    frame = year().with_columns(
+        v1=pl.when(T < 20).then("p"), v2=pl.when(T >= 20).then(pl.col("p") + 1)
+    )
+    assert not said(report_of(frame, ["v1", "v2"]), "trend", flagged=True)
+
+
+def test_a_wrong_date_is_named():
+    frame = changed(year(), (T == 29) & (ROW == 0), t=10**9)
+    assert "leaps from 29 to 1000000000" in said(report_of(frame), "trend")

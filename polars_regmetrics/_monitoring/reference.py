@@ -1,0 +1,134 @@
+"""Set each later period against the reference of its series, in every test."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from .._core.definition import Definition
+from .._engine.layout import LEVEL, MODEL
+from .._engine.score import MIN_EVENTS
+from .control_limits import HAS_HISTORY, ControlLimits
+from .gaps import usual_gaps, with_gap_test
+from .series import (
+    BAD,
+    EVENTS,
+    MIN_PERIODS,
+    MISSING,
+    PERIOD,
+    ROWS,
+    SERIES,
+    UNKNOWN,
+    VALUE,
+    Labels,
+    N,
+)
+from .shares import ShareTest
+from .versions import IS_RETIRED, REFERENCE_MODEL
+
+_LATE = 0.9  # of the usual share of predictions that have a label
+_SOURCE = ":source"  # the series whose reference a row is held to
+_HAS_FEW_EVENTS = pl.col("has_few_events")
+_LABELLED_SHARE = (N / (ROWS - MISSING)).fill_nan(None)
+# A score that is no finite number shows a bad value, even if an older file did not count it.
+_SURELY_BAD = pl.max_horizontal(BAD, (~VALUE.is_finite()).cast(pl.Int64))
+
+MISSING_PREDICTIONS = ShareTest("missing", MISSING, MISSING + UNKNOWN)
+BAD_VALUES = ShareTest("bad", _SURELY_BAD, _SURELY_BAD)
+
+# Losing every prediction is an alert however few the rows are, unless the reference has seen that.
+_HAS_LOST_ALL = (ROWS > 0) & (MISSING >= ROWS) & (MISSING_PREDICTIONS.column("worst") < 1)
+LACKS_PREDICTIONS = MISSING_PREDICTIONS.is_raised | _HAS_LOST_ALL
+HAS_BAD_VALUES = BAD_VALUES.is_raised | ((_SURELY_BAD > 0) & BAD_VALUES.column("was_never_seen"))
+IS_LATE = (pl.col("late_share") > _LABELLED_SHARE).fill_null(False)
+HAS_LOST_ITS_SCORE = (
+    VALUE.is_null() & (N >= MIN_EVENTS) & pl.col("had_every_score") & ~(IS_LATE | _HAS_FEW_EVENTS)
+)
+# The first claim of a segment that never had one. Errors against an actual of 0 have none either.
+IS_FIRST_EVENT = (
+    (pl.col("reference_events") == 0)
+    & EVENTS.is_between(1, MIN_EVENTS - 1)
+    & (_HAS_FEW_EVENTS | (N.clip(2) >= 2 * EVENTS))
+).fill_null(False)
+
+
+class Tested(NamedTuple):
+    table: pl.DataFrame  # the later periods in order, with the columns of all the tests
+    left_out: pl.DataFrame  # the odd periods of the reference
+
+
+def tested(
+    table: pl.DataFrame, in_reference: pl.Expr, labels: Labels, metric: Definition, alpha: float
+) -> Tested:
+    """Test the later periods of a table that is in order, with a row for every period."""
+    table = _with_tails(table, in_reference, alpha)
+    reference = table.filter(in_reference, ~IS_RETIRED)
+    habits = _habits(reference, labels)
+    limits = ControlLimits(metric)
+    usual = limits.usual(reference.join(habits, SERIES, maintain_order="left"), _HAS_FEW_EVENTS)
+    later = _with_sources(table.filter(~in_reference), reference, labels)
+    for description in (habits, usual.table, usual_gaps(reference)):
+        later = _joined(later, description, pl.col(_SOURCE))
+    for test in (MISSING_PREDICTIONS, BAD_VALUES):
+        description = test.usual(reference)
+        # A new segment has no history of errors, but should be as complete as the whole.
+        has_history = pl.col(_SOURCE).is_in(description[SERIES].implode())
+        whole = labels.of_whole(pl.col(_SOURCE))
+        later = _joined(later, description, pl.when(has_history).then(_SOURCE).otherwise(whole))
+        later = test.with_test(later)
+    later = with_gap_test(later, labels)
+    has_score = (HAS_HISTORY & VALUE.is_not_nan() & ~IS_FIRST_EVENT).fill_null(False)
+    scored = limits.with_limits(later.filter(has_score), IS_LATE, _HAS_FEW_EVENTS)
+    later = pl.concat([scored, later.filter(~has_score)], how="diagonal")
+    return Tested(later.sort(SERIES, PERIOD), usual.left_out)
+
+
+def _with_tails(table: pl.DataFrame, in_reference: pl.Expr, alpha: float) -> pl.DataFrame:
+    """Share the error rate out, as `TAIL`.
+
+    The whole gets as much as all segments together, so that many segments do not blind it. Half of
+    each share is for single periods, and half for lasting shifts.
+    """
+    scored = table.filter(in_reference, N > 0).group_by(SERIES, MODEL, LEVEL).len()
+    levels = scored.filter(pl.col("len") >= MIN_PERIODS).group_by(MODEL, LEVEL).len()
+    tails = levels.select(
+        pl.col(MODEL).alias(REFERENCE_MODEL),
+        LEVEL,
+        tail=alpha / pl.len().over(MODEL) / pl.col("len") / 2,
+    )
+    table = table.join(tails, [REFERENCE_MODEL, LEVEL], "left", maintain_order="left")
+    return table.with_columns(pl.col("tail").fill_null(alpha / 4))
+
+
+def _habits(reference: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+    """For each series, how its labels usually are: how many, and how often other than 0."""
+    share = _LABELLED_SHARE.filter(N > 0)
+    table = reference.group_by(SERIES).agg(
+        pl.first(*labels.series),
+        N.sum(),
+        # Well below the usual share, and below that of every reference period.
+        late_share=pl.min_horizontal(_LATE * share.median(), share.min()),
+        had_every_score=VALUE.filter(N > 0).is_not_null().all() & (N.max() > 0),
+        reference_events=pl.when(EVENTS.null_count() == 0).then(EVENTS.sum()),
+        usual_events=EVENTS.filter(N > 0).median(),
+    )
+    events = pl.col("reference_events")
+    is_sparse = (2 * events < N) & (labels.of_whole(events) > 0)
+    has_few_events = (is_sparse & (pl.col("usual_events") < MIN_EVENTS)).fill_null(False)
+    return table.select(
+        SERIES, "late_share", "had_every_score", events, has_few_events=has_few_events
+    )
+
+
+def _with_sources(later: pl.DataFrame, reference: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+    sources = reference.unique(SERIES).select(
+        *labels.segment, LEVEL, pl.col(MODEL).alias(REFERENCE_MODEL), pl.col(SERIES).alias(_SOURCE)
+    )
+    on = [*labels.segment, LEVEL, REFERENCE_MODEL]
+    return later.join(sources, on, "left", nulls_equal=True, maintain_order="left")
+
+
+def _joined(later: pl.DataFrame, description: pl.DataFrame, source: pl.Expr) -> pl.DataFrame:
+    """Give each period the columns that describe the reference of its `source` series."""
+    keyed = later.with_columns(source.alias(":key"))
+    joined = keyed.join(description.rename({SERIES: ":key"}), ":key", "left", maintain_order="left")
+    return joined.drop(":key")

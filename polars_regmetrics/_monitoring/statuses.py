@@ -1,0 +1,136 @@
+"""Each period's status and reason, from the outcomes of the tests."""
+
+from enum import StrEnum
+
+import polars as pl
+
+from .._engine.layout import MODEL
+from .._engine.windows import Windows
+from .._gate.outcomes import NOT_TESTED
+from .control_limits import HAS_HISTORY, IS_BEYOND, IS_FAR, IS_TOO_GOOD, USUAL_N
+from .gaps import GAP, IS_GONE, IS_OVERDUE, MOST_ALERTS
+from .reference import (
+    BAD_VALUES,
+    HAS_BAD_VALUES,
+    HAS_LOST_ITS_SCORE,
+    IS_FIRST_EVENT,
+    IS_LATE,
+    LACKS_PREDICTIONS,
+    MISSING_PREDICTIONS,
+)
+from .series import BAD, CASES, MIN_PERIODS, MISSING, PERIOD, ROWS, THIN, VALUE, N, at_start_of_run
+from .versions import HAS_JUST_STOPPED, IS_RETIRED, REFERENCE_MODEL
+
+OK, ALERT = "ok", "alert"
+CAUSE = ":cause"  # the first that an alert has
+
+
+class Cause(StrEnum):
+    """What an alert is for."""
+
+    STOPPED = "stopped"
+    NO_ROWS = "no rows"
+    MISSING = "missing"
+    BAD_VALUES = "bad values"
+    NO_SCORE = "no score"
+    WORSE = "worse"
+    TOO_GOOD = "too good"
+
+
+def with_statuses(table: pl.DataFrame, metric: str, windows: Windows) -> pl.DataFrame:
+    """Add `status`, `reason` and `CAUSE` to the tested periods, which are in order."""
+    holds = {cause: condition.fill_null(False) for cause, condition in _causes().items()}
+    first = pl.coalesce(pl.when(flag).then(pl.lit(cause.value)) for cause, flag in holds.items())
+    table = table.with_columns(first.alias(CAUSE))
+    start = at_start_of_run(pl.col(CAUSE).fill_null(""), pl.col(PERIOD))
+    table = table.with_columns(since=pl.coalesce("since", start))
+    words = _alerts(metric, _date(windows.label(pl.col("since"))))
+    reasons = (pl.when(flag).then(words[cause]) for cause, flag in holds.items())
+    alerts = table.drop_nulls(CAUSE).with_columns(
+        status=pl.lit(ALERT), reason=pl.concat_str(reasons, separator="; ", ignore_nulls=True)
+    )
+    doubt = pl.coalesce(pl.when(flag).then(pl.lit(text)) for text, flag in _doubts().items())
+    others = table.filter(pl.col(CAUSE).is_null()).with_columns(
+        status=pl.when(doubt.is_null()).then(pl.lit(OK)).otherwise(pl.lit(NOT_TESTED)),
+        reason=doubt.fill_null("no worse than the reference periods can explain"),
+    )
+    is_borrowed = (pl.col(REFERENCE_MODEL) != pl.col(MODEL)) & ~IS_RETIRED
+    borrowed = pl.format("{}; held to the reference of '{}'", "reason", REFERENCE_MODEL)
+    return pl.concat([others, alerts]).with_columns(
+        reason=pl.when(is_borrowed).then(borrowed).otherwise("reason")
+    )
+
+
+def _causes() -> dict[Cause, pl.Expr]:
+    """When a period is an alert, from the gravest cause."""
+    return {
+        Cause.STOPPED: HAS_JUST_STOPPED,
+        Cause.NO_ROWS: IS_OVERDUE,
+        Cause.MISSING: LACKS_PREDICTIONS & ~IS_RETIRED,
+        Cause.BAD_VALUES: HAS_BAD_VALUES & ~IS_RETIRED,
+        Cause.NO_SCORE: HAS_LOST_ITS_SCORE,
+        Cause.WORSE: IS_BEYOND,
+        Cause.TOO_GOOD: IS_TOO_GOOD,
+    }
+
+
+def _alerts(metric: str, since: pl.Expr) -> dict[Cause, pl.Expr]:
+    name = pl.lit(metric)
+    expected = pl.col("expected")
+    scores = pl.format("{} is {}, against a usual {}", name, _number(VALUE), _number(expected))
+    side = pl.when(expected < VALUE).then(pl.lit("high")).otherwise(pl.lit("low"))
+
+    def among(count: pl.Expr, usual: pl.Expr) -> pl.Expr:
+        shown = pl.min_horizontal(count, CASES)
+        return pl.format(
+            "in {} of {} rows, against a usual {}%", shown, CASES, _number(100 * usual, 2)
+        )
+
+    bad = "values are NaN, infinite or outside the metric's domain"
+    return {
+        Cause.STOPPED: pl.lit("it has stopped making predictions, while another model goes on"),
+        Cause.NO_ROWS: pl.format(
+            "it has had no rows for {} period{}, which is longer than usual",
+            GAP,
+            pl.when(GAP > 1).then(pl.lit("s")).otherwise(pl.lit("")),
+        ),
+        Cause.MISSING: pl.format(
+            "a prediction or another input is missing {}",
+            among(MISSING, MISSING_PREDICTIONS.usual_share),
+        ),
+        # Older files did not count them.
+        Cause.BAD_VALUES: pl.when(BAD > 0)
+        .then(pl.format(bad + " {}", among(BAD, BAD_VALUES.usual_share)))
+        .otherwise(pl.lit(bad)),
+        Cause.NO_SCORE: pl.format("{} has no value, as when the actual turns constant", name),
+        Cause.WORSE: pl.format("{}: too {} since {}", scores, side, since),
+        Cause.TOO_GOOD: pl.format(
+            "{}: the error is far too low, as after a leak or a change of units", scores
+        ),
+    }
+
+
+def _doubts() -> dict[str, pl.Expr]:
+    """Why a period that is no alert is not "ok" either. The first that holds is given."""
+    return {
+        "it has stopped, and another model serves its cases": IS_RETIRED,
+        f"it has no rows, and counts as gone after {MOST_ALERTS} alerts": IS_GONE,
+        "it has no rows": ROWS == 0,
+        f"it has a value in fewer than {MIN_PERIODS} reference periods": ~HAS_HISTORY,
+        "none of its rows has a prediction": MISSING >= ROWS,
+        "more rows than usual lack an actual: labels may still be arriving": IS_LATE,
+        "it has no score, as with bad data or a constant target: see `audit`": (
+            VALUE.fill_nan(None).is_null()
+        ),
+        "its reference holds no actual other than 0, and this period does": IS_FIRST_EVENT,
+        "it has far fewer rows than usual, which may hide a change": N < THIN * USUAL_N,
+        "its error is over twice the usual one, but the reference varies too much to tell": IS_FAR,
+    }
+
+
+def _number(value: pl.Expr, digits: int = 4) -> pl.Expr:
+    return value.round_sig_figs(digits).cast(pl.String).str.strip_suffix(".0")
+
+
+def _date(period: pl.Expr) -> pl.Expr:
+    return period.cast(pl.String).str.replace(r"( 00:00:00)?\.0+\b", "")

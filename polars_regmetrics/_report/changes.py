@@ -1,0 +1,143 @@
+"""Gather the monitor's alerts into changes, each with a start and, if that is shown, an end.
+
+A period without an alert does not show that a fault has ended: a small segment often has none while
+its fault goes on.
+"""
+
+from enum import StrEnum
+
+import polars as pl
+
+from .._engine.layout import LEVEL, MODEL
+from .._engine.partials import Partials
+from .._engine.results import collect
+from .._monitoring.control_limits import ALONE, LASTING, Z
+from .._monitoring.reference import IS_LATE
+from .._monitoring.series import BAD, CASES, MISSING, PERIOD, SERIES, VALUE, Labels, N, earlier
+from .._monitoring.statuses import CAUSE, Cause
+
+IS_SURE = ":is sure"  # an alert that stands even if all the periods share one error rate
+_LONG = 4  # alerts in one change, which chance seldom brings
+_MARGIN = 2.0  # standard errors
+_NEAR_USUAL = 1.75  # standard deviations of the reference periods
+_IS_ALERT = pl.col(CAUSE).is_not_null()
+
+
+class Outcome(StrEnum):
+    GOES_ON = "not ended"
+    UNKNOWN = "not known"
+    ENDED = "ended"
+
+
+def changes(table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+    """A row for each change in the monitor's table, which has `IS_SURE`.
+
+    It has the series' labels, the `cause`, the periods `since` and `until`, the `outcome`, the
+    count of `alerts`, the first one's `reason`, the `expected` score, and whether it `is_clear`.
+    """
+    periods = _in_runs(_without_echoes(table.sort(SERIES, PERIOD)))
+    runs = _with_outcomes(periods, labels)
+    is_same_fault = (earlier(pl.col("fault")) == pl.col("fault")).fill_null(False)
+    continues = is_same_fault & (earlier(pl.col("outcome")) != Outcome.ENDED.value)
+    change = (~continues).cum_sum().alias("change")
+    return runs.group_by(change, maintain_order=True).agg(
+        pl.first(*labels.series, "cause", "since", "reason", "expected"),
+        pl.last("outcome", "until"),
+        pl.sum("alerts"),
+        is_clear=pl.col(IS_SURE).any() | (pl.sum("alerts") >= _LONG),
+    )
+
+
+def with_scores(found: pl.DataFrame, scores: Partials, labels: Labels) -> pl.DataFrame:
+    """Add the `value` of each change: the score of all its periods together."""
+    (name,) = scores.plan.states
+    bucket = scores.keys[-1]
+    parts = []
+    for keys in labels.levels:
+        own = found.filter(pl.col(LEVEL) == len(keys)).select(
+            *keys, MODEL, "change", "since", "until"
+        )
+        periods = scores.regrouped([*keys, bucket]).table.join(
+            own, [*keys, MODEL], nulls_equal=True
+        )
+        within = periods.filter(pl.col(bucket).is_between("since", "until")).lazy()
+        merged = scores.plan.merged(within, ["change", MODEL])
+        parts.append(collect(scores.plan.values(merged, ["change"])).select("change", value=name))
+    return found.join(pl.concat(parts), "change", "left", maintain_order="left")
+
+
+def _without_echoes(table: pl.DataFrame) -> pl.DataFrame:
+    """Just after a large fault, a slightly raised period is an alert too. That is no new change."""
+    before = pl.max_horizontal(earlier(Z.abs(), steps) for steps in range(1, LASTING))
+    is_echo = (
+        (pl.col(CAUSE) == Cause.WORSE.value)
+        & (Z.abs() < pl.min_horizontal(ALONE, before / 3))
+        & (pl.col(PERIOD) < pl.max(PERIOD))
+    )
+    return table.with_columns(pl.when(~is_echo).then(CAUSE))
+
+
+def _in_runs(table: pl.DataFrame) -> pl.DataFrame:
+    """Number each `run` of alerts with one fault, with the periods that follow it.
+
+    `size` is how much of that fault a period has, or null if the period cannot tell.
+    """
+    side = pl.when(Z < 0).then(-1).otherwise(1)
+    fault = pl.format(
+        "{} {}", CAUSE, pl.when(pl.col(CAUSE) == Cause.WORSE.value).then(side).otherwise(0)
+    )
+    table = table.with_columns(fault=fault, side=side)
+    table = table.with_columns(
+        run=(_IS_ALERT & pl.col("fault").ne_missing(earlier(pl.col("fault")))).cum_sum()
+    )
+    table = table.filter(_IS_ALERT.cum_max().over(SERIES))
+    table = table.with_columns(cause=pl.first(CAUSE).over("run"), side=pl.first("side").over("run"))
+    has_score = (N > 0) & (_IS_ALERT | ~IS_LATE)
+    sizes = {
+        Cause.WORSE: pl.when(has_score).then(pl.col("side") * Z.clip(-1e6, 1e6)),
+        Cause.TOO_GOOD: pl.when(has_score).then(-Z.clip(-1e6, 1e6)),
+        Cause.MISSING: pl.when(CASES > 0).then(MISSING / CASES),
+        Cause.BAD_VALUES: pl.when(N > 0).then(BAD / CASES),
+    }
+    size = pl.coalesce(
+        pl.when(pl.col("cause") == cause.value).then(s) for cause, s in sizes.items()
+    )
+    is_there_or_not = ~pl.col("cause").is_in([cause.value for cause in sizes])
+    presence = pl.when(_IS_ALERT).then(1.0).when(VALUE.is_finite()).then(0.0)
+    return table.with_columns(size=pl.when(is_there_or_not).then(presence).otherwise(size))
+
+
+def _with_outcomes(periods: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+    """A row for each run, with what the periods after its alerts show."""
+    size = pl.col("size")
+    during, after = size.filter(_IS_ALERT), size.filter(~_IS_ALERT)
+    runs = periods.group_by("run", maintain_order=True).agg(
+        pl.first(SERIES, *labels.series, "fault", "cause", "since", "reason", "expected"),
+        pl.col(IS_SURE).any(),
+        alerts=_IS_ALERT.sum(),
+        during=during.mean(),
+        after=after.mean(),
+        error=(1 / after.count() + 1 / pl.first("periods")).sqrt(),
+        last_alert=pl.col(PERIOD).filter(_IS_ALERT).max(),
+        last_period=pl.max(PERIOD),
+        ends_in_alert=_IS_ALERT.last(),
+    )
+    during, after = pl.col("during").cum_max().over(SERIES, "fault"), pl.col("after")
+    is_of_errors = pl.col("cause").is_in([Cause.WORSE.value, Cause.TOO_GOOD.value])
+    error = pl.when(is_of_errors).then("error").otherwise(0.0)
+    # The fault's size is that of its worst periods, so half of it may still be a fault.
+    mended = pl.min_horizontal(during / 2, pl.max_horizontal(during / 5, _NEAR_USUAL))
+    has_ended = after + _MARGIN * error < mended
+    is_still_raised = (after > _MARGIN * error) & (after > during / 2)
+    is_last = pl.col("run") == pl.max("run").over(SERIES)
+    goes_on = is_last & (pl.col("ends_in_alert") | is_still_raised)
+    outcome = (
+        pl.when(has_ended)
+        .then(pl.lit(Outcome.ENDED.value))
+        .when(goes_on)
+        .then(pl.lit(Outcome.GOES_ON.value))
+        .otherwise(pl.lit(Outcome.UNKNOWN.value))
+    )
+    return runs.with_columns(
+        outcome=outcome, until=pl.when(goes_on).then("last_period").otherwise("last_alert")
+    )
