@@ -1,0 +1,110 @@
+"""Canaries, promotions and rollbacks, in every form that their rows may take."""
+
+import polars as pl
+import pytest
+from monitored import ROW, WATCH, T, changed, periods, statuses, watched, watched_both_ways
+
+import polars_regmetrics as rm
+
+FRAME = periods(*[5] * 6, rows=100).with_row_index("id")
+FORMS = ["wide", "log", "log of cases", "wide turned long", "daily summaries"]
+every_form = pytest.mark.parametrize("form", FORMS)
+P = pl.col("p")
+
+
+def table_of(form, v1, v2, frame=FRAME, **options):
+    wide = frame.with_columns(v1=v1, v2=v2)
+    if form == "wide":
+        return watched_both_ways(wide, ["v1", "v2"], **options)
+    log = wide.unpivot(["v1", "v2"], index=frame.columns, variable_name="model")
+    log = log if form == "wide turned long" else log.drop_nulls("value")
+    predicted = rm.long("value", model="model", row=None if form in ("log", FORMS[3]) else "id")
+    if form != "daily summaries":
+        return watched_both_ways(log, predicted, **options)
+    first, *rest = (day.reg.summarize("y", predicted, by="t") for day in log.partition_by("t"))
+    return first.merge(*rest, align=True).monitor(**WATCH | options)
+
+
+def split(is_v2, v2=P):
+    return pl.when(~is_v2).then(P), pl.when(is_v2).then(v2)
+
+
+def both(table):
+    return statuses(table, model="v1"), statuses(table, model="v2")
+
+
+@every_form
+def test_a_promoted_version_is_held_to_the_reference_of_the_old_one(form):
+    table = table_of(form, *split(T >= 10, pl.when(T >= 12).then(60 * P).otherwise(P)))
+    assert both(table) == ("oonnnn", "ooaa")
+    v1, v2 = (table.filter(model=model, t=12).row(0, named=True) for model in ("v1", "v2"))
+    assert v1["reason"] == "it has stopped, and another model serves its cases"
+    assert v2["reason"].endswith("too high since 12; held to the reference of 'v1'")
+    assert v2["expected"] == table["expected"][0]
+    assert table["n_missing"].sum() == 0
+
+
+@every_form
+@pytest.mark.parametrize("start", [2, 9])
+def test_a_canary_that_grows_is_quiet(form, start):
+    table = table_of(form, *split((start <= T) & (30 + 10 * (T - 9).clip(0) > ROW)))
+    assert set(table["status"]) == {"ok"}
+    assert table.filter(t=13)["n", "n_missing"].rows() == [(30, 0), (70, 0)]
+
+
+@every_form
+@pytest.mark.parametrize("share", [30, 100])
+def test_a_rollback_is_quiet(form, share):
+    table = table_of(form, *split(T.is_between(9, 11) & (share > ROW)))
+    assert both(table) == ("onnnoo" if share == 100 else "oooooo", "ooonn")
+
+
+@every_form
+@pytest.mark.parametrize(("start", "expected"), [(0, "oooann"), (9, "ooann")])
+def test_a_shadow_that_stops_is_an_alert_once(form, start, expected):
+    table = table_of(form, P, pl.when(T.is_between(start, 10)).then(P + 0.01))
+    assert both(table) == ("oooooo", expected)
+    assert "stopped making predictions" in table.filter(status="alert")["reason"].item()
+
+
+@every_form
+def test_a_small_canary_takes_nothing_over(form):
+    v1, v2 = split((T >= 9) & (ROW < 10))
+    assert both(table_of(form, pl.when(T < 11).then(v1), v2))[0] == "oooann"
+
+
+@every_form
+def test_the_version_in_service_stays_in_alert_if_it_stops(form):
+    table = table_of(form, *split(T >= 9, pl.when(T < 11).then(P)), until=14)
+    assert both(table) == ("onnnnn", "ooaaa")
+
+
+@pytest.mark.parametrize("start", [0, 2])
+def test_a_model_that_shadowed_the_reference_excuses_no_missing_prediction(start):
+    table = table_of("wide", pl.when((T != 9) | (ROW < 50)).then(P), pl.when(start <= T).then(P))
+    assert both(table) == ("oaoooo", "oooooo")
+
+
+def test_rows_that_no_version_served_are_missing_by_their_share_of_all_cases():
+    lost = pl.when(T == 12).then(20).otherwise(2 + T % 2)
+    frame = changed(FRAME, 100 - lost <= ROW, p=None)
+    assert both(table_of("wide", *split((T >= 9) & (ROW < 30)), frame)) == ("ooooao", "oooao")
+
+
+def test_a_canary_whose_own_rows_lack_predictions_stays_in_alert():
+    is_v2 = (T >= 9) & (ROW < 30)
+    log = changed(FRAME, is_v2 & (T >= 11), p=None).with_columns(model=pl.format("v{}", 1 + is_v2))
+    assert both(watched_both_ways(log, rm.long("p", model="model"))) == ("oooooo", "ooaaa")
+
+
+@pytest.mark.parametrize("form", FORMS[:3])
+def test_a_version_may_take_over_one_segment(form):
+    frame = FRAME.with_columns(g=ROW % 2)
+    table = table_of(form, *split((T >= 10) & (pl.col("g") == 1)), frame, by="g")
+    assert both(table.filter(g=0)) == ("oooooo", "")
+    assert both(table.filter(g=1)) == ("oonnnn", "oooo")
+
+
+def test_a_model_that_never_predicts_is_named():
+    with pytest.warns(rm.RegmetricsWarning, match="no prediction at all from 'q'"):
+        watched(FRAME.with_columns(q=None), ["p", "q"])
