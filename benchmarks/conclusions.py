@@ -2,8 +2,8 @@
 
 Arguments choose among the parts, each of a few minutes: compare, whole, power, coverage, folds,
 rank, check, blocks, law, alerts, and search or report followed by kinds of data. On the real data
-of `real.py` there are weeks, real_verdicts, real_coverage, real_blocks, monitoring and true_year.
-Prints the figures of the manual.
+of `real.py` there are weeks, real_verdicts, real_coverage, real_blocks, monitoring, true_year and
+endings. Prints the figures of the manual.
 A cell is the share of runs with a false finding, then that of results untested.
 """
 
@@ -15,7 +15,7 @@ from itertools import product
 
 import numpy as np
 import polars as pl
-from real import monitoring, real_blocks, real_coverage, real_verdicts, true_year, weeks
+from real import endings, monitoring, real_blocks, real_coverage, real_verdicts, true_year, weeks
 from scipy import stats
 from simulated import KINDS, SPREAD, breaches, equal_models, gate_case, noise
 
@@ -344,7 +344,7 @@ if __name__ == "__main__":
         search,
         report,
     )
-    real = (weeks, real_verdicts, real_coverage, real_blocks, monitoring, true_year)
+    real = (weeks, real_verdicts, real_coverage, real_blocks, monitoring, true_year, endings)
     for part in (*synthetic, *real):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part(*kinds) if part in (search, report) else part()

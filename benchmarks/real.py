@@ -159,17 +159,30 @@ def three_sigma(summary, every, end):
     return table.select("segment", "t", is_alert=is_alert).filter(pl.col("t") >= end)
 
 
+# The days of the reference that are spoilt, and the factor on their errors.
+SPOILT = {
+    "clean": (range(0), 1),
+    "a day at 10×": (range(30, 31), 10),
+    "a day without error": (range(30, 31), 0),
+    "four weeks at 3×": (range(28, 56), 3),
+}
+
+
 def monitoring(runs=40, end=91):
     """The first 13 weeks are the reference. The errors of WN grow from the middle of the year."""
     flights, start = population("flights"), 182
     is_hit = (pl.col("segment") == "WN") & (pl.col("t") >= start)
-    for metric, every in product(("mae", "rmse"), (1, 7)):
-        rates = defaultdict(list)
-        for seed, factor in product(range(runs), (1, 3, 1.5)):
-            model = scaled("gbm", pl.when(is_hit).then(factor).otherwise(1))
-            summary = dealt(flights, seed).reg.summarize(
-                "y", model, by=["segment", "t"], metrics=metric
-            )
+    cases = [(1, "clean"), (1.5, "clean"), *((3, reference) for reference in SPOILT)]
+    rates = defaultdict(list)
+    for seed, (factor, reference) in product(range(runs), cases):
+        days, spoiling = SPOILT[reference]
+        is_spoilt = pl.col("t").is_between(days.start, days.stop, closed="left")
+        model = scaled(
+            "gbm", pl.when(is_hit).then(factor).when(is_spoilt).then(spoiling).otherwise(1)
+        )
+        frame = dealt(flights, seed)
+        for metric, every in product(("mae", "rmse"), (1, 7)):
+            summary = frame.reg.summarize("y", model, by=["segment", "t"], metrics=metric)
             ours = summary.monitor(index="t", every=every, reference=(0, end), metric=metric)
             rules = {
                 "monitor": ours.with_columns(is_alert=pl.col("status") == "alert"),
@@ -179,9 +192,12 @@ def monitoring(runs=40, end=91):
                 if factor > 1:
                     table = table.filter(pl.col("t") >= start + 3 * every, segment="WN")
                 by_period = table.group_by("t").agg(pl.col("is_alert").any())
-                rates[factor, rule].append(by_period["is_alert"].mean())
-        shares = {key: f"{np.mean(found):.1%}" for key, found in rates.items()}
-        print(f"periods of {every} days with an alert, {metric}, by factor:", shares, flush=True)
+                rates[factor, reference, rule, metric, every].append(by_period["is_alert"].mean())
+    print("periods with an alert: MAE by day and by week, then RMSE")
+    for (factor, reference), rule in product(cases, ("monitor", "3 sd")):
+        cells = product(("mae", "rmse"), (1, 7))
+        shares = (f"{np.mean(rates[factor, reference, rule, *cell]):6.1%}" for cell in cells)
+        print(*shares, f"{factor}× after {reference}, by {rule}")
 
 
 def true_year():
@@ -195,3 +211,30 @@ def true_year():
         )
         print(f"{alerts.height} of {table['day'].n_unique()} periods of {every} have an alert")
         print(*(f"{day} {' '.join(names)}" for day, names in alerts.sort("day").rows()), sep="\n")
+
+
+# The carrier, and the factor on its errors.
+LASTING = [("F9", 3), ("HA", 3), ("UA", 1.3), ("WN", 1.3)]
+
+
+def trend_of(frame, carrier="", factor=1, weeks=(0, 0)):
+    """The report's flagged findings over time, for dealt flights with a fault in some weeks."""
+    is_hit = (pl.col("segment") == carrier) & (pl.col("t") // 7).is_between(*weeks)
+    frame = frame.with_columns(p=scaled("gbm", pl.when(is_hit).then(factor).otherwise(1)))
+    report = frame.reg.report("y", "p", by="segment", index="t", every=7, metrics="mae")
+    return report.findings.filter("flagged", kind="trend")["text"].to_list()
+
+
+def endings(runs=50):
+    """How often a report says that a fault ended. It begins in August, or is over by November."""
+    flights = population("flights")
+    for (carrier, factor), weeks in product(LASTING, [(30, 51), (30, 43)]):
+        found = ended = 0
+        for seed in range(runs):
+            texts = trend_of(dealt(flights, seed), carrier, factor, weeks)
+            texts = [text for text in texts if f"“{carrier}”" in text]
+            found += bool(texts)
+            ended += any("It ended" in text for text in texts)
+        print(f"{factor}× for {carrier} in weeks {weeks}: of {runs}, {found} found, {ended} ended")
+    flagged = sum(bool(trend_of(dealt(flights, seed))) for seed in range(2 * runs))
+    print(f"no fault: of {2 * runs}, {flagged} flag a change")
