@@ -10,6 +10,7 @@ import polars as pl
 
 from .._core.metric import BUILT_IN
 
+ROUNDING = 1e-12  # the share by which equal scores may differ
 _ACRONYMS = {
     "mae",
     "mse",
@@ -113,7 +114,13 @@ def number(value: float | None, doubt: float | None = None, *, digits: int = 3) 
 
 def apart(first: float | None, second: float | None) -> tuple[str, str]:
     """Two values, with enough digits to show how they differ."""
-    doubt = None if first is None or second is None else 3 * abs(first - second)
+    doubt = None
+    if (
+        first is not None
+        and second is not None
+        and not math.isclose(first, second, rel_tol=ROUNDING)
+    ):
+        doubt = 3 * abs(first - second)
     return number(first, doubt), number(second, doubt)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from .._core.warning import counted
 from .._diagnosis.segments import worst
 from .._engine.layout import LEVEL, MODEL
-from .._engine.pairing import BASELINE, VALUE, against_baseline
+from .._engine.pairing import BASELINE, VALUE
 from .._engine.request import Request
 from .._engine.score import Score
 from .._gate.check import Gate
@@ -17,7 +17,7 @@ from .._gate.gate_input import gate_input
 from .._gate.outcomes import EXCESS, FAIL, NOT_TESTED, PASS
 from .._plot import charts
 from .._plot.formatting import apart, estimate, label, printable, quoted, segment_names
-from .._tables.compare import verdicts_of_rows
+from .differences import differences
 from .page import Finding, Section, Table
 from .study import Study
 from .wording import introduced
@@ -59,7 +59,7 @@ def _with_changes(study: Study, request: Request, rules: pl.DataFrame) -> pl.Dat
     """The gate's rules, worst first, with each segment's `difference` and its bounds."""
     levels = [request.with_keys(), request] if request.keys else [request]
     tables = (
-        verdicts_of_rows(against_baseline(level, "report"), study.confidence)
+        differences(level, level.keys, study.confidence)
         .select(
             *level.keys,
             pl.col(MODEL).cast(pl.String),

@@ -140,8 +140,8 @@ def report(
     features
         Columns to search for weak and biased spots, as `worst_segments` does.
     metrics
-        The first one ranks the models. Later sections are about the best one that is not the
-        baseline.
+        The first one that has a value ranks the models. Later sections are about the best one that
+        is not the baseline.
     index, every
         A time column and the length of a period, as for `rolling`. They add a section over time.
     reference
@@ -208,7 +208,7 @@ def report(
         sections = [scores(study)]
         if baseline is not None:
             is_default = tuple(listed(metrics)) == DEFAULT_METRICS
-            gated = study.whole.scoring("rmse").scores[0] if is_default else study.score
+            gated = study.whole.scoring("rmse").scores[0] if is_default else study.first_score
             sections.insert(0, release(study, gated, margin))
         if study.leader is not None:
             sections += [] if every is None else [trend(study, every, reference)]

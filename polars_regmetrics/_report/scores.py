@@ -11,10 +11,9 @@ from .._core.warning import counted
 from .._diagnosis.calibration import overall_bias
 from .._engine.doubts import reason_of
 from .._engine.layout import MODEL
-from .._engine.pairing import against_baseline
 from .._plot import charts
 from .._plot.formatting import estimate, number, percent, quoted, spread
-from .._tables.compare import verdicts_of_rows
+from .differences import differences
 from .page import Cell, Finding, Section, Table, doubt
 from .study import Study
 from .wording import achieves, heading, introduced, leaning
@@ -138,12 +137,7 @@ def _pairs(study: Study) -> Table:
     request = replace(
         study.whole.with_score(study.score).only(*study.scored), baseline=study.leader
     )
-    gaps = {
-        row[MODEL]: row
-        for row in verdicts_of_rows(
-            against_baseline(request, "report"), study.confidence
-        ).to_dicts()
-    }
+    gaps = {row[MODEL]: row for row in differences(request, [], study.confidence).to_dicts()}
     rows = [
         (
             row[MODEL],

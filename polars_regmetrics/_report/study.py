@@ -8,12 +8,14 @@ from typing import Any
 import polars as pl
 
 from .._core.direction import Direction
+from .._core.population import count_of
 from .._core.warning import counted
 from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.pairing import require_wide
 from .._engine.request import Request
+from .._engine.results import collect
 from .._engine.sample import sample_of_units
 from .._engine.score import ACTUAL, EVENTS, events
 from .._inference.leaderboard import PLACE, leaderboard
@@ -34,10 +36,14 @@ class Study:
         ranking = [score for score in request.scores if score.metric.direction != Direction.NEITHER]
         if not ranking:
             raise ValueError("a report needs a metric by which to rank the models, such as 'mae'")
-        self.score, self.metric = ranking[0], ranking[0].metric
-        self.name = printable(label(self.metric.name))
         self.whole = request.with_keys()
         table = self.scores(self.whole).sort(MODEL)
+        self.first_score = ranking[0]
+        # A constant target has no R², but another metric may still say how good the models are.
+        defined = (score for score in ranking if table[score.name].is_finite().any())
+        self.score = next(defined, self.first_score)
+        self.metric = self.score.metric
+        self.name = printable(label(self.metric.name))
         self.overall = {row[MODEL]: row for row in table.iter_rows(named=True)}
         self.scored: list[str] = table.filter(pl.col(self.metric.name).is_finite())[MODEL].to_list()
         self.board = self._board(table)
@@ -108,6 +114,16 @@ class Study:
         return replace(model, by_level=levels)
 
     @property
+    def _weightless(self) -> str:
+        """Words for the number of rows with a weight of 0, if there are any."""
+        if self.request.weights is None:
+            return ""
+        count = collect(
+            self.request.rows.select(count_of(pl.col(self.request.weights) == 0))
+        ).item()
+        return counted(count, "row") if count else ""
+
+    @property
     def scope(self) -> str:
         request, row = self.request, self.overall[self.models[0]]
         roles = request.roles
@@ -119,6 +135,7 @@ class Study:
             "weighted by {}": printable(request.sources[request.weights].label)
             if request.weights
             else "",
+            "not counting {} with a weight of 0": self._weightless,
             "scored for each {} and then averaged": named(roles.per),
             "with the rows of each {} counted as one piece of evidence": named(roles.cluster),
         }

@@ -494,3 +494,22 @@ def test_an_exact_match_comes_first_and_a_printed_page_shows_the_search(browser,
     assert page.locator(".searchable tbody tr:visible td").first.inner_text() == "store 1"
     page.emulate_media(media="print")
     assert page.locator("output:visible").inner_text() == "111 of 200 found for “store 1”"
+
+
+def test_rows_without_weight_are_counted():
+    page = page_of(sample(400).reg.report("y", "p", weights=(pl.col("t") < 25).alias("w")))
+    assert "on 25 rows, weighted by w, not counting 375 rows with a weight of 0" in page
+
+
+def test_a_model_that_equals_its_baseline_has_a_change_of_0():
+    frame = equal_models("normal", 3, 133).with_columns(b="a")
+    page = page_of(frame.reg.report("y", "a", baseline="b", by="segment"))
+    text = re.sub("<svg.*?</svg>", "", page, flags=re.DOTALL)
+    assert not re.search(r"\d\.\d{6}|\de−\d", text)
+    assert text.count("<td>0</td></tr>") == 1 + 3 + 1  # the whole, the segments, and the scores
+
+
+def test_with_a_constant_target_only_r2_is_undefined():
+    report = pl.DataFrame({"y": 5, "p": [3, 7] * 20}).reg.report("y", "p", metrics=["r2", "mae"])
+    assert said(report, "ranking").startswith("“p” misses by 2.00 on average")
+    assert re.search("There is no R².*the actual has no spread", said(report, "data"))
