@@ -1,5 +1,7 @@
 """Each segment of one model against the whole, and which segments deserve a look."""
 
+from typing import Any
+
 import polars as pl
 
 from .._core.direction import Direction
@@ -29,12 +31,18 @@ def against_whole(model: Request, confidence: Confidence) -> pl.DataFrame:
     )
 
 
+def how_picked(top: int, count: int) -> str:
+    """A title for the segments that `worst` picks."""
+    return f"The {top} of {count:,} segments that are most surely bad, by their intervals"
+
+
 def worst(table: pl.DataFrame, direction: Direction, top: int) -> pl.DataFrame:
     """The rows of the `top` worst segments, worst first, with their `rank`.
 
     `table` has `segment`, `n`, `value`, `lower` and `upper`, and may have a row for each model.
     Segments are chosen by the better bound of their interval, or the smallest would fill the list.
-    One without an interval is chosen by its value, drawn toward the usual one.
+    One without an interval is chosen by its value, drawn toward the usual one. Any with the
+    flag `is_marked` come before the rest.
     """
     badness = (Direction.LOWER if direction == Direction.NEITHER else direction).badness
     lower, upper, n = pl.col("lower"), pl.col("upper"), pl.col("n")
@@ -44,14 +52,12 @@ def worst(table: pl.DataFrame, direction: Direction, top: int) -> pl.DataFrame:
     if direction == Direction.ZERO:
         surely, usual = pl.when(lower * upper <= 0).then(0.0).otherwise(surely), pl.lit(0.0)
     shrunk = usual + (seemingly - usual) * n / (n + _PRIOR_ROWS)
-    scores = table.select("segment", surely=surely.fill_null(shrunk), seemingly=seemingly)
-    segments = scores.group_by("segment", maintain_order=True).max()
-    chosen = segments.sort(
-        "surely", "seemingly", descending=True, nulls_last=True, maintain_order=True
-    ).head(top)
-    ranks = (
-        chosen.sort("seemingly", descending=True, nulls_last=True, maintain_order=True)
-        .select("segment")
-        .with_row_index("rank")
+    is_marked = pl.col("is_marked") if "is_marked" in table.columns else pl.lit(False)
+    scores = table.select(
+        "segment", is_marked=is_marked, surely=surely.fill_null(shrunk), seemingly=seemingly
     )
+    segments = scores.group_by("segment", maintain_order=True).max()
+    order: dict[str, Any] = {"descending": True, "nulls_last": True, "maintain_order": True}
+    chosen = segments.sort("is_marked", "surely", "seemingly", **order).head(top)
+    ranks = chosen.sort("is_marked", "seemingly", **order).select("segment").with_row_index("rank")
     return ranks.join(table, "segment", maintain_order="left_right")

@@ -21,7 +21,7 @@ from .baseline_rule import BaselineRule
 from .limit_rule import Limit, LimitRule
 from .outcomes import FAIL, NOT_TESTED, PASS, PendingOutcomes, number, outcomes, percent
 
-RULE = "rows without a baseline"
+UNPAIRED_RULE = "rows without a baseline"
 _ROWS = ":unpaired rows"
 
 
@@ -44,7 +44,9 @@ class UnpairedRule:
         def finish() -> pl.DataFrame:
             labels = [*self.keys, MODEL]
             table = tested().join(self._counts, labels, nulls_equal=True, maintain_order="left")
-            return outcomes(table, self.keys, RULE, map(self._verdict, table.iter_rows(named=True)))
+            return outcomes(
+                table, self.keys, UNPAIRED_RULE, map(self._verdict, table.iter_rows(named=True))
+            )
 
         return finish
 

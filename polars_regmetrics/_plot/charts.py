@@ -58,11 +58,17 @@ def dots(
     at: float | None = None,
     dodge: bool = True,
 ) -> Chart:
-    """`table` has `segment`, `rank`, `model`, `n`, `value`, `lower` and `upper`."""
-    table = table.select("segment", "rank", "model", "n", "value", "lower", "upper")
+    """`table` has `segment`, `rank`, `model`, `n`, `value`, `lower`, `upper` and any `is_marked`."""
+    table = table.select("segment", "rank", "model", "n", "value", "lower", "upper", "^is_marked$")
     models = table["model"].n_unique() if dodge else 1
+    if has_marks := "is_marked" in table.columns and table["is_marked"].any():
+        table = table.with_columns(
+            segment=pl.when("is_marked").then("▲ " + pl.col("segment")).otherwise("segment")
+        )
     table, rows, height = marks.rows_axis(table, models)
     table, colour = marks.colours(table, "model")
+    if has_marks:
+        colour = alt.condition("datum.is_marked", alt.value(marks.RED), alt.value(BLUE))
     base = data(table).encode(
         rows, color=colour, tooltip=["segment:N", "model:N", "n:Q", "value:Q", "lower:Q", "upper:Q"]
     )

@@ -13,7 +13,7 @@ from .._diagnosis.calibration import calibration
 from .._diagnosis.lift import lift
 from .._diagnosis.lorenz import lorenz
 from .._diagnosis.reliability import coverage_by_level, pit_histogram
-from .._diagnosis.segments import worst
+from .._diagnosis.segments import how_picked, worst
 from .._engine.buckets import Span
 from .._engine.request import Request
 from .._engine.rescans import steady
@@ -153,7 +153,7 @@ class Plot:
         )
         count, name = rows["segment"].n_unique(), label(chosen.name)
         note = f"Lines are {100 * confidence:g}% intervals"
-        note = f"The worst {top} of {count:,} segments. {note}" if count > top else note
+        note = f"{how_picked(top, count)}. {note}" if count > top else note
         return self._charts.dots(
             worst(rows, chosen.direction, top),
             f"{name} by {', '.join(layout.key_names)}",

@@ -1,7 +1,7 @@
 """What the report's template draws."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -57,9 +57,11 @@ class Table:
         *,
         text_columns: int = 1,
         searchable: bool = False,
+        marked: Collection[int] = (),
     ) -> None:
         self.caption, self.header = caption, [printable(name) for name in header]
         self.text_columns, self.searchable = text_columns, searchable
+        self.marked = marked  # the places, from 0, of the rows that stand out
         self.rows = [[_formatted(cell) for cell in row] for row in rows]
         self._longest = [
             max((len(word) for cell in column for word in _words(cell)), default=0)

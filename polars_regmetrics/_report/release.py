@@ -1,29 +1,34 @@
 """The section that answers "may this ship?", with the outcome of the gate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from .._core.warning import counted
-from .._diagnosis.segments import worst
+from .._diagnosis.segments import how_picked, worst
 from .._engine.layout import LEVEL, MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.request import Request
 from .._engine.score import Score
 from .._gate.check import Gate
 from .._gate.gate_input import gate_input
-from .._gate.outcomes import EXCESS, FAIL, NOT_TESTED, PASS
+from .._gate.leaks import leak_notes
+from .._gate.outcomes import EXCESS, FAIL, GROUPING, NOT_TESTED, PASS
+from .._gate.unpaired_rule import UNPAIRED_RULE
 from .._plot import charts
 from .._plot.formatting import apart, estimate, label, printable, quoted, segment_names
 from .differences import differences
-from .page import Finding, Section, Table
+from .page import Finding, Section, Table, doubt
 from .study import Study
 from .wording import introduced
 
 _WORDS = {FAIL: "got worse", NOT_TESTED: "could not be judged", PASS: "good enough"}
 _MODELS, _LISTED, _DRAWN = 5, 1000, 15  # in detail; segments in a table; in a chart
+_FAILS_DESPITE_INTERVAL = (
+    (pl.col(LEVEL) > 0) & (pl.col("status") == FAIL) & (pl.col("lower") * pl.col("upper") <= 0)
+)
 
 
 def release(study: Study, score: Score, margin: float) -> Section:
@@ -31,7 +36,8 @@ def release(study: Study, score: Score, margin: float) -> Section:
     gate = Gate(
         has_baseline=True, metric=score.metric, margin=margin, confidence=study.confidence.level
     )
-    rules = _with_changes(study, request, gate.outcomes(gate_input(request))[0])
+    found = gate_input(request)
+    rules = _with_changes(study, request, gate.outcomes(found)[0], found.groupings)
     name, old = printable(label(score.name)), quoted(str(study.baseline))
     allowed = f"at most {100 * margin:g}% worse" if margin else "no worse"
     explanation = (
@@ -42,7 +48,12 @@ def release(study: Study, score: Score, margin: float) -> Section:
         explanation += (
             " A segment is good enough if its own score is within that too, and stops the release "
             "if it is clearly beyond. One that could not be judged has too little data, or is "
-            "beyond by no more than chance might bring."
+            "beyond by no more than chance might bring among so many."
+        )
+    if rules.filter(_FAILS_DESPITE_INTERVAL).height:
+        explanation += (
+            " A segment can stop the release although its interval includes no change. One awful "
+            "row or day widens an interval, but never gets a model through the gate."
         )
     section = Section("May this ship?", [], explanation)
     has_failed = (pl.col("status") == FAIL).any().over(MODEL)
@@ -52,39 +63,35 @@ def release(study: Study, score: Score, margin: float) -> Section:
         section.findings += findings if i < _MODELS else [next(findings)]
         if i < _MODELS:
             _add_changes(study, section, own.filter(rule="baseline"), score, name)
+    section.findings += [
+        Finding("release", printable(n, 400), is_doubt=True) for n in leak_notes(found)
+    ]
     return section
 
 
-def _with_changes(study: Study, request: Request, rules: pl.DataFrame) -> pl.DataFrame:
-    """The gate's rules, worst first, with each segment's `difference` and its bounds."""
-    levels = [request.with_keys(), request] if request.keys else [request]
-    tables = (
-        differences(level, level.keys, study.confidence)
-        .select(
-            *level.keys,
-            pl.col(MODEL).cast(pl.String),
-            "n",
-            BASELINE,
-            "difference",
-            "lower",
-            "upper",
+def _with_changes(
+    study: Study, request: Request, rules: pl.DataFrame, groupings: Sequence[Sequence[str]]
+) -> pl.DataFrame:
+    """The gate's rules, worst first, with each `segment`'s name, `difference` and bounds."""
+    key_names = dict(zip(request.keys, request.layout.key_names, strict=True))
+    parts = []
+    for keys in ([], *groupings):
+        changes = differences(request, keys, study.confidence).cast({MODEL: pl.String})
+        labels = [*keys, MODEL]
+        own = rules.filter(pl.col(GROUPING).list.join("") == "".join(keys)).join(
+            changes.select(*labels, "n", BASELINE, "difference", "lower", "upper"),
+            labels,
+            "left",
+            nulls_equal=True,
+            maintain_order="left",
         )
-        .with_columns(pl.lit(len(level.keys), pl.Int64).alias(LEVEL))
-        for level in levels
-    )
-    labels = [*request.keys, MODEL, LEVEL]
-    rules = rules.join(
-        pl.concat(tables, how="diagonal"), labels, "left", nulls_equal=True, maintain_order="left"
-    )
-    names = (
-        pl.when(pl.col(LEVEL) == 0)
-        .then(pl.lit("All rows"))
-        .otherwise(segment_names(rules, request.keys))
-    )
-    order = pl.col("status").cast(pl.Enum(list(_WORDS)))
-    return rules.with_columns(segment=names).sort(
-        LEVEL, order, -pl.col(EXCESS), nulls_last=True, maintain_order=True
-    )
+        names = pl.lit(segment_names(own, keys)) if keys else pl.lit("All rows")
+        if 0 < len(keys) < len(key_names):
+            names = pl.lit(" / ".join(key_names[key] for key in keys) + ": ") + names
+        parts.append(own.with_columns(segment=names))
+    status = pl.col("status").cast(pl.Enum(list(_WORDS)))
+    order = [pl.col(LEVEL) > 0, status, pl.col(LEVEL), -pl.col(EXCESS)]
+    return pl.concat(parts).sort(order, nulls_last=True, maintain_order=True)
 
 
 def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterator[Finding]:
@@ -108,6 +115,11 @@ def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterato
         text = f"On all rows {scores(whole)}, but the data does not show that it is {allowed}."
     if data["status"] == FAIL:
         text = f"The data is at fault: {printable(data['reason'], 400)}."
+    unpaired = rules.filter(rule=UNPAIRED_RULE)
+    for status, reason in unpaired["status", "reason"].rows():
+        if status != NOT_TESTED:
+            words = f"Where {old} has no prediction, {printable(reason, 400)}."
+            text = f"{words} {text}" if status == FAIL else f"{text} {words}"
     if worse.height:
         text = (
             f"It got clearly worse in {worse.height:,} of {counted(segments.height, 'segment')}: "
@@ -128,6 +140,8 @@ def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterato
             f"{counted(segments.height, 'segment')}: {quoted(*unsure['segment'])}."
         )
         yield Finding("release", text, is_doubt=True)
+    for reason in unpaired.filter(status=NOT_TESTED)["reason"]:
+        yield doubt("release", f"Where {old} has no prediction, {who}", printable(reason, 400))
 
 
 def _add_changes(
@@ -149,18 +163,24 @@ def _add_changes(
         rules.height > _LISTED
     )
     header = ["Segment", "Verdict", "Rows", model, str(study.baseline), "Change"]
+    failed = set((shown["status"] == FAIL).arg_true())
     section.tables.append(
-        Table(caption + cut, header, rows, text_columns=2, searchable=len(rows) > 20)
+        Table(caption + cut, header, rows, text_columns=2, searchable=len(rows) > 20, marked=failed)
     )
     if rules.height > 1:
-        changes = rules.with_columns(value="difference", model=pl.lit(model))
-        note = f"Lines are {study.level} intervals. The dashed line is no change"
+        is_failed = pl.col("status") == FAIL
+        changes = rules.with_columns(value="difference", model=pl.lit(model), is_marked=is_failed)
+        notes = [how_picked(_DRAWN, rules.height)] * (rules.height > _DRAWN)
+        notes += ["▲ stops the release"] * bool(failed)
+        notes += [f"Lines are {study.level} intervals", "The dashed line is no change"]
         drawn = worst(changes, score.metric.direction, _DRAWN)
         section.charts.append(
-            charts.dots(drawn, f"Change in the {caption}", f"change in {name}", note, at=0)
+            charts.dots(
+                drawn, f"Change in the {caption}", f"change in {name}", ". ".join(notes), at=0
+            )
         )
 
 
 def _is_unproven(rule: dict[str, Any]) -> bool:
     """The whole also fails if it looks good enough, but that is not shown."""
-    return bool(rule["status"] == FAIL and rule[EXCESS] is None)
+    return bool(rule[LEVEL] == 0 and rule["status"] == FAIL and rule[EXCESS] is None)

@@ -8,7 +8,7 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._core.warning import counted
-from .._diagnosis.segments import against_whole, worst
+from .._diagnosis.segments import against_whole, how_picked, worst
 from .._engine import scan
 from .._engine.doubts import reason_of
 from .._engine.layout import MODEL
@@ -40,13 +40,16 @@ def segments(study: Study) -> Iterator[Section]:
         room -= used
         overall = study.own[study.metric.name]
         note = f"The dashed line is the whole. Lines are {study.level} intervals"
+        note += ". ▲ is clearly worse" * table["is_worse"].any()
         title = (
-            f"The {_DRAWN} worst of {table.height:,} segments"
+            how_picked(_DRAWN, table.height)
             if table.height > _DRAWN
             else "Each segment, worst first"
         )
         drawn = worst(
-            table.with_columns(model=pl.lit(study.subject)), study.metric.direction, _DRAWN
+            table.with_columns(model=pl.lit(study.subject), is_marked="is_worse"),
+            study.metric.direction,
+            _DRAWN,
         )
         explanation = (
             f"The chart and the verdicts are for {study.who}. A small segment often looks "

@@ -184,6 +184,12 @@ def challenger(overall, in_one):
         (challenger(0.7, 0.7), {"cluster": pl.col("x") > 0.5}, "the data does not show"),
         (challenger(0.7, None), {}, "The data is at fault: no prediction for 400"),
         (challenger(math.nan, 1), {}, "The data is at fault"),
+        (
+            challenger(0.7, 50).with_columns(b=pl.when(pl.col("segment") != 3).then("b")),
+            {},
+            "must not ship. Where “b” has no prediction, rmse is",
+        ),
+        (challenger(0, 0), {}, "looks like a leak"),
     ],
 )
 def test_the_page_opens_with_the_decision_of_the_gate(frame, options, words):
@@ -513,3 +519,24 @@ def test_with_a_constant_target_only_r2_is_undefined():
     report = pl.DataFrame({"y": 5, "p": [3, 7] * 20}).reg.report("y", "p", metrics=["r2", "mae"])
     assert said(report, "ranking").startswith("“p” misses by 2.00 on average")
     assert re.search("There is no R².*the actual has no spread", said(report, "data"))
+
+
+def test_the_failing_segment_stands_out_and_its_interval_is_explained():
+    frame = equal_models("normal", 40, 70).with_columns(day=pl.int_range(pl.len()) % 7)
+    is_awful = (pl.col("segment") == 17) & (pl.col("day") == 0)
+    frame = frame.with_columns(a=pl.col("y") + ERROR * pl.when(is_awful).then(30).otherwise(0.2))
+    options = {"baseline": "b", "by": "segment", "cluster": "day", "metrics": "mae"}
+    section = re.search(
+        "May this ship.*?</section>", page_of(frame.reg.report("y", "a", **options)), re.DOTALL
+    )[0]
+    (row,) = re.findall('<tr class="marked">.*', section)
+    assert re.search(r"<td>17</td><td>got worse</td>.*<small>−\S+ to \d", row)
+    assert "although its interval includes no change" in section
+    assert re.findall(">(▲ \\d+)<", section) == ["▲ 17"]
+    assert "15 of 41 segments that are most surely bad" in section
+
+
+def test_a_release_is_judged_by_each_key_alone_too():
+    frame = challenger(0.7, 1.3).with_columns(store=pl.int_range(pl.len()) % 50)
+    report = frame.reg.report("y", "a", baseline="b", by=["store", "segment"], metrics="mae")
+    assert re.match("“a” must not ship.* segments: “segment: 3”", said(report, "release"))
