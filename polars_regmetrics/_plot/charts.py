@@ -58,7 +58,7 @@ def dots(
     at: float | None = None,
     dodge: bool = True,
 ) -> Chart:
-    """`table` has `segment`, `rank`, `model`, `n`, `value`, `lower`, `upper` and any `is_marked`."""
+    """`table` has `segment`, `rank`, `model`, `n`, `value`, `lower`, `upper`, any `is_marked`."""
     table = table.select("segment", "rank", "model", "n", "value", "lower", "upper", "^is_marked$")
     models = table["model"].n_unique() if dodge else 1
     if has_marks := "is_marked" in table.columns and table["is_marked"].any():

@@ -58,9 +58,23 @@ def distinct(labels: Iterable[str]) -> list[str]:
     return numbered
 
 
+def at_underscores(text: str, longest: int) -> list[str]:
+    """Split a text after each underscore, if it has a word that is too long for a line."""
+    if max(map(len, text.split()), default=0) <= longest:
+        return [text]
+    return re.split("(?<=_)(?=[^_])", text)
+
+
 def wrapped(texts: Sequence[str], width: int) -> dict[str, str]:
     """For each text a label of a few lines, and no two alike."""
-    labels = ("\n".join(textwrap.wrap(printable(text, 4 * width), width)) or '""' for text in texts)
+
+    def lines(text: str) -> str:
+        spaced = " ".join(at_underscores(printable(text, 4 * width), width))
+        # A word that is only a little too long reads better whole.
+        is_far_too_long = max(map(len, spaced.split()), default=0) > 1.5 * width
+        return "\n".join(textwrap.wrap(spaced, width, break_long_words=is_far_too_long))
+
+    labels = (lines(text).replace("_ ", "_") or '""' for text in texts)
     return dict(zip(texts, distinct(labels), strict=True))
 
 

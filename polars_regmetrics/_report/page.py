@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import altair as alt
 import vl_convert
 
-from .._plot.formatting import number, printable
+from .._plot.formatting import at_underscores, number, printable
 from .._plot.marks import Chart
 
 Cell: TypeAlias = str | int | float | tuple[str, str] | None  # a pair is a value and its interval
@@ -78,14 +78,20 @@ class Table:
         """Those, from 1, with words so long that they may be broken anywhere."""
         return [i for i, longest in enumerate(self._longest, 1) if longest > _LONG_WORD]
 
+    @staticmethod
+    def pieces(text: str) -> list[str]:
+        """The parts of a text between which a line may break."""
+        return at_underscores(text, _LONG_WORD)
+
     @property
     def css_header(self) -> list[str]:
         """The header for CSS strings, with every character escaped so that none has a meaning."""
-        return ["".join(f"\\{ord(character):x} " for character in name) for name in self.header]
+        breakable = (name.replace("_", "_\N{ZERO WIDTH SPACE}") for name in self.header)
+        return ["".join(f"\\{ord(character):x} " for character in name) for name in breakable]
 
 
 def _words(cell: str | tuple[str, str]) -> list[str]:
-    return (cell if isinstance(cell, str) else " ".join(cell)).split()
+    return " ".join(Table.pieces(cell) if isinstance(cell, str) else cell).split()
 
 
 def _formatted(cell: Cell) -> str | tuple[str, str]:

@@ -5,19 +5,22 @@ for (const box of document.querySelectorAll(".searchable")) {
   const search = box.querySelector("input");
   const status = box.querySelector("output");
   let order = rows;
+  // "HA 2" finds "HA / 2".
+  const plain = (text) => text.toLowerCase().replace(/[\s/]+/g, " ").trim();
+  const names = new Map(rows.map((row) => [row, plain(row.cells[0].textContent)]));
   const show = (sorted) => {
     body.replaceChildren();
     for (const row of sorted) body.append(row);
+    box.querySelector(".rows").scrollTop = 0;
   };
   search.hidden = false;
   search.addEventListener("input", () => {
-    const wanted = search.value.trim().toLowerCase();
-    const name = (row) => row.cells[0].textContent.toLowerCase();
-    for (const row of rows) row.hidden = !name(row).includes(wanted);
+    const wanted = plain(search.value);
+    for (const row of rows) row.hidden = !names.get(row).includes(wanted);
     const found = rows.filter((row) => !row.hidden).length;
     // It stays on a printed page, which would otherwise lack rows without saying so.
     status.textContent = wanted ? `${found} of ${rows.length} found for “${search.value.trim()}”` : "";
-    show([...order].sort((a, b) => (name(b) === wanted) - (name(a) === wanted)));
+    show([...order].sort((a, b) => (names.get(b) === wanted) - (names.get(a) === wanted)));
   });
   const heads = [...box.querySelectorAll("th")];
   heads.forEach((head, column) => {
@@ -31,7 +34,8 @@ for (const box of document.querySelectorAll(".searchable")) {
       const isText = head.classList.contains("text");
       const words = new Intl.Collator(undefined, { numeric: true });
       const keyed = rows.map((row) => {
-        const text = (row.cells[column].firstChild?.textContent ?? "").trim();
+        const cell = row.cells[column];
+        const text = ((isText ? cell : cell.firstChild)?.textContent ?? "").trim();
         const digits = text.replaceAll(",", "").replaceAll("−", "-").replace("∞", "Infinity");
         return [isText ? text : parseFloat(digits), row];
       });

@@ -540,3 +540,52 @@ def test_a_release_is_judged_by_each_key_alone_too():
     frame = challenger(0.7, 1.3).with_columns(store=pl.int_range(pl.len()) % 50)
     report = frame.reg.report("y", "a", baseline="b", by=["store", "segment"], metrics="mae")
     assert re.match("“a” must not ship.* segments: “segment: 3”", said(report, "release"))
+
+
+@pytest.fixture(scope="module")
+def many_models(tmp_path_factory):
+    """A page with 12 models, a long name with underscores, and two keys."""
+    frame = sample(3000).with_columns(
+        channel=pl.when(pl.col("t") % 2 == 0)
+        .then(pl.lit("HA"))
+        .otherwise(pl.lit("offline_travel_agent")),
+        store=pl.col("t") // 2 % 40,
+        **{f"gradient_boosting_{i}": pl.col("p") + i for i in range(12)},
+    )
+    report = frame.reg.report(
+        "y", "^gradient.*$", by=["channel", "store"], metrics="mae", resamples=40
+    )
+    report.save(path := tmp_path_factory.mktemp("page") / "report.html")
+    return path.as_uri()
+
+
+def test_a_search_is_forgiving_and_its_match_is_in_view(browser, many_models):
+    page = opened(browser, many_models)
+    box = page.locator(".searchable").last
+    for act in (lambda: box.locator("th").last.click(), lambda: box.locator("input").fill("ha 2")):
+        box.locator(".rows").evaluate("rows => rows.scrollTop = 900")
+        act()
+        assert box.locator(".rows").evaluate("rows => rows.scrollTop") == 0
+    assert box.locator("tbody tr:visible td").first.inner_text() == "HA / 2"
+    page.goto("about:blank")
+    page.go_back()
+    is_filtered = box.locator("tbody tr:visible").count() < 80
+    assert bool(box.locator("input").input_value()) == is_filtered
+
+
+def test_a_long_name_breaks_at_an_underscore(browser, many_models):
+    page = opened(browser, many_models, 1100)
+    lines = page.locator("svg tspan").all_text_contents()
+    assert {line for line in lines if line.startswith("offline")} == {"offline_travel_"}
+    lines_of_pieces = """[...document.querySelectorAll("td:first-child")]
+        .filter(cell => cell.textContent == "offline_travel_agent")
+        .flatMap(cell => [...cell.childNodes].filter(node => node.data))
+        .map(node => { const range = new Range(); range.selectNode(node);
+            return range.getClientRects().length })"""
+    assert set(page.evaluate(lines_of_pieces)) == {1}
+
+
+def test_on_a_phone_the_sort_buttons_leave_room_for_rows(browser, many_models):
+    page = opened(browser, many_models, 360)
+    assert page.locator(".searchable thead").last.bounding_box()["height"] < 60
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
