@@ -170,10 +170,12 @@ def _add_changes(
     if rules.height > 1:
         is_failed = pl.col("status") == FAIL
         changes = rules.with_columns(value="difference", model=pl.lit(model), is_marked=is_failed)
-        notes = [how_picked(_DRAWN, rules.height)] * (rules.height > _DRAWN)
+        whole, segments = changes.head(1), changes.slice(1)
+        notes = [how_picked(_DRAWN, segments.height)] * (segments.height > _DRAWN)
         notes += ["▲ stops the release"] * bool(failed)
         notes += [f"Lines are {study.level} intervals", "The dashed line is no change"]
-        drawn = worst(changes, score.metric.direction, _DRAWN)
+        picked = worst(segments, score.metric.direction, _DRAWN).drop("rank")
+        drawn = pl.concat([whole, picked], how="diagonal").with_row_index("rank")
         section.charts.append(
             charts.dots(
                 drawn, f"Change in the {caption}", f"change in {name}", ". ".join(notes), at=0

@@ -533,7 +533,7 @@ def test_the_failing_segment_stands_out_and_its_interval_is_explained():
     assert re.search(r"<td>17</td><td>got worse</td>.*<small>−\S+ to \d", row)
     assert "although its interval includes no change" in section
     assert re.findall(">(▲ \\d+)<", section) == ["▲ 17"]
-    assert "15 of 41 segments that are most surely bad" in section
+    assert "15 of 40 segments that are most surely bad" in section
 
 
 def test_a_release_is_judged_by_each_key_alone_too():
