@@ -229,12 +229,14 @@ def endings(runs=50):
     """How often a report says that a fault ended. It begins in August, or is over by November."""
     flights = population("flights")
     for (carrier, factor), weeks in product(LASTING, [(30, 51), (30, 43)]):
-        found = ended = 0
+        found = ended = others = 0
         for seed in range(runs):
             texts = trend_of(dealt(flights, seed), carrier, factor, weeks)
-            texts = [text for text in texts if f"“{carrier}”" in text]
-            found += bool(texts)
-            ended += any("It ended" in text for text in texts)
-        print(f"{factor}× for {carrier} in weeks {weeks}: of {runs}, {found} found, {ended} ended")
+            own = [text for text in texts if f"“{carrier}”" in text]
+            found += bool(own)
+            ended += any("It ended" in text for text in own)
+            others += any("It ended" in text for text in texts if text not in own)
+        counts = f"{found} find it, {ended} say that it ended, {others} that another change did"
+        print(f"{factor}× for {carrier} in weeks {weeks}: of {runs} reports, {counts}", flush=True)
     flagged = sum(bool(trend_of(dealt(flights, seed))) for seed in range(2 * runs))
     print(f"no fault: of {2 * runs}, {flagged} flag a change")

@@ -18,6 +18,7 @@ from .._monitoring.statuses import CAUSE, Cause
 
 IS_SURE = ":is sure"  # an alert that stands even if all the periods share one error rate
 _LONG = 4  # alerts in one change, which chance seldom brings
+_FEW_ROWS = 100
 _MARGIN = 2.0  # standard errors
 _NEAR_USUAL = 1.75  # standard deviations of the reference periods
 _IS_ALERT = pl.col(CAUSE).is_not_null()
@@ -40,11 +41,19 @@ def changes(table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     is_same_fault = (earlier(pl.col("fault")) == pl.col("fault")).fill_null(False)
     continues = is_same_fault & (earlier(pl.col("outcome")) != Outcome.ENDED.value)
     change = (~continues).cum_sum().alias("change")
+    alerts = pl.sum("alerts")
+    # One large miss makes a small segment's period an alert, and is then no change in the model.
+    is_blip = (
+        (pl.first("cause") == Cause.WORSE.value)
+        & (alerts == 1)
+        & (pl.first("n") < _FEW_ROWS)
+        & (pl.last("outcome") != Outcome.GOES_ON.value)
+    )
     return runs.group_by(change, maintain_order=True).agg(
         pl.first(*labels.series, "cause", "since", "reason", "expected"),
         pl.last("outcome", "until"),
-        pl.sum("alerts"),
-        is_clear=pl.col(IS_SURE).any() | (pl.sum("alerts") >= _LONG),
+        alerts,
+        is_clear=(pl.col(IS_SURE).any() & ~is_blip) | (alerts >= _LONG),
     )
 
 
@@ -112,7 +121,7 @@ def _with_outcomes(periods: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     size = pl.col("size")
     during, after = size.filter(_IS_ALERT), size.filter(~_IS_ALERT)
     runs = periods.group_by("run", maintain_order=True).agg(
-        pl.first(SERIES, *labels.series, "fault", "cause", "since", "reason", "expected"),
+        pl.first(SERIES, *labels.series, "fault", "cause", "since", "reason", "expected", "n"),
         pl.col(IS_SURE).any(),
         alerts=_IS_ALERT.sum(),
         during=during.mean(),

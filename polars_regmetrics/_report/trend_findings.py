@@ -49,7 +49,7 @@ def of_changes(changes: pl.DataFrame, subject: str) -> Iterator[Finding]:
     if (brief := changes.filter(~pl.col("is_clear"))).height:
         text = (
             f"For {subject}, the monitor has {counted(sum(brief['alerts']), 'alert')} "
-            f"{_places(brief)} that chance could explain among so many periods. The table over "
+            f"{_places(brief)} that chance or a few rows could explain. The table over "
             "time gives the dates."
         )
         yield Finding("trend", text, is_doubt=True)

@@ -170,14 +170,15 @@ def test_what_breaks_is_a_finding(columns, words, last, ending):
     assert ending in text
 
 
-def test_an_alert_that_chance_could_explain_is_still_told():
-    frame = year(WN=during(21, 21, 1.45))
+@pytest.mark.parametrize("factor", [1.45, 5])
+def test_an_alert_that_chance_could_explain_is_still_told(factor):
+    frame = year(WN=during(21, 21, factor))
     alerts = frame.reg.monitor(
         "y", "p", by="g", index="t", every=1, reference=(0, 12), metric="mae"
     )
-    assert alerts.filter(status="alert")["g", "t"].rows() == [("WN", 21)]
+    assert alerts.filter(status="alert", level=1, t=21)["g", "t"].rows() == [("WN", 21)]
     text = said(report_of(frame), "trend", flagged=False)
-    assert "the monitor has 1 alert in “WN” that chance could explain" in text
+    assert re.search("the monitor has .* in “WN” that chance or a few rows could explain", text)
     assert "In none" not in text
 
 
