@@ -13,7 +13,7 @@ from .._core.warning import warn
 from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
-from .._engine.layout import LEVEL, MODEL
+from .._engine.layout import LEVEL, MODEL, Layout
 from .._engine.partials import Partials
 from .._engine.request import Request
 from .._engine.rescans import steady
@@ -23,6 +23,7 @@ from .._engine.sample import sample_of
 from .._engine.score import require_merging
 from .contents import Contents
 from .merging import merged
+from .succession import succession
 from .summary import Summary, contents_for, contents_of
 
 _VALUES = ("n_before", "n_after", "value_before", "value_after", "difference")
@@ -54,9 +55,12 @@ def explain_change(
         arguments; those give no bounds.
     by
         The segments. For summaries, some of their keys or expressions of them, and all by default.
+    predicted
+        As for `evaluate`. If each period has one model of its own, as before and after a
+        promotion, the two are compared, and `model` reads "old -> new".
     metric
         One that merges, and does not rest on an extreme as `max_error` does.
-    actual, predicted, weights, cluster, confidence
+    actual, weights, cluster, confidence
         As for `evaluate`.
 
     Returns
@@ -85,7 +89,10 @@ def explain_change(
                 "pass two frames with their columns, or two summaries with no column arguments"
             )
         held = (contents_of(period).of_metric(metric) for period in periods)  # type: ignore[arg-type]
-        both = _aligned([*map(_of_one_target, held)], by)
+        summaries = [*map(_of_one_target, held)]
+        if models := succession(*summaries):
+            summaries = [*map(models.of_summary, summaries, models)]
+        both = _aligned(summaries, by)
         if by is None and both[0].layout.keys and not _share_a_segment(*both):
             warn(
                 "No segment is in both summaries, so the whole change is `mix`. If a key such as "
@@ -103,17 +110,23 @@ def explain_change(
             for frame in (before, after)
         ]
         with steady(requests[0]), steady(requests[1]):
-            table = _with_bounds(requests[0], requests[1], options)
-        layout, columns = requests[0].layout, [*_VALUES, "lower", "upper", *_PARTS]
+            table, layout = _with_bounds(requests[0], requests[1], options)
+        columns = [*_VALUES, "lower", "upper", *_PARTS]
     return warn_of_nan(layout.present(table, columns, totals=True), ["difference"])
 
 
-def _with_bounds(before: Request, after: Request, confidence: Confidence) -> pl.DataFrame:
+def _with_bounds(
+    before: Request, after: Request, confidence: Confidence
+) -> tuple[pl.DataFrame, Layout]:
     from .._inference.comparison import difference_between
     from .._inference.estimator import Estimator
 
     require_merging(before.scores, "explain_change")
-    both = _aligned([contents_for(request, {})[0] for request in (before, after)], None)
+    summaries = [contents_for(request, {})[0] for request in (before, after)]
+    if models := succession(*summaries):
+        summaries = [*map(models.of_summary, summaries, models)]
+        before, after = map(models.of_rows, (before, after), models)
+    both = _aligned(summaries, None)
     table, layout = _split(*both), both[0].layout
     types = {name: table.schema[name] for name in (*layout.keys, MODEL)}
     samples = [sample_of(request, request.keys) for request in (before, after)]
@@ -129,7 +142,7 @@ def _with_bounds(before: Request, after: Request, confidence: Confidence) -> pl.
         layout.stacked(bounds, totals=True), [*types, LEVEL], "left", nulls_equal=True
     )
     warn_of(unjudged(table.filter(pl.col("difference").is_finite())["reason"], "difference"))
-    return table
+    return table, layout
 
 
 def _of_one_target(contents: Contents) -> Contents:

@@ -166,3 +166,31 @@ def test_a_key_that_tells_the_periods_apart_is_pointed_out():
     summary = sample().reg.summarize("y", "p", by=["g", "h"])
     with pytest.warns(rm.RegmetricsWarning, match="No segment is in both"):
         rm.explain_change(summary.filter(g=0), summary.filter(g=1))
+
+
+@pytest.mark.parametrize("form", ["log", "wide", "summary of a log", "two summaries"])
+def test_one_model_is_compared_with_its_successor(form):
+    before, after = sample(300), sample(300, seed=1).with_columns(pl.col("p") * 2)
+    expected = quietly(rm.explain_change, before, after, "y", "p", by="g")
+    old = before.with_columns(model=pl.lit("v1"), v1="p", v2=None)
+    new = after.with_columns(model=pl.lit("v2"), v1=None, v2="p")
+    log = rm.long("p", model="model")
+    if form == "summary of a log":
+        history = pl.concat([old, new], how="diagonal_relaxed").reg.summarize("y", log, by="g")
+        table = rm.explain_change(history.filter(model="v1"), history.filter(model="v2"))
+    elif form == "two summaries":
+        table = rm.explain_change(
+            old.reg.summarize("y", "v1", by="g"), new.reg.summarize("y", "v2", by="g")
+        )
+    else:
+        table = quietly(
+            rm.explain_change, old, new, "y", log if form == "log" else ["v1", "v2"], by="g"
+        )
+    assert set(table["model"]) == {"v1 -> v2"}
+    assert_tables_match(table.drop("model"), expected.select(table.drop("model").columns))
+
+
+def test_a_model_of_one_period_alone_is_pointed_out():
+    before, after = (sample().reg.summarize("y", models) for models in (["p"], ["p", "base"]))
+    with pytest.warns(rm.RegmetricsWarning, match=r"\['base'\] have rows in one period alone"):
+        rm.explain_change(before, after)

@@ -1,0 +1,50 @@
+"""Two periods that had different models, as before and after a promotion."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import polars as pl
+
+from .._core.warning import warn
+from .._engine.layout import MODEL
+from .._engine.request import Request, own_column
+from .contents import Contents, about_models
+
+
+class Succession(NamedTuple):
+    """The model of each period. Under one name, the two are compared as one model would be."""
+
+    old: str
+    new: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.old} -> {self.new}"
+
+    def of_summary(self, contents: Contents, model: str) -> Contents:
+        layout = replace(contents.layout, models=(self.name,), names_models=True)
+        table = contents.table.filter(pl.col(MODEL) == model).with_columns(layout.model(self.name))
+        return contents.holding(table, layout=layout, about=about_models(contents, layout))
+
+    def of_rows(self, request: Request, model: str) -> Request:
+        alone = request.only(model)
+        columns = {own_column(slot, model): own_column(slot, self.name) for slot in alone.own}
+        return replace(
+            alone,
+            rows=alone.rows.rename(columns),
+            layout=replace(alone.layout, models=(self.name,), names_models=True),
+            sources={columns.get(column, column): s for column, s in alone.sources.items()},
+        )
+
+
+def succession(before: Contents, after: Contents) -> Succession | None:
+    """The two models, if each period has just one of its own. Warns of any other odd one out."""
+    old, new = (set(part.table.filter(pl.col("n") > 0)[MODEL]) for part in (before, after))
+    if len(old) == len(new) == 1 and old != new:
+        return Succession(*old, *new)
+    if old and new and (alone := sorted(old ^ new)):
+        warn(
+            f"The models {alone} have rows in one period alone, so they have no change. To compare "
+            "one model with another, filter each period to just that one."
+        )
+    return None
