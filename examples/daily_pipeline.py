@@ -1,5 +1,6 @@
 """A nightly job on a long log with late labels: summarize, gate, monitor and explain.
 
+Version 2 of a model has been promoted in place of version 1, and version 3 now runs in its shadow.
 Only the first step reads rows. The others work from the stored summaries.
 
 Run it as it is, or with `--broken` to see the gate stop a bad challenger with a non-zero exit.
@@ -17,66 +18,75 @@ import polars_regmetrics as rm
 
 scratch = tempfile.TemporaryDirectory()
 STORE = scratch.name
-FIRST_DAY, TODAY = dt.date(2025, 2, 3), dt.date(2025, 3, 16)
-REFERENCE = FIRST_DAY, dt.date(2025, 3, 3)  # four weeks in which all was well
+FIRST_DAY, PROMOTED_ON, TODAY = dt.date(2025, 2, 3), dt.date(2025, 3, 3), dt.date(2025, 3, 16)
+REFERENCE = FIRST_DAY, PROMOTED_ON  # four weeks in which all was well
+RETIRED, CHAMPION, CHALLENGER = "v1", "v2", "v3"
 LABEL_DELAY = 3  # days until the last label of a day has arrived
-PREDICTED = rm.long("forecast", model="model", row=["day", "order"])
+PREDICTED = rm.long("forecast", model="model", row="order")
 
 
-def scan_log(first: dt.date, last: dt.date) -> pl.LazyFrame:
-    """Made-up rows for these days as they are known on the last, in place of `pl.scan_parquet`.
+def scan_log(day: dt.date, known_on: dt.date) -> pl.LazyFrame:
+    """Made-up rows of one day as they are known on a later one, in place of `pl.scan_parquet`.
 
     The south is harder to forecast, and from 10 March it has more of the orders. From that day
     too, the errors in the north are half as large again.
     """
-    days = []
-    for day in pl.date_range(first, last, eager=True):
-        rng, n = np.random.default_rng(day.toordinal()), 5000
-        has_changed = day >= dt.date(2025, 3, 10)
-        is_south = rng.random(n) < (0.5 if has_changed else 0.2)
-        sales, spread = rng.gamma(4, 25, n), np.where(is_south, 30, 15 if has_changed else 10)
-        has_arrived = rng.integers(LABEL_DELAY + 1, size=n) <= (last - day).days
+    rng, n = np.random.default_rng(day.toordinal()), 5000
+    has_changed = day >= dt.date(2025, 3, 10)
+    is_south = rng.random(n) < (0.5 if has_changed else 0.2)
+    sales, spread = rng.gamma(4, 25, n), np.where(is_south, 30, 15 if has_changed else 10)
+    has_arrived = rng.integers(LABEL_DELAY + 1, size=n) <= (known_on - day).days
+    orders = {
+        "day": day,
+        "order": range(n),
+        "region": np.where(is_south, "south", "north"),
+        "sales": pl.Series(np.where(has_arrived, sales, np.nan), nan_to_null=True),
+    }
+    forecasts = {RETIRED if day < PROMOTED_ON else CHAMPION: sales + rng.normal(0, spread)}
+    if day >= PROMOTED_ON:
         fault = 25 * ~is_south * ("--broken" in sys.argv)
-        orders = {
-            "day": day,
-            "order": range(n),
-            "region": np.where(is_south, "south", "north"),
-            "sales": pl.Series(np.where(has_arrived, sales, np.nan), nan_to_null=True),
-            "champion": sales + rng.normal(0, spread),
-            "challenger": sales + rng.normal(fault, 0.95 * spread),
-        }
-        days.append(pl.LazyFrame(orders))
-    index = ["day", "order", "region", "sales"]
-    return pl.concat(days).unpivot(index=index, variable_name="model", value_name="forecast")
+        forecasts[CHALLENGER] = sales + rng.normal(fault, 0.95 * spread)
+    wide = pl.LazyFrame(orders | forecasts)
+    return wide.unpivot(index=list(orders), variable_name="model", value_name="forecast")
 
 
 def summarize(first: dt.date, last: dt.date) -> None:
     """Write a day again until its labels are in. Its file is replaced: no row counts twice."""
-    summary = rm.summarize(scan_log(first, last), "sales", PREDICTED, by=["day", "region"])
     for day in pl.date_range(first, last, eager=True):
-        summary.filter(day=day).write_parquet(f"{STORE}/{day}.parquet")
+        summary = rm.summarize(scan_log(day, last), "sales", PREDICTED, by=["day", "region"])
+        summary.write_parquet(f"{STORE}/{day}.parquet")
 
 
 def gate(history: rm.Summary) -> rm.Check:
-    """Orders of one day share its weather and its promotions, so days are the evidence."""
-    fortnight = history.filter(pl.col("day") > TODAY - dt.timedelta(14))
-    rules = {"baseline": "champion", "metric": "mae", "margin": 0.02, "limits": {"mae": 30}}
+    """Orders of one day share its weather and its discounts, so days are the evidence."""
+    fortnight = history.filter(
+        pl.col("day") > TODAY - dt.timedelta(14), pl.col("model").is_in([CHAMPION, CHALLENGER])
+    )
+    rules = {"baseline": CHAMPION, "metric": "mae", "margin": 0.02, "limits": {"mae": 30}}
     return fortnight.check(cluster="day", **rules)
 
 
-def monitor(champion: rm.Summary) -> pl.DataFrame:
-    """The latest day that could be judged, in each region where it is an alert."""
-    days = champion.monitor(index="day", every="1d", reference=REFERENCE, metric="mae")
-    latest = days.filter(pl.col("status") != "not tested").group_by("region").last()
+def monitor(history: rm.Summary) -> pl.DataFrame:
+    """The latest day that could be judged, in each region where it is an alert.
+
+    The champion began after the reference, so it is held to that of the model it replaced.
+    With `until`, a log that has stopped is an alert too.
+    """
+    served = history.filter(pl.col("model").is_in([RETIRED, CHAMPION]))
+    tomorrow = TODAY + dt.timedelta(1)
+    days = served.monitor(
+        index="day", every="1d", reference=REFERENCE, until=tomorrow, metric="mae"
+    )
+    latest = days.filter(pl.col("status") != "not tested").group_by("region", "model").last()
     return latest.filter(status="alert").sort("region", nulls_last=True)
 
 
-def explain(champion: rm.Summary) -> pl.DataFrame:
+def explain(history: rm.Summary) -> pl.DataFrame:
     """How much of this week's change came from the mix of regions, and how much from errors."""
-    before = champion.filter(pl.col("day").is_between(*REFERENCE, closed="left"))
-    after = champion.filter(pl.col("day") > TODAY - dt.timedelta(7))
+    before = history.filter(model=RETIRED)
+    after = history.filter(pl.col("day") > TODAY - dt.timedelta(7), model=CHAMPION)
     change = rm.explain_change(before, after, by="region", metric="mae")
-    return change.select("region", "value_before", "value_after", "mix", "within")
+    return change.select("region", "model", "value_before", "value_after", "mix", "within")
 
 
 summarize(FIRST_DAY, TODAY - dt.timedelta(1))  # once, to fill in the past
@@ -85,9 +95,8 @@ history = rm.read_summary(f"{STORE}/*.parquet", align=True)
 scratch.cleanup()
 
 print(outcome := gate(history))
-champion = history.filter(model="champion")
-if (alerts := monitor(champion)).height:
+if (alerts := monitor(history)).height:
     for region, reason in alerts["region", "reason"].rows():
         print(f"Alert in {region or 'all regions'}: {reason}")
-    print(explain(champion))
+    print(explain(history))
 sys.exit(0 if outcome.passed else 1)

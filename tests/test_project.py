@@ -21,7 +21,7 @@ PAGES += (ROOT / "docs").glob("*.md")
     ("script", "words"),
     [
         ("house_prices.py", "Northridge"),
-        ("daily_pipeline.py", "Check passed(?s:.*)Alert in north: .* since 2025-03-10"),
+        ("daily_pipeline.py", "Check passed(?s:.*)north: .* since 2025-03-10; held to .* 'v1'"),
         ("house_price_report.py", "Wrote report.html"),
     ],
 )
@@ -34,7 +34,7 @@ def test_the_pipeline_stops_a_broken_challenger():
     command = [sys.executable, ROOT / "examples" / "daily_pipeline.py", "--broken"]
     result = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
     assert result.returncode == 1
-    assert "fail  baseline of 'challenger', in region='north'" in result.stdout
+    assert "fail  baseline of 'v3', in region='north'" in result.stdout
 
 
 GENERATOR = runpy.run_path(str(ROOT / "tools" / "generate.py"))
