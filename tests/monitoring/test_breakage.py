@@ -95,6 +95,12 @@ def test_too_low_is_under_a_tenth_on_more_than_a_few_rows(factor, rows, status):
     assert statuses(watched(periods(factor * stats.gmean(USUAL), rows=rows))) == status
 
 
+def test_a_low_error_is_no_alert_where_the_reference_varies_as_much():
+    usual = [1, 100, 2, 50, 1, 100, 2, 50]  # whose geometric mean is 10
+    with pytest.warns(rm.RegmetricsWarning, match="too far out to be of use"):
+        assert statuses(watched(periods(0.5, usual=usual))) == "o"
+
+
 def shops(days, *, rows=20):
     return periods(*[5] * (days - 8), rows=rows).with_columns(g=ROW % 2)
 
