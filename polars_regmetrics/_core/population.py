@@ -23,6 +23,7 @@ class Population:
     dropped: tuple[pl.Expr, ...] = ()  # conditions that leave further rows out
     domain: tuple[pl.Expr, ...] = ()  # conditions without which a row is bad data
     size: pl.Expr | None = None  # an aggregate that counts the rows, if they are `complete`
+    needs_weight: bool = True  # if not, as for a count of labels, a null weight leaves a row in
 
     @property
     def complete(self) -> bool:
@@ -38,7 +39,15 @@ class Population:
             self.domain,
             () if self.weights is None else [self.weights],
         )
-        return self.trusted, self.complete, *(frozenset(e.meta for e in group) for group in groups)
+        flags = self.trusted, self.complete, self.needs_weight or self.weights is None
+        return *flags, *(frozenset(e.meta for e in group) for group in groups)
+
+    @property
+    def required(self) -> list[pl.Expr]:
+        """The columns in which a null leaves a row out."""
+        if self.weights is None or not self.needs_weight:
+            return list(self.inputs)
+        return [*self.inputs, self.weights]
 
     def of_complete_rows(self, size: pl.Expr) -> Population:
         """Where nothing is missing, models have the same rows, and so share reductions."""
@@ -54,7 +63,9 @@ class Population:
     def counted(self) -> pl.Expr:
         conditions = [column.is_not_null() for column in self.inputs]
         if self.weights is not None and not self.complete:
-            conditions.append(self.weights != 0)
+            conditions.append(
+                self.weights != 0 if self.needs_weight else self.weights.ne_missing(0)
+            )
         return reduce(operator.and_, [*conditions, *(~condition for condition in self.dropped)])
 
     def term(self, term: pl.Expr) -> pl.Expr:

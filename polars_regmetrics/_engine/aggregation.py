@@ -230,9 +230,7 @@ def _in_cell(
     name: str, reduction: Reduction, slots: Sequence[str], is_wanted: pl.Expr, variant: Variant
 ) -> pl.Expr:
     """A column that was reduced over a whole cell, emptied if the cell lacks one of its inputs."""
-    population = reduction.population
-    read = [*population.inputs, *([] if population.weights is None else [population.weights])]
-    needed = {column.meta.output_name() for column in read}
+    needed = {column.meta.output_name() for column in reduction.population.required}
     lacks = pl.any_horizontal(False, *(_lacks(slot) for slot in slots if slot in needed))
     if reduction.kind == "missing":
         return pl.when(lacks & is_wanted).then(name).otherwise(0)

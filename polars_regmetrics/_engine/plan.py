@@ -21,7 +21,7 @@ from .faults import BadInput, bad_inputs, formula_causes
 from .layout import MODEL
 from .score import ACTUAL, EVENTS, Lookup, Score
 
-LABELLED = ":labelled"  # the count of rows that could be scored, if the models predicted them
+LABELLED = ":labelled"  # the count of rows with an actual, but for those with a weight of 0
 # Counts that are nearly always 0 start with this. A table may leave them out.
 RARE = ":rare "
 
@@ -82,6 +82,9 @@ class Plan:
     @cached_property
     def counters(self) -> dict[str, Reduction]:
         counters = {name: self._count(slots) for name, slots in self.counts.items()}
+        if LABELLED in counters:
+            labelled = replace(counters[LABELLED].population, needs_weight=False)
+            counters[LABELLED] = Reduction("count", labelled)
         counters["n_missing"] = replace(counters["n"], kind="missing")
         if self.detail >= Detail.TESTS and self.has_actual:
             counters[EVENTS] = self._count_of_events(self.counts["n"])

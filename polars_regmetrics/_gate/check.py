@@ -79,7 +79,7 @@ def check(
         whole fails beyond a limit, and a segment if it is shown to be beyond it. Without a
         baseline it must be given, and `{}` checks the data alone.
     max_missing
-        The share of rows with an actual that may lack a prediction.
+        The share of rows with an actual that may lack a prediction or a weight.
     by
         Segments to test one by one, allowing for their number. One that is beyond its threshold
         never passes: it fails or, if chance could explain it, is "not tested". Of several keys,

@@ -111,9 +111,10 @@ class DataRule:
 
     def _what_is_missing(self, row: dict[str, Any]) -> str:
         what = "no prediction" + " that gives a score" * self._whole.has_units_of_per
+        what += " or no weight" * (self._whole.plan.weights is not None)
         words = f"{what} for {row['missing']:,} of {counted(row[LABELLED], 'row')} with an actual"
         if (more := row["predicted"] - row["n"]) > 0:
-            words += f"; {more:,} more lack a scale, a weight or a score of their unit"
+            words += f"; {more:,} more lack a scale or a score of their unit"
         return words
 
     def _no_number(self, row: dict[str, Any], position: int) -> str:

@@ -114,6 +114,20 @@ def test_no_row_with_an_actual_passes_unseen(frame, rules, prediction, data):
         assert not spoilt.reg.check("y", "new", **rules).passed
 
 
+@given(gappy_frames(), RULES, st.data())
+def test_no_row_with_an_actual_passes_for_lack_of_a_weight(frame, rules, data):
+    row = data.draw(st.integers(0, frame.height - 1))
+    frame = frame.with_columns(frame["y"].scatter(row, 1), w=frame["error"].scatter(row, None))
+    summary = frame.reg.summarize("y", ["new", "old"], weights="w", by="day")
+    labelled = frame["y"].count()
+    for check in (
+        frame.reg.check("y", "new", weights="w", **rules),
+        summary.check(**rules | {"cluster": "day"}),
+    ):
+        (reason,) = check.table.filter(rule="data", status="fail")["reason"]
+        assert f"no weight for 1 of {labelled} row" in reason
+
+
 @given(gappy_frames(), RULES, st.sampled_from([2.5, 5, 30]))
 def test_a_key_added_at_either_end_never_clears_a_failure(frame, rules, factor):
     frame = frame.with_columns(new=real.scaled("new", pl.when(shop=0).then(factor).otherwise(1)))
