@@ -98,6 +98,12 @@ GATE_INCIDENTS = {
         together(NO_BASELINE_FOR_UA, setting(IS_UA, new=NEW + 50)),
         {"limits": {"mae": 30}, "by": []},
     ),
+    "A wild small market beside a healthy one, both new": Drill(
+        together(NO_BASELINE_FOR_UA, setting(SEGMENT == "VX", old=None, new=NEW + 100))
+    ),
+    "A join leaves one carrier without weights": Drill(
+        lambda frame: frame.with_columns(w=pl.when(~IS_UA).then(1.0)), {"weights": "w"}
+    ),
     "Wild on the 1% of rows where the baseline timed out": Drill(
         setting(ID % 100 == 0, old=None, new=NEW + 300)
     ),
@@ -125,6 +131,9 @@ GATE_ORDINARY = {
         setting(ID % 1000 == 0, old=None), {"limits": {"mae": 20}, "by": []}
     ),
     "A new market as hard as the others": Drill(NO_BASELINE_FOR_UA),
+    "The same by carrier and store, by RMSE": Drill(
+        NO_BASELINE_FOR_UA, {"by": ["segment", "store"], "metric": "rmse"}
+    ),
     "A harder new market, within its limit": Drill(
         together(NO_BASELINE_FOR_UA, setting(IS_UA, new=scaled("new", 2.5))),
         {"limits": {"mae": 60}},
@@ -141,8 +150,9 @@ def gate_verdicts(drill, seed):
     usual = {"baseline": "old", "metric": "mae", "margin": 0.02, "by": ["segment"], "cluster": "t"}
     rules = usual | drill.options
     models = ["new", "old"] if rules["baseline"] else ["new"]
-    summary = frame.reg.summarize("y", models, by=["t", *rules["by"]])
-    return [not frame.reg.check("y", "new", **rules), not summary.check(**rules)]
+    weights = rules.pop("weights", None)
+    summary = frame.reg.summarize("y", models, by=["t", *rules["by"]], weights=weights)
+    return [not frame.reg.check("y", "new", weights=weights, **rules), not summary.check(**rules)]
 
 
 def versions(is_v2, v2=NEW, *, as_log=True):

@@ -68,7 +68,8 @@ def check(
         The model in service. The new one passes only if it is shown to be no worse by more than
         `margin`, or is worse in none of at least five rows or clusters. Both must predict at least
         half of the rows. A segment fails if it is shown to be worse by more. Rows that only the new
-        model predicts are judged together: by a limit on `metric`, or else by `max_ratio`.
+        model predicts are judged together: by a limit on `metric`, or else by `max_ratio`, whose
+        square also bounds each segment without a baseline.
     metric
         The metric of that comparison.
     margin
@@ -209,6 +210,7 @@ class Gate:
             pending += map(comparison.in_segments, found.groupings)
         if unpaired:
             pending += [unpaired.on_all_rows()]
+            pending += [] if unpaired.limit else map(unpaired.in_segments, found.groupings)
             notes += [unpaired.note]
         tables = [data.outcomes(), *(finish() for finish in pending)]
         in_order = (table.sort(found.layout.model_order, maintain_order=True) for table in tables)

@@ -23,13 +23,17 @@ from .loss_at import loss_at
 
 
 def grossly_worse_than_baseline(
-    own: Estimator, paired: Estimator, max_ratio: float | None
+    own: Estimator, paired: Estimator, max_ratio: float | None, positions: Array | None = None
 ) -> Array:
-    """Flag where `VALUE` is grossly worse than `BASELINE` in the same row of `paired`."""
+    """Flag where `VALUE` is grossly worse than `BASELINE` in the same row of `paired`.
+
+    If the two tables have other rows, `positions` gives for each of `own` the one in `paired`.
+    """
     flags = np.zeros(own.table.height, dtype=bool)
+    positions = np.arange(own.table.height) if positions is None else positions
     if max_ratio is not None:
         for side in own.scores[VALUE].metric.direction.bad_sides:
-            flags |= _GrossTest(own, side, max_ratio).against_baseline(paired)
+            flags |= _GrossTest(own, side, max_ratio).against_baseline(paired, positions)
     return flags
 
 
@@ -71,13 +75,13 @@ class _GrossTest:
     side: int
     max_ratio: float
 
-    def against_baseline(self, paired: Estimator) -> Array:
-        score = paired.value(pl.col(BASELINE))
+    def against_baseline(self, paired: Estimator, positions: Array) -> Array:
+        score = paired.value(pl.col(BASELINE))[positions]
         is_bias = self._metric.direction == Direction.ZERO
         score = self.side * abs(score) if is_bias else score
         if not self._has_rising_loss:
             return self._is_gross(_Yardstick(score))
-        loss, size = _loss_and_size(paired, BASELINE)
+        loss, size = (means[positions] for means in _loss_and_size(paired, BASELINE))
         return self._is_gross(_Yardstick(score, self._sign * abs(loss) if is_bias else loss, size))
 
     def against_limit(self, limit: float) -> Array:

@@ -1,13 +1,13 @@
 """The gate's rule on unpaired rows: those that the model predicts and the baseline does not.
 
 They have no comparison, and must not pass unseen. So they are judged together: by a limit on the
-metric if there is one, and else against the baseline's score on the other rows.
+metric if there is one, and else against the baseline's score on the other rows. Without a limit,
+a segment that has no baseline at all is also judged alone, so that healthy ones cannot hide it.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -23,6 +23,7 @@ from .outcomes import FAIL, NOT_TESTED, PASS, PendingOutcomes, number, outcomes,
 
 UNPAIRED_RULE = "rows without a baseline"
 _ROWS = ":unpaired rows"
+_LEAST_ROWS = 50  # of a segment that is judged alone
 
 
 @dataclass(frozen=True)
@@ -34,29 +35,42 @@ class UnpairedRule:
 
     @property
     def note(self) -> str:
-        most = self._counts.select((pl.col(_ROWS) / pl.col(LABELLED)).max()).item()
+        most = self._counts(self.keys).select((pl.col(_ROWS) / pl.col(LABELLED)).max()).item()
         return f"{percent(most)} of the rows with an actual have no baseline to compare with."
 
     def on_all_rows(self) -> PendingOutcomes:
         sample = self.unpaired.averaged_by(self.keys)
-        tested = self._by_limit(sample, self.limit) if self.limit else self._by_baseline(sample)
+        ratio = self.comparison.max_ratio
+        if self.limit:
+            tested = self._by_limit(sample, self.limit)
+        else:
+            tested = self._by_baseline(sample, ratio)
+        return lambda: self._outcomes(tested(), self.keys, self._counts(self.keys))
 
-        def finish() -> pl.DataFrame:
-            labels = [*self.keys, MODEL]
-            table = tested().join(self._counts, labels, nulls_equal=True, maintain_order="left")
-            return outcomes(
-                table, self.keys, UNPAIRED_RULE, map(self._verdict, table.iter_rows(named=True))
-            )
+    def in_segments(self, keys: Sequence[str]) -> PendingOutcomes:
+        """Judge the segments that have no baseline at all, by the square of `max_ratio`.
 
-        return finish
+        No pairing cancels a segment's hard rows, so one of many often has twice the usual error.
+        """
+        ratio = self.comparison.max_ratio
+        tested = self._by_baseline(self.unpaired.averaged_by(keys), ratio and ratio**2)
+        counts = self._counts(keys).filter(pl.col(_ROWS) >= _LEAST_ROWS, paired=0)
+        return lambda: self._outcomes(tested(), keys, counts)
 
-    @cached_property
-    def _counts(self) -> pl.DataFrame:
-        """For each model that has unpaired rows, how many, and how many rows have an actual."""
-        labels = [*self.keys, MODEL]
-        unpaired = self.unpaired.by(self.keys).segments.table.select(*labels, **{_ROWS: "n"})
-        labelled = self.comparison.paired.by(self.keys).segments.table.select(*labels, LABELLED)
-        return unpaired.filter(pl.col(_ROWS) > 0).join(labelled, labels, nulls_equal=True)
+    def _outcomes(
+        self, tested: pl.DataFrame, keys: Sequence[str], counts: pl.DataFrame
+    ) -> pl.DataFrame:
+        table = tested.join(counts, [*keys, MODEL], nulls_equal=True, maintain_order="left")
+        verdicts = map(self._verdict, table.iter_rows(named=True))
+        return outcomes(table, keys, UNPAIRED_RULE, verdicts)
+
+    def _counts(self, keys: Sequence[str]) -> pl.DataFrame:
+        """Where a model has unpaired rows: how many, and how many are `paired` and `LABELLED`."""
+        labels = [*keys, MODEL]
+        unpaired = self.unpaired.by(keys).segments.table.select(*labels, **{_ROWS: "n"})
+        paired = self.comparison.paired.by(keys).segments.table
+        paired = paired.select(*labels, LABELLED, paired="n")
+        return unpaired.filter(pl.col(_ROWS) > 0).join(paired, labels, nulls_equal=True)
 
     def _by_limit(self, sample: Sample, limit: Limit) -> Callable[[], pl.DataFrame]:
         # With a ratio of 1, rows in few clusters fail for any excess that chance cannot explain.
@@ -64,12 +78,13 @@ class UnpairedRule:
         tested = rule.segment_tests(sample)
         return lambda: tested().with_columns(is_shown=pl.col("is_shown") | pl.col("is_gross"))
 
-    def _by_baseline(self, sample: Sample) -> Callable[[], pl.DataFrame]:
+    def _by_baseline(self, sample: Sample, ratio: float | None) -> Callable[[], pl.DataFrame]:
+        """Hold the sample's scores to `ratio` times the baseline's error on all its own rows."""
         from .._inference.estimator import Estimator
         from .gross import grossly_worse_than_baseline
 
         comparison = self.comparison
-        metric, ratio = comparison.metric, comparison.max_ratio
+        metric = comparison.metric
         own = Estimator(sample, comparison.confidence)
         paired = Estimator(comparison.paired.averaged_by(self.keys), comparison.confidence)
         error = (pl.col(BASELINE) - metric.best).abs()
@@ -78,10 +93,13 @@ class UnpairedRule:
         else:
             threshold = error * pl.lit(ratio, pl.Float64)
         badness = metric.direction.badness
-        table = own.table.with_columns(paired.table[BASELINE]).with_columns(
+        labels = [*self.keys, MODEL]
+        yardsticks = paired.table.select(*labels, BASELINE).with_row_index("position")
+        table = own.table.join(yardsticks, labels, nulls_equal=True, maintain_order="left")
+        table = table.with_columns(
             threshold=threshold,
             is_beyond=badness(pl.col(VALUE)) > badness(threshold).fill_nan(None),
-            is_shown=grossly_worse_than_baseline(own, paired, ratio),
+            is_shown=grossly_worse_than_baseline(own, paired, ratio, table["position"].to_numpy()),
         )
         return lambda: table
 

@@ -96,7 +96,7 @@ def _with_changes(
 
 def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterator[Finding]:
     """The decision on one model, and then what could not be judged."""
-    who, segments = quoted(rules[MODEL][0]), rules.filter(pl.col(LEVEL) > 0)
+    who, segments = quoted(rules[MODEL][0]), rules.filter(pl.col(LEVEL) > 0, rule="baseline")
     data, whole = (
         rules.filter(pl.col(LEVEL) == 0, rule=rule).row(0, named=True)
         for rule in ("data", "baseline")
@@ -115,11 +115,16 @@ def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterato
         text = f"On all rows {scores(whole)}, but the data does not show that it is {allowed}."
     if data["status"] == FAIL:
         text = f"The data is at fault: {printable(data['reason'], 400)}."
-    unpaired = rules.filter(rule=UNPAIRED_RULE)
+    unpaired = rules.filter(pl.col(LEVEL) == 0, rule=UNPAIRED_RULE)
     for status, reason in unpaired["status", "reason"].rows():
         if status != NOT_TESTED:
             words = f"Where {old} has no prediction, {printable(reason, 400)}."
             text = f"{words} {text}" if status == FAIL else f"{text} {words}"
+    if (wild := rules.filter(pl.col(LEVEL) > 0, rule=UNPAIRED_RULE, status=FAIL)).height:
+        text = (
+            f"It is far off in {quoted(*wild['segment'])}, where {old} has no prediction. In "
+            f"{quoted(wild['segment'][0])} {printable(wild['reason'][0], 400)}. {text}"
+        )
     if worse.height:
         text = (
             f"It got clearly worse in {worse.height:,} of {counted(segments.height, 'segment')}: "

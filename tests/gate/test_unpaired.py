@@ -101,3 +101,23 @@ def test_only_models_with_such_rows_get_the_rule():
     frame = with_new_market(9).with_columns(other=pl.col("old") - 1)
     table = frame.reg.check("y", ["other", "new"], baseline="old", max_missing=0.5).table
     assert table.filter(rule=RULE)["model"].to_list() == ["new"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "error", "statuses"),
+    [(50, 39, ["pass"] * 2), (50, 100, ["pass", "fail"]), (49, 100, ["pass"])],
+)
+def test_a_healthy_market_does_not_hide_a_wild_one(rows, error, statuses):
+    market = pl.when(rows > ROW).then(2).when(ROW < 400).then(1).otherwise(0)
+    frame = with_new_market(pl.when(market == 2).then(error).otherwise(8), rows=400)
+    frame = frame.with_columns(market=market)
+    rules = {"baseline": "old", "metric": "mae", "by": "market"}
+    summary = frame.reg.summarize("y", ["new", "old"], by=["day", "market"])
+    for check in (frame.reg.check("y", "new", **rules), summary.check(cluster="day", **rules)):
+        segments = check.table.filter(rule=RULE, level=1).sort("market")
+        assert check.table.filter(rule=RULE, level=0)["status"].item() == "pass"
+        assert segments["status"].to_list() == statuses
+        assert segments["threshold"].to_list() == pytest.approx([40] * len(statuses))
+        assert check.passed == ("fail" not in statuses)
+    decision = frame.reg.report("y", "new", baseline="old", by="market").findings["text"][0]
+    assert ("must not ship. It is far off in “2”" in decision) == ("fail" in statuses)
