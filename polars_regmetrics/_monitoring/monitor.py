@@ -175,7 +175,7 @@ class Monitor:
         table = by_series(counts, cells.for_values(), labels)
         self._require_reference(table.filter(in_reference))
         table = self._with_every_period(table, labels)
-        table = versions.with_handovers(table, models, labels, in_reference)
+        table = versions.with_handovers(table, models, labels)
         table = versions.with_reference_model(table, in_reference, self.layout)
         table = with_gaps(table, ~versions.IS_RETIRED, labels, in_reference)
         later, left_out = tested(table, in_reference, labels, self.metric, self.confidence.alpha)

@@ -25,9 +25,8 @@ from .series import (
     earlier,
 )
 
-IS_RETIRED = pl.col(
-    "is_retired"
-)  # others serve the series' cases, or did when last any were served
+# Other models serve the series' cases, or did when last any were served.
+IS_RETIRED = pl.col("is_retired")
 HAS_JUST_STOPPED = pl.col("has_just_stopped")  # and no other version took its cases over
 REFERENCE_MODEL = ":reference model"  # whose reference a series is held to
 
@@ -88,9 +87,7 @@ def without_cases_of_others(
     return counts.drop(_GENERATION)
 
 
-def with_handovers(
-    table: pl.DataFrame, models: pl.DataFrame, labels: Labels, in_reference: pl.Expr
-) -> pl.DataFrame:
+def with_handovers(table: pl.DataFrame, models: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     """Add `IS_RETIRED` and `HAS_JUST_STOPPED` to a table in order, with a row for every period."""
     if models.height < 2:
         return table.with_columns(is_retired=False, has_just_stopped=False)
@@ -103,26 +100,22 @@ def with_handovers(
         by_others=PREDICTED.sum().over(place) - PREDICTED.sum().over(*place, _GENERATION),
         newest=pl.when(PREDICTED > 0).then(generation).max().over(place),
         was_shadow=was_shadow,
+        usual_rows=(PREDICTED.cum_sum() / (PREDICTED > 0).cum_sum()).over(SERIES),
     )
-    usual = table.filter(in_reference, labels.is_whole).group_by(*labels.target, PERIOD)
-    usual_rows = usual.agg(PREDICTED.max())["predicted"].median() or 0.0
     # A shadow leaves no cases for an older model to take, and a small canary takes too few.
-    is_taken_over = (pl.col("by_others") >= pl.lit(usual_rows) * THIN) & (
+    is_taken_over = (pl.col("by_others") >= pl.col("usual_rows") * THIN) & (
         (pl.col("newest") > generation) | ~pl.col("was_shadow")
     )
     table = table.with_columns(
         has_stopped=labels.of_whole(is_idle & (pl.col("by_anyone") > 0), PERIOD),
         is_taken_over=labels.of_whole(is_taken_over, PERIOD),
     )
-    is_served = pl.col("has_stopped") | (pl.col("by_others") > 0)
+    # A segment that vanishes at a handover is left to the old version, whose gap is then an alert.
+    has_stopped_here = pl.col("has_stopped") & ((pl.col("by_anyone") > 0) | (ROWS > 0))
+    is_served = has_stopped_here | (pl.col("by_others") > 0)
     is_retired = pl.when(~is_idle).then(False).when(is_served).then(True)
     table = table.with_columns(is_retired=is_retired.forward_fill().over(SERIES).fill_null(False))
-    has_just_stopped = (
-        pl.col("has_stopped")
-        & ~pl.col("is_taken_over")
-        & ~earlier(pl.col("has_stopped"))
-        & (labels.is_whole | (ROWS > 0))
-    )
+    has_just_stopped = has_stopped_here & ~pl.col("is_taken_over") & ~earlier(pl.col("has_stopped"))
     return table.with_columns(has_just_stopped=has_just_stopped.fill_null(False))
 
 

@@ -21,7 +21,8 @@ def table_of(form, v1, v2, frame=FRAME, **options):
     predicted = rm.long("value", model="model", row=None if form in ("log", FORMS[3]) else "id")
     if form != "daily summaries":
         return watched_both_ways(log, predicted, **options)
-    first, *rest = (day.reg.summarize("y", predicted, by="t") for day in log.partition_by("t"))
+    keys = ["t", *filter(None, [options.get("by")])]
+    first, *rest = (day.reg.summarize("y", predicted, by=keys) for day in log.partition_by("t"))
     return first.merge(*rest, align=True).monitor(**WATCH | options)
 
 
@@ -108,3 +109,26 @@ def test_a_version_may_take_over_one_segment(form):
 def test_a_model_that_never_predicts_is_named():
     with pytest.warns(rm.RegmetricsWarning, match="no prediction at all from 'q'"):
         watched(FRAME.with_columns(q=None), ["p", "q"])
+
+
+REGIONS = FRAME.with_columns(g=ROW % 2)
+G = pl.col("g")
+
+
+@every_form
+def test_a_segment_that_vanishes_at_a_promotion_is_an_alert(form):
+    table = table_of(form, *split(T >= 9), REGIONS.filter((T < 9) | (G == 0)), by="g")
+    assert both(table.filter(g=0)) == ("onnnnn", "ooooo")
+    assert both(table.filter(g=1)) == ("oaaaan", "")
+
+
+@every_form
+def test_a_model_that_skips_a_day_is_an_alert_in_each_segment(form):
+    table = table_of(form, pl.when(T != 10).then(P), P, REGIONS, by="g")
+    assert statuses(table, model="v1") == "ooaooo" * 3
+
+
+def test_the_model_of_a_small_region_may_be_replaced():
+    model = pl.when(ROW >= 10).then(pl.lit("large")).otherwise(pl.format("v{}", 1 + (T >= 10)))
+    table = watched(FRAME.with_columns(model=model), rm.long("p", model="model"))
+    assert statuses(table, model="v1") == "oonnnn"
