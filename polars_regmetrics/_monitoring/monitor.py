@@ -28,6 +28,7 @@ from . import remarks, versions
 from .counts import by_series, counts_by_cell
 from .gaps import with_gaps
 from .reference import tested
+from .reference_models import with_reference_models
 from .series import CASES, MIN_PERIODS, PERIOD, PREDICTED, ROWS, SERIES, Labels, N
 from .statuses import with_statuses
 
@@ -176,7 +177,8 @@ class Monitor:
         self._require_reference(table.filter(in_reference))
         table = self._with_every_period(table, labels)
         table = versions.with_handovers(table, models, labels)
-        table = versions.with_reference_model(table, in_reference, self.layout)
+        table = versions.with_regional_wholes(table, labels)
+        table = with_reference_models(table, in_reference, labels)
         table = with_gaps(table, ~versions.IS_RETIRED, labels, in_reference)
         later, left_out = tested(table, in_reference, labels, self.metric, self.confidence.alpha)
         later = with_statuses(later, self.metric.name, self.windows)

@@ -9,6 +9,7 @@ from .._engine.layout import LEVEL, MODEL
 from .._engine.score import MIN_EVENTS
 from .control_limits import HAS_HISTORY, ControlLimits
 from .gaps import usual_gaps, with_gap_test
+from .reference_models import REFERENCE_MODEL
 from .series import (
     BAD,
     EVENTS,
@@ -23,7 +24,7 @@ from .series import (
     N,
 )
 from .shares import ShareTest
-from .versions import IS_RETIRED, REFERENCE_MODEL
+from .versions import IS_REGIONAL, IS_RETIRED
 
 _LATE = 0.9  # of the usual share of predictions that have a label
 _SOURCE = ":source"  # the series whose reference a row is held to
@@ -64,7 +65,8 @@ def tested(
     reference = table.filter(in_reference, ~IS_RETIRED)
     habits = _habits(reference, labels)
     limits = ControlLimits(metric)
-    usual = limits.usual(reference.join(habits, SERIES, maintain_order="left"), _HAS_FEW_EVENTS)
+    comparable = reference.filter(~IS_REGIONAL).join(habits, SERIES, maintain_order="left")
+    usual = limits.usual(comparable, _HAS_FEW_EVENTS)
     later = _with_sources(table.filter(~in_reference), reference, labels)
     for description in (habits, usual.table, usual_gaps(reference)):
         later = _joined(later, description, pl.col(_SOURCE))
@@ -76,10 +78,14 @@ def tested(
         later = _joined(later, description, pl.when(has_history).then(_SOURCE).otherwise(whole))
         later = test.with_test(later)
     later = with_gap_test(later, labels)
-    has_score = (HAS_HISTORY & VALUE.is_not_nan() & ~IS_FIRST_EVENT).fill_null(False)
+    # The whole of a regional version is still tested if its segments cannot be, as in a new market.
+    judged_rows = (N * (HAS_HISTORY & ~labels.is_whole)).sum().over(*labels.target, MODEL, PERIOD)
+    later = later.with_columns(is_regional=IS_REGIONAL & (2 * judged_rows > N))
+    has_score = (HAS_HISTORY & VALUE.is_not_nan() & ~IS_FIRST_EVENT & ~IS_REGIONAL).fill_null(False)
     scored = limits.with_limits(later.filter(has_score), IS_LATE, _HAS_FEW_EVENTS)
     later = pl.concat([scored, later.filter(~has_score)], how="diagonal")
-    return Tested(later.sort(SERIES, PERIOD), usual.left_out)
+    left_out = usual.left_out.filter(pl.col(SERIES).is_in(later[_SOURCE].implode()))
+    return Tested(later.sort(SERIES, PERIOD), left_out)
 
 
 def _with_tails(table: pl.DataFrame, in_reference: pl.Expr, alpha: float) -> pl.DataFrame:
@@ -95,7 +101,9 @@ def _with_tails(table: pl.DataFrame, in_reference: pl.Expr, alpha: float) -> pl.
         LEVEL,
         tail=alpha / pl.len().over(MODEL) / pl.col("len") / 2,
     )
-    table = table.join(tails, [REFERENCE_MODEL, LEVEL], "left", maintain_order="left")
+    table = table.join(
+        tails, [REFERENCE_MODEL, LEVEL], "left", nulls_equal=True, maintain_order="left"
+    )
     return table.with_columns(pl.col("tail").fill_null(alpha / 4))
 
 

@@ -18,8 +18,9 @@ from .reference import (
     LACKS_PREDICTIONS,
     MISSING_PREDICTIONS,
 )
+from .reference_models import REFERENCE_MODEL
 from .series import BAD, CASES, MIN_PERIODS, MISSING, PERIOD, ROWS, THIN, VALUE, N, at_start_of_run
-from .versions import HAS_JUST_STOPPED, IS_RETIRED, REFERENCE_MODEL
+from .versions import HAS_JUST_STOPPED, IS_REGIONAL, IS_RETIRED
 
 OK, ALERT = "ok", "alert"
 CAUSE = ":cause"  # the first that an alert has
@@ -54,8 +55,9 @@ def with_statuses(table: pl.DataFrame, metric: str, windows: Windows) -> pl.Data
         status=pl.when(doubt.is_null()).then(pl.lit(OK)).otherwise(pl.lit(NOT_TESTED)),
         reason=doubt.fill_null("no worse than the reference periods can explain"),
     )
-    is_borrowed = (pl.col(REFERENCE_MODEL) != pl.col(MODEL)) & ~IS_RETIRED
-    borrowed = pl.format("{}; held to the reference of '{}'", "reason", REFERENCE_MODEL)
+    is_borrowed = pl.col(REFERENCE_MODEL).ne_missing(pl.col(MODEL)) & ~(IS_RETIRED | IS_REGIONAL)
+    lender = pl.format("'{}'", REFERENCE_MODEL).fill_null("the earlier versions")
+    borrowed = pl.format("{}; held to the reference of {}", "reason", lender)
     return pl.concat([others, alerts]).with_columns(
         reason=pl.when(is_borrowed).then(borrowed).otherwise("reason")
     )
@@ -116,6 +118,7 @@ def _doubts() -> dict[str, pl.Expr]:
         "it has stopped, and another model serves its cases": IS_RETIRED,
         f"it has no rows, and counts as gone after {MOST_ALERTS} alerts": IS_GONE,
         "it has no rows": ROWS == 0,
+        "it serves some segments more than others, so only they are judged": IS_REGIONAL,
         f"it has a value in fewer than {MIN_PERIODS} reference periods": ~HAS_HISTORY,
         "none of its rows has a prediction": MISSING >= ROWS,
         "more rows than usual lack an actual: labels may still be arriving": IS_LATE,

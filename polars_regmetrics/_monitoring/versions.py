@@ -8,11 +8,10 @@ missing for another.
 import polars as pl
 
 from .._engine.cells import CELL
-from .._engine.layout import LEVEL, MODEL, Layout
+from .._engine.layout import LEVEL, MODEL
 from .counts import IS_OWN_ROW
 from .series import (
     CASES,
-    MIN_PERIODS,
     MISSING,
     PERIOD,
     PREDICTED,
@@ -21,15 +20,15 @@ from .series import (
     THIN,
     UNKNOWN,
     Labels,
-    N,
     earlier,
 )
 
 # Other models serve the series' cases, or did when last any were served.
 IS_RETIRED = pl.col("is_retired")
 HAS_JUST_STOPPED = pl.col("has_just_stopped")  # and no other version took its cases over
-REFERENCE_MODEL = ":reference model"  # whose reference a series is held to
+IS_REGIONAL = pl.col("is_regional")  # only ever for the whole
 
+_UNEVEN = 1.1  # as for a version that is absent from segments with a tenth of the rows
 _GENERATION = ":generation"
 _SHADOWED = pl.col("shadowed")  # the predictions of cases that another model predicted too
 _OWN_ROWS = pl.col("own_rows")  # in a log without `row=`, which no other model can serve
@@ -119,14 +118,26 @@ def with_handovers(table: pl.DataFrame, models: pl.DataFrame, labels: Labels) ->
     return table.with_columns(has_just_stopped=has_just_stopped.fill_null(False))
 
 
-def with_reference_model(
-    table: pl.DataFrame, in_reference: pl.Expr, layout: Layout
-) -> pl.DataFrame:
-    """Add `REFERENCE_MODEL`: the one with the most rows there, for a model that is too new."""
-    reference = table.filter(in_reference, PREDICTED > 0).group_by(MODEL)
-    models = reference.agg(N.sum(), periods=pl.n_unique(PERIOD))
-    main = models.sort(-N, *layout.model_order)[MODEL].head(1)
-    established = models.filter(pl.col("periods") >= MIN_PERIODS)[MODEL]
-    is_established = pl.col(MODEL).is_in(established.implode())
-    held_to = pl.when(is_established).then(MODEL).otherwise(pl.lit(main).first())
-    return table.with_columns(held_to.alias(REFERENCE_MODEL))
+def with_regional_wholes(table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+    """Add `IS_REGIONAL`, for a version that serves some segments far more than others.
+
+    Its score on all its rows is then that of another mix of segments than the reference has. The
+    measure is how much likelier a row is to be its own if a row of the same segment is. The table
+    comes from `with_handovers`.
+    """
+    if table[MODEL].n_unique() == 1 or len(labels.levels) == 1:
+        return table.with_columns(is_regional=False)
+    place = [*labels.segment, LEVEL, PERIOD]
+    alone = PREDICTED - _SHADOWED
+    others = alone.sum().over(place) - alone.sum().over(*place, _GENERATION)
+    table = table.with_columns(all_cases=pl.max_horizontal(CASES, ROWS + others))
+    all_cases = pl.col("all_cases")
+    share = (ROWS - 1) / (all_cases - 1)  # of a row's neighbours
+    rows = pl.when(~labels.is_whole & (all_cases > 1)).then(ROWS)
+    period = [*labels.target, MODEL, PERIOD]
+    in_segments = (rows * share).sum().over(period) / rows.sum().over(period)
+    # Each segment that has predictions adds up to 1.
+    parts = pl.when(~labels.is_whole & (PREDICTED > 0)).then(PREDICTED / pl.col("by_anyone"))
+    chance = 4 * (2 * parts.sum().over(*labels.target, PERIOD)).sqrt() / ROWS
+    is_regional = labels.is_whole & ((in_segments / share).fill_nan(None) > _UNEVEN + chance)
+    return table.with_columns(is_regional=is_regional.fill_null(False)).drop("all_cases")

@@ -1,5 +1,6 @@
 """Canaries, promotions and rollbacks, in every form that their rows may take."""
 
+import numpy as np
 import polars as pl
 import pytest
 from monitored import ROW, WATCH, T, changed, periods, statuses, watched, watched_both_ways
@@ -132,3 +133,50 @@ def test_the_model_of_a_small_region_may_be_replaced():
     model = pl.when(ROW >= 10).then(pl.lit("large")).otherwise(pl.format("v{}", 1 + (T >= 10)))
     table = watched(FRAME.with_columns(model=model), rm.long("p", model="model"))
     assert statuses(table, model="v1") == "oonnnn"
+
+
+@pytest.mark.parametrize("row", [None, "id"])
+@pytest.mark.parametrize("lifetime", [1, 3])
+def test_short_lived_versions_are_held_to_all_the_earlier_ones(lifetime, row):
+    frame = changed(REGIONS, (T >= 12) & (G == 1), p=60 * P)
+    log = frame.with_columns(model=pl.format("v{}", T // lifetime))
+    table = watched_both_ways(log, rm.long("p", model="model", row=row), by="g")
+    in_service = table.filter(pl.col("n") > 0).sort("level", "g", "t")
+    expected = watched(frame, by="g").sort("level", "g", "t")
+    assert statuses(in_service) == statuses(expected) == "ooooaa" + "oooooo" + "ooooaa"
+    assert in_service["expected"].to_list() == pytest.approx(expected["expected"].to_list())
+    assert in_service["reason"][5].endswith("held to the reference of the earlier versions")
+    assert "alert" not in table.filter(n=0)["status"]
+
+
+UNEQUAL_REGIONS = changed(REGIONS, G == 1, p=10 * P)
+short_references = pytest.mark.filterwarnings("ignore:The reference varies so much")
+
+
+@short_references
+@pytest.mark.parametrize("form", [*FORMS[:3], FORMS[4]])
+@pytest.mark.parametrize(("pilot", "start"), [(0, 4), (1, 4), (0, 9), (1, 9)])
+def test_a_rollout_by_region_is_quiet_until_it_breaks(form, pilot, start):
+    is_v2 = ((pilot == G) & (start <= T)) | (T >= 11)
+    v2 = pl.when((T == 13) & (pilot != G)).then(1000 * P).otherwise(P)
+    table = table_of(form, *split(is_v2, v2), UNEQUAL_REGIONS, by="g")
+    assert table.filter(status="alert")["model", "g", "t"].rows() == [
+        ("v2", 1 - pilot, 13),
+        ("v2", None, 13),
+    ]
+    assert set(table.filter(level=0, t=10)["reason"]) == {
+        "it serves some segments more than others, so only they are judged"
+    }
+
+
+def test_a_version_for_a_new_market_is_still_judged_as_a_whole():
+    is_new = (T >= 10) & (ROW < 30)
+    table = table_of("log", *split(is_new, 60 * P), changed(REGIONS, is_new, g=2), by="g")
+    assert statuses(table, model="v2", level=0) == "aaaa"
+
+
+@short_references
+def test_a_random_canary_among_tiny_segments_is_judged_as_a_whole():
+    shops = np.random.default_rng(0).integers(40, size=FRAME.height)
+    table = table_of("wide", *split((T >= 8) & (ROW < 30)), FRAME.with_columns(g=shops), by="g")
+    assert both(table.filter(level=0)) == ("oooooo", "oooooo")

@@ -1,0 +1,65 @@
+"""Whose reference each series is held to.
+
+A series with enough reference periods has its own. Any other borrows that of the model with the
+most rows among those that have one in its segment. If none has, as when a model is retrained every
+day, it borrows that of a *stand-in*: a series of whichever model served most in each period.
+"""
+
+import polars as pl
+
+from .._engine.layout import LEVEL, MODEL
+from .series import MIN_PERIODS, PERIOD, PREDICTED, SERIES, Labels, N
+from .versions import IS_REGIONAL
+
+REFERENCE_MODEL = ":reference model"  # null for a stand-in, whose `MODEL` is null too
+
+
+def with_reference_models(
+    table: pl.DataFrame, in_reference: pl.Expr, labels: Labels
+) -> pl.DataFrame:
+    """Add `REFERENCE_MODEL` to a table in order, and append the rows of any stand-ins."""
+    if table[MODEL].n_unique() == 1:
+        return table.with_columns(pl.col(MODEL).alias(REFERENCE_MODEL))
+    place = [*labels.segment, LEVEL]
+    reference = table.filter(in_reference, ~IS_REGIONAL)
+    established = _established(reference, labels)
+    stand_ins = _stand_ins(reference, labels, first_number=pl.lit(table[SERIES]).max() + 1)
+    # Each place has its lenders in order of preference, and a stand-in comes last.
+    lenders = pl.concat([established, _established(stand_ins, labels)])
+    lenders = lenders.unique(place, keep="first").rename({MODEL: "lender"})
+    needed = lenders.filter(pl.col("lender").is_null())
+    series = (
+        table.unique(SERIES)
+        .select(SERIES, *labels.series)
+        .join(established.with_columns(has_own=True), labels.series, "left", nulls_equal=True)
+        .join(lenders.with_columns(has_lender=True), place, "left", nulls_equal=True)
+    )
+    chosen = pl.when("has_own").then(MODEL).otherwise("lender")
+    # A segment that no model has a reference for goes with the whole.
+    of_whole = chosen.filter(labels.is_whole).first().over(*labels.target, MODEL)
+    series = series.select(
+        SERIES, pl.when("has_lender").then(chosen).otherwise(of_whole).alias(REFERENCE_MODEL)
+    )
+    table = table.join(series, SERIES, "left", maintain_order="left")
+    if needed.is_empty():
+        return table
+    is_needed = pl.concat([needed[place], stand_ins.filter(labels.is_whole)[place]])
+    stand_ins = stand_ins.join(is_needed, place, "semi", nulls_equal=True, maintain_order="left")
+    return pl.concat([table, stand_ins], how="diagonal")
+
+
+def _established(reference: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+    """The labels of the series that have enough periods, from the model with the most rows."""
+    series = reference.group_by(labels.series).agg(N.sum(), periods=(PREDICTED > 0).sum())
+    series = series.sort(-N.sum().over(MODEL), *labels.layout.model_order)
+    return series.filter(pl.col("periods") >= MIN_PERIODS).select(labels.series)
+
+
+def _stand_ins(reference: pl.DataFrame, labels: Labels, first_number: pl.Expr) -> pl.DataFrame:
+    """A series for each segment and for the whole, in order, of each period's largest model."""
+    place = [*labels.segment, LEVEL]
+    rows = reference.sort(-N, "is_retired", SERIES).unique([*place, PERIOD], keep="first")
+    number = first_number + pl.min(SERIES).over(place)
+    return rows.with_columns(
+        number.alias(SERIES), pl.lit(None, reference.schema[MODEL]).alias(MODEL), is_retired=False
+    ).sort(SERIES, PERIOD)
