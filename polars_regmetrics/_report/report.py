@@ -172,7 +172,7 @@ def report(
     from .segments import segments
     from .spots import spots
     from .study import Study
-    from .trend import trend
+    from .trend import trends
 
     options = Confidence(confidence, resamples, seed)
     if (index is None) != (every is None):
@@ -211,7 +211,7 @@ def report(
             gated = study.whole.scoring("rmse").scores[0] if is_default else study.first_score
             sections.insert(0, release(study, gated, margin))
         if study.leader is not None:
-            sections += [] if every is None else [trend(study, every, reference)]
+            sections += [] if every is None else trends(study, every, reference)
             sections += [*segments(study), *spots(study), *calibration(study)]
             if study.is_point_forecast:
                 sections.append(misses(study, numbered=not isinstance(predicted, Long)))

@@ -1,6 +1,7 @@
 """What a report is about: its request, the overall scores and the leading model."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -49,6 +50,12 @@ class Study:
         self.board = self._board(table)
         self.leader: str | None = next(iter(self.board[MODEL]), None)
         self.subject = next((m for m in self.board[MODEL] if m != self.baseline), self.leader)
+
+    def about(self, model: str) -> "Study":
+        """The same study with another subject."""
+        study = copy(self)
+        study.subject = model
+        return study
 
     def scores(self, request: Request) -> pl.DataFrame:
         """With intervals. A score without units loses its rounding noise, so that 0 reads as 0."""

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
 from .._core.warning import counted
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
-from .._engine.layout import LEVEL, MODEL
+from .._engine.layout import LEVEL, MODEL, Layout
 from .._engine.partials import Partials
-from .._engine.windows import TooManyPeriods, by_period
+from .._engine.windows import TooManyPeriods, Windows, by_period
 from .._gate.outcomes import NOT_TESTED
 from .._monitoring.monitor import CONFIDENCE, Judged, Monitor, Reference, ShortReference, cells_of
 from .._monitoring.series import MIN_PERIODS, PERIOD, Labels
@@ -30,38 +31,66 @@ _EARLY = 0.4  # the share of the periods that show what is usual
 _TOO_FEW = f"it takes at least {MIN_PERIODS} periods to show what is usual, and one after them"
 
 
-def trend(study: Study, every: Span, reference: Reference | None) -> Section:
+class _History(NamedTuple):
+    """All the models by segment and period, and how to monitor them."""
+
+    cells: Partials
+    layout: Layout
+    windows: Windows
+    every: Span
+    reference: Reference | None
+
+
+def trends(study: Study, every: Span, reference: Reference | None) -> list[Section]:
+    """A section for the subject and, if that has been replaced, one for the model in service."""
     # All the models are monitored, since one may have taken cases over from another.
     models = replace(study.request.with_score(study.score), roles=study.pooled.roles)
     request, windows = by_period(models if study.score.merges else models.scoring("mae"), every)
-    metric = request.scores[0].metric
-    bucket = request.keys[-1]
+    history = _History(cells_of(request), request.layout, windows, every, reference)
+    sections = [_section("Over time", study, history)]
+    if successor := _successor(study, history.cells):
+        sections.append(_section("Over time, the latest model", study.about(successor), history))
+    return sections
+
+
+def _successor(study: Study, cells: Partials) -> str | None:
+    """The model with the most rows in the last scored period, unless the subject has some there."""
+    bucket = cells.keys[-1]
+    scored = cells.table.filter(pl.col("n") > 0)
+    last = scored.filter(pl.col(bucket) == pl.max(bucket)).group_by(MODEL).agg(pl.sum("n"))
+    models = last.sort(-pl.col("n"), MODEL)[MODEL].to_list()
+    return None if study.subject in models else next(iter(models), None)
+
+
+def _section(title: str, study: Study, history: _History) -> Section:
+    cells, layout, windows, every, reference = history
+    metric = cells.plan.scores[0].metric
+    bucket = layout.keys[-1]
     name = printable(label(metric.name))
     clock = printable(windows.index.label)
     mention = name if study.score.merges else introduced(metric)
     pooled = ", with all rows pooled," if study.request.roles.per else ""
     subject = f"the {mention}{pooled} of {study.who}"
     explanation = f"This is {subject} in each period of {every}, labelled by its start."
-    section = Section("Over time", [], explanation)
+    section = Section(title, [], explanation)
 
-    cells = cells_of(request)
     own = cells.table.filter(pl.col(MODEL) == study.subject)
     if undated := int(own.filter(pl.col(bucket).is_null())["n"].sum()):
         text = f"{counted(undated, 'row')} of {study.who} could not be placed in time"
         section.findings.append(Finding("trend", f"{text}, as {clock} is missing.", is_doubt=True))
     cells = cells.holding(cells.table.drop_nulls(bucket))
     scores = cells.holding(own.drop_nulls(bucket)).for_values()
-    periods = scores.table.filter(pl.col("n") > 0)[bucket].unique().sort()
-    labels = Labels(request.layout)
+    periods = cells.table.filter(pl.col("n") > 0)[bucket].unique().sort()
+    labels = Labels(layout)
     chart = _Chart(scores, labels, name, clock)
     try:
         ends = reference or _early(periods)
-        watch = Monitor(metric, request.layout, windows, ends, Confidence(CONFIDENCE))
+        watch = Monitor(metric, layout, windows, ends, Confidence(CONFIDENCE))
         table, left_out, _ = _judged(study, watch, cells)
     except (ShortReference, TooManyPeriods) as error:
         reason = _TOO_FEW if isinstance(error, ShortReference) else printable(str(error), 400)
         section.findings.append(doubt("trend", f"Whether {subject} has changed over time", reason))
-        section.charts += [chart.unjudged()] if len(periods) else []
+        section.charts += [chart.unjudged()] if scores.table["n"].sum() else []
         return section
     table, left_out = (_named(t, labels, when=PERIOD) for t in (table, left_out))
     found = with_scores(changes(table, labels), scores, labels)

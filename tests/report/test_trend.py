@@ -192,3 +192,20 @@ def test_a_promotion_is_no_change():
 def test_a_wrong_date_is_named():
     frame = changed(year(), (T == 29) & (ROW == 0), t=10**9)
     assert "leaps from 29 to 1000000000" in said(report_of(frame), "trend")
+
+
+@pytest.mark.parametrize("factor", [0.8, 3])
+def test_a_promoted_model_is_judged_too_if_it_is_not_the_best(factor):
+    is_new = pl.col("week") >= 11
+    frame = weekly(1).with_columns(
+        v1=pl.when(~is_new).then("a"), v2=pl.when(is_new).then(pl.col("y") + factor * ERROR)
+    )
+    report = frame.reg.report("y", ["v1", "v2"], index="week", every=1)
+    if factor > 1:
+        assert re.search(
+            r"From the period of 11, the MAE of “v2” got clearly worse .* It has not ended\.$",
+            said(report, "trend", flagged=True),
+        )
+    else:
+        assert "In none of the 4 later periods" in said(report, "trend")
+        assert "“v1”" not in said(report, "trend")
