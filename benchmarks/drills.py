@@ -167,6 +167,10 @@ def versions(is_v2, v2=NEW, *, as_log=True):
     return play
 
 
+def retrained_weekly(frame):
+    return frame.with_columns(model=pl.format("week {}", DAY // 7))
+
+
 LOG, LOG_OF_CASES = rm.long("new", model="model"), rm.long("new", model="model", row="id")
 WIDE = ["v1", "v2"]
 IS_PROMOTED = DAY >= 112
@@ -228,6 +232,14 @@ MONITOR_INCIDENTS = {
     "A promoted version stops predicting": Drill(
         versions(IS_PROMOTED, pl.when(~IS_HIT).then(NEW), as_log=False), predicted=WIDE
     ),
+    "A promotion loses a carrier": Drill(
+        together(versions(DAY >= ONSET), dropping((DAY >= ONSET) & IS_UA)),
+        predicted=LOG,
+        segment="UA",
+    ),
+    "3× the error, in a model that is retrained every week": Drill(
+        together(TRIPLED, retrained_weekly), predicted=LOG
+    ),
     "The exposures turn null": Drill(
         lambda frame: frame.with_columns(w=pl.when(~IS_HIT).then(1.0)), {"weights": "w"}
     ),
@@ -245,6 +257,14 @@ MONITOR_ORDINARY = {
     "A canary grows": Drill(versions(IS_CANARY), predicted=LOG_OF_CASES),
     "The same in a wide frame": Drill(versions(IS_CANARY, as_log=False), predicted=WIDE),
     "A retrained model is promoted": Drill(versions(IS_PROMOTED), predicted=LOG),
+    "It is rolled out from a hard carrier": Drill(
+        together(
+            setting(IS_UA, old=scaled("old", 3), new=scaled("new", 3)),
+            versions((IS_PROMOTED & IS_UA) | (DAY >= 224)),
+        ),
+        predicted=LOG,
+    ),
+    "It is retrained every week": Drill(retrained_weekly, predicted=LOG),
     "It is rolled back": Drill(versions(IS_HIT), predicted=LOG_OF_CASES),
     "A shop closes on Sundays": Drill(dropping(IS_UA & (DAY % 7 == 6)), BY_DAY),
     "A shop closes for good": Drill(dropping((SEGMENT == "FL") & (DAY >= ONSET)), BY_DAY),
