@@ -157,7 +157,8 @@ class _GrossTest:
 
     @property
     def _may_cancel(self) -> bool:
-        return self._metric.range == ANY_VALUE
+        """True of a bias. A log score may be negative too, but larger errors only add to it."""
+        return self._metric.range == ANY_VALUE and not self._metric.direction.worse
 
     @property
     def _sign(self) -> int:

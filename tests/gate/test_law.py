@@ -24,6 +24,12 @@ def test_the_law_on_random_data(seed):
     assert broken.is_empty()
 
 
+def test_the_law_for_a_limit_on_a_score_that_may_be_negative():
+    frame, rules = gate_case(785, pairs=10)
+    assert rules["metric"].name == "log_score_normal"
+    assert breaches(frame, rules)[0].is_empty()
+
+
 @given(
     st.lists(st.tuples(SIZES, SIZES, SIZES, st.integers(0, 6)), min_size=1, max_size=14),
     st.sampled_from(["mae", "rmse", "bias"]),
