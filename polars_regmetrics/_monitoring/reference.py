@@ -28,7 +28,7 @@ from .versions import IS_REGIONAL, IS_RETIRED
 
 _LATE = 0.9  # of the usual share of predictions that have a label
 _SOURCE = ":source"  # the series whose reference a row is held to
-_HAS_FEW_EVENTS = pl.col("has_few_events")
+HAS_FEW_EVENTS = pl.col("has_few_events")
 _LABELLED_SHARE = (N / (ROWS - MISSING)).fill_nan(None)
 # A score that is no finite number shows a bad value, even if an older file did not count it.
 _SURELY_BAD = pl.max_horizontal(BAD, (~VALUE.is_finite()).cast(pl.Int64))
@@ -42,13 +42,13 @@ LACKS_PREDICTIONS = MISSING_PREDICTIONS.is_raised | _HAS_LOST_ALL
 HAS_BAD_VALUES = BAD_VALUES.is_raised | ((_SURELY_BAD > 0) & BAD_VALUES.column("was_never_seen"))
 IS_LATE = (pl.col("late_share") > _LABELLED_SHARE).fill_null(False)
 HAS_LOST_ITS_SCORE = (
-    VALUE.is_null() & (N >= MIN_EVENTS) & pl.col("had_every_score") & ~(IS_LATE | _HAS_FEW_EVENTS)
+    VALUE.is_null() & (N >= MIN_EVENTS) & pl.col("had_every_score") & ~(IS_LATE | HAS_FEW_EVENTS)
 )
 # The first claim of a segment that never had one. Errors against an actual of 0 have none either.
 IS_FIRST_EVENT = (
     (pl.col("reference_events") == 0)
     & EVENTS.is_between(1, MIN_EVENTS - 1)
-    & (_HAS_FEW_EVENTS | (N.clip(2) >= 2 * EVENTS))
+    & (HAS_FEW_EVENTS | (N.clip(2) >= 2 * EVENTS))
 ).fill_null(False)
 
 
@@ -66,7 +66,7 @@ def tested(
     habits = _habits(reference, labels)
     limits = ControlLimits(metric)
     comparable = reference.filter(~IS_REGIONAL).join(habits, SERIES, maintain_order="left")
-    usual = limits.usual(comparable, _HAS_FEW_EVENTS)
+    usual = limits.usual(comparable, HAS_FEW_EVENTS)
     later = _with_sources(table.filter(~in_reference), reference, labels)
     for description in (habits, usual.table, usual_gaps(reference)):
         later = _joined(later, description, pl.col(_SOURCE))
@@ -82,7 +82,7 @@ def tested(
     judged_rows = (N * (HAS_HISTORY & ~labels.is_whole)).sum().over(*labels.target, MODEL, PERIOD)
     later = later.with_columns(is_regional=IS_REGIONAL & (2 * judged_rows > N))
     has_score = (HAS_HISTORY & VALUE.is_not_nan() & ~IS_FIRST_EVENT & ~IS_REGIONAL).fill_null(False)
-    scored = limits.with_limits(later.filter(has_score), IS_LATE, _HAS_FEW_EVENTS)
+    scored = limits.with_limits(later.filter(has_score), IS_LATE, HAS_FEW_EVENTS)
     later = pl.concat([scored, later.filter(~has_score)], how="diagonal")
     left_out = usual.left_out.filter(pl.col(SERIES).is_in(later[_SOURCE].implode()))
     return Tested(later.sort(SERIES, PERIOD), left_out)

@@ -12,7 +12,7 @@ from .._engine.layout import LEVEL, MODEL
 from .._engine.partials import Partials
 from .._engine.results import collect
 from .._monitoring.control_limits import ALONE, LASTING, Z
-from .._monitoring.reference import IS_LATE
+from .._monitoring.reference import HAS_FEW_EVENTS, IS_LATE
 from .._monitoring.series import BAD, CASES, MISSING, PERIOD, SERIES, VALUE, Labels, N, earlier
 from .._monitoring.statuses import CAUSE, Cause
 
@@ -43,17 +43,17 @@ def changes(table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     change = (~continues).cum_sum().alias("change")
     alerts = pl.sum("alerts")
     # One large miss makes a small segment's period an alert, and is then no change in the model.
-    is_blip = (
-        (pl.first("cause") == Cause.WORSE.value)
-        & (alerts == 1)
-        & (pl.first("n") < _FEW_ROWS)
-        & (pl.last("outcome") != Outcome.GOES_ON.value)
+    is_lone_miss = (
+        (alerts == 1) & (pl.first("n") < _FEW_ROWS) & (pl.last("outcome") != Outcome.GOES_ON.value)
     )
+    # Where events are few, so does one large claim in any period.
+    is_lone_event = HAS_FEW_EVENTS.first() & (pl.sum(IS_SURE) < 2)
+    is_blip = (pl.first("cause") == Cause.WORSE.value) & (is_lone_miss | is_lone_event)
     return runs.group_by(change, maintain_order=True).agg(
         pl.first(*labels.series, "cause", "since", "reason", "expected"),
         pl.last("outcome", "until"),
         alerts,
-        is_clear=(pl.col(IS_SURE).any() & ~is_blip) | (alerts >= _LONG),
+        is_clear=((pl.sum(IS_SURE) > 0) & ~is_blip) | (alerts >= _LONG),
     )
 
 
@@ -122,7 +122,8 @@ def _with_outcomes(periods: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     during, after = size.filter(_IS_ALERT), size.filter(~_IS_ALERT)
     runs = periods.group_by("run", maintain_order=True).agg(
         pl.first(SERIES, *labels.series, "fault", "cause", "since", "reason", "expected", "n"),
-        pl.col(IS_SURE).any(),
+        HAS_FEW_EVENTS.first().fill_null(False),
+        pl.sum(IS_SURE),
         alerts=_IS_ALERT.sum(),
         during=during.mean(),
         after=after.mean(),

@@ -78,6 +78,19 @@ def test_a_lone_claim_is_no_change_over_time(metric):
     assert not said(report, "trend", flagged=True)
 
 
+@pytest.mark.parametrize("is_lasting", [False, True])
+def test_where_claims_are_few_it_takes_two_periods_to_show_a_change(is_lasting):
+    frame = pl.DataFrame({"t": np.repeat(range(15), 200), "a": 1.0})
+    frame = frame.with_columns(y=pl.when(ROW < 5).then(38 + T % 5).otherwise(0))
+    if is_lasting:
+        frame = changed(frame, T >= 13, a=100)
+    else:
+        frame = changed(frame, (T == 14) & (ROW == 0), y=20_000)
+    report = frame.reg.report("y", "a", index="t", every=1, metrics="mae")
+    assert ("From the period of 13" in said(report, "trend", flagged=True)) == is_lasting
+    assert ("1 alert on all rows that chance or a few rows" in said(report, "trend")) != is_lasting
+
+
 def year(**factors):
     """30 weeks, in which the error is 12 times a segment's factors, give or take a tenth."""
     wobble = np.resize([1.0, 1.1, 0.9, 1.05, 0.95, 1.1, 0.9], 30)
