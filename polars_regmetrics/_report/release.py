@@ -26,6 +26,8 @@ from .wording import introduced
 
 _WORDS = {FAIL: "got worse", NOT_TESTED: "could not be judged", PASS: "good enough"}
 _MODELS, _LISTED, _DRAWN = 5, 1000, 15  # in detail; segments in a table; in a chart
+# A segment without a baseline that fails by itself. Its rule takes the place of the comparison.
+_IS_FAR_OFF = (pl.col("rule") == UNPAIRED_RULE) & (pl.col(LEVEL) > 0) & (pl.col("status") == FAIL)
 _FAILS_DESPITE_INTERVAL = (
     (pl.col(LEVEL) > 0) & (pl.col("status") == FAIL) & (pl.col("lower") * pl.col("upper") <= 0)
 )
@@ -62,7 +64,13 @@ def release(study: Study, score: Score, margin: float) -> Section:
         findings = _findings(own, name, old, allowed)
         section.findings += findings if i < _MODELS else [next(findings)]
         if i < _MODELS:
-            _add_changes(study, section, own.filter(rule="baseline"), score, name)
+            _add_changes(
+                study,
+                section,
+                own.filter((pl.col("rule") == "baseline") | _IS_FAR_OFF),
+                score,
+                name,
+            )
     section.findings += [
         Finding("release", printable(n, 400), is_doubt=True) for n in leak_notes(found)
     ]
@@ -88,7 +96,8 @@ def _with_changes(
         names = pl.lit(segment_names(own, keys)) if keys else pl.lit("All rows")
         if 0 < len(keys) < len(key_names):
             names = pl.lit(" / ".join(key_names[key] for key in keys) + ": ") + names
-        parts.append(own.with_columns(segment=names))
+        is_replaced = (pl.col("rule") == "baseline") & _IS_FAR_OFF.any().over(labels)
+        parts.append(own.with_columns(segment=names).filter(~is_replaced))
     status = pl.col("status").cast(pl.Enum(list(_WORDS)))
     order = [pl.col(LEVEL) > 0, status, pl.col(LEVEL), -pl.col(EXCESS)]
     return pl.concat(parts).sort(order, nulls_last=True, maintain_order=True)
@@ -102,6 +111,8 @@ def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterato
         for rule in ("data", "baseline")
     )
     worse, unsure, fine = (segments.filter(status=status) for status in _WORDS)
+    wild = rules.filter(_IS_FAR_OFF)
+    all_segments = counted(segments.height + wild.height, "segment")
 
     def scores(row: dict[str, Any]) -> str:
         own, theirs = apart(row[VALUE], row[BASELINE])
@@ -120,21 +131,19 @@ def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterato
         if status != NOT_TESTED:
             words = f"Where {old} has no prediction, {printable(reason, 400)}."
             text = f"{words} {text}" if status == FAIL else f"{text} {words}"
-    if (wild := rules.filter(pl.col(LEVEL) > 0, rule=UNPAIRED_RULE, status=FAIL)).height:
+    if wild.height:
         text = (
             f"It is far off in {quoted(*wild['segment'])}, where {old} has no prediction. In "
             f"{quoted(wild['segment'][0])} {printable(wild['reason'][0], 400)}. {text}"
         )
     if worse.height:
         text = (
-            f"It got clearly worse in {worse.height:,} of {counted(segments.height, 'segment')}: "
+            f"It got clearly worse in {worse.height:,} of {all_segments}: "
             f"{quoted(*worse['segment'])}. In {quoted(worse['segment'][0])} "
             f"{scores(worse.row(0, named=True))}. {text}"
         )
     elif fine.height and whole["status"] == data["status"] == PASS:
-        text += (
-            f" It is also good enough in {fine.height:,} of {counted(segments.height, 'segment')}."
-        )
+        text += f" It is also good enough in {fine.height:,} of {all_segments}."
     has_failed = FAIL in rules["status"]
     yield Finding(
         "release", f"{who} {'must not' if has_failed else 'may'} ship. {text}", has_failed
@@ -142,7 +151,7 @@ def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterato
     if unsure.height:
         text = (
             f"Whether {who} got worse could not be judged in {unsure.height:,} of "
-            f"{counted(segments.height, 'segment')}: {quoted(*unsure['segment'])}."
+            f"{all_segments}: {quoted(*unsure['segment'])}."
         )
         yield Finding("release", text, is_doubt=True)
     for reason in unpaired.filter(status=NOT_TESTED)["reason"]:
@@ -156,7 +165,7 @@ def _add_changes(
     rows = [
         (
             row["segment"],
-            "not proven" if _is_unproven(row) else _WORDS[row["status"]],
+            _verdict(row),
             row["n"],
             *apart(row[VALUE], row[BASELINE]),
             estimate(row["difference"], row["lower"], row["upper"]),
@@ -188,6 +197,9 @@ def _add_changes(
         )
 
 
-def _is_unproven(rule: dict[str, Any]) -> bool:
-    """The whole also fails if it looks good enough, but that is not shown."""
-    return bool(rule[LEVEL] == 0 and rule["status"] == FAIL and rule[EXCESS] is None)
+def _verdict(rule: dict[str, Any]) -> str:
+    if rule["rule"] == UNPAIRED_RULE:
+        return "far off"
+    # The whole also fails if it looks good enough, but that is not shown.
+    is_unproven = rule[LEVEL] == 0 and rule["status"] == FAIL and rule[EXCESS] is None
+    return "not proven" if is_unproven else _WORDS[rule["status"]]

@@ -187,7 +187,7 @@ def challenger(overall, in_one):
         (
             challenger(0.7, 50).with_columns(b=pl.when(pl.col("segment") != 3).then("b")),
             {},
-            "must not ship. Where “b” has no prediction, rmse is",
+            "must not ship. It is far off in “3”, where “b” has no prediction. In “3” rmse is",
         ),
         (challenger(0, 0), {}, "looks like a leak"),
     ],
@@ -200,9 +200,14 @@ def test_the_page_opens_with_the_decision_of_the_gate(frame, options, words):
     )
     assert report.findings["kind", "flagged"].row(0) == ("release", not outcome.passed)
     assert words in said(report, "release")
-    page, statuses = page_of(report), outcome.table.filter(level=1)["status"].to_list()
+    page = page_of(report)
+    rules = outcome.table.filter(level=1).sort(pl.col("status") != "fail")
+    statuses = rules.unique(pl.nth(0), keep="first")["status"].to_list()
     assert html.unescape(re.search("<h1>(.*)</h1>", page)[1]) == MARKUP
-    for status, verdict in {"fail": "got worse", "not tested": "could not be judged"}.items():
+    for status, verdict in {
+        "fail": "(got worse|far off)",
+        "not tested": "could not be judged",
+    }.items():
         assert len(re.findall(rf"<td>\d+</td><td>{verdict}<", page)) == statuses.count(status)
 
 
