@@ -1,10 +1,13 @@
 """The cost of `Summary.monitor` against `Summary.rolling`, on 365 days of 1,000 segments."""
 
+import warnings
+
 import polars as pl
 from harness import race, rows
 
 import polars_regmetrics as rm
 
+warnings.simplefilter("ignore", rm.RegmetricsWarning)  # of thresholds that 20 rows a day leave wide
 frame = rows(7_300_000).with_columns(day=pl.col("million") % 365)
 summary = rm.summarize(frame, "y", "p", by=["day", "thousand"], metrics="rmse")
 entrants = {

@@ -36,6 +36,8 @@ _OWN_ROWS = pl.col("own_rows")  # in a log without `row=`, which no other model 
 
 def with_shadows(counts: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     """Add to the counts by cell how many predictions had another model's beside them."""
+    if _has_one_model(counts):
+        return counts.with_columns(shadowed=0, own_rows=0)
     period = [*labels.segment, PERIOD]
     # A log without `row=` shares its cases after all if it is a wide frame turned long.
     cases = CASES.sum().over(*period, MODEL)
@@ -75,6 +77,8 @@ def without_cases_of_others(
 
     In a cell that is exact. Where the cell is unknown, it goes by the counts.
     """
+    if models.height == 1:
+        return counts.join(models, MODEL, "semi").with_columns(rows=CASES)
     cell = [*labels.segment, PERIOD, CELL]
     served = PREDICTED.sum().over(cell) - PREDICTED.sum().over(*cell, _GENERATION)
     excused = pl.min_horizontal(CASES - PREDICTED, served)
@@ -125,7 +129,7 @@ def with_regional_wholes(table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     measure is how much likelier a row is to be its own if a row of the same segment is. The table
     comes from `with_handovers`.
     """
-    if table[MODEL].n_unique() == 1 or len(labels.levels) == 1:
+    if _has_one_model(table) or len(labels.levels) == 1:
         return table.with_columns(is_regional=False)
     place = [*labels.segment, LEVEL, PERIOD]
     alone = PREDICTED - _SHADOWED
@@ -141,3 +145,7 @@ def with_regional_wholes(table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     chance = 4 * (2 * parts.sum().over(*labels.target, PERIOD)).sqrt() / ROWS
     is_regional = labels.is_whole & ((in_segments / share).fill_nan(None) > _UNEVEN + chance)
     return table.with_columns(is_regional=is_regional.fill_null(False)).drop("all_cases")
+
+
+def _has_one_model(table: pl.DataFrame) -> bool:
+    return table[MODEL].n_unique() == 1
