@@ -31,6 +31,7 @@ def together(call, count, collect):
     return subprocess.check_output([sys.executable, "-c", program], text=True, timeout=200).strip()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "collect",
     [

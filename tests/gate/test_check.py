@@ -156,6 +156,7 @@ def test_a_better_model_passes_with_any_margin(metric, margin):
     assert gate(FRAME.with_columns(a=pl.col("y") + ERROR / 2), metric=metric, margin=margin)
 
 
+@pytest.mark.slow
 def test_a_model_at_the_margin_passes_one_time_in_twenty():
     runs = equal_models("normal", 1, 1000, runs=200).with_columns(a=pl.col("y") + 1.02 * ERROR)
     passes = [gate(run, by=None, margin=0.02).passed for run in runs.partition_by("run")]

@@ -134,6 +134,7 @@ def test_no_row_with_an_actual_passes_for_lack_of_a_weight(frame, rules, data):
         assert f"no weight for 1 of {labelled} row" in reason
 
 
+@pytest.mark.slow
 @given(gappy_frames(), RULES, st.sampled_from([2.5, 5, 30]))
 def test_a_key_added_at_either_end_never_clears_a_failure(frame, rules, factor):
     frame = frame.with_columns(new=real.scaled("new", pl.when(shop=0).then(factor).otherwise(1)))

@@ -15,6 +15,7 @@ import polars_regmetrics as rm
 SHIFTED = pl.col("a") + 500
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "segments", "uneven", "clustered"),
     [

@@ -100,6 +100,7 @@ def test_the_interval_of_a_mean_is_the_textbook_one(clusters):
     assert table["bias_lower", "bias_upper"].row(0) == pytest.approx(expected, abs=0.06 * width)
 
 
+@pytest.mark.slow
 @every_metric
 @weighted_or_not
 def test_every_metric_agrees_with_a_plain_bootstrap(variant, weights):

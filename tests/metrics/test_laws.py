@@ -48,6 +48,7 @@ def test_row_order_is_irrelevant_and_the_range_holds(variants, frame, weights, s
             assert traits["lowest"] <= result <= traits["highest"], variant
 
 
+@pytest.mark.slow
 @all_formulas_in_batches
 @given(frames(), st.sampled_from([1e-100, 0.1, 0.7, 1e100]))
 def test_integer_weights_equal_repeats_at_any_scale(variants, frame, factor):

@@ -137,6 +137,7 @@ def test_each_key_is_judged_alone_too(metric):
     assert "1 of 4 segments. That is “2”" in texts[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "uneven", "metric"),
     [

@@ -34,6 +34,7 @@ def split(variants, *frames, weights=None):
     return summaries, metrics
 
 
+@pytest.mark.slow
 @in_batches
 @given(periods(), periods(), st.sampled_from([None, "w"]), st.data())
 def test_the_parts_add_up_and_swapping_the_periods_flips_them(
@@ -51,6 +52,7 @@ def test_the_parts_add_up_and_swapping_the_periods_flips_them(
     assert_tables_match(swapped.select(-signed), table.select(signed), rel=1e-6)
 
 
+@pytest.mark.slow
 @in_batches
 @given(periods(), st.integers(1, 3), st.data())
 def test_a_pure_change_of_mix_has_no_within(variants, before, repeats, data):

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import assert_tables_match
@@ -139,6 +140,7 @@ def assert_same(of_summary, of_rows):
         assert_same_table(found, expected)
 
 
+@pytest.mark.slow
 @given(data_sets(), st.sampled_from([[], ["shop"]]), st.data())
 def test_compare_check_and_monitor_give_the_same_as_on_the_rows(data, by, source):
     summary = summary_in_parts(data, source.draw)

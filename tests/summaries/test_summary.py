@@ -28,6 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*came out NaN", "ignore:`n` cou
 SAMPLE = ROOT / "tests" / "data" / "summary-format-1.parquet"
 
 
+@pytest.mark.slow
 @all_metrics_in_batches
 @given(frames(), st.sampled_from([None, "w"]), st.booleans(), st.data())
 def test_any_order_and_grouping_gives_the_value_of_the_rows(variants, frame, weights, spoil, data):
