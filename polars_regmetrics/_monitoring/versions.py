@@ -79,8 +79,7 @@ def without_cases_of_others(
     """
     if models.height == 1:
         return counts.join(models, MODEL, "semi").with_columns(rows=CASES)
-    cell = [*labels.segment, PERIOD, CELL]
-    served = PREDICTED.sum().over(cell) - PREDICTED.sum().over(*cell, _GENERATION)
+    served = _sum_of_other_generations(PREDICTED, [*labels.segment, PERIOD, CELL])
     excused = pl.min_horizontal(CASES - PREDICTED, served)
     counts = counts.join(models, MODEL).with_columns(
         rows=CASES - excused,
@@ -100,7 +99,7 @@ def with_handovers(table: pl.DataFrame, models: pl.DataFrame, labels: Labels) ->
     was_shadow = pl.when(PREDICTED > 0).then(2 * _SHADOWED > PREDICTED).forward_fill().over(SERIES)
     table = table.join(models, MODEL, maintain_order="left").with_columns(
         by_anyone=PREDICTED.sum().over(place),
-        by_others=PREDICTED.sum().over(place) - PREDICTED.sum().over(*place, _GENERATION),
+        by_others=_sum_of_other_generations(PREDICTED, place),
         newest=pl.when(PREDICTED > 0).then(generation).max().over(place),
         was_shadow=was_shadow,
         usual_rows=(PREDICTED.cum_sum() / (PREDICTED > 0).cum_sum()).over(SERIES),
@@ -131,20 +130,24 @@ def with_regional_wholes(table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     """
     if _has_one_model(table) or len(labels.levels) == 1:
         return table.with_columns(is_regional=False)
-    place = [*labels.segment, LEVEL, PERIOD]
-    alone = PREDICTED - _SHADOWED
-    others = alone.sum().over(place) - alone.sum().over(*place, _GENERATION)
+    others = _sum_of_other_generations(PREDICTED - _SHADOWED, [*labels.segment, LEVEL, PERIOD])
     table = table.with_columns(all_cases=pl.max_horizontal(CASES, ROWS + others))
     all_cases = pl.col("all_cases")
     share = (ROWS - 1) / (all_cases - 1)  # of a row's neighbours
     rows = pl.when(~labels.is_whole & (all_cases > 1)).then(ROWS)
     period = [*labels.target, MODEL, PERIOD]
     in_segments = (rows * share).sum().over(period) / rows.sum().over(period)
-    # Each segment that has predictions adds up to 1.
+    # The models' parts of a segment add up to 1, so their sum counts the segments.
     parts = pl.when(~labels.is_whole & (PREDICTED > 0)).then(PREDICTED / pl.col("by_anyone"))
-    chance = 4 * (2 * parts.sum().over(*labels.target, PERIOD)).sqrt() / ROWS
+    segments = parts.sum().over(*labels.target, PERIOD)
+    # The ratio less 1 is a chi-squared statistic per row. This is four of its standard errors.
+    chance = 4 * (2 * segments).sqrt() / ROWS
     is_regional = labels.is_whole & ((in_segments / share).fill_nan(None) > _UNEVEN + chance)
     return table.with_columns(is_regional=is_regional.fill_null(False)).drop("all_cases")
+
+
+def _sum_of_other_generations(count: pl.Expr, group: list[str]) -> pl.Expr:
+    return count.sum().over(group) - count.sum().over(*group, _GENERATION)
 
 
 def _has_one_model(table: pl.DataFrame) -> bool:
