@@ -47,7 +47,7 @@ class Check:
 
     @property
     def passed(self) -> bool:
-        """Whether no rule failed. A rule on all the rows that cannot be tested is a failure."""
+        """Whether no rule failed. A limit or comparison that cannot judge all the rows fails."""
         return not (self._table["status"] == FAIL).any()
 
     def to_dict(self) -> dict[str, Any]:
