@@ -37,7 +37,10 @@ def null_if_zero(value: pl.Expr) -> pl.Expr:
 
 def is_surely_row_level(term: pl.Expr) -> bool:
     """For any term. Polars 1 can tell only for one of plain Float64 columns, as below."""
-    return not POLARS_1 and is_row_level(term)
+    try:
+        return not POLARS_1 and is_row_level(term)
+    except pl.exceptions.ColumnNotFoundError:  # of a Python function it cannot tell without types
+        return False
 
 
 def can_pack(values: Sequence[pl.Expr]) -> bool:

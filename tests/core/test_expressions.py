@@ -69,6 +69,11 @@ def test_every_numeric_type_is_widened_first(dtype):
     assert frame.select(rm.mse("y", "p", weights="w")).item() == (120**2 + 101**2) / 2
 
 
+def test_a_prediction_may_be_a_python_function():
+    doubled = pl.col("x").map_batches(lambda x: 2.0 * x, pl.Float64, is_elementwise=True)
+    assert pl.DataFrame({"y": [1, 2], "x": [1, 3]}).select(rm.mae("y", doubled)).item() == 2.5
+
+
 def test_boolean_and_null_types():
     frame = pl.DataFrame({"y": [True, False], "p": [0.75, 0.25], "none": [None, None]})
     assert frame.select(rm.mae("y", "p"), rm.r2("y", "none")).row(0) == (0.25, None)
