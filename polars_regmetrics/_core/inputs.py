@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
@@ -65,7 +66,10 @@ def as_expr(value: Column, role: str) -> pl.Expr:
 
 
 def as_floats(column: pl.Expr, dtype: pl.DataType | None, name: str, shape: Shape) -> pl.Expr:
-    """Cast to Float64, or samples to a List of it. Without a type, Polars refuses what it must."""
+    """Cast a column to Float64, or samples to a List of it. Text must spell numbers.
+
+    Without a `dtype`, Polars refuses whatever is not a number already.
+    """
     if shape == "samples":
         if dtype is not None and not _holds_samples(dtype):
             raise TypeError(
@@ -77,9 +81,28 @@ def as_floats(column: pl.Expr, dtype: pl.DataType | None, name: str, shape: Shap
         return pl.when(samples.list.len() > 0).then(samples)
     if dtype is None:
         return (column + 0.0).cast(pl.Float64)
+    if dtype == pl.String:
+        return column.map_batches(partial(_parse_numbers, name), pl.Float64, is_elementwise=True)
     if not _holds_numbers(dtype):
         raise TypeError(f"column {name!r} has type {dtype}, which is not numeric: {_cure(dtype)}")
     return column if dtype == pl.Float64 else column.cast(pl.Float64)
+
+
+def _parse_numbers(name: str, text: pl.Series) -> pl.Series:
+    """Read text as floats, and blank text as null. Raise for any other text.
+
+    Polars reads a CSV column as text if its first rows are empty, in any one file of a glob. That
+    is how a day looks before its labels arrive.
+    """
+    text = text.str.strip_chars()
+    numbers = text.cast(pl.Float64, strict=False)
+    if (wrong := text.filter(numbers.is_null() & (text != ""))).len():
+        raise TypeError(
+            f"column {name!r} has type String and holds {wrong[0]!r}, which is not numeric. If it "
+            "comes from a CSV file, pass `null_values=` for a word that means missing, or "
+            "`decimal_comma=True` for numbers such as 1,5"
+        )
+    return numbers
 
 
 def _holds_numbers(dtype: Any) -> bool:

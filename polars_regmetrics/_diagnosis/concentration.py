@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from .._core.compat import deferred
-from .._core.inputs import Column, as_expr
+from .._core.inputs import Column, as_expr, as_floats
 from .._core.options import whole
 from .._core.rows import NAN
 from .._engine.layout import MODEL, Frame
@@ -153,11 +153,12 @@ def worst_rows(
         raise ValueError("the result would have two columns named 'error': rename the frame's own")
     counted = pl.col("error").is_not_null()
     if weights is not None:
-        counted &= as_expr(weights, "weights").cast(pl.Float64) != 0
+        counted &= _numbers(frame, weights, "weights") != 0
+    errors = error(_numbers(frame, actual, "actual"), _numbers(frame, predicted, "predicted"))
     size = pl.col("error").abs()
     rows = (
         frame.lazy()
-        .with_columns(error(actual, predicted).alias("error"))
+        .with_columns(errors.alias("error"))
         .filter(counted)
         .top_k(top, by=size)
         .sort(size, descending=True)
@@ -170,3 +171,10 @@ def worst_rows(
     if isinstance(frame, pl.DataFrame):
         return checked()
     return deferred(checked, rows.collect_schema()) if draft.names_cases else rows
+
+
+def _numbers(frame: AnyFrame, value: Column, role: str) -> pl.Expr:
+    """An argument as floats. With the frame's types at hand, text works on Polars 1 too."""
+    column = as_expr(value, role)
+    ((name, dtype),) = frame.lazy().select(column).collect_schema().items()
+    return as_floats(column, dtype, name, "number")

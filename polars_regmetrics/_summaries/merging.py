@@ -52,9 +52,10 @@ def merged(parts: Sequence[Contents], align: bool) -> Contents:
     if align:
         shared = _shared_keys(parts)
         parts = [part.with_keys(shared) for part in parts]
+    parts = _with_blank_keys_retyped(parts)
     first = parts[0]
     for part in parts[1:]:
-        check_alike(first, part, align)
+        _require_no_difference(first, part, align)
     whole = _aligned(parts) if align else first
     types = {MODEL: whole.layout.model_type}
     for key, *dtypes in zip(first.layout.keys, *(part.key_types for part in parts), strict=True):
@@ -73,7 +74,41 @@ def _shared_keys(parts: Sequence[Contents]) -> list[str]:
     return [name for name in names if all(name in part.layout.key_names for part in parts)]
 
 
+def _with_blank_keys_retyped(parts: Sequence[Contents]) -> list[Contents]:
+    """Give each key that has no values the type that it has in the first part with some.
+
+    The type of such a key is only a guess: in a CSV file without rows, every column is text.
+    """
+    types = {name: key.dtype for name, key in _keys(parts[0])}
+    for part in reversed(parts):
+        types |= {name: key.dtype for name, key in _keys(part) if key.count()}
+
+    def retyped(part: Contents) -> Contents:
+        blanks = [
+            pl.Series(key.name, dtype=types[name]).clear(len(key))
+            for name, key in _keys(part)
+            if not key.count() and name in types
+        ]
+        return part.holding(part.table.with_columns(blanks)) if blanks else part
+
+    return [retyped(part) for part in parts]
+
+
+def _keys(part: Contents) -> list[tuple[str, pl.Series]]:
+    """Each key's name and values."""
+    layout = part.layout
+    return [
+        (name, part.table[key]) for name, key in zip(layout.key_names, layout.keys, strict=True)
+    ]
+
+
 def check_alike(mine: Contents, theirs: Contents, align: bool) -> None:
+    """Raise if two summaries cannot merge."""
+    mine, theirs = _with_blank_keys_retyped([mine, theirs])
+    _require_no_difference(mine, theirs, align)
+
+
+def _require_no_difference(mine: Contents, theirs: Contents, align: bool) -> None:
     shared = _shared_keys([mine, theirs])
     difference = _difference(mine.with_keys(shared), theirs.with_keys(shared), align=True)
     if difference is None and not align and (difference := _difference(mine, theirs, align=False)):

@@ -60,7 +60,7 @@ def test_score_takes_options_and_samples():
         (lambda: rm.mae.score(Y, Y[1:]), "lengths differ"),
         (lambda: rm.mae.score(np.ones(2), np.ones((2, 2))), "one number for each row"),
         (lambda: rm.mae.score("y", "p"), "names a column"),
-        (lambda: rm.mae.score(["1"], [1]), "not numeric"),
+        (lambda: rm.mae.score(["one"], [1]), "not numeric"),
         (lambda: rm.coverage.with_options(lower=0, upper=1).scorer(), "bounds"),
         (lambda: rm.mase.with_options(scale="s").scorer(), "must be numbers"),
     ],

@@ -82,7 +82,7 @@ def test_boolean_and_null_types():
 @pytest.mark.parametrize(
     ("value", "cure"),
     [
-        ("1", "cast"),
+        (b"1", "cast"),
         (dt.timedelta(1), "total_seconds"),
         (dt.date.min, "total_seconds"),
         ([1], r"crps.*\.list\.mean\(\)"),

@@ -132,7 +132,7 @@ def test_no_rows(options):
         ({"by": pl.col("g").alias("model"), "predicted": ["new"]}, ValueError, "named 'model'"),
         ({"predicted": cs.starts_with("x")}, ValueError, "matches no column"),
         ({"predicted": ["new", pl.col("new") + 1]}, ValueError, "same name"),
-        ({"predicted": "g"}, TypeError, "'g' has type String"),
+        ({"predicted": pl.col("g").cast(pl.Categorical)}, TypeError, "'g' has type Categorical"),
         ({"actual": "^nothing$"}, ValueError, "`actual` must be one column"),
         ({"cluster": "g"}, ValueError, "confidence"),
         ({"frame": {"y": [1]}}, TypeError, "Polars DataFrame"),
