@@ -150,7 +150,8 @@ def _moments(
             ):
                 gaps = np.nan_to_num(own - own[:, [best[i]]], posinf=0, neginf=0)
                 reason[i] = "" if is_stable(own[:, best[i]]) else UNSTABLE
-                moments.products[1, 1][i] = np.cov(gaps.T) * (units / (units - 1)) ** 2
+                with np.errstate(all="ignore"):
+                    moments.products[1, 1][i] = np.cov(gaps.T) * (units / (units - 1)) ** 2
                 moments.units[i], moments.shares[i] = units, 1 / effective
         size = abs(np.column_stack([floats(estimator.table[name]) for name in quantities]))
         return moments, size, reason

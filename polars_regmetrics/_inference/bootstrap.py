@@ -109,8 +109,8 @@ def is_stable(values: Array) -> Array:
 def standard_error(values: Array, effective: Array) -> Array:
     """The spread of each segment's resampled values; NaN unless they are stable."""
     known = np.ma.masked_invalid(values)
-    variance = (known - known.min(axis=1)[:, None]).var(axis=1).filled(np.nan)
     with np.errstate(all="ignore"):
+        variance = (known - known.min(axis=1)[:, None]).var(axis=1).filled(np.nan)
         error = np.sqrt(variance * effective / (effective - 1))
     return np.where(is_stable(values), error, np.nan)
 

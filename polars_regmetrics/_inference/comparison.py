@@ -8,7 +8,7 @@ import polars as pl
 from .._core.direction import Direction
 from .._engine.layout import cast_key
 from .._engine.pairing import BASELINE, VALUE
-from .estimate import Estimate, blank
+from .estimate import Array, Estimate, blank
 from .estimator import Estimator
 from .scores import column, scale_of
 from .significance import Test, holm, t_test
@@ -57,6 +57,10 @@ def _is_the_loss(estimator: Estimator) -> bool:
     )
 
 
+def _excludes_zero(test: Test) -> Array:
+    return np.asarray((test.lower > 0) | (test.upper < 0))
+
+
 def _by_loss(difference: Estimate, loss: Estimate, tail: float) -> Test:
     """The test of the losses, with the difference's own bounds unless they tell another story."""
     own, test = t_test(difference, tail), t_test(loss, tail)
@@ -64,7 +68,7 @@ def _by_loss(difference: Estimate, loss: Estimate, tail: float) -> Test:
         ratio_of_errors = difference.standard_error / loss.standard_error
         slope = np.where(loss.value != 0, difference.value / loss.value, ratio_of_errors)
         scaled = np.sort([slope * test.lower, slope * test.upper], axis=0)
-    agrees = (own.reason == "") & ((own.lower * own.upper > 0) == (test.lower * test.upper > 0))
+    agrees = (own.reason == "") & (_excludes_zero(own) == _excludes_zero(test))
     lower, upper = np.where(agrees, (own.lower, own.upper), scaled)
     p_value = np.where(difference.value == 0, 1.0, test.p_value)  # a formula may clip both
     p_value, lower, upper = (blank(part, test.reason) for part in (p_value, lower, upper))
