@@ -154,6 +154,44 @@ def test_the_hubs_relative_skill():
             )
 
 
+HUBVERSE = {"model": "model_id", "row": ["location", "reference_date", "horizon", "target"]}
+HUBVERSE_QUANTILES = rm.long("value", quantile="output_type_id", **HUBVERSE)
+WIS, MEDIAN_ERROR = rm.weighted_interval_score.alias("wis"), rm.mae.alias("ae_median")
+
+
+@pytest.mark.parametrize("form", [pl.DataFrame.clone, pl.DataFrame.lazy])
+def test_a_hubverse_table_as_it_is_stored(form):
+    rows = form(published("hubverse", "model_output.parquet"))
+    samples = rm.long("value", sample="output_type_id", **HUBVERSE)
+    tables = [
+        rows.reg.evaluate("observation", HUBVERSE_QUANTILES, metrics=[WIS, MEDIAN_ERROR]),
+        rows.reg.rank("observation", HUBVERSE_QUANTILES, metric=WIS, pairwise=True),
+        rows.reg.evaluate("observation", samples, metrics="crps"),
+    ]
+    ours = {c.name: c for table in tables for c in table.lazy().sort("model").collect()}
+    figures = published("hubverse", "published.csv")
+    for name, decimals in {"wis": 4, "ae_median": 3, "relative_skill": 6, "crps": 4}.items():
+        assert ours[name].round(decimals).to_list() == figures[name].to_list()
+    assert (ours["n"].to_list(), ours["n_missing"].sum()) == ([16] * 3, 0)
+
+
+def test_a_hubverse_table_by_location():
+    rows, keys = published("hubverse", "model_output.parquet"), ["location", "model"]
+    figures = published("hubverse", "published_by_location.csv").rename({"model_id": "model"})
+    figures = figures.cast({"location": pl.String}).sort(keys)
+    coverages = [
+        rm.coverage.with_options(level=p / 100).alias(f"interval_coverage_{p}") for p in (80, 90)
+    ]
+    columns = ("observation", HUBVERSE_QUANTILES)
+    table = rows.reg.evaluate(*columns, by="location", metrics=[WIS, MEDIAN_ERROR, *coverages])
+    for metric in (WIS, MEDIAN_ERROR):
+        for name, base in (("relative", None), ("scaled_relative", "Flusight-baseline")):
+            options = {"by": "location", "metric": metric, "baseline": base, "pairwise": True}
+            skill = rows.reg.rank(*columns, **options).sort(keys)["relative_skill"]
+            table = table.with_columns(skill.alias(f"{metric.name}_{name}_skill"))
+    assert_tables_match(table.select(figures.columns), figures, 1e-12)
+
+
 def test_the_hubs_coverage_by_level():
     rows = published("covid_quantiles", "example_quantile.parquet")
     figures = published("covid_quantiles", "published_coverage.csv").select(

@@ -8,10 +8,11 @@ from .._core.compat import deferred
 from .._core.inputs import Column, as_expr, as_floats
 from .._core.options import whole
 from .._core.rows import NAN
+from .._engine.hubverse import rows_to_score
 from .._engine.layout import MODEL, Frame
 from .._engine.models import Long
 from .._engine.partitions import partitions
-from .._engine.quantile_rows import tidy
+from .._engine.quantile_rows import as_levels, tidy
 from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
@@ -143,10 +144,8 @@ def worst_rows(
     whole(0).check("top", top)
     draft = draft_for(frame, actual, predicted, weights=weights)
     if isinstance(predicted, Long):
-        known = [] if predicted.model is None else [as_expr(predicted.model, "model").is_not_null()]
-        if predicted.quantile is not None:
-            known.append(tidy(as_expr(predicted.quantile, "quantile").cast(pl.Float64)) == 0.5)
-        frame, predicted = frame.filter(True, *known), predicted.predicted
+        frame = _rows_with_one_prediction(frame, predicted)
+        predicted = predicted.predicted
     else:
         draft.unchecked.the_model("worst_rows")
     if "error" in frame.collect_schema():
@@ -173,8 +172,23 @@ def worst_rows(
     return deferred(checked, rows.collect_schema()) if draft.names_cases else rows
 
 
+def _rows_with_one_prediction(frame: Frame, log: Long) -> Frame:
+    """The rows of a log that name a model. Of quantile rows, only the medians."""
+    frame = rows_to_score(frame, log)
+    if log.model is not None:
+        frame = frame.filter(as_expr(log.model, "model").is_not_null())
+    if log.quantile is not None:
+        frame = frame.filter(tidy(as_levels(*_typed(frame, log.quantile, "quantile"))) == 0.5)
+    return frame
+
+
 def _numbers(frame: AnyFrame, value: Column, role: str) -> pl.Expr:
     """An argument as floats. With the frame's types at hand, text works on Polars 1 too."""
+    return as_floats(*_typed(frame, value, role), "number")
+
+
+def _typed(frame: AnyFrame, value: Column, role: str) -> tuple[pl.Expr, pl.DataType, str]:
+    """An argument's expression, type and name."""
     column = as_expr(value, role)
     ((name, dtype),) = frame.lazy().select(column).collect_schema().items()
-    return as_floats(column, dtype, name, "number")
+    return column, dtype, name

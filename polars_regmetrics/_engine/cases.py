@@ -25,6 +25,8 @@ def read_once(log: LogRequest) -> LogRequest:
     """The log in memory or in temporary files, where it can be read again, and with its models."""
     if log.origin.rows_in_memory:
         return log.in_memory().with_models()
+    if log.origin.scratch:
+        return log.with_models()
     rows, scratch = gathered(log.batches())
     return replace(log, rows=rows, origin=Origin(True, scratch=scratch)).with_models()
 
@@ -61,7 +63,9 @@ def _checked_partitions(log: LogRequest) -> Iterator[pl.DataFrame]:
             twice = rows.filter(pl.struct(_CASE, MODEL).is_duplicated())
             raise ValueError(
                 f"the model {twice[MODEL][0]!r} has {log.case(twice)} more than once: drop "
-                "the repeats, or add to `row` the columns that tell them apart"
+                "the repeats, or add to `row` the columns that tell them apart. If they are a "
+                "forecast's quantiles or samples, give `rm.long` that column as `quantile=` or "
+                "`sample=`"
             )
         yield rows
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .cases import read_once, require_distinct_cases, with_skipped_cases
-from .quantile_rows import Pick, forecasts
+from .quantile_rows import Pick, gather_quantiles
 from .request import LogRequest, Request
+from .sample_rows import gather_samples
 
 
 class ModelLimit(NamedTuple):
@@ -39,13 +40,16 @@ class Draft:
         return bool(self.unchecked.roles.row)
 
     def request(self, *, fills_skipped: bool = True, limit: ModelLimit | None = None) -> Request:
-        """The request, with a log's cases checked and any quantile rows gathered.
+        """The request, with a log's cases checked and any quantile or sample rows gathered.
 
         Tables that neither pair models nor count missing rows can do without `fills_skipped`.
         """
         request = self.unchecked
         if isinstance(request, LogRequest) and self.names_cases:
-            request = forecasts(request, self.picks) if request.roles.quantile else request
+            if request.roles.quantile:
+                request = gather_quantiles(request, self.picks)
+            elif request.roles.sample:
+                request = gather_samples(request, request.roles.sample)
             request = read_once(request)
         if limit is not None:
             limit.enforce(request)

@@ -17,6 +17,7 @@ class Long:
     model: str | pl.Expr | None
     row: str | pl.Expr | Sequence[str | pl.Expr] | None
     quantile: str | pl.Expr | None = None
+    sample: str | pl.Expr | None = None
 
 
 def long(
@@ -25,11 +26,13 @@ def long(
     model: str | pl.Expr | None = None,
     row: str | pl.Expr | Sequence[str | pl.Expr] | None = None,
     quantile: str | pl.Expr | None = None,
+    sample: str | pl.Expr | None = None,
 ) -> Long:
     """The predictions of a log with a model column, to pass to any table as `predicted`.
 
     Models come in sorted order, and `baseline=` names one. Column options are read from each
-    model's own rows. Rows with a null model are left out.
+    model's own rows. Rows with a null model are left out. If `quantile` or `sample` is the
+    `output_type_id` of a hubverse table, only the rows of that `output_type` are read.
 
     Parameters
     ----------
@@ -46,6 +49,10 @@ def long(
         It needs `row`. Tables then count forecasts, not rows. `weighted_interval_score` averages
         the levels that a forecast has, and metrics of one prediction read its median. `coverage`,
         `interval_score` and `interval_width` take `level=`, and `pinball` takes `quantile=`.
+        Levels may be text, in which a word such as "point" marks a row to pass over.
+    sample
+        The column that tells a forecast's samples apart, if it has a row for each. It needs `row`.
+        Tables then count forecasts, and score them by `crps`.
 
     Examples
     --------
@@ -53,9 +60,12 @@ def long(
     >>> log.reg.evaluate("y", rm.long("pred", model="who"), metrics="mae").rows()
     [('a', 2, 0, 2.0), ('b', 1, 0, 4.0)]
     """
-    if quantile is not None and not listed(row):
-        raise ValueError("`quantile` needs `row`: the columns that identify a forecast")
-    return Long(predicted, model, row, quantile)
+    if quantile is not None and sample is not None:
+        raise ValueError("pass `quantile` or `sample`, not both: score each kind in its own call")
+    if (quantile is not None or sample is not None) and not listed(row):
+        name = "quantile" if sample is None else "sample"
+        raise ValueError(f"`{name}` needs `row`: the columns that identify a forecast")
+    return Long(predicted, model, row, quantile, sample)
 
 
 def assign(

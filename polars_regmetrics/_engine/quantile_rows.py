@@ -9,14 +9,14 @@ from dataclasses import replace
 import polars as pl
 
 from .._core.definition import Definition
-from .._core.inputs import is_number
+from .._core.inputs import as_floats, is_number
 from .._core.metric import resolve
 from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
 from .cells import LEVELS
 from .doubts import as_sentence
+from .gathering import REPEATS_CURE, gather_forecasts, has_repeats
 from .hashing import scrambled, word
-from .layout import MODEL
-from .request import LogRequest, Origin, Request
+from .request import LogRequest, Request
 from .results import collect
 from .score import ACTUAL, PREDICTED
 
@@ -24,7 +24,6 @@ QUANTILE = ":quantile 0"  # the column of levels
 DECIMALS = 6  # in which two levels must agree
 _LEVEL, _VALUE, _Y = pl.col(QUANTILE), pl.col(PREDICTED), pl.col(ACTUAL)
 _INTERVALS = ("coverage", "interval_score", "interval_width")
-_UNPAIRED = "unpaired"
 _AT_ONE_LEVEL = "pinball loss at "
 
 
@@ -96,35 +95,48 @@ def averages_over_levels(metric: Definition) -> bool:
     return metric.kind == "forecast_loss" and _AT_ONE_LEVEL not in metric.options["loss"]
 
 
-def forecasts(request: LogRequest, picks: Mapping[str, Pick]) -> LogRequest:
-    """The request with a row for each forecast and model. `picks` are by their slot."""
-    rows = request.rows.with_columns(tidy(_LEVEL))
+def as_levels(column: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
+    """Quantile levels as floats. Text without a digit, such as "point", is no level, and null."""
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        text = column.cast(pl.String)
+        column = pl.when(text.str.contains(r"\d")).then(text)
+        dtype = pl.String()
+    return as_floats(column, dtype, name, "number")
+
+
+def gather_quantiles(log: LogRequest, picks: Mapping[str, Pick]) -> LogRequest:
+    """The log with a row for each forecast and model. `picks` are by their slot."""
+    rows = log.rows.with_columns(tidy(_LEVEL))
     # A row without a level, such as a hub's point forecast, is no quantile.
     rows = rows.with_columns(
         pl.when(_LEVEL.is_not_null()).then(_VALUE), pl.when(_VALUE.is_not_null()).then(_LEVEL)
     )
-    constants = [name for name in rows.collect_schema() if name not in (QUANTILE, PREDICTED)]
-    faults = {
-        "repeated": _LEVEL.n_unique() - (_LEVEL.null_count() > 0) < _LEVEL.count(),
-        "outside": ~_LEVEL.is_between(0, 1).all(),
-    }
-    if any(pick.needs_pairs for pick in picks.values()):
-        faults[_UNPAIRED] = (_LEVEL - 0.5).sum().abs() + (_LEVEL - 0.5).pow(3).sum().abs() > 1e-9
     values = {slot: pick.aggregate for slot, pick in picks.items()} | {PREDICTED: _at(0.5)}
-    own = request.own
-    if any(averages_over_levels(score.metric) for score in request.scores):
+    own = log.own
+    if any(averages_over_levels(score.metric) for score in log.scores):
         values[LEVELS] = _signature_of_levels()
         own = (*own, LEVELS)
-    table = collect(rows.group_by(constants).agg(**values, **faults))
-    _check(request, table, picks)
-    return replace(
-        request,
-        rows=table.drop(*faults).lazy(),
-        roles=replace(request.roles, quantile=None),
-        own=own,
-        origin=Origin(is_repeatable=True, rows_in_memory=table.height),
-        by_level=replace(request, rows=rows, own=tuple(s for s in request.own if s not in picks)),
-    )
+    forecasts = gather_forecasts(log.on(rows), QUANTILE, values, _faults(log, picks))
+    by_level = replace(log, rows=rows, own=tuple(slot for slot in log.own if slot not in picks))
+    return replace(forecasts, own=own, by_level=by_level)
+
+
+def _faults(log: LogRequest, picks: Mapping[str, Pick]) -> dict[str, pl.Expr]:
+    """What may be wrong with a forecast's rows: aggregates, by the words that describe them."""
+    is_outside = ~_LEVEL.is_between(0, 1).all()
+    faults = {
+        "has a level outside 0 to 1: levels are fractions, such as 0.9": is_outside,
+        f"has a level more than once: {REPEATS_CURE}": has_repeats(_LEVEL),
+    }
+    if any(pick.needs_pairs for pick in picks.values()):
+        asymmetry = (_LEVEL - 0.5).sum().abs() + (_LEVEL - 0.5).pow(3).sum().abs()
+        faults["has levels that do not pair up about 0.5, as `part` needs"] = asymmetry > 1e-9
+    for score in log.scores:
+        if score.slots.get(("lower",)) in picks:
+            lower, upper = (picks[score.slots[end,]].aggregate for end in ("lower", "upper"))
+            words = f"has quantiles that cross, which {score.name} cannot score: sort its values"
+            faults[words] = lower.fill_nan(None) > upper.fill_nan(None)
+    return faults
 
 
 def _signature_of_levels() -> pl.Expr:
@@ -150,30 +162,3 @@ def not_comparable(count: int, total: int) -> str:
         f"the models give different quantile levels in {count:,} of {total:,} cases, so their "
         "scores are not comparable there: keep only the levels that all of them give"
     )
-
-
-def _check(request: Request, table: pl.DataFrame, picks: Mapping[str, Pick]) -> None:
-    identity = [MODEL, *request.roles.row]
-    cure = "drop the repeats, or add to `row` the columns that tell forecasts apart"
-    faults = {
-        "has a level outside 0 to 1: levels are fractions, such as 0.9": pl.col("outside"),
-        f"has a level more than once: {cure}": pl.col("repeated"),
-    }
-    if _UNPAIRED in table.columns:
-        faults["has levels that do not pair up about 0.5, as `part` needs"] = pl.col(_UNPAIRED)
-    for score in request.scores:
-        if (lower := score.slots.get(("lower",), "")) in picks:
-            words = f"has quantiles that cross, which {score.name} cannot score: sort its values"
-            faults[words] = pl.col(lower).fill_nan(None) > pl.col(score.slots["upper",]).fill_nan(
-                None
-            )
-    if table.select(pl.struct(identity).hash().n_unique()).item() < table.height:
-        for name in set(request.sources) & set(table.columns) - {*identity, PREDICTED, *picks}:
-            words = f"has more than one {request.sources[name].name!r} among its levels"
-            faults[words] = pl.col(name).n_unique().over(identity) > 1
-    for words, is_faulty in faults.items():
-        if (found := table.filter(is_faulty)).height:
-            raise ValueError(
-                f"the forecast of {found[MODEL][0]!r} for {request.case(found)} {words}. In all, "
-                f"{found.n_unique(identity):,} of {table.n_unique(identity):,} forecasts do."
-            )

@@ -12,12 +12,14 @@ from .._core.metric import Metric, resolve
 from .._core.options import INNER_FRACTION
 from .._core.warning import warn
 from .draft import Draft, ModelLimit
+from .hubverse import rows_to_score
 from .layout import EACH_TARGET, MODEL, TARGET, Layout
 from .models import TEMPLATE, Long, assign
-from .quantile_rows import Pick, for_quantile_rows
+from .quantile_rows import Pick, as_levels, for_quantile_rows
 from .reader import Found, Reader, is_target, names_of, target_first
 from .request import LogRequest, Origin, Request, WideRequest, own_column
 from .roles import Roles, required
+from .sample_rows import require_metrics_of_samples
 from .score import ACTUAL, PREDICTED, WEIGHTS, Score, scores_of
 
 AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
@@ -25,7 +27,16 @@ Columns: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
 Metrics: TypeAlias = str | Metric[...] | Sequence[str | Metric[...]]
 
 DEFAULT_METRICS = ("mae", "rmse", "r2", "bias")
-_ONE_COLUMN = ("per_weights", "index", "order_by", "feature", "lag", "horizon", "quantile")
+_ONE_COLUMN = (
+    "per_weights",
+    "index",
+    "order_by",
+    "feature",
+    "lag",
+    "horizon",
+    "quantile",
+    "sample",
+)
 
 
 def request_for(
@@ -61,9 +72,10 @@ def draft_for(
     if folds is not None:
         carry["per"] = folds
     _check_arguments(frame, carry)
-    reader, definitions = Reader(frame.lazy()), [resolve(metric) for metric in listed(metrics)]
+    reader = Reader(rows_to_score(frame.lazy(), predicted))
+    definitions = [resolve(metric) for metric in listed(metrics)]
     if isinstance(predicted, Long):
-        carry |= {"row": predicted.row, "quantile": predicted.quantile}
+        carry |= {"row": predicted.row, "quantile": predicted.quantile, "sample": predicted.sample}
     if carry.get("quantile") is not None:
         definitions = [*map(for_quantile_rows, definitions)]
     scores = scores_of(definitions, weights is not None)
@@ -182,7 +194,9 @@ def _carry(reader: Reader, role: str, value: Column) -> Any:
     found = [reader.one(role, value)] if role in _ONE_COLUMN else reader.keys(role, value)
     if not found and (listed(value) or role == "per"):
         raise ValueError(f"`{role}` matches no column")
-    shape: Shape | None = "number" if role in ("per_weights", "quantile") else None
+    if role == "quantile":
+        found = [Found(s, as_levels(column, s.dtype, s.name)) for s, column in found]
+    shape: Shape | None = "number" if role == "per_weights" else None
     names = tuple(reader.keep(f":{role} {i}", column, shape) for i, column in enumerate(found))
     return names[0] if role in _ONE_COLUMN else names
 
@@ -257,7 +271,11 @@ def _read_wide(
 
 def _read_long(reader: Reader, predicted: Long, scores: Sequence[Score]) -> tuple[str, ...]:
     found = reader.one("predicted", predicted.predicted)
-    _keep_prediction(reader, PREDICTED, found, scores)
+    if predicted.sample is None:
+        _keep_prediction(reader, PREDICTED, found, scores)
+    else:
+        require_metrics_of_samples(scores)
+        reader.keep(PREDICTED, found, "number")
     source, model = reader.one(
         "model", pl.lit(found.source.name) if predicted.model is None else predicted.model
     )

@@ -14,6 +14,7 @@ class Roles:
     test_share: float | None = None  # that each fold holds out, if they are not those of k-fold
     row: tuple[str, ...] = ()  # which identify a case of a log
     quantile: str | None = None
+    sample: str | None = None
     index: str | None = None
     order_by: str | None = None
     lag: str | None = None

@@ -217,3 +217,47 @@ def test_levels_whose_squares_have_the_same_sum_differ():
     rows = rows.join(pl.DataFrame({"id": range(9), "y": 1}), how="cross")
     outcome = rows.reg.check("y", HUB, baseline="a", metric=WIS)
     assert "different quantile levels in 9 of 9 cases" in outcome.table["reason"][0]
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_levels_may_be_text(dtype):
+    levels = pl.Series(["0.25", "0.5", "0.75", "point"], dtype=dtype)
+    rows = pl.DataFrame({"level": levels, "value": [2, 3, 10, 99], "y": 4, "id": 1, "model": "a"})
+    # Twice the mean of the pinball losses 0.5, 0.5 and 1.5.
+    assert rows.reg.evaluate("y", HUB, metrics=WIS)[WIS.name].item() == pytest.approx(5 / 3)
+    assert rows.reg.worst_rows("y", HUB)["error"].to_list() == [-1]
+
+
+@pytest.mark.parametrize("level", ["0,75", "q75", "75%"])
+def test_a_misspelt_level_is_not_passed_over(level):
+    rows = pl.DataFrame({"level": ["0.5", level], "value": 1, "y": 4, "id": 1, "model": "a"})
+    with pytest.raises(TypeError, match=f"'level' has type String and holds '{level}'"):
+        rows.reg.evaluate("y", HUB, metrics=WIS)
+
+
+HUBVERSE = pl.DataFrame(
+    {
+        "output_type": ["quantile"] * 3 + ["pmf"] * 3 + ["median"],
+        "output_type_id": ["0.25", "0.5", "0.75", "0", "0.1", "0.5", None],
+        "value": [2.0, 3, 10, 0.2, 0.3, 0.5, 3],
+        "y": [4, 4, 4, None, None, None, 4],
+        "id": 1,
+    }
+)
+AS_NUMBERS = pl.col("output_type_id").cast(pl.Float64)
+
+
+@pytest.mark.parametrize(
+    ("rows", "level"),
+    [
+        (HUBVERSE, "output_type_id"),
+        (HUBVERSE, AS_NUMBERS),
+        (HUBVERSE.with_columns(AS_NUMBERS), "output_type_id"),
+        (HUBVERSE.cast({pl.String: pl.Categorical}), "output_type_id"),
+        (HUBVERSE[:3].drop("output_type"), "output_type_id"),
+    ],
+)
+def test_only_the_quantile_rows_of_a_hubverse_table_are_read(rows, level):
+    forecasts = rm.long("value", row="id", quantile=level)
+    assert rows.reg.evaluate("y", forecasts, metrics=WIS).rows() == [(1, 0, pytest.approx(5 / 3))]
+    assert rows.reg.worst_rows("y", forecasts)["error"].to_list() == [-1]

@@ -1,0 +1,35 @@
+"""The CRPS of a row for each sample, against gathering the samples by hand and scoring those."""
+
+import numpy as np
+import polars as pl
+from harness import race
+
+import polars_regmetrics as rm
+
+MODELS, SAMPLES = 20, 100
+
+
+def sample_rows(forecasts):
+    rng = np.random.default_rng(0)
+    cases = pl.DataFrame({"id": range(forecasts), "y": rng.normal(size=forecasts)})
+    models = pl.DataFrame({"model": [f"team {i}" for i in range(MODELS)]})
+    numbers = pl.DataFrame({"sample": [str(i) for i in range(SAMPLES)]})  # text, as in a hub
+    rows = models.join(cases, how="cross").join(numbers, how="cross")
+    return rows.with_columns(value=rng.normal(size=rows.height))
+
+
+def as_stored(rows):
+    predicted = rm.long("value", model="model", row="id", sample="sample")
+    return rows.reg.evaluate("y", predicted, metrics="crps")
+
+
+def by_hand(rows):
+    forecasts = rows.group_by("model", "id").agg(pl.first("y"), "value")
+    return forecasts.reg.evaluate("y", rm.long("value", model="model"), metrics="crps")
+
+
+few, many = sample_rows(2000), sample_rows(20_000)
+entrants = {"by hand": lambda: by_hand(few), "sample=": lambda: as_stored(few)}
+race(f"{MODELS} models, 2,000 forecasts, {SAMPLES} samples", entrants, keys=["model"])
+entrants = {"2,000 forecasts": lambda: as_stored(few), "20,000": lambda: as_stored(many)}
+race("Ten times the forecasts", entrants, rounds=5)

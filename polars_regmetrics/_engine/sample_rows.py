@@ -1,0 +1,32 @@
+"""A row for each sample, gathered into a list of samples for each forecast."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from .._core.inputs import as_floats
+from .gathering import REPEATS_CURE, gather_forecasts, has_repeats
+from .request import LogRequest
+from .score import PREDICTED, Score
+
+
+def require_metrics_of_samples(scores: Sequence[Score]) -> None:
+    """Refuse a call that needs one prediction, which could be the samples' mean or their median."""
+    if not scores or any(score.metric.predicts_a_number for score in scores):
+        raise TypeError(
+            "sample rows are scored by `crps`, as in `evaluate(..., metrics='crps')`. To score one "
+            "prediction for each forecast, first take its samples' mean or median with `group_by`"
+        )
+
+
+def gather_samples(log: LogRequest, sample: str) -> LogRequest:
+    """The log with a row for each forecast and model. The column `sample` numbers the samples."""
+    number, value = pl.col(sample), pl.col(PREDICTED)
+    # A row without a number, such as a point forecast, is no sample.
+    rows = log.rows.with_columns(pl.when(number.is_not_null()).then(value))
+    faults = {f"has a sample more than once: {REPEATS_CURE}": has_repeats(number)}
+    # Lists do not stream, and the in-memory engine builds them faster.
+    forecasts = gather_forecasts(log.on(rows), sample, {PREDICTED: value}, faults, "in-memory")
+    samples = as_floats(value, pl.List(pl.Float64), PREDICTED, "samples")
+    return replace(forecasts, rows=forecasts.rows.with_columns(samples))
