@@ -11,6 +11,7 @@ from .._core.inputs import Column, listed
 from .._core.metric import resolve
 from .._core.options import FRACTION
 from .._core.rows import NAN
+from .._core.warning import counted
 from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.doubts import reason_of, unjudged, warn_of
@@ -30,6 +31,7 @@ _OF_SAMPLES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 _NORMAL_80 = 1.2815515655446004  # standard deviations that hold the middle 80%
 _MAX_LEVELS = 200  # of a test; more are pooled into tenths
 _Y = pl.col(ACTUAL)
+_SHARES = ("share", "below", "coverage", "other_below", "other_coverage")  # of a `Claim`
 
 
 class Claim(NamedTuple):
@@ -44,6 +46,7 @@ class Claim(NamedTuple):
     coverage: pl.Expr  # of the central interval that a quantile bounds
     other_below: pl.Expr
     other_coverage: pl.Expr
+    is_crossed: pl.Expr = pl.lit(False)  # the ends of that interval are in the wrong order
 
 
 def coverage_by_level(
@@ -68,7 +71,8 @@ def coverage_by_level(
         `quantiles`, the names of the models.
     quantiles
         The levels to show. The default is all that quantile rows have, and seven from 0.05 to
-        0.95 for samples. For a column for each level, pass `{0.1: "{model}_p10", ...}`.
+        0.95 for samples. For a column for each level, pass `{0.1: "{model}_p10", ...}`. A level
+        that no forecast has is an error, and so are two opposite quantiles that cross.
     frame, actual, by, weights, cluster, confidence
         As for `evaluate`.
 
@@ -109,6 +113,10 @@ def coverage_by_level(
     )
     request.layout.check_names(_COLUMNS)
     shares = _by_level(request, levels)
+    if request.by_level is not None and levels:
+        _require_levels(request.by_level, levels)
+    if metric.identity != "crps":
+        _require_order(shares)
     table = interval_table(sample_of(shares, shares.keys), Confidence(confidence))
     table = table.with_columns(reason=reason_of("below"), other_reason=reason_of("other_below"))
     if metric.identity == "crps":
@@ -122,6 +130,30 @@ def coverage_by_level(
     table = warn_of_nan(table.rename(names), ["below"])
     warn_of(unjudged(table.filter(pl.col("below").is_finite())["reason"], "interval"))
     return request.layout.present(table, _COLUMNS)
+
+
+def _require_levels(quantile_rows: Request, levels: Sequence[float]) -> None:
+    """Raise if there are forecasts, and none of them has one of these levels."""
+    given = collect(quantile_rows.rows.select(QUANTILE).drop_nulls().unique())[QUANTILE].sort()
+    asked = pl.select(tidy(pl.lit(pl.Series(levels)))).to_series()
+    if given.len() and (absent := asked.filter(~asked.is_in(given.implode()))).len():
+        raise ValueError(
+            f"`quantiles` asks for {absent.to_list()}, which no forecast has: the levels are "
+            f"{given.to_list()}"
+        )
+
+
+def _require_order(shares: Request) -> None:
+    """Raise if the two quantiles that bound an interval cross, so that it has no coverage."""
+    crossed = shares.rows.filter(pl.col("is_crossed") == 1, shares.population.counted)
+    counts = collect(crossed.group_by(MODEL, shares.keys[-1]).len()).sort(MODEL, shares.keys[-1])
+    if counts.height:
+        model, level, count = counts.row(0)
+        low, high = sorted([level, 1 - level])
+        raise ValueError(
+            f"the quantiles {low:g} and {high:g} of {model!r} cross in "
+            f"{counted(count, 'forecast')}, so they bound no interval: sort each forecast's values"
+        )
 
 
 def reliability(model: Request, confidence: Confidence) -> pl.DataFrame:
@@ -184,7 +216,8 @@ def _below(level: pl.Expr, bound: pl.Expr, opposite: pl.Expr | None = None) -> C
     strictly = pl.when(is_bad).then(NAN).otherwise(bound > _Y)
     coverage = pl.when(is_bad | other.is_nan()).then(NAN).otherwise(inside)
     coverage = pl.when(other.is_not_null()).then(coverage)
-    return Claim(level, loosely, coverage, strictly, coverage)
+    is_crossed = ((bound - other) * (0.5 - level)).fill_nan(None) > 0
+    return Claim(level, loosely, coverage, strictly, coverage, is_crossed)
 
 
 def _inside(level: float, low: pl.Expr, high: pl.Expr) -> Claim:
@@ -216,7 +249,7 @@ def _by_level(request: Request, levels: Sequence[float] | None) -> Request:
     kept = [*request.keys, MODEL, *request.roles.cluster, *listed(request.weights)]
     parts = ({k: term.cast(pl.Float64) for k, term in claim._asdict().items()} for claim in claims)
     rows = unpivoted(rows, kept, parts)
-    return _means(request, rows, Claim._fields).with_key("quantile", tidy(pl.col("share")))
+    return _means(request, rows, _SHARES).with_key("quantile", tidy(pl.col("share")))
 
 
 def pit_histogram(model: Request, bins: int) -> pl.DataFrame:

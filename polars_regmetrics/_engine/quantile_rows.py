@@ -3,7 +3,7 @@
 Each metric is first given what it lacks, as options that name a `Pick` from a forecast's rows.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -16,8 +16,9 @@ from .cells import LEVELS
 from .doubts import as_sentence
 from .gathering import REPEATS_CURE, gather_forecasts, has_repeats
 from .hashing import scrambled, word
+from .layout import MODEL
 from .request import LogRequest, Request
-from .results import collect
+from .results import aggregate, collect
 from .score import ACTUAL, PREDICTED
 
 QUANTILE = ":quantile 0"  # the column of levels
@@ -147,18 +148,36 @@ def _signature_of_levels() -> pl.Expr:
 
 
 def unlike_levels(request: Request) -> str:
-    """Words for the cases in which the models of a wide request average over different levels."""
-    if LEVELS not in request.own or request.models_per_row == 1:
+    """Words for the cases in which a request's models average over different levels, if any."""
+    if LEVELS not in request.own:
         return ""
+    if isinstance(request, LogRequest):
+        cases = request.rows.group_by(request.roles.row)
+        return _unlike(cases.agg(differs=pl.min(LEVELS) != pl.max(LEVELS)), "case")
     levels = pl.col(request.columns_of([LEVELS]))
-    differs = (pl.min_horizontal(levels) != pl.max_horizontal(levels)).fill_null(False)
-    count, total = collect(request.rows.select(differs=differs.sum(), total=pl.len())).row(0)
-    return as_sentence(not_comparable(count, total)) if count else ""
+    differs = pl.min_horizontal(levels) != pl.max_horizontal(levels)
+    return _unlike(request.rows.select(differs=differs), "case")
 
 
-def not_comparable(count: int, total: int) -> str:
-    """Words for a number of cases in which models give different levels."""
+def unlike_levels_in_cells(cells: pl.DataFrame, keys: Sequence[str]) -> str:
+    """Words for the segments of a summary in which models average over different levels, if any."""
+    if LEVELS not in cells.columns or not cells[LEVELS].count():
+        return ""
+    # A number that stands for all the sets of levels that a model gives in a segment.
+    given = pl.col(LEVELS).unique().bitwise_xor()
+    models = cells.lazy().drop_nulls(LEVELS).group_by(*keys, MODEL).agg(given)
+    return _unlike(aggregate(models, keys, [(pl.n_unique(LEVELS) > 1).alias("differs")]), "segment")
+
+
+def _unlike(groups: pl.LazyFrame, noun: str) -> str:
+    """The sentence for a table with a row for each case or segment, and a column `differs`."""
+    count, total = collect(groups.select(pl.sum("differs"), pl.len())).row(0)
+    return as_sentence(not_comparable(count, total, noun)) if count else ""
+
+
+def not_comparable(count: int, total: int, noun: str = "case") -> str:
+    """Words for a number of cases, or of segments, in which models give different levels."""
     return (
-        f"the models give different quantile levels in {count:,} of {total:,} cases, so their "
+        f"the models give different quantile levels in {count:,} of {total:,} {noun}s, so their "
         "scores are not comparable there: keep only the levels that all of them give"
     )

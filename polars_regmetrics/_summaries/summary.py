@@ -20,6 +20,7 @@ from .._engine.layout import COUNTS, MODEL, in_order
 from .._engine.models import Long
 from .._engine.plan import LABELLED, Detail
 from .._engine.progress import progress
+from .._engine.quantile_rows import unlike_levels, unlike_levels_in_cells
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._engine.results import collect, warn_of_values
@@ -110,6 +111,7 @@ class Summary:
         """
         contents = self._contents
         names = list(contents.plan.states)
+        warn_of(unlike_levels_in_cells(contents.table, contents.layout.keys))
         if confidence is None and cluster is None:
             if by is not None:
                 contents = contents.rekeyed(contents.on_keys("by", by))
@@ -301,6 +303,7 @@ class Summary:
         """
         contents, windows = self._contents.by_period(index, every, period, by)
         layout, plan = contents.layout, contents.plan
+        warn_of(unlike_levels_in_cells(contents.table, layout.keys))
         table = windows.values(contents.by_segment())
         return warn_of_values(layout.present(table, [*COUNTS, *plan.states]), plan.metrics)
 
@@ -376,6 +379,7 @@ def summarize(
     arguments = {"actual": actual, "predicted": predictions, "weights": weights, "by": by}
     contents, other_rows = contents_for(request, arguments)
     warn_of(other_rows)
+    warn_of(unlike_levels(request))
     return Summary(contents)
 
 

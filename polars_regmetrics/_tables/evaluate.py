@@ -13,6 +13,7 @@ from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.doubts import Remarked, fragile, reason_of, unjudged, warn_of
 from .._engine.layout import COUNTS, LEVEL, MODEL, Frame
+from .._engine.quantile_rows import unlike_levels
 from .._engine.request import Request
 from .._engine.rescans import steady
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
@@ -129,6 +130,7 @@ def evaluated(
     counts, values = _columns(request, totals, confidence)
     table, left_out = _table(request, totals, confidence)
     warn_of(left_out)
+    warn_of(unlike_levels(request))
     warn_of(scan.other_rows(request, table.filter(pl.col(LEVEL) == len(request.keys))))
     if not quietly:
         warn_of(*doubts_on_intervals(table, request.names if confidence else []))

@@ -12,6 +12,7 @@ from .._engine.buckets import Span
 from .._engine.doubts import warn_of
 from .._engine.draft import Draft
 from .._engine.layout import COUNTS, Frame
+from .._engine.quantile_rows import unlike_levels
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.results import warn_of_values
@@ -80,4 +81,5 @@ def _table(draft: Draft, every: Span, period: Span | None) -> pl.DataFrame:
     request, windows = by_period(draft.request(), every, period)
     buckets = scan.partials(request, request.keys, request.plan())
     warn_of(scan.other_rows(request, buckets.table))
+    warn_of(unlike_levels(request))
     return request.layout.present(windows.values(buckets), [*COUNTS, *request.names])

@@ -110,7 +110,8 @@ def test_missing_levels_points_and_forecasts_give_true_counts():
         ["model", "id", "level", "value"],
         orient="row",
     ).with_columns(y=6)
-    assert rows.reg.evaluate("y", HUB, metrics=WIS).rows() == [("a", 2, 1, 2.5), ("b", 1, 2, 9)]
+    table = quietly(rows.reg.evaluate, "y", HUB, metrics=WIS)
+    assert table.rows() == [("a", 2, 1, 2.5), ("b", 1, 2, 9)]
     assert rows.reg.evaluate("y", HUB, metrics="mae").rows() == [("a", 1, 2, 2), ("b", 0, 3, None)]
 
 
@@ -261,3 +262,58 @@ def test_only_the_quantile_rows_of_a_hubverse_table_are_read(rows, level):
     forecasts = rm.long("value", row="id", quantile=level)
     assert rows.reg.evaluate("y", forecasts, metrics=WIS).rows() == [(1, 0, pytest.approx(5 / 3))]
     assert rows.reg.worst_rows("y", forecasts)["error"].to_list() == [-1]
+
+
+TWO_TEAMS = pl.concat(
+    [
+        ROWS.filter(model="a"),
+        ROWS.filter(model="a").with_columns(
+            pl.when(pl.col("level").is_in([0.05, 0.95])).then("value"), model=pl.lit("ends")
+        ),
+    ]
+)
+BY_MODEL = pl.col("model").alias("team")  # a key on which the models disagree
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda f: f.reg.evaluate("y", HUB, metrics=WIS),
+        lambda f: f.lazy().reg.evaluate("y", HUB, metrics=WIS).collect(),
+        lambda f: f.reg.evaluate("y", HUB, metrics=WIS, by=BY_MODEL),
+        lambda f: f.reg.summarize("y", HUB, metrics=WIS),
+        lambda f: f.reg.rolling("y", HUB, metrics=WIS, index="week", every=1, period=1),
+    ],
+)
+def test_scores_on_different_levels_come_with_a_warning(call):
+    with pytest.warns(rm.RegmetricsWarning, match="different quantile levels in 60 of 60 cases"):
+        call(TWO_TEAMS)
+    call(ROWS)  # a warning would fail the test
+
+
+def test_so_do_those_of_a_summary_that_was_made_model_by_model():
+    def summary(rows):
+        teams = rows.partition_by("model")
+        first, second = (own.reg.summarize("y", HUB, metrics=WIS, by="week") for own in teams)
+        return first.merge(second, align=True)
+
+    for call in (lambda s: s.evaluate([]), lambda s: s.rolling(index="week", every=1, period=1)):
+        with pytest.warns(rm.RegmetricsWarning, match="levels in 12 of 12 segments"):
+            call(summary(TWO_TEAMS))
+        call(summary(ROWS))
+
+
+def test_coverage_by_level_names_a_level_that_is_lacking():
+    with pytest.raises(ValueError, match=r"asks for \[0.2\].* are \[0.05, 0.1,"):
+        ROWS.reg.coverage_by_level("y", HUB, quantiles=[0.1, 0.2])
+
+
+def test_coverage_by_level_names_quantiles_that_cross():
+    rows = ROWS.with_columns(value=pl.when(IS_ODD).then(99).otherwise("value"))
+    words = r"quantiles 0.1 and 0.9 of 'b' cross in 1 forecast,"
+    for levels in (None, [0.9]):
+        with pytest.raises(ValueError, match=words):
+            rows.reg.coverage_by_level("y", HUB, quantiles=levels)
+    with pytest.raises(ValueError, match=words):
+        rows.pivot("level", values="value").reg.coverage_by_level("y", MEDIANS, quantiles=COLUMNS)
+    assert rows.reg.coverage_by_level("y", HUB, quantiles=[0.25])["n"].to_list() == [60, 60]

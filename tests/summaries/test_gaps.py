@@ -78,7 +78,7 @@ def test_a_model_cannot_pass_by_giving_only_the_outer_levels():
     rows = ROWS.join(forecasts, how="cross").with_columns(value=pl.col("y") + pl.col("level"))
     hub, wis = rm.long("value", model="model", row="t", quantile="level"), "weighted_interval_score"
     low = rm.pinball.with_options(quantile=0.01)
-    summary = rows.reg.summarize("y", hub, by="day", metrics=[wis, low])
+    summary = quietly(rows.reg.summarize, "y", hub, by="day", metrics=[wis, low])
     outcome = summary.check(**RULES | {"metric": wis})
     assert "different quantile levels in 200 of 200 cases" in failures(outcome)["data"]
     assert summary.check(**RULES | {"metric": low}).passed  # both give that level
