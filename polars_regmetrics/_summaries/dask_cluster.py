@@ -53,7 +53,7 @@ def summarize_files(
         A glob or a folder, or a list of paths or URLs that every worker can open. Each file counts
         once, and `key=value` in its path is a column.
     storage_options
-        For URLs, the options of their fsspec driver. URLs need the `cloud` extra.
+        For URLs, the options of their fsspec driver.
     actual, predicted, by, weights, metrics
         As for `summarize`.
 

@@ -1,140 +1,120 @@
-"""Which files an argument names, and reading and writing them whole."""
+"""Which files a path, a URL, a glob or a list stands for. fsspec lists them all alike."""
 
+import functools
 import glob
 import os
-import pathlib
-import shutil
-import uuid
+import posixpath
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatch
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Sequence[Path]
 StorageOptions: TypeAlias = Mapping[str, Any] | None
-
-_HIDDEN = ("_", ".")
 
 
 def is_url(path: object) -> bool:
     return isinstance(path, str) and "://" in path
 
 
-def filesystem(url: str, options: StorageOptions) -> tuple[Any, str]:
-    try:
-        import fsspec
-    except ModuleNotFoundError:
-        raise ModuleNotFoundError(
-            f"{url} needs fsspec: install the extra `polars-regmetrics[cloud]`, and the driver of "
-            "the store, such as s3fs or gcsfs"
-        ) from None
-    system, path = fsspec.url_to_fs(url, **(options or {}))
+def is_local(name: str) -> bool:
+    return not is_url(name) or name.startswith(("file://", "local://"))
+
+
+def filesystem(name: str, options: StorageOptions) -> tuple[Any, str]:
+    """The fsspec file system of a path or a URL, and the absolute path in it."""
+    import fsspec
+
+    if is_local(name):
+        path = fsspec.url_to_fs(name)[1] if is_url(name) else os.path.expanduser(name)
+        return _local_filesystem(), os.path.abspath(path).replace(os.sep, "/")
+    system, path = fsspec.url_to_fs(name, **(options or {}))
     system.invalidate_cache()  # or a file written since the last listing would be missed
     return system, path
 
 
+@functools.cache
+def _local_filesystem() -> Any:
+    from fsspec.implementations.local import LocalFileSystem
+
+    class FollowingLinks(LocalFileSystem):  # type: ignore[misc]
+        """fsspec's own would not look inside a link to a folder, and so leave out its files."""
+
+        def info(self, path: Any, **options: Any) -> Any:
+            return super().info(os.fspath(path) if os.path.isdir(path) else path, **options)
+
+    return FollowingLinks()
+
+
 def matching(source: Paths, options: StorageOptions = None) -> list[str]:
-    """The files of a glob, or the entries of a list. A folder stands for the files in it."""
+    """The files of a path, a URL or a glob, or of a list of those. A folder means its files."""
     if isinstance(source, str | os.PathLike):
-        pattern = os.fspath(source)
-        found = _remote(pattern, options) if is_url(pattern) else _local(pattern)
-        paths = sorted(set(found))  # a glob may match a folder and its files too
+        files = _listed(os.fspath(source), options)
     else:
-        paths = [file for path in source for file in _entry(os.fspath(path), options)]
-    if not paths:
+        files = [file for entry in source for file in _of_entry(os.fspath(entry), options)]
+    if not files:
         raise FileNotFoundError(f"no file matches {source!r}")
-    for path, times in Counter(p if is_url(p) else os.path.realpath(p) for p in paths).items():
+    for file, times in Counter(f if is_url(f) else os.path.realpath(f) for f in files).items():
         if times > 1:
-            raise ValueError(f"{path} is named {times} times, and its rows would count as often")
-    return paths
+            raise ValueError(f"{file} is named {times} times, and its rows would count as often")
+    return files
 
 
-def _entry(path: str, options: StorageOptions) -> list[str]:
-    """An entry of a list. One that does not exist stays, so that reading it fails."""
-    if not is_url(path):
-        path = os.path.expanduser(path)
-        return sorted(_local(path)) if os.path.isdir(path) else [path]
-    if options is None and path.endswith(".parquet"):  # Polars reads it, with no need of fsspec
-        return [path]
-    return sorted(_remote(path, options)) or [path]
+def _of_entry(name: str, options: StorageOptions) -> list[str]:
+    """The files of one entry of a list. An entry without any stays, so that reading it fails."""
+    if is_url(name) and options is None and name.endswith(".parquet"):
+        return [name]  # Polars reads it, with no need of a driver
+    return _listed(name, options) or [name]
 
 
-def _local(pattern: str) -> list[str]:
-    pattern = os.path.expanduser(pattern)
-    # A name may hold brackets.
-    matches = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
-    inside = (os.path.join(glob.escape(match), "**") for match in matches)
-    found = [*matches, *(file for tree in inside for file in glob.glob(tree, recursive=True))]
-    files = {os.path.normpath(file) for file in found if not os.path.isdir(file)}
-    return [file for file in files if _is_data(file, pattern)]
-
-
-def _remote(url: str, options: StorageOptions) -> list[str]:
-    system, pattern = filesystem(url, options)
-    if system.isfile(pattern):
-        return [url]
-    matches = system.glob(pattern, detail=True).items()
-    files = (
-        f for m, about in matches for f in ([m] if about["type"] == "file" else system.find(m))
-    )
-    # The driver drops a start of the URL, such as its host, which each file needs again.
-    url, pattern = url.rstrip("/"), pattern.rstrip("/")
-    kept = len(os.path.commonprefix([url[::-1], pattern[::-1]]))  # noqa: RUF071 - not paths
-    start, dropped = url[: len(url) - kept], len(pattern) - kept
-    return [start + file[dropped:] for file in files if _is_data(file, pattern)]
-
-
-def _is_data(path: str, pattern: str) -> bool:
-    """Spark and its kin leave markers, checksums and unfinished output under hidden names."""
-    *folders, name = path.replace(os.sep, "/").split("/")
-    steps = pattern.replace(os.sep, "/").split("/")
-    asked = [step for step in steps if step.startswith(_HIDDEN)]
-    suspects = [step for step in folders if "=" not in step]  # a key may start with anything
-    suspects += [] if name.endswith(".parquet") else [name]
-    return bool(name) and all(
-        step in asked or any(fnmatch(step, wanted) for wanted in asked)
-        for step in suspects
-        if step.startswith(_HIDDEN)
-    )
-
-
-def read_bytes(source: str | IO[bytes], options: StorageOptions) -> bytes:
-    if not isinstance(source, str):
-        return source.read()
-    if not is_url(source):
-        return pathlib.Path(source).read_bytes()
-    system, path = filesystem(source, options)
-    return bytes(system.cat_file(path))
-
-
-def write_bytes(target: Path | IO[bytes], content: bytes, options: StorageOptions) -> None:
-    if not isinstance(target, str | os.PathLike):
-        target.write(content)
-    elif not is_url(target):
-        _replace(target, content)
+def _listed(name: str, options: StorageOptions) -> list[str]:
+    """The data files of a name, in order: as URLs if it is a URL, else as absolute paths."""
+    system, path = filesystem(name, options)
+    if system.isfile(path):
+        files = {path}
+    elif system.isdir(path):
+        files = set(system.find(path))
     else:
-        system, path = filesystem(str(target), options)
-        if str(target).startswith(("file://", "local://")):
-            _replace(path, content)
-        else:
-            with system.open(path, "wb") as file:  # an object appears whole or not at all
-                file.write(content)
+        files = set()  # a glob may match a folder and its files too
+        for match, about in system.glob(_escaped(system, path), detail=True).items():
+            files.update(system.find(match) if about["type"] == "directory" else [match])
+    kept = sorted(file for file in files if file == path or _is_data(file, path))
+    return _as_urls(kept, name, path) if is_url(name) else kept
 
 
-def _replace(path: Path, content: bytes) -> None:
-    target = pathlib.Path(path).expanduser().resolve()  # through a link, not over it
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {target}: there is no folder {target.parent}")
-    # Hidden, so that a reader's glob does not match it.
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("wb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+def _escaped(system: Any, pattern: str) -> str:
+    """A glob in which the brackets of a folder that exists, such as `run[1]`, mean themselves."""
+    folder = posixpath.dirname(pattern)
+    while "[" in folder and not system.isdir(folder):
+        folder = posixpath.dirname(folder)
+    return glob.escape(folder) + pattern[len(folder) :] if "[" in folder else pattern
+
+
+def _as_urls(files: Sequence[str], url: str, path: str) -> list[str]:
+    """Give each file the start of `url`, such as a host, that the driver left out of `path`."""
+    if is_local(url):
+        return [f"file://{file}" for file in files]
+    if files == [path]:
+        return [url]
+    url, path = url.rstrip("/"), path.rstrip("/")
+    shared_end = len(os.path.commonprefix([url[::-1], path[::-1]]))  # noqa: RUF071 - not paths
+    start = url[: len(url) - shared_end]
+    return [start + file[len(path) - shared_end :] for file in files]
+
+
+def _is_data(file: str, pattern: str) -> bool:
+    """Whether no part of a file's path is hidden, apart from those that the pattern names.
+
+    Spark and its kin leave markers, checksums and unfinished output under hidden names, and macOS
+    leaves `._` files.
+    """
+    *folders, name = file.split("/")
+    hidden = [step for step in (*folders, name) if step.startswith(".")]
+    # The name of a key, or of a Parquet file, may start with an underscore.
+    hidden += [step for step in folders if step.startswith("_") and "=" not in step]
+    hidden += [name] if name.startswith("_") and not name.endswith(".parquet") else []
+    asked = [step for step in pattern.split("/") if step.startswith((".", "_"))]
+    return bool(name) and all(
+        any(step == wanted or fnmatch(step, wanted) for wanted in asked) for step in hidden
+    )

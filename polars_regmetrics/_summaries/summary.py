@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import IO, Any
@@ -39,8 +38,9 @@ from . import file_format
 from .contents import Contents, stored_names, translated
 from .description import describe
 from .merging import check_alike, merged_as_they_come
-from .paths import Path, Paths, StorageOptions, matching, read_bytes, write_bytes
+from .paths import Path, Paths, StorageOptions
 from .selection import Selection
+from .storage import files_of, read_bytes, write_bytes
 
 
 class Summary:
@@ -317,7 +317,7 @@ class Summary:
         path
             A local path, a URL such as `s3://bucket/day.parquet`, or an open binary file.
         storage_options
-            For a URL, the options of its fsspec driver. URLs need the `cloud` extra.
+            For a URL, the options of its fsspec driver.
 
         Examples
         --------
@@ -414,7 +414,7 @@ def read_summary(
     align
         Take files whose models, metrics, keys or key types differ: see `Summary.merge`.
     storage_options
-        For URLs, the options of their fsspec driver. URLs need the `cloud` extra.
+        For URLs, the options of their fsspec driver.
 
     Examples
     --------
@@ -424,12 +424,7 @@ def read_summary(
     >>> rm.read_summary(io.BytesIO(file.getvalue())).evaluate()["mae"].item()
     2.0
     """
-    is_named = isinstance(source, str | os.PathLike)
-    items: Any = source if is_named else [source] if hasattr(source, "read") else list(source)  # type: ignore[arg-type]
-    opened = [] if is_named else [item for item in items if hasattr(item, "read")]
-    files = (
-        opened if opened and len(opened) == len(items) else matching(items, storage_options or {})
-    )
+    files = files_of(source, storage_options or {})
     own: list[Metric[...]] = [Metric(resolve(metric)) for metric in listed(metrics)]
 
     def parts() -> Iterator[Contents]:

@@ -4,7 +4,6 @@ import datetime as dt
 import io
 import pickle
 import stat
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -52,12 +51,6 @@ def test_a_reader_never_sees_half_a_file(where, bucket, tmp_path):
             seen.add(rm.read_summary(f"{folder}/*", storage_options=options).evaluate().height)
         writing.result()
     assert seen <= {50, 3000}
-
-
-def test_a_url_without_fsspec_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "fsspec", None)
-    with pytest.raises(ModuleNotFoundError, match=r"polars-regmetrics\[cloud\]"):
-        DAILY.write_parquet("memory://day.parquet")
 
 
 def test_open_files():

@@ -1,5 +1,7 @@
 """Which files a path, a glob or a list stands for."""
 
+import errno
+import io
 import uuid
 
 import fsspec
@@ -12,6 +14,7 @@ import polars_regmetrics as rm
 ONE_ROW = pl.DataFrame({"y": [0], "p": [1]}).reg.summarize("y", "p", metrics="mae")
 OUTPUT = ["a.parquet", "_day=1/b.parquet", "c/c.parquet"]
 LEFTOVERS = ["_temporary/0/a.parquet", ".spark-staging-1/a.parquet", "c/_temporary/c.parquet"]
+LEFTOVERS += [".a.parquet", "c/._c.parquet", ".staging=1/a.parquet"]
 
 
 class HostedStore(MemoryFileSystem):
@@ -34,14 +37,19 @@ class HostedStore(MemoryFileSystem):
 fsspec.register_implementation("hosted", HostedStore)
 
 
-@pytest.fixture(params=["local", "memory://", "hosted://server/"])
+@pytest.fixture(params=["", "file://", "memory://", "hosted://server/"])
 def folder(request, tmp_path):
-    root = f"{tmp_path if request.param == 'local' else request.param + uuid.uuid4().hex}/_out"
-    for name in OUTPUT + LEFTOVERS:
-        if request.param == "local":
-            (tmp_path / "_out" / name).parent.mkdir(parents=True, exist_ok=True)
-        ONE_ROW.write_parquet(f"{root}/{name}")
+    is_local = request.param in ("", "file://")
+    root = f"{request.param}{tmp_path.as_posix() if is_local else uuid.uuid4().hex}/_out"
+    write(root, OUTPUT + LEFTOVERS)
     return root
+
+
+def write(folder, names):
+    for name in names:
+        system, path = fsspec.url_to_fs(f"{folder}/{name}")
+        system.makedirs(path.rpartition("/")[0], exist_ok=True)
+        ONE_ROW.write_parquet(f"{folder}/{name}")
 
 
 def rows(source, **options):
@@ -66,3 +74,50 @@ def test_a_write_through_a_cache_reaches_the_store(bucket, tmp_path):
     ONE_ROW.write_parquet(f"filecache::{url}/cached/a.parquet", storage_options=chained)
     assert rows(f"{url}/cached/a.parquet", storage_options=options) == 1
     assert rows(f"filecache::{url}/cached/*", storage_options=chained) == 1
+
+
+def test_brackets_in_the_name_of_a_folder_mean_themselves(folder):
+    write(folder, ["run1/a.parquet", "run2/a.parquet", *(f"run[1]/{i}.parquet" for i in range(4))])
+    sources = [f"{folder}/run[1]", [f"{folder}/run[1]"], f"{folder}/run[1]/*.parquet"]
+    assert [*map(rows, sources)] == [4] * 3
+    assert rows(f"{folder}/run[12]/*.parquet") == 2
+    assert rows(f"{folder}/run*") == 6
+
+
+def test_a_relative_glob_follows_links_to_folders(tmp_path, monkeypatch):
+    write(tmp_path, ["archive/a.parquet", "run[1]/days/new/a.parquet"])
+    monkeypatch.chdir(tmp_path / "run[1]")
+    (tmp_path / "run[1]" / "days" / "old").symlink_to(tmp_path / "archive")
+    assert rows("days") == rows("days/*/*.parquet") == rows("../run[1]/**/*.parquet") == 2
+
+
+def test_a_list_may_hold_paths_and_open_files(folder):
+    with fsspec.open(f"{folder}/a.parquet") as file:
+        assert rows([file, f"{folder}/c"]) == 2
+
+
+@pytest.mark.parametrize("file", [fsspec.open("memory://a.parquet"), io.StringIO(), b"PAR1", None])
+def test_what_is_no_open_binary_file_is_told_what_to_pass(file):
+    for call in (rm.read_summary, ONE_ROW.write_parquet):
+        with pytest.raises(TypeError, match=r"takes a path, a URL .* open in binary mode"):
+            call(file)
+
+
+class SmallDisk(io.RawIOBase):
+    """Like an unbuffered file, it takes a part of what it is given, and fails once it is full."""
+
+    def __init__(self, space):
+        self.space, self.content = space, b""
+
+    def write(self, content):
+        if not (part := content[: min(100, self.space - len(self.content))]):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        self.content += part
+        return len(part)
+
+
+def test_an_unbuffered_file_gets_the_whole_summary_or_an_error():
+    ONE_ROW.write_parquet(disk := SmallDisk(10**6))
+    assert rows(io.BytesIO(disk.content)) == 1
+    with pytest.raises(OSError, match="No space"):
+        ONE_ROW.write_parquet(SmallDisk(150))

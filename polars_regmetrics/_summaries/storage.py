@@ -1,0 +1,86 @@
+"""Reading and writing a file whole: at a path, at a URL, or one that is open."""
+
+import io
+import os
+import pathlib
+import shutil
+import uuid
+from collections.abc import Iterable
+from typing import IO, Any, TypeAlias
+
+from .paths import Path, StorageOptions, filesystem, is_local, matching
+
+File: TypeAlias = str | IO[bytes]
+
+
+def files_of(source: Any, options: StorageOptions) -> list[File]:
+    """The files that the `source` of `read_summary` stands for."""
+    if isinstance(source, str | os.PathLike):
+        return [*matching(source, options)]
+    is_one = (
+        hasattr(source, "read") or isinstance(source, bytes) or not isinstance(source, Iterable)
+    )
+    items = [source] if is_one else list(source)
+    names = [item for item in items if isinstance(item, str | os.PathLike)]
+    opened = [item for item in items if not isinstance(item, str | os.PathLike)]
+    for item in opened:
+        _require_binary_file("source", item, "read")
+    return [*matching(names, options), *opened] if names or not opened else opened
+
+
+def _require_binary_file(role: str, file: object, method: str) -> None:
+    if not hasattr(file, method) or isinstance(file, io.TextIOBase):
+        raise TypeError(
+            f"`{role}` takes a path, a URL with any `storage_options`, or a file that is open in "
+            f"binary mode, as in `with fsspec.open(url, '{method[0]}b') as file`; got "
+            f"{type(file).__name__}"
+        )
+
+
+def read_bytes(file: File, options: StorageOptions) -> bytes:
+    if not isinstance(file, str):
+        return file.read()
+    system, path = filesystem(file, options)
+    return bytes(system.cat_file(path))
+
+
+def write_bytes(target: Path | IO[bytes], content: bytes, options: StorageOptions) -> None:
+    if not isinstance(target, str | os.PathLike):
+        _require_binary_file("path", target, "write")
+        _write_all(target, content)
+        return
+    system, path = filesystem(os.fspath(target), options)
+    if is_local(os.fspath(target)):
+        _replace(path, content)
+    else:
+        with system.open(path, "wb") as file:  # an object appears whole or not at all
+            file.write(content)
+
+
+def _write_all(file: IO[bytes], content: bytes) -> None:
+    """An unbuffered file takes what fits, and reports a full disk only at the next write."""
+    while content:
+        written = file.write(content)
+        if written is None and not isinstance(file, io.RawIOBase):
+            return  # a stand-in for a file, which does not count
+        if not written:
+            raise OSError(f"the file did not take the last {len(content):,} bytes of the summary")
+        content = content[written:]
+
+
+def _replace(path: str, content: bytes) -> None:
+    target = pathlib.Path(path).resolve()  # through a link, not over it
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {target}: there is no folder {target.parent}")
+    # Hidden, so that a reader's glob does not match it.
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
