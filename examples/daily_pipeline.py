@@ -98,5 +98,6 @@ print(outcome := gate(history))
 if (alerts := monitor(history)).height:
     for region, reason in alerts["region", "reason"].rows():
         print(f"Alert in {region or 'all regions'}: {reason}")
-    print(explain(history))
+    with pl.Config(ascii_tables=True):  # a job's log may not be in UTF-8
+        print(explain(history))
 sys.exit(0 if outcome.passed else 1)

@@ -18,6 +18,9 @@ scores = [
     price.r2(model).round(3),
 ]
 
-with pl.Config(tbl_rows=-1, tbl_width_chars=110, tbl_hide_column_data_types=True):
+# Not every console or pipe can take the characters that draw boxes.
+with pl.Config(
+    ascii_tables=True, tbl_rows=-1, tbl_width_chars=110, tbl_hide_column_data_types=True
+):
     print("All sales", houses.select(scores).collect())
     print("By neighbourhood", houses.group_by("neighborhood").agg(scores).sort("mae").collect())

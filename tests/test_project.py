@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import os
 import re
 import runpy
 import subprocess
@@ -27,7 +28,9 @@ PAGES += (ROOT / "docs").glob("*.md")
 )
 def test_example(script, words, tmp_path):
     command = [sys.executable, ROOT / "examples" / script]
-    assert re.search(words, subprocess.check_output(command, cwd=tmp_path, encoding="utf-8"))
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    output = subprocess.check_output(command, cwd=tmp_path, env=windows, encoding="cp1252")
+    assert re.search(words, output)
 
 
 def test_the_pipeline_stops_a_broken_challenger():

@@ -1,5 +1,6 @@
 """Progress of long runs."""
 
+import sys
 from typing import Any
 
 
@@ -8,4 +9,7 @@ def progress(total: int, unit: str) -> Any:
     from tqdm import tqdm
 
     text = "{percentage:3.0f}% of {total:,} {unit} |{bar}| {elapsed}<{remaining}"
-    return tqdm(total=total, unit=unit, bar_format=text, disable=None, delay=1, leave=False)
+    is_terminal = sys.stderr is not None and sys.stderr.isatty()
+    return tqdm(
+        total=total, unit=unit, bar_format=text, disable=not is_terminal, delay=1, leave=False
+    )

@@ -4,6 +4,8 @@ import datetime as dt
 import io
 import pickle
 import stat
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -51,6 +53,17 @@ def test_a_reader_never_sees_half_a_file(where, bucket, tmp_path):
             seen.add(rm.read_summary(f"{folder}/*", storage_options=options).evaluate().height)
         writing.result()
     assert seen <= {50, 3000}
+
+
+def test_a_slow_read_needs_no_stderr(monkeypatch):
+    class SlowFile(io.BytesIO):
+        def read(self):
+            time.sleep(1.1)  # past the delay of the progress bar
+            return self.getvalue()
+
+    DAILY.write_parquet(file := SlowFile())
+    monkeypatch.setattr(sys, "stderr", None)  # as under pythonw
+    assert_tables_match(rm.read_summary(file).evaluate(), DAILY.evaluate())
 
 
 def test_open_files():
