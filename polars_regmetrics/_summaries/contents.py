@@ -71,18 +71,22 @@ class Contents:
         return [self.table.schema[key] for key in self.layout.keys]
 
     def on_keys(self, role: str, columns: Columns, **others: pl.Expr) -> pl.DataFrame:
-        """The user's expressions of the keys, for each partial result."""
+        """The user's expressions of the keys and of any `others`, for each partial result."""
         if role == "by" and self.layout.has_targets:
             columns = target_first(columns)
         keys = dict(zip(self.layout.key_names, self.layout.keys, strict=True))
+        named = self.table.select(**others | keys)
+        must = f"`{role}` must be made of keys of the summary, {list(self.layout.key_names)}"
         try:
-            named = self.table.select(**others | keys)
-            return named.select(as_expr(item, role) for item in listed(columns))
+            found = [c for item in listed(columns) for c in named.select(as_expr(item, role))]
         except pl.exceptions.ColumnNotFoundError:
-            raise ValueError(
-                f"`{role}` must be made of keys of the summary, "
-                f"{list(self.layout.key_names)}; got {columns!r}"
-            ) from None
+            raise ValueError(f"{must}; got {columns!r}") from None
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(f"{must}, and suit their types: {error}") from None
+        height = self.table.height
+        if any(len(column) not in (1, height) for column in found):
+            raise ValueError(f"{must}, and give a value for each of its segments")
+        return _side_by_side([c.new_from_index(0, height) if len(c) == 1 else c for c in found])
 
     def where(self, condition: pl.Expr) -> Contents:
         """With the partial results that meet a condition on the keys and on `model`."""
@@ -144,11 +148,14 @@ class Contents:
         self, index: str | pl.Expr, every: Span, period: Span | None, by: Columns | None
     ) -> tuple[Contents, Windows]:
         """With the keys `by`, which default to the others, and last the bucket of `index`."""
-        time = self.on_keys("index", index).to_series()
+        times = self.on_keys("index", index)
+        if times.width != 1:
+            raise ValueError(f"`index` must be one column, but it matches {times.columns}")
+        time = times.to_series()
         windows = Windows(Source(time.name, time.dtype, time.name), every, period)
         bucket = pl.select(windows.bucket(pl.lit(time)).alias(time.name)).to_series()
         keys = self.on_keys("by", self.other_keys(index) if by is None else by)
-        return self.rekeyed(pl.DataFrame([*keys, bucket])), windows
+        return self.rekeyed(_side_by_side([*keys, bucket])), windows
 
     def of_metric(self, metric: str | Metric[...]) -> Contents:
         """With one of its metrics, whose rows `n` then counts."""
@@ -159,6 +166,12 @@ class Contents:
         scored = pl.col(account.scored)
         counts = {"n": scored, "n_missing": ROWS - scored, EVENTS: pl.col(account.events)}
         return one.holding(translated(self.partials, one.plan).with_columns(**counts))
+
+
+def _side_by_side(keys: Sequence[pl.Series]) -> pl.DataFrame:
+    """A frame of new keys. Raise if two have the same name."""
+    Layout(tuple(key.name for key in keys), models=None, names_models=False).check_names([])
+    return pl.DataFrame(keys)
 
 
 def translated(partials: Partials, plan: Plan) -> pl.DataFrame:

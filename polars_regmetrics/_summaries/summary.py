@@ -273,7 +273,7 @@ class Summary:
         (2, 0, 5.5)
         """
         equal = (pl.col(key).eq_missing(value) for key, value in constraints.items())
-        return Summary(self._contents.where(pl.all_horizontal(*predicates, *equal)))
+        return Summary(self._contents.where(pl.all_horizontal(True, *predicates, *equal)))
 
     def rolling(
         self,

@@ -197,3 +197,31 @@ def test_paths_from_a_generator_and_a_file_of_any_name(tmp_path):
     DAILY.write_parquet(tmp_path / "_day.pq")
     for source in (tmp_path.glob("*.pq"), tmp_path / "_day.pq"):
         assert_tables_match(rm.read_summary(source).evaluate(), DAILY.evaluate())
+
+
+WEEK = {"every": 1, "reference": (0, 7)}
+BY_DAY = sample().reg.summarize("y", ["p", "base"], by=[(pl.col("t") % 10).alias("day"), "g"])
+
+
+def test_no_condition_and_a_constant_key_keep_all_the_rows():
+    assert_tables_match(BY_DAY.filter().evaluate(), BY_DAY.evaluate())
+    one = pl.lit(1).alias("one")
+    expected = sample().reg.evaluate("y", ["p", "base"], by=one)
+    assert_tables_match(BY_DAY.evaluate(by=one), expected)
+    assert BY_DAY.compare(baseline="base", cluster="day", by=one)["n"].to_list() == [60]
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda s: s.monitor(index="day", by="day", **WEEK), "two columns named 'day'"),
+        (lambda s: s.monitor(index=["day", "g"], **WEEK), "`index` must be one column"),
+        (lambda s: s.monitor(index=None, **WEEK), "`index` must be one column"),
+        (lambda s: s.evaluate(by=["g", "g"]), "two columns named 'g'"),
+        (lambda s: s.evaluate(by=pl.col("day").unique()), "a value for each of its segments"),
+        (lambda s: s.filter(day="Monday"), r"\['day', 'g'\], and suit their types"),
+    ],
+)
+def test_keys_that_make_no_sense_get_our_own_error(call, words):
+    with pytest.raises(ValueError, match=words):
+        call(BY_DAY)
