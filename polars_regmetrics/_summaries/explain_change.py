@@ -22,7 +22,7 @@ from .._engine.results import collect, warn_of_nan
 from .._engine.sample import sample_of
 from .._engine.score import require_merging
 from .contents import Contents
-from .merging import merged
+from .merging import merged, with_blank_keys_retyped
 from .succession import succession
 from .summary import Summary, contents_for, contents_of
 
@@ -161,7 +161,7 @@ def _aligned(periods: Sequence[Contents], by: Columns | None) -> tuple[Contents,
     """The two periods with the same key types and models."""
     if by is not None:
         periods = [period.rekeyed(period.on_keys("by", by)) for period in periods]
-    first, second = periods
+    first, second = with_blank_keys_retyped(periods)
     none_of_first, none_of_second = (period.holding(period.table.clear()) for period in periods)
     return merged([first, none_of_second], align=True), merged([none_of_first, second], align=True)
 

@@ -29,7 +29,7 @@ def merged_as_they_come(parts: Iterable[Contents], align: bool) -> Contents:
             metrics.update(dict.fromkeys(part.plan.states))
             keys.update(dict.fromkeys(part.layout.key_names))
             doubts.add(_doubt_about_formulas(waiting[0], part))
-        return merged(waiting, align)
+        return merged(with_blank_keys_retyped(waiting), align)
 
     whole = folded(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
     warn_of(*sorted(doubts))
@@ -52,7 +52,6 @@ def merged(parts: Sequence[Contents], align: bool) -> Contents:
     if align:
         shared = _shared_keys(parts)
         parts = [part.with_keys(shared) for part in parts]
-    parts = _with_blank_keys_retyped(parts)
     first = parts[0]
     for part in parts[1:]:
         _require_no_difference(first, part, align)
@@ -74,7 +73,7 @@ def _shared_keys(parts: Sequence[Contents]) -> list[str]:
     return [name for name in names if all(name in part.layout.key_names for part in parts)]
 
 
-def _with_blank_keys_retyped(parts: Sequence[Contents]) -> list[Contents]:
+def with_blank_keys_retyped(parts: Sequence[Contents]) -> list[Contents]:
     """Give each key that has no values the type that it has in the first part with some.
 
     The type of such a key is only a guess: in a CSV file without rows, every column is text.
@@ -104,7 +103,7 @@ def _keys(part: Contents) -> list[tuple[str, pl.Series]]:
 
 def check_alike(mine: Contents, theirs: Contents, align: bool) -> None:
     """Raise if two summaries cannot merge."""
-    mine, theirs = _with_blank_keys_retyped([mine, theirs])
+    mine, theirs = with_blank_keys_retyped([mine, theirs])
     _require_no_difference(mine, theirs, align)
 
 
