@@ -12,6 +12,7 @@ import polars_regmetrics as rm
 SIGNATURES = dict(
     line.split("(", 1) for line in (DATA / "released-signatures.txt").read_text().splitlines()
 )
+NOW_REQUIRED = {"period"}  # with an upgrade step in the changelog
 
 
 def found(name):
@@ -27,7 +28,7 @@ def test_a_released_signature_still_binds_the_same_way(name):
     for position, old in enumerate(then):
         new = now.pop(old.name)
         assert new.kind == old.kind
-        assert old.default is old.empty or new.default == old.default
+        assert old.default is old.empty or new.default == old.default or old.name in NOW_REQUIRED
         if old.kind < old.VAR_POSITIONAL:
             names = [k for k in inspect.signature(found(name)).parameters if k != "self"]
             assert names[position] == old.name
@@ -70,7 +71,9 @@ def test_released_result_columns(table, options, columns):
 
 
 def test_released_result_columns_of_the_other_tables():
-    windows = sample().reg.rolling("y", ["p"], index="t", every=5, by="h", metrics="mae")
+    windows = sample().reg.rolling(
+        "y", ["p"], index="t", period=None, every=5, by="h", metrics="mae"
+    )
     assert windows.columns == ["h", "t", "model", "n", "n_missing", "mae"]
     assert sample().reg.worst_rows("y", "p").columns == [*sample().columns, "error"]
     traits = "name family better lowest highest domain merges description"

@@ -1,10 +1,12 @@
 """Trailing windows, merged from the partial results of buckets."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import polars as pl
 
+from .._core.spelling import P, Result
 from .buckets import Span, Steps, Times, buckets_for
 from .layout import MODEL
 from .partials import Partials
@@ -14,6 +16,25 @@ from .results import collect
 from .roles import required
 
 _AT_A_TIME = 8_000_000  # bytes of partial results
+
+
+def explains_period(function: Callable[P, Result]) -> Callable[P, Result]:
+    """Give a call without `period` an error that offers the two usual choices.
+
+    It has no default, because readers take cumulative values for those of each bucket.
+    """
+
+    @functools.wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> Result:
+        if "period" not in kwargs and "every" in kwargs:
+            raise TypeError(
+                f"`{function.__name__}` needs `period`, the length of each window: pass "
+                f"`period={kwargs['every']!r}` for each bucket alone, a multiple of that for a "
+                "trailing window, or `period=None` for all history"
+            )
+        return function(*args, **kwargs)
+
+    return checked
 
 
 class TooManyPeriods(ValueError):

@@ -20,6 +20,7 @@ from .._engine.rescans import steady
 from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
 from .._engine.results import collect, warn_of_nan
 from .._engine.score import ACTUAL
+from .._engine.windows import explains_period
 from .._monitoring.monitor import monitor
 from .._summaries.explain_change import explain_change
 from .._tables.evaluate import evaluate
@@ -161,6 +162,7 @@ class Plot:
             note,
         )
 
+    @explains_period
     def over_time(
         self,
         actual: Column,
@@ -168,7 +170,7 @@ class Plot:
         *,
         index: str | pl.Expr,
         every: Span,
-        period: Span | None = None,
+        period: Span | None,
         by: Columns | None = None,
         weights: Column | None = None,
         metric: str | Metric[...] = "mae",

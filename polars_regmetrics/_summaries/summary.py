@@ -24,6 +24,7 @@ from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._engine.results import collect, warn_of_values
 from .._engine.score import ACTUAL, require_merging
+from .._engine.windows import explains_period
 from .._gate.check import Gate, Limits
 from .._gate.verdict import Check
 from .._monitoring.monitor import CONFIDENCE, Monitor, Reference
@@ -275,12 +276,14 @@ class Summary:
         equal = (pl.col(key).eq_missing(value) for key, value in constraints.items())
         return Summary(self._contents.where(pl.all_horizontal(True, *predicates, *equal)))
 
+    @spelt
+    @explains_period
     def rolling(
         self,
         *,
         index: str | pl.Expr,
         every: Span,
-        period: Span | None = None,
+        period: Span | None,
         by: Columns | None = None,
     ) -> pl.DataFrame:
         """The table that `rm.rolling` would give on the rows.

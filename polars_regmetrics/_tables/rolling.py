@@ -17,10 +17,11 @@ from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.results import warn_of_values
 from .._engine.score import require_merging
-from .._engine.windows import by_period
+from .._engine.windows import by_period, explains_period
 
 
 @spelt
+@explains_period
 def rolling(
     frame: Frame,
     actual: Column,
@@ -28,16 +29,15 @@ def rolling(
     *,
     index: str | pl.Expr,
     every: Span,
-    period: Span | None = None,
+    period: Span | None,
     by: Columns | None = None,
     weights: Column | None = None,
     metrics: Metrics = DEFAULT_METRICS,
 ) -> Frame:
-    """`evaluate` over trailing windows. Without `period` it is cumulative, over all history.
+    """`evaluate` over trailing windows.
 
-    For each week by itself, pass `every="1w", period="1w"`. There is a row for each bucket that
-    has rows, labelled by the bucket's start. Its values cover the `period` that ends with that
-    bucket. The rows may come in any order.
+    There is a row for each bucket that has rows, labelled by the bucket's start. Its values cover
+    the `period` that ends with that bucket. The rows may come in any order.
 
     Parameters
     ----------
@@ -46,7 +46,8 @@ def rolling(
     every
         The length of a bucket: a duration such as "1d" or "1w", or a number of steps.
     period
-        The length of a window, a whole number of buckets; `None` for all history.
+        The length of a window, a whole number of buckets. Make it equal to `every` for each bucket
+        alone, or `None` for all history.
     frame, actual, predicted, by, weights, metrics
         As for `evaluate`.
 

@@ -244,7 +244,7 @@ def test_n_counts_the_rows_that_are_scored():
         lambda: frame.reg.evaluate("y", "p", metrics=["mae", mase]),
         lambda: frame.lazy().reg.evaluate("y", "p", metrics=["mae", mase]).collect(),
         lambda: frame.reg.summarize("y", "p", metrics=["mae", mase]),
-        lambda: frame.reg.rolling("y", "p", index="y", every=1, metrics=["mae", mase]),
+        lambda: frame.reg.rolling("y", "p", index="y", period=None, every=1, metrics=["mae", mase]),
     ):
         with pytest.warns(rm.RegmetricsWarning, match="4 rows in all, but mase is scored on 1 row"):
             table()
@@ -307,7 +307,7 @@ LONG = rm.long("pred", model="model", row="id")
         ),
         ("evaluate", {"per": "neighborhood"}),
         ("audit", {"metrics": "rmsle"}),
-        ("rolling", {"index": "sold", "every": "1y"}),
+        ("rolling", {"index": "sold", "every": "1y", "period": None}),
         ("compare", {"baseline": "forest", "cluster": "neighborhood"}),
         ("diebold_mariano", {"baseline": "forest", "order_by": "sold"}),
         ("rank", {"per": "neighborhood", "baseline": "linear"}),

@@ -62,7 +62,9 @@ def test_a_table_counts_forecasts_and_scores_them_as_in_wide_form(metric, twin):
         lambda f, p, m: f.reg.rank("y", p, metric=m, per="week"),
         lambda f, p, m: f.reg.check("y", p, baseline="b", metric=m, limits={m: 1}, by="g").table,
         lambda f, p, m: f.reg.diebold_mariano("y", p, baseline="b", metric=m, order_by="id"),
-        lambda f, p, m: f.reg.rolling("y", p, metrics=m, index="week", every=2).lazy().collect(),
+        lambda f, p, m: (
+            f.reg.rolling("y", p, metrics=m, index="week", period=None, every=2).lazy().collect()
+        ),
         lambda f, p, m: f.reg.monitor("y", p, metric=m, index="week", every=1, reference=(0, 9)),
         lambda f, p, m: f.reg.summarize("y", p, metrics=m, by="g").evaluate(),
         lambda f, p, m: f.reg.worst_segments("y", p, metric=m, features="g"),

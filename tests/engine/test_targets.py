@@ -35,7 +35,7 @@ CALLS = {
         .check(baseline=m[1], cluster="day", by=[])
         .table.drop("reason")
     ),
-    "rolling": lambda y, m: FRAME.reg.rolling(y, m, index="day", every=5),
+    "rolling": lambda y, m: FRAME.reg.rolling(y, m, index="day", period=None, every=5),
     "monitor": lambda y, m: FRAME.reg.monitor(
         y, m, index="day", every=1, reference=(0, 15), by="g"
     ).drop("threshold", "status", "reason"),

@@ -113,9 +113,9 @@ def test_samples_stream_and_work_in_every_table():
     assert not falls_back(frame.lazy().group_by("g").agg(rm.crps("y", "good")))
     frame.reg.summarize("y", both, by="g", weights="w", metrics="crps").write_parquet(file)
     assert_tables_match(rm.read_summary(io.BytesIO(file.getvalue())).evaluate(totals=True), table)
-    assert frame.reg.rolling("y", "wide", index="t", every=100, weights="w", metrics="crps")[
-        "crps"
-    ][-1] == pytest.approx(table["crps"][-1])
+    assert frame.reg.rolling(
+        "y", "wide", index="t", period=None, every=100, weights="w", metrics="crps"
+    )["crps"][-1] == pytest.approx(table["crps"][-1])
     assert (
         frame.reg.compare("y", "good", baseline="wide", metric="crps")["verdict"].item()
         == "model is better"

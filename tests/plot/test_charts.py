@@ -114,7 +114,7 @@ def test_a_prediction_that_is_too_high_has_a_positive_gap():
 def test_long_names_stay_apart():
     frame = sample(300).with_columns(pl.format("{}{}", pl.lit("x" * 39), "h").alias("h"))
     plot = frame.reg.plot
-    lines = drawn_text(plot.over_time("y", ["p", "base"], index="t", every=50, by="h"))
+    lines = drawn_text(plot.over_time("y", ["p", "base"], index="t", period=None, every=50, by="h"))
     assert len({text for text in lines if "xxx" in text}) == 4
     assert (
         len(

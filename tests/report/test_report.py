@@ -267,7 +267,9 @@ def test_noise_reads_as_zero_and_a_flat_chart_has_true_ticks():
         p=pl.mean("y")
     )
     assert "scores 0" in frame.reg.report("y", "p", metrics="r2").findings["text"][0]
-    chart = frame.with_columns(p=pl.col("y") + 2.5).reg.plot.over_time("y", "p", index="t", every=1)
+    chart = frame.with_columns(p=pl.col("y") + 2.5).reg.plot.over_time(
+        "y", "p", index="t", period=None, every=1
+    )
     ticks = re.findall(r">(2\.\d+)</text>", vl_convert.vegalite_to_svg(chart.to_dict()))
     assert float(min(ticks)) < 2.5 < float(max(ticks))
 

@@ -134,13 +134,19 @@ def test_an_odd_row_touches_only_its_own_windows(odd):
 )
 def test_mistakes_are_named(options, error, message):
     with pytest.raises(error, match=message):
-        rm.rolling(sample().with_columns(day=pl.col("t").cast(pl.Date)), "y", "p", **options)
+        rm.rolling(
+            sample().with_columns(day=pl.col("t").cast(pl.Date)),
+            "y",
+            "p",
+            **{"period": None} | options,
+        )
 
 
 def test_weeks_as_a_timedelta_start_on_a_monday():
     frame = sample().with_columns(pl.col("t").cast(pl.Date))
     tables = [
-        frame.reg.rolling("y", "p", index="t", every=span) for span in (dt.timedelta(weeks=2), "2w")
+        frame.reg.rolling("y", "p", index="t", period=None, every=span)
+        for span in (dt.timedelta(weeks=2), "2w")
     ]
     assert_tables_match(*tables)
     assert {day.weekday() for day in tables[0]["t"]} == {0}
@@ -155,3 +161,17 @@ def test_a_bucket_that_starts_below_the_least_integer_is_labelled_by_that():
     frame = pl.DataFrame({"t": pl.Series([-128, -126, 127], dtype=pl.Int8), "p": [1, 3, 5]})
     table = frame.reg.rolling(0, "p", index="t", every=7, period=7, metrics="mae")
     assert table["t", "mae"].rows() == [(-128, 1), (-126, 3), (126, 5)]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda frame, **window: frame.reg.rolling("y", "p", **window),
+        lambda frame, **window: frame.reg.summarize("y", "p", by="day").rolling(**window),
+        lambda frame, **window: frame.reg.plot.over_time("y", "p", **window),
+    ],
+)
+def test_the_period_must_be_given(call):
+    frame = sample().with_columns(day=pl.col("t").cast(pl.Date))
+    with pytest.raises(TypeError, match=r"`period='1mo'` for each bucket .*`period=None` for all"):
+        call(frame, index="day", every="1mo")
