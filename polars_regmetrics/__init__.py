@@ -1,6 +1,6 @@
 """Regression metrics as native Polars expressions. Importing registers `.reg`."""
 
-from . import _namespace  # noqa: F401
+from . import _hints, _namespace  # noqa: F401
 from ._core.custom import loss, metric
 from ._core.inputs import Column
 from ._core.metric import Metric
@@ -154,3 +154,7 @@ __all__ = [
     "worst_rows",
     "worst_segments",
 ]
+
+
+def __getattr__(name: str) -> None:
+    raise _hints.in_module(name, __all__)

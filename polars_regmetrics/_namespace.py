@@ -3,10 +3,11 @@
 import functools
 from collections.abc import Callable, Mapping
 from types import MethodType
-from typing import Any
+from typing import Any, NoReturn
 
 import polars as pl
 
+from . import _hints
 from ._core.metric import BUILT_IN
 from ._diagnosis.calibration import calibration
 from ._diagnosis.concentration import concentration, worst_rows
@@ -61,6 +62,8 @@ _TABLES: list[Callable[..., Any]] = [
     monitor,
     coverage_by_level,
 ]
+_EXPRESSION_NAMES = [function.__name__ for function in _AGGREGATES + _PER_ROW]
+_TABLE_NAMES = [*(table.__name__ for table in _TABLES), "plot"]
 
 
 class _Namespace:
@@ -74,11 +77,16 @@ class _Namespace:
         setattr(cls, function.__name__, method)
 
 
-class ExprNamespace(_Namespace):
+class _ColumnNamespace(_Namespace):
+    def __getattr__(self, name: str) -> NoReturn:
+        raise _hints.on_column(name, _EXPRESSION_NAMES, _TABLE_NAMES)
+
+
+class ExprNamespace(_ColumnNamespace):
     """Regression metrics, with this expression as the actual."""
 
 
-class SeriesNamespace(_Namespace):
+class SeriesNamespace(_ColumnNamespace):
     """Regression metrics, with this Series as the actual. A metric returns a number or None."""
 
 
@@ -89,6 +97,16 @@ class FrameNamespace(_Namespace):
     def plot(self) -> Plot:
         """Altair charts. They need the `plot` extra."""
         return Plot(self._subject)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise _hints.on_frame(name, _EXPRESSION_NAMES, _TABLE_NAMES)
+
+
+class _GroupsNamespace(_Namespace):
+    """It has no methods, only an error that shows how to score groups."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise _hints.on_groups(name)
 
 
 def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
@@ -105,7 +123,14 @@ def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
             return series
 
         options = {key: column(value) for key, value in kwargs.items()}
-        result = pl.select(function(actual, *map(column, args), **options)).to_series()
+        expression = function(actual, *map(column, args), **options)
+        try:
+            result = pl.select(expression).to_series()
+        except pl.exceptions.ColumnNotFoundError:
+            raise TypeError(
+                "a Series has no frame in which to find a column: pass the values, as in "
+                f"`df['y'].reg.{function.__name__}(df['pred'])`"
+            ) from None
         return result if function in _PER_ROW else result.item()
 
     return call
@@ -124,5 +149,7 @@ for _owner, _namespace in [
     (pl.Series, SeriesNamespace),
     (pl.DataFrame, FrameNamespace),
     (pl.LazyFrame, FrameNamespace),
+    (type(pl.DataFrame().group_by("key")), _GroupsNamespace),
+    (type(pl.LazyFrame().group_by("key")), _GroupsNamespace),
 ]:
     setattr(_owner, "reg", property(_namespace))  # noqa: B010

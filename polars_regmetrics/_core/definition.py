@@ -19,6 +19,7 @@ from .options import Rule
 from .population import Population
 from .reductions import Register, State, TracedRows
 from .rows import NAN, Reducer
+from .spelling import require_known_keywords
 
 # Where a column goes: the argument, then any level of a mapping or argument of a nested metric.
 Path: TypeAlias = tuple[Any, ...]
@@ -76,15 +77,27 @@ class Definition:
         return end if self.direction.worse and math.isfinite(end) else 0.0
 
     def given(self, *args: Any, **kwargs: Any) -> Definition:
+        require_known_keywords(self.kind, kwargs, [*self.signature.parameters, "weights"])
         try:
             options = dict(self.signature.bind_partial(*args, **kwargs).arguments)
         except TypeError as error:
-            raise TypeError(f"{self.kind}: {error}") from None
+            raise TypeError(f"{self.kind}: {error}. {self.usage}") from None
         for name, value in options.items():
             is_default = value is None and self.signature.parameters[name].default is None
             if name in self.rules and not is_default:
                 self.rules[name].check(name, value)
         return replace(self, options={**self.options, **options})
+
+    @property
+    def usage(self) -> str:
+        """A sentence that shows how to call the metric as an expression."""
+        parameters = self.signature.parameters.values()
+        by_position = [p.name for p in parameters if p.kind != p.KEYWORD_ONLY]
+        return (
+            f"Call it as `df.select(rm.{self.kind}({', '.join(by_position)}))`, or as "
+            f"`pl.col(actual).reg.{self.kind}({', '.join(by_position[1:])})`. Several models go in "
+            "one list, and options by name, as in `weights='w'`"
+        )
 
     def named(self, name: str) -> Definition:
         return replace(self, name=name)
@@ -110,6 +123,8 @@ class Definition:
         return arguments
 
     def lacks(self, name: str) -> TypeError:
+        if self.is_filled_in(name) and "actual" in self.options:
+            return TypeError(f"{self.kind} needs `{name}`. {self.usage}")
         options = [key for key in (*self.options, name) if not self.is_filled_in(key)]
         example = ", ".join(f"{key}=..." for key in options)
         return TypeError(

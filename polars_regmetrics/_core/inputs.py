@@ -58,6 +58,11 @@ def as_expr(value: Column, role: str) -> pl.Expr:
         return pl.lit(float(value))
     if isinstance(value, pl.Series):
         return pl.lit(value)
+    if isinstance(value, pl.DataFrame | pl.LazyFrame):
+        raise TypeError(
+            f"`{role}` must be a column, not a frame: a metric goes inside a query, as in "
+            "`df.select(rm.rmse('y', 'pred'))`"
+        )
     raise TypeError(
         f"`{role}` must be a column name, a number or an expression, not "
         f"{type(value).__name__}; to score arrays, use `rm.rmse.score(y, pred)` and the like, "

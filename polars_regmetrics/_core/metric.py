@@ -19,6 +19,7 @@ from .docstrings import documented
 from .inputs import SHARED, Column, as_expr, on_floats
 from .other_names import OTHER_NAMES
 from .rows import Reducer
+from .spelling import spelt
 
 P = ParamSpec("P")
 Better: TypeAlias = Literal["lower", "higher", "zero", "neither"]
@@ -101,6 +102,7 @@ class Metric(Generic[P]):
             raise TypeError("`weights` is not an option: pass it to the table, beside `metrics=`")
         return Metric(self._definition.given(**options))
 
+    @spelt
     def score(self, actual: Any, predicted: Any, *, weights: Any = None) -> float:
         """The metric of arrays, lists or Series, as a number.
 

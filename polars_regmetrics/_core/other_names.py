@@ -1,4 +1,4 @@
-"""What other libraries and fields call our metrics."""
+"""What other libraries and fields call our metrics and their arguments."""
 
 _NAMES = {
     "'mae'": "mean_absolute_error l1",
@@ -32,3 +32,20 @@ _NAMES = {
     "'log_score_normal'": "nll logs log_score",
 }
 OTHER_NAMES = {other: ours for ours, others in _NAMES.items() for other in others.split()}
+
+# For each argument of other libraries, those of ours that it may stand for.
+_ARGUMENTS = {
+    "weights": "sample_weight sample_weights weight case_weights",
+    "actual": "y_true y truth target observed",
+    "predicted": "y_pred pred prediction estimate",
+    "by": "group_by groupby group groups segment segments",
+    "metrics metric": "scoring",
+    "confidence": "ci conf_level confidence_level",
+    "quantile level": "alpha q tau",
+    "index order_by": "index_column time date",
+    "period": "window window_size",
+    "every": "freq",
+}
+OTHER_ARGUMENTS = {
+    other: ours.split() for ours, others in _ARGUMENTS.items() for other in others.split()
+}

@@ -4,6 +4,7 @@ import polars as pl
 
 from .._core.inputs import Column
 from .._core.options import whole
+from .._core.spelling import spelt
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.request import Request
@@ -18,6 +19,7 @@ from .conditions import kind_of
 _COLUMNS = ("bin", "n", "mean_predicted", "mean_actual", "lower", "upper")
 
 
+@spelt
 def calibration(
     frame: AnyFrame,
     actual: Column,

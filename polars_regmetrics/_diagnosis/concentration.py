@@ -8,6 +8,7 @@ from .._core.compat import deferred
 from .._core.inputs import Column, as_expr, as_floats
 from .._core.options import whole
 from .._core.rows import NAN
+from .._core.spelling import spelt
 from .._engine.hubverse import rows_to_score
 from .._engine.layout import MODEL, Frame
 from .._engine.models import Long
@@ -25,6 +26,7 @@ _FRACTIONS = pl.LazyFrame({"one_in": [1000, 100, 10]})
 _CELLS_PER_DOUBLING = 64
 
 
+@spelt
 def concentration(
     frame: AnyFrame,
     actual: Column,
@@ -118,6 +120,7 @@ def _taken(pieces: pl.LazyFrame, keys: Sequence[str], order: Sequence[str]) -> p
     return ranked.join(_FRACTIONS, how="cross").with_columns(wanted=wanted, taken=taken)
 
 
+@spelt
 def worst_rows(
     frame: Frame, actual: Column, predicted: Column, *, weights: Column | None = None, top: int = 10
 ) -> Frame:

@@ -4,6 +4,7 @@ import polars as pl
 
 from .._core.inputs import Column
 from .._core.options import whole
+from .._core.spelling import spelt
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.pairing import against_baseline
@@ -17,6 +18,7 @@ from .binned import BIN_SCHEMA, binned_means
 _COLUMNS = ("bin", "n", "weight", "actual", "expected", "ratio", "lower", "upper")
 
 
+@spelt
 def lift(
     frame: AnyFrame,
     actual: Column,

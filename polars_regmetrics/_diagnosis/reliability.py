@@ -11,6 +11,7 @@ from .._core.inputs import Column, listed
 from .._core.metric import resolve
 from .._core.options import FRACTION
 from .._core.rows import NAN
+from .._core.spelling import spelt
 from .._core.warning import counted
 from .._engine import scan
 from .._engine.confidence import Confidence
@@ -49,6 +50,7 @@ class Claim(NamedTuple):
     is_crossed: pl.Expr = pl.lit(False)  # the ends of that interval are in the wrong order
 
 
+@spelt
 def coverage_by_level(
     frame: AnyFrame,
     actual: Column,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from .._core.inputs import Column, listed
+from .._core.spelling import spelt
 
 TEMPLATE = "{model}"
 
@@ -20,6 +21,7 @@ class Long:
     sample: str | pl.Expr | None = None
 
 
+@spelt
 def long(
     predicted: Column,
     *,

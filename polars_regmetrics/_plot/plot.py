@@ -9,6 +9,7 @@ import polars as pl
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.options import whole
+from .._core.spelling import spelt
 from .._diagnosis.calibration import calibration
 from .._diagnosis.lift import lift
 from .._diagnosis.lorenz import lorenz
@@ -61,6 +62,7 @@ class Plot:
 
         self._frame, self._charts, self._errors = frame, charts, errors
 
+    @spelt
     def actual_vs_predicted(
         self, actual: Column, predicted: Column, *, weights: Column | None = None
     ) -> Chart:
@@ -78,6 +80,7 @@ class Plot:
         """
         return self._errors.actual_vs_predicted(self._model(actual, predicted, weights), _BINS)
 
+    @spelt
     def residuals(
         self, actual: Column, predicted: Column, *, weights: Column | None = None
     ) -> Chart:
@@ -95,6 +98,7 @@ class Plot:
         """
         return self._errors.residuals(self._model(actual, predicted, weights), _BINS)
 
+    @spelt
     def error_distribution(
         self, actual: Column, predicted: Column, *, weights: Column | None = None
     ) -> Chart:
@@ -162,6 +166,7 @@ class Plot:
             note,
         )
 
+    @spelt
     @explains_period
     def over_time(
         self,
@@ -280,6 +285,7 @@ class Plot:
         )
         return self._charts.lift(table, *words, request.sources[ACTUAL].label)
 
+    @spelt
     def lorenz(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> Chart:
         """The share of the actual against the share of the weight, from the lowest prediction up.
 
@@ -349,6 +355,7 @@ class Plot:
         table = table.select("mix", "within", segment=_lines(table, request))
         return self._charts.change(table, label(resolve(metric).name), top)
 
+    @spelt
     def pit(
         self, actual: Column, samples: Column, *, weights: Column | None = None, bins: int = 10
     ) -> Chart:

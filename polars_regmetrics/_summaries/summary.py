@@ -81,6 +81,7 @@ class Summary:
         """
         return Summary(merged_as_they_come(map(contents_of, (self, *others)), align))
 
+    @spelt
     def evaluate(
         self,
         by: Columns | None = None,

@@ -7,6 +7,7 @@ import polars as pl
 from .._core.compat import deferred
 from .._core.inputs import Column, is_number
 from .._core.options import POSITIVE, whole
+from .._core.spelling import spelt
 from .._core.warning import warn
 from .._engine.buckets import Span
 from .._engine.layout import Frame
@@ -29,6 +30,7 @@ from .._metrics.scaling import naive_loss
 _MAX_STEPS = 100_000_000
 
 
+@spelt
 def scales(
     train: Frame,
     actual: Column,
