@@ -105,7 +105,7 @@ def _parse_numbers(name: str, text: pl.Series) -> pl.Series:
         raise TypeError(
             f"column {name!r} has type String and holds {wrong[0]!r}, which is not numeric. If it "
             "comes from a CSV file, pass `null_values=` for a word that means missing, or "
-            "`decimal_comma=True` for numbers such as 1,5"
+            "`decimal_comma=True` if a comma is its decimal mark"
         )
     return numbers
 

@@ -1,7 +1,7 @@
-"""The model confidence set of Hansen, Lunde and Nason (2011), with their range statistic.
+"""A cautious variant of the model confidence set of Hansen, Lunde and Nason (2011).
 
 Each pair of models gets the usual test. The largest of the statistics is set against the
-studentized range, as in the method of Tukey and Kramer.
+studentized range, as in the method of Tukey and Kramer, and not against a bootstrap.
 """
 
 import functools

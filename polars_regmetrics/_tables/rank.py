@@ -65,11 +65,13 @@ def rank(
 
     Returns
     -------
-    The keys, `model`, `n`, its `value`, and `in_best_set`: whether it is in the model confidence
-    set of Hansen, Lunde and Nason (2011). With `per`, also `units`; `mean_rank`, with bounds that
-    do not overlap if two models differ by Nemenyi's test; `win_rate`, over units and rivals with
-    a tie as half; and, given a baseline, `skill`: 1 less the geometric mean of the units' ratios,
-    each kept between 0.01 and 100.
+    The keys, `model`, `n`, its `value`, and `in_best_set`: whether it cannot be told from the best.
+    That set is a cautious variant of the model confidence set of Hansen, Lunde and Nason (2011),
+    and weak on a tuning grid of nearly equal models.
+
+    With `per`, also `units`; `mean_rank`, with bounds that do not overlap if two models differ by
+    Nemenyi's test; `win_rate`, over units and rivals with a tie as half; and, given a baseline,
+    `skill`: 1 less the geometric mean of the units' ratios, each kept between 0.01 and 100.
 
     With `pairwise`, the ranks and `skill` give way to `relative_skill`, which orders the table.
     It is the geometric mean of a model's ratios to every model, itself included, divided by that

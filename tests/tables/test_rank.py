@@ -49,6 +49,17 @@ def test_the_best_set_agrees_with_arch():
     assert np.mean(agreed) > 0.9
 
 
+def test_on_a_line_of_blends_the_best_set_errs_on_the_side_of_keeping():
+    rng = np.random.default_rng(0)
+    first = rng.normal(size=2000)
+    step = (0.05 * rng.normal(size=2000) + 0.003 * first) / 19
+    blends = pl.DataFrame({f"{i}": first + i * step for i in range(20)})
+    theirs = MCS(blends.to_numpy() ** 2, size=0.05, block_size=1, method="R", seed=0)
+    theirs.compute()
+    ours = blends.reg.rank(0, blends.columns, metric="mse").filter("in_best_set")["model"]
+    assert set(theirs.included) <= set(ours.cast(pl.Int64)) < set(range(20))
+
+
 @pytest.mark.parametrize("options", [{}, {"per": "unit"}, {"cluster": "unit"}])
 def test_the_best_set_keeps_equal_models_as_often_as_it_claims(options):
     frame, models = contest(0, [1, 1, 1, 1, 2], n=400 * 400)
