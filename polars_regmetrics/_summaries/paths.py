@@ -55,17 +55,23 @@ def matching(source: Paths, options: StorageOptions = None) -> list[str]:
         files = [file for entry in source for file in _of_entry(os.fspath(entry), options)]
     if not files:
         raise FileNotFoundError(f"no file matches {source!r}")
-    for file, times in Counter(f if is_url(f) else os.path.realpath(f) for f in files).items():
+    for file, times in Counter(map(_real_name, files)).items():
         if times > 1:
             raise ValueError(f"{file} is named {times} times, and its rows would count as often")
     return files
 
 
+def _real_name(file: str) -> str:
+    """The same for all the names of one local file."""
+    return os.path.realpath(filesystem(file, None)[1]) if is_local(file) else file
+
+
 def _of_entry(name: str, options: StorageOptions) -> list[str]:
-    """The files of one entry of a list. An entry without any stays, so that reading it fails."""
+    """The files of one entry of a list. One that does not exist stays, so that reading fails."""
     if is_url(name) and options is None and name.endswith(".parquet"):
         return [name]  # Polars reads it, with no need of a driver
-    return _listed(name, options) or [name]
+    system, path = filesystem(name, options)
+    return _listed(name, options) or ([] if system.isdir(path) else [name])
 
 
 def _listed(name: str, options: StorageOptions) -> list[str]:

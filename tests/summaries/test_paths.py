@@ -121,3 +121,18 @@ def test_an_unbuffered_file_gets_the_whole_summary_or_an_error():
     assert rows(io.BytesIO(disk.content)) == 1
     with pytest.raises(OSError, match="No space"):
         ONE_ROW.write_parquet(SmallDisk(150))
+
+
+def test_a_file_under_two_names_is_refused(tmp_path):
+    write(tmp_path, ["a.parquet"])
+    with pytest.raises(ValueError, match="named 2 times"):
+        rows([tmp_path / "a.parquet", (tmp_path / "a.parquet").as_uri()])
+    (tmp_path / "latest.parquet").symlink_to(tmp_path / "a.parquet")
+    with pytest.raises(ValueError, match="named 2 times"):
+        rows(tmp_path.as_uri())
+
+
+def test_an_empty_folder_has_no_files(tmp_path):
+    for source in (tmp_path, [tmp_path], tmp_path.as_uri()):
+        with pytest.raises(FileNotFoundError, match="no file matches"):
+            rows(source)

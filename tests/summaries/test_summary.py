@@ -76,7 +76,7 @@ def test_any_subset_of_the_keys(by, totals):
 
 @pytest.mark.parametrize("function", [rm.summarize, rm.rolling])
 def test_order_statistics_are_refused_by_name(function):
-    window = {"index": "t", "every": 1} if function is rm.rolling else {}
+    window = {"index": "t", "every": 1, "period": 1} if function is rm.rolling else {}
     with pytest.raises(ValueError, match=r"median_ae, gini: .*do not merge"):
         function(sample(), "y", "p", metrics=["mae", "median_ae", "gini"], **window)
 
