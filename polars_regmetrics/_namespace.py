@@ -81,6 +81,9 @@ class _ColumnNamespace(_Namespace):
     def __getattr__(self, name: str) -> NoReturn:
         raise _hints.on_column(name, _EXPRESSION_NAMES, _TABLE_NAMES)
 
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("`.reg` needs the name of a metric, as in `pl.col('y').reg.rmse('pred')`")
+
 
 class ExprNamespace(_ColumnNamespace):
     """Regression metrics, with this expression as the actual."""
@@ -123,7 +126,7 @@ def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
             return series
 
         options = {key: column(value) for key, value in kwargs.items()}
-        expression = function(actual, *map(column, args), **options)
+        expression = function(pl.lit(actual), *map(column, args), **options)
         try:
             result = pl.select(expression).to_series()
         except pl.exceptions.ColumnNotFoundError:

@@ -6,6 +6,7 @@ import re
 
 import polars as pl
 import pytest
+from sklearn import metrics
 
 import polars_regmetrics as rm
 from polars_regmetrics._namespace import _TABLES
@@ -41,15 +42,26 @@ MISTAKES = {
     "rm.rmse(df.select('y'), df.select('pred'))": "df.select(rm.rmse('y', 'pred'))",
     "df.reg.evaluate('y', 'pred', group_by='g')": "did you mean `by`?",
     "df.reg.evaluate('y', 'pred', metric='mae')": "did you mean `metrics`?",
-    "df.reg.evaluate('y', 'pred', 'g')": "`by=...`",
+    "df.reg.evaluate('y', 'pred', 'g')": "frame.reg.evaluate(actual, predicted, by=...)",
+    "rm.evaluate('y', 'pred')": "evaluate(frame, actual, predicted, by=...)",
+    "rm.evaluate('rows.csv', 'y', 'pred')": "pl.scan_csv",
+    "rm.rmse(df['y'], df['pred'])": "rm.rmse.score(df['y'], df['pred'])",
+    "y.reg('pred')": "pl.col('y').reg.rmse('pred')",
+    "df.reg.evaluate('y', 'pred', by={'g', 'w'})": "`by=['a', ",
+    "df.reg.evaluate('y', 'pred', by='g, w')": "['g', 'w']",
+    "df.reg.evaluate('y', 'prd')": "did you mean 'pred'?",
+    "df.reg.evaluate('y', 'pred', metrics='mae,r2')": "['mae', 'r2']",
+    "df.reg.evaluate('y', 'pred', metrics={'mae', 'r2'})": "several go in a list",
+    "df.reg.evaluate('y', 'pred', metrics=r2_score)": "Here it is 'r2'",
     "df.reg.evaluate('y', 'pred', colour=1)": "it takes `frame`, `actual`",
 }
 
 
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_the_error_shows_the_right_call(mistake):
-    with pytest.raises((TypeError, AttributeError), match=re.escape(MISTAKES[mistake])):
-        eval(mistake)
+    errors = (TypeError, ValueError, AttributeError, pl.exceptions.ColumnNotFoundError)
+    with pytest.raises(errors, match=re.escape(MISTAKES[mistake])):
+        eval(mistake, globals(), {"r2_score": metrics.r2_score})
 
 
 @pytest.mark.parametrize("table", _TABLES, ids=lambda table: table.__name__)

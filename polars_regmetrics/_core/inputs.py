@@ -1,6 +1,6 @@
 """How arguments become Float64 expressions, and how results get their names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
@@ -58,15 +58,21 @@ def as_expr(value: Column, role: str) -> pl.Expr:
         return pl.lit(float(value))
     if isinstance(value, pl.Series):
         return pl.lit(value)
-    if isinstance(value, pl.DataFrame | pl.LazyFrame):
-        raise TypeError(
-            f"`{role}` must be a column, not a frame: a metric goes inside a query, as in "
-            "`df.select(rm.rmse('y', 'pred'))`"
-        )
     raise TypeError(
-        f"`{role}` must be a column name, a number or an expression, not "
-        f"{type(value).__name__}; to score arrays, use `rm.rmse.score(y, pred)` and the like, "
-        "or `rm.rmse.scorer()` for scikit-learn"
+        f"`{role}` must be a column name, a number or an expression, not {type(value).__name__}: "
+        + _right_call(value, role)
+    )
+
+
+def _right_call(value: object, role: str) -> str:
+    """What to write in place of an argument that is no column."""
+    if role in ("by", "cluster", "per", "row", "features") or isinstance(value, Set | Mapping):
+        return f"several go in a list, as in `{role}=['a', pl.col('b').alias('c')]`"
+    if hasattr(value, "__len__") and not isinstance(value, pl.DataFrame):
+        return "to score arrays, use `rm.rmse.score(y, pred)`, or `.scorer()` for scikit-learn"
+    return (
+        "a metric goes inside a query, as in `df.select(rm.rmse('y', 'pred'))`, and a table takes "
+        "the frame, as in `df.reg.evaluate('y', 'pred')`"
     )
 
 
@@ -79,7 +85,8 @@ def as_floats(column: pl.Expr, dtype: pl.DataType | None, name: str, shape: Shap
         if dtype is not None and not _holds_samples(dtype):
             raise TypeError(
                 f"column {name!r} has type {dtype}, but samples are a List or an Array of numbers: "
-                "gather them with `pl.concat_list`, or from rows with `group_by(...).agg(...)`"
+                "gather columns with `pl.concat_list`, or give a table `rm.long(..., sample=)` "
+                "for a row for each sample"
             )
         samples = column.cast(pl.List(pl.Float64), strict=False)  # or Polars 1 refuses a null
         samples = samples.list.drop_nulls()
@@ -105,7 +112,7 @@ def _parse_numbers(name: str, text: pl.Series) -> pl.Series:
         raise TypeError(
             f"column {name!r} has type String and holds {wrong[0]!r}, which is not numeric. If it "
             "comes from a CSV file, pass `null_values=` for a word that means missing, or "
-            "`decimal_comma=True` if a comma is its decimal mark"
+            "`decimal_comma=True` with `schema_overrides=` if a comma is its decimal mark"
         )
     return numbers
 

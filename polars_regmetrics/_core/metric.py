@@ -208,6 +208,12 @@ def _expression(
     for name in called.inputs:
         if name not in called.options and called.is_filled_in(name):
             raise called.lacks(name)
+    if isinstance(next(iter(called.options.values())), pl.Series):
+        # As a literal it would give each group of a query the score of all the rows.
+        raise TypeError(
+            f"`rm.{called.kind}` makes an expression, from names of columns. For a number, write "
+            f"`rm.{called.kind}.score(df['y'], df['pred'])`, or `df['y'].reg.{called.kind}(...)`"
+        )
     inputs = [
         (declared, as_expr(called.options[path[0]] if column is None else column, path[0]))
         for path, (declared, column) in called.bindings.items()
@@ -265,7 +271,8 @@ def resolve(metric: str | Metric[...] | Definition) -> Definition:
     if not isinstance(metric, str):
         raise TypeError(
             "a metric is a name such as 'rmse', an object such as `rm.huber.with_options(delta=2)`"
-            f" or a function decorated with `rm.loss`; got {type(metric).__name__}"
+            " or a function decorated with `rm.loss`, and several go in a list; got "
+            f"{type(metric).__name__}. {_hint(getattr(metric, '__name__', '')).capitalize()}"
         )
     if metric not in BUILT_IN:
         raise ValueError(f"unknown metric {metric!r}: {_hint(metric)}`rm.catalog()` lists them all")
@@ -274,6 +281,8 @@ def resolve(metric: str | Metric[...] | Definition) -> Definition:
 
 def _hint(name: str) -> str:
     name = name.lower().removeprefix("neg_")
+    if "," in name:
+        return f"several go in a list, as in {[part.strip() for part in name.split(',')]}. "
     if name in OTHER_NAMES:
         return f"here it is {OTHER_NAMES[name]}. "
     if percentile := re.fullmatch(r"[pq](\d\d?(\.\d+)?)", name):

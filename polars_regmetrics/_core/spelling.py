@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from difflib import get_close_matches
 from typing import ParamSpec, TypeVar
 
@@ -34,21 +34,29 @@ def _hint(name: str, known: Collection[str]) -> str:
     return _ADVICE.get(ours[0], "it takes " + ", ".join(f"`{word}`" for word in known))
 
 
+def _usage(function: str, positional: Sequence[str], keyword_only: Sequence[str]) -> str:
+    """How to call a function, for a call with too many or too few arguments by position."""
+    names = [name for name in positional if name != "self"]
+    options = [f"{name}=..." for name in keyword_only[:1]]
+    words = f"`{function}` is called as `{function}({', '.join([*names, *options])})`"
+    if names[:1] == ["frame"]:
+        words += f", or as `frame.reg.{function}({', '.join([*names[1:], *options])})`"
+    return f"{words}. Several columns go in one list, and options by name"
+
+
 def spelt(function: Callable[P, Result]) -> Callable[P, Result]:
-    """Make a function say how to pass an argument that is misspelt, or that must be named."""
+    """Make a function say how to pass an argument that is misspelt, missing or out of place."""
     parameters = inspect.signature(function).parameters
     known = [name for name in parameters if name != "self"]
     keyword_only = [name for name, p in parameters.items() if p.kind == p.KEYWORD_ONLY]
-    most_positional = len(parameters) - len(keyword_only)
+    positional = [name for name in parameters if name not in keyword_only]
+    required = [name for name in positional if parameters[name].default is inspect.Parameter.empty]
 
     @functools.wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> Result:
         require_known_keywords(function.__name__, kwargs, known)
-        if len(args) > most_positional and keyword_only:
-            raise TypeError(
-                f"`{function.__name__}` got too many positional arguments: pass several models as "
-                f"one list, and name the options, as in `{keyword_only[0]}=...`"
-            )
+        if len(args) > len(positional) or not kwargs.keys() >= set(required[len(args) :]):
+            raise TypeError(_usage(function.__name__, positional, keyword_only))
         return function(*args, **kwargs)
 
     return checked

@@ -12,7 +12,7 @@ from .request import LogRequest, Origin
 from .results import collect
 from .score import PREDICTED
 
-REPEATS_CURE = "drop the repeats, or add to `row` the columns that tell forecasts apart"
+REPEATS_CURE = "drop the repeats, or name in `model` and `row` what tells forecasts apart"
 
 
 def has_repeats(part: pl.Expr) -> pl.Expr:

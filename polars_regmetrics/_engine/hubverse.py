@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from .._core.inputs import as_expr
 from .layout import Frame
 from .models import Long
 
@@ -12,10 +11,9 @@ _ID = "output_type_id"  # a level, a sample's number or a category, depending on
 
 def rows_to_score(frame: Frame, predicted: object) -> Frame:
     """Of a hubverse table, the rows of the kind that `rm.long` asks for. Any other frame, whole."""
-    if not isinstance(predicted, Long):
+    if not isinstance(predicted, Long) or (predicted.quantile is None and predicted.sample is None):
         return frame
-    for kind, column in (("quantile", predicted.quantile), ("sample", predicted.sample)):
-        reads_id = column is not None and _ID in as_expr(column, kind).meta.root_names()
-        if reads_id and _KIND in frame.collect_schema():
-            return frame.filter(pl.col(_KIND).cast(pl.String) == kind)
-    return frame
+    if not {_KIND, _ID} <= set(frame.collect_schema()):
+        return frame
+    kind = "sample" if predicted.quantile is None else "quantile"
+    return frame.filter(pl.col(_KIND).cast(pl.String) == kind)

@@ -33,8 +33,8 @@ def long(
     """The predictions of a log with a model column, to pass to any table as `predicted`.
 
     Models come in sorted order, and `baseline=` names one. Column options are read from each
-    model's own rows. Rows with a null model are left out. If `quantile` or `sample` is the
-    `output_type_id` of a hubverse table, only the rows of that `output_type` are read.
+    model's own rows. Rows with a null model are left out. Of a hubverse table, which has the
+    columns `output_type` and `output_type_id`, `quantile` and `sample` read only their own type.
 
     Parameters
     ----------

@@ -1,6 +1,7 @@
 """Arguments evaluated on a frame, and gathered as the columns of a request."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import NamedTuple
 
 import polars as pl
@@ -92,6 +93,12 @@ class Reader:
         if isinstance(item, str) and item in self.schema and not item.startswith("^"):
             # Quick, for many models.
             return [Found(Source(item, self.schema[item], item), pl.col(item))]
+        if (
+            isinstance(item, str)
+            and item not in self.schema
+            and not pl.col(item).meta.has_multiple_outputs()
+        ):
+            raise pl.exceptions.ColumnNotFoundError(_no_column(role, item, self.schema.names()))
         prefix = f":argument {len(self.computed)}:"
         self.computed.append(as_expr(item, role).name.prefix(prefix))
         schema = self.frame.select(self.computed[-1]).collect_schema()
@@ -100,6 +107,18 @@ class Reader:
             Found(Source(name, schema[private], _formula(item) or name), pl.col(private))
             for private, name in names.items()
         ]
+
+
+def _no_column(role: str, name: str, columns: Sequence[str]) -> str:
+    """Words for a name that is not among a frame's `columns`, with what may have been meant."""
+    parts = [part.strip() for part in name.split(",")]
+    if set(parts) <= set(columns):
+        hint = f"several go in a list, as in {parts}"
+    elif nearest := get_close_matches(name, columns, 1):
+        hint = f"did you mean {nearest[0]!r}?"
+    else:
+        hint = f"the columns are {list(columns[:20])}{' and more' * (len(columns) > 20)}"
+    return f"unable to find column {name!r} for `{role}`: {hint}"
 
 
 def _formula(item: Column) -> str | None:

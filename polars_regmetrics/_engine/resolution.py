@@ -78,6 +78,8 @@ def draft_for(
         carry |= {"row": predicted.row, "quantile": predicted.quantile, "sample": predicted.sample}
     if carry.get("quantile") is not None:
         definitions = [*map(for_quantile_rows, definitions)]
+    if carry.get("sample") is not None:
+        require_metrics_of_samples(definitions)
     scores = scores_of(definitions, weights is not None)
     for score in scores:
         score.merges  # noqa: B018 - tracing refuses a formula that goes around `rows`
@@ -108,6 +110,7 @@ def draft_for(
     for key, found in zip(layout.keys, keys, strict=True):
         reader.keep(key, found)
     roles = Roles(**{role: _carry(reader, role, v) for role, v in carry.items() if v is not None})
+    _require_part_outside_row(roles, reader)
     if folds is not None:
         roles = replace(roles, folds=roles.per, test_share=test_share)
     is_log = isinstance(predicted, Long)
@@ -130,10 +133,23 @@ def draft_for(
     return Draft(request, picks)
 
 
+def _require_part_outside_row(roles: Roles, reader: Reader) -> None:
+    """Raise if `row` holds the column of levels or samples, so that each is its own forecast."""
+    if (part := roles.quantile or roles.sample) is not None:
+        name = reader.sources[part].name
+        if name in (reader.sources[column].label for column in roles.row):
+            raise ValueError(
+                f"`row` identifies a whole forecast, so leave out {name!r}, which tells its "
+                "quantiles or samples apart"
+            )
+
+
 def check_frame(role: str, frame: object) -> None:
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
-        cure = "; convert it with `pl.from_pandas`" if kind.startswith("pandas") else ""
+        cure = "; make one with `pl.DataFrame`, `pl.concat` or, from files, `pl.scan_csv`"
+        if kind.startswith("pandas"):
+            cure = "; convert it with `pl.from_pandas`"
         raise TypeError(
             f"`{role}` must be a Polars DataFrame or LazyFrame of rows, not {kind}{cure}"
         )
@@ -274,7 +290,6 @@ def _read_long(reader: Reader, predicted: Long, scores: Sequence[Score]) -> tupl
     if predicted.sample is None:
         _keep_prediction(reader, PREDICTED, found, scores)
     else:
-        require_metrics_of_samples(scores)
         reader.keep(PREDICTED, found, "number")
     source, model = reader.one(
         "model", pl.lit(found.source.name) if predicted.model is None else predicted.model

@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import polars as pl
 
+from .._core.definition import Definition
 from .._core.inputs import as_floats
 from .gathering import REPEATS_CURE, gather_forecasts, has_repeats
 from .request import LogRequest
-from .score import PREDICTED, Score
+from .score import PREDICTED
 
 
-def require_metrics_of_samples(scores: Sequence[Score]) -> None:
-    """Refuse a call that needs one prediction, which could be the samples' mean or their median."""
-    if not scores or any(score.metric.predicts_a_number for score in scores):
+def require_metrics_of_samples(metrics: Sequence[Definition]) -> None:
+    """Refuse any other metric. One prediction could be the samples' mean or their median."""
+    if not metrics or any(m.prediction is None or m.predicts_a_number for m in metrics):
         raise TypeError(
             "sample rows are scored by `crps`, as in `evaluate(..., metrics='crps')`. To score one "
             "prediction for each forecast, first take its samples' mean or median with `group_by`"

@@ -256,6 +256,7 @@ AS_NUMBERS = pl.col("output_type_id").cast(pl.Float64)
         (HUBVERSE, "output_type_id"),
         (HUBVERSE, AS_NUMBERS),
         (HUBVERSE.with_columns(AS_NUMBERS), "output_type_id"),
+        (HUBVERSE.with_columns(level=AS_NUMBERS), "level"),
         (HUBVERSE.cast({pl.String: pl.Categorical}), "output_type_id"),
         (HUBVERSE[:3].drop("output_type"), "output_type_id"),
     ],

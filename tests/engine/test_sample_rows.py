@@ -93,3 +93,10 @@ def test_mistakes_show_the_right_call():
         rm.long("value", sample="draw")
     with pytest.raises(ValueError, match="not both"):
         rm.long("value", row="id", sample="draw", quantile="draw")
+    for part in ("sample", "quantile"):
+        with pytest.raises(ValueError, match="so leave out 'draw'"):
+            ROWS.reg.evaluate(
+                "y",
+                rm.long("value", row=["id", "draw"], **{part: "draw"}),
+                metrics="crps" if part == "sample" else "mae",
+            )
