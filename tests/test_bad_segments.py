@@ -1,7 +1,7 @@
 """Every table, on every kind of empty or bad segment, returns or raises an error of its own.
 
-Each metric meets all the kinds in one frame. Since an error for one kind would hide the others,
-each kind also comes by itself, with a seeded choice of metrics. `REGMETRICS_TEST_SCALE=100` takes
+Each metric meets all the kinds in one frame. Each kind also comes by itself, as the whole
+frame, with a seeded choice of metrics. `REGMETRICS_TEST_SCALE=100` takes
 them all.
 """
 
@@ -147,6 +147,7 @@ WITHOUT_METRICS = {
     "scales": (scales, NEVER),
 }
 TABLES = OF_METRICS | WITHOUT_METRICS
+REFUSE_BAD_DATA = {"worst_segments"}  # so that in one frame, one kind would hide the others
 SKETCH = rm.error_quantile.with_options(quantile=0.9, accuracy=0.01)
 METRICS = [*(variant.metric for variant in FORMULAS), SKETCH]
 
@@ -203,7 +204,8 @@ def test_each_kind_by_itself(kind):
     rows, choice, errors = KINDS[kind].with_columns(kind=pl.lit(kind)), random.Random(kind), []
     for name in TABLES:
         metrics = METRICS if name in OF_METRICS else [rm.mae]
-        for metric in choice.sample(metrics, min(METRICS_PER_KIND, len(metrics))):
+        count = len(metrics) if name in REFUSE_BAD_DATA else min(METRICS_PER_KIND, len(metrics))
+        for metric in choice.sample(metrics, count):
             weights = "w" if "weight" in kind else choice.choice([None, "w"])
             errors += foreign_errors(name, rows, metric, weights)
     assert errors == []

@@ -231,7 +231,8 @@ def _search(request: Request, depth: int) -> Iterator[Finding]:
         *weight,
     ]
     search, weights = Search(bins, depth), pl.col("^weight$")
-    is_good = pl.all_horizontal(pl.col("loss").is_finite(), weights.is_finite() & (weights > 0))
+    has_variance = pl.col("loss").pow(2).is_finite()
+    is_good = pl.all_horizontal(has_variance, weights.is_finite() & (weights > 0))
     with progress(total, "rows") as bar:
         for batch in (
             [some.select(coded)]
@@ -240,8 +241,8 @@ def _search(request: Request, depth: int) -> Iterator[Finding]:
         ):
             if not batch.select(is_good.all()).item():
                 raise ValueError(
-                    "some rows have a loss that is not a number, or a bad weight: `audit` gives "
-                    "the cause. Filter them out, then search again."
+                    "some rows have a loss that is not a number or is beyond 1e154, or a bad "
+                    "weight: `audit` and `worst_rows` show them. Filter them out, then search again."
                 )
             search.add(batch)
             bar.update(batch.height)
