@@ -242,7 +242,7 @@ def _search(request: Request, depth: int) -> Iterator[Finding]:
             if not batch.select(is_good.all()).item():
                 raise ValueError(
                     "some rows have a loss that is not a number or is beyond 1e154, or a bad "
-                    "weight: `audit` and `worst_rows` show them. Filter them out, then search again."
+                    "weight: `audit` and `worst_rows` show them. Filter them out, and search again."
                 )
             search.add(batch)
             bar.update(batch.height)

@@ -97,7 +97,7 @@ def _interval(estimator: Estimator, name: str, estimate: Estimate) -> Interval:
         # The resamples of a handful of clusters cannot reach far enough, so those keep Student's t.
         many = estimate.effective_units + 0.5 >= MIN_ROWS
         lower, upper = np.where(many, estimator.percentiles[name], (lower, upper))
-        reason = because(reason, (~np.isfinite(lower + upper), UNSTABLE))
+        reason = because(reason, (~(np.isfinite(lower) & np.isfinite(upper)), UNSTABLE))
     return Interval(blank(lower, reason), blank(upper, reason), reason)
 
 
