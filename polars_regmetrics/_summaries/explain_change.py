@@ -162,7 +162,7 @@ def _aligned(periods: Sequence[Contents], by: Columns | None) -> tuple[Contents,
     if by is not None:
         periods = [period.rekeyed(period.on_keys("by", by)) for period in periods]
     first, second = with_blank_keys_retyped(periods)
-    none_of_first, none_of_second = (period.holding(period.table.clear()) for period in periods)
+    none_of_first, none_of_second = (each.holding(each.table.clear()) for each in (first, second))
     return merged([first, none_of_second], align=True), merged([none_of_first, second], align=True)
 
 

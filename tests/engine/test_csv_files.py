@@ -93,3 +93,10 @@ def test_other_text_is_shown_and_never_taken_for_missing(word):
     with pytest.raises(TypeError, match=r"'y' .* not numeric.*null_values") as caught:
         rows.reg.evaluate("y", "p").collect()
     assert repr(word) in str(caught.value)
+
+
+def test_a_change_is_explained_from_a_day_without_rows():
+    nothing = pl.read_csv(b"y,p,g\n")
+    table = quietly(rm.explain_change, nothing, DAYS, "y", "p", by="g", metric="mae")
+    assert table["g"].to_list() == [0, 1, 2, None]
+    assert table["value_after"][-1] == pytest.approx(METRICS["mae"](DAYS["y"], DAYS["p"]))
