@@ -51,7 +51,7 @@ def gather_forecasts(
 def _require_sound(log: LogRequest, forecasts: pl.DataFrame, faults: Collection[str]) -> None:
     """Raise if a forecast has one of the `faults`, or rows that differ in their actual or keys."""
     identity = [MODEL, *log.roles.row]
-    conditions = {words: pl.nth(forecasts.columns.index(words)) for words in faults}
+    conditions = {words: pl.col(words) for words in faults}
     if forecasts.select(pl.struct(identity).hash().n_unique()).item() < forecasts.height:
         for name in (c for c in forecasts.columns if c in log.sources and c not in identity):
             words = f"has more than one {log.sources[name].name!r} among its rows: {REPEATS_CURE}"

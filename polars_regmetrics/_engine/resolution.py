@@ -136,7 +136,7 @@ def draft_for(
 def _require_part_outside_row(roles: Roles, reader: Reader) -> None:
     """Raise if `row` holds the column of levels or samples, so that each is its own forecast."""
     if (part := roles.quantile or roles.sample) is not None:
-        name = reader.sources[part].name
+        name = reader.sources[part].label
         if name in (reader.sources[column].label for column in roles.row):
             raise ValueError(
                 f"`row` identifies a whole forecast, so leave out {name!r}, which tells its "

@@ -55,6 +55,12 @@ def test_every_table_scores_them_as_lists(call, frame):
     assert_tables_match(found, quietly(call, GATHERED, LISTS))
 
 
+def test_samples_may_be_numbered_by_an_expression_of_the_case():
+    numbered = rm.long("value", model="model", row="id", sample=pl.cum_count("id").over("id"))
+    expected = GATHERED.reg.evaluate("y", LISTS, metrics="crps")
+    assert_tables_match(ROWS.reg.evaluate("y", numbered, metrics="crps"), expected)
+
+
 def test_many_rows_are_gathered_in_partitions(monkeypatch):
     monkeypatch.setattr(partitions, "PARTITION_ROWS", 200)
     found = ROWS.lazy().reg.evaluate("y", SAMPLES, metrics="crps", by="g").collect()
