@@ -120,5 +120,5 @@ class Population:
 
 
 def count_of(condition: pl.Expr) -> pl.Expr:
-    """Polars' own counts have 32 bits, and wrap around."""
-    return condition.cast(pl.Int64).sum()
+    """Count as Int64, the type of a sum of bytes. Polars' own counts have 32 bits, and wrap."""
+    return condition.cast(pl.UInt8).sum()

@@ -269,12 +269,13 @@ def test_a_key_that_matches_nothing_is_pointed_out():
 
 
 def test_counts_do_not_wrap_around():
-    """Polars sums flags in 32 bits. Four billion rows would take too long, so the plan is read."""
+    """Polars sums flags in 32 bits. Four billion rows would take too long, so the type is read."""
     from polars_regmetrics._core.population import Population
 
     rows = Population((pl.col("y"),), pl.col("w"))
     for count in (rows.count(), rows.missing()):
-        assert sample().select(count.meta.pop()[0]).dtypes == [pl.Int64]
+        assert sample().select(count).dtypes == [pl.Int64]
+        assert count.meta.eq(count.meta.pop()[0].sum())  # not a narrower sum that is cast
 
 
 @pytest.mark.parametrize("count", [3, 300])
