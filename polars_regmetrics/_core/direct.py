@@ -16,7 +16,6 @@ class DirectRows(Reducer):
     def __init__(self, population: Population) -> None:
         self.population = population
         self.causes: dict[Cause, pl.Expr] = {}  # each with its condition
-        self._has_sorted = False
 
     def count(self) -> pl.Expr:
         return self.population.count()
@@ -40,7 +39,7 @@ class DirectRows(Reducer):
         return values.min(), values.max()  # several times as fast as those that look for NaN
 
     def quantile(self, term: pl.Expr, level: float) -> pl.Expr:
-        rows, self._has_sorted = self.population, True
+        rows = self.population
         values = rows.term(term)
         if rows.weights is None and level == 0.5:
             return self._unless(values.is_nan().any(), values.median())
@@ -59,7 +58,7 @@ class DirectRows(Reducer):
         return self._unless(values.is_nan().any(), (low + high) / 2)
 
     def rank(self, term: pl.Expr) -> pl.Expr:
-        rows, self._has_sorted = self.population, True
+        rows = self.population
         values = rows.term(term)
         if rows.weights is None:
             excess = 2 * values.rank("average") - 1 - self.count()
@@ -72,13 +71,6 @@ class DirectRows(Reducer):
     def require(self, condition: pl.Expr, otherwise: str) -> None:
         self.explain(~condition, Cause(otherwise))
         self.population = self.population.within(condition)
-
-    def divide(self, value: pl.Expr, yardstick: pl.Expr, otherwise: str) -> pl.Expr:
-        if not self._has_sorted:
-            return super().divide(value, yardstick, otherwise)
-        self.explain(yardstick == 0, Cause(otherwise, gives_null=True, by_row=False))
-        unexplained = DirectRows(self.population)  # a sort is too dear to run twice
-        return self.once(lambda a, b: unexplained.divide(a, b, otherwise), value, yardstick)
 
     def comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment:
         term, w = self.population.term, self.population.weights

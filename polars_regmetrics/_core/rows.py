@@ -186,8 +186,7 @@ class Reducer(Rows):
 
     def divide(self, value: pl.Expr, yardstick: pl.Expr, otherwise: str) -> pl.Expr:
         self.explain(yardstick == 0, Cause(otherwise, gives_null=True, by_row=False))
-        ratio = value / null_if_zero(yardstick.cast(pl.Float64))
-        return ratio.fill_null(pl.when(~value.is_finite()).then(NAN))
+        return self.once(_ratio, value, yardstick)
 
     def quantile_of_few(self, term: pl.Expr, level: float) -> pl.Expr:
         """The `quantile` of a term with few distinct values, whose tally can be merged."""
@@ -226,8 +225,22 @@ def root(value: pl.Expr) -> pl.Expr:
 
 
 def lesser(a: pl.Expr, b: pl.Expr) -> pl.Expr:
-    """Not `min_horizontal`, in which a selector expands on Polars 1."""
-    return a.clip(upper_bound=b)
+    """`a` where it is below `b`, and otherwise `b`.
+
+    `clip` takes twice as long, and on Polars 1 a selector expands inside `min_horizontal`.
+    """
+    return pl.when(a < b).then(a).otherwise(b)
+
+
+def indicator(condition: pl.Expr) -> pl.Expr:
+    """1.0 where a condition holds and 0.0 where it does not. A direct cast takes twice as long."""
+    return condition.cast(pl.UInt8).cast(pl.Float64)
+
+
+def _ratio(value: pl.Expr, yardstick: pl.Expr) -> pl.Expr:
+    """The quotient. Over 0 it is null, or NaN if the value is not finite."""
+    ratio = value / null_if_zero(yardstick.cast(pl.Float64))
+    return ratio.fill_null(pl.when(~value.is_finite()).then(NAN))
 
 
 def _trusted_variance(value: pl.Expr, rounding: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Expr:

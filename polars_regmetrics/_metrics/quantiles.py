@@ -10,7 +10,7 @@ from .._core.definition import RowLoss
 from .._core.inputs import ACTUAL, POINT, SHARED, Column, Input
 from .._core.metric import built_in
 from .._core.options import FRACTION, INNER_FRACTION, Rule, column_or, one_of
-from .._core.rows import Reducer, lesser
+from .._core.rows import Reducer, indicator, lesser
 from .scaling import SCALE, mean_scaled
 
 FAMILY = "Quantiles and intervals"
@@ -26,7 +26,7 @@ _LEVELS = Rule(
 
 def pinball_loss(actual: pl.Expr, predicted: pl.Expr, quantile: pl.Expr | float) -> pl.Expr:
     shortfall = actual - predicted
-    return shortfall * (quantile - (shortfall < 0).cast(pl.Float64))
+    return shortfall * (quantile - indicator(shortfall < 0))
 
 
 def _require_order(rows: Reducer, lower: pl.Expr, upper: pl.Expr) -> None:
@@ -97,7 +97,7 @@ def coverage(
     0.667
     """
     _require_order(rows, lower, upper)
-    return rows.mean(actual.is_between(lower, upper).cast(pl.Float64))
+    return rows.mean(indicator(actual.is_between(lower, upper)))
 
 
 @built_in(

@@ -8,7 +8,7 @@ from .._core.definition import ANY_VALUE, RowLoss
 from .._core.inputs import Column
 from .._core.metric import built_in
 from .._core.options import FRACTION, NOT_NEGATIVE, POSITIVE, number, one_of
-from .._core.rows import Reducer, root
+from .._core.rows import Reducer, indicator, root
 from .row_errors import absolute_percentage, miss, squared_miss
 
 FAMILY = "Error size"
@@ -179,8 +179,9 @@ def huber(rows: Reducer, actual: Column, predicted: Column, *, delta: float = 1.
     2.833
     """
     size = miss(actual, predicted)
-    inner = size.clip(upper_bound=float(delta))
-    return rows.mean(inner * (size - inner / 2))
+    squared = squared_miss(actual, predicted) / 2
+    linear = float(delta) * (size - float(delta) / 2)
+    return rows.mean(pl.when(size < float(delta)).then(squared).otherwise(linear))
 
 
 @built_in(FAMILY, loss=RowLoss())
@@ -230,4 +231,4 @@ def within(
     0.667
     """
     size = absolute_percentage(actual, predicted) if relative else miss(actual, predicted)
-    return rows.mean((size <= float(tolerance)).cast(pl.Float64))
+    return rows.mean(indicator(size <= float(tolerance)))
