@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 import polars as pl
 
 from . import _hints
-from ._core.metric import BUILT_IN
+from ._core.arrays import select
+from ._core.metric import BUILT_IN, Metric, resolve
 from ._diagnosis.calibration import calibration
 from ._diagnosis.concentration import concentration, worst_rows
 from ._diagnosis.decomposition import decompose
@@ -113,8 +114,12 @@ class _GroupsNamespace(_Namespace):
 
 
 def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
+    merges = isinstance(function, Metric) and resolve(function).merges
+
     @functools.wraps(function, updated=())
     def call(actual: pl.Series, *args: Any, **kwargs: Any) -> Any:
+        columns: list[pl.Series] = []  # for a frame, since literals do not stream
+
         def column(value: Any) -> Any:
             if isinstance(value, Mapping):
                 return {key: column(item) for key, item in value.items()}
@@ -123,12 +128,13 @@ def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
             series = value if isinstance(value, pl.Series) else pl.Series(value, strict=False)
             if len(series) != len(actual):
                 raise ValueError(f"lengths differ: {len(actual)} actuals, {len(series)} values")
-            return series
+            columns.append(series.alias(f":column {len(columns)}"))
+            return pl.col(columns[-1].name).alias(series.name)
 
         options = {key: column(value) for key, value in kwargs.items()}
-        expression = function(pl.lit(actual), *map(column, args), **options)
+        expression = function(column(actual), *map(column, args), **options)
         try:
-            result = pl.select(expression).to_series()
+            result = select(pl.DataFrame(columns), expression, merges=merges)
         except pl.exceptions.ColumnNotFoundError:
             raise TypeError(
                 "a Series has no frame in which to find a column: pass the values, as in "

@@ -12,6 +12,18 @@ from .direction import Direction
 from .inputs import Shape, as_floats, is_number
 from .warning import warn
 
+_MIN_STREAMED_ROWS = 200_000  # below this, the streaming engine takes longer to start than it saves
+
+
+def select(frame: pl.DataFrame, expression: pl.Expr, *, merges: bool) -> pl.Series:
+    """Evaluate an expression on the quicker engine.
+
+    A metric that merges streams, which keeps its terms in the cache. A sort is quicker in memory.
+    """
+    if merges and frame.height >= _MIN_STREAMED_ROWS:
+        return frame.lazy().select(expression).collect(engine="streaming").to_series()
+    return frame.select(expression).to_series()
+
 
 def as_series(values: Any, role: str, shape: Shape = "number") -> pl.Series:
     """An array, a list, or a Series of pandas or Polars. What is masked or NA becomes null."""
@@ -90,7 +102,8 @@ def _score(metric: Definition, actual: Any, predicted: Any, weights: Any) -> flo
             series = pl.select(as_floats(pl.lit(series), series.dtype, role, shape)).to_series()
         columns[name] = series
     build = _kept_expression if metric.family and not metric.column_options else _expression
-    return pl.DataFrame(columns).select(build(metric, weights is not None)).item()  # type: ignore[no-any-return]
+    expression = build(metric, weights is not None)
+    return select(pl.DataFrame(columns), expression, merges=metric.state.merges).item()  # type: ignore[no-any-return]
 
 
 def _expression(metric: Definition, weighted: bool) -> pl.Expr:

@@ -244,3 +244,18 @@ def test_the_biases_of_two_targets_do_not_cancel_in_a_scorer():
     assert rm.bias.scorer()(model, [[0]], [[0, 4]]) == -1
     with pytest.raises(ValueError, match="2 columns of actuals, 1 of predictions"):
         rm.mae.score([[0, 0], [2, 6]], [1, 1])
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_long_arrays_and_series_are_scored_as_short_ones_are(weighted):
+    """From 200,000 rows on they take the streaming engine."""
+    y, p, w = np.random.default_rng(0).gamma(2, 50, (3, 250_000))
+    w = w if weighted else None
+    has_gap = pl.Series(np.arange(len(y)) < 5)
+    gappy = pl.select(pl.when(~has_gap).then(pl.Series(p))).to_series()
+    expected = sk.r2_score(y[5:], p[5:], sample_weight=w[5:] if weighted else None)
+    assert rm.r2.score(y, gappy, weights=w) == pytest.approx(expected, rel=1e-12)
+    assert pl.Series(y).reg.r2(gappy, weights=w) == pytest.approx(expected, rel=1e-12)
+    assert rm.r2.score(0 * y + 0.1, p, weights=w) is None
+    with pytest.raises(TypeError, match="a Series has no frame"):
+        pl.Series("y", y).reg.r2("y")

@@ -1,0 +1,55 @@
+"""The time of `check`, with a baseline and two limits, over that of `evaluate` on the same rows.
+
+Arguments choose among the parts: large, small.
+"""
+
+import sys
+import tempfile
+from functools import partial
+
+import polars as pl
+from harness import race, rows
+
+import polars_regmetrics as rm
+
+
+def days_and_regions(n):
+    day, region = pl.col("million") % 30, pl.col("thousand") % 20
+    return rows(n, models=2).with_columns(day=day, region=region)
+
+
+def evaluate(frame, by):
+    table = rm.evaluate(frame, "y", ["p", "p1"], by=by, metrics=["rmse", "mae", "bias"])
+    return table.lazy().collect()
+
+
+def check(frame, by, cluster=None):
+    """The models are equally good, and chance puts some segments beyond each threshold."""
+    limits = {"mae": 16.5, "bias": 2.2}
+    return rm.check(frame, "y", "p", baseline="p1", limits=limits, by=by, cluster=cluster)
+
+
+def entrants(frame, by):
+    return {
+        "evaluate": partial(evaluate, frame, by),
+        "check with cluster": partial(check, frame, by, "day"),
+        "check without": partial(check, frame, by),
+    }
+
+
+def large():
+    with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
+        days_and_regions(10_000_000).write_parquet(file.name)
+        for title, by in {"whole": None, "20 segments": "region", "1,000": "thousand"}.items():
+            race(f"Parquet, {title}", entrants(pl.scan_parquet(file.name), by), rounds=5)
+
+
+def small():
+    for title, by in {"whole": None, "20 segments": "region"}.items():
+        race(f"1,000 rows, {title}", entrants(days_and_regions(1000), by), rounds=21)
+
+
+if __name__ == "__main__":
+    for part in (large, small):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
