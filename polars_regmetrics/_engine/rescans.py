@@ -9,6 +9,7 @@ import polars as pl
 
 from .layout import MODEL
 from .request import Request
+from .results import collect
 from .score import ACTUAL
 
 # Columns that are computed on the way may be rounded differently at each scan.
@@ -38,9 +39,9 @@ class Rescans:
         if self._request.origin.is_repeatable:
             yield from self._request.batches()
             return
-        wanted, sums = _fingerprint(self._request), []
+        sums = []
         for batch in self._request.batches():
-            sums.append(batch.lazy().select(wanted).collect().row(0))
+            sums.append(_fingerprint(batch, self._request))
             yield batch
         found = [math.fsum(column) for column in zip(*sums, strict=True)]
         self._first = self._first or found
@@ -68,9 +69,9 @@ def steady(request: Request) -> Iterator[None]:
     deque(scans, maxlen=0)
 
 
-def _fingerprint(request: Request) -> list[pl.Expr]:
+def _fingerprint(batch: pl.DataFrame, request: Request) -> tuple[float, ...]:
     """The count, then sums that ignore the order of the rows, but not which values share one."""
-    schema = request.rows.collect_schema()
+    schema = batch.schema
     groups = [*request.roles.cluster, *request.roles.per]
     labels = [name for name in dict.fromkeys([*request.keys, *groups, MODEL]) if name in schema]
     # The codes of a Categorical may differ between scans.
@@ -78,14 +79,19 @@ def _fingerprint(request: Request) -> list[pl.Expr]:
         pl.col(c).cast(pl.String) if schema[c] == pl.Categorical else pl.col(c) for c in labels
     ]
     tag = 1 + sum((column.hash() / 2.0**64 for column in stable), pl.lit(0.0))
-    numbers = [pl.col(name) for name, dtype in schema.items() if dtype == pl.Float64]
+    numbers = [
+        pl.col(name) for name, dtype in schema.items() if dtype == pl.Float64 and name != ACTUAL
+    ]
     numbers += [
         pl.col(c).list.mean() for c, dtype in schema.items() if dtype == pl.List(pl.Float64)
     ]
     actual = pl.col(ACTUAL) if ACTUAL in schema else pl.lit(0.0)
-    sizes = (term.abs() for term in (actual, *(number - actual for number in numbers)))
-    sums = ((pl.when(size < 1e290).then(size) * tag).sum() for size in sizes)
-    return [pl.len(), *(total.alias(f"{i}") for i, total in enumerate(sums))]
+    terms = (actual, *(number - actual for number in numbers))
+    sizes = {f"{i}": term.abs() for i, term in enumerate(terms)}
+    # As columns first, since an aggregate would compute each again at every mention.
+    rows = batch.lazy().select(tag=tag, **sizes)
+    sums = ((pl.when(pl.col(size) < 1e290).then(size) * pl.col("tag")).sum() for size in sizes)
+    return batch.height, *collect(rows.select(sums)).row(0)
 
 
 def _agree(first: list[float], again: list[float]) -> bool:
