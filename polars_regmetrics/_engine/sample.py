@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
@@ -14,7 +14,7 @@ from . import scan
 from .layout import MODEL
 from .partials import Partials
 from .plan import Detail, Plan
-from .request import LogRequest, Request
+from .request import Request
 from .rescans import Rescans
 from .score import Score
 from .units import per_unit, with_row_counts
@@ -111,36 +111,15 @@ def sample_of_units(request: Request, keys: Sequence[str], *, paired: bool = Fal
 
 
 def sample_of(request: Request, keys: Sequence[str], detail: Detail = Detail.TESTS) -> Sample:
-    """Scan a request once."""
+    """Scan a request: once, unless its clusters turn out too many to keep apart."""
     if not request.merges:  # medians and ranks need all the rows at once
         request = request.in_memory()
     rows, plan = RowSource(request, Rescans(request)), request.plan(detail)
     unpooled = tuple(key for key in request.layout.whole if key in keys)
-    if not request.roles.cluster:
-        return Sample(scan.partials(request, keys, plan, rows.rescans), (), unpooled, rows)
-    partials = _by_cluster_if_few(rows, keys, plan)
-    return Sample(partials, partials.keys[len(keys) :], unpooled, rows)
-
-
-def _by_cluster_if_few(rows: RowSource, keys: Sequence[str], plan: Plan) -> Partials:
-    """Partial results by the keys and the clusters, or by the keys alone if that is too many."""
-    request, unread = rows.request, iter(rows.rescans)
-    groups = [*keys, *request.roles.cluster]
-    identity = pl.struct(*groups, *[MODEL] * isinstance(request, LogRequest)).hash()
-    excess: list[pl.DataFrame] = []
-
-    def while_few() -> Iterator[pl.DataFrame]:
-        seen = pl.Series(dtype=pl.UInt64)
-        for batch in unread:
-            seen = seen.append(batch.select(identity).to_series()).unique()
-            if len(seen) * request.models_per_row > MAX_CLUSTERS:
-                excess.append(batch)
-                yield batch.clear()
-                return
-            yield batch
-
-    partials = scan.partials(request, groups, plan, while_few())
-    if not excess:
-        return partials
-    partials = partials.regrouped(keys)
-    return partials.merged(scan.partials(request, keys, plan, chain([excess.pop()], unread)))
+    if clusters := tuple(request.roles.cluster):
+        # Smooth scores by cluster take no second scan, so the first needs no fingerprint.
+        batches = request.batches() if request.is_smooth else rows.rescans
+        with suppress(scan.TooManyGroups):
+            partials = scan.partials(request, [*keys, *clusters], plan, batches, MAX_CLUSTERS)
+            return Sample(partials, clusters, unpooled, rows)
+    return Sample(scan.partials(request, keys, plan, rows.rescans), (), unpooled, rows)

@@ -137,6 +137,22 @@ def test_few_clusters_in_very_many_segments_stay_apart(monkeypatch):
     )
 
 
+@pytest.mark.parametrize("max_clusters", [10, 50])  # seen in the first batch, and only later
+def test_too_many_clusters_take_scans_that_must_agree(monkeypatch, max_clusters):
+    monkeypatch.setattr("polars_regmetrics._engine.sample.MAX_CLUSTERS", max_clusters)
+    monkeypatch.setattr("polars_regmetrics._engine.batches.BATCH_ROWS", 50)
+    frame, _ = changing(CHANGES["other pairs"])
+    with pytest.raises(ValueError, match="scanned again"):
+        frame.reg.compare("y", "p", baseline="base", cluster="t")
+
+
+def test_a_gate_on_a_tallied_quantile_compares_its_scans_with_clusters_too():
+    frame, _ = changing(CHANGES["other pairs"])
+    metric = rm.error_quantile.with_options(quantile=0.5, accuracy=0.01)
+    with pytest.raises(ValueError, match="scanned again"):
+        frame.reg.check("y", "p", baseline="base", metric=metric, cluster="day")
+
+
 def test_too_many_models_are_refused_before_their_cases_are_paired():
     log = pl.DataFrame({"m": np.arange(1002) // 2, "id": 0, "y": 0, "p": 1})
     with pytest.raises(ValueError, match="up to 500 models, got 501"):
