@@ -1,5 +1,7 @@
 """The inverse of a metric's formula: from a score back to the mean loss that gives it."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -10,28 +12,49 @@ from .._inference.estimate import Array
 from .._inference.estimator import Estimator
 from .._inference.slopes import floats
 
+_TRIALS_PER_QUERY = 8192  # a query on so few rows takes little longer than one on a single row
+# The bits of positive floats, read as integers, are in the same order as the floats.
+_POSITIVE_FLOATS = int(np.float64(LARGEST).view(np.int64))
+
 
 def loss_at(estimator: Estimator, target: Array, sign: int) -> Array:
     """Find the mean loss at which each segment's `VALUE` would equal `target`.
 
-    It bisects the bits of a float. Where several losses give that score, a `sign` of 1 picks the
-    largest and -1 the smallest.
+    It searches the floats in order, so it is exact for any formula that only rises or only falls.
+    Where several losses give that score, a `sign` of 1 picks the largest and -1 the smallest.
     """
     loss = str(estimator.loss_column(VALUE))
     state = estimator.plan.states[VALUE]
     slope = estimator.scores[VALUE].metric.row_loss.slope  # type: ignore[union-attr]
-    others = estimator.partials.select(list(state.reductions))
+    negatives = 0 if is_not_negative(state.reductions[loss].terms[0]) else _POSITIVE_FLOATS
+    trials = max(1, _TRIALS_PER_QUERY // max(1, len(target)))
+    table = estimator.partials.select(list(state.reductions))[np.arange(len(target)).repeat(trials)]
 
-    def number(bits: Array) -> Array:
-        return np.asarray(np.sign(bits) * abs(bits).view(np.float64))
+    def nth_float(positions: Array) -> Array:
+        bits = (positions - np.uint64(negatives)).view(np.int64)
+        return np.asarray(np.copysign(abs(bits).view(np.float64), bits))
 
-    high = np.full(len(target), LARGEST).view(np.int64)
-    low = 0 * high if is_not_negative(state.reductions[loss].terms[0]) else -high
-    for _ in range(64):
-        middle = low // 2 + high // 2
-        score = others.with_columns(pl.Series(loss, number(middle))).select(state.value)
+    def is_past_target(positions: Array) -> Array:
+        losses = pl.Series(loss, nth_float(positions).ravel())
+        scores = floats(table.with_columns(losses).select(state.value).to_series())
         with np.errstate(all="ignore"):
-            rise = slope * (floats(score.to_series()) - target)
-        is_high = rise > 0 if sign > 0 else rise >= 0
-        low, high = np.where(is_high, low, middle), np.where(is_high, middle, high)
-    return number(low if sign > 0 else high)
+            rise = slope * (scores.reshape(positions.shape) - target[:, None])
+        return np.asarray(rise > 0 if sign > 0 else rise >= 0)
+
+    first_past = _first_true(is_past_target, negatives + _POSITIVE_FLOATS, len(target), trials)
+    return nth_float(first_past.clip(1) - 1 if sign > 0 else first_past)
+
+
+def _first_true(holds: Callable[[Array], Array], size: int, searches: int, trials: int) -> Array:
+    """For each search, the first position below `size` from which a condition holds, or `size`.
+
+    Like a bisection, but `holds` gets several positions at a time: a row for each search.
+    """
+    start = np.zeros(searches, np.uint64)
+    step = size + 1
+    while step > 1:
+        step = -(-step // (trials + 1))
+        positions = start[:, None] + step * np.arange(1, trials + 1, dtype=np.uint64) - 1
+        is_true = (positions >= size) | holds(positions.clip(max=size))
+        start += step * np.logical_and.accumulate(~is_true, axis=1).sum(axis=1, dtype=np.uint64)
+    return start
