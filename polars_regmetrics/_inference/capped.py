@@ -37,27 +37,22 @@ class CappedT:
 
     def __init__(self, is_open: Array, keep: int) -> None:
         self._is_open = is_open
-        self._row_of = np.where(is_open, is_open.cumsum() - 1, -1)
-        self._largest = np.zeros((is_open.sum(), keep))  # a cap is above 0, so 0 fills a free place
-        self._least_kept = np.zeros(is_open.sum())
-        self._sums, self._squares = np.zeros((2, is_open.sum()))
+        self._row_of = is_open.cumsum() - 1  # in `_largest`, for a segment that is open
+        # Each row is in rising order. A cap is above 0, so 0 fills a free place.
+        self._largest = np.zeros((is_open.sum(), keep))
+        self._least_kept = np.where(is_open, 0.0, np.inf)
+        self._sums, self._squares = np.zeros((2, len(is_open)))
 
     def add(self, units: pl.LazyFrame) -> None:
         """Take in units with the columns `ID` and "x"."""
-        value = pl.col("x").fill_nan(LARGEST).clip(-LARGEST, LARGEST)
-        for table in collect(units.select(ID, value).drop_nulls()).iter_slices(_AT_A_TIME):
-            rows = self._row_of[table[ID].to_numpy()]
-            self._add(rows[rows >= 0], table["x"].to_numpy()[rows >= 0])
-
-    def _add(self, rows: Array, x: Array) -> None:
-        is_large = x > self._least_kept[rows]
-        self._add_to_sums(rows[~is_large], x[~is_large])
-        large = pl.DataFrame({"row": rows[is_large], "x": x[is_large]})
-        rank = pl.col("x").rank("ordinal", descending=True).over("row")
-        ranked = large.with_columns(rank=rank.clip(upper_bound=self._largest.shape[1] + 1))
-        for (place,), part in ranked.partition_by("rank", as_dict=True).items():
-            take = self._add_to_sums if place > self._largest.shape[1] else self._keep
-            take(part["row"].to_numpy(), part["x"].to_numpy())
+        for table in collect(units.select(ID, "x").drop_nulls()).iter_slices(_AT_A_TIME):
+            ids = table[ID].to_numpy().astype(np.intp)
+            x = np.fmin(table["x"].to_numpy(), LARGEST).clip(-LARGEST)  # NaN becomes the largest
+            large = np.flatnonzero(x > self._least_kept[ids])
+            if len(large):
+                self._keep(ids[large], x[large])
+                x[large] = 0
+            self._add_to_sums(ids, x)
 
     def statistic(self, count: Array, least_error: Array) -> Array:
         """The statistic of each segment of `count` units, or 0 if it is not open or not positive.
@@ -66,9 +61,8 @@ class CappedT:
         """
         n = count[self._is_open]
         floor = least_error[self._is_open] ** 2
-        self._largest.sort(axis=1)
         keep = self._largest.shape[1]
-        below, squares_below = self._sums.copy(), self._squares.copy()
+        below, squares_below = self._sums[self._is_open], self._squares[self._is_open]
         best = np.zeros(len(n))
         for i in range(keep):  # the caps from the ith of the values kept up to the next
             value, capped = self._largest[:, i], keep - i - 1
@@ -84,14 +78,23 @@ class CappedT:
         found[self._is_open] = best
         return found
 
-    def _keep(self, rows: Array, x: Array) -> None:
-        """Let one value in each of some segments displace the least that is kept there."""
-        places = self._largest[rows].argmin(axis=1)
-        least = self._largest[rows, places]
-        self._add_to_sums(rows, np.minimum(x, least))
-        self._largest[rows, places] = np.maximum(x, least)
-        self._least_kept[rows] = self._largest[rows].min(axis=1)
+    def _keep(self, ids: Array, x: Array) -> None:
+        """Let values displace smaller ones that are kept. Those that lose go to the sums."""
+        order = np.lexsort((-x, ids))
+        ids, x = ids[order], x[order]
+        segments, starts, counts = np.unique(ids, return_index=True, return_counts=True)
+        rank = np.arange(len(ids)) - starts.repeat(counts)
+        width = min(counts.max(), self._largest.shape[1])
+        contends = rank < width
+        self._add_to_sums(ids[~contends], x[~contends])
+        contenders = np.zeros((len(segments), width))
+        contenders[np.arange(len(segments)).repeat(counts)[contends], rank[contends]] = x[contends]
+        rows = self._row_of[segments]
+        merged = np.sort(np.hstack([self._largest[rows], contenders]), axis=1)
+        self._add_to_sums(segments.repeat(width), merged[:, :width].ravel())
+        self._largest[rows] = merged[:, width:]
+        self._least_kept[segments] = merged[:, width]
 
-    def _add_to_sums(self, rows: Array, x: Array) -> None:
-        np.add.at(self._sums, rows, x)
-        np.add.at(self._squares, rows, x * x)
+    def _add_to_sums(self, ids: Array, x: Array) -> None:
+        np.add.at(self._sums, ids, x)
+        np.add.at(self._squares, ids, x * x)
