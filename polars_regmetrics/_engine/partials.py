@@ -49,7 +49,7 @@ class Partials:
         table = self.table
         if self.cell_keys or tuple(keys) != self.keys:
             table = self._merged_by(table, [*keys, MODEL])
-        if not keys:
+        if not keys and _lacks_a_model(table):
             table = collect(with_every_model(table.lazy(), self.plan.count_columns))
         return Partials(table, tuple(keys), self.plan)
 
@@ -115,6 +115,12 @@ class Partials:
         crowded = table.filter(is_crowded).with_columns(**without_cell(lost))
         merged = self._merged_by(crowded, [*self.keys, MODEL, *CELL_KEYS])
         return self.holding(pl.concat([table.filter(~is_crowded), merged], how="diagonal"))
+
+
+def _lacks_a_model(table: pl.DataFrame) -> bool:
+    """Whether a table without keys has fewer rows than there are known models."""
+    models = table.schema[MODEL]
+    return isinstance(models, pl.Enum) and table.height < len(models.categories)
 
 
 def _slots_of(count: Reduction) -> frozenset[str]:

@@ -79,7 +79,15 @@ class Sample:
         """The sample by some of its keys."""
         if list(keys) == self.keys:
             return self
-        return replace(self, partials=self.partials.regrouped([*keys, *self.clusters]))
+        if tuple(keys) not in self._coarser:
+            partials = self.partials.regrouped([*keys, *self.clusters])
+            self._coarser[tuple(keys)] = replace(self, partials=partials)
+        return self._coarser[tuple(keys)]
+
+    @cached_property
+    def _coarser(self) -> dict[tuple[str, ...], Sample]:
+        """The results of `by`, which several rules of a gate ask for."""
+        return {}
 
     def narrowed(
         self, scores: Sequence[Score], counts: Mapping[str, Sequence[str]], detail: Detail
