@@ -29,7 +29,7 @@ from .._inference.estimate import (
     from_power_sums,
 )
 from .._inference.estimator import Estimator
-from .._inference.influence import Linear, Pending, power_sums
+from .._inference.influence import Linear, Pending
 from .._inference.scores import column
 from .._inference.significance import t_test
 from .._inference.slopes import floats
@@ -156,7 +156,7 @@ class Evidence:
         send = None
         if np.any(gap > 0):
             excess = self._excess_of_loss(side * (pl.col(VALUE) - threshold), limit)
-            send = estimator.send_influences({"x": excess}, capped.add)
+            send = estimator.send_influences({"x": excess}, capped.add, is_wanted=gap > 0)
 
         def finish() -> Shown:
             if send is not None:
@@ -220,13 +220,12 @@ class Evidence:
         ones, weight = np.ones(estimator.table.height), estimator.plan.states[VALUE].weight
         slopes = {str(estimator.loss_column(BASELINE)): ones} if self._has_baseline else {}
         origin = estimator.partials.with_columns(**dict.fromkeys(slopes, 0.0))
-        summed = estimator.summed_influences(
-            {"x": Linear(weight, slopes, origin)}, power_sums("x", pl.col("x"), weight)
-        )
+        quantities = {"x": Linear(weight, slopes, origin)}
+        summed = estimator.power_sums(quantities, jackknife=False, highest=2 * self._has_baseline)
 
         @cache
         def finish() -> Estimate:
-            *powers, units, shares = summed().values()
+            powers, units, shares = summed()["x"]
             with np.errstate(all="ignore"):
                 estimate = from_power_sums(powers[0], powers, units / (units - 1), units, shares)
                 error = np.fmax(estimate.standard_error, estimator.pool.least_error(estimate))

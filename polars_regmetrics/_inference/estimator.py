@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -27,8 +27,9 @@ from .estimate import (
     from_power_sums,
     symmetric,
 )
-from .influence import ID, Influences, Linear, Pending, Sums, jackknifed, power_sums
+from .influence import ID, Influences, Linear, Pending
 from .pooling import Pool
+from .power_sums import PowerSums, power_sums
 from .slopes import floats, rests_on_extreme, sizes, slopes
 from .units import Reader, units_of
 
@@ -154,22 +155,24 @@ class Estimator:
         moves = rests_on_extreme(partial(self.value, quantity), self.partials, extremes)
         return np.asarray(moves | (not has_moments))
 
-    def send_influences(self, quantities: Mapping[str, Linear], reader: Reader) -> Pending[None]:
+    def send_influences(
+        self, quantities: Mapping[str, Linear], reader: Reader, is_wanted: Array | bool = True
+    ) -> Pending[None]:
         """Give a reader each unit's influence on the quantities: see `Influences`."""
-        return self._units.send(Influences(self.sample.segments, quantities), reader)
+        return self._units.send(Influences(self.sample.segments, quantities, is_wanted), reader)
 
     def summed_influences(
         self, quantities: Mapping[str, Linear], aggregates: Mapping[str, pl.Expr]
     ) -> Pending[dict[str, Array]]:
         """Sums over each segment's units of terms of their influences."""
-        sums = Sums(self.table.height, aggregates)
-        send = self.send_influences(quantities, sums.add)
+        return self._units.summed(Influences(self.sample.segments, quantities), aggregates)
 
-        def finish() -> dict[str, Array]:
-            send()
-            return sums.totals
-
-        return finish
+    def power_sums(
+        self, quantities: Mapping[str, Linear], *, jackknife: bool, highest: int = 4
+    ) -> Pending[dict[str, PowerSums]]:
+        """Sum the powers of each quantity's influences: see `power_sums`."""
+        segments = self.sample.segments
+        return power_sums(self._units, segments, quantities, jackknife=jackknife, highest=highest)
 
     def resampled(self, quantities: Mapping[str, pl.Expr]) -> Iterator[bootstrap.Resampled]:
         scores = {s.name: s for quantity in quantities.values() for s in self._read(quantity)}
@@ -196,18 +199,13 @@ class Estimator:
             name: self.linear(quantity, self.partials) for name, quantity in quantities.items()
         }
         linears = {_influence_on(name): linear for name, (linear, _) in forms.items()}
-        wanted: dict[str, pl.Expr] = {}
-        for column, linear in linears.items():
-            wanted |= power_sums(column, jackknifed(column, linear.weight), linear.weight)
-        summed = self.summed_influences(linears, wanted)
+        summed = cache(self.power_sums(linears, jackknife=True))
 
         def estimate_of(name: str) -> Estimate:
-            sums = summed()
-            linear, size = forms[name]
+            powers, units, squared_shares = summed()[_influence_on(name)]
+            _, size = forms[name]
             value = self.value(quantities[name])
-            powers = [sums[f"{_influence_on(name)} {i}"] for i in range(1, 5)]
-            counts = (sums[f"{linear.weight} {part}"] for part in ("units", "shares"))
-            estimate = from_power_sums(value, powers, size, *counts)
+            estimate = from_power_sums(value, powers, size, units, squared_shares)
             is_extreme = self.rests_on_extreme(quantities[name]) & np.isfinite(value)
             estimate = replace(estimate, reason=np.where(is_extreme, EXTREME, estimate.reason))
             return estimate.unless((np.isnan(estimate.standard_error), NO_VALUE))

@@ -4,18 +4,17 @@ A row's influence is its share of the weight, times the formula's slope along ea
 the row's distance from that reduction. A cluster's comes in the same way from its partial results.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
 
-from .._core.population import count_of
 from .._engine.layout import MODEL
 from .._engine.partials import Partials
-from .._engine.plan import Plan
 from .._engine.results import collect
 from .estimate import Array
 from .slopes import floats
@@ -42,6 +41,7 @@ class Influences:
 
     segments: Partials
     quantities: Mapping[str, Linear]
+    is_wanted: Array | bool = True  # for each segment; the units of the others may be left out
 
     @property
     def weights(self) -> list[str]:
@@ -59,55 +59,75 @@ class Influences:
     def _of(
         self, units: pl.LazyFrame, groups: Sequence[str], *kept: str, is_reduced: bool
     ) -> pl.LazyFrame:
-        plan = self.segments.plan
-        shares = {
-            share(w): (pl.col(w) if is_reduced else plan.reductions[w].population.weight())
-            / pl.col(f"{w} total")
-            for w in self.weights
-        }
-        columns = {}
-        for name, (weight, slopes, _) in self.quantities.items():
-            terms = (
-                pl.col(f"{name} slope {c}") * _distance(plan, name, c, is_reduced) for c in slopes
-            )
-            columns[name] = pl.col(share(weight)) * sum(terms, pl.lit(0.0))
-            if is_reduced:  # the means of a cluster without rows are no numbers
-                columns[name] = pl.when(pl.col(weight) != 0).then(columns[name]).otherwise(0.0)
+        shares = {share(weight): self._share(weight, is_reduced) for weight in self.weights}
+        columns = {name: self._influence(name, is_reduced) for name in self.quantities}
         if groups:
-            known = self._constants.hstack(self.segments.table.select(groups))
-            units = units.join(known.lazy(), groups, nulls_equal=True, maintain_order="left")
+            known = self.segments.table.select(groups).with_row_index(ID)
+            wanted = known.hstack(pl.DataFrame(self._varying)).lazy().filter(pl.lit(self.is_wanted))
+            units = units.join(wanted, groups, nulls_equal=True, maintain_order="left")
         else:
-            units = units.with_columns(
-                pl.lit(c.item(), c.dtype).alias(c.name) for c in self._constants
-            )
+            units = units.with_columns(pl.lit(0, pl.get_index_type()).alias(ID))
         return units.with_columns(**shares).select(ID, *kept, *shares, **columns)
 
+    def _share(self, weight: str, is_reduced: bool) -> pl.Expr:
+        population = self.segments.plan.reductions[weight].population
+        own = pl.col(weight) if is_reduced else population.weight()
+        return own / self._constant(f"{weight} total")
+
+    def _influence(self, name: str, is_reduced: bool) -> pl.Expr:
+        weight = self.quantities[name].weight
+        population = self.segments.plan.reductions[weight].population
+        if is_reduced:  # the means of a cluster without rows are no numbers
+            influence = pl.col(share(weight)) * self._deviation(name, "slope", is_reduced)
+            return pl.when(pl.col(weight) != 0).then(influence).otherwise(0.0)
+        if population.weights is None:  # all rows have the same share, so the slopes can hold it
+            return pl.when(population.counted).then(self._deviation(name, "row slope", is_reduced))
+        return pl.col(share(weight)) * self._deviation(name, "slope", is_reduced)
+
+    def _deviation(self, name: str, slope: str, is_reduced: bool) -> pl.Expr:
+        """The sum of a unit's distances along each reduction, times the constants named `slope`."""
+        terms = [
+            self._constant(f"{name} {slope} {column}") * self._distance(name, column, is_reduced)
+            for column in self.quantities[name].slopes
+        ]
+        return reduce(operator.add, terms) if terms else pl.lit(0.0)
+
+    def _distance(self, name: str, column: str, is_reduced: bool) -> pl.Expr:
+        """How far a row's term, or a cluster's reduction, lies from where `name` is linear."""
+        reduction = self.segments.plan.reductions[column]
+        terms = [term.cast(pl.Float64) for term in reduction.terms]
+        own = pl.col(column) if is_reduced else terms[0]
+        if reduction.means:
+            a, b = (
+                (pl.col(mean) if is_reduced else term) - self._constant(f"{name} at {mean}")
+                for mean, term in zip(reduction.means, terms, strict=True)
+            )
+            own = own + a * b if is_reduced else a * b
+        return own - self._constant(f"{name} at {column}")
+
+    def _constant(self, name: str) -> pl.Expr:
+        """One of the `_constants`: as a literal if all segments share it, which saves a join."""
+        return pl.col(name) if name in self._varying else pl.lit(float(self._constants[name][0]))
+
     @cached_property
-    def _constants(self) -> pl.DataFrame:
-        """For each segment its `ID`, its total weights, and the quantities' slopes and centres."""
-        totals = self.segments.table.select(**{f"{w} total": w for w in self.weights})
-        return totals.with_row_index(ID).with_columns(self._slopes_and_centres())
+    def _varying(self) -> dict[str, Array]:
+        return {
+            name: values for name, values in self._constants.items() if len(np.unique(values)) != 1
+        }
 
-    def _slopes_and_centres(self) -> Iterator[pl.Series]:
+    @cached_property
+    def _constants(self) -> dict[str, Array]:
+        """Each segment's total weights, and the quantities' slopes and centres."""
         reductions = self.segments.plan.reductions
-        for name, (_, slopes, at) in self.quantities.items():
-            centres = {*slopes, *(mean for column in slopes for mean in reductions[column].means)}
-            yield from (pl.Series(f"{name} slope {c}", slope) for c, slope in slopes.items())
-            yield from (at[column].alias(f"{name} at {column}") for column in centres)
-
-
-def _distance(plan: Plan, name: str, column: str, is_reduced: bool) -> pl.Expr:
-    """Of a row or, if it `is_reduced`, a cluster from the point at which `name` is linear."""
-    reduction = plan.reductions[column]
-    terms = [term.cast(pl.Float64) for term in reduction.terms]
-    own = pl.col(column) if is_reduced else terms[0]
-    if reduction.means:
-        a, b = (
-            (pl.col(mean) if is_reduced else term) - pl.col(f"{name} at {mean}")
-            for mean, term in zip(reduction.means, terms, strict=True)
-        )
-        own = own + a * b if is_reduced else a * b
-    return own - pl.col(f"{name} at {column}")
+        constants = {f"{w} total": floats(self.segments.table[w]) for w in self.weights}
+        for name, (weight, slopes, at) in self.quantities.items():
+            for column, slope in slopes.items():
+                constants[f"{name} slope {column}"] = slope
+                with np.errstate(all="ignore"):
+                    constants[f"{name} row slope {column}"] = slope / constants[f"{weight} total"]
+                for centre in (column, *reductions[column].means):
+                    constants[f"{name} at {centre}"] = floats(at[centre])
+        return constants
 
 
 def share(weight: str) -> str:
@@ -117,14 +137,6 @@ def share(weight: str) -> str:
 def jackknifed(name: str, weight: str) -> pl.Expr:
     """The change that leaving the unit out would bring."""
     return pl.col(name) / (1 - pl.col(share(weight)))
-
-
-def power_sums(name: str, x: pl.Expr, weight: str) -> dict[str, pl.Expr]:
-    """The sums `<name> 1` to `4` of the powers of `x`; and the weight's `units` and `shares`."""
-    own = pl.col(share(weight))
-    powers = (x, x * x, x * x * x, (x * x) * (x * x))  # quicker than `pow`
-    sums = {f"{name} {i}": power.sum() for i, power in enumerate(powers, 1)}
-    return sums | {f"{weight} units": count_of(own > 0), f"{weight} shares": (own * own).sum()}
 
 
 class Sums:

@@ -1,7 +1,7 @@
 """The independent units behind a sample: clusters, single rows, or blocks of clusters."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import TypeAlias
 
@@ -11,7 +11,8 @@ import polars as pl
 from .._engine import batches, sample
 from .._engine.results import collect
 from .._engine.sample import RowSource, Sample
-from .influence import ID, Influences, Pending, share
+from .estimate import Array
+from .influence import ID, Influences, Pending, Sums, share
 
 Reader: TypeAlias = Callable[[pl.LazyFrame], None]
 
@@ -23,6 +24,24 @@ class Units(ABC):
     @abstractmethod
     def send(self, influences: Influences, reader: Reader) -> Pending[None]:
         """Give a reader the units' influences in batches: now, or when the result is called."""
+
+    @property
+    def have_equal_shares(self) -> bool:
+        """Whether they are rows without weights, so that a segment's total weight counts them."""
+        return False
+
+    def summed(
+        self, influences: Influences, aggregates: Mapping[str, pl.Expr]
+    ) -> Pending[dict[str, Array]]:
+        """Sum terms of the influences over each segment's units."""
+        sums = Sums(influences.segments.table.height, aggregates)
+        send = self.send(influences, sums.add)
+
+        def finish() -> dict[str, Array]:
+            send()
+            return sums.totals
+
+        return finish
 
 
 def units_of(found: Sample) -> Units:
@@ -51,6 +70,10 @@ class SingleRows(Units):
     def __init__(self, rows: RowSource, keys: list[str]) -> None:
         self._request, self._rescans = rows
         self._groups = self._request.groups(keys)
+
+    @property
+    def have_equal_shares(self) -> bool:
+        return self._request.weights is None and not self._request.roles.cluster
 
     def send(self, influences: Influences, reader: Reader) -> Pending[None]:
         def read(batch: pl.DataFrame) -> None:

@@ -14,6 +14,7 @@ from support import (
     ROOT,
     assert_tables_match,
     every_metric,
+    quietly,
     sample,
     trials,
     weighted_or_not,
@@ -195,3 +196,20 @@ def test_a_score_that_a_few_rows_make_is_pointed_out():
     with pytest.warns(rm.RegmetricsWarning, match="make most of the rmse in 1 result") as caught:
         frame.reg.evaluate("y", "p", confidence=0.95, metrics=["mae", "rmse"])
     assert "mae" not in str(caught[0].message)  # the row is 21% of the errors, 86% of the squares
+
+
+@pytest.mark.parametrize("metric", ["mae", "r2", rm.mape.with_options(zeros="drop")])
+def test_rows_without_weights_get_the_intervals_of_rows_with_equal_ones(metric):
+    """Their sums are taken by a shorter way."""
+    frame = sample(300).with_columns(
+        pl.when(pl.col("t") % 7 > 0).then("p"),
+        y=pl.col("y") * (pl.col("t") % 11 > 0),
+        g=pl.col("t").clip(upper_bound=280) // 70 + (pl.col("t") == 299),
+        w=3,
+    )
+    options = {"metrics": metric, "by": "g", "confidence": 0.9}
+    plain, weighted = (
+        quietly(frame.reg.evaluate, "y", ["p", "base"], weights=w, **options) for w in (None, "w")
+    )
+    assert plain[:, -1].count() == 10
+    assert_tables_match(plain, weighted, 1e-9)

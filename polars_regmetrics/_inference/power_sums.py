@@ -1,0 +1,59 @@
+"""Sums of the powers of the units' influences, which give a standard error, skew and kurtosis."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from .._core.population import count_of
+from .._engine.partials import Partials
+from .estimate import Array
+from .influence import Influences, Linear, Pending, jackknifed, share
+from .slopes import floats
+from .units import Units
+
+
+class PowerSums(NamedTuple):
+    """For each segment, sums over its units."""
+
+    powers: list[Array]  # of the influence, its square, its cube and its fourth power
+    units: Array
+    squared_shares: Array
+
+
+def power_sums(
+    units: Units,
+    segments: Partials,
+    quantities: Mapping[str, Linear],
+    *,
+    jackknife: bool,
+    highest: int = 4,
+) -> Pending[dict[str, PowerSums]]:
+    """Sum each quantity's influences up to the `highest` power. The sums above that are NaN.
+
+    With `jackknife`, an influence is the change that leaving its unit out would bring.
+    """
+    aggregates: dict[str, pl.Expr] = {}
+    for name, (weight, _, _) in quantities.items():
+        x = jackknifed(name, weight) if jackknife and not units.have_equal_shares else pl.col(name)
+        powers = (x, x * x, x * x * x, (x * x) * (x * x))  # quicker than `pow`
+        aggregates |= {f"{name} {i}": power.sum() for i, power in enumerate(powers[:highest], 1)}
+        if not units.have_equal_shares:
+            own = pl.col(share(weight))
+            aggregates[f"{weight} units"] = count_of(own > 0)
+            aggregates[f"{weight} shares"] = (own * own).sum()
+    summed = units.summed(Influences(segments, quantities), aggregates) if aggregates else dict
+
+    def sums_of(name: str, weight: str) -> PowerSums:
+        sums, unknown = summed(), np.full(segments.table.height, np.nan)
+        powers = [sums.get(f"{name} {i}", unknown) for i in range(1, 5)]
+        if not units.have_equal_shares:
+            return PowerSums(powers, sums[f"{weight} units"], sums[f"{weight} shares"])
+        rows = np.nan_to_num(floats(segments.table[weight]))
+        with np.errstate(all="ignore"):
+            factor = rows / (rows - 1) if jackknife else 1.0
+            powers = [power * factor**i for i, power in enumerate(powers, 1)]
+            return PowerSums(powers, rows, np.where(rows > 0, 1 / rows, 0.0))
+
+    return lambda: {name: sums_of(name, linear.weight) for name, linear in quantities.items()}
