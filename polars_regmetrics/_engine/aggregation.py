@@ -1,9 +1,10 @@
 """The queries that reduce a request's rows to partial results: cell by cell, or model by model."""
 
 import math
+import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
 from typing import NamedTuple
 
@@ -87,13 +88,14 @@ class Aggregation:
 
     def pattern(self, variant: Variant) -> dict[str, pl.Expr]:
         """Words that have a bit for each input that a row lacks, and for a weight of 0."""
+        dtype = pl.UInt8 if len(self._bits) <= 8 else pl.UInt64  # a narrow key is quicker
         terms: dict[str, list[pl.Expr]] = {}
         for name, flag in self.flags(variant).items():
             index, bit = self._bits[name]
             # Unlike a product, this costs nothing where a column has no nulls.
-            term = pl.when(flag).then(word(1 << bit)).otherwise(word(0))
+            term = pl.when(flag).then(pl.lit(1 << bit, dtype)).otherwise(pl.lit(0, dtype))
             terms.setdefault(_word_name(index), []).append(term)
-        return {name: pl.sum_horizontal(bits) for name, bits in terms.items()}
+        return {name: reduce(operator.or_, bits) for name, bits in terms.items()}
 
     def flags(self, variant: Variant) -> dict[str, pl.Expr]:
         """The conditions under which a row is not in the cell that lacks nothing."""
@@ -191,7 +193,7 @@ class Aggregation:
         metrics = [(score.name, score.inputs) for score in self._plan.scores]
         cell = word_of(repr([self.inputs, metrics]))
         for name in [*words, *self.levels]:
-            value = pl.col(name).fill_null(0)
+            value = pl.col(name).cast(pl.UInt64).fill_null(0)
             cell += pl.when(value != 0).then(scrambled(value ^ word_of(name))).otherwise(word(0))
         levels = pl.lit(None, pl.UInt64)
         if isinstance(self._request, LogRequest):
