@@ -1,16 +1,15 @@
 """The expressions against polarbearings, polars-ds, DuckDB and scikit-learn, on 10 million rows.
 
-Arguments choose among the parts: together, alone, catalogue, rules, arrays, small.
+Arguments choose among the parts: together, alone, catalogue, arrays, small.
 """
 
-import sys
 from functools import partial
 
 import duckdb
 import polarbearings as pb
 import polars as pl
 import polars_ds as pds
-from harness import race, rows
+from harness import race, rows, run_parts
 from sklearn import metrics as sk
 
 import polars_regmetrics as rm
@@ -89,6 +88,18 @@ def title(names, keys, weights=None, eager=False):
     return ", ".join([*words, *["weighted"] * bool(weights), "eager" if eager else "lazy"])
 
 
+def bare():
+    """The same terms with no rules on types, nulls, domains and constant targets."""
+    y, p = pl.col("y"), pl.col("p")
+    distance = ((p - y).abs() / (1 + pl.min_horizontal(y, p))).log1p()
+    return {
+        "mae": (p - y).abs().mean(),
+        "rmse": (p - y).pow(2).mean().sqrt(),
+        "rmsle": distance.pow(2).mean().sqrt(),
+        "r2": 1 - (p - y).pow(2).mean() / y.var(ddof=0),
+    }
+
+
 def together():
     database = duckdb.connect()
     database.register("source", FRAME)
@@ -110,8 +121,8 @@ def together():
         entrants = polars_entrants(CORE, keys) | {"DuckDB": partial(in_duckdb, keys)}
         if keys != ["million"]:
             entrants["scikit-learn"] = partial(in_scikit_learn, keys)
-        entrants["floor"] = in_polars(FRAME, keys, False, lambda: {c: pl.sum(c) for c in "yp"})
-        race(title(CORE, keys), entrants, keys=keys, unchecked=("floor",))
+        entrants["bare Polars"] = in_polars(FRAME, keys, False, bare)
+        race(title(CORE, keys), entrants, keys=keys)
 
 
 def alone():
@@ -129,28 +140,13 @@ def catalogue():
         race(title([name], ["thousand"]), entrants, keys=["thousand"], rounds=5)
 
 
-def rules():
-    """What the rules on types, nulls, domains and constant targets cost."""
-    y, p = pl.col("y"), pl.col("p")
-    distance = ((p - y).abs() / (1 + y.clip(upper_bound=p))).log1p()
-
-    def bare():
-        return {
-            "mae": (p - y).abs().mean(),
-            "rmse": (p - y).pow(2).mean().sqrt(),
-            "rmsle": distance.pow(2).mean().sqrt(),
-            "r2": 1 - (p - y).pow(2).mean() / y.var(ddof=0),
-        }
-
-    for keys in ([], ["thousand"]):
-        entrants = {
-            "ours": polars_entrants(CORE, keys)["ours"],
-            "no rules": in_polars(FRAME, keys, False, bare),
-        }
-        race(title(CORE, keys), entrants, keys=keys, rounds=15)
-
-
 def arrays():
+    entrants = {
+        "lazy expression": polars_entrants(["rmse"], [])["ours"],
+        "Series.reg.rmse": lambda: FRAME["y"].reg.rmse(FRAME["p"]),
+        "rmse.score": partial(rm.rmse.score, FRAME["y"].to_numpy(), FRAME["p"].to_numpy()),
+    }
+    race("RMSE, whole", entrants, rounds=31)
     y, p = rows(1000)["y", "p"].to_numpy().T.copy()
     entrants = {"ours": lambda: rm.r2.score(y, p), "scikit-learn": lambda: sk.r2_score(y, p)}
     race("R² of 1,000 rows of NumPy", entrants, rounds=1001)
@@ -163,6 +159,4 @@ def small():
 
 
 if __name__ == "__main__":
-    for part in (together, alone, catalogue, rules, arrays, small):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    run_parts(together, alone, catalogue, arrays, small)

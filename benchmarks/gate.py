@@ -3,12 +3,11 @@
 Arguments choose among the parts: large, small.
 """
 
-import sys
 import tempfile
 from functools import partial
 
 import polars as pl
-from harness import race, rows
+from harness import race, rows, run_parts
 
 import polars_regmetrics as rm
 
@@ -29,10 +28,19 @@ def check(frame, by, cluster=None):
     return rm.check(frame, "y", "p", baseline="p1", limits=limits, by=by, cluster=cluster)
 
 
+def bare(frame, by):
+    """The sums that a gate with clusters needs, with no rules and no decision."""
+    error, baseline = (pl.col(model) - pl.col("y") for model in ("p", "p1"))
+    terms = {"a": error, "b": error.abs(), "c": error.pow(2), "d": baseline.pow(2)}
+    sums = {name: term.sum() for name, term in terms.items()}
+    return frame.lazy().group_by("day", *filter(None, [by])).agg(pl.len(), **sums).collect()
+
+
 def entrants(frame, by):
     return {
         "evaluate": partial(evaluate, frame, by),
         "check with cluster": partial(check, frame, by, "day"),
+        "bare Polars by cluster": partial(bare, frame, by),
         "check without": partial(check, frame, by),
     }
 
@@ -50,6 +58,4 @@ def small():
 
 
 if __name__ == "__main__":
-    for part in (large, small):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    run_parts(large, small)

@@ -77,6 +77,13 @@ def race(
     print(f"{title}: {ours} {1000 * median[ours]:,.2f} ms", *ratios, sep=" | ", flush=True)
 
 
+def run_parts(*parts: Callable[[], None]) -> None:
+    """Run the parts that the command line names, or all of them."""
+    for part in parts:
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
+
+
 def peak_memory(title: str, code: str) -> None:
     """Print the time of `code` in a fresh process, and that process's peak memory (Linux)."""
     program = f"""

@@ -1,5 +1,6 @@
 """The cost of confidence intervals."""
 
+import polars as pl
 import rapidstats
 from harness import race, rows
 
@@ -10,6 +11,17 @@ million, ten_million = rows(1_000_000), rows(10_000_000)
 
 def ours(frame=million, **options):
     return rm.evaluate(frame, "y", "p", **{"metrics": "rmse", "confidence": 0.95} | options)
+
+
+def bare():
+    """The plain table, then four powers of one term for each metric, neither centred nor scaled."""
+    rm.evaluate(ten_million, "y", "p", by="thousand")
+    y, error = pl.col("y"), pl.col("p") - pl.col("y")
+    terms = {"a": error, "b": error.abs(), "c": error.pow(2), "d": y.pow(2)}
+    x = pl.col(list(terms))
+    powers = (x, x * x, x * x * x, (x * x) * (x * x))
+    sums = (power.sum().name.suffix(f"{i}") for i, power in enumerate(powers))
+    return ten_million.lazy().with_columns(**terms).group_by("thousand").agg(sums).collect()
 
 
 def theirs():
@@ -26,8 +38,8 @@ race(
     {
         "without intervals": lambda: rm.evaluate(ten_million, "y", "p", by="thousand"),
         "with": lambda: rm.evaluate(ten_million, "y", "p", by="thousand", confidence=0.95),
+        "bare Polars": bare,
     },
-    rounds=3,
 )
 race(
     "100,000 rows, median_ae", {"ours": lambda: ours(rows(100_000), metrics="median_ae")}, rounds=3

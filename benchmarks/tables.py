@@ -1,4 +1,7 @@
-"""`evaluate` and `rolling` on 10 million rows: five models, the default metrics, two keys."""
+"""Tables on 10 million rows: five models, the default metrics, two keys.
+
+Arguments choose among the parts: totals, gaps, options, rolling, ranks.
+"""
 
 import tempfile
 import warnings
@@ -7,7 +10,7 @@ from functools import partial
 import duckdb
 import polarbearings as pb
 import polars as pl
-from harness import race, rows, with_gaps
+from harness import race, rows, run_parts, with_gaps
 
 import polars_regmetrics as rm
 
@@ -15,7 +18,8 @@ MODELS, KEYS = ["p", "p1", "p2", "p3", "p4"], ["region", "store"]
 FRAME = rows(10_000_000, models=5).with_columns(
     region=pl.col("thousand") // 50, store=pl.col("thousand") % 50
 )
-METRICS = {"mae": rm.mae, "rmse": rm.rmse, "r2": rm.r2, "bias": rm.bias}
+METRICS = ["mae", "rmse", "r2", "bias"]
+ORDER = [*KEYS, "model"]
 
 
 def ours(totals=True, weights=None, frame=FRAME):
@@ -64,70 +68,73 @@ def in_duckdb(rules=False, table="rows"):
     return long(database.sql(query).pl())
 
 
-def by_hand(counts):
-    columns = [metric("y", MODELS) for metric in METRICS.values()]
-    if counts:
-        columns += [(pl.col(MODELS).is_not_null() & pl.col("y").is_not_null()).sum(), pl.len()]
-    return long(FRAME.lazy().group_by(KEYS).agg(columns).collect())
+def bare(frame=FRAME):
+    """The aggregates that the formulas need, with no rules, no counts and no totals."""
+    errors = pl.col(MODELS) - pl.col("y")
+    terms = {" absolute": errors.abs(), " squared": errors.pow(2), " signed": errors}
+    means = (term.mean().name.suffix(name) for name, term in terms.items())
+    return frame.lazy().group_by(KEYS).agg(*means, pl.var("y")).collect()
 
 
-order = [*KEYS, "model"]
-entrants = {"ours": ours, "polarbearings": in_polarbearings, "DuckDB ROLLUP": in_duckdb}
-entrants["DuckDB under our rules"] = lambda: in_duckdb(rules=True)
-race("with totals", entrants, keys=order, rounds=3)
-entrants = {
-    "ours": lambda: FRAME.reg.evaluate("y", MODELS, by=KEYS, totals=True),
-    "DuckDB ROLLUP": in_duckdb,
-}
-race("with totals, eager", entrants, keys=order)
-with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
-    FRAME.write_parquet(file.name)
+def against_duckdb(title, run, frame, table):
     entrants = {
-        "ours": lambda: ours(frame=pl.scan_parquet(file.name)),
-        "DuckDB ROLLUP": lambda: in_duckdb(table=f"'{file.name}'"),
+        "ours": run,
+        "DuckDB ROLLUP": partial(in_duckdb, table=table),
+        "bare Polars": partial(bare, frame),
     }
-    race("with totals, from a file", entrants, keys=order)
-GAPPY = with_gaps(FRAME)
-database.register("source", GAPPY)
-database.execute("CREATE TABLE gappy AS FROM source")
-entrants = {
-    "ours": lambda: ours(frame=GAPPY),
-    "DuckDB ROLLUP": lambda: in_duckdb(table="gappy"),  # whose R² is then wrong
-    "DuckDB under our rules": lambda: in_duckdb(rules=True, table="gappy"),
-}
-race("with totals and 1% of gaps", entrants, keys=order, unchecked=("DuckDB ROLLUP",), rounds=3)
-race("cost of weights", {"without": ours, "with": lambda: ours(weights="w")}, rounds=5)
-race("cost of totals", {"without": lambda: ours(False), "with": ours}, rounds=15)
-entrants = {
-    "by hand with n": lambda: by_hand(True),
-    "evaluate": lambda: ours(False).drop("n", "n_missing"),
-    "by hand without n": lambda: by_hand(False),
-}
-race("cost of evaluate", entrants, keys=order, rounds=15)
-
-wide = rows(10, models=100).lazy()
-many = pl.selectors.starts_with("p")
-race(
-    "planning 100 models",
-    {
-        "plain": lambda: wide.reg.evaluate("y", many, by="thousand").explain(),
-        "with totals": lambda: wide.reg.evaluate("y", many, by="thousand", totals=True).explain(),
-    },
-)
+    race(title, entrants, keys=ORDER, unchecked=("bare Polars",), rounds=15)
 
 
-def windows(period):
-    return lambda: FRAME.reg.rolling("y", "p", index="thousand", every=1, period=period, by="store")
-
-
-race("rolling", {f"period={period}": windows(period) for period in (7, 700, None)})
-
-
-for n, models, segments in ((1_000_000, 2, 100_000), (200_000, 30, 1000)):
-    frame = rows(n, models).with_columns(g=pl.col("million") % segments)
+def totals():
+    eager = partial(FRAME.reg.evaluate, "y", MODELS, by=KEYS, totals=True)
+    against_duckdb("eager", eager, FRAME, "rows")
+    against_duckdb("lazy", ours, FRAME, "rows")
+    with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
+        FRAME.write_parquet(file.name)
+        scan = pl.scan_parquet(file.name)
+        against_duckdb("from a file", partial(ours, frame=scan), scan, f"'{file.name}'")
     entrants = {
-        "compare": partial(frame.reg.compare, "y", many, baseline="p", by="g"),
-        "rank": partial(frame.reg.rank, "y", many, by="g"),
+        "ours": ours,
+        "polarbearings": in_polarbearings,
+        "DuckDB under our rules": partial(in_duckdb, rules=True),
     }
-    with warnings.catch_warnings(action="ignore", category=rm.RegmetricsWarning):
-        race(f"{models} models by {segments:,} segments", entrants, rounds=3)
+    race("lazy", entrants, keys=ORDER, rounds=3)
+
+
+def gaps():
+    gappy = with_gaps(FRAME)
+    database.register("source", gappy)
+    database.execute("CREATE TABLE gappy AS FROM source")
+    entrants = {
+        "ours": partial(ours, frame=gappy),
+        "DuckDB ROLLUP": partial(in_duckdb, table="gappy"),  # whose R² is then wrong
+        "bare Polars": partial(bare, gappy),  # and so is this one's
+        "DuckDB under our rules": partial(in_duckdb, rules=True, table="gappy"),
+    }
+    race("lazy, 1% of gaps", entrants, keys=ORDER, unchecked=("DuckDB ROLLUP", "bare Polars"))
+
+
+def options():
+    race("cost of weights", {"without": ours, "with": lambda: ours(weights="w")}, rounds=5)
+    race("cost of totals", {"without": lambda: ours(False), "with": ours}, rounds=15)
+
+
+def rolling():
+    windows = partial(FRAME.reg.rolling, "y", "p", index="thousand", every=1, by="store")
+    race("rolling", {f"period={p}": partial(windows, period=p) for p in (7, 700, None)})
+
+
+def ranks():
+    many = pl.selectors.starts_with("p")
+    for n, models, segments in ((1_000_000, 2, 100_000), (200_000, 30, 1000)):
+        frame = rows(n, models).with_columns(g=pl.col("million") % segments)
+        entrants = {
+            "compare": partial(frame.reg.compare, "y", many, baseline="p", by="g"),
+            "rank": partial(frame.reg.rank, "y", many, by="g"),
+        }
+        with warnings.catch_warnings(action="ignore", category=rm.RegmetricsWarning):
+            race(f"{models} models by {segments:,} segments", entrants, rounds=3)
+
+
+if __name__ == "__main__":
+    run_parts(totals, gaps, options, rolling, ranks)
