@@ -57,4 +57,9 @@ def mean_scaled(rows: Reducer, loss: pl.Expr, scale: pl.Expr | None) -> pl.Expr:
     rows.explain(scale == 0, Cause("a scale is 0", gives_null=True))
     # A row with a scale of 0 still has to show a NaN, which outranks the null that it causes.
     mean = rows.mean(loss / pl.when(scale == 0).then(1.0).otherwise(scale))
-    return pl.when(~rows.any(scale == 0) | ~mean.is_finite()).then(mean)
+    return rows.once(_unless_a_scale_is_zero, mean, rows.any(scale == 0))
+
+
+def _unless_a_scale_is_zero(mean: pl.Expr, has_zero: pl.Expr) -> pl.Expr:
+    """Null where a scale is 0, unless bad data has made the mean NaN or infinite."""
+    return pl.when(~has_zero | ~mean.is_finite()).then(mean)
