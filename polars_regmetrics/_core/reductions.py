@@ -29,10 +29,11 @@ class Reduction:
     # The columns that merging reads: the total weight, and the means that centre a covariance.
     weight: str = ""
     means: tuple[str, ...] = ()
+    skips_nan: bool = False  # true of the `extremes`, which are quicker than `min` and `max`
 
     @cached_property
     def _key(self) -> Hashable:
-        return self.kind, self.population.key, *(term.meta for term in self.terms)
+        return self.kind, self.skips_nan, self.population.key, *(term.meta for term in self.terms)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Reduction) and self._key == other._key
@@ -69,6 +70,9 @@ class Reduction:
                 reductions, _, rounding = rows.comoment(*self.terms)
                 assert rounding is not None
                 return rows.once(rounding, *reductions)
+            case "min" | "max" if self.skips_nan:
+                low, high = rows.extremes(*self.terms)
+                return low if self.kind == "min" else high
             case "min":
                 return rows.min(*self.terms)
             case "max":
@@ -193,6 +197,12 @@ class TracedRows(Reducer):
     def max(self, term: pl.Expr) -> pl.Expr:
         return pl.col(self._record("max", term))
 
+    def extremes(self, term: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+        # A user's formula may also ask for `min` or `max`, which then get the same columns.
+        skips_nan = self._population.trusted
+        low = self._record("min", term, skips_nan=skips_nan)
+        return pl.col(low), pl.col(self._record("max", term, skips_nan=skips_nan))
+
     def count(self) -> pl.Expr:
         return pl.col(self._record("count"))
 
@@ -241,12 +251,14 @@ class TracedRows(Reducer):
     def _weight(self) -> str:
         return self._add(Reduction("weight", replace(self._population, domain=(), trusted=True)))
 
-    def _record(self, kind: Kind, *terms: pl.Expr, means: tuple[str, ...] = ()) -> str:
+    def _record(
+        self, kind: Kind, *terms: pl.Expr, means: tuple[str, ...] = (), skips_nan: bool = False
+    ) -> str:
         key = (kind, *(term.meta for term in terms))
         if key not in self._seen:
             for term in terms:
                 self._check_row_level(term)
-            reduction = Reduction(kind, self._population, terms, self._weight(), means)
+            reduction = Reduction(kind, self._population, terms, self._weight(), means, skips_nan)
             self._seen[key] = self._add(reduction)
         return self._seen[key]
 

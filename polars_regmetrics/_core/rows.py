@@ -192,9 +192,9 @@ class Reducer(Rows):
         """The `quantile` of a term with few distinct values, whose tally can be merged."""
         return self.quantile(term, level)
 
+    @abstractmethod
     def extremes(self, term: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
         """The minimum and maximum, for a formula in which a NaN shows anyway."""
-        return self.min(term), self.max(term)
 
     @abstractmethod
     def comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment: ...

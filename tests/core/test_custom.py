@@ -114,3 +114,16 @@ def test_mistakes_in_a_definition_are_explained():
         rm.metric(lambda actual, predicted: actual)
     with pytest.raises(ValueError, match="`better` must be"):
         rm.loss(better="small")(lambda actual, predicted: actual)
+
+
+def test_a_minimum_shows_a_nan_in_a_table_although_a_variance_was_taken_first():
+    """A variance asks for extremes too, and for those a NaN may be passed over."""
+
+    @rm.metric(better="neither")
+    def least_ratio(rows, actual, predicted):
+        rows.variance(predicted / actual)
+        return rows.min(predicted / actual)
+
+    frame = pl.DataFrame({"y": [0, 1, 2], "p": [0, 2, 2]})
+    with pytest.warns(rm.RegmetricsWarning, match="came out NaN"):
+        assert frame.reg.evaluate("y", "p", metrics=least_ratio)["least_ratio"].is_nan().item()
