@@ -123,17 +123,19 @@ def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
         def column(value: Any) -> Any:
             if isinstance(value, Mapping):
                 return {key: column(item) for key, item in value.items()}
+            if isinstance(value, pl.Expr) and not pl.select(value, eager=False).collect_schema():
+                raise pl.exceptions.ColumnNotFoundError  # a selector would pick from `columns`
             if isinstance(value, str) or not hasattr(value, "__len__"):
                 return value
             series = value if isinstance(value, pl.Series) else pl.Series(value, strict=False)
             if len(series) != len(actual):
                 raise ValueError(f"lengths differ: {len(actual)} actuals, {len(series)} values")
-            columns.append(series.alias(f":column {len(columns)}"))
-            return pl.col(columns[-1].name).alias(series.name)
+            columns.append(series.alias(f"{series.name or 'Series'} (input {len(columns) + 1})"))
+            return pl.col(columns[-1].name)
 
-        options = {key: column(value) for key, value in kwargs.items()}
-        expression = function(column(actual), *map(column, args), **options)
         try:
+            inputs = [column(value) for value in (actual, *args)]
+            expression = function(*inputs, **{key: column(value) for key, value in kwargs.items()})
             result = select(pl.DataFrame(columns), expression, merges=merges)
         except pl.exceptions.ColumnNotFoundError:
             raise TypeError(

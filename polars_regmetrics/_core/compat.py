@@ -44,8 +44,10 @@ def is_surely_row_level(term: pl.Expr) -> bool:
 
 
 def can_pack(values: Sequence[pl.Expr]) -> bool:
-    """On Polars 1 a selector would expand inside a struct."""
-    return not POLARS_1 or not any(value.meta.has_multiple_outputs() for value in values)
+    """On Polars 1 a selector would expand inside a struct, and constants come out as garbage."""
+    return not POLARS_1 or all(
+        value.meta.root_names() and not value.meta.has_multiple_outputs() for value in values
+    )
 
 
 def is_row_level(term: pl.Expr) -> bool:

@@ -17,6 +17,10 @@ class DirectRows(Reducer):
         self.population = population
         self.causes: dict[Cause, pl.Expr] = {}  # each with its condition
 
+    @property
+    def is_trusted(self) -> bool:
+        return self.population.trusted
+
     def count(self) -> pl.Expr:
         return self.population.count()
 

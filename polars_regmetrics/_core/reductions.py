@@ -178,6 +178,10 @@ class TracedRows(Reducer):
         self._quantiles: list[Quantile] = []
         self._causes: dict[Cause, pl.Expr] = {}
 
+    @property
+    def is_trusted(self) -> bool:
+        return self._population.trusted
+
     def state(self, value: pl.Expr) -> State:
         """The state of the formula whose result, on these rows, was `value`."""
         self._weight()
@@ -198,10 +202,9 @@ class TracedRows(Reducer):
         return pl.col(self._record("max", term))
 
     def extremes(self, term: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-        # A user's formula may also ask for `min` or `max`, which then get the same columns.
-        skips_nan = self._population.trusted
-        low = self._record("min", term, skips_nan=skips_nan)
-        return pl.col(low), pl.col(self._record("max", term, skips_nan=skips_nan))
+        # A formula has one column for a term's minimum, and a user's may need it to show a NaN.
+        low = self._record("min", term, skips_nan=self.is_trusted)
+        return pl.col(low), pl.col(self._record("max", term, skips_nan=self.is_trusted))
 
     def count(self) -> pl.Expr:
         return pl.col(self._record("count"))

@@ -168,6 +168,11 @@ class Rows(ABC):
 class Reducer(Rows):
     """`Rows` as the package sees it, with what only built-in formulas may ask."""
 
+    @property
+    @abstractmethod
+    def is_trusted(self) -> bool:
+        """Whether the formula is built in, with no formula of a user's inside it."""
+
     def variance(self, term: pl.Expr) -> pl.Expr:
         reductions, value, rounding = self.comoment(term, term)
         # The variance of a constant is not exactly 0, so the extremes decide.
@@ -186,6 +191,8 @@ class Reducer(Rows):
 
     def divide(self, value: pl.Expr, yardstick: pl.Expr, otherwise: str) -> pl.Expr:
         self.explain(yardstick == 0, Cause(otherwise, gives_null=True, by_row=False))
+        if not self.is_trusted:  # it may pass a value for each row, which `once` would mix up
+            return _ratio(value, yardstick)
         return self.once(_ratio, value, yardstick)
 
     def quantile_of_few(self, term: pl.Expr, level: float) -> pl.Expr:
@@ -225,7 +232,7 @@ def root(value: pl.Expr) -> pl.Expr:
 
 
 def lesser(a: pl.Expr, b: pl.Expr) -> pl.Expr:
-    """`a` where it is below `b`, and otherwise `b`.
+    """`a` where it is below `b`, and otherwise `b`, as where `a` is null or NaN.
 
     `clip` takes twice as long, and on Polars 1 a selector expands inside `min_horizontal`.
     """

@@ -127,3 +127,15 @@ def test_a_minimum_shows_a_nan_in_a_table_although_a_variance_was_taken_first():
     frame = pl.DataFrame({"y": [0, 1, 2], "p": [0, 2, 2]})
     with pytest.warns(rm.RegmetricsWarning, match="came out NaN"):
         assert frame.reg.evaluate("y", "p", metrics=least_ratio)["least_ratio"].is_nan().item()
+
+
+@pytest.mark.parametrize("sorts", [False, True])
+def test_dividing_each_row_keeps_the_groups_apart(sorts):
+    @rm.metric
+    def mean_share(rows, actual, predicted):
+        centre = rows.quantile(actual, 0.5) if sorts else rows.mean(actual)
+        return rows.mean(rows.divide(predicted, centre, "the actual is 0"))
+
+    frame = pl.DataFrame({"g": [0, 1, 0, 1, 1], "y": 2, "p": [1, 2, 31, 40, 48]})
+    table = frame.group_by("g").agg(mean_share("y", "p")).sort("g")
+    assert table["mean_share"].to_list() == [8, 15]

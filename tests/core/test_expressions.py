@@ -176,6 +176,20 @@ def test_series_give_numbers():
         y.reg.mae(pl.Series([1]))
 
 
+@pytest.mark.parametrize("predicted", ["y", pl.col("y"), pl.first(), pl.all(), cs.numeric() + 0])
+def test_a_series_is_not_scored_against_itself_by_a_name_or_a_selector(predicted):
+    y = pl.Series("y", [1, 2, 6])
+    with pytest.raises(TypeError, match="a Series has no frame"):
+        y.reg.mae(predicted)
+    assert y.reg.mae(pl.lit(2)) == pytest.approx(5 / 3)
+
+
+def test_constants_alone_are_scored_in_each_group():
+    scores = rm.wape(pl.lit(4), pl.lit(3)), rm.mase(3, 2, scale=2)
+    table = pl.DataFrame({"g": [0, 1, 0]}).group_by("g").agg(scores).sort("g")
+    assert table.rows() == [(0, 0.25, 0.5), (1, 0.25, 0.5)]
+
+
 @pytest.mark.parametrize("make", [lambda: pl.Series([1]), lambda: pl.DataFrame({"y": [1]})])
 def test_the_namespace_does_not_keep_data_alive(make):
     gc.disable()
