@@ -61,36 +61,35 @@ class Influences:
     ) -> pl.LazyFrame:
         shares = {share(weight): self._share(weight, is_reduced) for weight in self.weights}
         columns = {name: self._influence(name, is_reduced) for name in self.quantities}
+        known = pl.DataFrame(self._totals | self._varying).with_row_index(ID)
         if groups:
-            known = self.segments.table.select(groups).with_row_index(ID)
-            wanted = known.hstack(pl.DataFrame(self._varying)).lazy().filter(pl.lit(self.is_wanted))
+            known = known.hstack(self.segments.table.select(groups))
+            wanted = known.lazy().filter(pl.lit(self.is_wanted))
             units = units.join(wanted, groups, nulls_equal=True, maintain_order="left")
         else:
-            units = units.with_columns(pl.lit(0, pl.get_index_type()).alias(ID))
+            units = units.with_columns(pl.lit(c.item(), c.dtype).alias(c.name) for c in known)
         return units.with_columns(**shares).select(ID, *kept, *shares, **columns)
 
     def _share(self, weight: str, is_reduced: bool) -> pl.Expr:
         population = self.segments.plan.reductions[weight].population
-        own = pl.col(weight) if is_reduced else population.weight()
-        return own / self._constant(f"{weight} total")
+        return (pl.col(weight) if is_reduced else population.weight()) / pl.col(f"{weight} total")
 
     def _influence(self, name: str, is_reduced: bool) -> pl.Expr:
-        weight = self.quantities[name].weight
+        weight, slopes, _ = self.quantities[name]
         population = self.segments.plan.reductions[weight].population
-        if is_reduced:  # the means of a cluster without rows are no numbers
-            influence = pl.col(share(weight)) * self._deviation(name, "slope", is_reduced)
-            return pl.when(pl.col(weight) != 0).then(influence).otherwise(0.0)
-        if population.weights is None:  # all rows have the same share, so the slopes can hold it
-            return pl.when(population.counted).then(self._deviation(name, "row slope", is_reduced))
-        return pl.col(share(weight)) * self._deviation(name, "slope", is_reduced)
-
-    def _deviation(self, name: str, slope: str, is_reduced: bool) -> pl.Expr:
-        """The sum of a unit's distances along each reduction, times the constants named `slope`."""
+        # Rows without weights all have the same share, which is then part of the slopes.
+        has_equal_shares = not is_reduced and population.weights is None
+        slope = "slope times share" if has_equal_shares else "slope"
         terms = [
             self._constant(f"{name} {slope} {column}") * self._distance(name, column, is_reduced)
-            for column in self.quantities[name].slopes
+            for column in slopes
         ]
-        return reduce(operator.add, terms) if terms else pl.lit(0.0)
+        total = reduce(operator.add, terms) if terms else pl.lit(0.0)
+        if has_equal_shares:
+            return pl.when(population.counted).then(total)
+        if is_reduced:  # the means of a cluster without rows are no numbers
+            return pl.when(pl.col(weight) != 0).then(pl.col(share(weight)) * total).otherwise(0.0)
+        return pl.col(share(weight)) * total
 
     def _distance(self, name: str, column: str, is_reduced: bool) -> pl.Expr:
         """How far a row's term, or a cluster's reduction, lies from where `name` is linear."""
@@ -111,20 +110,29 @@ class Influences:
 
     @cached_property
     def _varying(self) -> dict[str, Array]:
+        """The `_constants` that differ between segments, or have no value. They become columns."""
         return {
-            name: values for name, values in self._constants.items() if len(np.unique(values)) != 1
+            name: values
+            for name, values in self._constants.items()
+            if not (len(values) and (values == values[0]).all())
         }
 
     @cached_property
+    def _totals(self) -> dict[str, Array]:
+        """Always columns, since Polars inverts a literal to divide by it, which may overflow."""
+        return {f"{weight} total": floats(self.segments.table[weight]) for weight in self.weights}
+
+    @cached_property
     def _constants(self) -> dict[str, Array]:
-        """Each segment's total weights, and the quantities' slopes and centres."""
+        """The quantities' slopes and centres in each segment."""
         reductions = self.segments.plan.reductions
-        constants = {f"{w} total": floats(self.segments.table[w]) for w in self.weights}
+        constants = {}
         for name, (weight, slopes, at) in self.quantities.items():
+            total = self._totals[f"{weight} total"]
             for column, slope in slopes.items():
                 constants[f"{name} slope {column}"] = slope
                 with np.errstate(all="ignore"):
-                    constants[f"{name} row slope {column}"] = slope / constants[f"{weight} total"]
+                    constants[f"{name} slope times share {column}"] = slope / total
                 for centre in (column, *reductions[column].means):
                     constants[f"{name} at {centre}"] = floats(at[centre])
         return constants

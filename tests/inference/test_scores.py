@@ -213,3 +213,11 @@ def test_rows_without_weights_get_the_intervals_of_rows_with_equal_ones(metric):
     )
     assert plain[:, -1].count() == 10
     assert_tables_match(plain, weighted, 1e-9)
+
+
+@pytest.mark.parametrize("options", [{"cluster": "t"}, {"by": "y"}])
+def test_weights_too_small_to_invert_give_the_intervals_of_any_others(options):
+    frame = pl.DataFrame({"y": 0, "p": range(12), "t": range(12), "w": [2.0**-1036] * 12})
+    options = {"metrics": "mae", "confidence": 0.9, **options}
+    tiny, plain = (frame.reg.evaluate("y", "p", weights=w, **options) for w in ("w", None))
+    assert_tables_match(tiny, plain)
