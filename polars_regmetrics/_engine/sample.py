@@ -130,4 +130,5 @@ def sample_of(request: Request, keys: Sequence[str], detail: Detail = Detail.TES
         with suppress(scan.TooManyGroups):
             partials = scan.partials(request, [*keys, *clusters], plan, batches, MAX_CLUSTERS)
             return Sample(partials, clusters, unpooled, rows)
+    # Without clusters, or with too many, the evidence for tests takes a further scan.
     return Sample(scan.partials(request, keys, plan, rows.rescans), (), unpooled, rows)

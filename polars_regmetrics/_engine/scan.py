@@ -37,7 +37,7 @@ def partials(
     """
     aggregation = Aggregation(request, keys, plan)
 
-    def merged(parts: Sequence[Partials]) -> Partials:
+    def merged_if_few(parts: Sequence[Partials]) -> Partials:
         result = _merged(parts)
         if result.table.height > max_results:
             raise TooManyGroups
@@ -55,10 +55,10 @@ def partials(
             queries.append(aggregation.by_cell(usual.lazy(), variant))
         if rest.height or not queries:
             queries.append(aggregation.by_model(rest.lazy(), has_faults))
-        return merged([Partials(collect(query), tuple(keys), plan) for query in queries])
+        return merged_if_few([Partials(collect(query), tuple(keys), plan) for query in queries])
 
     parts = overlapped(of_batch, request.batches() if rows is None else rows)
-    return folded(parts, merged, _size).regrouped(keys)
+    return folded(parts, merged_if_few, _size).regrouped(keys)
 
 
 def _far_exceeds(batch: pl.DataFrame, keys: Sequence[str], max_groups: float) -> bool:

@@ -212,7 +212,7 @@ class Evidence:
 
     @cached_property
     def _baseline(self) -> Pending[Estimate]:
-        """The baseline's mean loss, or else its score. Without a baseline it counts the units."""
+        """Estimate the baseline's mean loss, or else its score. Without one, only count units."""
         estimator = self.estimator
         if self._loss is None:
             estimates = estimator.pending_estimates({BASELINE: pl.col(BASELINE)})
@@ -221,7 +221,8 @@ class Evidence:
         slopes = {str(estimator.loss_column(BASELINE)): ones} if self._has_baseline else {}
         origin = estimator.partials.with_columns(**dict.fromkeys(slopes, 0.0))
         quantities = {"x": Linear(weight, slopes, origin)}
-        summed = estimator.power_sums(quantities, jackknife=False, highest=2 * self._has_baseline)
+        highest = 2 if self._has_baseline else 0  # a standard error takes two powers
+        summed = estimator.power_sums(quantities, jackknife=False, highest=highest)
 
         @cache
         def finish() -> Estimate:

@@ -26,12 +26,13 @@ def loss_at(estimator: Estimator, target: Array, sign: int) -> Array:
     loss = str(estimator.loss_column(VALUE))
     state = estimator.plan.states[VALUE]
     slope = estimator.scores[VALUE].metric.row_loss.slope  # type: ignore[union-attr]
-    negatives = 0 if is_not_negative(state.reductions[loss].terms[0]) else _POSITIVE_FLOATS
+    # The candidates are numbered from the least, which is 0 or -LARGEST.
+    position_of_zero = 0 if is_not_negative(state.reductions[loss].terms[0]) else _POSITIVE_FLOATS
     trials = max(1, _TRIALS_PER_QUERY // max(1, len(target)))
     table = estimator.partials.select(list(state.reductions))[np.arange(len(target)).repeat(trials)]
 
     def nth_float(positions: Array) -> Array:
-        bits = (positions - np.uint64(negatives)).view(np.int64)
+        bits = (positions - np.uint64(position_of_zero)).view(np.int64)  # wraps to below 0
         return np.asarray(np.copysign(abs(bits).view(np.float64), bits))
 
     def is_past_target(positions: Array) -> Array:
@@ -41,8 +42,10 @@ def loss_at(estimator: Estimator, target: Array, sign: int) -> Array:
             rise = slope * (scores.reshape(positions.shape) - target[:, None])
         return np.asarray(rise > 0 if sign > 0 else rise >= 0)
 
-    first_past = _first_true(is_past_target, negatives + _POSITIVE_FLOATS, len(target), trials)
-    return nth_float(first_past.clip(1) - 1 if sign > 0 else first_past)
+    candidates = position_of_zero + _POSITIVE_FLOATS
+    first_past = _first_true(is_past_target, candidates, len(target), trials)
+    last_within = first_past.clip(1) - 1  # or the least candidate, if all are past
+    return nth_float(last_within if sign > 0 else first_past)
 
 
 def _first_true(holds: Callable[[Array], Array], size: int, searches: int, trials: int) -> Array:

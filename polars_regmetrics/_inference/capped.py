@@ -40,7 +40,7 @@ class CappedT:
         self._row_of = is_open.cumsum() - 1  # in `_largest`, for a segment that is open
         # Each row is in rising order. A cap is above 0, so 0 fills a free place.
         self._largest = np.zeros((is_open.sum(), keep))
-        self._least_kept = np.where(is_open, 0.0, np.inf)
+        self._least_kept = np.where(is_open, 0.0, np.inf)  # so that only open segments keep any
         self._sums, self._squares = np.zeros((2, len(is_open)))
 
     def add(self, units: pl.LazyFrame) -> None:
@@ -51,7 +51,7 @@ class CappedT:
             large = np.flatnonzero(x > self._least_kept[ids])
             if len(large):
                 self._keep(ids[large], x[large])
-                x[large] = 0
+                x[large] = 0  # they are now kept, or in the sums already
             self._add_to_sums(ids, x)
 
     def statistic(self, count: Array, least_error: Array) -> Array:

@@ -43,7 +43,8 @@ def power_sums(
             own = pl.col(share(weight))
             aggregates[f"{weight} units"] = count_of(own > 0)
             aggregates[f"{weight} shares"] = (own * own).sum()
-    summed = units.summed(Influences(segments, quantities), aggregates) if aggregates else dict
+    influences = Influences(segments, quantities)
+    summed = units.summed(influences, aggregates) if aggregates else lambda: {}  # with no scan
 
     def sums_of(name: str, weight: str) -> PowerSums:
         sums, unknown = summed(), np.full(segments.table.height, np.nan)
