@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,13 +13,15 @@ from . import scan
 from .layout import MODEL
 from .partials import Partials
 from .plan import Detail, Plan
-from .request import Request
+from .request import LogRequest, Request
 from .rescans import Rescans
+from .results import collect
 from .score import Score
 from .units import per_unit, with_row_counts
 
 # Beyond about this many clusters in all segments and models together, they are not kept apart.
 MAX_CLUSTERS = 2**19
+_COUNTED_CLUSTERS = 4096  # at that limit, which makes the count good to about 2%
 
 
 class RowSource(NamedTuple):
@@ -125,10 +126,34 @@ def sample_of(request: Request, keys: Sequence[str], detail: Detail = Detail.TES
     rows, plan = RowSource(request, Rescans(request)), request.plan(detail)
     unpooled = tuple(key for key in request.layout.whole if key in keys)
     if clusters := tuple(request.roles.cluster):
-        # Smooth scores by cluster take no second scan, so the first needs no fingerprint.
-        batches = request.batches() if request.is_smooth else rows.rescans
-        with suppress(scan.TooManyGroups):
-            partials = scan.partials(request, [*keys, *clusters], plan, batches, MAX_CLUSTERS)
+        partials = _partials_if_few(rows, [*keys, *clusters], plan)
+        if partials is not None:
             return Sample(partials, clusters, unpooled, rows)
     # Without clusters, or with too many, the evidence for tests takes a further scan.
     return Sample(scan.partials(request, keys, plan, rows.rescans), (), unpooled, rows)
+
+
+def _partials_if_few(rows: RowSource, groups: Sequence[str], plan: Plan) -> Partials | None:
+    """Scan by `groups`. Give up, with None, before a batch that takes them past `MAX_CLUSTERS`."""
+    request = rows.request
+    most = MAX_CLUSTERS / request.models_per_row
+    labels = [*groups, *[MODEL] * isinstance(request, LogRequest)]
+    # Listing every group would take as long as the scan, so only one in so many is counted.
+    one_in = max(1, int(most) // _COUNTED_CLUSTERS)
+    identity = pl.sum_horizontal(pl.col(name).hash(seed) for seed, name in enumerate(labels))
+    seen = pl.Series(dtype=pl.UInt64)
+
+    def while_few() -> Iterator[pl.DataFrame]:
+        nonlocal seen
+        # Smooth scores by cluster take no second scan, so the first needs no fingerprint.
+        for batch in request.batches() if request.is_smooth else rows.rescans:
+            hashes = batch.lazy().select(identity=identity)
+            counted = hashes.filter(pl.col("identity") <= (2**64 - 1) // one_in)
+            seen = seen.append(collect(counted).to_series()).unique()
+            if len(seen) * one_in > most:
+                yield batch.clear()  # a scan needs at least one batch
+                return
+            yield batch
+
+    partials = scan.partials(request, groups, plan, while_few())
+    return partials if len(seen) * one_in <= most else None

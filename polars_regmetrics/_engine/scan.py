@@ -1,6 +1,5 @@
 """One scan of a request's rows into partial results, and from those to a table of scores."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
@@ -20,32 +19,13 @@ from .results import collect
 _PATTERN = ":pattern"
 
 
-class TooManyGroups(Exception):
-    """A scan was given up, because its partial results would have had too many rows."""
-
-
 def partials(
-    request: Request,
-    keys: Sequence[str],
-    plan: Plan,
-    rows: Iterable[pl.DataFrame] | None = None,
-    max_results: float = math.inf,
+    request: Request, keys: Sequence[str], plan: Plan, rows: Iterable[pl.DataFrame] | None = None
 ) -> Partials:
-    """Each model's own rows in each group, reduced. `rows` may give the request's batches.
-
-    Raises `TooManyGroups` as soon as groups times models are known to exceed `max_results`.
-    """
+    """Each model's own rows in each group, reduced. `rows` may give the request's batches."""
     aggregation = Aggregation(request, keys, plan)
 
-    def merged_if_few(parts: Sequence[Partials]) -> Partials:
-        result = _merged(parts)
-        if result.table.height > max_results:
-            raise TooManyGroups
-        return result
-
     def of_batch(batch: pl.DataFrame) -> Partials:
-        if _far_exceeds(batch, request.groups(keys), max_results / request.models_per_row):
-            raise TooManyGroups
         has_faults = aggregation.may_have_faults(batch)
         absent = _mostly_absent(batch, request, plan)
         usual, rest = _by_usual_cell(batch, aggregation, plan, request.columns_of(absent))
@@ -55,21 +35,10 @@ def partials(
             queries.append(aggregation.by_cell(usual.lazy(), variant))
         if rest.height or not queries:
             queries.append(aggregation.by_model(rest.lazy(), has_faults))
-        return merged_if_few([Partials(collect(query), tuple(keys), plan) for query in queries])
+        return _merged([Partials(collect(query), tuple(keys), plan) for query in queries])
 
     parts = overlapped(of_batch, request.batches() if rows is None else rows)
-    return folded(parts, merged_if_few, _size).regrouped(keys)
-
-
-def _far_exceeds(batch: pl.DataFrame, keys: Sequence[str], max_groups: float) -> bool:
-    """Whether a rough count shows over twice as many groups, which would take much memory."""
-    if batch.height <= 2 * max_groups:
-        return False
-    # Twice as quick as the hash of a struct.
-    identity = pl.sum_horizontal(
-        pl.col(key).hash(seed) for seed, key in enumerate(keys) if key in batch.columns
-    )
-    return bool(collect(batch.lazy().select(identity.approx_n_unique())).item() > 2 * max_groups)
+    return folded(parts, _merged, _size).regrouped(keys)
 
 
 def partials_by_cell(request: Request, plan: Plan) -> Partials:

@@ -179,3 +179,14 @@ def test_an_interrupt_stops_a_gate_without_another_scan(monkeypatch, per):
     with pytest.raises(KeyboardInterrupt):
         frame.reg.check("y", "p", baseline="base", per=per)
     assert next(scans) == at_interrupt[0] + 1
+
+
+@pytest.mark.parametrize(("stores", "scans"), [(180, 1), (220, 4)])
+def test_clusters_stay_apart_up_to_about_the_limit(monkeypatch, stores, scans):
+    """Past it come a scan by segment, one that counts the clusters and one that pools them."""
+    monkeypatch.setattr("polars_regmetrics._engine.sample.MAX_CLUSTERS", 40_000)
+    case = pl.int_range(stores * 200)
+    rows = pl.select(store=case // 200, day=case % 200, y=case % 7, p=case % 5)
+    frame, counter = changing(lambda rows, _: rows, rows)
+    frame.reg.evaluate("y", "p", cluster=["store", "day"], confidence=0.9).collect()
+    assert min(next(counter), 4) == scans
