@@ -181,12 +181,12 @@ def test_an_interrupt_stops_a_gate_without_another_scan(monkeypatch, per):
     assert next(scans) == at_interrupt[0] + 1
 
 
-@pytest.mark.parametrize(("stores", "scans"), [(180, 1), (220, 4)])
+@pytest.mark.parametrize(("stores", "scans"), [(180, 1), (220, 5)])
 def test_clusters_stay_apart_up_to_about_the_limit(monkeypatch, stores, scans):
-    """Past it come a scan by segment, one that counts the clusters and one that pools them."""
+    """Past it come a scan by segment, two that count the clusters and one that pools them."""
     monkeypatch.setattr("polars_regmetrics._engine.sample.MAX_CLUSTERS", 40_000)
     case = pl.int_range(stores * 200)
     rows = pl.select(store=case // 200, day=case % 200, y=case % 7, p=case % 5)
     frame, counter = changing(lambda rows, _: rows, rows)
     frame.reg.evaluate("y", "p", cluster=["store", "day"], confidence=0.9).collect()
-    assert min(next(counter), 4) == scans
+    assert next(counter) == scans
