@@ -10,6 +10,7 @@ import polars as pl
 from .definition import Definition
 from .direction import Direction
 from .inputs import Shape, as_floats, is_number
+from .lazy import np, sklearn_metrics
 from .warning import warn
 
 _MIN_STREAMED_ROWS = 200_000  # below this, the streaming engine takes longer to start than it saves
@@ -40,7 +41,6 @@ def as_series(values: Any, role: str, shape: Shape = "number") -> pl.Series:
 
 
 def _as_array(values: Any) -> Any:
-    import numpy as np
 
     is_frame = hasattr(values, "columns")
     if isinstance(values, pl.DataFrame) and values.null_count().sum_horizontal().item():
@@ -152,7 +152,7 @@ def scorer_for(metric: Any, definition: Definition) -> Any:
             "must be numbers"
         )
     try:
-        from sklearn.metrics import make_scorer
+        make_scorer = sklearn_metrics.make_scorer
     except ModuleNotFoundError:
         raise ModuleNotFoundError(
             "`scorer` needs scikit-learn: run `pip install scikit-learn`"

@@ -17,6 +17,7 @@ from .definition import Definition
 from .direction import Direction
 from .docstrings import documented
 from .inputs import SHARED, Column, as_expr, on_floats
+from .lazy import cloudpickle
 from .other_names import OTHER_NAMES
 from .rows import Reducer
 from .spelling import spelt
@@ -175,7 +176,6 @@ class Metric(Generic[P]):
         definition = self._definition
         if definition.family:
             return _built_in_with, (definition.kind, definition.name, definition.options)
-        import cloudpickle
 
         return _unpickled, (cloudpickle.dumps(definition),)
 
@@ -185,7 +185,6 @@ def _built_in_with(kind: str, name: str, options: Mapping[str, Any]) -> Metric[.
 
 
 def _unpickled(definition: bytes) -> Metric[...]:
-    import cloudpickle
 
     return Metric(cloudpickle.loads(definition))
 

@@ -10,6 +10,10 @@ from .._engine.request import Request
 from .._engine.sample import sample_of
 from .._engine.sampling import sample
 from .._engine.score import ACTUAL, PREDICTED
+from .._inference.estimate import FLAT
+from .._inference.estimator import Estimator
+from .._inference.scores import column
+from .._inference.significance import holm, interval, t_test
 from .bins import learn_bins
 from .conditions import Kind
 
@@ -44,10 +48,6 @@ def binned_means(
 
     `p_adjusted` tests it against the prediction, unless the bin is `untested`, with the reason.
     """
-    from .._inference.estimate import FLAT
-    from .._inference.estimator import Estimator
-    from .._inference.scores import column
-    from .._inference.significance import holm, interval, t_test
 
     model = model.on(model.rows.with_columns(along.alias(":along"))).scoring(*_MEANS, "bias")
     if rival is not None:

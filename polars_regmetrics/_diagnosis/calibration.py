@@ -13,6 +13,8 @@ from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
 from .._engine.sample import sample_of
 from .._engine.score import PREDICTED
+from .._inference.estimator import Estimator
+from .._inference.significance import t_test
 from .binned import BIN_SCHEMA, binned_means
 from .conditions import kind_of
 
@@ -91,8 +93,6 @@ def calibration_table(request: Request, bins: int, confidence: Confidence) -> pl
 
 def overall_bias(model: Request, confidence: Confidence) -> tuple[float, float, float, float, str]:
     """One model's bias, its bounds and p-value, and any reason not to test it."""
-    from .._inference.estimator import Estimator
-    from .._inference.significance import t_test
 
     estimator = Estimator(sample_of(model.scoring("bias"), []), confidence)
     bias = estimator.for_tests({"bias": pl.col("bias")})["bias"]

@@ -7,6 +7,7 @@ import polars as pl
 from .._core.definition import Definition, plain_metric
 from .._core.direct import DirectRows
 from .._core.inputs import Column
+from .._core.lazy import optimize
 from .._core.metric import Metric, resolve
 from .._core.population import Population
 from .._core.spelling import spelt
@@ -120,7 +121,8 @@ def _discrimination(model: Request, counted: pl.LazyFrame, power: float) -> pl.D
 
 
 def _isotonic(columns: Sequence[pl.Series]) -> pl.Series:
-    from scipy.optimize import isotonic_regression
 
     means, weights = columns
-    return pl.Series(isotonic_regression(means, weights=weights).x) if len(means) else means
+    return (
+        pl.Series(optimize.isotonic_regression(means, weights=weights).x) if len(means) else means
+    )

@@ -3,23 +3,22 @@
 A cell is a combination of bins, one per feature; a candidate is a combination of spans of bins.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-from scipy import special
 
+from .._core.lazy import Array, np, special
 from .bins import Bins
 from .conditions import Condition
 
-Array = NDArray[np.float64]
-Codes = Sequence[NDArray[np.uint16]]
-IsWorse = Callable[[Array, Array], NDArray[np.bool_]]  # a candidate's mean loss than the rest's
+Codes = Sequence[Array]
+IsWorse = Callable[[Array, Array], Array]  # a candidate's mean loss than the rest's
 
 
 class Finding(NamedTuple):
@@ -114,13 +113,13 @@ class _Grid:
     def total(self) -> Array:
         return np.asarray(self.sums.sum(axis=tuple(range(1, self.sums.ndim))))
 
-    def cells(self, at: Sequence[np.intp]) -> NDArray[np.bool_]:
+    def cells(self, at: Sequence[np.intp]) -> Array:
         """Which cells a candidate holds."""
         inside = np.zeros(self.shape, dtype=bool)
         inside[tuple(slice(*spans[i]) for spans, i in zip(self.spans, at, strict=True))] = True
         return inside
 
-    def holds(self, codes: Codes, at: Sequence[np.intp]) -> NDArray[np.bool_]:
+    def holds(self, codes: Codes, at: Sequence[np.intp]) -> Array:
         return self.cells(at)[tuple(codes[feature] for feature in self.features)]
 
     def means(self, at: Sequence[np.intp]) -> tuple[float, float]:

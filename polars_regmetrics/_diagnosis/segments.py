@@ -5,20 +5,19 @@ from typing import Any
 import polars as pl
 
 from .._core.direction import Direction
+from .._core.lazy import np
 from .._engine.confidence import Confidence
 from .._engine.request import Request
 from .._engine.sample import sample_of_units
+from .._inference.comparison import adjusted, estimate_of, worse_than
+from .._inference.estimator import Estimator
+from .._inference.scores import column
 
 _PRIOR_ROWS = 10
 
 
 def against_whole(model: Request, confidence: Confidence) -> pl.DataFrame:
     """The keys, `p_adjusted` for being worse than the whole, and any `reason` not to test."""
-    import numpy as np
-
-    from .._inference.comparison import adjusted, estimate_of, worse_than
-    from .._inference.estimator import Estimator
-    from .._inference.scores import column
 
     (score,), levels = model.scores, (model.keys, model.keys[:0])
     segments, whole = (Estimator(sample_of_units(model, keys), confidence) for keys in levels)

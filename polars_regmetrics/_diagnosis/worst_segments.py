@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import Column
+from .._core.lazy import np
 from .._core.metric import Metric, resolve
 from .._core.options import whole
 from .._core.rows import NAN
@@ -33,11 +34,14 @@ from .._engine.results import collect
 from .._engine.sample import sample_of
 from .._engine.sampling import sample
 from .._engine.score import ACTUAL, require_row_loss
+from .._inference.comparison import worse_than
+from .._inference.estimate import FEW, UNEVEN
+from .._inference.estimator import Estimator
+from .._inference.scores import column
+from .._inference.significance import t_test
 from .bins import learn_bins
 from .conditions import kind_of, to_text
-
-if TYPE_CHECKING:
-    from .segment_search import Finding
+from .segment_search import Finding, Search
 
 MIN_ROWS = 30
 MAX_CANDIDATES = 25_000_000
@@ -207,7 +211,6 @@ def _row_loss(request: Request) -> pl.Expr:
 
 
 def _search(request: Request, depth: int) -> Iterator[Finding]:
-    from .segment_search import Search
 
     features = {name: request.sources[name] for name in _features(request)}
     kinds = [kind_of(source.name, source.dtype) for source in features.values()]
@@ -260,13 +263,6 @@ def _search(request: Request, depth: int) -> Iterator[Finding]:
 
 def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
     """Each candidate against its rest, by the influence of rows or clusters."""
-    import numpy as np
-
-    from .._inference.comparison import worse_than
-    from .._inference.estimate import FEW, UNEVEN
-    from .._inference.estimator import Estimator
-    from .._inference.scores import column
-    from .._inference.significance import t_test
 
     private = {request.sources[name].name: pl.col(name) for name in _features(request)}
     sides = {

@@ -8,22 +8,24 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from .._core.definition import Definition
+from .._core.lazy import Array
 from .._core.warning import counted
 from .._engine.confidence import Confidence
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.plan import LABELLED
 from .._engine.sample import Sample
+from .._inference.estimate import EXTREME, FEW
+from .._inference.estimator import Estimator
 from .data_rule import is_too_few
+from .evidence import Evidence, all_of, any_of
+from .gross import grossly_worse_than_baseline, lacks_a_row_test
+from .no_worse import worse_in_no_unit
 from .outcomes import FAIL, PASS, PendingOutcomes, number, of_segment, outcomes, untested
-
-if TYPE_CHECKING:
-    from .._inference.estimate import Array
-    from .evidence import Evidence
 
 _ROUNDING = 1e-9  # a share of the baseline's value, by which an equal one may differ
 
@@ -40,8 +42,6 @@ class BaselineRule:
 
     def on_all_rows(self, keys: Sequence[str]) -> PendingOutcomes:
         """Whether each model is shown to be within the threshold. `keys` hold any target."""
-        from .evidence import all_of, any_of
-        from .no_worse import worse_in_no_unit
 
         evidence, ends = self._evidence(keys), self._ends
         if worse := self.metric.direction.worse:
@@ -80,8 +80,6 @@ class BaselineRule:
 
     def segment_tests(self, keys: Sequence[str]) -> Callable[[], pl.DataFrame]:
         """The scores, with the evidence that each segment is beyond the threshold."""
-        from .evidence import all_of, any_of
-        from .gross import grossly_worse_than_baseline, lacks_a_row_test
 
         evidence = self._evidence(keys)
         estimator = evidence.estimator
@@ -105,8 +103,6 @@ class BaselineRule:
         return finish
 
     def _evidence(self, keys: Sequence[str]) -> Evidence:
-        from .._inference.estimator import Estimator
-        from .evidence import Evidence
 
         return Evidence(Estimator(self.paired.averaged_by(keys), self.confidence))
 
@@ -139,7 +135,6 @@ class BaselineRule:
         return of_segment(row, self._opening(row), threshold, f"beyond {threshold}", self.max_ratio)
 
     def _of_whole(self, row: dict[str, Any]) -> tuple[str, str]:
-        from .._inference.estimate import EXTREME, FEW
 
         opening, threshold = self._opening(row), f"the threshold of {number(row['threshold'])}"
         shared = f"{row['n']:,} of {counted(row[LABELLED], 'row')} with an actual"

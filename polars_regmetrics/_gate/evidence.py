@@ -10,11 +10,10 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
-from scipy import special
 
 from .._core.direction import Direction
+from .._core.lazy import Array, np, special
 from .._engine.pairing import BASELINE, VALUE
 from .._inference.capped import CappedT, values_to_keep
 from .._inference.estimate import (
@@ -22,7 +21,6 @@ from .._inference.estimate import (
     FEW_EVENTS,
     MIN_UNITS,
     NO_VALUE,
-    Array,
     Estimate,
     because,
     blank,

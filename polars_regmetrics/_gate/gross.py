@@ -9,14 +9,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
-from scipy import special
 
 from .._core.definition import ANY_VALUE, Definition
 from .._core.direction import Direction
+from .._core.lazy import Array, np, special
 from .._engine.pairing import BASELINE, VALUE
-from .._inference.estimate import MIN_UNITS, Array
+from .._inference.estimate import MIN_UNITS
 from .._inference.estimator import Estimator
 from .._inference.slopes import floats, sizes
 from .loss_at import loss_at

@@ -13,6 +13,9 @@ from .._core.inputs import is_number
 from .._engine.confidence import Confidence
 from .._engine.pairing import VALUE
 from .._engine.sample import Sample
+from .._inference.estimator import Estimator
+from .evidence import Evidence, any_of
+from .gross import grossly_beyond_limit, lacks_a_row_test
 from .outcomes import FAIL, PASS, PendingOutcomes, number, of_segment, outcomes
 
 
@@ -111,9 +114,6 @@ class LimitRule:
 
     def segment_tests(self, sample: Sample) -> Callable[[], pl.DataFrame]:
         """The scores, with the evidence that each segment is beyond the limit."""
-        from .._inference.estimator import Estimator
-        from .evidence import Evidence, any_of
-        from .gross import grossly_beyond_limit, lacks_a_row_test
 
         estimator = Estimator(sample, self.confidence)
         evidence = Evidence(estimator)

@@ -1,20 +1,20 @@
 """The inverse of a metric's formula: from a score back to the mean loss that gives it."""
 
+import struct
 from collections.abc import Callable
 
-import numpy as np
 import polars as pl
 
+from .._core.lazy import Array, np
 from .._core.monotony import is_not_negative
 from .._engine.pairing import VALUE
 from .._inference.capped import LARGEST
-from .._inference.estimate import Array
 from .._inference.estimator import Estimator
 from .._inference.slopes import floats
 
 _TRIALS_PER_QUERY = 8192  # a query on so few rows takes little longer than one on a single row
 # The bits of positive floats, read as integers, are in the same order as the floats.
-_POSITIVE_FLOATS = int(np.float64(LARGEST).view(np.int64))
+_POSITIVE_FLOATS = int.from_bytes(struct.pack(">d", LARGEST))
 
 
 def loss_at(estimator: Estimator, target: Array, sign: int) -> Array:

@@ -6,14 +6,13 @@ then so must one that is better.
 
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
+from .._core.lazy import Array, np
 from .._core.population import count_of
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.results import collect
-from .._inference.estimate import Array
 from .._inference.estimator import Estimator
 from .._inference.influence import Linear, Pending, share
 from .._inference.slopes import floats

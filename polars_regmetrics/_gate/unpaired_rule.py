@@ -17,7 +17,9 @@ from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.plan import LABELLED
 from .._engine.sample import Sample
+from .._inference.estimator import Estimator
 from .baseline_rule import BaselineRule
+from .gross import grossly_worse_than_baseline
 from .limit_rule import Limit, LimitRule
 from .outcomes import FAIL, NOT_TESTED, PASS, PendingOutcomes, number, outcomes, percent
 
@@ -80,8 +82,6 @@ class UnpairedRule:
 
     def _by_baseline(self, sample: Sample, ratio: float | None) -> Callable[[], pl.DataFrame]:
         """Hold the sample's scores to `ratio` times the baseline's error on all its own rows."""
-        from .._inference.estimator import Estimator
-        from .gross import grossly_worse_than_baseline
 
         comparison = self.comparison
         metric = comparison.metric

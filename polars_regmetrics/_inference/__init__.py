@@ -1,1 +1,1 @@
-"""Estimates, intervals and tests. These modules load NumPy and SciPy."""
+"""Estimates, intervals and tests."""

@@ -4,22 +4,19 @@ Each moment of the whole is a mean over segments, so its change splits as Kitaga
 formula's slope along that moment, averaged on the way, turns the split into the metric's units.
 """
 
+import functools
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
+from .._core.lazy import Array, np
 from .._core.reductions import State
 from .._engine.layout import MODEL
 from .._engine.plan import Plan
 from .._engine.results import collect
-from .estimate import Array
 from .slopes import floats, rests_on_extreme, slopes
 
-# Gauss-Legendre nodes, crowded toward the ends, where a square root may be steep.
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
-_PATH = np.sin(np.pi * (_NODES + 1) / 4) ** 2
-_PATH_WEIGHTS = _WEIGHTS * np.pi / 4 * np.sin(np.pi * (_NODES + 1) / 2)
+_NODES = 24
 
 
 def attribution(
@@ -68,8 +65,10 @@ def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
         c: (shares * abs(level + centres.get(c, 0))).sum(axis=1) for c, level in levels.items()
     } | {c: wholes[c] for c in counts}
 
+    path, path_weights = _quadrature()
+
     def on_path(pair: Array) -> Array:
-        return np.asarray((1 - _PATH) * pair[0] + _PATH * pair[1])
+        return np.asarray((1 - path) * pair[0] + path * pair[1])
 
     points = {column: on_path(whole) for column, whole in wholes.items()}
     native = {column: point + centres.get(column, 0) for column, point in points.items()}
@@ -77,7 +76,7 @@ def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
         a, b = state.reductions[column].means
         native[column] = points[column] - points[a] * points[b]
     fixed = total(pl.concat(periods)).with_columns(pl.col(state.columns("rounding")) * 0)
-    at = fixed[[0] * len(_PATH)].with_columns(
+    at = fixed[[0] * len(path)].with_columns(
         pl.Series(column, values) for column, values in native.items()
     )
     step_sizes = {
@@ -88,7 +87,7 @@ def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
         a, b = state.reductions[column].means
         along[a] = along[a] - along[column] * points[b]
         along[b] = along[b] - along[column] * points[a]
-    slope = {column: _PATH_WEIGHTS @ np.nan_to_num(along[column]) for column in wholes}
+    slope = {column: path_weights @ np.nan_to_num(along[column]) for column in wholes}
     slope = _made_exact(slope, {c: w[1] - w[0] for c, w in wholes.items()}, formula(ends))
 
     mix = sum(
@@ -98,6 +97,17 @@ def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
     mix += sum(slope[c] * (n[1] - n[0]) for c, n in counts.items())
     within = sum(slope[c] * shares.mean(axis=0) * (m[1] - m[0]) for c, m in levels.items())
     return np.asarray(mix), np.asarray(within)
+
+
+@functools.cache
+def _quadrature() -> tuple[Array, Array]:
+    """Return the points from 0 to 1 and the weights with which to integrate along the path.
+
+    They are Gauss-Legendre nodes, crowded toward the ends, where a square root may be steep.
+    """
+    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
+    points = np.sin(np.pi * (nodes + 1) / 4) ** 2
+    return points, weights * np.pi / 4 * np.sin(np.pi * (nodes + 1) / 2)
 
 
 def _additive(

@@ -9,14 +9,13 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
-from scipy import special
 
 from .._core.direction import Direction
+from .._core.lazy import Array, np, special, stats
 from .._engine.results import collect
 from .bootstrap import is_stable
-from .estimate import EXTREME, UNSTABLE, Array, Estimate, because, from_power_sums
+from .estimate import EXTREME, UNSTABLE, Estimate, because, from_power_sums
 from .estimator import Estimator
 from .influence import ID, jackknifed, share
 from .pooling import Pool
@@ -194,6 +193,5 @@ def _survivors(z: Array, alive: Array, alpha: float) -> Array:
 @functools.cache
 def range_quantile(level: float, models: int) -> float:
     """Of the range of that many standard normals."""
-    from scipy import stats
 
     return float(stats.studentized_range.ppf(float(level), models, math.inf)) if models > 1 else 0.0

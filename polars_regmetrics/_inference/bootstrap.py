@@ -1,18 +1,19 @@
 """The bootstrap of rows or clusters, for metrics that do not merge and so have no slopes."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
-from scipy import special
 
+from .._core.lazy import Array, np, special
 from .._engine.confidence import Confidence
 from .._engine.progress import progress
 from .._engine.request import Request
 from .._engine.results import collect
 from .._engine.score import Score
-from .estimate import MIN_UNITS, Array
+from .estimate import MIN_UNITS
 from .influence import ID
 from .slopes import floats
 

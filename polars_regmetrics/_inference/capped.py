@@ -5,12 +5,10 @@ So the values are capped, at whichever cap gives the largest statistic. A cap ca
 mean, so a large statistic still shows that the true mean is above 0.
 """
 
-import numpy as np
 import polars as pl
-from scipy import special
 
+from .._core.lazy import Array, np, special
 from .._engine.results import collect
-from .estimate import Array
 from .influence import ID
 
 LARGEST = 1e100  # a first cap, which keeps squares finite

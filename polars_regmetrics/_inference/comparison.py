@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import polars as pl
 
 from .._core.direction import Direction
+from .._core.lazy import Array, np
 from .._engine.layout import cast_key
 from .._engine.pairing import BASELINE, VALUE
-from .estimate import Array, Estimate, blank
+from .estimate import Estimate, blank
 from .estimator import Estimator
 from .scores import column, scale_of
 from .significance import Test, holm, t_test

@@ -7,12 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-Array: TypeAlias = NDArray[Any]
+from .._core.lazy import Array, np
 
 NO_VALUE = "there is no score, for lack of rows or because of bad data"
 FEW = "there are too few rows, or groups of rows"

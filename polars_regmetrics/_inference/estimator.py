@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
-import numpy as np
 import polars as pl
 
+from .._core.lazy import Array, np
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.partials import MIGRATED
@@ -22,7 +22,6 @@ from .estimate import (
     NO_ROWS,
     NO_VALUE,
     UNSTABLE,
-    Array,
     Estimate,
     from_power_sums,
     symmetric,

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import NamedTuple, TypeAlias, TypeVar
 
-import numpy as np
 import polars as pl
 
+from .._core.lazy import Array, np
 from .._engine.layout import MODEL
 from .._engine.partials import Partials
 from .._engine.results import collect
-from .estimate import Array
 from .slopes import floats
 
 ID = ":id"  # the position of a segment and model in its table

@@ -1,12 +1,11 @@
 """The interval of a quantile of independent rows, which holds whatever their distribution."""
 
-import numpy as np
 import polars as pl
-from scipy import special
 
+from .._core.lazy import Array, np, special
 from .._core.reductions import Register
 from .._engine.results import collect
-from .estimate import FEW, FLAT, NO_VALUE, UNEVEN, Array, because, blank
+from .estimate import FEW, FLAT, NO_VALUE, UNEVEN, because, blank
 from .estimator import MIN_ROWS, Estimator
 from .influence import ID
 from .significance import Interval

@@ -3,9 +3,9 @@
 import math
 from dataclasses import fields, replace
 
-import numpy as np
 import polars as pl
 
+from .._core.lazy import Array, np
 from .._engine.confidence import Confidence
 from .._engine.doubts import Remarked
 from .._engine.layout import MODEL
@@ -15,7 +15,7 @@ from .._engine.rescans import steady
 from .._engine.sample import sample_of_units
 from .._engine.units import averaged
 from .best_set import among, badness_of
-from .estimate import Array, Estimate, symmetric
+from .estimate import Estimate, symmetric
 from .estimator import Estimator
 from .leaderboard import require_error, with_places
 from .scores import column

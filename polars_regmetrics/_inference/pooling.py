@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from .._core.lazy import Array, np
 from .._engine.score import MIN_EVENTS
-from .estimate import FEW_EVENTS, NO_EVENTS, Array, Estimate
+from .estimate import FEW_EVENTS, NO_EVENTS, Estimate
 
 
 @dataclass(frozen=True)

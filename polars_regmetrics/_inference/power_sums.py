@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
+from .._core.lazy import Array, np
 from .._core.population import count_of
 from .._engine.partials import Partials
-from .estimate import Array
 from .influence import Influences, Linear, Pending, jackknifed, share
 from .slopes import floats
 from .units import Units

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
+from .._core.lazy import Array, np
 from .._core.monotony import is_not_negative
 from .._engine.doubts import is_fragile, reason_of
-from .estimate import NO_EVENTS, UNSTABLE, Array, Estimate, because, blank
+from .estimate import NO_EVENTS, UNSTABLE, Estimate, because, blank
 from .estimator import MIN_ROWS, Estimator
 from .order_statistics import quantile_interval
 from .significance import Interval, interval, share_interval

@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-from scipy import special
-
-from .estimate import FLAT, ROUNDING, Array, Estimate, because, blank
+from .._core.lazy import Array, np, special
+from .estimate import FLAT, ROUNDING, Estimate, because, blank
 
 
 class Interval(NamedTuple):

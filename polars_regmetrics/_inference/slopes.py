@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-import numpy as np
 import polars as pl
 
+from .._core.lazy import Array, np
 from .._engine.plan import Plan
-from .estimate import Array
 
 _STEP = 1e-5  # of a reduction's size
 

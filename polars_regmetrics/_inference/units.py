@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import TypeAlias
 
-import numpy as np
 import polars as pl
 
+from .._core.lazy import Array, np
 from .._engine import batches, sample
 from .._engine.results import collect
 from .._engine.sample import RowSource, Sample
-from .estimate import Array
 from .influence import ID, Influences, Pending, Sums, share
 
 Reader: TypeAlias = Callable[[pl.LazyFrame], None]

@@ -2,10 +2,11 @@
 
 import polars as pl
 
+from .._core.lazy import special
+
 
 def t_quantile(table: pl.DataFrame, degrees: pl.Expr, tail: pl.Expr) -> pl.Series:
     """The value that Student's t exceeds with the chance `tail`."""
-    from scipy import special
 
     columns = table.select(degrees=degrees.cast(pl.Float64), tail=tail)
     return pl.Series(-special.stdtrit(*columns.to_numpy().T), dtype=pl.Float64)
@@ -13,7 +14,6 @@ def t_quantile(table: pl.DataFrame, degrees: pl.Expr, tail: pl.Expr) -> pl.Serie
 
 def binomial_tail(table: pl.DataFrame, least: pl.Expr, trials: pl.Expr, rate: pl.Expr) -> pl.Series:
     """The chance of at least so many successes; NaN where `least` is 0 or anything is null."""
-    from scipy import special
 
     columns = table.select(a=pl.when(least > 0).then(least), b=trials - least + 1, rate=rate)
     return pl.Series(special.betainc(*columns.cast(pl.Float64).to_numpy().T), dtype=pl.Float64)

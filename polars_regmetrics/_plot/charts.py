@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import altair as alt
 import polars as pl
 
+from .._core.lazy import Chart, alt
 from .._core.warning import counted
 from .._diagnosis.histograms import Histogram
 from . import marks
-from .marks import BLUE, GREY, Chart, data, finish, guide, x, y
+from .marks import BLUE, GREY, data, finish, guide, x, y
 
 _DOT: dict[str, Any] = {"size": 50, "opacity": 1, "aria": False}
 _RULE: dict[str, Any] = {"strokeWidth": 1.5, "aria": False}

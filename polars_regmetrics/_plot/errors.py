@@ -1,10 +1,10 @@
 """The charts of one model's rows, which `Plot` and the report both draw."""
 
+from .._core.lazy import Chart
 from .._diagnosis.histograms import histogram
 from .._engine.request import Request
 from .._engine.score import ACTUAL, PREDICTED
 from . import charts
-from .marks import Chart
 
 _ERROR = "predicted − actual"
 

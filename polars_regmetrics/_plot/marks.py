@@ -6,12 +6,10 @@ user's words appear only as titles and as values.
 
 from typing import Any
 
-import altair as alt
 import polars as pl
 
+from .._core.lazy import Chart, alt
 from .formatting import printable, wrapped
-
-Chart = alt.LayerChart
 
 # Each shows on a light and on a dark page.
 BLUE, ORANGE, GREY, RED = "#3b82d6", "#e07b28", "#8a93a0", "#d63b3b"

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from .._core.inputs import Column
+from .._core.lazy import Chart
 from .._core.metric import Metric, resolve
 from .._core.options import whole
 from .._core.spelling import spelt
@@ -27,11 +28,9 @@ from .._summaries.explain_change import explain_change
 from .._tables.evaluate import evaluate
 from .._tables.rank import rank
 from .._tables.rolling import rolling
+from . import charts, errors
 from .extra import require_plot_extra
 from .formatting import label, segment_names
-
-if TYPE_CHECKING:
-    from .marks import Chart
 
 _BINS = 60
 
@@ -58,9 +57,7 @@ class Plot:
 
     def __init__(self, frame: AnyFrame) -> None:
         require_plot_extra()
-        from . import charts, errors
-
-        self._frame, self._charts, self._errors = frame, charts, errors
+        self._frame = frame
 
     @spelt
     def actual_vs_predicted(
@@ -78,7 +75,7 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.actual_vs_predicted("price", "boosting")
         alt.LayerChart(...)
         """
-        return self._errors.actual_vs_predicted(self._model(actual, predicted, weights), _BINS)
+        return errors.actual_vs_predicted(self._model(actual, predicted, weights), _BINS)
 
     @spelt
     def residuals(
@@ -96,7 +93,7 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.residuals("price", "boosting")
         alt.LayerChart(...)
         """
-        return self._errors.residuals(self._model(actual, predicted, weights), _BINS)
+        return errors.residuals(self._model(actual, predicted, weights), _BINS)
 
     @spelt
     def error_distribution(
@@ -114,7 +111,7 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.error_distribution("price", "boosting")
         alt.LayerChart(...)
         """
-        return self._errors.error_distribution(self._model(actual, predicted, weights), _BINS)
+        return errors.error_distribution(self._model(actual, predicted, weights), _BINS)
 
     def segments(
         self,
@@ -159,7 +156,7 @@ class Plot:
         count, name = rows["segment"].n_unique(), label(chosen.name)
         note = f"Lines are {100 * confidence:g}% intervals"
         note = f"{how_picked(top, count)}. {note}" if count > top else note
-        return self._charts.dots(
+        return charts.dots(
             worst(rows, chosen.direction, top),
             f"{name} by {', '.join(layout.key_names)}",
             name,
@@ -205,7 +202,7 @@ class Plot:
             "n", time=pl.nth(len(request.keys)), line=_lines(table, request), value=pl.last()
         )
         note = f"Every {every}, over " + ("all history" if period is None else f"the last {period}")
-        return self._charts.over_time(table, f"{name} over time", time, name, note)
+        return charts.over_time(table, f"{name} over time", time, name, note)
 
     def monitor(self, actual: Column, predicted: Column, *, top: int = 6, **options: Any) -> Chart:
         """A metric in each period after the reference, with its threshold and its alerts.
@@ -238,7 +235,7 @@ class Plot:
         table = table.select(
             "level", "n", "value", "threshold", "status", time=pl.nth(len(request.keys)), line=line
         )
-        return self._charts.monitor(table, f"{name} against its reference", time, name, top)
+        return charts.monitor(table, f"{name} against its reference", time, name, top)
 
     def calibration(self, actual: Column, predicted: Column, **options: Any) -> Chart:
         """Mean actual against mean prediction with intervals; or, by a `feature`, their gap.
@@ -257,8 +254,8 @@ class Plot:
         table = calibration(self._frame, actual, predicted, **options)
         table = table.select(*table.columns[-6:], model=_lines(table, request))
         if options.get("feature") is not None:
-            return self._charts.gaps(table, "Calibration by feature")
-        return self._charts.calibration(table, "Calibration", request.sources[ACTUAL].label)
+            return charts.gaps(table, "Calibration by feature")
+        return charts.calibration(table, "Calibration", request.sources[ACTUAL].label)
 
     def lift(self, actual: Column, predicted: Column, **options: Any) -> Chart:
         """The actual and the prediction in bins of equal weight; with a `baseline`, a double lift.
@@ -283,7 +280,7 @@ class Plot:
             if options.get("baseline") is None
             else ("Double lift", "prediction / baseline")
         )
-        return self._charts.lift(table, *words, request.sources[ACTUAL].label)
+        return charts.lift(table, *words, request.sources[ACTUAL].label)
 
     @spelt
     def lorenz(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> Chart:
@@ -307,7 +304,7 @@ class Plot:
         with steady(request):
             curves = [lorenz(model).with_columns(line=pl.lit(model.model)) for model in models]
             perfect = lorenz(models[0], ACTUAL).with_columns(line=pl.lit("perfect order"))
-        return self._charts.lorenz(pl.concat([*curves, perfect]), request.sources[ACTUAL].label)
+        return charts.lorenz(pl.concat([*curves, perfect]), request.sources[ACTUAL].label)
 
     def ranks(self, actual: Column, predicted: Column, **options: Any) -> Chart:
         """The leaderboard: each model's score or, with `per`, its mean rank with bounds.
@@ -326,7 +323,7 @@ class Plot:
         board = rank(self._frame, actual, predicted, **options)
         names = board.columns[: board.get_column_index("model") + 1]
         board = board.select(*board.columns[len(names) :], model=segment_names(board, names))
-        return self._charts.ranks(board, label(resolve(options.get("metric", "rmse")).name))
+        return charts.ranks(board, label(resolve(options.get("metric", "rmse")).name))
 
     def change(
         self, after: AnyFrame, actual: Column, predicted: Column, *, top: int = 12, **options: Any
@@ -353,7 +350,7 @@ class Plot:
             level=len(request.keys)
         )
         table = table.select("mix", "within", segment=_lines(table, request))
-        return self._charts.change(table, label(resolve(metric).name), top)
+        return charts.change(table, label(resolve(metric).name), top)
 
     @spelt
     def pit(
@@ -377,7 +374,7 @@ class Plot:
         """
         whole(1, 100).check("bins", bins)
         request = request_for(self._frame, actual, samples, weights=weights, metrics="crps")
-        return self._charts.pit(
+        return charts.pit(
             warn_of_nan(pit_histogram(request.the_model("this chart"), bins), ["share"])
         )
 
@@ -397,7 +394,7 @@ class Plot:
         """
         table = coverage_by_level(self._frame, actual, predicted, **options)
         line = segment_names(table, table.columns[:-6])
-        return self._charts.coverage(table.select(*table.columns[-6:], line=line))
+        return charts.coverage(table.select(*table.columns[-6:], line=line))
 
     def _request(
         self, actual: Column, predicted: Column, by: Columns | None, metric: Any = ()

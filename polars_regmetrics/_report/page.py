@@ -5,11 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-import altair as alt
-import vl_convert
-
+from .._core.lazy import Chart, alt, vl_convert
 from .._plot.formatting import at_underscores, number, printable
-from .._plot.marks import Chart
 
 Cell: TypeAlias = str | int | float | tuple[str, str] | None  # a pair is a value and its interval
 

@@ -8,11 +8,12 @@ import html
 import pathlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from .._core.inputs import Column, listed
+from .._core.lazy import jinja2
 from .._core.spelling import spelt
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
@@ -28,9 +29,16 @@ from .._plot.extra import require_plot_extra
 from .._plot.formatting import printable
 from .._summaries.paths import Path
 from .._tables.rank import MAX_MODELS
-
-if TYPE_CHECKING:
-    from .page import Section
+from .calibration import calibration
+from .data import data
+from .misses import misses
+from .page import Section
+from .release import release
+from .scores import scores
+from .segments import segments
+from .spots import spots
+from .study import Study
+from .trend import trends
 
 
 class Report:
@@ -87,7 +95,6 @@ class Report:
 
     @cached_property
     def _page(self) -> str:
-        import jinja2
 
         loader = jinja2.PackageLoader(str(__package__), ".")
         templates = jinja2.Environment(
@@ -164,15 +171,6 @@ def report(
     “boosting” is the best of 2 models: it misses by 17,500 on average (MAE; lower is better), ...
     """
     require_plot_extra()
-    from .calibration import calibration
-    from .data import data
-    from .misses import misses
-    from .release import release
-    from .scores import scores
-    from .segments import segments
-    from .spots import spots
-    from .study import Study
-    from .trend import trends
 
     options = Confidence(confidence, resamples, seed)
     if (index is None) != (every is None):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from .._core.lazy import Chart
 from .._core.warning import counted
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
@@ -19,7 +20,6 @@ from .._monitoring.series import MIN_PERIODS, PERIOD, Labels
 from .._monitoring.statuses import ALERT
 from .._plot import charts
 from .._plot.formatting import label, printable, segment_names
-from .._plot.marks import Chart
 from . import trend_findings
 from .changes import IS_SURE, Outcome, changes, with_scores
 from .page import Finding, Section, doubt

@@ -7,12 +7,12 @@ import os
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import polars as pl
 
 from .._core.inputs import Column, listed
+from .._core.lazy import distributed
 from .._core.spelling import spelt
 from .._engine.models import Long
 from .._engine.progress import progress
@@ -20,16 +20,13 @@ from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics
 from .paths import Paths, StorageOptions, filesystem, is_url, matching
 from .summary import Summary, summarize
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 _FAN_IN = 8
 _RETRIES = 2  # of a file, since a store may fail now and then
 
 
 @spelt
 def summarize_files(
-    client: Client,
+    client: distributed.Client,
     files: Paths,
     actual: Column,
     predicted: Column,
@@ -63,7 +60,6 @@ def summarize_files(
     ...     logs = "s3://bucket/logs/month=*/*.parquet"
     ...     return rm.summarize_files(client, logs, "y", "pred", by="month").evaluate()
     """
-    from distributed import as_completed
 
     one_frame = partial(
         summarize, actual=actual, predicted=predicted, by=by, weights=weights, metrics=metrics
@@ -86,7 +82,7 @@ def summarize_files(
         ]
     try:
         with progress(len(paths), "files") as bar:
-            for done in as_completed(scans, loop=client.loop):
+            for done in distributed.as_completed(scans, loop=client.loop):
                 if done.status == "error":
                     done.result()
                 done.release()  # so that a worker keeps it only until it is merged

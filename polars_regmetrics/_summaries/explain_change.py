@@ -21,6 +21,9 @@ from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
 from .._engine.sample import sample_of
 from .._engine.score import require_merging
+from .._inference.attribution import attribution
+from .._inference.comparison import difference_between
+from .._inference.estimator import Estimator
 from .contents import Contents
 from .merging import merged, with_blank_keys_retyped
 from .succession import succession
@@ -118,8 +121,6 @@ def explain_change(
 def _with_bounds(
     before: Request, after: Request, confidence: Confidence
 ) -> tuple[pl.DataFrame, Layout]:
-    from .._inference.comparison import difference_between
-    from .._inference.estimator import Estimator
 
     require_merging(before.scores, "explain_change")
     summaries = [contents_for(request, {})[0] for request in (before, after)]
@@ -167,7 +168,6 @@ def _aligned(periods: Sequence[Contents], by: Columns | None) -> tuple[Contents,
 
 
 def _split(before: Contents, after: Contents) -> pl.DataFrame:
-    from .._inference.attribution import attribution
 
     layout, (name,) = before.layout, before.plan.states
     old, new = before.by_segment(), after.by_segment()

@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatch
 from typing import Any, TypeAlias
 
+from .._core.lazy import fsspec, fsspec_local
+
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Sequence[Path]
 StorageOptions: TypeAlias = Mapping[str, Any] | None
@@ -24,7 +26,6 @@ def is_local(name: str) -> bool:
 
 def filesystem(name: str, options: StorageOptions) -> tuple[Any, str]:
     """The fsspec file system of a path or a URL, and the absolute path in it."""
-    import fsspec
 
     if is_local(name):
         path = fsspec.url_to_fs(name)[1] if is_url(name) else os.path.expanduser(name)
@@ -36,9 +37,8 @@ def filesystem(name: str, options: StorageOptions) -> tuple[Any, str]:
 
 @functools.cache
 def _local_filesystem() -> Any:
-    from fsspec.implementations.local import LocalFileSystem
 
-    class FollowingLinks(LocalFileSystem):  # type: ignore[misc]
+    class FollowingLinks(fsspec_local.LocalFileSystem):  # type: ignore[misc]
         """fsspec's own would not look inside a link to a folder, and so leave out its files."""
 
         def info(self, path: Any, **options: Any) -> Any:

@@ -14,6 +14,8 @@ from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
 from .._engine.sample import Sample, sample_of_units
 from .._engine.units import count_columns, units_left_out
+from .._inference.comparison import adjusted, comparison
+from .._inference.estimator import Estimator
 
 COLUMNS = (VALUE, BASELINE, "difference", "lower", "upper", "p_value", "p_adjusted", "verdict")
 BETTER = "model is better"
@@ -117,8 +119,6 @@ def verdicts_of_rows(paired: Request, confidence: Confidence) -> pl.DataFrame:
 
 def verdicts(paired: Sample, confidence: Confidence) -> pl.DataFrame:
     """The `comparison` of each model with its baseline, with `p_adjusted` and the `verdict`."""
-    from .._inference.comparison import adjusted, comparison
-    from .._inference.estimator import Estimator
 
     table = comparison(Estimator(paired, confidence))
     table = table.with_columns(adjusted(table["p_value"]), p_side=adjusted(table["p_side"]))

@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from .._core.inputs import Column, is_number
+from .._core.lazy import special
 from .._core.metric import Metric, resolve
 from .._core.options import whole
 from .._core.spelling import spelt
@@ -28,6 +29,9 @@ from .._engine.results import warn_of_nan
 from .._engine.roles import required
 from .._engine.sample import sample_of
 from .._engine.score import require_row_loss
+from .._inference.comparison import comparison
+from .._inference.estimate import ROUNDING
+from .._inference.estimator import Estimator
 
 _COLUMNS = ("n", "statistic", "p_value")
 _UNTESTABLE = (
@@ -109,8 +113,6 @@ def diebold_mariano(
 
 
 def _by_cluster(paired: Request) -> pl.DataFrame:
-    from .._inference.comparison import comparison
-    from .._inference.estimator import Estimator
 
     table = comparison(Estimator(sample_of(paired, paired.keys), Confidence()))
     statistic = pl.col("statistic").abs() * pl.col("side")
@@ -120,9 +122,6 @@ def _by_cluster(paired: Request) -> pl.DataFrame:
 
 
 def _by_step(paired: Request, sign: int) -> pl.DataFrame:
-    from scipy import special
-
-    from .._inference.estimate import ROUNDING
 
     time = required(paired.roles.order_by)
     horizon = required(paired.roles.horizon)

@@ -20,6 +20,8 @@ from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.results import collect, warn_of_values
 from .._engine.sample import Sample, sample_of, sample_of_units
 from .._engine.units import averaged, count_columns, units_left_out
+from .._inference.estimator import Estimator
+from .._inference.scores import intervals
 
 
 @spelt
@@ -191,8 +193,6 @@ def doubts_on_intervals(table: pl.DataFrame, names: Sequence[str]) -> list[str]:
 
 def interval_table(sample: Sample, confidence: Confidence) -> pl.DataFrame:
     """The counts and the scores, with their `intervals`."""
-    from .._inference.estimator import Estimator
-    from .._inference.scores import intervals
 
     estimator = Estimator(sample, confidence)
     names = list(estimator.scores)

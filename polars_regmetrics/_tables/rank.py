@@ -19,6 +19,8 @@ from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_values
 from .._engine.units import count_columns
+from .._inference.leaderboard import PLACE, leaderboard
+from .._inference.pairwise import tournament
 
 _NAMED = 10  # models or pairs in a warning
 MAX_MODELS, _MAX_PAIRWISE = 500, 200
@@ -84,7 +86,6 @@ def rank(
     >>> board.select("model", pl.col("value").round(), "in_best_set").rows()
     [('boosting', 27695.0, True), ('forest', 29049.0, False), ('linear', 33781.0, False)]
     """
-    from .._inference.leaderboard import PLACE
 
     options = Confidence(confidence)
     request = request_for(
@@ -119,7 +120,6 @@ def rank(
 
 
 def _together(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, list[str]]:
-    from .._inference.leaderboard import leaderboard
 
     table, left_out = leaderboard(request, confidence)
     warn_of(left_out)
@@ -130,7 +130,6 @@ def _together(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, l
 
 
 def _by_pairs(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, list[str]]:
-    from .._inference.pairwise import tournament
 
     (table, left_out), apart = tournament(request, confidence)
     warn_of(left_out)
