@@ -107,7 +107,7 @@ def erf(value: pl.Expr, metric: str) -> pl.Expr:
     return value.erf()
 
 
-def tree_of(expr: pl.Expr) -> Any:
+def expression_tree(expr: pl.Expr) -> Any:
     """An expression as nested data, with the arguments that its text omits.
 
     Unlike the text it does not follow `pl.Config`, but it too changes between versions of Polars.
@@ -118,7 +118,7 @@ def tree_of(expr: pl.Expr) -> Any:
     return json.loads(expr.meta.serialize(format="json"))
 
 
-def formula_of(expr: pl.Expr) -> str | None:
+def formula_text(expr: pl.Expr) -> str | None:
     """As a person would write it; None if it has an alias."""
     text = str(expr)
     if text.endswith(f'.alias("{expr.meta.output_name(raise_if_undetermined=False)}")'):

@@ -12,7 +12,7 @@ import polars as pl
 
 from .definition import ANY_VALUE, Definition, RowLoss
 from .direction import Direction
-from .inputs import ACTUAL, PREDICTION, Input, listed
+from .inputs import ACTUAL, PREDICTION, Input, as_list
 from .metric import Better, Metric, P
 from .options import one_of
 from .rows import Rows
@@ -126,11 +126,11 @@ def _define(
             f"{name} must take `(rows, actual, predicted)` under `rm.metric`, "
             "or `(actual, predicted)` under `rm.loss`"
         )
-    if unknown := set(listed(columns)) - set(parameters):
+    if unknown := set(as_list(columns)) - set(parameters):
         raise ValueError(f"`columns` names {sorted(unknown)}, which are not arguments")
     actual, predicted, *further = positional
     # A signature cannot say which arguments take levels, so each may.
-    inputs = dict.fromkeys([*further, *listed(columns)], Input("shared", levels=True))
+    inputs = dict.fromkeys([*further, *as_list(columns)], Input("shared", levels=True))
     definition = Definition(
         formula,
         name,

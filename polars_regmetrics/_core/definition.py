@@ -13,8 +13,8 @@ import polars as pl
 
 from .direct import DirectRows
 from .direction import Direction
-from .inputs import POINT, Input, is_number
-from .monotony import is_not_negative, slope
+from .inputs import POINT_INPUTS, Input, is_number
+from .monotony import is_not_negative, monotonic_sign
 from .options import Rule
 from .population import Population
 from .reductions import Register, State, TracedRows
@@ -38,7 +38,7 @@ class RowLoss(NamedTuple):
 
     slope: int = 1  # -1 if the metric falls as that mean rises
     # False if the metric also depends on the data in ways that are the same for every model.
-    alone: bool = True
+    is_only_input: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Definition:
     kind: str  # the formula's name
     name: str  # the output's
     identity: str  # the kind of a built-in metric, or a token that survives pickling
-    inputs: Mapping[str, Input] = field(default_factory=lambda: POINT)
+    inputs: Mapping[str, Input] = field(default_factory=lambda: POINT_INPUTS)
     rules: Mapping[str, Rule] = field(default_factory=dict)
     nested: Mapping[str, Callable[[Any], Definition]] = field(default_factory=dict)
     direction: Direction = Direction.LOWER
@@ -74,9 +74,9 @@ class Definition:
     def best(self) -> float:
         """The value of a perfect model, or 0 if the metric does not say."""
         end = self.range[self.direction == Direction.HIGHER]
-        return end if self.direction.worse and math.isfinite(end) else 0.0
+        return end if self.direction.worse_sign and math.isfinite(end) else 0.0
 
-    def given(self, *args: Any, **kwargs: Any) -> Definition:
+    def with_arguments(self, *args: Any, **kwargs: Any) -> Definition:
         require_known_keywords(self.kind, kwargs, [*self.signature.parameters, "weights"])
         try:
             options = dict(self.signature.bind_partial(*args, **kwargs).arguments)
@@ -118,11 +118,11 @@ class Definition:
                 continue
             value = self.options.get(name, parameter.default)
             if value is parameter.empty:
-                raise self.lacks(name)
+                raise self.missing_argument_error(name)
             arguments[name] = self.nested[name](value) if name in self.nested else value
         return arguments
 
-    def lacks(self, name: str) -> TypeError:
+    def missing_argument_error(self, name: str) -> TypeError:
         if self.is_filled_in(name) and "actual" in self.options:
             return TypeError(f"{self.kind} needs `{name}`. {self.usage}")
         options = [key for key in (*self.options, name) if not self.is_filled_in(key)]
@@ -203,7 +203,7 @@ class Definition:
     def expression(self, columns: Columns, weights: pl.Expr | None) -> pl.Expr:
         return self.apply(DirectRows(self.population(columns.values(), weights)), columns)
 
-    def stand_ins(self) -> dict[Path, pl.Expr]:
+    def placeholder_columns(self) -> dict[Path, pl.Expr]:
         """Columns on which the formula can be traced without a frame."""
         return {
             path: pl.lit(float(column)) if is_number(column) else pl.col(f":input {i}")
@@ -213,7 +213,7 @@ class Definition:
     @cached_property
     def state(self) -> State:
         """The formula traced on stand-ins. That refuses one that goes around `rows`."""
-        columns = self.stand_ins()
+        columns = self.placeholder_columns()
         rows = TracedRows(self.name, self.population(columns.values(), None), Register())
         return rows.state(self.apply(rows, columns))
 
@@ -222,13 +222,13 @@ class Definition:
         """The loss that was declared or, for a formula of the user's own, that can be proved."""
         if self.loss != "to prove":
             return self.loss
-        columns = self.stand_ins()
+        columns = self.placeholder_columns()
         rows = TracedRows(self.name, self.population(columns.values(), None), Register())
         state = rows.state(replace(self, guarded=False).apply(rows, columns))
         if not state.merges or [r.kind for r in state.reductions.values()] != ["weight", "mean"]:
             return None
         (term,) = state.reductions[state.loss].terms
-        proved = slope(state.value, not_negative=is_not_negative(term))
+        proved = monotonic_sign(state.value, not_negative=is_not_negative(term))
         return None if proved is None else RowLoss(proved)
 
 

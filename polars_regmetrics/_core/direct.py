@@ -98,7 +98,7 @@ class DirectRows(Reducer):
         self.population = self.population.without(condition)
 
     def any(self, condition: pl.Expr) -> pl.Expr:
-        return (condition & self.population.counted).any()
+        return (condition & self.population.is_counted).any()
 
     def any_bad(self, faults: Sequence[pl.Expr]) -> pl.Expr:
         return self.any(self.population.is_bad(faults))
@@ -106,7 +106,7 @@ class DirectRows(Reducer):
     def explain(self, condition: pl.Expr, cause: Cause) -> None:
         self.causes[cause] = self.causes[cause] | condition if cause in self.causes else condition
 
-    def once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
+    def evaluate_once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
         if not can_pack(values):
             return formula(*values)
         # Polars computes an aggregate again at each mention. A one-element array

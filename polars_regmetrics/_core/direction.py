@@ -24,11 +24,11 @@ class Direction(StrEnum):
                 return value * pl.lit(None, pl.Float64)
 
     @property
-    def worse(self) -> int:
+    def worse_sign(self) -> int:
         """The sign of a change for the worse; 0 where that depends on the value."""
         return {Direction.LOWER: 1, Direction.HIGHER: -1}.get(self, 0)
 
     @property
     def bad_sides(self) -> tuple[int, ...]:
         """The sides on which a value can be too far out: 1 for above, and -1 for below."""
-        return (self.worse,) if self.worse else (1, -1)
+        return (self.worse_sign,) if self.worse_sign else (1, -1)

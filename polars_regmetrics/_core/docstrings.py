@@ -21,7 +21,7 @@ _SHARED = {
 _PARAMETERS, _EXAMPLES = "\n\nParameters\n----------", "\n\nExamples\n--------"
 
 
-def documented(metric: Definition) -> str:
+def full_docstring(metric: Definition) -> str:
     """The formula's docstring, with the shared parameters around its own."""
     text, heading, examples = (inspect.getdoc(metric.formula) or "").partition(_EXAMPLES)
     summary, _, own = text.partition(_PARAMETERS)

@@ -33,14 +33,14 @@ class Input:
 
 
 ACTUAL, PREDICTION, SHARED = Input("actual"), Input("prediction"), Input("shared")
-POINT = {"actual": ACTUAL, "predicted": PREDICTION}
+POINT_INPUTS = {"actual": ACTUAL, "predicted": PREDICTION}
 
 
 def is_number(value: object) -> bool:
     return isinstance(value, Real | Decimal)
 
 
-def listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
@@ -142,7 +142,7 @@ def _cure(dtype: pl.DataType) -> str:
     return "if it holds numbers, convert it with `.cast(pl.Float64)`"
 
 
-def on_floats(
+def build_on_floats(
     name: str, inputs: Sequence[tuple[Input, pl.Expr]], build: Callable[..., pl.Expr]
 ) -> pl.Expr:
     """Give `build` the inputs as floats once their types are known, and name its result."""

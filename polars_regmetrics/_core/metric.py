@@ -15,12 +15,12 @@ from . import compat
 from .arrays import mean_score, scorer_for, target_scores
 from .definition import Definition
 from .direction import Direction
-from .docstrings import documented
-from .inputs import SHARED, Column, as_expr, on_floats
+from .docstrings import full_docstring
+from .inputs import SHARED, Column, as_expr, build_on_floats
 from .lazy import cloudpickle
 from .other_names import OTHER_NAMES
 from .rows import Reducer
-from .spelling import spelt
+from .spelling import suggest_keywords
 
 P = ParamSpec("P")
 Better: TypeAlias = Literal["lower", "higher", "zero", "neither"]
@@ -46,7 +46,7 @@ class Metric(Generic[P]):
         functools.update_wrapper(self, definition.formula, updated=())
         self._definition = definition
         if definition.family:
-            self.__doc__ = documented(definition)
+            self.__doc__ = full_docstring(definition)
         parameters = list(definition.signature.parameters.values())
         keyword = inspect.Parameter.KEYWORD_ONLY
         positional = sum(parameter.kind != keyword for parameter in parameters)
@@ -101,9 +101,9 @@ class Metric(Generic[P]):
         """
         if "weights" in options:
             raise TypeError("`weights` is not an option: pass it to the table, beside `metrics=`")
-        return Metric(self._definition.given(**options))
+        return Metric(self._definition.with_arguments(**options))
 
-    @spelt
+    @suggest_keywords
     def score(self, actual: Any, predicted: Any, *, weights: Any = None) -> float:
         """The metric of arrays, lists or Series, as a number.
 
@@ -203,10 +203,10 @@ def _comparable(value: Any) -> Any:
 def _expression(
     definition: Definition, /, *args: Any, weights: Any = None, **options: Any
 ) -> pl.Expr:
-    called = definition.given(*args, **options)
+    called = definition.with_arguments(*args, **options)
     for name in called.inputs:
         if name not in called.options and called.is_filled_in(name):
-            raise called.lacks(name)
+            raise called.missing_argument_error(name)
     if isinstance(next(iter(called.options.values())), pl.Series):
         # As a literal it would give each group of a query the score of all the rows.
         raise TypeError(
@@ -231,7 +231,7 @@ def _expression(
             compat.check_expands(
                 lambda c: build(*(c if e else pl.col("a") for e in expands)), called.name
             )
-    return on_floats(called.name, inputs, build)
+    return build_on_floats(called.name, inputs, build)
 
 
 _kept_expression = functools.lru_cache(maxsize=256, typed=True)(_expression)

@@ -16,7 +16,7 @@ _RISING: list[_Operation] = [
 ]
 
 
-def slope(expr: pl.Expr, *, not_negative: bool) -> int | None:
+def monotonic_sign(expr: pl.Expr, *, not_negative: bool) -> int | None:
     """1 if `expr` rises with its one column and -1 if it falls; None without a proof.
 
     `not_negative` says that the column is never below 0.
@@ -32,7 +32,7 @@ def slope(expr: pl.Expr, *, not_negative: bool) -> int | None:
 
 def _partial_slope(expr: pl.Expr, inputs: list[pl.Expr], i: int, not_negative: bool) -> int | None:
     """The slope of `expr` by way of its input `i`."""
-    inner = slope(inputs[i], not_negative=not_negative)
+    inner = monotonic_sign(inputs[i], not_negative=not_negative)
     others = [_constant(part) for part in inputs[:i] + inputs[i + 1 :]]
     fixed, other = None not in others, (others[0] if others else None) or 0.0
     positive = is_not_negative(inputs[i], columns=not_negative)

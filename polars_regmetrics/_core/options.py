@@ -11,20 +11,20 @@ from typing import Any
 class Rule:
     """What an option may be, in words and as a test; and how it is read from a file."""
 
-    wanted: str
-    holds: Callable[[Any], bool]
+    description: str
+    is_valid: Callable[[Any], bool]
     restore: Callable[[Any], Any] | None = None  # from JSON, which has floats and text for keys
 
     def check(self, name: str, value: Any) -> None:
-        if not self.holds(value):
-            raise ValueError(f"`{name}` must be {self.wanted}, got {value!r}")
+        if not self.is_valid(value):
+            raise ValueError(f"`{name}` must be {self.description}, got {value!r}")
 
 
-def number(wanted: str, holds: Callable[[float], bool]) -> Rule:
+def number_rule(wanted: str, holds: Callable[[float], bool]) -> Rule:
     return Rule(wanted, lambda v: isinstance(v, Real) and math.isfinite(v) and holds(float(v)))
 
 
-def whole(least: int, most: float = math.inf) -> Rule:
+def whole_number_rule(least: int, most: float = math.inf) -> Rule:
     span = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
     return Rule(
         f"a whole number {span}", lambda v: isinstance(v, Integral) and least <= int(v) <= most, int
@@ -36,10 +36,12 @@ def one_of(*choices: object) -> Rule:
 
 
 def column_or(rule: Rule) -> Rule:
-    return Rule(f"a column or {rule.wanted}", lambda v: not isinstance(v, Real) or rule.holds(v))
+    return Rule(
+        f"a column or {rule.description}", lambda v: not isinstance(v, Real) or rule.is_valid(v)
+    )
 
 
-POSITIVE = number("a number above 0", lambda v: v > 0)
-NOT_NEGATIVE = number("a number of at least 0", lambda v: v >= 0)
-FRACTION = number("a fraction from 0 to 1, such as 0.9", lambda v: 0 <= v <= 1)
-INNER_FRACTION = number("a fraction between 0 and 1, such as 0.95", lambda v: 0 < v < 1)
+POSITIVE = number_rule("a number above 0", lambda v: v > 0)
+NOT_NEGATIVE = number_rule("a number of at least 0", lambda v: v >= 0)
+FRACTION = number_rule("a fraction from 0 to 1, such as 0.9", lambda v: 0 <= v <= 1)
+INNER_FRACTION = number_rule("a fraction between 0 and 1, such as 0.95", lambda v: 0 < v < 1)

@@ -49,7 +49,7 @@ class Population:
             return list(self.inputs)
         return [*self.inputs, self.weights]
 
-    def of_complete_rows(self, size: pl.Expr) -> Population:
+    def for_complete_rows(self, size: pl.Expr) -> Population:
         """Where nothing is missing, models have the same rows, and so share reductions."""
         return replace(self, inputs=self.inputs[:1], size=size)
 
@@ -60,7 +60,7 @@ class Population:
         return replace(self, domain=(*self.domain, condition))
 
     @cached_property
-    def counted(self) -> pl.Expr:
+    def is_counted(self) -> pl.Expr:
         conditions = [column.is_not_null() for column in self.inputs]
         if self.weights is not None and not self.complete:
             conditions.append(
@@ -102,11 +102,11 @@ class Population:
     def count(self) -> pl.Expr:
         if self.size is not None and not self.dropped:
             return self.size
-        return count_of(self.counted)
+        return count_of(self.is_counted)
 
     def missing(self) -> pl.Expr:
         """How many rows have a null. One with a weight of 0 is not wanted, so not missing."""
-        lacking = ~self.counted.fill_null(False)
+        lacking = ~self.is_counted.fill_null(False)
         return count_of(lacking if self.weights is None else lacking & self.weights.ne_missing(0))
 
     def total_weight(self) -> pl.Expr:
@@ -116,7 +116,7 @@ class Population:
         # A constant needs the mask to make it as long as the rows.
         if self.complete and not self.dropped and term.meta.root_names():
             return term
-        return pl.when(self.counted).then(term)
+        return pl.when(self.is_counted).then(term)
 
 
 def count_of(condition: pl.Expr) -> pl.Expr:

@@ -41,11 +41,11 @@ class Reduction:
     def __hash__(self) -> int:
         return hash(self._key)
 
-    def of_complete_rows(self, size: pl.Expr) -> Reduction:
+    def for_complete_rows(self, size: pl.Expr) -> Reduction:
         """The reduction without its masks. `size` is an aggregate that counts the rows."""
         if self.kind in ("count", "missing") and not self.population.dropped:
             return Reduction("count", Population((), size=size))
-        return replace(self, population=self.population.of_complete_rows(size))
+        return replace(self, population=self.population.for_complete_rows(size))
 
     def only_if(self, has_rows: pl.Expr, value: pl.Expr) -> pl.Expr:
         """The reduced `value` where a condition holds, and elsewhere that of no rows."""
@@ -69,7 +69,7 @@ class Reduction:
             case "rounding":
                 reductions, _, rounding = rows.comoment(*self.terms)
                 assert rounding is not None
-                return rows.once(rounding, *reductions)
+                return rows.evaluate_once(rounding, *reductions)
             case "min" | "max" if self.skips_nan:
                 low, high = rows.extremes(*self.terms)
                 return low if self.kind == "min" else high
@@ -103,7 +103,7 @@ class Reduction:
                 return _tally(entries.field("value"), entries.field("weight"))
         pieces = DirectRows(Population((weight,), weight))
         if self.kind == "covariance":
-            a, b = (pl.col(mean) - pl.col(overall(mean)) for mean in self.means)
+            a, b = (pl.col(mean) - pl.col(overall_column(mean)) for mean in self.means)
             column += a * b
         return pieces.mean(column)
 
@@ -119,7 +119,7 @@ def _tally(values: pl.Expr, weights: pl.Expr) -> pl.Expr:
     return ordered.list.eval(totals)
 
 
-def overall(mean: str) -> str:
+def overall_column(mean: str) -> str:
     return f"{mean} overall"
 
 
@@ -214,7 +214,7 @@ class TracedRows(Reducer):
         self._quantiles.append(Quantile(self._population, term, level))
         return pl.lit(NAN)
 
-    def quantile_of_few(self, term: pl.Expr, level: float) -> pl.Expr:
+    def tallied_quantile(self, term: pl.Expr, level: float) -> pl.Expr:
         self._quantiles.append(Quantile(self._population, term, level))
         value, weight = (pl.element().struct.field(name) for name in ("value", "weight"))
         quantile = DirectRows(Population((value,), weight)).quantile(value, level)

@@ -183,19 +183,21 @@ class Reducer(Rows):
         def trusted(low: pl.Expr, high: pl.Expr, *reductions: pl.Expr) -> pl.Expr:
             return _trusted_variance(value(*reductions), rounding(*reductions), low, high)
 
-        return self.once(trusted, low, high, *reductions)
+        return self.evaluate_once(trusted, low, high, *reductions)
 
     def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
         reductions, value, _ = self.comoment(a, b)
-        return reductions[0] if value is first else self.once(value, *reductions)
+        return reductions[0] if value is first else self.evaluate_once(value, *reductions)
 
     def divide(self, value: pl.Expr, yardstick: pl.Expr, otherwise: str) -> pl.Expr:
         self.explain(yardstick == 0, Cause(otherwise, gives_null=True, by_row=False))
-        if not self.is_trusted:  # it may pass a value for each row, which `once` would mix up
+        if (
+            not self.is_trusted
+        ):  # it may pass a value for each row, which `evaluate_once` would mix up
             return _ratio(value, yardstick)
-        return self.once(_ratio, value, yardstick)
+        return self.evaluate_once(_ratio, value, yardstick)
 
-    def quantile_of_few(self, term: pl.Expr, level: float) -> pl.Expr:
+    def tallied_quantile(self, term: pl.Expr, level: float) -> pl.Expr:
         """The `quantile` of a term with few distinct values, whose tally can be merged."""
         return self.quantile(term, level)
 
@@ -221,7 +223,7 @@ class Reducer(Rows):
     def explain(self, condition: pl.Expr, cause: Cause) -> None:
         """Tell `audit` about a condition that leaves no number."""
 
-    def once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
+    def evaluate_once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
         """Apply a formula that mentions reduced values many times."""
         return formula(*values)
 

@@ -44,7 +44,7 @@ def _usage(function: str, positional: Sequence[str], keyword_only: Sequence[str]
     return f"{words}. Several columns go in one list, and options by name"
 
 
-def spelt(function: Callable[P, Result]) -> Callable[P, Result]:
+def suggest_keywords(function: Callable[P, Result]) -> Callable[P, Result]:
     """Make a function say how to pass an argument that is misspelt, missing or out of place."""
     parameters = inspect.signature(function).parameters
     known = [name for name in parameters if name != "self"]

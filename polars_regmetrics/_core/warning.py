@@ -30,5 +30,5 @@ def warn(message: str) -> None:
     warnings.warn(message, RegmetricsWarning, stacklevel=level)
 
 
-def counted(count: int, noun: str) -> str:
+def count_noun(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")

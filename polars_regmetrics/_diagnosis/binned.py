@@ -58,7 +58,7 @@ def binned_means(
     population = model.population
     rows = (
         model.stacked()
-        .filter(population.counted)
+        .filter(population.is_counted)
         .select(ACTUAL, PREDICTED, ":along", weight=population.weight())
     )
     some, total = sample(rows, [ACTUAL, PREDICTED])

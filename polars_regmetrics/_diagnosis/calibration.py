@@ -3,8 +3,8 @@
 import polars as pl
 
 from .._core.inputs import Column
-from .._core.options import whole
-from .._core.spelling import spelt
+from .._core.options import whole_number_rule
+from .._core.spelling import suggest_keywords
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.request import Request
@@ -21,7 +21,7 @@ from .conditions import kind_of
 _COLUMNS = ("bin", "n", "mean_predicted", "mean_actual", "lower", "upper")
 
 
-@spelt
+@suggest_keywords
 def calibration(
     frame: AnyFrame,
     actual: Column,
@@ -62,7 +62,7 @@ def calibration(
     [('pred = 2', 2.0, 1.5), ('pred = 5', 5.0, 7.5)]
     """
     options = Confidence(confidence, resamples, seed)
-    whole(1).check("bins", bins)
+    whole_number_rule(1).check("bins", bins)
     request = request_for(
         frame,
         actual,

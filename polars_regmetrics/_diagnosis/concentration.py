@@ -6,9 +6,9 @@ import polars as pl
 
 from .._core.compat import deferred
 from .._core.inputs import Column, as_expr, as_floats
-from .._core.options import whole
+from .._core.options import whole_number_rule
 from .._core.rows import NAN
-from .._core.spelling import spelt
+from .._core.spelling import suggest_keywords
 from .._engine.hubverse import rows_to_score
 from .._engine.layout import MODEL, Frame
 from .._engine.models import Long
@@ -26,7 +26,7 @@ _FRACTIONS = pl.LazyFrame({"one_in": [1000, 100, 10]})
 _CELLS_PER_DOUBLING = 64
 
 
-@spelt
+@suggest_keywords
 def concentration(
     frame: AnyFrame,
     actual: Column,
@@ -65,7 +65,7 @@ def concentration(
 
 def shares(request: Request) -> pl.DataFrame:
     keys, population = [*request.keys, MODEL], request.population
-    rows = request.stacked().filter(population.counted)
+    rows = request.stacked().filter(population.is_counted)
     rows = rows.select(
         *keys, size=miss(pl.col(ACTUAL), pl.col(PREDICTED)), weight=population.weight()
     )
@@ -120,7 +120,7 @@ def _taken(pieces: pl.LazyFrame, keys: Sequence[str], order: Sequence[str]) -> p
     return ranked.join(_FRACTIONS, how="cross").with_columns(wanted=wanted, taken=taken)
 
 
-@spelt
+@suggest_keywords
 def worst_rows(
     frame: Frame, actual: Column, predicted: Column, *, weights: Column | None = None, top: int = 10
 ) -> Frame:
@@ -144,7 +144,7 @@ def worst_rows(
     >>> df.reg.worst_rows("y", "pred", top=1).rows()
     [('b', 9, 4, -5.0)]
     """
-    whole(0).check("top", top)
+    whole_number_rule(0).check("top", top)
     draft = draft_for(frame, actual, predicted, weights=weights)
     if isinstance(predicted, Long):
         frame = _rows_with_one_prediction(frame, predicted)

@@ -10,7 +10,7 @@ from .._core.inputs import Column
 from .._core.lazy import optimize
 from .._core.metric import Metric, resolve
 from .._core.population import Population
-from .._core.spelling import spelt
+from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.layout import MODEL
 from .._engine.partitions import partitions
@@ -27,7 +27,7 @@ EXACT_ROWS = 2_000_000
 _POWERS = {"mse": 0, "poisson_deviance": 1, "gamma_deviance": 2}
 
 
-@spelt
+@suggest_keywords
 def decompose(
     frame: AnyFrame,
     actual: Column,
@@ -81,7 +81,7 @@ def decomposition(request: Request, metric: Definition) -> pl.DataFrame:
         (
             _discrimination(model, part, power).with_columns(model.layout.model(model.model))
             for model in request.each_model()
-            for part in partitions(model.stacked().filter(model.population.counted), keys)
+            for part in partitions(model.stacked().filter(model.population.is_counted), keys)
         ),
         schema,
     )

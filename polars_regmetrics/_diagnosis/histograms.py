@@ -27,7 +27,7 @@ def _histogram(model: Request, axes: Mapping[str, str], bins: int) -> Histogram:
     values = {"actual": actual, "predicted": predicted, "error": predicted - actual}
     rows = (
         model.stacked()
-        .filter(model.population.counted)
+        .filter(model.population.is_counted)
         .select(
             weight=model.population.weight(), **{axis: values[role] for axis, role in axes.items()}
         )

@@ -3,8 +3,8 @@
 import polars as pl
 
 from .._core.inputs import Column
-from .._core.options import whole
-from .._core.spelling import spelt
+from .._core.options import whole_number_rule
+from .._core.spelling import suggest_keywords
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.pairing import against_baseline
@@ -18,7 +18,7 @@ from .binned import BIN_SCHEMA, binned_means
 _COLUMNS = ("bin", "n", "weight", "actual", "expected", "ratio", "lower", "upper")
 
 
-@spelt
+@suggest_keywords
 def lift(
     frame: AnyFrame,
     actual: Column,
@@ -57,7 +57,7 @@ def lift(
     [('rate = 1', 10.0, 20.0, 0.5), ('rate = 2', 80.0, 40.0, 2.0)]
     """
     options = Confidence(confidence)
-    whole(1).check("bins", bins)
+    whole_number_rule(1).check("bins", bins)
     request = request_for(
         frame,
         actual,

@@ -15,7 +15,7 @@ def lorenz(model: Request, order: str = PREDICTED) -> pl.DataFrame:
     population = model.scoring().population
     rows = (
         model.stacked()
-        .filter(population.counted)
+        .filter(population.is_counted)
         .select(ACTUAL, PREDICTED, weight=population.weight())
     )
     if not collect(

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._core.inputs import Column, listed
+from .._core.inputs import Column, as_list
 from .._core.metric import resolve
 from .._core.options import FRACTION
 from .._core.rows import NAN
-from .._core.spelling import spelt
-from .._core.warning import counted
+from .._core.spelling import suggest_keywords
+from .._core.warning import count_noun
 from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.doubts import reason_of, unjudged, warn_of
@@ -50,7 +50,7 @@ class Claim(NamedTuple):
     is_crossed: pl.Expr = pl.lit(False)  # the ends of that interval are in the wrong order
 
 
-@spelt
+@suggest_keywords
 def coverage_by_level(
     frame: AnyFrame,
     actual: Column,
@@ -100,7 +100,7 @@ def coverage_by_level(
         FRACTION.check("quantiles", level)
     metric = resolve("crps")
     if isinstance(quantiles, Mapping):
-        metric = resolve("weighted_interval_score").given(quantiles=quantiles)
+        metric = resolve("weighted_interval_score").with_arguments(quantiles=quantiles)
     elif isinstance(predicted, Long) and predicted.quantile is not None:
         metric = resolve("weighted_interval_score")
     request = request_for(
@@ -147,14 +147,15 @@ def _require_levels(quantile_rows: Request, levels: Sequence[float]) -> None:
 
 def _require_order(shares: Request) -> None:
     """Raise if the two quantiles that bound an interval cross, so that it has no coverage."""
-    crossed = shares.rows.filter(pl.col("is_crossed") == 1, shares.population.counted)
+    crossed = shares.rows.filter(pl.col("is_crossed") == 1, shares.population.is_counted)
     counts = collect(crossed.group_by(MODEL, shares.keys[-1]).len()).sort(MODEL, shares.keys[-1])
     if counts.height:
         model, level, count = counts.row(0)
         low, high = sorted([level, 1 - level])
         raise ValueError(
             f"the quantiles {low:g} and {high:g} of {model!r} cross in "
-            f"{counted(count, 'forecast')}, so they bound no interval: sort each forecast's values"
+            f"{count_noun(count, 'forecast')}, so they bound no interval: sort each "
+            "forecast's values"
         )
 
 
@@ -237,7 +238,7 @@ def _by_level(request: Request, levels: Sequence[float] | None) -> Request:
     """A request for the means of the parts of each claim, with its level as a last key."""
     if request.by_level is None:
         (score,) = request.scores
-        rows = request.stacked().filter(score.population().counted)
+        rows = request.stacked().filter(score.population().is_counted)
         claims = claims_of(score, levels)
     else:
         request, level = request.by_level, pl.col(QUANTILE)
@@ -248,7 +249,7 @@ def _by_level(request: Request, levels: Sequence[float] | None) -> Request:
         claims = [_below(level, pl.col(PREDICTED), pl.col("opposite"))]
         if levels is not None:
             rows = rows.filter(level.is_in(tidy(pl.lit(pl.Series(levels))).implode()))
-    kept = [*request.keys, MODEL, *request.roles.cluster, *listed(request.weights)]
+    kept = [*request.keys, MODEL, *request.roles.cluster, *as_list(request.weights)]
     parts = ({k: term.cast(pl.Float64) for k, term in claim._asdict().items()} for claim in claims)
     rows = unpivoted(rows, kept, parts)
     return _means(request, rows, _SHARES).with_key("quantile", tidy(pl.col("share")))
@@ -263,7 +264,7 @@ def pit_histogram(model: Request, bins: int) -> pl.DataFrame:
     terms = {
         f"{i} {way}": _pit_between(*ends[i], way) for way in (True, False) for i in range(bins)
     }
-    rows = model.stacked().filter(model.population.counted).with_columns(**terms)
+    rows = model.stacked().filter(model.population.is_counted).with_columns(**terms)
     both = scan.values(_means(model, rows, list(terms)), []).select(*terms).row(0)
     shares = min(both[:bins], both[bins:], key=lambda parts: sum((x or 0) ** 2 for x in parts))
     return pl.DataFrame(

@@ -17,9 +17,9 @@ from .._core.direction import Direction
 from .._core.inputs import Column
 from .._core.lazy import np
 from .._core.metric import Metric, resolve
-from .._core.options import whole
+from .._core.options import whole_number_rule
 from .._core.rows import NAN
-from .._core.spelling import spelt
+from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
@@ -50,7 +50,7 @@ _TESTED_WITH_CLUSTERS = 20
 _OF_BASELINE = {BASELINE: pl.Float64, f"rest_{BASELINE}": pl.Float64}
 
 
-@spelt
+@suggest_keywords
 def worst_segments(
     frame: AnyFrame,
     actual: Column,
@@ -100,8 +100,8 @@ def worst_segments(
     >>> found["segment", "n", "value", "rest_value"].rows()
     [('x = 1', 40, 8.5, 1.5)]
     """
-    whole(1).check("depth", depth)
-    whole(1).check("top", top)
+    whole_number_rule(1).check("depth", depth)
+    whole_number_rule(1).check("top", top)
     request = request_for(
         frame,
         actual,
@@ -132,7 +132,7 @@ def weak_spots(request: Request, depth: int = 2, top: int = 10) -> pl.DataFrame:
     """The request has one score, or is one `against_baseline`."""
     metric = request.scores[0].metric
     require_row_loss(metric, "worst_segments")
-    if request.baseline is not None and not metric.direction.worse:
+    if request.baseline is not None and not metric.direction.worse_sign:
         raise ValueError("with `baseline`, the metric must say which way is better, as 'mae' does")
     if metric.direction == Direction.ZERO and not metric.family and _at_zero(metric) != 0:
         raise ValueError(f"{metric.name} is best at 0, so it must be 0 where its mean loss is")
@@ -195,7 +195,7 @@ def _at_zero(metric: Definition) -> Any:
 
 def _sign(metric: Definition) -> int:
     """1 if a larger loss is worse, -1 if it is better, and 0 if that depends."""
-    return metric.direction.worse * require_row_loss(metric, "worst_segments").slope
+    return metric.direction.worse_sign * require_row_loss(metric, "worst_segments").slope
 
 
 def _row_loss(request: Request) -> pl.Expr:

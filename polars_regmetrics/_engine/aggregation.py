@@ -120,7 +120,7 @@ class Aggregation:
         faults = chain(*self._plan.faults.values())
         columns = {column for column, cause in faults if isinstance(cause, Cause)}
         for plan in self._plans.values():
-            found += [plan.fault_counts[column].population.counted for column in columns]
+            found += [plan.fault_counts[column].population.is_counted for column in columns]
         return [condition.any().alias(f"{i}") for i, condition in enumerate(found)]
 
     @cached_property
@@ -144,7 +144,7 @@ class Aggregation:
             self._built[key] = _distinct(
                 {
                     model: {
-                        name: reduction if is_batch is None else reduction.of_complete_rows(size)
+                        name: reduction if is_batch is None else reduction.for_complete_rows(size)
                         for name, reduction in _wanted(plan, has_faults).items()
                     }
                     for model, plan in plans.items()

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .layout import MODEL
 from .partitions import gathered, partitions
 from .request import LogRequest, Origin, Request, WideRequest, own_column, wide_sources
@@ -81,7 +81,7 @@ def _pivoted(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
         if name not in log.roles.row and (odd := _differing(rows, name)).height:
             raise _DisagreementError(
                 f"{log.sources[name].name!r} differs between models in "
-                f"{counted(odd[_CASE].n_unique(), 'case')}: for {log.case(odd)} it is "
+                f"{count_noun(odd[_CASE].n_unique(), 'case')}: for {log.case(odd)} it is "
                 f"{rows[name][odd[_CASE][0]]!r} and {odd[name][0]!r}"
             )
     cases = rows.filter(pl.col(_PLACE) == pl.col(_CASE)).drop(MODEL, *log.own)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .cells import CELL, LEVELS, MAX_CELLS, PAIRING, Pairing
 from .layout import MODEL
 from .pairing import BASELINE, UNLIKE, VALUE, on_shared_rows
@@ -149,6 +149,7 @@ def _doubt(by_count: Partials) -> str:
     if not (most := max(doubtful["n"], default=0)):
         return ""
     return (
-        f"{counted(most, 'row')} are paired by their counts alone, as they come from older files "
+        f"{count_noun(most, 'row')} are paired by their counts alone, as they come from "
+        "older files "
         "or separate summaries. Rows are missing there, so the models may not have the same ones."
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .._core.options import INNER_FRACTION, whole
+from .._core.options import INNER_FRACTION, whole_number_rule
 
 MAX_RESAMPLES = 1_000_000
 _ENOUGH_AT_95 = 40
@@ -18,8 +18,8 @@ class Confidence:
     def __post_init__(self) -> None:
         INNER_FRACTION.check("confidence", self.level)
         least = min(round(1 / self.tail), _ENOUGH_AT_95)
-        whole(least, MAX_RESAMPLES).check("resamples", self.resamples)
-        whole(0).check("seed", self.seed)
+        whole_number_rule(least, MAX_RESAMPLES).check("resamples", self.resamples)
+        whole_number_rule(0).check("seed", self.seed)
 
     @property
     def enough_resamples(self) -> int:

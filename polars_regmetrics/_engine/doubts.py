@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._core.warning import counted, warn
+from .._core.warning import count_noun, warn
 
 
 class Remarked(NamedTuple):
@@ -36,7 +36,8 @@ def unjudged(reasons: pl.Series, noun: str) -> str:
     found = found.sort("count", "reason", descending=True)
     causes = "; ".join(f"{count:,} because {reason}" for reason, count in found.rows())
     return (
-        f"{found['count'].sum():,} of {counted(len(reasons), noun)} could not be judged: {causes}."
+        f"{found['count'].sum():,} of {count_noun(len(reasons), noun)} could not be judged: "
+        f"{causes}."
     )
 
 
@@ -44,7 +45,8 @@ def fragile(table: pl.DataFrame, metric: str) -> str:
     if not (count := int(table[is_fragile(metric)].sum())):
         return ""
     return (
-        f"A few rows or clusters make most of the {metric} in {counted(count, 'result')}, so the "
+        f"A few rows or clusters make most of the {metric} in "
+        f"{count_noun(count, 'result')}, so the "
         "interval there is likely too short."
     )
 

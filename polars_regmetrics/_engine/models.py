@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from .._core.inputs import Column, listed
-from .._core.spelling import spelt
+from .._core.inputs import Column, as_list
+from .._core.spelling import suggest_keywords
 
 TEMPLATE = "{model}"
 
@@ -21,7 +21,7 @@ class Long:
     sample: str | pl.Expr | None = None
 
 
-@spelt
+@suggest_keywords
 def long(
     predicted: Column,
     *,
@@ -64,7 +64,7 @@ def long(
     """
     if quantile is not None and sample is not None:
         raise ValueError("pass `quantile` or `sample`, not both: score each kind in its own call")
-    if (quantile is not None or sample is not None) and not listed(row):
+    if (quantile is not None or sample is not None) and not as_list(row):
         name = "quantile" if sample is None else "sample"
         raise ValueError(f"`{name}` needs `row`: the columns that identify a forecast")
     return Long(predicted, model, row, quantile, sample)

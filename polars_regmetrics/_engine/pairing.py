@@ -7,7 +7,7 @@ from itertools import combinations
 
 import polars as pl
 
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .cells import LEVELS
 from .doubts import as_sentence
 from .layout import MODEL
@@ -193,10 +193,12 @@ def lost_rows(table: pl.DataFrame) -> str:
     model, labelled, lost = losers.row(-1)
     whose = f" for {model!r}" if by_model.height > 1 else ""
     others = (
-        f", and fewer for {counted(losers.height - 1, 'other model')}" if losers.height > 1 else ""
+        f", and fewer for {count_noun(losers.height - 1, 'other model')}"
+        if losers.height > 1
+        else ""
     )
     return (
-        f"{lost:,} of {counted(labelled, 'row')} with an actual are left out of the comparison"
+        f"{lost:,} of {count_noun(labelled, 'row')} with an actual are left out of the comparison"
         f"{whose}{others}, because a prediction or another input is missing."
     )
 

@@ -15,7 +15,7 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.monotony import is_not_negative
 from .._core.population import Population
-from .._core.reductions import Reduction, Register, State, overall
+from .._core.reductions import Reduction, Register, State, overall_column
 from .._core.rows import Cause
 from .faults import BadInput, bad_inputs, formula_causes
 from .layout import MODEL
@@ -202,7 +202,9 @@ class Plan:
         rare_counts = pl.selectors.starts_with(RARE)
         # Found beforehand, since an aggregate inside an aggregate does not stream.
         means = {mean for reduction in self.reductions.values() for mean in reduction.means}
-        centres = {overall(m): self.reductions[m].merged(m).over(keys) for m in sorted(means)}
+        centres = {
+            overall_column(m): self.reductions[m].merged(m).over(keys) for m in sorted(means)
+        }
         merged = partials.with_columns(**centres).group_by(keys).agg(*columns, rare_counts.sum())
         return merged.with_columns(**self.repeats).select(*keys, *self.reductions, rare_counts)
 

@@ -58,7 +58,9 @@ def for_quantile_rows(metric: Definition) -> Definition:
 
     def of_losses(loss: Pick) -> Definition:
         return (
-            resolve(forecast_loss).given(loss=loss, scale=options.get("scale")).named(metric.name)
+            resolve(forecast_loss)
+            .with_arguments(loss=loss, scale=options.get("scale"))
+            .named(metric.name)
         )
 
     if metric.identity == "weighted_interval_score" and "quantiles" not in options:
@@ -80,7 +82,7 @@ def for_quantile_rows(metric: Definition) -> Definition:
             )
         ends = ((1 + side * float(options["level"])) / 2 for side in (-1, 1))
         lower, upper = (_pick(f"{end:.6g} quantile", _at(end)) for end in ends)
-        return metric.given(lower=lower, upper=upper)
+        return metric.with_arguments(lower=lower, upper=upper)
     for used in (metric, *(metric.arguments[name] for name in metric.nested)):
         aim = used.arguments.get("quantile")
         if used.identity in ("pinball", "d2_pinball") and not (is_number(aim) and aim == 0.5):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._core.compat import formula_of
-from .._core.inputs import Column, Shape, as_expr, as_floats, is_number, listed
+from .._core.compat import formula_text
+from .._core.inputs import Column, Shape, as_expr, as_floats, as_list, is_number
 from .layout import EACH_TARGET, TARGET
 from .request import Source, unpivoted
 
@@ -33,14 +33,14 @@ class Reader:
         self._by_target: dict[str, list[pl.Expr]] = {}
 
     def find(self, role: str, value: Column) -> list[Found]:
-        return [found for item in listed(value) for found in self._expand(role, item)]
+        return [found for item in as_list(value) for found in self._expand(role, item)]
 
     def keys(self, role: str, value: Column) -> list[Found]:
         """As `find`, but with several targets their key can be named too."""
         target = Found(Source(TARGET, pl.String(), TARGET), pl.col(_TARGET))
         return [
             found
-            for item in listed(value)
+            for item in as_list(value)
             for found in (
                 [target] if self.targets and is_target(item) else self._expand(role, item)
             )
@@ -127,7 +127,7 @@ def _formula(item: Column) -> str | None:
         return str(item)
     if not isinstance(item, pl.Expr) or item.meta.has_multiple_outputs() or item.meta.is_column():
         return None
-    return formula_of(item)
+    return formula_text(item)
 
 
 def is_target(item: Column) -> bool:
@@ -136,7 +136,7 @@ def is_target(item: Column) -> bool:
 
 def target_first(by: Column) -> list[Column]:
     """The keys of a table of several targets, which are never pooled."""
-    return [TARGET, *(key for key in listed(by) if not is_target(key))]
+    return [TARGET, *(key for key in as_list(by) if not is_target(key))]
 
 
 def names_of(found: Sequence[Found]) -> tuple[str, ...]:

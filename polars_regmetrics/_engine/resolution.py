@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from .._core.definition import Binding, Definition
-from .._core.inputs import Column, Shape, as_expr, listed
+from .._core.inputs import Column, Shape, as_expr, as_list
 from .._core.metric import Metric, resolve
 from .._core.options import INNER_FRACTION
 from .._core.warning import warn
@@ -73,7 +73,7 @@ def draft_for(
         carry["per"] = folds
     _check_arguments(frame, carry)
     reader = Reader(rows_to_score(frame.lazy(), predicted))
-    definitions = [resolve(metric) for metric in listed(metrics)]
+    definitions = [resolve(metric) for metric in as_list(metrics)]
     if isinstance(predicted, Long):
         carry |= {"row": predicted.row, "quantile": predicted.quantile, "sample": predicted.sample}
     if carry.get("quantile") is not None:
@@ -87,10 +87,10 @@ def draft_for(
     if len(actuals) > 1 or (actuals and _names_a_target(predicted)):
         reader.keep(ACTUAL, reader.stack_targets(actuals), "number")
         if carry.get("row") is not None:
-            carry["row"] = [TARGET, *listed(carry["row"])]
+            carry["row"] = [TARGET, *as_list(carry["row"])]
     else:
         reader.keep(ACTUAL, reader.one("actual", actual), "number")
-    has_targets = bool(reader.targets) and not any(map(is_target, listed(carry.get("per"))))
+    has_targets = bool(reader.targets) and not any(map(is_target, as_list(carry.get("per"))))
     if has_targets:
         by = target_first(by)
     if weights is not None:
@@ -157,7 +157,7 @@ def check_frame(role: str, frame: object) -> None:
 
 def _check_arguments(frame: object, carry: Mapping[str, Column | None]) -> None:
     check_frame("frame", frame)
-    features = listed(carry.get("features"))
+    features = as_list(carry.get("features"))
     if not all(as_expr(feature, "features").meta.is_column_selection() for feature in features):
         raise TypeError("`features` must be columns: add a computed one with `with_columns` first")
     if carry.get("per_weights") is not None and carry.get("per") is None:
@@ -194,13 +194,13 @@ def is_step_count(steps: pl.Expr) -> pl.Expr:
 
 
 def _names_a_target(predicted: Column) -> bool:
-    items = listed(predicted.predicted if isinstance(predicted, Long) else predicted)
+    items = as_list(predicted.predicted if isinstance(predicted, Long) else predicted)
     return any(isinstance(item, str) and EACH_TARGET in item for item in items)
 
 
 def _keys(reader: Reader, by: Columns | None) -> list[Found]:
-    found = [reader.keys("by", item) for item in listed(by)]
-    for item in (item for item, columns in zip(listed(by), found, strict=True) if not columns):
+    found = [reader.keys("by", item) for item in as_list(by)]
+    for item in (item for item, columns in zip(as_list(by), found, strict=True) if not columns):
         warn(f"`by` holds {item!r}, which matches no column, so the result is not split by it")
     return [column for columns in found for column in columns]
 
@@ -208,7 +208,7 @@ def _keys(reader: Reader, by: Columns | None) -> list[Found]:
 def _carry(reader: Reader, role: str, value: Column) -> Any:
     """Keep the columns of a role. Gives their names, or the name if the role takes one."""
     found = [reader.one(role, value)] if role in _ONE_COLUMN else reader.keys(role, value)
-    if not found and (listed(value) or role == "per"):
+    if not found and (as_list(value) or role == "per"):
         raise ValueError(f"`{role}` matches no column")
     if role == "quantile":
         found = [Found(s, as_levels(column, s.dtype, s.name)) for s, column in found]
@@ -232,7 +232,7 @@ def _models(
 
     found: list[Found] = []
     computed: list[str] = []  # the models that are not simply the column of their name
-    for item in listed(predicted):
+    for item in as_list(predicted):
         columns = reader.find("predicted", [or_name(item)])
         found += columns
         computed += [] if _selects_columns(item) else names_of(columns)

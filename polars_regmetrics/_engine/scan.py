@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
-from .._core.warning import counted
+from .._core.warning import count_noun
 from . import cells
 from .aggregation import Aggregation, Variant
 from .batches import folded, overlapped
@@ -205,14 +205,14 @@ def merged_levels(
 def other_rows(request: Request, table: pl.DataFrame) -> str:
     """Words for the metrics that read further columns, and were not scored on the rows of `n`."""
     odd = [
-        f"{name} is scored on {counted(int(table[rows_of(name)].sum()), 'row')}"
+        f"{name} is scored on {count_noun(int(table[rows_of(name)].sum()), 'row')}"
         for name in request.names
         if rows_of(name) in request.counts and (table[rows_of(name)] != table["n"]).any()
     ]
     if not odd:
         return ""
     return (
-        f"`n` counts {counted(int(table['n'].sum()), 'row')} in all, but {' and '.join(odd)}: "
+        f"`n` counts {count_noun(int(table['n'].sum()), 'row')} in all, but {' and '.join(odd)}: "
         "the metrics read different columns, and some of those have nulls. A table of one "
         "metric counts its own rows."
     )

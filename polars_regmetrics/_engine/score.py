@@ -65,7 +65,9 @@ class Score:
         return replace(self, slots=slots, needs=tuple(map(slot_for, self.needs)))
 
     def columns(self, column: Lookup = pl.col) -> dict[Path, pl.Expr]:
-        return self.metric.stand_ins() | {path: column(slot) for path, slot in self.slots.items()}
+        return self.metric.placeholder_columns() | {
+            path: column(slot) for path, slot in self.slots.items()
+        }
 
     def population(self, column: Lookup = pl.col) -> Population:
         weights = None if self.weights is None else column(self.weights)
@@ -107,7 +109,7 @@ def require_merging(scores: Sequence[Score], function: str) -> None:
 
 
 def require_row_loss(metric: Definition, function: str) -> RowLoss:
-    if metric.row_loss is None or not metric.row_loss.alone or not metric.state.merges:
+    if metric.row_loss is None or not metric.row_loss.is_only_input or not metric.state.merges:
         own = (
             ""
             if metric.family

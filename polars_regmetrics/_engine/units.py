@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from .._core.inputs import listed
-from .._core.warning import counted
+from .._core.inputs import as_list
+from .._core.warning import count_noun
 from .doubts import Remarked
 from .layout import MODEL
 from .request import LogRequest, Origin, Request, WideRequest
@@ -26,7 +26,7 @@ def per_unit(request: Request, keys: Sequence[str], *, paired: bool = False) -> 
     if not (unit := request.roles.per):
         return request
     weights = request.roles.per_weights
-    constants = [*listed(weights), *request.roles.cluster]
+    constants = [*as_list(weights), *request.roles.cluster]
     # For a test, a unit's count of events stands as its actual.
     scored_too = (events(request.weights, ()).named(ACTUAL),) if paired else ()
     table = values(replace(request, scores=request.scores + scored_too), [*keys, *unit, *constants])
@@ -72,7 +72,7 @@ def with_row_counts(
     """In a table of `units`, call its count `UNITS`, and add the request's own counts of rows."""
     if not request.roles.per:
         return table
-    counts, scored = [*request.counts, "n_missing"], units.population.counted
+    counts, scored = [*request.counts, "n_missing"], units.population.is_counted
     # Other counts are compared with `n`, so all are of the same units. One without rows has only
     # missing ones.
     wanted = scored.fill_null(False) | (pl.col("n") == 0)
@@ -108,7 +108,7 @@ def units_left_out(
     flags = faulty.group_by(unit).agg(null.any().alias(f":{name}") for name, null in lacks.items())
     counts = {name: int(flags[f":{name}"].sum()) for name in lacks}
     nulls = " and ".join(
-        f"{counted(n, 'unit')} with a null {name}" for name, n in counts.items() if n
+        f"{count_noun(n, 'unit')} with a null {name}" for name, n in counts.items() if n
     )
     return (
         f"Left out of the average: {nulls}, of {table.n_unique(unit):,}. `audit` with the same "

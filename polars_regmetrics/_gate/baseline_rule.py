@@ -14,7 +14,7 @@ import polars as pl
 
 from .._core.definition import Definition
 from .._core.lazy import Array
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._engine.confidence import Confidence
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.plan import LABELLED
@@ -44,7 +44,7 @@ class BaselineRule:
         """Whether each model is shown to be within the threshold. `keys` hold any target."""
 
         evidence, ends = self._evidence(keys), self._ends
-        if worse := self.metric.direction.worse:
+        if worse := self.metric.direction.worse_sign:
             shown = evidence.within(ends[0], -worse)
         else:  # between the two ends, whichever of them is the higher
             shown = any_of(
@@ -109,7 +109,7 @@ class BaselineRule:
     def _threshold(self, slack: float = 0.0) -> pl.Expr:
         """The worst acceptable value. For a metric that is best at 0, with the baseline's sign."""
         base = pl.col(BASELINE)
-        if worse := self.metric.direction.worse:
+        if worse := self.metric.direction.worse_sign:
             error = (base - self.metric.best).abs()
             return base + worse * ((self.margin + slack) * error + slack * abs(self.metric.best))
         return (1 + self.margin + slack) * base
@@ -117,12 +117,12 @@ class BaselineRule:
     @property
     def _ends(self) -> list[pl.Expr]:
         end = self._threshold(_ROUNDING)
-        return [end] if self.metric.direction.worse else [end, -end]
+        return [end] if self.metric.direction.worse_sign else [end, -end]
 
     def _with_threshold(self, table: pl.DataFrame) -> pl.DataFrame:
         badness, threshold = self.metric.direction.badness, self._threshold()
         return table.with_columns(
-            threshold=threshold if self.metric.direction.worse else threshold.abs(),
+            threshold=threshold if self.metric.direction.worse_sign else threshold.abs(),
             is_beyond=badness(pl.col(VALUE)).fill_nan(None) > badness(self._ends[0]).fill_nan(None),
         )
 
@@ -137,7 +137,7 @@ class BaselineRule:
     def _of_whole(self, row: dict[str, Any]) -> tuple[str, str]:
 
         opening, threshold = self._opening(row), f"the threshold of {number(row['threshold'])}"
-        shared = f"{row['n']:,} of {counted(row[LABELLED], 'row')} with an actual"
+        shared = f"{row['n']:,} of {count_noun(row[LABELLED], 'row')} with an actual"
         within = f"{opening}, within {threshold}" + (f", on {shared}" * (row["n"] < row[LABELLED]))
         if is_too_few(row["n"], row[LABELLED], self.max_missing):
             return FAIL, f"{opening}, but both predict only {shared}"

@@ -11,8 +11,8 @@ from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
-from .._core.options import FRACTION, number
-from .._core.spelling import spelt
+from .._core.options import FRACTION, number_rule
+from .._core.spelling import suggest_keywords
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL, Layout
 from .._engine.pairing import VALUE
@@ -30,12 +30,14 @@ from .verdict import Check
 
 Limits: TypeAlias = Mapping[Any, float | tuple[float, float]]
 
-_MARGIN = number("a share from 0 to 1, such as 0.02 for 2%", FRACTION.holds)
-_RATIO = number("None or a number of at least 1, such as 2 for twice the error", lambda v: v >= 1)
+_MARGIN = number_rule("a share from 0 to 1, such as 0.02 for 2%", FRACTION.is_valid)
+_RATIO = number_rule(
+    "None or a number of at least 1, such as 2 for twice the error", lambda v: v >= 1
+)
 _ONLY_DATA = "Only the data was checked, as there is no baseline and no limit."
 
 
-@spelt
+@suggest_keywords
 def check(
     frame: AnyFrame,
     actual: Column,

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._engine import scan
 from .._engine.layout import MODEL
 from .._engine.pairing import UNLIKE, VALUE
@@ -106,13 +106,15 @@ class DataRule:
             return f"{missing} ({percent(row[VALUE])}; {allowed})"
         faults = [self._no_number(row, i) for i in range(len(self._found.scores))]
         if not any(faults) and is_too_few(row["n"], row[LABELLED], self._max_missing):
-            return f"only {counted(row['n'], 'row')} can be scored: {missing}"
+            return f"only {count_noun(row['n'], 'row')} can be scored: {missing}"
         return "; ".join(dict.fromkeys(filter(None, faults)))
 
     def _what_is_missing(self, row: dict[str, Any]) -> str:
         what = "no prediction" + " that gives a score" * self._whole.has_units_of_per
         what += " or no weight" * (self._whole.plan.weights is not None)
-        words = f"{what} for {row['missing']:,} of {counted(row[LABELLED], 'row')} with an actual"
+        words = (
+            f"{what} for {row['missing']:,} of {count_noun(row[LABELLED], 'row')} with an actual"
+        )
         if (more := row["predicted"] - row["n"]) > 0:
             words += f"; {more:,} more lack a scale or a score of their unit"
         return words
@@ -124,7 +126,9 @@ class DataRule:
             return ""
         labels = {label: row[label] for label in (*self._keys, MODEL)}
         causes = causes_of(score, self._whole, self._found).filter(**labels)["cause", "rows"]
-        because = " and ".join(f"{cause} ({counted(rows, 'row')})" for cause, rows in causes.rows())
+        because = " and ".join(
+            f"{cause} ({count_noun(rows, 'row')})" for cause, rows in causes.rows()
+        )
         opening = f"{self._found.scores[position].name} is {number(value)}"
         return f"{opening}, because {because}" if because else opening
 

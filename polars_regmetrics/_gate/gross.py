@@ -157,7 +157,7 @@ class _GrossTest:
     @property
     def _may_cancel(self) -> bool:
         """True of a bias. A log score may be negative too, but larger errors only add to it."""
-        return self._metric.range == ANY_VALUE and not self._metric.direction.worse
+        return self._metric.range == ANY_VALUE and not self._metric.direction.worse_sign
 
     @property
     def _sign(self) -> int:

@@ -41,8 +41,8 @@ def _by_moments(estimator: Estimator, rounding: float) -> Pending[UnitByUnit]:
     new, old = (estimator.plan.states[side] for side in (VALUE, BASELINE))
     metric = estimator.scores[VALUE].metric
     moments = [state.columns("mean", "covariance") for state in (new, old)]
-    if metric.row_loss and metric.direction.worse:
-        bad_side = metric.direction.worse * metric.row_loss.slope
+    if metric.row_loss and metric.direction.worse_sign:
+        bad_side = metric.direction.worse_sign * metric.row_loss.slope
         pairs = [(new.loss, old.loss)]
     else:
         bad_side = 0
@@ -83,7 +83,7 @@ def _by_predictions(estimator: Estimator) -> UnitByUnit:
     """For a median or a rank, whose rows are in memory."""
     request = estimator.rows_in_memory
     new, old = (estimator.scores[side] for side in (VALUE, BASELINE))
-    is_scored = new.population().counted
+    is_scored = new.population().is_counted
     differs = pl.any_horizontal(pl.col(new.slots[p]) != pl.col(old.slots[p]) for p in new.slots)
     units = count_of(is_scored)
     if request.roles.cluster:

@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.plan import LABELLED
@@ -88,7 +88,7 @@ class UnpairedRule:
         own = Estimator(sample, comparison.confidence)
         paired = Estimator(comparison.paired.averaged_by(self.keys), comparison.confidence)
         error = (pl.col(BASELINE) - metric.best).abs()
-        if worse := metric.direction.worse:
+        if worse := metric.direction.worse_sign:
             threshold = pl.col(BASELINE) + worse * error * (pl.lit(ratio, pl.Float64) - 1)
         else:
             threshold = error * pl.lit(ratio, pl.Float64)
@@ -104,7 +104,7 @@ class UnpairedRule:
         return lambda: table
 
     def _verdict(self, row: dict[str, Any]) -> tuple[str, str]:
-        share = f"{counted(row[_ROWS], 'row')} ({percent(row[_ROWS] / row[LABELLED])})"
+        share = f"{count_noun(row[_ROWS], 'row')} ({percent(row[_ROWS] / row[LABELLED])})"
         opening = f"{self.comparison.metric.name} is {number(row[VALUE])} on {share}"
         if self.limit:
             threshold = self.limit.words

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .outcomes import EXCESS, FAIL, GROUPING, NOT_TESTED
 
 _LISTED = {FAIL: 10, NOT_TESTED: 5}
@@ -89,7 +89,7 @@ class Check:
         rules = {status: table.filter(status=status) for status in _LISTED}
         failed, untested = (rows.height for rows in rules.values())
         outcome = f"failed: {failed:,}" if failed else f"passed: {table.height - untested:,}"
-        summary = f"Check {outcome} of {counted(table.height, 'rule')}"
+        summary = f"Check {outcome} of {count_noun(table.height, 'rule')}"
         lines = [
             " ".join([summary + (f"; {untested:,} not tested." if untested else "."), *self._notes])
         ]

@@ -131,8 +131,8 @@ def _best(badness: Array) -> Array:
 
 def badness_of(estimator: Estimator, name: str) -> pl.Expr:
     metric = estimator.scores[name].metric
-    if metric.row_loss and estimator.loss_column(name) and metric.direction.worse:
-        return metric.direction.worse * metric.row_loss.slope * estimator.loss(name)
+    if metric.row_loss and estimator.loss_column(name) and metric.direction.worse_sign:
+        return metric.direction.worse_sign * metric.row_loss.slope * estimator.loss(name)
     return metric.direction.badness(pl.col(name))
 
 

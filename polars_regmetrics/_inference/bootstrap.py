@@ -44,7 +44,7 @@ def resampled(
         {*(slot for score in scores for slot in score.inputs), *filter(None, [request.weights])}
     )
     # Sorted by value, so that the order in which the rows came makes no difference.
-    rows = rows.filter(population.counted).sort(ID, *clusters, *inputs)
+    rows = rows.filter(population.is_counted).sort(ID, *clusters, *inputs)
     unit = pl.struct(ID, *clusters).rle_id() if clusters else pl.int_range(pl.len())
     rows = rows.select(ID, *inputs, unit=unit, weight=population.weight())
     drawable = collect(rows.filter(pl.col("unit").n_unique().over(ID) >= MIN_UNITS))

@@ -32,7 +32,7 @@ def comparison(estimator: Estimator) -> pl.DataFrame:
     found = estimator.for_tests(quantities)
     difference, tested = found["difference"], found.get("loss", found["difference"])
     test = t_test(difference, tail) if tested is difference else _by_loss(difference, tested, tail)
-    side, p_side = direction.worse * np.sign(difference.value), test.p_value
+    side, p_side = direction.worse_sign * np.sign(difference.value), test.p_value
     if direction == Direction.ZERO:
         # |a| < |b| when a - b and a + b differ in sign, so both signs have to be certain.
         side = np.sign(difference.value) * np.sign(found["sum"].value)
@@ -89,7 +89,7 @@ def worse_than(own: Estimate, other: Estimate, direction: Direction, tail: float
     """Two-sided, whether a score is worse than one on other rows; p is 1 if it looks better."""
     gap = own.minus(other)
     test = t_test(gap, tail)
-    p_value, is_worse = test.p_value, direction.worse * gap.value >= 0
+    p_value, is_worse = test.p_value, direction.worse_sign * gap.value >= 0
     if direction == Direction.ZERO:  # it must also be off in its own right
         p_value = np.maximum(p_value, t_test(own, tail).p_value)
         is_worse = abs(own.value) > abs(other.value)

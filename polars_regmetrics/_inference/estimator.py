@@ -86,7 +86,7 @@ class Estimator:
         test_share: float | Array | None = self._roles.test_share
         if test_share is None:  # that of k-fold
             request = self.sample.request
-            repeat = pl.struct(folds[:-1] or pl.lit(0)).filter(request.population.counted)
+            repeat = pl.struct(folds[:-1] or pl.lit(0)).filter(request.population.is_counted)
             found = collect(request.aggregate(self.keys, [repeat.n_unique().alias(":repeats")]))
             order = [*self.keys, MODEL]
             found = self.table.join(found, order, "left", nulls_equal=True, maintain_order="left")

@@ -85,7 +85,7 @@ class Influences:
         ]
         total = reduce(operator.add, terms) if terms else pl.lit(0.0)
         if has_equal_shares:
-            return pl.when(population.counted).then(total)
+            return pl.when(population.is_counted).then(total)
         if is_reduced:  # the means of a cluster without rows are no numbers
             return pl.when(pl.col(weight) != 0).then(pl.col(share(weight)) * total).otherwise(0.0)
         return pl.col(share(weight)) * total

@@ -19,7 +19,7 @@ def quantile_interval(estimator: Estimator, name: str) -> Interval:
     """
     ((population, term, level),) = estimator.scores[name].state(Register()).quantiles
     value, tail = floats(estimator.table[name]), estimator.confidence.tail
-    counted = estimator.rows_where(pl.col(name).is_finite()).filter(population.counted)
+    counted = estimator.rows_where(pl.col(name).is_finite()).filter(population.is_counted)
     rows = collect(counted.select(ID, x=term, weight=population.weight()).sort(ID, "x", "weight"))
     share = pl.col("weight") / pl.sum("weight").over(ID)
     ids, x, shares, reached = (

@@ -27,7 +27,7 @@ class Scale(NamedTuple):
 def scale_of(estimator: Estimator, name: str) -> Scale:
     score, value = estimator.scores[name], pl.col(name)
     loss, mean = score.metric.row_loss, estimator.loss_column(name)
-    if loss and loss.alone and mean:
+    if loss and loss.is_only_input and mean:
         least = 0 if is_not_negative(estimator.plan.reductions[mean].terms[0]) else -math.inf
 
         def back(means: Array) -> Array:
@@ -104,7 +104,7 @@ def _interval(estimator: Estimator, name: str, estimate: Estimate) -> Interval:
 def _rests_on_few(estimator: Estimator, name: str, estimate: Estimate) -> Array:
     """Whether a few units make most of a mean loss. The next sample may hold far larger ones."""
     metric = estimator.scores[name].metric
-    if not (metric.row_loss and metric.row_loss.alone and metric.range == (0, math.inf)):
+    if not (metric.row_loss and metric.row_loss.is_only_input and metric.range == (0, math.inf)):
         return np.zeros(len(estimate.value), dtype=bool)
     with np.errstate(all="ignore"):
         # (Σ loss)² / Σ loss²: as many equal losses would be as concentrated.

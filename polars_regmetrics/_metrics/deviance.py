@@ -6,12 +6,12 @@ from .._core.definition import RowLoss
 from .._core.direct import EPSILON
 from .._core.inputs import Column
 from .._core.metric import built_in
-from .._core.options import number
+from .._core.options import number_rule
 from .._core.rows import Reducer
 from .row_errors import squared_miss
 
 FAMILY = "Deviance"
-POWER = number("at most 0, or at least 1", lambda power: not 0 < power < 1)
+POWER = number_rule("at most 0, or at least 1", lambda power: not 0 < power < 1)
 DOMAIN = "power < 0: p > 0; 1 ≤ power < 2: y ≥ 0, p > 0; power ≥ 2: y > 0, p > 0"
 
 # An exponent nearer to 0 than this is too small to divide a power by.
@@ -102,7 +102,7 @@ def deviance_of_the_mean(rows: Reducer, actual: pl.Expr, power: float) -> pl.Exp
             .otherwise(2 * (mean_of_convex - _convex(mean, power)))
         )
 
-    return rows.once(choose, mean, low, high, mean_of_convex, variance)
+    return rows.evaluate_once(choose, mean, low, high, mean_of_convex, variance)
 
 
 def _half_deviance(actual: pl.Expr, predicted: pl.Expr, power: float) -> pl.Expr:

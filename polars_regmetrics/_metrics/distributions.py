@@ -7,7 +7,7 @@ import polars as pl
 
 from .._core.compat import erf
 from .._core.definition import ANY_VALUE, RowLoss
-from .._core.inputs import ACTUAL, POINT, Column, Input, as_expr, on_floats
+from .._core.inputs import ACTUAL, POINT_INPUTS, Column, Input, as_expr, build_on_floats
 from .._core.metric import built_in
 from .._core.options import POSITIVE, column_or, one_of
 from .._core.rows import NAN, Reducer
@@ -18,7 +18,7 @@ SAMPLES = Input("prediction", "samples")
 _NORMAL: dict[str, Any] = {
     "loss": RowLoss(),
     "domain": "sd > 0",
-    "inputs": POINT | {"sd": Input("model")},
+    "inputs": POINT_INPUTS | {"sd": Input("model")},
     "rules": {"sd": column_or(POSITIVE)},
 }
 
@@ -133,7 +133,7 @@ def pit(actual: Column, samples: Column) -> pl.Expr:
     [0.625, 1.0]
     """
     inputs = [(ACTUAL, as_expr(actual, "actual")), (SAMPLES, as_expr(samples, "samples"))]
-    return on_floats("pit", inputs, share_below)
+    return build_on_floats("pit", inputs, share_below)
 
 
 def share_below(actual: pl.Expr, samples: pl.Expr) -> pl.Expr:

@@ -7,7 +7,7 @@ import polars as pl
 from .._core.definition import RowLoss
 from .._core.inputs import Column
 from .._core.metric import built_in
-from .._core.options import INNER_FRACTION, whole
+from .._core.options import INNER_FRACTION, whole_number_rule
 from .._core.rows import Reducer
 from .deviance import DOMAIN, POWER, deviance_of_the_mean, mean_deviance
 from .quantiles import pinball_loss
@@ -18,7 +18,7 @@ FAMILY = "Fit"
 UP_TO_ONE = (-math.inf, 1.0)
 
 
-@built_in(FAMILY, loss=RowLoss(slope=-1, alone=False), better="higher", range=UP_TO_ONE)
+@built_in(FAMILY, loss=RowLoss(slope=-1, is_only_input=False), better="higher", range=UP_TO_ONE)
 def r2(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Coefficient of determination: `1 - mse / var(y)`.
 
@@ -48,10 +48,10 @@ def _unexplained(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
 
 @built_in(
     FAMILY,
-    loss=RowLoss(slope=-1, alone=False),
+    loss=RowLoss(slope=-1, is_only_input=False),
     better="higher",
     range=UP_TO_ONE,
-    rules={"n_features": whole(0)},
+    rules={"n_features": whole_number_rule(0)},
 )
 def adjusted_r2(rows: Reducer, actual: Column, predicted: Column, *, n_features: int) -> pl.Expr:
     """Adjusted R²: `1 - (1 - r2) (n - 1) / (n - n_features - 1)`.
@@ -92,7 +92,7 @@ def explained_variance(rows: Reducer, actual: Column, predicted: Column) -> pl.E
 
 @built_in(
     FAMILY,
-    loss=RowLoss(slope=-1, alone=False),
+    loss=RowLoss(slope=-1, is_only_input=False),
     better="higher",
     range=UP_TO_ONE,
     domain=DOMAIN,

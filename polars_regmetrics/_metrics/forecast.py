@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from .._core.definition import RowLoss
-from .._core.inputs import POINT, SHARED, Column
+from .._core.inputs import POINT_INPUTS, SHARED, Column
 from .._core.metric import built_in, resolve
 from .._core.options import Rule
 from .._core.rows import Reducer, root
@@ -16,7 +16,7 @@ from .scaling import SCALE, mean_scaled
 FAMILY = "Forecast"
 _SCALED: dict[str, Any] = {
     "domain": "scale ≥ 0",
-    "inputs": POINT | {"scale": SHARED},
+    "inputs": POINT_INPUTS | {"scale": SHARED},
     "rules": {"scale": SCALE},
 }
 
@@ -68,7 +68,7 @@ def rmsse(rows: Reducer, actual: Column, predicted: Column, *, scale: Column) ->
     better="higher",
     range=UP_TO_ONE,
     domain="that of `metric`",
-    inputs=POINT | {"baseline": SHARED},
+    inputs=POINT_INPUTS | {"baseline": SHARED},
     nested={"metric": resolve},
     rules={"metric": _A_LOSS},
     guarded=True,

@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from .._core.definition import RowLoss
-from .._core.inputs import ACTUAL, POINT, SHARED, Column, Input
+from .._core.inputs import ACTUAL, POINT_INPUTS, SHARED, Column, Input
 from .._core.metric import built_in
 from .._core.options import FRACTION, INNER_FRACTION, Rule, column_or, one_of
 from .._core.rows import Reducer, indicator, lesser
@@ -19,7 +19,7 @@ _BOUND = Input("model", may_be_infinite=True)
 _BOUNDS = {"actual": ACTUAL, "lower": _BOUND, "upper": _BOUND}
 _LEVELS = Rule(
     "a mapping from levels from 0 to 1 to columns, such as {0.1: 'p10', 0.5: 'p50'}",
-    lambda v: isinstance(v, Mapping) and len(v) > 0 and all(map(FRACTION.holds, v)),
+    lambda v: isinstance(v, Mapping) and len(v) > 0 and all(map(FRACTION.is_valid, v)),
     lambda stored: {float(level): column for level, column in stored.items()},
 )
 
@@ -38,7 +38,7 @@ def _require_order(rows: Reducer, lower: pl.Expr, upper: pl.Expr) -> None:
     FAMILY,
     loss=RowLoss(),
     domain="0 ≤ quantile ≤ 1",
-    inputs=POINT | {"quantile": SHARED, "scale": SHARED},
+    inputs=POINT_INPUTS | {"quantile": SHARED, "scale": SHARED},
     rules={"quantile": column_or(FRACTION), "scale": SCALE},
 )
 def pinball(

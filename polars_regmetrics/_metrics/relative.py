@@ -105,7 +105,7 @@ def smape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     return 2 * rows.mean(share(predicted - actual, actual.abs() + predicted.abs()).abs())
 
 
-@built_in(FAMILY, loss=RowLoss(alone=False))
+@built_in(FAMILY, loss=RowLoss(is_only_input=False))
 def wape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Weighted absolute percentage error: `sum(|p - y|) / sum(|y|)`.
 
@@ -118,7 +118,7 @@ def wape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     return rows.divide(rows.mean(miss(actual, predicted)), rows.mean(actual.abs()), ALL_ZERO)
 
 
-@built_in(FAMILY, loss=RowLoss(alone=False), better="zero", range=ANY_VALUE)
+@built_in(FAMILY, loss=RowLoss(is_only_input=False), better="zero", range=ANY_VALUE)
 def relative_bias(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Total error over total absolute actual: `sum(p - y) / sum(|y|)`.
 
@@ -131,7 +131,9 @@ def relative_bias(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     return rows.divide(rows.mean(predicted - actual), rows.mean(actual.abs()), ALL_ZERO)
 
 
-@built_in(FAMILY, loss=RowLoss(alone=False), rules={"normalize": one_of("mean", "range", "std")})
+@built_in(
+    FAMILY, loss=RowLoss(is_only_input=False), rules={"normalize": one_of("mean", "range", "std")}
+)
 def nrmse(
     rows: Reducer,
     actual: Column,

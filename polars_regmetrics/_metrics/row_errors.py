@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from .._core.inputs import ACTUAL, PREDICTION, Column, as_expr, on_floats
+from .._core.inputs import ACTUAL, PREDICTION, Column, as_expr, build_on_floats
 from .._core.rows import NAN, lesser
 
 
@@ -38,7 +38,7 @@ def _per_row(
     name: str, actual: Column, predicted: Column, term: Callable[[pl.Expr, pl.Expr], pl.Expr]
 ) -> pl.Expr:
     inputs = [(ACTUAL, as_expr(actual, "actual")), (PREDICTION, as_expr(predicted, "predicted"))]
-    return on_floats(name, inputs, term)
+    return build_on_floats(name, inputs, term)
 
 
 def error(actual: Column, predicted: Column) -> pl.Expr:

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from .._core.inputs import ACTUAL, Column, as_expr, on_floats
-from .._core.options import NOT_NEGATIVE, POSITIVE, column_or, whole
+from .._core.inputs import ACTUAL, Column, as_expr, build_on_floats
+from .._core.options import NOT_NEGATIVE, POSITIVE, column_or, whole_number_rule
 from .._core.rows import Cause, Reducer
 
 SCALE = column_or(NOT_NEGATIVE)
@@ -34,7 +34,7 @@ def naive_scale(
     >>> df.select(pl.col("y").reg.naive_scale(order_by="day")).item()
     3.0
     """
-    whole(1).check("lag", lag)
+    whole_number_rule(1).check("lag", lag)
     POSITIVE.check("power", power)
 
     def scale(y: pl.Expr) -> pl.Expr:
@@ -43,7 +43,7 @@ def naive_scale(
             y = pl.when(time.is_not_null()).then(y).sort_by(time)
         return naive_loss(y, y.shift(lag), power).mean()
 
-    return on_floats("naive_scale", [(ACTUAL, as_expr(actual, "actual"))], scale)
+    return build_on_floats("naive_scale", [(ACTUAL, as_expr(actual, "actual"))], scale)
 
 
 def naive_loss(actual: pl.Expr, earlier: pl.Expr, power: float) -> pl.Expr:
@@ -57,7 +57,7 @@ def mean_scaled(rows: Reducer, loss: pl.Expr, scale: pl.Expr | None) -> pl.Expr:
     rows.explain(scale == 0, Cause("a scale is 0", gives_null=True))
     # A row with a scale of 0 still has to show a NaN, which outranks the null that it causes.
     mean = rows.mean(loss / pl.when(scale == 0).then(1.0).otherwise(scale))
-    return rows.once(_unless_a_scale_is_zero, mean, rows.any(scale == 0))
+    return rows.evaluate_once(_unless_a_scale_is_zero, mean, rows.any(scale == 0))
 
 
 def _unless_a_scale_is_zero(mean: pl.Expr, has_zero: pl.Expr) -> pl.Expr:

@@ -7,7 +7,7 @@ import polars as pl
 from .._core.definition import ANY_VALUE, RowLoss
 from .._core.inputs import Column
 from .._core.metric import built_in
-from .._core.options import FRACTION, NOT_NEGATIVE, POSITIVE, number, one_of
+from .._core.options import FRACTION, NOT_NEGATIVE, POSITIVE, number_rule, one_of
 from .._core.rows import Reducer, indicator, root
 from .row_errors import absolute_percentage, miss, squared_miss
 
@@ -86,7 +86,9 @@ def median_ae(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     return rows.quantile(miss(actual, predicted), 0.5)
 
 
-_ACCURACY = number("a share from 0.000001 up to 1, such as 0.01 for 1%", lambda v: 1e-6 <= v < 1)
+_ACCURACY = number_rule(
+    "a share from 0.000001 up to 1, such as 0.01 for 1%", lambda v: 1e-6 <= v < 1
+)
 
 
 @built_in(
@@ -128,7 +130,7 @@ def error_quantile(
         return rows.quantile(miss(actual, predicted), float(quantile))
     width = 2 * math.log1p(accuracy) * (1 - 1e-6)  # of a bucket, with room for rounding
     middle = ((miss(actual, predicted).log() / width).round() * width).exp()
-    return rows.quantile_of_few(middle, float(quantile))
+    return rows.tallied_quantile(middle, float(quantile))
 
 
 @built_in(FAMILY)

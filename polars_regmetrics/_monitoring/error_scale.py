@@ -25,7 +25,7 @@ class ErrorScale:
     def __init__(self, metric: Definition) -> None:
         self._is_two_sided = metric.direction == Direction.ZERO
         self._is_share = metric.range == (0, 1) and not self._is_two_sided
-        self._sign = metric.direction.worse or 1
+        self._sign = metric.direction.worse_sign or 1
         self._best = metric.best
         self._largest_error = metric.range[1] - metric.range[0]
 

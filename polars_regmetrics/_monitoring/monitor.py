@@ -10,8 +10,8 @@ from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import Column, is_number
 from .._core.metric import Metric, resolve
-from .._core.spelling import spelt
-from .._core.warning import counted
+from .._core.spelling import suggest_keywords
+from .._core.warning import count_noun
 from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
@@ -44,7 +44,7 @@ class ShortReference(ValueError):
     """It holds too few periods with rows."""
 
 
-@spelt
+@suggest_keywords
 def monitor(
     frame: AnyFrame,
     actual: Column,
@@ -197,7 +197,7 @@ class Monitor:
 
     def _require_reference(self, reference: pl.DataFrame) -> None:
         if (count := reference.filter(N > 0)[PERIOD].n_unique()) < MIN_PERIODS:
-            found = f"rows in only {counted(count, 'period')}" if count else "no rows to score"
+            found = f"rows in only {count_noun(count, 'period')}" if count else "no rows to score"
             raise ShortReference(
                 f"the `reference` from {self.reference[0]} up to {self.reference[1]} holds "
                 f"{found}, and it takes at least {MIN_PERIODS} periods to show how they vary"

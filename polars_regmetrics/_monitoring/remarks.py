@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._engine.layout import LEVEL, MODEL
 from .._engine.windows import Windows
 from .control_limits import BLIND_RATIO, IS_BLIND
@@ -63,5 +63,5 @@ def _names(series: pl.DataFrame, labels: Labels) -> list[str]:
 
 
 def _listed(first: Sequence[str], total: int) -> str:
-    more = [f"and {counted(total - len(first), 'other')}"] * (total > len(first))
+    more = [f"and {count_noun(total - len(first), 'other')}"] * (total > len(first))
     return "; ".join([*first, *more])

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from .._core.lazy import Chart, alt
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._diagnosis.histograms import Histogram
 from . import marks
 from .marks import BLUE, GREY, data, finish, guide, x, y
@@ -332,5 +332,7 @@ def pit(table: pl.DataFrame) -> Chart:
 
 def _left_out(histogram: Histogram) -> str:
     return (
-        f"Not drawn: {counted(histogram.left_out, 'row')} of bad data" if histogram.left_out else ""
+        f"Not drawn: {count_noun(histogram.left_out, 'row')} of bad data"
+        if histogram.left_out
+        else ""
     )

@@ -9,8 +9,8 @@ import polars as pl
 from .._core.inputs import Column
 from .._core.lazy import Chart
 from .._core.metric import Metric, resolve
-from .._core.options import whole
-from .._core.spelling import spelt
+from .._core.options import whole_number_rule
+from .._core.spelling import suggest_keywords
 from .._diagnosis.calibration import calibration
 from .._diagnosis.lift import lift
 from .._diagnosis.lorenz import lorenz
@@ -59,7 +59,7 @@ class Plot:
         require_plot_extra()
         self._frame = frame
 
-    @spelt
+    @suggest_keywords
     def actual_vs_predicted(
         self, actual: Column, predicted: Column, *, weights: Column | None = None
     ) -> Chart:
@@ -77,7 +77,7 @@ class Plot:
         """
         return errors.actual_vs_predicted(self._model(actual, predicted, weights), _BINS)
 
-    @spelt
+    @suggest_keywords
     def residuals(
         self, actual: Column, predicted: Column, *, weights: Column | None = None
     ) -> Chart:
@@ -95,7 +95,7 @@ class Plot:
         """
         return errors.residuals(self._model(actual, predicted, weights), _BINS)
 
-    @spelt
+    @suggest_keywords
     def error_distribution(
         self, actual: Column, predicted: Column, *, weights: Column | None = None
     ) -> Chart:
@@ -141,7 +141,7 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.segments("price", "boosting", by="building")
         alt.LayerChart(...)
         """
-        whole(1).check("top", top)
+        whole_number_rule(1).check("top", top)
         chosen, layout = resolve(metric), self._request(actual, predicted, by, metric).layout
         # Lazily, so without a warning: the chart itself shows which segments have no interval.
         options |= {"by": by, "metrics": metric, "confidence": confidence}
@@ -163,7 +163,7 @@ class Plot:
             note,
         )
 
-    @spelt
+    @suggest_keywords
     @explains_period
     def over_time(
         self,
@@ -220,7 +220,7 @@ class Plot:
         >>> df.reg.plot.monitor("y", "pred", index="day", every=1, reference=(0, 6))
         alt.LayerChart(...)
         """
-        whole(1).check("top", top)
+        whole_number_rule(1).check("top", top)
         metric = options.get("metric", "rmse")
         request = self._request(actual, predicted, options.get("by"), metric)
         table = monitor(self._frame, actual, predicted, **options)
@@ -282,7 +282,7 @@ class Plot:
         )
         return charts.lift(table, *words, request.sources[ACTUAL].label)
 
-    @spelt
+    @suggest_keywords
     def lorenz(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> Chart:
         """The share of the actual against the share of the weight, from the lowest prediction up.
 
@@ -343,7 +343,7 @@ class Plot:
         >>> houses[:1500].reg.plot.change(houses[1500:], "price", "boosting", by="building")
         alt.LayerChart(...)
         """
-        whole(1).check("top", top)
+        whole_number_rule(1).check("top", top)
         metric = options.get("metric", "rmse")
         request = self._request(actual, predicted, options.get("by"), metric)
         table = explain_change(self._frame, after, actual, predicted, **options).filter(
@@ -352,7 +352,7 @@ class Plot:
         table = table.select("mix", "within", segment=_lines(table, request))
         return charts.change(table, label(resolve(metric).name), top)
 
-    @spelt
+    @suggest_keywords
     def pit(
         self, actual: Column, samples: Column, *, weights: Column | None = None, bins: int = 10
     ) -> Chart:
@@ -372,7 +372,7 @@ class Plot:
         >>> pl.DataFrame({"y": [3, 9], "draws": [[1, 2, 4], [5, 6]]}).reg.plot.pit("y", "draws")
         alt.LayerChart(...)
         """
-        whole(1, 100).check("bins", bins)
+        whole_number_rule(1, 100).check("bins", bins)
         request = request_for(self._frame, actual, samples, weights=weights, metrics="crps")
         return charts.pit(
             warn_of_nan(pit_histogram(request.the_model("this chart"), bins), ["share"])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from .._core.metric import resolve
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._diagnosis.calibration import calibration_table, overall_bias
 from .._diagnosis.decomposition import decomposition
 from .._diagnosis.reliability import claims_of, is_of_intervals, pit_histogram, reliability
@@ -78,7 +78,7 @@ def _ranges(study: Study, table: pl.DataFrame) -> Iterator[Finding]:
     gap = pl.col("mean_predicted") - pl.col("mean_actual")
     off = table.filter(pl.col("p_adjusted") < study.confidence.alpha).sort(gap.abs())
     unjudged = table.filter(pl.col("p_adjusted").is_null())
-    ranges = counted(table.height, "range")
+    ranges = count_noun(table.height, "range")
     if off.height:
         name, size = off.select("bin", gap).row(-1)
         text = (
@@ -88,7 +88,7 @@ def _ranges(study: Study, table: pl.DataFrame) -> Iterator[Finding]:
         yield Finding("calibration", text, flagged=True)
     elif unjudged.height < table.height:
         among = (
-            f"the {counted(table.height - unjudged.height, 'range')} that could be judged"
+            f"the {count_noun(table.height - unjudged.height, 'range')} that could be judged"
             if unjudged.height
             else f"{ranges} of the predictions"
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from .._core.population import count_of
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._engine.layout import MODEL
 from .._engine.request import Request
 from .._engine.results import collect
@@ -68,12 +68,12 @@ def _without_a_number(study: Study, found: pl.DataFrame, noun: str) -> Iterator[
     def finding(rows: pl.DataFrame, flagged: bool) -> Finding:
         _, cause, names, count, n, _ = rows.sort("rows", maintain_order=True).row(-1)
         which = study.name if study.metric.name in names else introduced(metrics[names[0]])
-        which += f", nor {counted(len(names) - 1, 'other score')}," if len(names) > 1 else ""
-        where = f" in {counted(count, noun)}" if noun else ""
+        which += f", nor {count_noun(len(names) - 1, 'other score')}," if len(names) > 1 else ""
+        where = f" in {count_noun(count, noun)}" if noun else ""
         whose = quoted(*rows.filter(cause=cause)[MODEL])
         text = (
             f"There is no {which} for {whose}{where}, because {printable(cause)} "
-            f"({counted(n, 'row')})."
+            f"({count_noun(n, 'row')})."
         )
         return Finding("data", text, flagged, is_doubt=True)
 
@@ -95,7 +95,7 @@ def _without_a_number(study: Study, found: pl.DataFrame, noun: str) -> Iterator[
 def _missing(study: Study) -> Iterator[Finding]:
     request, actual = study.whole.with_score(study.score), pl.col(ACTUAL)
     is_wanted = pl.lit(True) if request.weights is None else pl.col(request.weights).ne_missing(0)
-    is_unscored = is_wanted & ~study.score.population().counted.fill_null(False)
+    is_unscored = is_wanted & ~study.score.population().is_counted.fill_null(False)
     counts = {
         "unlabelled": count_of(is_wanted & actual.is_null()),
         "lacking": count_of(is_unscored & actual.is_not_null()),
@@ -104,7 +104,7 @@ def _missing(study: Study) -> Iterator[Finding]:
         request.aggregate([], (count.alias(name) for name, count in counts.items()))
     ).sort(MODEL)
     if (gaps := table.filter(pl.col("lacking") > 0)).height:
-        most = counted(max(gaps["lacking"]), "row")
+        most = count_noun(max(gaps["lacking"]), "row")
         most = f"up to {most}" if gaps["lacking"].n_unique() > 1 else most
         text = (
             f"For {quoted(*gaps[MODEL])}, {most} with an actual could not be scored, as a "
@@ -113,7 +113,7 @@ def _missing(study: Study) -> Iterator[Finding]:
         yield Finding("data", text, flagged=True, is_doubt=True)
     if unlabelled := max(table["unlabelled"], default=0):
         text = (
-            f"No actual is known for {counted(unlabelled, 'row')}, so {quoted(*study.models)} "
+            f"No actual is known for {count_noun(unlabelled, 'row')}, so {quoted(*study.models)} "
             "could not be scored there."
         )
         yield Finding("data", text, is_doubt=True)
@@ -125,7 +125,8 @@ def _null_keys(study: Study) -> Iterator[Finding]:
     for name, count in zip(request.layout.key_names, counts, strict=True):
         if count.item():
             text = (
-                f"{printable(name)} is missing in {counted(count.item(), 'row')}, which make the "
+                f"{printable(name)} is missing in {count_noun(count.item(), 'row')}, "
+                "which make the "
                 "segment “(missing)”."
             )
             yield Finding("data", text, is_doubt=True)

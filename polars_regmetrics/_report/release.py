@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._diagnosis.segments import how_picked, worst
 from .._engine.layout import LEVEL, MODEL
 from .._engine.pairing import BASELINE, VALUE
@@ -112,7 +112,7 @@ def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterato
     )
     worse, unsure, fine = (segments.filter(status=status) for status in _WORDS)
     wild = rules.filter(_IS_FAR_OFF)
-    all_segments = counted(segments.height + wild.height, "segment")
+    all_segments = count_noun(segments.height + wild.height, "segment")
 
     def scores(row: dict[str, Any]) -> str:
         own, theirs = apart(row[VALUE], row[BASELINE])

@@ -12,9 +12,9 @@ from typing import Any
 
 import polars as pl
 
-from .._core.inputs import Column, listed
+from .._core.inputs import Column, as_list
 from .._core.lazy import jinja2
-from .._core.spelling import spelt
+from .._core.spelling import suggest_keywords
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
 from .._engine.doubts import warn_of
@@ -111,7 +111,7 @@ class Report:
         )
 
 
-@spelt
+@suggest_keywords
 def report(
     frame: AnyFrame,
     actual: Column,
@@ -205,7 +205,7 @@ def report(
         warn_of(unlike_levels(study.request))
         sections = [scores(study)]
         if baseline is not None:
-            is_default = tuple(listed(metrics)) == DEFAULT_METRICS
+            is_default = tuple(as_list(metrics)) == DEFAULT_METRICS
             gated = study.whole.scoring("rmse").scores[0] if is_default else study.first_score
             sections.insert(0, release(study, gated, margin))
         if study.leader is not None:

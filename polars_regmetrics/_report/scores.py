@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from .._core.direction import Direction
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._diagnosis.calibration import overall_bias
 from .._engine.doubts import reason_of
 from .._engine.layout import MODEL
@@ -117,7 +117,8 @@ def _standing(study: Study) -> str:
     shared = study.board["n"][0]
     if any(study.overall[model]["n"] != shared for model in study.scored):
         text += (
-            f" Models are ranked on the {counted(shared, 'row')} that all of them predict, where "
+            f" Models are ranked on the {count_noun(shared, 'row')} that all of them "
+            "predict, where "
             f"its {study.name} is {number(study.board['value'][0])}. Other figures are on each "
             "model's own rows."
         )

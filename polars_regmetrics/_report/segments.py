@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from .._core.direction import Direction
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._diagnosis.segments import against_whole, how_picked, worst
 from .._engine import scan
 from .._engine.doubts import reason_of
@@ -78,7 +78,7 @@ def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
     is_worse = (pl.col("p_adjusted") < alpha).fill_null(False)
     # A score such as R² is low wherever the actual varies little, however small the errors are.
     if study.metric.direction == Direction.HIGHER and not (
-        study.metric.row_loss and study.metric.row_loss.alone
+        study.metric.row_loss and study.metric.row_loss.is_only_input
     ):
         errors = against_whole(model.scoring("rmse"), study.confidence).select(
             *keys, p_errors="p_adjusted"
@@ -102,7 +102,7 @@ def _findings(study: Study, keys: str, table: pl.DataFrame) -> Iterator[Finding]
         segment, n, value = rows["segment", "n", "value"].row(0)
         own, overall = apart(value, whole)
         return (
-            f"{quoted(segment)}, with {study.name} {own} on {counted(n, 'row')} "
+            f"{quoted(segment)}, with {study.name} {own} on {count_noun(n, 'row')} "
             f"against {overall} overall"
         )
 
@@ -110,11 +110,11 @@ def _findings(study: Study, keys: str, table: pl.DataFrame) -> Iterator[Finding]
         which = "That is" if worse.height == 1 else "The worst of those is"
         text = (
             f"By {keys}, {study.who} does clearly worse than overall in {worse.height:,} of "
-            f"{counted(table.height, 'segment')}. {which} {example(worse)}."
+            f"{count_noun(table.height, 'segment')}. {which} {example(worse)}."
         )
         yield Finding("segment", text, flagged=True)
     elif judged and table.height > 1:
-        among = f"the {counted(judged, 'segment')}" + (
+        among = f"the {count_noun(judged, 'segment')}" + (
             " that could be judged" if unjudged.height else ""
         )
         yield Finding(
@@ -125,7 +125,7 @@ def _findings(study: Study, keys: str, table: pl.DataFrame) -> Iterator[Finding]
         reason = unjudged["reason"].value_counts().sort("count", "reason")["reason"][-1]
         mostly = "mostly " if unjudged["reason"].n_unique() > 1 else ""
         text = (
-            f"By {keys}, {unjudged.height:,} of {counted(table.height, 'segment')} could not be "
+            f"By {keys}, {unjudged.height:,} of {count_noun(table.height, 'segment')} could not be "
             f"judged for {study.who}, {mostly}because {reason}."
         )
         badness = study.metric.direction.badness
@@ -149,7 +149,8 @@ def _outdone(study: Study, request: Request, keys: str, alpha: float) -> Iterato
         row = wins.sort(pl.col("difference").abs()).row(-1, named=True)
         own, theirs = apart(row[BASELINE], row[VALUE])
         count = (
-            f"{wins['segment'].n_unique():,} of {counted(table.n_unique(request.keys), 'segment')}"
+            f"{wins['segment'].n_unique():,} of "
+            f"{count_noun(table.n_unique(request.keys), 'segment')}"
         )
         text = (
             f"By {keys}, another model is clearly better than {study.who} in {count}. In "
@@ -199,7 +200,7 @@ def _listing(
         f" in the {len(rows):,} worst of {table.height:,} segments, as the page has no room "
         "for more"
         if len(rows) < table.height
-        else f" in {counted(len(rows), 'segment')}"
+        else f" in {count_noun(len(rows), 'segment')}"
     )
     return Table(
         caption,

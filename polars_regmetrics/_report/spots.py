@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._diagnosis.worst_segments import MIN_ROWS, weak_spots
 from .._engine.request import Request
 from .._plot.formatting import apart, label, printable
@@ -17,9 +17,9 @@ def spots(study: Study) -> Iterator[Section]:
     model, loss = study.pooled, study.metric.row_loss
     if not model.roles.features:
         return
-    if study.metric.direction.worse:
+    if study.metric.direction.worse_sign:
         caveat = "These may be rows that are hard for any model, such as those with large values."
-        if loss and loss.alone:
+        if loss and loss.is_only_input:
             yield _search(study, model, "weak_spot", caveat)
         elif study.is_point_forecast:
             yield _search(study, model.scoring("mae"), "weak_spot", caveat)
@@ -31,7 +31,7 @@ def spots(study: Study) -> Iterator[Section]:
 def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
     noun, metric = kind.replace("_", " "), model.scores[0].metric
     title = f"{noun.capitalize()}s"
-    search = f"A search of {counted(len(model.roles.features), 'feature')}"
+    search = f"A search of {count_noun(len(model.roles.features), 'feature')}"
     if study.own["n"] < 2 * MIN_ROWS:
         few = doubt(kind, f"{title} of {study.who}", f"a search needs at least {2 * MIN_ROWS} rows")
         return Section(title, [few], few.text)
@@ -49,7 +49,7 @@ def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
         return Section(title, [found], found.text)
     cells = [(segment, n, *apart(value, rest)) for segment, n, value, rest in rows]
     (segment, n, value, rest), (_, _, own, elsewhere) = rows[0], cells[0]
-    where = f"Where {printable(segment)} ({counted(n, 'row')})"
+    where = f"Where {printable(segment)} ({count_noun(n, 'row')})"
     if kind == "biased_spot":
         text = (
             f"{where}, {study.who} predicts {leaning(value)} on average, against {leaning(rest)} "

@@ -10,7 +10,7 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._core.population import count_of
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
@@ -128,7 +128,7 @@ class Study:
         count = collect(
             self.request.rows.select(count_of(pl.col(self.request.weights) == 0))
         ).item()
-        return counted(count, "row") if count else ""
+        return count_noun(count, "row") if count else ""
 
     @property
     def scope(self) -> str:
@@ -147,7 +147,8 @@ class Study:
             "with the rows of each {} counted as one piece of evidence": named(roles.cluster),
         }
         size = (
-            f"{counted(len(self.models), 'model')} on {counted(row['n'] + row['n_missing'], 'row')}"
+            f"{count_noun(len(self.models), 'model')} on "
+            f"{count_noun(row['n'] + row['n_missing'], 'row')}"
         )
         return ", ".join([size, *(words.format(name) for words, name in parts.items() if name)])
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core.lazy import Chart
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
 from .._engine.layout import LEVEL, MODEL, Layout
@@ -76,7 +76,7 @@ def _section(title: str, study: Study, history: _History) -> Section:
 
     own = cells.table.filter(pl.col(MODEL) == study.subject)
     if undated := int(own.filter(pl.col(bucket).is_null())["n"].sum()):
-        text = f"{counted(undated, 'row')} of {study.who} could not be placed in time"
+        text = f"{count_noun(undated, 'row')} of {study.who} could not be placed in time"
         section.findings.append(Finding("trend", f"{text}, as {clock} is missing.", is_doubt=True))
     cells = cells.holding(cells.table.drop_nulls(bucket))
     scores = cells.holding(own.drop_nulls(bucket)).for_values()

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from .._core.warning import counted
+from .._core.warning import count_noun
 from .._engine.layout import LEVEL
 from .._gate.outcomes import NOT_TESTED
 from .._monitoring.control_limits import IS_BLIND, IS_UNSTEADY
@@ -44,11 +44,11 @@ def of_changes(changes: pl.DataFrame, subject: str) -> Iterator[Finding]:
     for group in groups:
         text = _in_words(group, subject)
         if untold and group is groups[-1]:
-            text += f" The table over time lists {counted(untold, 'other such change')}."
+            text += f" The table over time lists {count_noun(untold, 'other such change')}."
         yield Finding("trend", text, flagged=True)
     if (brief := changes.filter(~pl.col("is_clear"))).height:
         text = (
-            f"For {subject}, the monitor has {counted(sum(brief['alerts']), 'alert')} "
+            f"For {subject}, the monitor has {count_noun(sum(brief['alerts']), 'alert')} "
             f"{_places(brief)} that chance or a few rows could explain. The table over "
             "time gives the dates."
         )
@@ -83,7 +83,7 @@ def of_the_rest(
     unsure = pl.concat([unsteady, blind])
     whole = table.filter(_IS_WHOLE)
     if not (has_alerts or 0 in unsure[LEVEL]) and (judged := whole.filter(status=OK).height):
-        periods = f"the {counted(judged, 'later period')} that could be judged"
+        periods = f"the {count_noun(judged, 'later period')} that could be judged"
         text = f"In none of {periods} is {subject} clearly worse than usual."
         if unsure.height:
             text = f"On all rows together, {subject} had no alert in {periods}."
@@ -95,7 +95,7 @@ def of_the_rest(
         )
         if (odd := left_out.filter(_IS_WHOLE).sort(PERIOD)["when"]).len():
             span = f"{odd[0]} to {odd[-1]}" if len(odd) > 1 else odd[0]
-            text += f" On all rows, {counted(len(odd), 'period')} had to be left out: {span}."
+            text += f" On all rows, {count_noun(len(odd), 'period')} had to be left out: {span}."
         yield Finding("trend", text, is_doubt=True)
     if (unjudged := whole.filter(status=NOT_TESTED).sort(PERIOD)).height:
         which = f"For {subject}, the period of {unjudged['when'][-1]}"

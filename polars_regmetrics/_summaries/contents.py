@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from .._core.definition import Definition
-from .._core.inputs import as_expr, listed
+from .._core.inputs import as_expr, as_list
 from .._core.metric import Metric, resolve
 from .._engine.buckets import Span
 from .._engine.cells import CELL, LEVELS, PAIRING
@@ -78,7 +78,7 @@ class Contents:
         named = self.table.select(**others | keys)
         must = f"`{role}` must be made of keys of the summary, {list(self.layout.key_names)}"
         try:
-            found = [c for item in listed(columns) for c in named.select(as_expr(item, role))]
+            found = [c for item in as_list(columns) for c in named.select(as_expr(item, role))]
         except pl.exceptions.ColumnNotFoundError:
             raise ValueError(f"{must}; got {columns!r}") from None
         except pl.exceptions.PolarsError as error:
@@ -120,7 +120,9 @@ class Contents:
 
     def other_keys(self, columns: Columns) -> list[str]:
         """The keys that these columns are not made of."""
-        used = {name for item in listed(columns) for name in as_expr(item, "key").meta.root_names()}
+        used = {
+            name for item in as_list(columns) for name in as_expr(item, "key").meta.root_names()
+        }
         return [key for key in self.layout.key_names if key not in used]
 
     def definition(self, metric: str | Metric[...]) -> Definition:

@@ -11,9 +11,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from .._core.inputs import Column, listed
+from .._core.inputs import Column, as_list
 from .._core.lazy import distributed
-from .._core.spelling import spelt
+from .._core.spelling import suggest_keywords
 from .._engine.models import Long
 from .._engine.progress import progress
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics
@@ -24,7 +24,7 @@ _FAN_IN = 8
 _RETRIES = 2  # of a file, since a store may fail now and then
 
 
-@spelt
+@suggest_keywords
 def summarize_files(
     client: distributed.Client,
     files: Paths,
@@ -67,7 +67,7 @@ def summarize_files(
     # Workers may have another working directory.
     paths = [p if is_url(p) else os.path.abspath(p) for p in matching(files, storage_options)]
     # What fsspec listed it also reads. Polars reads a list of files by itself.
-    if is_url(files) or any(is_url(file) and file not in paths for file in listed(files)):
+    if is_url(files) or any(is_url(file) and file not in paths for file in as_list(files)):
         storage_options = storage_options or {}
     # Not pure: a file may have changed since an earlier call with the same arguments.
     scan = partial(_scan, one_frame, storage_options)

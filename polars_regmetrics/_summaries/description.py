@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from .._core.definition import Definition
-from .._core.inputs import Column, is_number, listed
+from .._core.inputs import Column, as_list, is_number
 from .._core.metric import STORABLE, Metric, resolve
 from .._engine.request import Request
 from .._engine.score import ACTUAL
@@ -57,7 +57,7 @@ def _computed(value: Column) -> list[Any]:
     """The numbers and expressions in an argument, which its columns' names do not show."""
     return [
         _plain(item)
-        for item in listed(value)
+        for item in as_list(value)
         if is_number(item) or (isinstance(item, pl.Expr) and not item.meta.is_column_selection())
     ]
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
-from .._core.spelling import spelt
+from .._core.spelling import suggest_keywords
 from .._core.warning import warn
 from .._engine import scan
 from .._engine.confidence import Confidence
@@ -33,7 +33,7 @@ _VALUES = ("n_before", "n_after", "value_before", "value_after", "difference")
 _PARTS = ("mix", "within")
 
 
-@spelt
+@suggest_keywords
 def explain_change(
     before: AnyFrame | Summary,
     after: AnyFrame | Summary,

@@ -14,7 +14,7 @@ from typing import Any
 
 import polars as pl
 
-from .._core.compat import tree_of
+from .._core.compat import expression_tree
 
 TEXT = "formula"  # the key that marks a record within a description
 _QUOTED = re.compile(r'"[^"]*"')
@@ -31,7 +31,7 @@ class Likeness(IntEnum):
 def record_of(expr: pl.Expr) -> dict[str, Any]:
     name = expr.meta.output_name(raise_if_undetermined=False)
     record: dict[str, Any] = {TEXT: str(expr), "name": name, "polars": pl.__version__}
-    if (tree := tree_of(expr)) is None:
+    if (tree := expression_tree(expr)) is None:
         return record
     digest = hashlib.sha256(json.dumps(tree).encode()).hexdigest()
     return record | {"sha256": digest, "numbers": sorted(_numbers_in(tree))}

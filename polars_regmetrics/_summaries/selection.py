@@ -6,8 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from .._core.definition import Definition
-from .._core.inputs import listed
-from .._core.warning import counted
+from .._core.inputs import as_list
+from .._core.warning import count_noun
 from .._engine.cell_pairs import Paired, beside_baseline
 from .._engine.cells import PAIRING, Pairing
 from .._engine.layout import MODEL, cast_key
@@ -34,7 +34,7 @@ class Selection:
         cluster: Columns | None,
         baseline: str | None = None,
     ) -> None:
-        if cluster is None or not listed(cluster):
+        if cluster is None or not as_list(cluster):
             raise ValueError(
                 "a summary holds no rows, so `cluster` must name the keys whose values are "
                 "independent of each other, such as the day; it has "
@@ -117,7 +117,7 @@ class Selection:
         rows = dict(self._cells.table.group_by(MODEL).agg(ROWS.sum()).rows())
         for model in self.layout.models or ():
             if absent := max(rows.values(), default=0) - rows.get(model, 0):
-                yield f"{model!r} is absent from summaries of {counted(absent, 'row')}."
+                yield f"{model!r} is absent from summaries of {count_noun(absent, 'row')}."
 
     def _unknown_labels(self) -> str:
         """Words for the rows of older files that no model scored."""
@@ -125,6 +125,6 @@ class Selection:
         if not (most := max(unknown.group_by(MODEL).sum()["rows"], default=0)):
             return ""
         return (
-            f"Older files do not say whether {counted(most, 'row')} lack an actual or every "
+            f"Older files do not say whether {count_noun(most, 'row')} lack an actual or every "
             "prediction, so those could not be checked."
         )

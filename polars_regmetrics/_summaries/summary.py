@@ -8,9 +8,9 @@ from typing import IO, Any
 
 import polars as pl
 
-from .._core.inputs import Column, listed
+from .._core.inputs import Column, as_list
 from .._core.metric import Metric, resolve
-from .._core.spelling import spelt
+from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
@@ -81,7 +81,7 @@ class Summary:
         """
         return Summary(merged_as_they_come(map(contents_of, (self, *others)), align))
 
-    @spelt
+    @suggest_keywords
     def evaluate(
         self,
         by: Columns | None = None,
@@ -134,7 +134,7 @@ class Summary:
         warn_of_values(table, contents.plan.metrics)
         return layout.present(table, [*COUNTS, *columns], totals=totals)
 
-    @spelt
+    @suggest_keywords
     def compare(
         self,
         *,
@@ -173,7 +173,7 @@ class Summary:
         warn_of_comparisons(table, options, doubt)
         return selection.layout.present(table, ["n", *COLUMNS])
 
-    @spelt
+    @suggest_keywords
     def check(
         self,
         *,
@@ -222,7 +222,7 @@ class Summary:
         warn_of(*doubts)
         return gate.applied(found)
 
-    @spelt
+    @suggest_keywords
     def monitor(
         self,
         *,
@@ -277,7 +277,7 @@ class Summary:
         equal = (pl.col(key).eq_missing(value) for key, value in constraints.items())
         return Summary(self._contents.where(pl.all_horizontal(True, *predicates, *equal)))
 
-    @spelt
+    @suggest_keywords
     @explains_period
     def rolling(
         self,
@@ -348,7 +348,7 @@ def contents_of(summary: Summary) -> Contents:
     return summary._contents
 
 
-@spelt
+@suggest_keywords
 def summarize(
     frame: AnyFrame,
     actual: Column,
@@ -399,7 +399,7 @@ def contents_for(request: Request, arguments: Mapping[str, Column]) -> tuple[Con
     return empty.holding(table), scan.other_rows(request, cells.table)
 
 
-@spelt
+@suggest_keywords
 def read_summary(
     source: Paths | IO[bytes],
     *,
@@ -429,7 +429,7 @@ def read_summary(
     2.0
     """
     files = files_of(source, storage_options or {})
-    own: list[Metric[...]] = [Metric(resolve(metric)) for metric in listed(metrics)]
+    own: list[Metric[...]] = [Metric(resolve(metric)) for metric in as_list(metrics)]
 
     def parts() -> Iterator[Contents]:
         first = None

@@ -8,7 +8,7 @@ import polars as pl
 from .._core.inputs import Column
 from .._core.population import count_of
 from .._core.rows import Cause
-from .._core.spelling import spelt
+from .._core.spelling import suggest_keywords
 from .._engine.faults import NO_ROWS, Suspect, bad_inputs, explained, formula_causes
 from .._engine.layout import MODEL, with_every_model
 from .._engine.request import Request
@@ -25,7 +25,7 @@ class _Count(NamedTuple):
     slot: str | None = None  # the column that the cause is about
 
 
-@spelt
+@suggest_keywords
 def audit(
     frame: AnyFrame,
     actual: Column,
@@ -107,10 +107,10 @@ def _counts_of_causes(score: Score) -> Iterator[_Count]:
     population = score.population()
     yield _Count(NO_ROWS, pl.len())
     for slot, kind, condition in bad_inputs(score):
-        yield _Count(Cause(f" is {kind}"), count_of(condition & population.counted), slot)
+        yield _Count(Cause(f" is {kind}"), count_of(condition & population.is_counted), slot)
     for cause, condition in formula_causes(score).items():
         if cause.by_row:
-            yield _Count(cause, count_of(condition & population.counted))
+            yield _Count(cause, count_of(condition & population.is_counted))
         else:
             yield _Count(cause, pl.when(condition).then(population.count()))
 

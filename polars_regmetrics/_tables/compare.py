@@ -4,8 +4,8 @@ import polars as pl
 
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
-from .._core.spelling import spelt
-from .._core.warning import counted
+from .._core.spelling import suggest_keywords
+from .._core.warning import count_noun
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.pairing import BASELINE, VALUE, against_baseline, levels_unlike_baseline, lost_rows
@@ -24,7 +24,7 @@ DIFFERENT = "they differ"
 UNSURE = "cannot tell"
 
 
-@spelt
+@suggest_keywords
 def compare(
     frame: AnyFrame,
     actual: Column,
@@ -145,7 +145,8 @@ def _out_of_reach(table: pl.DataFrame, confidence: Confidence) -> str:
     if short.is_empty():
         return ""
     return (
-        f"In {counted(short.height, 'comparison')} the rows or clusters favour one side, but they "
-        f"are too few for a verdict among {counted(tests, 'test')}: 'cannot tell' does not mean "
+        f"In {count_noun(short.height, 'comparison')} the rows or clusters favour one "
+        "side, but they "
+        f"are too few for a verdict among {count_noun(tests, 'test')}: 'cannot tell' does not mean "
         "equal there."
     )

@@ -7,8 +7,8 @@ import polars as pl
 from .._core.inputs import Column, is_number
 from .._core.lazy import special
 from .._core.metric import Metric, resolve
-from .._core.options import whole
-from .._core.spelling import spelt
+from .._core.options import whole_number_rule
+from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
@@ -40,7 +40,7 @@ _UNTESTABLE = (
 )
 
 
-@spelt
+@suggest_keywords
 def diebold_mariano(
     frame: AnyFrame,
     actual: Column,
@@ -82,9 +82,9 @@ def diebold_mariano(
     0.051
     """
     if is_number(horizon):
-        whole(1).check("horizon", horizon)
+        whole_number_rule(1).check("horizon", horizon)
     chosen = resolve(metric)
-    if not chosen.direction.worse:
+    if not chosen.direction.worse_sign:
         raise ValueError(f"`diebold_mariano` needs a loss, and a lower {chosen.name} is not better")
     if cluster is not None and not (is_number(horizon) and horizon == 1):
         raise ValueError("`cluster` takes the place of `horizon`: pass one of them")
@@ -101,7 +101,8 @@ def diebold_mariano(
     )
     request.layout.check_names(_COLUMNS)
     sign = (
-        chosen.direction.worse * require_row_loss(request.scores[0].metric, "diebold_mariano").slope
+        chosen.direction.worse_sign
+        * require_row_loss(request.scores[0].metric, "diebold_mariano").slope
     )
     require_order(request)
     paired = against_baseline(request, "diebold_mariano")

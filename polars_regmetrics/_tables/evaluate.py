@@ -8,7 +8,7 @@ import polars as pl
 
 from .._core.compat import deferred
 from .._core.inputs import Column
-from .._core.spelling import spelt
+from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.confidence import Confidence
 from .._engine.doubts import Remarked, fragile, reason_of, unjudged, warn_of
@@ -24,7 +24,7 @@ from .._inference.estimator import Estimator
 from .._inference.scores import intervals
 
 
-@spelt
+@suggest_keywords
 def evaluate(
     frame: Frame,
     actual: Column,

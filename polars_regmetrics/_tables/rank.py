@@ -7,8 +7,8 @@ import polars as pl
 
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
-from .._core.spelling import spelt
-from .._core.warning import counted
+from .._core.spelling import suggest_keywords
+from .._core.warning import count_noun
 from .._engine.confidence import Confidence
 from .._engine.doubts import unjudged, warn_of
 from .._engine.draft import ModelLimit
@@ -27,7 +27,7 @@ MAX_MODELS, _MAX_PAIRWISE = 500, 200
 _OF_UNITS = ("mean_rank", "mean_rank_lower", "mean_rank_upper", "win_rate")
 
 
-@spelt
+@suggest_keywords
 def rank(
     frame: AnyFrame,
     actual: Column,
@@ -142,7 +142,7 @@ def _by_pairs(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, l
 
 def _absences(table: pl.DataFrame) -> str:
     absent = table.filter("is_absent")[MODEL].value_counts().sort(MODEL).rows()
-    models = _some([f"{model!r} in {counted(n, 'segment')}" for model, n in absent])
+    models = _some([f"{model!r} in {count_noun(n, 'segment')}" for model, n in absent])
     return f"Not ranked, for lack of rows: {models}." if absent else ""
 
 

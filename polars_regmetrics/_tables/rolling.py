@@ -6,7 +6,7 @@ import polars as pl
 
 from .._core.compat import deferred
 from .._core.inputs import Column
-from .._core.spelling import spelt
+from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.doubts import warn_of
@@ -20,7 +20,7 @@ from .._engine.score import require_merging
 from .._engine.windows import by_period, explains_period
 
 
-@spelt
+@suggest_keywords
 @explains_period
 def rolling(
     frame: Frame,

@@ -6,8 +6,8 @@ import polars as pl
 
 from .._core.compat import deferred
 from .._core.inputs import Column, is_number
-from .._core.options import POSITIVE, whole
-from .._core.spelling import spelt
+from .._core.options import POSITIVE, whole_number_rule
+from .._core.spelling import suggest_keywords
 from .._core.warning import warn
 from .._engine.buckets import Span
 from .._engine.layout import Frame
@@ -30,7 +30,7 @@ from .._metrics.scaling import naive_loss
 _MAX_STEPS = 100_000_000
 
 
-@spelt
+@suggest_keywords
 def scales(
     train: Frame,
     actual: Column,
@@ -84,7 +84,7 @@ def scales(
     """
     POSITIVE.check("power", power)
     if is_number(lag):
-        whole(1).check("lag", lag)
+        whole_number_rule(1).check("lag", lag)
     request = request_for(train, actual, actual, by=by, order_by=order_by, lag=lag)
     require_order(request)
     if cutoffs is not None:
