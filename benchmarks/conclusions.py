@@ -21,9 +21,9 @@ from simulated import KINDS, SPREAD, breaches, equal_models, gate_case, noise
 
 import polars_regmetrics as rm
 from polars_regmetrics._engine.confidence import Confidence
-from polars_regmetrics._engine.pairing import against_baseline
+from polars_regmetrics._engine.pairing import pair_with_baseline
 from polars_regmetrics._engine.resolution import request_for
-from polars_regmetrics._engine.sample import sample_of
+from polars_regmetrics._engine.sample import scan_sample
 from polars_regmetrics._inference.comparison import comparison, estimate_of, worse_than
 from polars_regmetrics._inference.estimator import Estimator
 
@@ -51,7 +51,7 @@ def pair(kind, metric):
 
 def of_runs(request, keys):
     """Many runs in one scan. As if each were a call, tests borrow only within a run."""
-    estimator = Estimator(sample_of(request, keys), Confidence())
+    estimator = Estimator(scan_sample(request, keys), Confidence())
     estimator.pool = replace(estimator.pool, family=estimator.table[keys[0]].to_numpy())
     return estimator
 
@@ -67,7 +67,7 @@ def compared(frame, model, baseline, metric, **options):
     request = request_for(
         frame, "y", model, baseline=baseline, by=["run", "segment"], metrics=metric, **options
     )
-    paired = against_baseline(request, "compare")
+    paired = pair_with_baseline(request, "compare")
     return comparison(of_runs(paired, paired.keys))["p_value"].to_numpy()
 
 

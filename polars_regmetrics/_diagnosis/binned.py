@@ -7,8 +7,8 @@ import polars as pl
 from .._core.definition import plain_metric
 from .._engine.confidence import Confidence
 from .._engine.request import Request
-from .._engine.sample import sample_of
-from .._engine.sampling import sample
+from .._engine.sample import scan_sample
+from .._engine.sampling import subsample
 from .._engine.score import ACTUAL, PREDICTED
 from .._inference.estimate import FLAT
 from .._inference.estimator import Estimator
@@ -49,9 +49,11 @@ def binned_means(
     `p_adjusted` tests it against the prediction, unless the bin is `untested`, with the reason.
     """
 
-    model = model.on(model.rows.with_columns(along.alias(":along"))).scoring(*_MEANS, "bias")
+    model = model.with_rows(model.rows.with_columns(along.alias(":along"))).with_metrics(
+        *_MEANS, "bias"
+    )
     if rival is not None:
-        mean = model.scores[0].reading(lambda slot: rival if slot == PREDICTED else slot)
+        mean = model.scores[0].with_slots(lambda slot: rival if slot == PREDICTED else slot)
         model = replace(
             model, scores=(*model.scores, replace(mean, needs=(PREDICTED,)).named("mean_baseline"))
         )
@@ -61,11 +63,11 @@ def binned_means(
         .filter(population.is_counted)
         .select(ACTUAL, PREDICTED, ":along", weight=population.weight())
     )
-    some, total = sample(rows, [ACTUAL, PREDICTED])
+    some, total = subsample(rows, [ACTUAL, PREDICTED])
     weights = some["weight"].clip(0).fill_nan(0) if by_weight else None
     cut = learn_bins(label, kind, some[":along"], total, bins, _RARE, weights)
     binned = model.with_key("bin", cut.code(pl.col(":along")))
-    estimator = Estimator(sample_of(binned, binned.keys), confidence)
+    estimator = Estimator(scan_sample(binned, binned.keys), confidence)
     table, bias = estimator.table, estimator.estimates({"bias": pl.col("bias")})["bias"]
     bias = estimator.needing_rows(bias)
     # In a bin without a single event, the errors only show how the predictions vary.

@@ -6,12 +6,12 @@ from .._core.inputs import Column
 from .._core.options import whole_number_rule
 from .._core.spelling import suggest_keywords
 from .._engine.confidence import Confidence
-from .._engine.doubts import unjudged, warn_of
+from .._engine.doubts import untested_caveat, warn_if_any
 from .._engine.request import Request
-from .._engine.rescans import steady
+from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
-from .._engine.sample import sample_of
+from .._engine.sample import scan_sample
 from .._engine.score import PREDICTED
 from .._inference.estimator import Estimator
 from .._inference.significance import t_test
@@ -74,10 +74,10 @@ def calibration(
         fills_skipped=False,
     )
     request.layout.check_names(_COLUMNS)
-    with steady(request):
+    with assert_same_rows(request):
         table = calibration_table(request, bins, options)
     warn_of_nan(table, ["mean_actual", "mean_predicted"])
-    warn_of(unjudged(table.filter(pl.col("mean_actual").is_finite())["reason"], "bin"))
+    warn_if_any(untested_caveat(table.filter(pl.col("mean_actual").is_finite())["reason"], "bin"))
     return request.layout.present(table, _COLUMNS)
 
 
@@ -88,13 +88,13 @@ def calibration_table(request: Request, bins: int, confidence: Confidence) -> pl
         kind = kind_of(label, dtype) if model.roles.feature else "number"
         return binned_means(model, pl.col(column), label, kind, bins, confidence)
 
-    return request.of_models(map(table, request.each_model()), BIN_SCHEMA)
+    return request.concat_model_tables(map(table, request.each_model()), BIN_SCHEMA)
 
 
 def overall_bias(model: Request, confidence: Confidence) -> tuple[float, float, float, float, str]:
     """One model's bias, its bounds and p-value, and any reason not to test it."""
 
-    estimator = Estimator(sample_of(model.scoring("bias"), []), confidence)
+    estimator = Estimator(scan_sample(model.with_metrics("bias"), []), confidence)
     bias = estimator.for_tests({"bias": pl.col("bias")})["bias"]
     p_value, lower, upper, reason = (part[0] for part in t_test(bias, confidence.tail))
     return float(bias.value[0]), float(lower), float(upper), float(p_value), reason

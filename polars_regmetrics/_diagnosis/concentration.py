@@ -13,9 +13,9 @@ from .._engine.hubverse import rows_to_score
 from .._engine.layout import MODEL, Frame
 from .._engine.models import Long
 from .._engine.partitions import partitions
-from .._engine.quantile_rows import as_levels, tidy
+from .._engine.quantile_rows import as_levels, round_level
 from .._engine.request import Request
-from .._engine.rescans import steady
+from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
 from .._engine.results import collect, warn_of_nan
 from .._engine.score import ACTUAL, PREDICTED
@@ -58,7 +58,7 @@ def concentration(
     """
     request = request_for(frame, actual, predicted, by=by, weights=weights, fills_skipped=False)
     request.layout.check_names(_COLUMNS)
-    with steady(request):
+    with assert_same_rows(request):
         table = shares(request)
     return warn_of_nan(request.layout.present(table, _COLUMNS), _COLUMNS[2:])
 
@@ -150,7 +150,7 @@ def worst_rows(
         frame = _rows_with_one_prediction(frame, predicted)
         predicted = predicted.predicted
     else:
-        draft.unchecked.the_model("worst_rows")
+        draft.unchecked.require_one_model("worst_rows")
     if "error" in frame.collect_schema():
         raise ValueError("the result would have two columns named 'error': rename the frame's own")
     counted = pl.col("error").is_not_null()
@@ -181,7 +181,9 @@ def _rows_with_one_prediction(frame: Frame, log: Long) -> Frame:
     if log.model is not None:
         frame = frame.filter(as_expr(log.model, "model").is_not_null())
     if log.quantile is not None:
-        frame = frame.filter(tidy(as_levels(*_typed(frame, log.quantile, "quantile"))) == 0.5)
+        frame = frame.filter(
+            round_level(as_levels(*_typed(frame, log.quantile, "quantile"))) == 0.5
+        )
     return frame
 
 

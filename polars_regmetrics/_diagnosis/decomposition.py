@@ -15,10 +15,10 @@ from .._engine import scan
 from .._engine.layout import MODEL
 from .._engine.partitions import partitions
 from .._engine.request import Request
-from .._engine.rescans import steady
+from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import aggregate, collect, warn_of_nan
-from .._engine.sampling import place_among, sample
+from .._engine.sampling import count_below, subsample
 from .._engine.score import ACTUAL, PREDICTED
 from .._metrics.deviance import deviance_of_the_mean, tweedie_deviance
 
@@ -58,7 +58,7 @@ def decompose(
     """
     request = request_for(frame, actual, predicted, by=by, weights=weights, fills_skipped=False)
     request.layout.check_names(_COLUMNS)
-    with steady(request):
+    with assert_same_rows(request):
         table = decomposition(request, resolve(metric))
     return warn_of_nan(request.layout.present(table, _COLUMNS), ["score"])
 
@@ -75,11 +75,13 @@ def decomposition(request: Request, metric: Definition) -> pl.DataFrame:
         range=metric.range,
         guarded=True,
     )
-    request = request.scoring(metric.named("score"), uncertainty)
+    request = request.with_metrics(metric.named("score"), uncertainty)
     keys, schema = request.keys, pl.Schema({"discrimination": pl.Float64})
-    gains = request.of_models(
+    gains = request.concat_model_tables(
         (
-            _discrimination(model, part, power).with_columns(model.layout.model(model.model))
+            _discrimination(model, part, power).with_columns(
+                model.layout.model_literal(model.model)
+            )
             for model in request.each_model()
             for part in partitions(model.stacked().filter(model.population.is_counted), keys)
         ),
@@ -100,11 +102,11 @@ def _discrimination(model: Request, counted: pl.LazyFrame, power: float) -> pl.D
     """What recalibrated predictions gain on the mean is, for these scores, their deviance."""
     keys, rows = model.keys, DirectRows(model.population)
     actual, predicted = pl.col(ACTUAL), pl.col(PREDICTED)
-    some, total = sample(counted.select(predicted, actual), [ACTUAL, PREDICTED])
+    some, total = subsample(counted.select(predicted, actual), [ACTUAL, PREDICTED])
     steps = [predicted.alias("step")]
     if total > EXACT_ROWS:
         # To bound the memory, pool predictions that are close both in rank and in value.
-        rank = place_among(some[PREDICTED].sort(), predicted)
+        rank = count_below(some[PREDICTED].sort(), predicted)
         steps = [rank.alias("step rank"), predicted.round_sig_figs(4).alias("step")]
     cells = counted.group_by(*keys, *steps).agg(
         mean=rows.mean(actual), weight=rows.population.total_weight()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from .._engine.request import Request
-from .._engine.rescans import steady
+from .._engine.rescans import assert_same_rows
 from .._engine.results import collect
 from .._engine.score import ACTUAL, PREDICTED
 
@@ -18,8 +18,8 @@ class Histogram(NamedTuple):
 
 def histogram(request: Request, axes: Mapping[str, str], bins: int) -> Histogram:
     """`axes` maps names to "actual", "predicted" or "error"."""
-    with steady(request):
-        return _histogram(request.scoring(), axes, bins)
+    with assert_same_rows(request):
+        return _histogram(request.with_metrics(), axes, bins)
 
 
 def _histogram(model: Request, axes: Mapping[str, str], bins: int) -> Histogram:

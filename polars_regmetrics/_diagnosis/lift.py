@@ -6,10 +6,10 @@ from .._core.inputs import Column
 from .._core.options import whole_number_rule
 from .._core.spelling import suggest_keywords
 from .._engine.confidence import Confidence
-from .._engine.doubts import unjudged, warn_of
-from .._engine.pairing import against_baseline
-from .._engine.request import Request, own_column
-from .._engine.rescans import steady
+from .._engine.doubts import untested_caveat, warn_if_any
+from .._engine.pairing import pair_with_baseline
+from .._engine.request import Request, model_column
+from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
 from .._engine.score import PREDICTED
@@ -72,21 +72,21 @@ def lift(
     columns = _COLUMNS if baseline is None else (*_COLUMNS, "baseline_expected")
     request.layout.check_names(columns)
     if baseline is not None:
-        request = against_baseline(request, "lift")
-    with steady(request):
+        request = pair_with_baseline(request, "lift")
+    with assert_same_rows(request):
         table = warn_of_nan(lift_table(request, bins, options), ["actual", "expected"])
-    warn_of(unjudged(table.filter(pl.col("actual").is_finite())["reason"], "bin"))
+    warn_if_any(untested_caveat(table.filter(pl.col("actual").is_finite())["reason"], "bin"))
     return request.layout.present(table, columns)
 
 
 def lift_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFrame:
-    rival = None if request.baseline is None else own_column(PREDICTED, request.baseline)
+    rival = None if request.baseline is None else model_column(PREDICTED, request.baseline)
 
     def table(model: Request) -> pl.DataFrame:
         column = model.column_name(model.model, PREDICTED)
         along, label = pl.col(column), model.sources[column].label
         if rival is not None:
-            model = model.on(model.rows.drop_nulls(rival))
+            model = model.with_rows(model.rows.drop_nulls(rival))
             along, label = along / pl.col(rival), f"{label} / {model.sources[rival].label}"
         return binned_means(
             model, along, label, "number", bins, confidence, by_weight=True, rival=rival
@@ -99,7 +99,7 @@ def lift_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFr
     share = pl.when(predicted > 0).then(
         1 / predicted
     )  # a ratio to less would turn the bounds round
-    return request.of_models(map(table, request.each_model()), schema).with_columns(
+    return request.concat_model_tables(map(table, request.each_model()), schema).with_columns(
         pl.col("lower", "upper") * share,
         *([] if rival is None else [(weight * pl.col("mean_baseline")).alias("baseline_expected")]),
         actual=weight * pl.col("mean_actual"),

@@ -4,7 +4,7 @@ import polars as pl
 
 from .._engine.request import Request
 from .._engine.results import collect
-from .._engine.sampling import place_among, sample
+from .._engine.sampling import count_below, subsample
 from .._engine.score import ACTUAL, PREDICTED
 
 _POINTS = 400
@@ -12,7 +12,7 @@ _POINTS = 400
 
 def lorenz(model: Request, order: str = PREDICTED) -> pl.DataFrame:
     """The cumulative shares of the `weight` and of the `actual`. Ties make one step."""
-    population = model.scoring().population
+    population = model.with_metrics().population
     rows = (
         model.stacked()
         .filter(population.is_counted)
@@ -22,10 +22,10 @@ def lorenz(model: Request, order: str = PREDICTED) -> pl.DataFrame:
         rows.select(pl.all_horizontal(pl.all().is_finite() & (pl.col(ACTUAL) >= 0)).all())
     ).item():
         raise ValueError("a Lorenz curve needs actuals of at least 0 and no bad data: see `audit`")
-    some = sample(rows, [ACTUAL, PREDICTED])[0].sort(order)
+    some = subsample(rows, [ACTUAL, PREDICTED])[0].sort(order)
     reached = (pl.col("weight").cum_sum() / pl.sum("weight") * _POINTS).ceil()
     edges = some.filter(reached.is_last_distinct())[order].unique().sort()
-    steps = rows.group_by(step=place_among(edges, pl.col(order))).agg(
+    steps = rows.group_by(step=count_below(edges, pl.col(order))).agg(
         pl.sum("weight"), actual=(pl.col("weight") * pl.col(ACTUAL)).sum()
     )
     shares = (

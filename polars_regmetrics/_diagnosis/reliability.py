@@ -15,15 +15,15 @@ from .._core.spelling import suggest_keywords
 from .._core.warning import count_noun
 from .._engine import scan
 from .._engine.confidence import Confidence
-from .._engine.doubts import reason_of, unjudged, warn_of
+from .._engine.doubts import reason_column, untested_caveat, warn_if_any
 from .._engine.layout import MODEL
 from .._engine.models import Long
-from .._engine.quantile_rows import DECIMALS, QUANTILE, tidy
+from .._engine.quantile_rows import DECIMALS, QUANTILE, round_level
 from .._engine.request import LogRequest, Request, unpivoted
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
-from .._engine.sample import sample_of
-from .._engine.score import ACTUAL, PREDICTED, Score, mean_of
+from .._engine.sample import scan_sample
+from .._engine.score import ACTUAL, PREDICTED, Score, mean_score_of_slot
 from .._metrics.distributions import share_below
 from .._tables.evaluate import interval_table
 
@@ -119,8 +119,10 @@ def coverage_by_level(
         _require_levels(request.by_level, levels)
     if metric.identity != "crps":
         _require_order(shares)
-    table = interval_table(sample_of(shares, shares.keys), Confidence(confidence))
-    table = table.with_columns(reason=reason_of("below"), other_reason=reason_of("other_below"))
+    table = interval_table(scan_sample(shares, shares.keys), Confidence(confidence))
+    table = table.with_columns(
+        reason=reason_column("below"), other_reason=reason_column("other_below")
+    )
     if metric.identity == "crps":
         gaps = ((pl.col(c) - pl.col("share")).pow(2).sum() for c in ("other_below", "below"))
         is_nearer = (next(gaps) < next(gaps)).over(*request.keys, MODEL)
@@ -130,14 +132,14 @@ def coverage_by_level(
         )
     names = {shares.keys[-1]: "quantile", "below_lower": "lower", "below_upper": "upper"}
     table = warn_of_nan(table.rename(names), ["below"])
-    warn_of(unjudged(table.filter(pl.col("below").is_finite())["reason"], "interval"))
+    warn_if_any(untested_caveat(table.filter(pl.col("below").is_finite())["reason"], "interval"))
     return request.layout.present(table, _COLUMNS)
 
 
 def _require_levels(quantile_rows: Request, levels: Sequence[float]) -> None:
     """Raise if there are forecasts, and none of them has one of these levels."""
     given = collect(quantile_rows.rows.select(QUANTILE).drop_nulls().unique())[QUANTILE].sort()
-    asked = pl.select(tidy(pl.lit(pl.Series(levels)))).to_series()
+    asked = pl.select(round_level(pl.lit(pl.Series(levels)))).to_series()
     if given.len() and (absent := asked.filter(~asked.is_in(given.implode()))).len():
         raise ValueError(
             f"`quantiles` asks for {absent.to_list()}, which no forecast has: the levels are "
@@ -167,11 +169,11 @@ def reliability(model: Request, confidence: Confidence) -> pl.DataFrame:
     shares = _by_level(model, None)
     (level,) = shares.keys
     if (count := collect(shares.rows.select(pl.n_unique(level))).item()) > _MAX_LEVELS:
-        shares, count = shares.on(shares.rows.with_columns(pl.col(level).round(1))), 11
+        shares, count = shares.with_rows(shares.rows.with_columns(pl.col(level).round(1))), 11
     strict = replace(confidence, level=1 - confidence.alpha / max(count, 1))
-    table, claimed = interval_table(sample_of(shares, [level]), strict), pl.col("share")
+    table, claimed = interval_table(scan_sample(shares, [level]), strict), pl.col("share")
     lower, upper = pl.min_horizontal("^.*below_lower$"), pl.max_horizontal("^.*below_upper$")
-    reason = pl.coalesce(reason_of("below"), reason_of("other_below"))
+    reason = pl.coalesce(reason_column("below"), reason_column("other_below"))
     is_off = reason.is_null() & ~claimed.is_between(lower, upper)
     return table.select(
         "n", "below", quantile=claimed, lower=lower, upper=upper, is_off=is_off, reason=reason
@@ -244,15 +246,17 @@ def _by_level(request: Request, levels: Sequence[float] | None) -> Request:
         request, level = request.by_level, pl.col(QUANTILE)
         rows = request.stacked().drop_nulls([QUANTILE, ACTUAL])
         identity = [MODEL, *request.roles.row]
-        opposites = rows.select(*identity, tidy(1 - level).alias(QUANTILE), opposite=PREDICTED)
+        opposites = rows.select(
+            *identity, round_level(1 - level).alias(QUANTILE), opposite=PREDICTED
+        )
         rows = rows.join(opposites, [*identity, QUANTILE], "left", nulls_equal=True)
         claims = [_below(level, pl.col(PREDICTED), pl.col("opposite"))]
         if levels is not None:
-            rows = rows.filter(level.is_in(tidy(pl.lit(pl.Series(levels))).implode()))
+            rows = rows.filter(level.is_in(round_level(pl.lit(pl.Series(levels))).implode()))
     kept = [*request.keys, MODEL, *request.roles.cluster, *as_list(request.weights)]
     parts = ({k: term.cast(pl.Float64) for k, term in claim._asdict().items()} for claim in claims)
     rows = unpivoted(rows, kept, parts)
-    return _means(request, rows, _SHARES).with_key("quantile", tidy(pl.col("share")))
+    return _means(request, rows, _SHARES).with_key("quantile", round_level(pl.col("share")))
 
 
 def pit_histogram(model: Request, bins: int) -> pl.DataFrame:
@@ -290,8 +294,8 @@ def _pit_between(start: float, end: float, as_draws: bool) -> pl.Expr:
 
 def _means(request: Request, rows: pl.LazyFrame, shares: Sequence[str]) -> Request:
     """A request for the means of some columns of stacked rows, which lie from 0 to 1."""
-    scores = tuple(mean_of(name, name, request.weights, range=(0, 1)) for name in shares)
+    scores = tuple(mean_score_of_slot(name, name, request.weights, range=(0, 1)) for name in shares)
     counts = {"n": scores[0].inputs}
     return request.recast(
-        LogRequest, rows=rows, scores=scores, own=(), counts=counts, by_level=None
+        LogRequest, rows=rows, scores=scores, model_slots=(), counts=counts, by_level=None
     )

@@ -8,7 +8,7 @@ from .._core.direction import Direction
 from .._core.lazy import np
 from .._engine.confidence import Confidence
 from .._engine.request import Request
-from .._engine.sample import sample_of_units
+from .._engine.sample import scan_sample_with_per
 from .._inference.comparison import adjusted, estimate_of, worse_than
 from .._inference.estimator import Estimator
 from .._inference.scores import column
@@ -20,7 +20,7 @@ def against_whole(model: Request, confidence: Confidence) -> pl.DataFrame:
     """The keys, `p_adjusted` for being worse than the whole, and any `reason` not to test."""
 
     (score,), levels = model.scores, (model.keys, model.keys[:0])
-    segments, whole = (Estimator(sample_of_units(model, keys), confidence) for keys in levels)
+    segments, whole = (Estimator(scan_sample_with_per(model, keys), confidence) for keys in levels)
     own, rest = (estimate_of(estimator, score.name) for estimator in (segments, whole))
     found = worse_than(
         own, rest[np.zeros(len(own.value), dtype=int)], score.metric.direction, confidence.tail

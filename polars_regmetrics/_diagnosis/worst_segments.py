@@ -22,17 +22,17 @@ from .._core.rows import NAN
 from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.confidence import Confidence
-from .._engine.doubts import unjudged, warn_of
+from .._engine.doubts import untested_caveat, warn_if_any
 from .._engine.layout import MODEL
-from .._engine.pairing import BASELINE, VALUE, against_baseline, lost_rows
+from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
 from .._engine.progress import progress
-from .._engine.quantile_rows import unlike_levels
+from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
-from .._engine.rescans import steady
+from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect
-from .._engine.sample import sample_of
-from .._engine.sampling import sample
+from .._engine.sample import scan_sample
+from .._engine.sampling import subsample
 from .._engine.score import ACTUAL, require_row_loss
 from .._inference.comparison import worse_than
 from .._inference.estimate import FEW, UNEVEN
@@ -118,18 +118,18 @@ def worst_segments(
     request.layout.check_names(columns)
     lost = ""
     if baseline is not None:
-        paired = against_baseline(request, "worst_segments")
-        warn_of(unlike_levels(request))
+        paired = pair_with_baseline(request, "worst_segments")
+        warn_if_any(levels_caveat(request))
         request = paired
-        lost = lost_rows(scan.values(replace(request, scores=()), []))
-    with steady(request):
+        lost = lost_rows_caveat(scan.values(replace(request, scores=()), []))
+    with assert_same_rows(request):
         table = weak_spots(request, depth, top)
-    warn_of(lost, unjudged(table["reason"], "segment"))
+    warn_if_any(lost, untested_caveat(table["reason"], "segment"))
     return request.layout.present(table, columns)
 
 
 def weak_spots(request: Request, depth: int = 2, top: int = 10) -> pl.DataFrame:
-    """The request has one score, or is one `against_baseline`."""
+    """The request has one score, or is one `pair_with_baseline`."""
     metric = request.scores[0].metric
     require_row_loss(metric, "worst_segments")
     if request.baseline is not None and not metric.direction.worse_sign:
@@ -155,7 +155,7 @@ def weak_spots(request: Request, depth: int = 2, top: int = 10) -> pl.DataFrame:
                 else model.rows
             )
             searches += 1
-            part = model.on(rows).with_keys()
+            part = model.with_rows(rows).with_keys()
             wanted = max(top, _TESTED_WITH_CLUSTERS) if part.roles.cluster else top
             if found := list(islice(_search(part, depth), wanted)):
                 tables.append(
@@ -163,7 +163,7 @@ def weak_spots(request: Request, depth: int = 2, top: int = 10) -> pl.DataFrame:
                         _tested(part, found).head(top), how="cross", maintain_order="right"
                     )
                 )
-    table = request.of_models(tables, _schema(request))
+    table = request.concat_model_tables(tables, _schema(request))
     return table.with_columns((pl.col("p_adjusted") * searches).clip(upper_bound=1.0))
 
 
@@ -220,7 +220,7 @@ def _search(request: Request, depth: int) -> Iterator[Finding]:
         .select(*features, ACTUAL, loss=_row_loss(request), **weight)
         .drop_nulls("loss")
     )
-    some, total = sample(rows, [ACTUAL, "loss"])
+    some, total = subsample(rows, [ACTUAL, "loss"])
     if not total:
         return
     bins = [
@@ -273,11 +273,13 @@ def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
     rows = request.rows.select(*kept, **sides).unpivot(
         index=kept, variable_name=":candidate", value_name=":inside"
     )
-    split = request.on(rows).with_key("", pl.col(":candidate")).with_key("", pl.col(":inside"))
-    estimator = Estimator(sample_of(split, split.keys), Confidence())
+    split = (
+        request.with_rows(rows).with_key("", pl.col(":candidate")).with_key("", pl.col(":inside"))
+    )
+    estimator = Estimator(scan_sample(split, split.keys), Confidence())
     metric = request.scores[0].metric
     sign, tail = _sign(metric), estimator.confidence.tail
-    loss = (sign or 1) * reduce(operator.sub, map(estimator.loss, request.names))
+    loss = (sign or 1) * reduce(operator.sub, map(estimator.loss, request.metric_names))
     # A candidate and its rest make up the whole.
     estimator.pool = replace(estimator.pool, family=np.arange(estimator.table.height) // 2)
     sides_of_all = estimator.for_tests({"loss": loss})["loss"]
@@ -293,7 +295,7 @@ def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
     is_clear = (searched * tried >= 1) & (reason != FEW) & (reason != UNEVEN)
     p = np.where(is_clear, 1.0, np.maximum(searched, p) * tried)
     rest_table, table = (estimator.table.gather_every(2, offset) for offset in (0, 1))
-    names = dict(zip((VALUE, BASELINE), request.names, strict=False))
+    names = dict(zip((VALUE, BASELINE), request.metric_names, strict=False))
     table = table.select(
         MODEL,
         "n",

@@ -14,10 +14,10 @@ from .._core.population import count_of
 from .._core.reductions import Reduction
 from .._core.rows import Cause
 from .cells import CELL, LEVELS, PAIRING, Pairing
-from .hashing import scrambled, word, word_of
+from .hashing import hash_integers, hash_text, uint64
 from .layout import MODEL
 from .plan import Plan
-from .request import LogRequest, Request, stack
+from .request import LogRequest, Request, stack_models
 from .results import aggregate
 
 # Each aggregate holds a hash table of its own. Past this many, models are stacked instead.
@@ -26,7 +26,7 @@ _WORD_BITS = 64
 _UNWANTED = ":unwanted"  # the rows with a weight of 0
 
 
-class Variant(NamedTuple):
+class RowTraits(NamedTuple):
     """What a query has to allow for in its rows."""
 
     gaps: frozenset[str]  # the columns that may hold nulls
@@ -46,7 +46,7 @@ class Aggregation:
     def __init__(self, request: Request, keys: Sequence[str], plan: Plan) -> None:
         self._request, self._keys, self._plan = request, list(keys), plan
         self.inputs = request.columns_of(plan.inputs)
-        self.levels = request.columns_of([LEVELS]) if LEVELS in request.own else []
+        self.levels = request.columns_of([LEVELS]) if LEVELS in request.model_slots else []
         self._bits = {
             name: divmod(i, _WORD_BITS) for i, name in enumerate([_UNWANTED, *self.inputs])
         }
@@ -57,7 +57,7 @@ class Aggregation:
         """That of the cells which it makes."""
         if not isinstance(self._request, LogRequest):
             return Pairing.BY_CELL
-        return Pairing.UNLIKE_CASES if self._request.disagreement else Pairing.NO_CASES
+        return Pairing.CONFLICTING_CASES if self._request.disagreement else Pairing.NO_CASES
 
     def by_model(self, rows: pl.LazyFrame, has_faults: bool = False) -> pl.LazyFrame:
         """A row for each group and model. Each model's aggregates mask the rows that it lacks."""
@@ -65,7 +65,9 @@ class Aggregation:
         table = table.select(*self._keys, MODEL, *_wanted(self._plan, has_faults))
         return table.with_columns(**self._plan.repeats)
 
-    def by_cell(self, rows: pl.LazyFrame, variant: Variant, *, named: bool = False) -> pl.LazyFrame:
+    def by_cell(
+        self, rows: pl.LazyFrame, variant: RowTraits, *, named: bool = False
+    ) -> pl.LazyFrame:
         """A row for each group, cell and model; if `named`, with the `CELL_KEYS`.
 
         No aggregate needs a mask, so the models share those of the actual.
@@ -86,7 +88,7 @@ class Aggregation:
         table = table.select(*self._keys, MODEL, **cell_keys, **columns)
         return table.with_columns(**self._plan.repeats)
 
-    def pattern(self, variant: Variant) -> dict[str, pl.Expr]:
+    def pattern(self, variant: RowTraits) -> dict[str, pl.Expr]:
         """Words that have a bit for each input that a row lacks, and for a weight of 0."""
         dtype = pl.UInt8 if len(self._bits) <= 8 else pl.UInt64  # a narrow key is quicker
         terms: dict[str, list[pl.Expr]] = {}
@@ -97,7 +99,7 @@ class Aggregation:
             terms.setdefault(_word_name(index), []).append(term)
         return {name: reduce(operator.or_, bits) for name, bits in terms.items()}
 
-    def flags(self, variant: Variant) -> dict[str, pl.Expr]:
+    def flags(self, variant: RowTraits) -> dict[str, pl.Expr]:
         """The conditions under which a row is not in the cell that lacks nothing."""
         flags = {name: pl.col(name).is_null() for name in sorted(variant.gaps)}
         if variant.has_zero_weights:
@@ -165,13 +167,15 @@ class Aggregation:
         if self._stacks_first:
             # Stacking would take a model's levels from among the groups.
             copies = {name: f"{name} as key" for name in groups if name in self.levels}
-            stacked = request.on(rows.with_columns(**{c: n for n, c in copies.items()})).stacked()
+            stacked = request.with_rows(
+                rows.with_columns(**{c: n for n, c in copies.items()})
+            ).stacked()
             flags = {_lacks(slot): pl.col(slot).is_null() for slot in slots}
             by = request.groups([*(copies.get(name, name) for name in groups), *flags])
             table = aggregate(stacked.with_columns(**flags), by, aggregates.expressions)
             table = table.with_columns(**aggregates.columns[""], **copies)
             if request.has_one_model:
-                return table.with_columns(request.layout.model(request.model))
+                return table.with_columns(request.layout.model_literal(request.model))
             return table
         columns = {}
         for model, own in aggregates.columns.items():
@@ -180,21 +184,25 @@ class Aggregation:
                 _lacks(slot): self._has_bit(name) if name in gaps else pl.lit(False)
                 for slot, name in names.items()
             }
-        return stack(
+        return stack_models(
             aggregate(rows, groups, aggregates.expressions), groups, columns, request.layout
         )
 
     def _has_bit(self, name: str) -> pl.Expr:
         index, bit = self._bits[name]
-        return (pl.col(_word_name(index)) & word(1 << bit)) != 0
+        return (pl.col(_word_name(index)) & uint64(1 << bit)) != 0
 
     def _cell_keys(self, words: Collection[str]) -> dict[str, pl.Expr]:
         """The `CELL_KEYS`. Cells of other models or metrics never get the same hash."""
         metrics = [(score.name, score.inputs) for score in self._plan.scores]
-        cell = word_of(repr([self.inputs, metrics]))
+        cell = hash_text(repr([self.inputs, metrics]))
         for name in [*words, *self.levels]:
             value = pl.col(name).cast(pl.UInt64).fill_null(0)
-            cell += pl.when(value != 0).then(scrambled(value ^ word_of(name))).otherwise(word(0))
+            cell += (
+                pl.when(value != 0)
+                .then(hash_integers(value ^ hash_text(name)))
+                .otherwise(uint64(0))
+            )
         levels = pl.lit(None, pl.UInt64)
         if isinstance(self._request, LogRequest):
             levels = pl.col(LEVELS) if self.levels else levels
@@ -229,7 +237,7 @@ def _wanted(plan: Plan, has_faults: bool) -> dict[str, Reduction]:
 
 
 def _in_cell(
-    name: str, reduction: Reduction, slots: Sequence[str], is_wanted: pl.Expr, variant: Variant
+    name: str, reduction: Reduction, slots: Sequence[str], is_wanted: pl.Expr, variant: RowTraits
 ) -> pl.Expr:
     """A column that was reduced over a whole cell, emptied if the cell lacks one of its inputs."""
     needed = {column.meta.output_name() for column in reduction.population.required}

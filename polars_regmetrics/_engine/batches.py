@@ -46,7 +46,7 @@ def _slices(rows: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
         _STREAMS.release()
 
 
-def overlapped(work: Callable[[Batch], Part], rows: Iterable[Batch]) -> Iterator[Part]:
+def map_two_at_a_time(work: Callable[[Batch], Part], rows: Iterable[Batch]) -> Iterator[Part]:
     """The work on each batch, two at a time: a query leaves cores idle as it starts and ends."""
     with ThreadPoolExecutor(2) as pool:
         running: deque[Future[Part]] = deque()
@@ -57,7 +57,7 @@ def overlapped(work: Callable[[Batch], Part], rows: Iterable[Batch]) -> Iterator
         yield running.pop().result()
 
 
-def folded(
+def merge_as_they_come(
     parts: Iterable[Part], merge: Callable[[list[Part]], Part], size: Callable[[Part], float]
 ) -> Part:
     """The parts as one. They are merged whenever many bytes have gathered."""

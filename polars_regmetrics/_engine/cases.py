@@ -8,8 +8,8 @@ import polars as pl
 
 from .._core.warning import count_noun
 from .layout import MODEL
-from .partitions import gathered, partitions
-from .request import LogRequest, Origin, Request, WideRequest, own_column, wide_sources
+from .partitions import concat_via_disk, partitions
+from .request import LogRequest, Origin, Request, WideRequest, model_column, wide_sources
 from .results import collect
 
 _PLACE = ":place"  # of a row in its partition
@@ -21,13 +21,13 @@ class _DisagreementError(Exception):
     """The models' rows of a case differ in a column that belongs to the case."""
 
 
-def read_once(log: LogRequest) -> LogRequest:
+def materialize_log(log: LogRequest) -> LogRequest:
     """The log in memory or in temporary files, where it can be read again, and with its models."""
     if log.origin.rows_in_memory:
         return log.in_memory().with_models()
     if log.origin.scratch:
         return log.with_models()
-    rows, scratch = gathered(log.batches())
+    rows, scratch = concat_via_disk(log.batches())
     return replace(log, rows=rows, origin=Origin(True, scratch=scratch)).with_models()
 
 
@@ -45,7 +45,7 @@ def with_skipped_cases(log: LogRequest) -> Request:
     if not (models := log.models()):
         return log
     try:
-        rows, scratch = gathered(_pivoted(log, part) for part in _checked_partitions(log))
+        rows, scratch = concat_via_disk(_pivoted(log, part) for part in _checked_partitions(log))
     except _DisagreementError as error:
         disagreement = str(error)
     else:
@@ -62,7 +62,8 @@ def _checked_partitions(log: LogRequest) -> Iterator[pl.DataFrame]:
         if rows.n_unique([_CASE, MODEL]) < rows.height:
             twice = rows.filter(pl.struct(_CASE, MODEL).is_duplicated())
             raise ValueError(
-                f"the model {twice[MODEL][0]!r} has {log.case(twice)} more than once: drop "
+                f"the model {twice[MODEL][0]!r} has {log.describe_case(twice)} more than "
+                "once: drop "
                 "the repeats, or add to `row` the columns that tell them apart. If they are a "
                 "forecast's quantiles or samples, give `rm.long` that column as `quantile=` or "
                 "`sample=`"
@@ -81,10 +82,10 @@ def _pivoted(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
         if name not in log.roles.row and (odd := _differing(rows, name)).height:
             raise _DisagreementError(
                 f"{log.sources[name].name!r} differs between models in "
-                f"{count_noun(odd[_CASE].n_unique(), 'case')}: for {log.case(odd)} it is "
+                f"{count_noun(odd[_CASE].n_unique(), 'case')}: for {log.describe_case(odd)} it is "
                 f"{rows[name][odd[_CASE][0]]!r} and {odd[name][0]!r}"
             )
-    cases = rows.filter(pl.col(_PLACE) == pl.col(_CASE)).drop(MODEL, *log.own)
+    cases = rows.filter(pl.col(_PLACE) == pl.col(_CASE)).drop(MODEL, *log.model_slots)
     numbered = rows.select(MODEL, _PLACE, pl.col(_CASE).rank("dense") - 1)
     places = numbered.partition_by(MODEL, as_dict=True)
     own = []
@@ -92,7 +93,9 @@ def _pivoted(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
         found = cases[_PLACE].clear(cases.height)
         if (model,) in places:
             found.scatter(places[model,][_CASE], places[model,][_PLACE])
-        own += [rows[slot].gather(found).alias(own_column(slot, model)) for slot in log.own]
+        own += [
+            rows[slot].gather(found).alias(model_column(slot, model)) for slot in log.model_slots
+        ]
     return cases.drop(_PLACE, _CASE).hstack(own)
 
 
@@ -110,10 +113,10 @@ def _filled(log: LogRequest) -> LogRequest:
         for rows in _checked_partitions(log):
             shared_cases += rows.filter(pl.col(_PLACE) != pl.col(_CASE))[_CASE].n_unique()
             differing_cases.update({k: _differing(rows, k)[_CASE].n_unique() for k in log.keys})
-            skipped = _skipped(rows, log.models(), log.own)
+            skipped = _skipped(rows, log.models(), log.model_slots)
             yield pl.concat([rows, skipped], how="diagonal").drop(_PLACE, _CASE)
 
-    rows, scratch = gathered(parts())
+    rows, scratch = concat_via_disk(parts())
     if any(2 * count > shared_cases for count in differing_cases.values()):
         rows = rows.filter(pl.col(_SKIPPED).is_null())
     origin = Origin(True, log.origin.rows_in_memory, scratch)

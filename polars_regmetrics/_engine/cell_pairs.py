@@ -8,10 +8,10 @@ import polars as pl
 from .._core.warning import count_noun
 from .cells import CELL, LEVELS, MAX_CELLS, PAIRING, Pairing
 from .layout import MODEL
-from .pairing import BASELINE, UNLIKE, VALUE, on_shared_rows
+from .pairing import BASELINE, LEVEL_MISMATCHES, VALUE, paired_scores
 from .partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
 from .plan import LABELLED, Detail, Plan
-from .request import own_column
+from .request import model_column
 from .score import ACTUAL, EVENTS, Score
 
 _ROWS = ":rows"
@@ -21,7 +21,7 @@ _OBSTACLES = {
         "they come from a log that does not name its cases: summarize it with `row=`, as in "
         "`rm.long('pred', model='model', row='id')`"
     ),
-    Pairing.UNLIKE_CASES: (
+    Pairing.CONFLICTING_CASES: (
         "they come from a log in which the models differ on the actual, the weight or a key of "
         "some case: `compare` on its rows shows which"
     ),
@@ -38,16 +38,16 @@ class Paired(NamedTuple):
     remark: str  # words for the rows whose pairing is in doubt
 
 
-def beside_baseline(
+def pair_cells_with_baseline(
     cells: Partials, score: Score, baseline: str, *, counts_unlike_levels: bool
 ) -> Paired:
-    """One of the scores twice, as `VALUE` and `BASELINE`, as a scan `against_baseline` gives it.
+    """One of the scores twice, as `VALUE` and `BASELINE`, as a scan `pair_with_baseline` gives it.
 
     Models of one summary pair cell by cell. What is left of a group, as of older files or of
     separate summaries, pairs if the two models have the same count and weight there.
     """
     counts = {"n": score.inputs, LABELLED: (ACTUAL,)}
-    own = cells.narrowed(Plan([score], counts, cells.plan.weights, Detail.TESTS))
+    own = cells.narrow_to(Plan([score], counts, cells.plan.weights, Detail.TESTS))
     _require_pairing(own.table)
     table = own.table.with_columns(ROWS.alias(_ROWS))
     mine = table.filter(pl.col(MODEL) != baseline)
@@ -58,11 +58,11 @@ def beside_baseline(
         ((pl.col("n") > 0) & (_of_baseline("n") > 0)).alias(_IS_SHARED)
     )
     unmatched = mine.join(partners, cell, "anti", nulls_equal=True)
-    by_count = _by_count(own.holding(unmatched), theirs, by_cell.select(*cell, MODEL))
+    by_count = _by_count(own.with_table(unmatched), theirs, by_cell.select(*cell, MODEL))
     plan = _paired_plan(score, baseline, own.plan.weights, counts_unlike_levels)
     parts = [Partials(_on_shared_rows(t, own, plan), own.keys, plan) for t in (by_cell, by_count)]
     unpaired = _on_other_rows([by_cell, by_count], own)
-    return Paired(parts[0].merged(parts[1]), unpaired, _doubt(own.holding(by_count)))
+    return Paired(parts[0].merged(parts[1]), unpaired, _doubt(own.with_table(by_count)))
 
 
 def _require_pairing(table: pl.DataFrame) -> None:
@@ -103,9 +103,14 @@ def _by_count(unmatched: Partials, theirs: pl.DataFrame, matched: pl.DataFrame) 
 
 
 def _paired_plan(score: Score, baseline: str, weights: str | None, has_levels: bool) -> Plan:
-    rival = score.reading(lambda slot: slot if slot == ACTUAL else own_column(slot, baseline))
-    scores, counts = on_shared_rows(score, rival)
-    return Plan(scores, counts | ({UNLIKE: (UNLIKE,)} if has_levels else {}), weights, Detail.TESTS)
+    rival = score.with_slots(lambda slot: slot if slot == ACTUAL else model_column(slot, baseline))
+    scores, counts = paired_scores(score, rival)
+    return Plan(
+        scores,
+        counts | ({LEVEL_MISMATCHES: (LEVEL_MISMATCHES,)} if has_levels else {}),
+        weights,
+        Detail.TESTS,
+    )
 
 
 def _on_shared_rows(joined: pl.DataFrame, own: Partials, plan: Plan) -> pl.DataFrame:
@@ -121,9 +126,9 @@ def _on_shared_rows(joined: pl.DataFrame, own: Partials, plan: Plan) -> pl.DataF
     }
     columns |= {"n_missing": ROWS - columns["n"], LABELLED: pl.col(LABELLED)}
     columns |= {c: pl.col(c) for c in (MIGRATED, MAYBE_LABELLED) if c in own.table.columns}
-    if UNLIKE in plan.counts:
+    if LEVEL_MISMATCHES in plan.counts:
         differs = pl.col(LEVELS) != _of_baseline(LEVELS) if LEVELS in joined.columns else False
-        columns[UNLIKE] = pl.when(differs).then(ROWS).otherwise(0)
+        columns[LEVEL_MISMATCHES] = pl.when(differs).then(ROWS).otherwise(0)
     return joined.select(*own.keys, MODEL, **columns)
 
 
@@ -135,16 +140,17 @@ def _on_other_rows(joined: Sequence[pl.DataFrame], own: Partials) -> Partials:
     }
     columns["n_missing"] = ROWS - columns["n"]
     first, *rest = (
-        own.holding(table.select(*own.keys, MODEL, f"^{MIGRATED}$", **columns)) for table in joined
+        own.with_table(table.select(*own.keys, MODEL, f"^{MIGRATED}$", **columns))
+        for table in joined
     )
     (score,) = own.plan.scores
     plan = Plan([score.named(VALUE)], {"n": score.inputs}, own.plan.weights, Detail.TESTS)
-    return first.merged(*rest).narrowed(plan)
+    return first.merged(*rest).narrow_to(plan)
 
 
 def _doubt(by_count: Partials) -> str:
     """Words for the rows that were paired by count, although the models may lack different ones."""
-    lacks_rows = pl.col("n") < pl.col(LABELLED) + by_count.rare(MAYBE_LABELLED)
+    lacks_rows = pl.col("n") < pl.col(LABELLED) + by_count.rare_count(MAYBE_LABELLED)
     doubtful = by_count.table.filter(_IS_SHARED, lacks_rows).group_by(MODEL).agg(pl.sum("n"))
     if not (most := max(doubtful["n"], default=0)):
         return ""

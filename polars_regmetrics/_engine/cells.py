@@ -22,7 +22,7 @@ class Pairing(StrEnum):
     BY_CELL = "by cell"
     BY_COUNT = "by count"  # from a file that is older than cells
     NO_CASES = "no cases"  # from a log without `row=`
-    UNLIKE_CASES = "unlike cases"  # from a log whose models disagree on a case
+    CONFLICTING_CASES = "unlike cases"  # from a log whose models disagree on a case
     TOO_MANY_CELLS = "too many cells"
 
     @property

@@ -7,28 +7,28 @@ import polars as pl
 from .._core.warning import count_noun, warn
 
 
-class Remarked(NamedTuple):
+class TableWithCaveat(NamedTuple):
     """A table, and what the public function should warn of, or ""."""
 
     table: pl.DataFrame
-    remark: str
+    caveat: str
 
 
 def as_sentence(words: str) -> str:
     return f"{words[0].upper()}{words[1:]}."
 
 
-def reason_of(metric: str) -> str:
+def reason_column(metric: str) -> str:
     """The column that says why a metric has no interval."""
     return f":reason {metric}"
 
 
-def is_fragile(metric: str) -> str:
+def fragile_column(metric: str) -> str:
     """The column that says whether a few units make most of a metric."""
     return f":fragile {metric}"
 
 
-def unjudged(reasons: pl.Series, noun: str) -> str:
+def untested_caveat(reasons: pl.Series, noun: str) -> str:
     """Words for the results that have a reason not to be judged, if any do."""
     found = reasons.drop_nulls().rename("reason").value_counts()
     if found.is_empty():
@@ -41,8 +41,8 @@ def unjudged(reasons: pl.Series, noun: str) -> str:
     )
 
 
-def fragile(table: pl.DataFrame, metric: str) -> str:
-    if not (count := int(table[is_fragile(metric)].sum())):
+def fragile_caveat(table: pl.DataFrame, metric: str) -> str:
+    if not (count := int(table[fragile_column(metric)].sum())):
         return ""
     return (
         f"A few rows or clusters make most of the {metric} in "
@@ -51,6 +51,6 @@ def fragile(table: pl.DataFrame, metric: str) -> str:
     )
 
 
-def warn_of(*remarks: str) -> None:
+def warn_if_any(*remarks: str) -> None:
     if any(remarks):
         warn(" ".join(filter(None, remarks)))

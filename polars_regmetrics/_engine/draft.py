@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .cases import read_once, require_distinct_cases, with_skipped_cases
+from .cases import materialize_log, require_distinct_cases, with_skipped_cases
 from .quantile_rows import Pick, gather_quantiles
 from .request import LogRequest, Request
 from .sample_rows import gather_samples
@@ -50,7 +50,7 @@ class Draft:
                 request = gather_quantiles(request, self.picks)
             elif request.roles.sample:
                 request = gather_samples(request, request.roles.sample)
-            request = read_once(request)
+            request = materialize_log(request)
         if limit is not None:
             limit.enforce(request)
         if not (isinstance(request, LogRequest) and self.names_cases):

@@ -52,7 +52,7 @@ def formula_causes(score: Score, column: Lookup = pl.col) -> dict[Cause, pl.Expr
     }
 
 
-class Suspect(NamedTuple):
+class PossibleCause(NamedTuple):
     """A possible cause, as expressions on a table of results."""
 
     cause: Cause
@@ -60,12 +60,12 @@ class Suspect(NamedTuple):
     rows: pl.Expr  # how many have it
 
 
-def explained(
+def find_causes(
     results: pl.DataFrame,
     keys: Sequence[str],
     value: pl.Expr,
     scored: pl.Expr,
-    suspects: Iterable[Suspect],
+    suspects: Iterable[PossibleCause],
 ) -> pl.DataFrame:
     """For each result whose `value` is no number, a row for each `cause`, with its `rows`."""
 

@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from .layout import MODEL
-from .partitions import gathered, partitions
+from .partitions import concat_via_disk, partitions
 from .request import LogRequest, Origin
 from .results import collect
 from .score import PREDICTED
@@ -35,7 +35,7 @@ def gather_forecasts(
     constants = [name for name in log.rows.collect_schema() if name not in (part, PREDICTED)]
     is_in_memory = bool(log.origin.rows_in_memory)
     parts = [log.rows] if is_in_memory else partitions(log.rows, log.roles.row)
-    table, scratch = gathered(
+    table, scratch = concat_via_disk(
         rows.group_by(constants).agg(**values, **faults).collect(engine=engine) for rows in parts
     )
     checked = collect(table.select(*constants, *faults))
@@ -59,6 +59,7 @@ def _require_sound(log: LogRequest, forecasts: pl.DataFrame, faults: Collection[
     for words, is_faulty in conditions.items():
         if (found := forecasts.filter(is_faulty)).height:
             raise ValueError(
-                f"the forecast of {found[MODEL][0]!r} for {log.case(found)} {words}. In all, "
+                f"the forecast of {found[MODEL][0]!r} for {log.describe_case(found)} "
+                f"{words}. In all, "
                 f"{found.n_unique(identity):,} of {forecasts.n_unique(identity):,} forecasts do."
             )

@@ -24,7 +24,7 @@ COUNTS = ("n", "n_missing")
 class Layout:
     key_names: tuple[str, ...]
     models: tuple[str, ...] | None  # None for a long frame, until it is read
-    names_models: bool
+    has_model_column: bool
     has_targets: bool = False  # the first key is the target, across which nothing is pooled
 
     @property
@@ -32,7 +32,7 @@ class Layout:
         return [f":key {i}" for i in range(len(self.key_names))]
 
     @property
-    def whole(self) -> list[str]:
+    def whole_keys(self) -> list[str]:
         """The keys of the coarsest results."""
         return self.keys[: self.has_targets]
 
@@ -47,7 +47,7 @@ class Layout:
         model = pl.col(MODEL)
         return [model.cast(self.model_type)] if self.models else [as_number(model), model]
 
-    def model(self, name: str) -> pl.Expr:
+    def model_literal(self, name: str) -> pl.Expr:
         return pl.lit(name, self.model_type).alias(MODEL)
 
     def with_key(self, name: str) -> "Layout":
@@ -55,10 +55,10 @@ class Layout:
 
     def levels(self, totals: bool) -> list[list[str]]:
         """The keys of each level of a table, from the finest."""
-        least = len(self.whole if totals else self.keys)
+        least = len(self.whole_keys if totals else self.keys)
         return [self.keys[:i] for i in range(len(self.keys), least - 1, -1)]
 
-    def stacked(self, tables: Sequence[Frame], totals: bool) -> Frame:
+    def stack_levels(self, tables: Sequence[Frame], totals: bool) -> Frame:
         """The tables of `levels` as one."""
         marked = [
             table.with_columns(pl.lit(len(keys), pl.Int64).alias(LEVEL))
@@ -97,7 +97,7 @@ class Layout:
         )
 
     def _labels(self, totals: bool) -> dict[str, pl.Expr]:
-        labels = {"model": pl.col(MODEL).cast(pl.String)} if self.names_models else {}
+        labels = {"model": pl.col(MODEL).cast(pl.String)} if self.has_model_column else {}
         return labels | ({"level": pl.col(LEVEL)} if totals else {})
 
 
@@ -113,7 +113,7 @@ def as_number(name: pl.Expr) -> pl.Expr:
     return name.cast(pl.String).cast(pl.Float64, strict=False)
 
 
-def in_order(models: Iterable[str]) -> tuple[str, ...]:
+def sort_model_names(models: Iterable[str]) -> tuple[str, ...]:
     """The distinct models of a log: numbers first and by size, then the others."""
     names = pl.Series(MODEL, list(models), pl.String).unique().to_frame()
     return tuple(names.sort(as_number(pl.col(MODEL)), MODEL, nulls_last=True)[MODEL])

@@ -70,7 +70,7 @@ def long(
     return Long(predicted, model, row, quantile, sample)
 
 
-def assign(
+def match_columns_to_models(
     option: str, columns: Sequence[str], models: Sequence[str], by_name: bool
 ) -> list[int] | None:
     """For each model, which of an option's columns is its own; None if all share one."""

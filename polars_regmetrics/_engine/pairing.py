@@ -13,12 +13,14 @@ from .doubts import as_sentence
 from .layout import MODEL
 from .partials import ROWS
 from .plan import LABELLED
-from .quantile_rows import not_comparable
-from .request import LogRequest, Request, WideRequest, own_column, stack
+from .quantile_rows import describe_level_mismatch
+from .request import LogRequest, Request, WideRequest, model_column, stack_models
 from .score import ACTUAL, Score
 
 VALUE, BASELINE = "value", "baseline_value"
-UNLIKE = ":unlike"  # the count of cases in which a model's quantile levels are not its baseline's
+LEVEL_MISMATCHES = (
+    ":unlike"  # the count of cases in which a model's quantile levels are not its baseline's
+)
 PRESENT = ":present"
 _UNPAIRED = ":unpaired"  # not null where the baseline lacks an input
 
@@ -47,81 +49,83 @@ def require_baseline_among(baseline: object, models: Sequence[str]) -> None:
         raise ValueError(f"`baseline` must name one of the models {list(models)}, got {baseline!r}")
 
 
-def rivals_of(baseline: str, models: Sequence[str], function: str) -> tuple[str, ...]:
+def challengers(baseline: str, models: Sequence[str], function: str) -> tuple[str, ...]:
     """The models other than the baseline, of which there must be one."""
     if not (rivals := tuple(model for model in models if model != baseline)):
         raise ValueError(f"`{function}` has no model to set against the baseline {baseline!r}")
     return rivals
 
 
-def against_baseline(request: Request, function: str) -> Request:
+def pair_with_baseline(request: Request, function: str) -> Request:
     """The one score twice, `VALUE` and `BASELINE`, on the rows that both sides have."""
     if request.baseline is None:
         raise TypeError(f"`{function}` needs a `baseline`: the prediction to compare with")
     request = require_wide(request, function)
     (score,), baseline = request.scores, str(request.baseline)
     require_own_columns(request, score, function)
-    rivals = rivals_of(baseline, request.models(), function)
+    rivals = challengers(baseline, request.models(), function)
     # The baseline's columns stay, as shared ones.
-    rival = score.reading(partial(request.column_name, baseline))
+    rival = score.with_slots(partial(request.column_name, baseline))
     layout = replace(request.layout, models=rivals)
     paired = _beside(replace(request, layout=layout), score, rival)
-    return _counting_unlike_levels(paired, baseline) if LEVELS in request.own else paired
+    return _counting_unlike_levels(paired, baseline) if LEVELS in request.model_slots else paired
 
 
-def with_unpaired(paired: Request, score: Score) -> tuple[Request, Score]:
+def mark_unpaired_rows(paired: Request, score: Score) -> tuple[Request, Score]:
     """Mark the rows that the baseline lacks. Also gives `score` on just those rows."""
     of_baseline = [slot for slot in paired.counts["n"] if slot not in score.inputs]
     is_unpaired = pl.any_horizontal(False, *(pl.col(slot).is_null() for slot in of_baseline))
     rows = paired.rows.with_columns(pl.when(is_unpaired).then(1.0).alias(_UNPAIRED))
-    return paired.on(rows), replace(score, needs=(_UNPAIRED,)).named(":unpaired score")
+    return paired.with_rows(rows), replace(score, needs=(_UNPAIRED,)).named(":unpaired score")
 
 
 def _counting_unlike_levels(paired: Request, baseline: str) -> Request:
-    theirs = pl.col(own_column(LEVELS, baseline))
+    theirs = pl.col(model_column(LEVELS, baseline))
     flags = {
-        own_column(UNLIKE, model): pl.when(pl.col(own_column(LEVELS, model)) != theirs).then(1.0)
+        model_column(LEVEL_MISMATCHES, model): pl.when(
+            pl.col(model_column(LEVELS, model)) != theirs
+        ).then(1.0)
         for model in paired.models()
     }
     return replace(
         paired,
         rows=paired.rows.with_columns(**flags),
-        own=(*paired.own, UNLIKE),
-        counts={**paired.counts, UNLIKE: (UNLIKE,)},
+        model_slots=(*paired.model_slots, LEVEL_MISMATCHES),
+        counts={**paired.counts, LEVEL_MISMATCHES: (LEVEL_MISMATCHES,)},
     )
 
 
-def in_pairs(request: Request, function: str) -> Request:
-    """The one score twice, as `against_baseline` gives it, for each two models of a wide request.
+def pair_all_models(request: Request, function: str) -> Request:
+    """The one score twice, as `pair_with_baseline` gives it, for each two models of a wide request.
 
     The pairs stand as the models of a log, numbered in the order of `combinations`.
     """
     (score,) = request.scores
     require_own_columns(request, score, function)
-    other = {slot: f"{slot} of the other" for slot in request.own if slot in score.inputs}
+    other = {slot: f"{slot} of the other" for slot in request.model_slots if slot in score.inputs}
     columns = {
-        f"{i}": {slot: pl.col(own_column(slot, a)) for slot in other}
-        | {name: pl.col(own_column(slot, b)) for slot, name in other.items()}
+        f"{i}": {slot: pl.col(model_column(slot, a)) for slot in other}
+        | {name: pl.col(model_column(slot, b)) for slot, name in other.items()}
         for i, (a, b) in enumerate(combinations(request.models(), 2))
     }
     layout = replace(request.layout, models=tuple(columns))
     shared = [name for name in request.shared_columns() if name not in request.roles.row]
-    rows = stack(request.rows, shared, columns, layout)
+    rows = stack_models(request.rows, shared, columns, layout)
     pairs = request.recast(
         LogRequest,
         rows=rows,
         layout=layout,
-        own=(*other, *other.values()),
+        model_slots=(*other, *other.values()),
     )
-    return _beside(pairs, score, score.reading(lambda slot: other.get(slot, slot)))
+    return _beside(pairs, score, score.with_slots(lambda slot: other.get(slot, slot)))
 
 
 def _beside(request: Request, score: Score, rival: Score) -> Request:
-    scores, counts = on_shared_rows(score, rival)
+    scores, counts = paired_scores(score, rival)
     return replace(request, scores=scores, counts=counts)
 
 
-def on_shared_rows(
+def paired_scores(
     score: Score, rival: Score
 ) -> tuple[tuple[Score, Score], dict[str, Sequence[str]]]:
     """Two scores as `VALUE` and `BASELINE`, on the rows that both have; and a plan's counts."""
@@ -130,32 +134,34 @@ def on_shared_rows(
     return scores, {"n": both, LABELLED: (ACTUAL,)}
 
 
-def standing_in(request: Request, present: pl.DataFrame) -> Request:
+def fill_absent_models(request: Request, present: pl.DataFrame) -> Request:
     """Where a model has no row in a segment, another's stand in, so that the rest keep theirs.
 
     `present` has the keys, and each model's `PRESENT` flag, which the rows gain.
     """
     rows = request.rows.join(present.lazy(), request.keys, "left", nulls_equal=True)
     filled = []
-    for slot in request.own:
+    for slot in request.model_slots:
         known = {
-            m: pl.when(own_column(PRESENT, m)).then(own_column(slot, m)) for m in request.models()
+            m: pl.when(model_column(PRESENT, m)).then(model_column(slot, m))
+            for m in request.models()
         }
         rows = rows.with_columns(pl.coalesce(known.values()).alias(f"{slot} stand-in"))
         filled += [
-            own.otherwise(f"{slot} stand-in").alias(own_column(slot, m)) for m, own in known.items()
+            own.otherwise(f"{slot} stand-in").alias(model_column(slot, m))
+            for m, own in known.items()
         ]
-    return request.on(rows.with_columns(filled))
+    return request.with_rows(rows.with_columns(filled))
 
 
-def side_by_side(request: Request, function: str) -> Request:
+def score_on_common_rows(request: Request, function: str) -> Request:
     """The one score for each model, as that many scores of one, on the rows that all have."""
     request = require_wide(request, function)
     (score,), models = request.scores, request.models()
     if len(models) > 1:
         require_own_columns(request, score, function)
     scores = [
-        score.reading(partial(request.column_name, model)).named(f":score {i}")
+        score.with_slots(partial(request.column_name, model)).named(f":score {i}")
         for i, model in enumerate(models)
     ]
     # One flag, so that no reduction has to look at every model.
@@ -163,8 +169,8 @@ def side_by_side(request: Request, function: str) -> Request:
     return replace(
         request,
         rows=request.rows.with_columns(pl.when(has_all).then(1.0).alias(":common")),
-        layout=replace(request.layout, models=("all",), names_models=False),
-        own=(),
+        layout=replace(request.layout, models=("all",), has_model_column=False),
+        model_slots=(),
         scores=tuple(replace(score, needs=(":common",)) for score in scores),
         counts={"n": (ACTUAL, ":common"), LABELLED: (ACTUAL,)},
     )
@@ -176,14 +182,14 @@ def require_own_columns(request: Request, score: Score, function: str) -> None:
     owned = [
         path for path, b in options.items() if b.declared.owner != "shared" and path in score.slots
     ]
-    for path in (path for path in owned if score.slots[path] not in request.own):
+    for path in (path for path in owned if score.slots[path] not in request.model_slots):
         raise ValueError(
             f"`{function}` would score every model with `{path[0]}`={options[path].column!r}, "
             f"which belongs to one: name each model's own, as in '{{model}}_{path[0]}'"
         )
 
 
-def lost_rows(table: pl.DataFrame) -> str:
+def lost_rows_caveat(table: pl.DataFrame) -> str:
     """Words for the rows that a comparison lost to missing predictions, if it lost any."""
     by_model = table.group_by(MODEL).agg(
         pl.sum(LABELLED), lost=(pl.col(LABELLED) - pl.col("n")).sum()
@@ -203,9 +209,13 @@ def lost_rows(table: pl.DataFrame) -> str:
     )
 
 
-def levels_unlike_baseline(table: pl.DataFrame) -> str:
+def baseline_levels_caveat(table: pl.DataFrame) -> str:
     """Words for the most cases in which a model's quantile levels are not the baseline's."""
-    if UNLIKE not in table.columns or not table[UNLIKE].sum():
+    if LEVEL_MISMATCHES not in table.columns or not table[LEVEL_MISMATCHES].sum():
         return ""
-    by_model = table.group_by(MODEL).agg(pl.sum(UNLIKE), rows=ROWS.sum())
-    return as_sentence(not_comparable(*by_model.sort(UNLIKE, "rows")[UNLIKE, "rows"].row(-1)))
+    by_model = table.group_by(MODEL).agg(pl.sum(LEVEL_MISMATCHES), rows=ROWS.sum())
+    return as_sentence(
+        describe_level_mismatch(
+            *by_model.sort(LEVEL_MISMATCHES, "rows")[LEVEL_MISMATCHES, "rows"].row(-1)
+        )
+    )

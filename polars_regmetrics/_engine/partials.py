@@ -31,18 +31,18 @@ class Partials:
     def cell_keys(self) -> list[str]:
         return list(CELL_KEYS) if CELL in self.table.columns else []
 
-    def holding(self, table: pl.DataFrame) -> Partials:
+    def with_table(self, table: pl.DataFrame) -> Partials:
         return replace(self, table=table)
 
-    def rare(self, count: str) -> pl.Expr:
+    def rare_count(self, count: str) -> pl.Expr:
         """A `RARE` count, which is 0 if the table leaves it out."""
         return pl.col(count).fill_null(0) if count in self.table.columns else pl.lit(0, pl.Int64)
 
     def merged(self, *others: Partials) -> Partials:
         """One row for each group, model and any cell, of these and others of the same plan."""
         table = pl.concat([part.table for part in (self, *others)], how="diagonal")
-        merged = self.holding(self._merged_by(table, [*self.keys, MODEL, *self.cell_keys]))
-        return merged.bounded() if self.cell_keys else merged
+        merged = self.with_table(self._merged_by(table, [*self.keys, MODEL, *self.cell_keys]))
+        return merged.with_cell_limit() if self.cell_keys else merged
 
     def regrouped(self, keys: Sequence[str]) -> Partials:
         """One row for each model's own rows by some of the keys. Without keys, none is left out."""
@@ -60,9 +60,9 @@ class Partials:
     def for_values(self) -> Partials:
         """Only what the scores need, with a row for each group and model."""
         plan = replace(self.plan, counts={"n": self.plan.counts["n"]}, detail=Detail.VALUES)
-        return self.narrowed(plan).regrouped(self.keys)
+        return self.narrow_to(plan).regrouped(self.keys)
 
-    def narrowed(self, plan: Plan) -> Partials:
+    def narrow_to(self, plan: Plan) -> Partials:
         """The partial results of a plan whose scores are among ours, under any names."""
         held = self.plan.reductions | self.plan.fault_counts
         ours = {held[name]: name for name in reversed(held) if name in self.table.columns}
@@ -96,7 +96,7 @@ class Partials:
     def _merged_by(self, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         return collect(self.plan.merged(table.lazy(), keys))
 
-    def bounded(self) -> Partials:
+    def with_cell_limit(self) -> Partials:
         """Merge each model's cells into one row, in the groups that have too many.
 
         More rows never make fewer cells, so the order of merging makes no difference.
@@ -114,7 +114,7 @@ class Partials:
         lost = pairing.replace(Pairing.BY_CELL.value, Pairing.TOO_MANY_CELLS.value)
         crowded = table.filter(is_crowded).with_columns(**without_cell(lost))
         merged = self._merged_by(crowded, [*self.keys, MODEL, *CELL_KEYS])
-        return self.holding(pl.concat([table.filter(~is_crowded), merged], how="diagonal"))
+        return self.with_table(pl.concat([table.filter(~is_crowded), merged], how="diagonal"))
 
 
 def _lacks_a_model(table: pl.DataFrame) -> bool:

@@ -16,7 +16,7 @@ _MAX_PARTITIONS = 256
 _FEW_GROUPS = 8  # which parts would hardly make smaller
 
 
-class Scratch:
+class TemporaryFolder:
     """A temporary folder that lasts as long as this object."""
 
     def __init__(self) -> None:
@@ -31,7 +31,7 @@ def partitions(rows: pl.LazyFrame, keys: Sequence[str]) -> Iterator[pl.LazyFrame
     if total <= PARTITION_ROWS or groups <= _FEW_GROUPS:
         yield rows
         return
-    scratch, count = Scratch(), min(_MAX_PARTITIONS, math.ceil(2 * total / PARTITION_ROWS))
+    scratch, count = TemporaryFolder(), min(_MAX_PARTITIONS, math.ceil(2 * total / PARTITION_ROWS))
     key = {"part": pl.struct(keys).hash() % count}
     rows.sink_ipc(
         pl.PartitionBy(scratch.path, key=key, include_key=False), mkdir=True, compression="lz4"
@@ -40,11 +40,11 @@ def partitions(rows: pl.LazyFrame, keys: Sequence[str]) -> Iterator[pl.LazyFrame
         yield pl.scan_ipc(sorted(folder.iterdir()), glob=False, hive_partitioning=False)
 
 
-def gathered(parts: Iterator[pl.DataFrame]) -> tuple[pl.LazyFrame, Scratch | None]:
+def concat_via_disk(parts: Iterator[pl.DataFrame]) -> tuple[pl.LazyFrame, TemporaryFolder | None]:
     """The parts as one frame, which is on disk if there are several, and what keeps it there."""
     held, scratch, files = next(parts), None, []
     for i, part in enumerate(parts):
-        scratch = scratch or Scratch()
+        scratch = scratch or TemporaryFolder()
         files.append(scratch.path / f"{i}.parquet")
         part.write_parquet(files[-1], compression="lz4", statistics=False)
     if scratch is None:

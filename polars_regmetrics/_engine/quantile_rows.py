@@ -15,7 +15,7 @@ from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
 from .cells import LEVELS
 from .doubts import as_sentence
 from .gathering import REPEATS_CURE, gather_forecasts, has_repeats
-from .hashing import scrambled, word
+from .hashing import hash_integers, uint64
 from .layout import MODEL
 from .request import LogRequest, Request
 from .results import aggregate, collect
@@ -43,13 +43,13 @@ def _pick(name: str, aggregate: pl.Expr, *, needs_pairs: bool = False) -> Pick:
     return pick
 
 
-def tidy(level: pl.Expr) -> pl.Expr:
+def round_level(level: pl.Expr) -> pl.Expr:
     """Levels without the noise of Float32 or of a sum. One such as 1/3 moves by under 1e-6."""
     return level.round(DECIMALS)
 
 
 def _at(level: float, value: pl.Expr = _VALUE) -> pl.Expr:
-    return pl.when(tidy(pl.lit(level)) == _LEVEL).then(value).max()
+    return pl.when(round_level(pl.lit(level)) == _LEVEL).then(value).max()
 
 
 def for_quantile_rows(metric: Definition) -> Definition:
@@ -109,19 +109,21 @@ def as_levels(column: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
 
 def gather_quantiles(log: LogRequest, picks: Mapping[str, Pick]) -> LogRequest:
     """The log with a row for each forecast and model. `picks` are by their slot."""
-    rows = log.rows.with_columns(tidy(_LEVEL))
+    rows = log.rows.with_columns(round_level(_LEVEL))
     # A row without a level, such as a hub's point forecast, is no quantile.
     rows = rows.with_columns(
         pl.when(_LEVEL.is_not_null()).then(_VALUE), pl.when(_VALUE.is_not_null()).then(_LEVEL)
     )
     values = {slot: pick.aggregate for slot, pick in picks.items()} | {PREDICTED: _at(0.5)}
-    own = log.own
+    own = log.model_slots
     if any(averages_over_levels(score.metric) for score in log.scores):
         values[LEVELS] = _signature_of_levels()
         own = (*own, LEVELS)
-    forecasts = gather_forecasts(log.on(rows), QUANTILE, values, _faults(log, picks))
-    by_level = replace(log, rows=rows, own=tuple(slot for slot in log.own if slot not in picks))
-    return replace(forecasts, own=own, by_level=by_level)
+    forecasts = gather_forecasts(log.with_rows(rows), QUANTILE, values, _faults(log, picks))
+    by_level = replace(
+        log, rows=rows, model_slots=tuple(slot for slot in log.model_slots if slot not in picks)
+    )
+    return replace(forecasts, model_slots=own, by_level=by_level)
 
 
 def _faults(log: LogRequest, picks: Mapping[str, Pick]) -> dict[str, pl.Expr]:
@@ -145,13 +147,13 @@ def _faults(log: LogRequest, picks: Mapping[str, Pick]) -> dict[str, pl.Expr]:
 def _signature_of_levels() -> pl.Expr:
     """A hash of the set of a forecast's levels, or null if it has none."""
     millionths = (_LEVEL * 10**DECIMALS).round().cast(pl.UInt64, strict=False)
-    top_bits = scrambled(millionths) // word(2**20)  # so that the sum cannot overflow
+    top_bits = hash_integers(millionths) // uint64(2**20)  # so that the sum cannot overflow
     return top_bits.sum().replace(0, None)
 
 
-def unlike_levels(request: Request) -> str:
+def levels_caveat(request: Request) -> str:
     """Words for the cases in which a request's models average over different levels, if any."""
-    if LEVELS not in request.own:
+    if LEVELS not in request.model_slots:
         return ""
     if isinstance(request, LogRequest):
         cases = request.rows.group_by(request.roles.row)
@@ -161,7 +163,7 @@ def unlike_levels(request: Request) -> str:
     return _unlike(request.rows.select(differs=differs), "case")
 
 
-def unlike_levels_in_cells(cells: pl.DataFrame, keys: Sequence[str]) -> str:
+def stored_levels_caveat(cells: pl.DataFrame, keys: Sequence[str]) -> str:
     """Words for the segments of a summary in which models average over different levels, if any."""
     if LEVELS not in cells.columns or not cells[LEVELS].count():
         return ""
@@ -174,10 +176,10 @@ def unlike_levels_in_cells(cells: pl.DataFrame, keys: Sequence[str]) -> str:
 def _unlike(groups: pl.LazyFrame, noun: str) -> str:
     """The sentence for a table with a row for each case or segment, and a column `differs`."""
     count, total = collect(groups.select(pl.sum("differs"), pl.len())).row(0)
-    return as_sentence(not_comparable(count, total, noun)) if count else ""
+    return as_sentence(describe_level_mismatch(count, total, noun)) if count else ""
 
 
-def not_comparable(count: int, total: int, noun: str = "case") -> str:
+def describe_level_mismatch(count: int, total: int, noun: str = "case") -> str:
     """Words for a number of cases, or of segments, in which models give different levels."""
     return (
         f"the models give different quantile levels in {count:,} of {total:,} {noun}s, so their "

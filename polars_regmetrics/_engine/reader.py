@@ -14,14 +14,14 @@ from .request import Source, unpivoted
 _TARGET = ":target"
 
 
-class Found(NamedTuple):
+class ResolvedColumn(NamedTuple):
     """A column that an argument came to."""
 
     source: Source
     column: pl.Expr
 
 
-class Reader:
+class ArgumentReader:
     """Evaluates arguments on a frame, and gathers the columns of a request."""
 
     def __init__(self, frame: pl.LazyFrame) -> None:
@@ -32,12 +32,12 @@ class Reader:
         self.targets: tuple[str, ...] = ()
         self._by_target: dict[str, list[pl.Expr]] = {}
 
-    def find(self, role: str, value: Column) -> list[Found]:
+    def find(self, role: str, value: Column) -> list[ResolvedColumn]:
         return [found for item in as_list(value) for found in self._expand(role, item)]
 
-    def keys(self, role: str, value: Column) -> list[Found]:
+    def find_keys(self, role: str, value: Column) -> list[ResolvedColumn]:
         """As `find`, but with several targets their key can be named too."""
-        target = Found(Source(TARGET, pl.String(), TARGET), pl.col(_TARGET))
+        target = ResolvedColumn(Source(TARGET, pl.String(), TARGET), pl.col(_TARGET))
         return [
             found
             for item in as_list(value)
@@ -46,13 +46,13 @@ class Reader:
             )
         ]
 
-    def one(self, role: str, value: Column) -> Found:
+    def find_one(self, role: str, value: Column) -> ResolvedColumn:
         found = self.find(role, [value] if value is None else value)
         if len(found) != 1:
             raise ValueError(f"`{role}` must be one column, but it matches {list(names_of(found))}")
         return found[0]
 
-    def keep(self, name: str, found: Found, shape: Shape | None = None) -> str:
+    def keep(self, name: str, found: ResolvedColumn, shape: Shape | None = None) -> str:
         """Put a column in the request; given a shape, as floats."""
         (label, dtype, _), column = found
         self.columns[name] = column if shape is None else as_floats(column, dtype, label, shape)
@@ -71,7 +71,7 @@ class Reader:
             rows = unpivoted(rows, shared, each)
         return rows.select(**self.columns)
 
-    def stack_targets(self, actuals: Sequence[Found]) -> Found:
+    def stack_targets(self, actuals: Sequence[ResolvedColumn]) -> ResolvedColumn:
         """From now on the rows come once for each target. Gives the actual of those."""
         self.targets = names_of(actuals)
         if len(set(self.targets)) < len(actuals):
@@ -79,20 +79,20 @@ class Reader:
         self._by_target[_TARGET] = [pl.lit(name) for name in self.targets]
         return self._stacked(EACH_TARGET, actuals)
 
-    def _stacked(self, name: str, found: Sequence[Found]) -> Found:
+    def _stacked(self, name: str, found: Sequence[ResolvedColumn]) -> ResolvedColumn:
         shape: Shape = "samples" if found[0].source.dtype.is_nested() else "number"
         private = f"{_TARGET} {name}"
         self._by_target[private] = [as_floats(c, s.dtype, s.name, shape) for s, c in found]
         dtype = pl.List(pl.Float64) if shape == "samples" else pl.Float64()
-        return Found(Source(name, dtype, name), pl.col(private))
+        return ResolvedColumn(Source(name, dtype, name), pl.col(private))
 
-    def _expand(self, role: str, item: Column) -> list[Found]:
+    def _expand(self, role: str, item: Column) -> list[ResolvedColumn]:
         if self.targets and isinstance(item, str) and EACH_TARGET in item:
-            own = [self.one(role, item.replace(EACH_TARGET, name)) for name in self.targets]
+            own = [self.find_one(role, item.replace(EACH_TARGET, name)) for name in self.targets]
             return [self._stacked(item, own)]
         if isinstance(item, str) and item in self.schema and not item.startswith("^"):
             # Quick, for many models.
-            return [Found(Source(item, self.schema[item], item), pl.col(item))]
+            return [ResolvedColumn(Source(item, self.schema[item], item), pl.col(item))]
         if (
             isinstance(item, str)
             and item not in self.schema
@@ -104,7 +104,7 @@ class Reader:
         schema = self.frame.select(self.computed[-1]).collect_schema()
         names = {private: private.removeprefix(prefix) for private in schema}
         return [
-            Found(Source(name, schema[private], _formula(item) or name), pl.col(private))
+            ResolvedColumn(Source(name, schema[private], _formula(item) or name), pl.col(private))
             for private, name in names.items()
         ]
 
@@ -139,5 +139,5 @@ def target_first(by: Column) -> list[Column]:
     return [TARGET, *(key for key in as_list(by) if not is_target(key))]
 
 
-def names_of(found: Sequence[Found]) -> tuple[str, ...]:
+def names_of(found: Sequence[ResolvedColumn]) -> tuple[str, ...]:
     return tuple(source.name for source, _ in found)

@@ -13,7 +13,7 @@ from .._core.definition import Definition
 from .._core.metric import resolve
 from .._core.population import Population
 from .batches import batches
-from .layout import LEVEL, MODEL, Layout, in_order
+from .layout import LEVEL, MODEL, Layout, sort_model_names
 from .plan import Detail, Plan
 from .results import aggregate, collect
 from .roles import Roles
@@ -48,7 +48,7 @@ class Request(ABC):
     scores: tuple[Score, ...]
     counts: Mapping[str, Sequence[str]]  # "n" and any others, each with the slots that a row needs
     weights: str | None
-    own: tuple[str, ...]  # the slots in which each model has values of its own
+    model_slots: tuple[str, ...]  # the slots in which each model has values of its own
     sources: Mapping[str, Source]
     roles: Roles
     origin: Origin
@@ -86,7 +86,7 @@ class Request(ABC):
         return self.layout.keys
 
     @property
-    def names(self) -> list[str]:
+    def metric_names(self) -> list[str]:
         return [score.name for score in self.scores]
 
     @property
@@ -113,7 +113,7 @@ class Request(ABC):
         """The models' names, which in a log takes a scan."""
         if self.layout.models is not None:
             return self.layout.models
-        return in_order(collect(self.rows.select(MODEL).unique())[MODEL])
+        return sort_model_names(collect(self.rows.select(MODEL).unique())[MODEL])
 
     def with_models(self, models: tuple[str, ...] | None = None) -> Self:
         """With its models known, and so in order."""
@@ -132,14 +132,14 @@ class Request(ABC):
     def source(self, slot: str, model: str = "") -> Source:
         return self.sources[self.column_name(model, slot)]
 
-    def case(self, rows: pl.DataFrame) -> str:
+    def describe_case(self, rows: pl.DataFrame) -> str:
         """Words for the first of some rows of a log."""
         values = (f"{self.sources[c].name} = {rows[c][0]!r}" for c in self.roles.row)
         return "the case " + ", ".join(values)
 
     def shared_columns(self) -> list[str]:
         """The columns of `rows` that belong to no model."""
-        own = {MODEL, *self.columns_of(self.own)}
+        own = {MODEL, *self.columns_of(self.model_slots)}
         return [name for name in self.rows.collect_schema() if name not in own]
 
     def groups(self, keys: Sequence[str]) -> list[str]:
@@ -149,14 +149,18 @@ class Request(ABC):
     def aggregate(self, keys: Sequence[str], columns: Iterable[pl.Expr]) -> pl.LazyFrame:
         """A row for each segment and model, from aggregates of slots."""
         table = aggregate(self.stacked(), self.groups(keys), columns)
-        return table.with_columns(self.layout.model(self.model)) if self.has_one_model else table
+        return (
+            table.with_columns(self.layout.model_literal(self.model))
+            if self.has_one_model
+            else table
+        )
 
     def recast(self, form: type[Form], **changes: Any) -> Form:
         """This request with some fields changed, as one of another form."""
         shared = {field.name: getattr(self, field.name) for field in fields(Request)}
         return form(**shared | changes)
 
-    def on(self, rows: pl.LazyFrame) -> Self:
+    def with_rows(self, rows: pl.LazyFrame) -> Self:
         return replace(self, rows=rows)
 
     def batches(self) -> Iterator[pl.DataFrame]:
@@ -167,7 +171,7 @@ class Request(ABC):
         origin = replace(self.origin, is_repeatable=True)
         return replace(self, rows=collect(self.rows).lazy(), origin=origin)
 
-    def scoring(self, *metrics: str | Definition) -> Request:
+    def with_metrics(self, *metrics: str | Definition) -> Request:
         """This request with other metrics, which read the actual and the prediction alone."""
         scores = scores_of([*map(resolve, metrics)], self.weights is not None)
         return replace(self, scores=scores, counts={"n": (ACTUAL, PREDICTED)})
@@ -189,7 +193,7 @@ class Request(ABC):
     def each_model(self) -> Iterator[Request]:
         return map(self.only, self.models())
 
-    def the_model(self, function: str) -> Request:
+    def require_one_model(self, function: str) -> Request:
         if len(models := self.models()) != 1:
             raise ValueError(f"{function} takes one model, got {list(models)}")
         return self.only(*models)
@@ -202,7 +206,9 @@ class Request(ABC):
         table = pl.DataFrame(schema=types)
         return self.layout.present(table, [*counts, *values], totals=totals).schema
 
-    def of_models(self, tables: Iterable[pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
+    def concat_model_tables(
+        self, tables: Iterable[pl.DataFrame], schema: pl.Schema
+    ) -> pl.DataFrame:
         """One table from those of `each_model`, which have the keys and the columns of `schema`."""
         model, known = self.layout.model_type, self.rows.collect_schema()
         empty = pl.DataFrame(
@@ -217,17 +223,20 @@ class WideRequest(Request):
     """A row for each case, in which each model has a column for each of the `own` slots."""
 
     def column_name(self, model: str, slot: str) -> str:
-        return own_column(slot, model) if slot in self.own else slot
+        return model_column(slot, model) if slot in self.model_slots else slot
 
     def columns_of(self, slots: Iterable[str]) -> list[str]:
         return sorted({self.column_name(model, slot) for slot in slots for model in self.models()})
 
     def stacked(self) -> pl.LazyFrame:
-        own = {m: {slot: pl.col(own_column(slot, m)) for slot in self.own} for m in self.models()}
-        return stack(self.rows, self.shared_columns(), own, self.layout)
+        own = {
+            m: {slot: pl.col(model_column(slot, m)) for slot in self.model_slots}
+            for m in self.models()
+        }
+        return stack_models(self.rows, self.shared_columns(), own, self.layout)
 
     def only(self, *models: str) -> WideRequest:
-        columns = [own_column(slot, model) for model in models for slot in self.own]
+        columns = [model_column(slot, model) for model in models for slot in self.model_slots]
         rows = self.rows.select(*self.shared_columns(), *columns)
         return replace(self, rows=rows, layout=replace(self.layout, models=models))
 
@@ -257,7 +266,7 @@ class LogRequest(Request):
 
     def only(self, *models: str) -> WideRequest:
         (model,) = models  # several could not stand side by side
-        names = {slot: own_column(slot, model) for slot in self.own}
+        names = {slot: model_column(slot, model) for slot in self.model_slots}
         return self.recast(
             WideRequest,
             rows=self.rows.filter(pl.col(MODEL) == model).drop(MODEL).rename(names),
@@ -270,24 +279,24 @@ class LogRequest(Request):
         return 1
 
 
-def own_column(slot: str, model: str) -> str:
+def model_column(slot: str, model: str) -> str:
     return f"{slot} of {model}"
 
 
 def wide_sources(request: Request, models: Iterable[str]) -> dict[str, Source]:
     """The sources of a log made wide, in which a prediction is named after its model."""
     own = {
-        own_column(slot, model): source._replace(name=model, label=model)
+        model_column(slot, model): source._replace(name=model, label=model)
         if slot == PREDICTED
         else source
         for slot, source in request.sources.items()
-        if slot in request.own
+        if slot in request.model_slots
         for model in models
     }
     return {**request.sources, **own}
 
 
-def stack(
+def stack_models(
     table: pl.LazyFrame,
     shared: Sequence[str],
     columns: Mapping[str, Mapping[str, pl.Expr]],
@@ -296,8 +305,8 @@ def stack(
     """A row for each model, from each model's `columns`. It streams."""
     if len(columns) == 1:
         ((model, own),) = columns.items()
-        return table.select(*shared, **own).with_columns(layout.model(model))
-    each = [{MODEL: layout.model(model), **own} for model, own in columns.items()]
+        return table.select(*shared, **own).with_columns(layout.model_literal(model))
+    each = [{MODEL: layout.model_literal(model), **own} for model, own in columns.items()]
     return unpivoted(table, shared, each)
 
 

@@ -25,10 +25,10 @@ class Rescans:
         self._waiting: list[Callable[[pl.DataFrame], None]] = []
 
     def subscribe(self, reader: Callable[[pl.DataFrame], None]) -> None:
-        """Have the next `serve` give every batch to a reader."""
+        """Have the next `scan_for_subscribers` give every batch to a reader."""
         self._waiting.append(reader)
 
-    def serve(self) -> None:
+    def scan_for_subscribers(self) -> None:
         """Scan once for all the readers that are waiting, if there are any."""
         readers, self._waiting = self._waiting, []
         for batch in self if readers else ():
@@ -54,7 +54,7 @@ class Rescans:
 
 
 @contextmanager
-def steady(request: Request) -> Iterator[None]:
+def assert_same_rows(request: Request) -> Iterator[None]:
     """Around work that scans many times: raise unless the rows are the same before and after."""
     if request.origin.is_repeatable:
         yield

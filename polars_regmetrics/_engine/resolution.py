@@ -14,11 +14,11 @@ from .._core.warning import warn
 from .draft import Draft, ModelLimit
 from .hubverse import rows_to_score
 from .layout import EACH_TARGET, MODEL, TARGET, Layout
-from .models import TEMPLATE, Long, assign
+from .models import TEMPLATE, Long, match_columns_to_models
 from .quantile_rows import Pick, as_levels, for_quantile_rows
-from .reader import Found, Reader, is_target, names_of, target_first
-from .request import LogRequest, Origin, Request, WideRequest, own_column
-from .roles import Roles, required
+from .reader import ArgumentReader, ResolvedColumn, is_target, names_of, target_first
+from .request import LogRequest, Origin, Request, WideRequest, model_column
+from .roles import Roles, required_column
 from .sample_rows import require_metrics_of_samples
 from .score import ACTUAL, PREDICTED, WEIGHTS, Score, scores_of
 
@@ -72,7 +72,7 @@ def draft_for(
     if folds is not None:
         carry["per"] = folds
     _check_arguments(frame, carry)
-    reader = Reader(rows_to_score(frame.lazy(), predicted))
+    reader = ArgumentReader(rows_to_score(frame.lazy(), predicted))
     definitions = [resolve(metric) for metric in as_list(metrics)]
     if isinstance(predicted, Long):
         carry |= {"row": predicted.row, "quantile": predicted.quantile, "sample": predicted.sample}
@@ -89,12 +89,12 @@ def draft_for(
         if carry.get("row") is not None:
             carry["row"] = [TARGET, *as_list(carry["row"])]
     else:
-        reader.keep(ACTUAL, reader.one("actual", actual), "number")
+        reader.keep(ACTUAL, reader.find_one("actual", actual), "number")
     has_targets = bool(reader.targets) and not any(map(is_target, as_list(carry.get("per"))))
     if has_targets:
         by = target_first(by)
     if weights is not None:
-        reader.keep(WEIGHTS, reader.one("weights", weights), "number")
+        reader.keep(WEIGHTS, reader.find_one("weights", weights), "number")
     keys = _keys(reader, by)
     if isinstance(predicted, Long):
         layout = Layout(names_of(keys), None, predicted.model is not None, has_targets)
@@ -121,19 +121,19 @@ def draft_for(
         scores=scores,
         counts=_counts(scores),
         weights=None if weights is None else WEIGHTS,
-        own=own,
+        model_slots=own,
         sources=reader.sources,
         roles=roles,
         origin=Origin(isinstance(frame, pl.DataFrame) and not reader.computed, rows_in_memory),
         baseline=baseline,
     )
-    if is_log and not layout.names_models:
+    if is_log and not layout.has_model_column:
         request = request.with_models((reader.sources[PREDICTED].name,))
     picks = {slot: b.column for slot, _, b in _column_options(scores) if isinstance(b.column, Pick)}
     return Draft(request, picks)
 
 
-def _require_part_outside_row(roles: Roles, reader: Reader) -> None:
+def _require_part_outside_row(roles: Roles, reader: ArgumentReader) -> None:
     """Raise if `row` holds the column of levels or samples, so that each is its own forecast."""
     if (part := roles.quantile or roles.sample) is not None:
         name = reader.sources[part].label
@@ -174,7 +174,7 @@ def _check_folds(folds: Any, test_share: float | None, carry: Mapping[str, Colum
 
 
 def require_order(request: Request) -> None:
-    time = required(request.roles.order_by)
+    time = required_column(request.roles.order_by)
     if request.sources[time].dtype in (pl.String, pl.Categorical):
         raise TypeError(
             "`order_by` is text, which may not sort in time order: convert it with "
@@ -198,28 +198,28 @@ def _names_a_target(predicted: Column) -> bool:
     return any(isinstance(item, str) and EACH_TARGET in item for item in items)
 
 
-def _keys(reader: Reader, by: Columns | None) -> list[Found]:
-    found = [reader.keys("by", item) for item in as_list(by)]
+def _keys(reader: ArgumentReader, by: Columns | None) -> list[ResolvedColumn]:
+    found = [reader.find_keys("by", item) for item in as_list(by)]
     for item in (item for item, columns in zip(as_list(by), found, strict=True) if not columns):
         warn(f"`by` holds {item!r}, which matches no column, so the result is not split by it")
     return [column for columns in found for column in columns]
 
 
-def _carry(reader: Reader, role: str, value: Column) -> Any:
+def _carry(reader: ArgumentReader, role: str, value: Column) -> Any:
     """Keep the columns of a role. Gives their names, or the name if the role takes one."""
-    found = [reader.one(role, value)] if role in _ONE_COLUMN else reader.keys(role, value)
+    found = [reader.find_one(role, value)] if role in _ONE_COLUMN else reader.find_keys(role, value)
     if not found and (as_list(value) or role == "per"):
         raise ValueError(f"`{role}` matches no column")
     if role == "quantile":
-        found = [Found(s, as_levels(column, s.dtype, s.name)) for s, column in found]
+        found = [ResolvedColumn(s, as_levels(column, s.dtype, s.name)) for s, column in found]
     shape: Shape | None = "number" if role == "per_weights" else None
     names = tuple(reader.keep(f":{role} {i}", column, shape) for i, column in enumerate(found))
     return names[0] if role in _ONE_COLUMN else names
 
 
 def _models(
-    reader: Reader, predicted: Column, baseline: Column | None, scores: Sequence[Score]
-) -> tuple[dict[str, Found], str | None]:
+    reader: ArgumentReader, predicted: Column, baseline: Column | None, scores: Sequence[Score]
+) -> tuple[dict[str, ResolvedColumn], str | None]:
     """Each model's prediction by name, the baseline's too; and the name of the baseline."""
 
     def or_name(item: Column) -> Column:
@@ -230,7 +230,7 @@ def _models(
             return item
         return pl.lit(None).alias(str(item))
 
-    found: list[Found] = []
+    found: list[ResolvedColumn] = []
     computed: list[str] = []  # the models that are not simply the column of their name
     for item in as_list(predicted):
         columns = reader.find("predicted", [or_name(item)])
@@ -242,7 +242,7 @@ def _models(
     models = dict(zip(names_of(found), found, strict=True))
     if baseline is None:
         return models, None
-    rival = reader.one("baseline", or_name(baseline))
+    rival = reader.find_one("baseline", or_name(baseline))
     name = rival.source.name
     if name in models and not (isinstance(baseline, str) and len(models) > 1):
         name += " (baseline)"
@@ -261,40 +261,40 @@ def _require_distinct(models: Sequence[str]) -> None:
 
 
 def _read_wide(
-    reader: Reader, models: Mapping[str, Found], scores: Sequence[Score]
+    reader: ArgumentReader, models: Mapping[str, ResolvedColumn], scores: Sequence[Score]
 ) -> tuple[str, ...]:
     """Keep the predictions and the column options. Gives the slots that are each model's own."""
     for model, found in models.items():
-        _keep_prediction(reader, own_column(PREDICTED, model), found, scores)
+        _keep_prediction(reader, model_column(PREDICTED, model), found, scores)
     own, names = [PREDICTED], names_of([*models.values()])
     for slot, option, (declared, value) in _column_options(scores):
         if isinstance(value, str) and TEMPLATE in value:
-            columns = [reader.one(option, value.replace(TEMPLATE, name)) for name in names]
+            columns = [reader.find_one(option, value.replace(TEMPLATE, name)) for name in names]
         else:
             columns = reader.find(option, value)
             by_name = not isinstance(value, list | tuple) and _expands(value, option)
             by_name &= len(columns) > 1 or declared.owner == "model"
-            order = assign(option, names_of(columns), names, by_name)
+            order = match_columns_to_models(option, names_of(columns), names, by_name)
             if order is None:
                 reader.keep(slot, columns[0], "number")
                 continue
             columns = [columns[i] for i in order]
         own.append(slot)
         for model, found in zip(models, columns, strict=True):
-            reader.keep(own_column(slot, model), found, "number")
+            reader.keep(model_column(slot, model), found, "number")
     return tuple(own)
 
 
-def _read_long(reader: Reader, predicted: Long, scores: Sequence[Score]) -> tuple[str, ...]:
-    found = reader.one("predicted", predicted.predicted)
+def _read_long(reader: ArgumentReader, predicted: Long, scores: Sequence[Score]) -> tuple[str, ...]:
+    found = reader.find_one("predicted", predicted.predicted)
     if predicted.sample is None:
         _keep_prediction(reader, PREDICTED, found, scores)
     else:
         reader.keep(PREDICTED, found, "number")
-    source, model = reader.one(
+    source, model = reader.find_one(
         "model", pl.lit(found.source.name) if predicted.model is None else predicted.model
     )
-    reader.keep(MODEL, Found(source, model.cast(pl.String)))
+    reader.keep(MODEL, ResolvedColumn(source, model.cast(pl.String)))
     own = [PREDICTED]
     for slot, option, (_, value) in _column_options(scores):
         if isinstance(value, Pick):
@@ -306,11 +306,13 @@ def _read_long(reader: Reader, predicted: Long, scores: Sequence[Score]) -> tupl
                 f"with `rm.long`, `{option}` is read from each model's own rows: name its one "
                 f"column, in place of {value!r}"
             )
-        own.append(reader.keep(slot, reader.one(option, value), "number"))
+        own.append(reader.keep(slot, reader.find_one(option, value), "number"))
     return tuple(own)
 
 
-def _keep_prediction(reader: Reader, name: str, found: Found, scores: Sequence[Score]) -> None:
+def _keep_prediction(
+    reader: ArgumentReader, name: str, found: ResolvedColumn, scores: Sequence[Score]
+) -> None:
     shapes = {score.metric.prediction.shape for score in scores if score.metric.prediction}
     for shape in shapes or {"number"}:  # no column is of two shapes, so one of them is refused
         reader.keep(name, found, shape)
@@ -337,14 +339,14 @@ def _counts(scores: Sequence[Score]) -> dict[str, Sequence[str]]:
         return {"n": scores[0].inputs}
     on_bounds = scores and not any(score.metric.prediction for score in scores)
     usual = scores[0].inputs if on_bounds else (ACTUAL, PREDICTED)
-    return {"n": usual} | {rows_of(s.name): s.inputs for s in scores if s.inputs != usual}
+    return {"n": usual} | {row_count_column(s.name): s.inputs for s in scores if s.inputs != usual}
 
 
 def _comparable(value: Column) -> Hashable:
     return value.meta if isinstance(value, pl.Expr) else str(value)
 
 
-def rows_of(metric: str) -> str:
+def row_count_column(metric: str) -> str:
     return f":rows of {metric}"
 
 

@@ -27,7 +27,7 @@ class Roles:
         return replace(self, cluster=self.cluster or self.per, per=(), per_weights=None, folds=())
 
 
-def required(column: str | None) -> str:
+def required_column(column: str | None) -> str:
     """The column of a role that the table's signature demands."""
     if column is None:
         raise TypeError("a column such as `index` or `order_by` must be given, got None")

@@ -59,14 +59,14 @@ class Sample:
         return self.rows.request
 
     @property
-    def has_units_of_per(self) -> bool:
+    def has_per(self) -> bool:
         return self.rows is not None and bool(self.request.roles.per)
 
     @cached_property
     def segments(self) -> Partials:
         """A row for each segment and model, in order."""
         merged = self.partials.regrouped(self.keys)
-        return merged.holding(merged.table.sort(*self.keys, MODEL))
+        return merged.with_table(merged.table.sort(*self.keys, MODEL))
 
     def scores(self) -> pl.DataFrame:
         """The table of `segments`, with a column for each score."""
@@ -76,7 +76,7 @@ class Sample:
             table = table.hstack(exact.sort(*self.keys, MODEL).select(s.name for s in others))
         return table
 
-    def by(self, keys: Sequence[str]) -> Sample:
+    def regroup(self, keys: Sequence[str]) -> Sample:
         """The sample by some of its keys."""
         if list(keys) == self.keys:
             return self
@@ -90,7 +90,7 @@ class Sample:
         """The results of `by`, which several rules of a gate ask for."""
         return {}
 
-    def narrowed(
+    def narrow_to(
         self, scores: Sequence[Score], counts: Mapping[str, Sequence[str]], detail: Detail
     ) -> Sample:
         """The sample of some of its scores, under any names."""
@@ -98,13 +98,13 @@ class Sample:
         rows = self.rows
         if rows is not None:
             rows = rows._replace(request=replace(rows.request, scores=tuple(scores), counts=counts))
-        return replace(self, partials=self.partials.narrowed(plan), rows=rows)
+        return replace(self, partials=self.partials.narrow_to(plan), rows=rows)
 
-    def averaged_by(self, keys: Sequence[str]) -> Sample:
+    def regroup_with_per(self, keys: Sequence[str]) -> Sample:
         """The sample by some keys; with `per=`, that of the units which have all its scores."""
-        if not self.has_units_of_per:
-            return self.by(keys)
-        return sample_of_units(self.request, keys, paired=True)
+        if not self.has_per:
+            return self.regroup(keys)
+        return scan_sample_with_per(self.request, keys, paired=True)
 
     def with_row_counts(self, table: pl.DataFrame) -> pl.DataFrame:
         """A table of its segments, in which `n` counts rows even if the sample's rows are units."""
@@ -113,18 +113,18 @@ class Sample:
         return with_row_counts(table, self.averaged_from, self.request, self.keys)
 
 
-def sample_of_units(request: Request, keys: Sequence[str], *, paired: bool = False) -> Sample:
+def scan_sample_with_per(request: Request, keys: Sequence[str], *, paired: bool = False) -> Sample:
     """Scan a request. With `per=`, the sample's rows are the units' scores: see `per_unit`."""
-    sample = sample_of(per_unit(request, keys, paired=paired), keys)
+    sample = scan_sample(per_unit(request, keys, paired=paired), keys)
     return replace(sample, averaged_from=request) if request.roles.per else sample
 
 
-def sample_of(request: Request, keys: Sequence[str], detail: Detail = Detail.TESTS) -> Sample:
+def scan_sample(request: Request, keys: Sequence[str], detail: Detail = Detail.TESTS) -> Sample:
     """Scan a request: once, unless its clusters turn out too many to keep apart."""
     if not request.merges:  # medians and ranks need all the rows at once
         request = request.in_memory()
     rows, plan = RowSource(request, Rescans(request)), request.plan(detail)
-    unpooled = tuple(key for key in request.layout.whole if key in keys)
+    unpooled = tuple(key for key in request.layout.whole_keys if key in keys)
     if clusters := tuple(request.roles.cluster):
         partials = _partials_if_few(rows, [*keys, *clusters], plan)
         if partials is not None:

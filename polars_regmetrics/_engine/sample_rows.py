@@ -28,6 +28,8 @@ def gather_samples(log: LogRequest, sample: str) -> LogRequest:
     rows = log.rows.with_columns(pl.when(number.is_not_null()).then(value))
     faults = {f"has a sample more than once: {REPEATS_CURE}": has_repeats(number)}
     # Lists do not stream, and the in-memory engine builds them faster.
-    forecasts = gather_forecasts(log.on(rows), sample, {PREDICTED: value}, faults, "in-memory")
+    forecasts = gather_forecasts(
+        log.with_rows(rows), sample, {PREDICTED: value}, faults, "in-memory"
+    )
     samples = as_floats(value, pl.List(pl.Float64), PREDICTED, "samples")
     return replace(forecasts, rows=forecasts.rows.with_columns(samples))

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from .hashing import scrambled, word
+from .hashing import hash_integers, uint64
 from .results import collect
 
 SAMPLE_ROWS = 100_000
 
 
-def sample(rows: pl.LazyFrame, floats: Sequence[str]) -> tuple[pl.DataFrame, int]:
+def subsample(rows: pl.LazyFrame, floats: Sequence[str]) -> tuple[pl.DataFrame, int]:
     """All the rows, or about `SAMPLE_ROWS` of them; and how many there are.
 
     Rows are chosen by their values of `floats`, so that their order does not matter. If those
@@ -19,16 +19,16 @@ def sample(rows: pl.LazyFrame, floats: Sequence[str]) -> tuple[pl.DataFrame, int
     total = collect(rows.select(pl.len())).item()
     if total <= SAMPLE_ROWS:
         return collect(rows), total
-    identity, share = word(0), word(SAMPLE_ROWS * 2**64 // total)
+    identity, share = uint64(0), uint64(SAMPLE_ROWS * 2**64 // total)
     for name in floats:
-        identity = scrambled(identity + pl.col(name).reinterpret(dtype=pl.UInt64))
+        identity = hash_integers(identity + pl.col(name).reinterpret(dtype=pl.UInt64))
     some = collect(rows.filter(identity < share).head(2 * SAMPLE_ROWS))
     if some.height < 2 * SAMPLE_ROWS and some.n_unique(floats) > 0.7 * SAMPLE_ROWS:
         return some, total
-    by_position = scrambled(pl.col(":row").cast(pl.UInt64)) < share
+    by_position = hash_integers(pl.col(":row").cast(pl.UInt64)) < share
     return collect(rows.with_row_index(":row").filter(by_position).drop(":row")), total
 
 
-def place_among(ordered: pl.Series, column: pl.Expr) -> pl.Expr:
+def count_below(ordered: pl.Series, column: pl.Expr) -> pl.Expr:
     """How many of the `ordered` values lie below each row's. Unlike `search_sorted` it streams."""
     return column.map_batches(ordered.search_sorted, pl.get_index_type(), is_elementwise=True)

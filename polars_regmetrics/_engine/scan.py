@@ -6,14 +6,14 @@ import polars as pl
 
 from .._core.warning import count_noun
 from . import cells
-from .aggregation import Aggregation, Variant
-from .batches import folded, overlapped
+from .aggregation import Aggregation, RowTraits
+from .batches import map_two_at_a_time, merge_as_they_come
 from .cells import Pairing, without_cell
 from .layout import MODEL, Layout, with_every_model
 from .partials import Partials
 from .plan import Plan
 from .request import Request
-from .resolution import rows_of
+from .resolution import row_count_column
 from .results import collect
 
 _PATTERN = ":pattern"
@@ -31,14 +31,14 @@ def partials(
         usual, rest = _by_usual_cell(batch, aggregation, plan, request.columns_of(absent))
         queries = []
         if usual.height:
-            variant = Variant(frozenset(), False, has_faults=has_faults, absent=absent)
+            variant = RowTraits(frozenset(), False, has_faults=has_faults, absent=absent)
             queries.append(aggregation.by_cell(usual.lazy(), variant))
         if rest.height or not queries:
             queries.append(aggregation.by_model(rest.lazy(), has_faults))
         return _merged([Partials(collect(query), tuple(keys), plan) for query in queries])
 
-    parts = overlapped(of_batch, request.batches() if rows is None else rows)
-    return folded(parts, _merged, _size).regrouped(keys)
+    parts = map_two_at_a_time(of_batch, request.batches() if rows is None else rows)
+    return merge_as_they_come(parts, _merged, _size).regrouped(keys)
 
 
 def partials_by_cell(request: Request, plan: Plan) -> Partials:
@@ -61,8 +61,8 @@ def partials_by_cell(request: Request, plan: Plan) -> Partials:
             parts.append(Partials(table, keys, plan))
         return _merged(parts)
 
-    parts = overlapped(of_batch, _set_apart_crowded(request, aggregation, plan))
-    return folded(parts, _merged, _size).bounded()
+    parts = map_two_at_a_time(of_batch, _set_apart_crowded(request, aggregation, plan))
+    return merge_as_they_come(parts, _merged, _size).with_cell_limit()
 
 
 def _set_apart_crowded(
@@ -74,7 +74,7 @@ def _set_apart_crowded(
     """
     keys = [*request.keys, ":all"]
     most = max(1, cells.MAX_CELLS // request.models_per_row)
-    every_gap = Variant(frozenset(aggregation.inputs), plan.weights is not None)
+    every_gap = RowTraits(frozenset(aggregation.inputs), plan.weights is not None)
     words = (bits.alias(name) for name, bits in aggregation.pattern(every_gap).items())
     pattern = pl.struct(*aggregation.levels, *words).hash()
     seen: list[pl.LazyFrame] = []
@@ -103,8 +103,8 @@ def _size(part: Partials) -> float:
 
 def _variant_of(
     batch: pl.DataFrame, aggregation: Aggregation, plan: Plan, *, looks_for_faults: bool = True
-) -> Variant:
-    return Variant(
+) -> RowTraits:
+    return RowTraits(
         gaps=frozenset(name for name in aggregation.inputs if batch[name].has_nulls()),
         has_zero_weights=plan.weights is not None and (batch[plan.weights] == 0).any(),
         has_faults=looks_for_faults and aggregation.may_have_faults(batch),
@@ -157,7 +157,7 @@ def _lazy_partials(request: Request, plan: Plan) -> pl.LazyFrame:
     aggregation = Aggregation(request, request.keys, plan)
     if request.models_per_row == 1:
         return aggregation.by_model(request.rows)
-    variant = Variant(frozenset(aggregation.inputs), plan.weights is not None, is_batch=False)
+    variant = RowTraits(frozenset(aggregation.inputs), plan.weights is not None, is_batch=False)
     return plan.merged(aggregation.by_cell(request.rows, variant), [*request.keys, MODEL])
 
 
@@ -179,7 +179,9 @@ def levels(request: Request, totals: bool, *, lazily: bool) -> list[pl.LazyFrame
     """`values` at each level, from one scan."""
     if not request.merges:
         rows = request.rows.cache() if totals else request.rows
-        return [_of_all_rows(request.on(rows), keys) for keys in request.layout.levels(totals)]
+        return [
+            _of_all_rows(request.with_rows(rows), keys) for keys in request.layout.levels(totals)
+        ]
     plan = request.plan()
     if lazily:
         finest = _lazy_partials(request, plan)
@@ -202,12 +204,13 @@ def merged_levels(
     return tables
 
 
-def other_rows(request: Request, table: pl.DataFrame) -> str:
+def row_count_caveat(request: Request, table: pl.DataFrame) -> str:
     """Words for the metrics that read further columns, and were not scored on the rows of `n`."""
     odd = [
-        f"{name} is scored on {count_noun(int(table[rows_of(name)].sum()), 'row')}"
-        for name in request.names
-        if rows_of(name) in request.counts and (table[rows_of(name)] != table["n"]).any()
+        f"{name} is scored on {count_noun(int(table[row_count_column(name)].sum()), 'row')}"
+        for name in request.metric_names
+        if row_count_column(name) in request.counts
+        and (table[row_count_column(name)] != table["n"]).any()
     ]
     if not odd:
         return ""

@@ -60,7 +60,7 @@ class Score:
     def named(self, name: str) -> Score:
         return replace(self, metric=self.metric.named(name))
 
-    def reading(self, slot_for: Callable[[str], str]) -> Score:
+    def with_slots(self, slot_for: Callable[[str], str]) -> Score:
         slots = {path: slot_for(slot) for path, slot in self.slots.items()}
         return replace(self, slots=slots, needs=tuple(map(slot_for, self.needs)))
 
@@ -130,12 +130,12 @@ def _count_events(rows: Reducer, actual: pl.Expr) -> pl.Expr:
 _EVENTS = plain_metric(EVENTS, _count_events, inputs={"actual": Input("actual")})
 
 
-def events(weights: str | None, needs: Sequence[str]) -> Score:
+def event_count_score(weights: str | None, needs: Sequence[str]) -> Score:
     """The number of rows whose actual is not 0, which tests need to know of rare events."""
     return Score(_EVENTS, {("actual",): ACTUAL}, weights, tuple(needs))
 
 
-def mean_of(slot: str, name: str, weights: str | None, **declared: Any) -> Score:
+def mean_score_of_slot(slot: str, name: str, weights: str | None, **declared: Any) -> Score:
     """The mean of one slot, which stands as the actual."""
     metric = plain_metric(
         name,

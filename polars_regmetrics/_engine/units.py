@@ -7,12 +7,12 @@ import polars as pl
 
 from .._core.inputs import as_list
 from .._core.warning import count_noun
-from .doubts import Remarked
+from .doubts import TableWithCaveat
 from .layout import MODEL
 from .request import LogRequest, Origin, Request, WideRequest
 from .results import collect
 from .scan import values
-from .score import ACTUAL, events, mean_of
+from .score import ACTUAL, event_count_score, mean_score_of_slot
 
 UNITS = "units"
 _SCORED = ":scored"
@@ -28,17 +28,19 @@ def per_unit(request: Request, keys: Sequence[str], *, paired: bool = False) -> 
     weights = request.roles.per_weights
     constants = [*as_list(weights), *request.roles.cluster]
     # For a test, a unit's count of events stands as its actual.
-    scored_too = (events(request.weights, ()).named(ACTUAL),) if paired else ()
+    scored_too = (event_count_score(request.weights, ()).named(ACTUAL),) if paired else ()
     table = values(replace(request, scores=request.scores + scored_too), [*keys, *unit, *constants])
     if constants and table.select(*keys, *unit, MODEL).is_duplicated().any():
         names = " and ".join(repr(request.sources[name].name) for name in constants)
         raise ValueError(f"{names} must be the same in all the rows of a unit of `per`")
     combine = pl.all_horizontal if paired else pl.any_horizontal
-    slots = {name: unit_score(name) for name in request.names}
+    slots = {name: unit_score_column(name) for name in request.metric_names}
     scored = pl.when(combine(pl.col(slot).is_not_null() for slot in slots.values())).then(1.0)
     rows = table.rename(slots).with_columns(scored.alias(_SCORED))
     means = (
-        mean_of(slots[s.name], s.name, weights, direction=s.metric.direction, range=s.metric.range)
+        mean_score_of_slot(
+            slots[s.name], s.name, weights, direction=s.metric.direction, range=s.metric.range
+        )
         for s in request.scores
     )
     scores = tuple(replace(mean, needs=(_SCORED,)) for mean in means)
@@ -50,19 +52,21 @@ def per_unit(request: Request, keys: Sequence[str], *, paired: bool = False) -> 
         scores=scores,
         counts={"n": (_SCORED,)},
         weights=weights,
-        own=(),
+        model_slots=(),
         origin=Origin(is_repeatable=True),
     )
 
 
-def averaged(request: Request, keys: Sequence[str], *, paired: bool = False) -> Remarked:
+def unit_averages(
+    request: Request, keys: Sequence[str], *, paired: bool = False
+) -> TableWithCaveat:
     """The counts and scores of each segment and model, averaged over any units."""
     units = per_unit(request, keys, paired=paired)
     table = with_row_counts(values(units, keys), request, units, keys)
-    return Remarked(table, units_left_out(request, units, keys, paired=paired))
+    return TableWithCaveat(table, dropped_units_caveat(request, units, keys, paired=paired))
 
 
-def unit_score(name: str) -> str:
+def unit_score_column(name: str) -> str:
     return f":unit {name}"
 
 
@@ -88,14 +92,14 @@ def count_columns(request: Request, *counts: str) -> list[str]:
     return [UNITS, *counts] if request.roles.per else list(counts)
 
 
-def units_left_out(
+def dropped_units_caveat(
     request: Request, units: Request, keys: Sequence[str], *, paired: bool = False
 ) -> str:
     """Words for the units that have rows but no score or weight, which `n_missing` hides."""
     if not request.roles.per:
         return ""
     unit, weights = [*keys, *request.roles.per], request.roles.per_weights
-    lacks = {name: pl.col(unit_score(name)).is_null() for name in request.names}
+    lacks = {name: pl.col(unit_score_column(name)).is_null() for name in request.metric_names}
     if paired:
         lacks = {"score": pl.any_horizontal(lacks.values())}
     if weights is not None:

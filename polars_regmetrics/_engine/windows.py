@@ -13,7 +13,7 @@ from .partials import Partials
 from .plan import Plan
 from .request import Request, Source
 from .results import collect
-from .roles import required
+from .roles import required_column
 
 _AT_A_TIME = 8_000_000  # bytes of partial results
 
@@ -37,7 +37,7 @@ def explains_period(function: Callable[P, Result]) -> Callable[P, Result]:
     return checked
 
 
-class TooManyPeriods(ValueError):
+class TooManyPeriodsError(ValueError):
     """The index spans more periods than can be real."""
 
 
@@ -51,7 +51,7 @@ class Windows:
         """The scores of the window that ends with each bucket. The bucket is the last key."""
         plan, keys = partials.plan, partials.keys
         *segment, bucket = keys
-        self.require_known(partials.table[bucket])
+        self.require_no_nulls(partials.table[bucket])
         ordered = partials.table.sort(*segment, MODEL, bucket)
         labels = ordered.select(*keys, MODEL).with_row_index(":node")
         labels = labels.with_columns(pl.struct(*segment, MODEL).rle_id().alias(":series"))
@@ -73,14 +73,14 @@ class Windows:
         )
         return labels.select(*segment, self.label(pl.col(bucket)), MODEL).hstack(pl.concat(scores))
 
-    def require_known(self, buckets: pl.Series) -> None:
+    def require_no_nulls(self, buckets: pl.Series) -> None:
         if buckets.has_nulls():
             raise ValueError(
                 f"the index {self.index.name!r} has nulls, whose rows belong to no window: leave "
                 f"them out with `.drop_nulls({self.index.name!r})`"
             )
 
-    def without_gaps(self, buckets: pl.Series, most: int) -> pl.Series:
+    def fill_gaps(self, buckets: pl.Series, most: int) -> pl.Series:
         """Every bucket from the first of these to the last, in order."""
         if buckets.is_empty():
             return buckets
@@ -90,7 +90,7 @@ class Windows:
             pl.select((last.to_physical() - first.to_physical()) / self._step(buckets)).item()
             > most
         ):
-            raise TooManyPeriods(
+            raise TooManyPeriodsError(
                 f"the index {self.index.name!r} runs from {buckets.min()!s} to {buckets.max()!s}, "
                 f"which is over {most:,} periods: leave out wrong times, or use longer periods"
             )
@@ -106,7 +106,7 @@ class Windows:
         )
         if (place := (leaps.to_series() > most).arg_true().first()) is not None:
             before, after = buckets.slice(cast(int, place) - 1, 2).cast(pl.String)
-            raise TooManyPeriods(
+            raise TooManyPeriodsError(
                 f"the index {self.index.name!r} leaps from {before} to {after}, which is over "
                 f"{most:,} periods: leave out wrong times, or use longer periods"
             )
@@ -125,9 +125,9 @@ class Windows:
         buckets = pl.select(self.bucket(pl.lit(times))).to_series()
         if isinstance(self._buckets, Steps):
             return buckets // self._buckets.every
-        return self.without_gaps(buckets.unique(), most).search_sorted(buckets).cast(pl.Int64)
+        return self.fill_gaps(buckets.unique(), most).search_sorted(buckets).cast(pl.Int64)
 
-    def on_clock(self, wall: pl.Expr) -> pl.Expr:
+    def localize(self, wall: pl.Expr) -> pl.Expr:
         """A time without a zone, read on the index's clock."""
         return (
             self._buckets.instant(wall)
@@ -145,9 +145,11 @@ class Windows:
         return bucket
 
 
-def by_period(request: Request, every: Span, period: Span | None = None) -> tuple[Request, Windows]:
+def with_period_key(
+    request: Request, every: Span, period: Span | None = None
+) -> tuple[Request, Windows]:
     """With the bucket of its `index` as a last key."""
-    time = required(request.roles.index)
+    time = required_column(request.roles.index)
     windows = Windows(request.sources[time], every, period)
     return request.with_key(windows.index.name, windows.bucket(pl.col(time))), windows
 

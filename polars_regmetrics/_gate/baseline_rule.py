@@ -104,7 +104,7 @@ class BaselineRule:
 
     def _evidence(self, keys: Sequence[str]) -> Evidence:
 
-        return Evidence(Estimator(self.paired.averaged_by(keys), self.confidence))
+        return Evidence(Estimator(self.paired.regroup_with_per(keys), self.confidence))
 
     def _threshold(self, slack: float = 0.0) -> pl.Expr:
         """The worst acceptable value. For a metric that is best at 0, with the baseline's sign."""

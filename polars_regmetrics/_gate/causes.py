@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from .._core.rows import Cause
-from .._engine.faults import NO_ROWS, UNEXPLAINED, BadInput, Suspect, explained
+from .._engine.faults import NO_ROWS, UNEXPLAINED, BadInput, PossibleCause, find_causes
 from .._engine.layout import MODEL
 from .._engine.partials import MIGRATED, ROWS
 from .._engine.sample import Sample
@@ -21,24 +21,24 @@ def causes_of(score: Score, whole: Sample, found: GateInput) -> pl.DataFrame:
     segments = whole.segments
     value = whole.plan.states[score.name].value.cast(pl.Float64)
     scored = pl.col(whole.plan.accounts[score.name].scored)
-    table = explained(segments.table, whole.keys, value, scored, _suspects(score, whole, found))
+    table = find_causes(segments.table, whole.keys, value, scored, _suspects(score, whole, found))
     # Older files did not count bad values, so there a lack of causes proves nothing.
-    is_migrated = segments.table.select((segments.rare(MIGRATED) > 0).any()).item()
+    is_migrated = segments.table.select((segments.rare_count(MIGRATED) > 0).any()).item()
     return table.filter(pl.col("cause") != UNEXPLAINED) if is_migrated else table
 
 
-def _suspects(score: Score, whole: Sample, found: GateInput) -> Iterator[Suspect]:
-    yield Suspect(NO_ROWS, pl.lit(NO_ROWS.text), ROWS)
+def _suspects(score: Score, whole: Sample, found: GateInput) -> Iterator[PossibleCause]:
+    yield PossibleCause(NO_ROWS, pl.lit(NO_ROWS.text), ROWS)
     for column, cause in whole.plan.faults[score.name]:
-        rows = whole.segments.rare(column)
+        rows = whole.segments.rare_count(column)
         if isinstance(cause, BadInput):
             ending = f" is {cause.kind}"
-            yield Suspect(Cause(ending), _name_of(cause.slot, score, found) + ending, rows)
+            yield PossibleCause(Cause(ending), _name_of(cause.slot, score, found) + ending, rows)
         else:
-            yield Suspect(cause, pl.lit(cause.text), rows)
+            yield PossibleCause(cause, pl.lit(cause.text), rows)
     scored = whole.plan.accounts[score.name].scored
     for cause, condition in whole.plan.states[score.name].causes.items():
-        yield Suspect(cause, pl.lit(cause.text), pl.when(condition).then(scored))
+        yield PossibleCause(cause, pl.lit(cause.text), pl.when(condition).then(scored))
 
 
 def _name_of(slot: str, score: Score, found: GateInput) -> pl.Expr:

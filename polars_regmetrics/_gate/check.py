@@ -17,7 +17,7 @@ from .._engine.confidence import Confidence
 from .._engine.layout import MODEL, Layout
 from .._engine.pairing import VALUE
 from .._engine.plan import Detail
-from .._engine.rescans import steady
+from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .baseline_rule import BaselineRule
 from .data_rule import DataRule
@@ -137,7 +137,7 @@ def check(
     )
     request.layout.check_names(COLUMNS, totals=True)
     # Units of `per` take a scan for each rule.
-    with steady(request) if request.roles.per else nullcontext():
+    with assert_same_rows(request) if request.roles.per else nullcontext():
         return gate.applied(gate_input(request))
 
 
@@ -222,9 +222,9 @@ class Gate:
     def _limit_tests(self, found: GateInput, limits: Sequence[Limit]) -> Iterator[PendingOutcomes]:
         for score, limit in zip(found.scores, limits, strict=False):
             rule = LimitRule(score.name, limit, self.max_ratio, Confidence(self.confidence))
-            own = found.own.narrowed([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
-            yield rule.on_all_rows(own.averaged_by(found.whole))
-            yield from (rule.in_segments(own.averaged_by(keys)) for keys in found.groupings)
+            own = found.own.narrow_to([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
+            yield rule.on_all_rows(own.regroup_with_per(found.whole))
+            yield from (rule.in_segments(own.regroup_with_per(keys)) for keys in found.groupings)
 
     def _comparison(self, found: GateInput) -> BaselineRule | None:
         if found.paired is None:
@@ -263,6 +263,6 @@ def _is_same_metric(first: Definition, second: Definition) -> bool:
 def _naming_the_keys(layout: Layout) -> pl.Expr:
     """Add its keys to each segment's reason, since a null may be an unused key or a value."""
     names = pl.element().replace(layout.keys, layout.key_names)
-    keys = pl.col(GROUPING).list.slice(len(layout.whole)).list.eval(names)
+    keys = pl.col(GROUPING).list.slice(len(layout.whole_keys)).list.eval(names)
     named = pl.format("{}; judged by {}", "reason", keys.list.join(" and "))
     return pl.when(keys.list.len() > 0).then(named).otherwise("reason")

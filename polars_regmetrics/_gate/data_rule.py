@@ -11,14 +11,14 @@ import polars as pl
 from .._core.warning import count_noun
 from .._engine import scan
 from .._engine.layout import MODEL
-from .._engine.pairing import UNLIKE, VALUE
+from .._engine.pairing import LEVEL_MISMATCHES, VALUE
 from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS
 from .._engine.plan import LABELLED
-from .._engine.quantile_rows import not_comparable
+from .._engine.quantile_rows import describe_level_mismatch
 from .._engine.request import Request
 from .._engine.results import per_group
 from .._engine.score import ACTUAL, EVENTS, PREDICTED
-from .._engine.units import averaged
+from .._engine.units import unit_averages
 from .causes import causes_of
 from .gate_input import COMPLETE_ROWS, PREDICTED_ROWS, GateInput
 from .outcomes import FAIL, PASS, number, outcomes, percent
@@ -36,7 +36,7 @@ class DataRule:
         self._max_missing = max_missing
         self._min_labelled = min_labelled
         self._keys = found.whole
-        self._whole = found.own.by(self._keys)
+        self._whole = found.own.regroup(self._keys)
 
     @property
     def has_models(self) -> bool:
@@ -66,9 +66,9 @@ class DataRule:
         """For each model its scores and counts, with the share of rows that it lacks as `VALUE`."""
         segments = self._whole.segments
         labelled = pl.col(LABELLED)
-        known_rows = ROWS - segments.rare(MAYBE_LABELLED)
+        known_rows = ROWS - segments.rare_count(MAYBE_LABELLED)
         share = per_group(labelled.sum() / known_rows.sum(), self._keys)
-        has_no_event = (pl.col(EVENTS) == 0) & (segments.rare(MIGRATED) == 0)
+        has_no_event = (pl.col(EVENTS) == 0) & (segments.rare_count(MIGRATED) == 0)
         is_all_zero = has_no_event & (pl.col("n") == labelled) & (labelled > 0)
         table = self._whole.scores().select(
             *self._keys,
@@ -82,12 +82,14 @@ class DataRule:
             n=COMPLETE_ROWS,
             spoilt=0,
         )
-        if self._whole.has_units_of_per:
+        if self._whole.has_per:
             table = self._with(table, _over_units(self._whole.request, self._keys))
         paired = self._found.paired
-        if paired is not None and UNLIKE in paired.plan.counts:
-            levels = paired.by(self._keys).segments.table
-            table = self._with(table, levels.select(*self._keys, MODEL, UNLIKE, cases=ROWS))
+        if paired is not None and LEVEL_MISMATCHES in paired.plan.counts:
+            levels = paired.regroup(self._keys).segments.table
+            table = self._with(
+                table, levels.select(*self._keys, MODEL, LEVEL_MISMATCHES, cases=ROWS)
+            )
         table = table.with_columns(missing=labelled - pl.col("predicted") + pl.col("spoilt"))
         return table.with_columns((pl.col("missing") / labelled).fill_nan(None).alias(VALUE))
 
@@ -110,7 +112,7 @@ class DataRule:
         return "; ".join(dict.fromkeys(filter(None, faults)))
 
     def _what_is_missing(self, row: dict[str, Any]) -> str:
-        what = "no prediction" + " that gives a score" * self._whole.has_units_of_per
+        what = "no prediction" + " that gives a score" * self._whole.has_per
         what += " or no weight" * (self._whole.plan.weights is not None)
         words = (
             f"{what} for {row['missing']:,} of {count_noun(row[LABELLED], 'row')} with an actual"
@@ -139,9 +141,9 @@ class DataRule:
 
     def _unlike_levels(self, row: dict[str, Any]) -> str:
         """A model must not pass by leaving out the hard quantile levels."""
-        if UNLIKE not in row or row[UNLIKE] <= self._max_missing * row["cases"]:
+        if LEVEL_MISMATCHES not in row or row[LEVEL_MISMATCHES] <= self._max_missing * row["cases"]:
             return ""
-        return not_comparable(row[UNLIKE], row["cases"])
+        return describe_level_mismatch(row[LEVEL_MISMATCHES], row["cases"])
 
 
 def _share_labelled(row: dict[str, Any]) -> str:
@@ -152,7 +154,9 @@ def _over_units(request: Request, keys: Sequence[str]) -> pl.DataFrame:
     """With `per=`: the averaged scores, their rows `n`, and the rows of `spoilt` units."""
     labels = [*keys, MODEL]
     scoring = replace(request, counts={"n": request.counts[COMPLETE_ROWS]})
-    table = averaged(scoring, keys, paired=True).table.select(*labels, "n", *request.names)
+    table = unit_averages(scoring, keys, paired=True).table.select(
+        *labels, "n", *request.metric_names
+    )
     table = table.join(_rows_of_spoilt_units(scoring, keys), labels, "left", nulls_equal=True)
     return table.with_columns(pl.col("spoilt").fill_null(0))
 
@@ -161,7 +165,7 @@ def _rows_of_spoilt_units(request: Request, keys: Sequence[str]) -> pl.DataFrame
     """Count the rows of units that have no score, but would have one with perfect predictions."""
     scores = [score for score in request.scores if score.metric.predicts_a_number]
     perfect = [
-        replace(score.reading(lambda s: ACTUAL if s == PREDICTED else s), needs=score.inputs)
+        replace(score.with_slots(lambda s: ACTUAL if s == PREDICTED else s), needs=score.inputs)
         for score in scores
     ]
     perfect = [score.named(f"{score.name} perfect") for score in perfect]

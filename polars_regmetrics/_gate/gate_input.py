@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from .._engine.layout import MODEL, Layout
-from .._engine.pairing import VALUE, against_baseline, with_unpaired
+from .._engine.pairing import VALUE, mark_unpaired_rows, pair_with_baseline
 from .._engine.plan import LABELLED, Detail
 from .._engine.request import LogRequest, Request
-from .._engine.sample import Sample, sample_of
+from .._engine.sample import Sample, scan_sample
 from .._engine.score import ACTUAL, Score
 
 # Counts of the rows with an actual that have every input of the models, and every input at all.
@@ -33,12 +33,12 @@ class GateInput:
     @property
     def whole(self) -> list[str]:
         """The keys of the rules on all rows. Without rows, there is no target to judge by."""
-        return self.layout.whole if self.own.partials.table.height else []
+        return self.layout.whole_keys if self.own.partials.table.height else []
 
     @property
     def groupings(self) -> list[list[str]]:
         """The keys of each set of segments to judge: each key alone, and each leading subset."""
-        target = self.layout.whole
+        target = self.layout.whole_keys
         keys = self.layout.keys[len(target) :]
         leading = (keys[:count] for count in range(2, len(keys) + 1))
         return [[*target, *some] for some in (*([key] for key in keys), *leading)]
@@ -61,20 +61,22 @@ def gate_input(request: Request) -> GateInput:
     if request.baseline is not None and set(request.models()) <= {request.baseline}:
         request = _without_models(request)
     if request.baseline is None:
-        own = sample_of(
+        own = scan_sample(
             replace(request, scores=scores, counts=counts), request.keys, Detail.ACCOUNTS
         )
         paired = unpaired = None
     else:
         main = request.scores[-1]
-        beside, alone = with_unpaired(against_baseline(request.with_score(main), "check"), main)
+        beside, alone = mark_unpaired_rows(
+            pair_with_baseline(request.with_score(main), "check"), main
+        )
         everything = replace(
             beside, scores=(*scores, *beside.scores, alone), counts={**beside.counts, **counts}
         )
-        sample = sample_of(everything, request.keys, Detail.ACCOUNTS)
-        own = sample.narrowed(scores, counts, Detail.ACCOUNTS)
-        paired = sample.narrowed(beside.scores, beside.counts, Detail.TESTS)
-        unpaired = sample.narrowed([alone.named(VALUE)], {"n": alone.inputs}, Detail.TESTS)
+        sample = scan_sample(everything, request.keys, Detail.ACCOUNTS)
+        own = sample.narrow_to(scores, counts, Detail.ACCOUNTS)
+        paired = sample.narrow_to(beside.scores, beside.counts, Detail.TESTS)
+        unpaired = sample.narrow_to([alone.named(VALUE)], {"n": alone.inputs}, Detail.TESTS)
     return GateInput(
         scores=request.scores,
         own=own,

@@ -41,7 +41,7 @@ class UnpairedRule:
         return f"{percent(most)} of the rows with an actual have no baseline to compare with."
 
     def on_all_rows(self) -> PendingOutcomes:
-        sample = self.unpaired.averaged_by(self.keys)
+        sample = self.unpaired.regroup_with_per(self.keys)
         ratio = self.comparison.max_ratio
         if self.limit:
             tested = self._by_limit(sample, self.limit)
@@ -55,7 +55,7 @@ class UnpairedRule:
         No pairing cancels a segment's hard rows, so one of many often has twice the usual error.
         """
         ratio = self.comparison.max_ratio
-        tested = self._by_baseline(self.unpaired.averaged_by(keys), ratio and ratio**2)
+        tested = self._by_baseline(self.unpaired.regroup_with_per(keys), ratio and ratio**2)
         counts = self._counts(keys).filter(pl.col(_ROWS) >= _LEAST_ROWS, paired=0)
         return lambda: self._outcomes(tested(), keys, counts)
 
@@ -69,8 +69,8 @@ class UnpairedRule:
     def _counts(self, keys: Sequence[str]) -> pl.DataFrame:
         """Where a model has unpaired rows: how many, and how many are `paired` and `LABELLED`."""
         labels = [*keys, MODEL]
-        unpaired = self.unpaired.by(keys).segments.table.select(*labels, **{_ROWS: "n"})
-        paired = self.comparison.paired.by(keys).segments.table
+        unpaired = self.unpaired.regroup(keys).segments.table.select(*labels, **{_ROWS: "n"})
+        paired = self.comparison.paired.regroup(keys).segments.table
         paired = paired.select(*labels, LABELLED, paired="n")
         return unpaired.filter(pl.col(_ROWS) > 0).join(paired, labels, nulls_equal=True)
 
@@ -86,7 +86,7 @@ class UnpairedRule:
         comparison = self.comparison
         metric = comparison.metric
         own = Estimator(sample, comparison.confidence)
-        paired = Estimator(comparison.paired.averaged_by(self.keys), comparison.confidence)
+        paired = Estimator(comparison.paired.regroup_with_per(self.keys), comparison.confidence)
         error = (pl.col(BASELINE) - metric.best).abs()
         if worse := metric.direction.worse_sign:
             threshold = pl.col(BASELINE) + worse * error * (pl.lit(ratio, pl.Float64) - 1)

@@ -74,7 +74,7 @@ class _Moments:
 
 
 def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
-    """Of a request whose scores are those of the models `side_by_side`. Also each segment's
+    """Of a request whose scores are those of the models `score_on_common_rows`. Also each segment's
     effective number of units. A model takes part in the segments where it `is_present`."""
     names = list(estimator.scores)
     quantities = {name: badness_of(estimator, name) for name in names}

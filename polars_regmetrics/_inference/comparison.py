@@ -16,7 +16,7 @@ from .slopes import floats
 
 
 def comparison(estimator: Estimator) -> pl.DataFrame:
-    """The table of a request `against_baseline`, with what can be said of the `difference`.
+    """The table of a request `pair_with_baseline`, with what can be said of the `difference`.
 
     `p_value` is for no difference, with `lower`, `upper`, `statistic` and any `reason` not to test.
     `side` is 1 where the model looks worse, -1 where it looks better, and 0 if the metric has no

@@ -72,7 +72,7 @@ class Estimator:
         """The sample's request, for medians and ranks, which need all its rows at once."""
         assert self.sample.rows is not None
         request, rescans = self.sample.rows
-        return request.on(pl.concat(rescans).lazy())
+        return request.with_rows(pl.concat(rescans).lazy())
 
     def needing_rows(self, estimate: Estimate) -> Estimate:
         """For an interval or a bootstrap, which need more single rows than a test."""
@@ -246,6 +246,8 @@ def _pool_of(sample: Sample) -> Pool:
     found = segments.table.with_row_index(ID).select(
         "n",
         family=pl.first(ID).over(alike).cast(pl.Int64),
-        events=pl.when(segments.rare(MIGRATED) == 0).then(events),  # older files lack the count
+        events=pl.when(segments.rare_count(MIGRATED) == 0).then(
+            events
+        ),  # older files lack the count
     )
     return Pool(found["family"].to_numpy(), floats(found["n"]), floats(found["events"]))

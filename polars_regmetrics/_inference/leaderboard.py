@@ -9,14 +9,14 @@ from .._core.direct import DirectRows
 from .._core.direction import Direction
 from .._engine import scan
 from .._engine.confidence import Confidence
-from .._engine.doubts import Remarked
+from .._engine.doubts import TableWithCaveat
 from .._engine.layout import MODEL
-from .._engine.pairing import PRESENT, side_by_side, standing_in
+from .._engine.pairing import PRESENT, fill_absent_models, score_on_common_rows
 from .._engine.plan import LABELLED
-from .._engine.request import Request, own_column, stack
+from .._engine.request import Request, model_column, stack_models
 from .._engine.results import collect
-from .._engine.sample import sample_of_units
-from .._engine.units import count_columns, unit_score, units_left_out
+from .._engine.sample import scan_sample_with_per
+from .._engine.units import count_columns, dropped_units_caveat, unit_score_column
 from .best_set import best_set, range_quantile
 from .estimator import Estimator
 from .scores import column
@@ -26,11 +26,11 @@ _DIGITS = 9  # scores that agree in these are tied
 _RATIOS = (0.01, 100.0)  # as in fev, so that one perfect unit does not decide the skill
 
 
-def leaderboard(request: Request, confidence: Confidence) -> Remarked:
+def leaderboard(request: Request, confidence: Confidence) -> TableWithCaveat:
     """Of a wide request with one score. Each row has its `PLACE`, and any `reason` for doubt."""
     if (metric := request.scores[0].metric).direction == Direction.NEITHER:
         raise ValueError(f"{metric.name} cannot rank models, as neither lower nor higher is better")
-    flags = {model: own_column(PRESENT, model) for model in request.models()}
+    flags = {model: model_column(PRESENT, model) for model in request.models()}
     board, left_out = _board(request, confidence, None)
     if request.keys and board.filter(pl.col("n") == 0, pl.col(LABELLED) > 0).height:
         counts = scan.values(replace(request, scores=()), request.keys)
@@ -38,13 +38,15 @@ def leaderboard(request: Request, confidence: Confidence) -> Remarked:
             (pl.col("n").filter(pl.col(MODEL) == model).sum() > 0).alias(flag)
             for model, flag in flags.items()
         )
-        board, left_out = _board(standing_in(request, present), confidence, present)
-    return Remarked(with_places(board, metric.direction.badness(pl.col("value"))), left_out)
+        board, left_out = _board(fill_absent_models(request, present), confidence, present)
+    return TableWithCaveat(with_places(board, metric.direction.badness(pl.col("value"))), left_out)
 
 
-def _board(request: Request, confidence: Confidence, present: pl.DataFrame | None) -> Remarked:
+def _board(
+    request: Request, confidence: Confidence, present: pl.DataFrame | None
+) -> TableWithCaveat:
     models, keys = request.models(), request.keys
-    flags = [own_column(PRESENT, model) for model in models]
+    flags = [model_column(PRESENT, model) for model in models]
 
     def flagged(table: pl.LazyFrame) -> pl.LazyFrame:
         if present is None:
@@ -52,15 +54,15 @@ def _board(request: Request, confidence: Confidence, present: pl.DataFrame | Non
         table = table.drop(flags, strict=False)
         return table.join(present.lazy(), keys, "left", nulls_equal=True, maintain_order="left")
 
-    together = side_by_side(request, "rank")
-    sample = sample_of_units(together, keys, paired=True)
+    together = score_on_common_rows(request, "rank")
+    sample = scan_sample_with_per(together, keys, paired=True)
     units = sample.request
     estimator = Estimator(sample, confidence)
     table = flagged(estimator.table.lazy()).collect()
     (members, reasons), effective_units = best_set(estimator, table[flags].to_numpy())
     table = table.with_columns(
-        *(pl.Series(f"{name} member", members[:, i]) for i, name in enumerate(units.names)),
-        *(column(f"{name} reason", reasons[:, i]) for i, name in enumerate(units.names)),
+        *(pl.Series(f"{name} member", members[:, i]) for i, name in enumerate(units.metric_names)),
+        *(column(f"{name} reason", reasons[:, i]) for i, name in enumerate(units.metric_names)),
         column("effective_units", effective_units),
         rivals=pl.sum_horizontal(flags) - 1.0,
     )
@@ -73,27 +75,27 @@ def _board(request: Request, confidence: Confidence, present: pl.DataFrame | Non
             "is_absent": ~pl.col(flag) & (pl.col("rivals") >= 0),
             **{count: pl.col(count) * pl.col(flag) for count in counts},
         }
-        for model, name, flag in zip(models, units.names, flags, strict=True)
+        for model, name, flag in zip(models, units.metric_names, flags, strict=True)
     }
     rows = sample.with_row_counts(table).lazy()
-    board = stack(rows, [*keys, LABELLED, "effective_units", "rivals"], own, request.layout)
+    board = stack_models(rows, [*keys, LABELLED, "effective_units", "rivals"], own, request.layout)
     if not request.roles.per:
-        return Remarked(collect(board), "")
-    ranks = _of_units(request, units.on(flagged(units.rows)))
+        return TableWithCaveat(collect(board), "")
+    ranks = _of_units(request, units.with_rows(flagged(units.rows)))
     board = board.join(ranks, [*keys, MODEL], "left", nulls_equal=True)
-    left_out = units_left_out(together, units, keys, paired=True)
-    return Remarked(_with_rank_bounds(collect(board), confidence), left_out)
+    left_out = dropped_units_caveat(together, units, keys, paired=True)
+    return TableWithCaveat(_with_rank_bounds(collect(board), confidence), left_out)
 
 
 def _of_units(request: Request, units: Request) -> pl.LazyFrame:
     """Each model's `mean_rank` and any `skill`."""
     metric, rows = request.scores[0].metric, DirectRows(units.population)
     scores = {
-        model: pl.when(own_column(PRESENT, model)).then(unit_score(name))
-        for model, name in zip(request.models(), units.names, strict=True)
+        model: pl.when(model_column(PRESENT, model)).then(unit_score_column(name))
+        for model, name in zip(request.models(), units.metric_names, strict=True)
     }
     badness = pl.concat_list(metric.direction.badness(score) for score in scores.values())
-    ranked = units.on(
+    ranked = units.with_rows(
         units.rows.with_columns(
             badness.list.eval(pl.element().round_sig_figs(_DIGITS).rank()).alias(":ranks")
         )
@@ -113,7 +115,7 @@ def _of_units(request: Request, units: Request) -> pl.LazyFrame:
     wide = ranked.aggregate(
         request.keys, (own[m][name].alias(alias) for (m, name), alias in flat.items())
     )
-    return stack(
+    return stack_models(
         wide,
         request.keys,
         {m: {name: pl.col(flat[m, name]) for name in own[m]} for m in own},

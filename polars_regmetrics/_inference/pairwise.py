@@ -7,13 +7,13 @@ import polars as pl
 
 from .._core.lazy import Array, np
 from .._engine.confidence import Confidence
-from .._engine.doubts import Remarked
+from .._engine.doubts import TableWithCaveat
 from .._engine.layout import MODEL
-from .._engine.pairing import BASELINE, VALUE, in_pairs
+from .._engine.pairing import BASELINE, VALUE, pair_all_models
 from .._engine.request import Request
-from .._engine.rescans import steady
-from .._engine.sample import sample_of_units
-from .._engine.units import averaged
+from .._engine.rescans import assert_same_rows
+from .._engine.sample import scan_sample_with_per
+from .._engine.units import unit_averages
 from .best_set import among, badness_of
 from .estimate import Estimate, symmetric
 from .estimator import Estimator
@@ -24,12 +24,12 @@ from .slopes import floats
 _NOT_SHARED = "it shares no row with the best model"
 
 
-def tournament(request: Request, confidence: Confidence) -> tuple[Remarked, list[list[int]]]:
+def tournament(request: Request, confidence: Confidence) -> tuple[TableWithCaveat, list[list[int]]]:
     """As `leaderboard`, with `relative_skill`. Also the pairs that share no row in some segment."""
     (score,), keys, models = request.scores, request.keys, len(request.models())
     require_error(score.metric, "relative_skill", "rank pairwise by one such as 'mae'")
-    with steady(request):
-        table, left_out = averaged(request.with_score(score.named("value")), keys)
+    with assert_same_rows(request):
+        table, left_out = unit_averages(request.with_score(score.named("value")), keys)
         table = table.sort(*keys, MODEL)
         gaps, log_ratios = _of_pairs(request, table[::models], confidence)
     own, (a, b) = floats(table["value"]).reshape(-1, models), np.triu_indices(models, 1)
@@ -53,7 +53,7 @@ def tournament(request: Request, confidence: Confidence) -> tuple[Remarked, list
         base = skill.filter(pl.col(MODEL) == request.baseline).first()
         table = table.with_columns(skill / base.over(keys or pl.lit(0)))
     apart = np.argwhere(np.triu((are_sound & ~counts).any(axis=0))).tolist()
-    return Remarked(table, left_out), apart
+    return TableWithCaveat(table, left_out), apart
 
 
 def _of_pairs(
@@ -66,7 +66,9 @@ def _of_pairs(
     gaps = replace(gaps, reason=np.full(logs.size, _NOT_SHARED, object))
     if not count:
         return gaps, logs
-    pairs = Estimator(sample_of_units(in_pairs(request, "rank"), keys, paired=True), confidence)
+    pairs = Estimator(
+        scan_sample_with_per(pair_all_models(request, "rank"), keys, paired=True), confidence
+    )
     table, place = pairs.table, pl.col(MODEL).to_physical().cast(pl.Int64)
     if keys:
         numbered = segments.select(keys).with_row_index(":segment")

@@ -8,7 +8,7 @@ import polars as pl
 
 from .._core.lazy import Array, np
 from .._core.monotony import is_not_negative
-from .._engine.doubts import is_fragile, reason_of
+from .._engine.doubts import fragile_column, reason_column
 from .estimate import NO_EVENTS, UNSTABLE, Estimate, because, blank
 from .estimator import MIN_ROWS, Estimator
 from .order_statistics import quantile_interval
@@ -61,7 +61,8 @@ def on_own_scale(
 
 
 def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
-    """For each score `_lower`, `_upper`, any `reason_of` their lack, and if it `is_fragile`."""
+    """For each score `_lower`, `_upper`, any `reason_column` their lack, and if it
+    `fragile_column`."""
     quantiles = [n for n in names if estimator.scores[n].metric.is_quantile]
     found = {n: quantile_interval(estimator, n) for n in quantiles if estimator.units_are_rows}
     fragile = dict.fromkeys(names, np.zeros(estimator.table.height, dtype=bool))
@@ -79,7 +80,7 @@ def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
         column(*labelled)
         for name, parts in found.items()
         for labelled in zip(
-            (f"{name}_lower", f"{name}_upper", reason_of(name), is_fragile(name)),
+            (f"{name}_lower", f"{name}_upper", reason_column(name), fragile_column(name)),
             (*parts, fragile[name]),
             strict=True,
         )

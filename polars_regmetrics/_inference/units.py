@@ -80,11 +80,11 @@ class SingleRows(Units):
                 reader(influences.of_rows(rows, self._groups))
 
         self._rescans.subscribe(read)
-        return self._rescans.serve
+        return self._rescans.scan_for_subscribers
 
     def _stacked(self, batch: pl.DataFrame) -> Iterator[pl.LazyFrame]:
         size = batches.BATCH_ROWS // self._request.models_per_row + 1
-        return (self._request.on(part.lazy()).stacked() for part in batch.iter_slices(size))
+        return (self._request.with_rows(part.lazy()).stacked() for part in batch.iter_slices(size))
 
 
 class Blocks(SingleRows):
@@ -113,7 +113,7 @@ class Blocks(SingleRows):
 
         @cache
         def finish() -> None:
-            self._rescans.serve()
+            self._rescans.scan_for_subscribers()
             table = pl.DataFrame({name: sums.pop(name) for name in list(sums)}).with_row_index(ID)
             is_filled = pl.any_horizontal(pl.col(shares) != 0)
             for part in table.iter_slices(batches.BATCH_ROWS):

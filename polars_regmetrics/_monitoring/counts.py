@@ -17,12 +17,12 @@ def counts_by_cell(cells: Partials) -> pl.DataFrame:
     (name,) = cells.plan.states
     predictions = cells.plan.predictions[name]
     n = pl.col("n")
-    is_migrated = cells.rare(MIGRATED) > 0
-    unknown = cells.rare(MAYBE_LABELLED)
+    is_migrated = cells.rare_count(MIGRATED) > 0
+    unknown = cells.rare_count(MAYBE_LABELLED)
     predicted = pl.when(is_migrated).then(n).otherwise(predictions.predicted)
     lack_a_scale = pl.when(~is_migrated).then(pl.col(predictions.labelled_and_predicted) - n)
     bad = (
-        cells.rare(column)
+        cells.rare_count(column)
         for column, cause in cells.plan.faults[name]
         if not (isinstance(cause, Cause) and cause.gives_null)
     )
@@ -31,7 +31,7 @@ def counts_by_cell(cells: Partials) -> pl.DataFrame:
         *cells.keys[:-1],
         pl.col(cells.keys[-1]).alias(PERIOD),
         MODEL,
-        pl.when(pl.col(PAIRING) != Pairing.UNLIKE_CASES.literal).then(CELL).alias(CELL),
+        pl.when(pl.col(PAIRING) != Pairing.CONFLICTING_CASES.literal).then(CELL).alias(CELL),
         is_own_row.alias(IS_OWN_ROW),
         cases=partials.ROWS,
         predicted=predicted,
@@ -39,7 +39,7 @@ def counts_by_cell(cells: Partials) -> pl.DataFrame:
         unknown=unknown,
         bad=pl.sum_horizontal(pl.lit(0, pl.Int64), *bad),
         events=pl.col(score.EVENTS),
-        migrated=cells.rare(MIGRATED),
+        migrated=cells.rare_count(MIGRATED),
     )
     return table.group_by(*cells.keys[:-1], PERIOD, MODEL, CELL, IS_OWN_ROW).sum()
 

@@ -15,15 +15,15 @@ from .._core.warning import count_noun
 from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
-from .._engine.doubts import warn_of
-from .._engine.layout import COUNTS, MODEL, Layout, in_order
+from .._engine.doubts import warn_if_any
+from .._engine.layout import COUNTS, MODEL, Layout, sort_model_names
 from .._engine.partials import Partials
 from .._engine.plan import LABELLED, Detail
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
 from .._engine.score import ACTUAL, require_merging
-from .._engine.windows import Windows, by_period
+from .._engine.windows import Windows, with_period_key
 from . import remarks, versions
 from .counts import by_series, counts_by_cell
 from .gaps import with_gaps
@@ -108,7 +108,7 @@ def monitor(
         index=index,
     )
     require_merging(request.scores, "monitor")
-    request, windows = by_period(request, every)
+    request, windows = with_period_key(request, every)
     (score,) = request.scores
     watch = Monitor(score.metric, request.layout, windows, reference, Confidence(confidence), until)
     return watch.presented(cells_of(request))
@@ -153,7 +153,7 @@ class Monitor:
         self.layout.check_names(COLUMNS, totals=True)
         table, left_out, silent_models = self.judged(cells)
         labels = Labels(self.layout)
-        warn_of(
+        warn_if_any(
             remarks.of_odd_periods(left_out, labels, self.windows),
             remarks.of_blind_series(table, labels),
             remarks.of_silent_models(silent_models),
@@ -182,7 +182,7 @@ class Monitor:
         table = with_gaps(table, ~versions.IS_RETIRED, labels, in_reference)
         later, left_out = tested(table, in_reference, labels, self.metric, self.confidence.alpha)
         later = with_statuses(later, self.metric.name, self.windows)
-        return Judged(later.with_columns(n_missing=ROWS - N), left_out, in_order(silent))
+        return Judged(later.with_columns(n_missing=ROWS - N), left_out, sort_model_names(silent))
 
     @property
     def _ends(self) -> list[pl.Expr]:
@@ -190,10 +190,12 @@ class Monitor:
 
     def _due(self, cells: Partials) -> Partials:
         bucket = self.layout.keys[-1]
-        self.windows.require_known(cells.table[bucket])
+        self.windows.require_no_nulls(cells.table[bucket])
         if self.until is None:
             return cells
-        return cells.holding(cells.table.filter(pl.col(bucket) < self._moment("until", self.until)))
+        return cells.with_table(
+            cells.table.filter(pl.col(bucket) < self._moment("until", self.until))
+        )
 
     def _require_reference(self, reference: pl.DataFrame) -> None:
         if (count := reference.filter(N > 0)[PERIOD].n_unique()) < MIN_PERIODS:
@@ -231,7 +233,7 @@ class Monitor:
             is_due = pl.col(PERIOD) < until
         found = found.unique().sort()
         self.windows.require_no_leap(found, MAX_GAP)
-        return self.windows.without_gaps(found, most).to_frame().filter(is_due).to_series()
+        return self.windows.fill_gaps(found, most).to_frame().filter(is_due).to_series()
 
     def _moment(self, argument: str, given: Any) -> pl.Expr:
         """A time that the user gave, on the index's own clock."""
@@ -246,4 +248,4 @@ class Monitor:
         moment = pl.lit(given).cast(pl.Datetime("us", "UTC" if has_zone else None))
         if has_zone:
             return moment.dt.convert_time_zone(str(zone))
-        return self.windows.on_clock(moment)
+        return self.windows.localize(moment)

@@ -58,7 +58,7 @@ def _names(series: pl.DataFrame, labels: Labels) -> list[str]:
     for row in series.iter_rows(named=True):
         keys = list(zip(layout.key_names, labels.segment, strict=False))[: row[LEVEL]]
         where = ", ".join(f"{name}={row[key]!r}" for name, key in keys) or "all rows"
-        names.append(where + f" of {row[MODEL]!r}" * bool(layout.names_models and row[MODEL]))
+        names.append(where + f" of {row[MODEL]!r}" * bool(layout.has_model_column and row[MODEL]))
     return names
 
 

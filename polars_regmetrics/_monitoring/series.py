@@ -37,7 +37,7 @@ class Labels:
 
     @property
     def target(self) -> list[str]:
-        return self.layout.whole
+        return self.layout.whole_keys
 
     @property
     def series(self) -> list[str]:

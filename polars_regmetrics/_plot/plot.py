@@ -18,7 +18,7 @@ from .._diagnosis.reliability import coverage_by_level, pit_histogram
 from .._diagnosis.segments import how_picked, worst
 from .._engine.buckets import Span
 from .._engine.request import Request
-from .._engine.rescans import steady
+from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
 from .._engine.results import collect, warn_of_nan
 from .._engine.score import ACTUAL
@@ -150,7 +150,7 @@ class Plot:
         rows = table.select(
             "n",
             segment=segment_names(table, layout.key_names),
-            model="model" if layout.names_models else pl.lit(""),
+            model="model" if layout.has_model_column else pl.lit(""),
             **{name: pl.nth(i) for i, name in enumerate(("value", "lower", "upper"), -3)},
         )
         count, name = rows["segment"].n_unique(), label(chosen.name)
@@ -197,7 +197,7 @@ class Plot:
         table = collect(rolling(self._frame.lazy(), actual, predicted, **columns, **window))
         request = self._request(actual, predicted, by, metric)
         time, name = table.columns[len(request.keys)], label(resolve(metric).name)
-        warn_of_nan(table, request.names)
+        warn_of_nan(table, request.metric_names)
         table = table.select(
             "n", time=pl.nth(len(request.keys)), line=_lines(table, request), value=pl.last()
         )
@@ -228,7 +228,7 @@ class Plot:
         time = table.columns[len(request.keys)]
         everything = (
             pl.format("all rows, {}", "model")
-            if request.layout.names_models
+            if request.layout.has_model_column
             else pl.lit("all rows")
         )
         line = pl.when(level=0).then(everything).otherwise(_lines(table, request))
@@ -301,7 +301,7 @@ class Plot:
         """
         request = request_for(self._frame, actual, predicted, weights=weights, fills_skipped=False)
         models = list(request.each_model())
-        with steady(request):
+        with assert_same_rows(request):
             curves = [lorenz(model).with_columns(line=pl.lit(model.model)) for model in models]
             perfect = lorenz(models[0], ACTUAL).with_columns(line=pl.lit("perfect order"))
         return charts.lorenz(pl.concat([*curves, perfect]), request.sources[ACTUAL].label)
@@ -375,7 +375,7 @@ class Plot:
         whole_number_rule(1, 100).check("bins", bins)
         request = request_for(self._frame, actual, samples, weights=weights, metrics="crps")
         return charts.pit(
-            warn_of_nan(pit_histogram(request.the_model("this chart"), bins), ["share"])
+            warn_of_nan(pit_histogram(request.require_one_model("this chart"), bins), ["share"])
         )
 
     def coverage_by_level(self, actual: Column, predicted: Column, **options: Any) -> Chart:
@@ -403,9 +403,11 @@ class Plot:
         return draft_for(self._frame, actual, predicted, by=by, metrics=metric).unchecked
 
     def _model(self, actual: Column, predicted: Column, weights: Column | None) -> Request:
-        return request_for(self._frame, actual, predicted, weights=weights).the_model("this chart")
+        return request_for(self._frame, actual, predicted, weights=weights).require_one_model(
+            "this chart"
+        )
 
 
 def _lines(table: pl.DataFrame, request: Request) -> pl.Series:
     keys = request.layout.key_names
-    return segment_names(table, [*keys, "model"] if request.layout.names_models else keys)
+    return segment_names(table, [*keys, "model"] if request.layout.has_model_column else keys)

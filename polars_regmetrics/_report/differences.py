@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from .._engine.confidence import Confidence
-from .._engine.pairing import VALUE, against_baseline
+from .._engine.pairing import VALUE, pair_with_baseline
 from .._engine.request import Request
-from .._engine.sample import sample_of_units
+from .._engine.sample import scan_sample_with_per
 from .._plot.formatting import ROUNDING
 from .._tables.compare import verdicts
 
@@ -16,7 +16,7 @@ _NOISE = 1e-6  # of a score: the widest interval that rounding alone gives
 
 def differences(request: Request, keys: Sequence[str], confidence: Confidence) -> pl.DataFrame:
     """The table of `compare` by some keys. Equal models differ by exactly 0, with no interval."""
-    paired = sample_of_units(against_baseline(request, "report"), keys, paired=True)
+    paired = scan_sample_with_per(pair_with_baseline(request, "report"), keys, paired=True)
     size = pl.col(VALUE).abs()
     width = (pl.col("upper") - pl.col("lower")).fill_null(0.0)
     is_equal = (

@@ -14,7 +14,7 @@ _LEAST_ROWS = 100  # for "the worst 1%" to mean something
 
 def misses(study: Study, *, numbered: bool) -> Section:
     """Rows are `numbered` by their place in the user's frame, which a long log does not keep."""
-    model = study.pooled.scoring()
+    model = study.pooled.with_metrics()
     table = shares(model)["worst", "rows", "absolute_share", "squared_share"]
     parts = [(f"{100 * worst:g}%", n, *map(percent, rest)) for worst, n, *rest in table.rows()]
     findings = []

@@ -17,11 +17,11 @@ from .._core.lazy import jinja2
 from .._core.spelling import suggest_keywords
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
-from .._engine.doubts import warn_of
+from .._engine.doubts import warn_if_any
 from .._engine.draft import ModelLimit
 from .._engine.models import Long
-from .._engine.quantile_rows import unlike_levels
-from .._engine.rescans import steady
+from .._engine.quantile_rows import levels_caveat
+from .._engine.rescans import assert_same_rows
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._gate.check import Gate
 from .._monitoring.monitor import Reference
@@ -199,14 +199,14 @@ def report(
         limit=ModelLimit("report", MAX_MODELS),
         **carry,
     )
-    request.with_keys().layout.check_names(request.names)
-    with steady(request):
+    request.with_keys().layout.check_names(request.metric_names)
+    with assert_same_rows(request):
         study = Study(request, options)
-        warn_of(unlike_levels(study.request))
+        warn_if_any(levels_caveat(study.request))
         sections = [scores(study)]
         if baseline is not None:
             is_default = tuple(as_list(metrics)) == DEFAULT_METRICS
-            gated = study.whole.scoring("rmse").scores[0] if is_default else study.first_score
+            gated = study.whole.with_metrics("rmse").scores[0] if is_default else study.first_score
             sections.insert(0, release(study, gated, margin))
         if study.leader is not None:
             sections += [] if every is None else trends(study, every, reference)

@@ -9,7 +9,7 @@ import polars as pl
 from .._core.direction import Direction
 from .._core.warning import count_noun
 from .._diagnosis.calibration import overall_bias
-from .._engine.doubts import reason_of
+from .._engine.doubts import reason_column
 from .._engine.layout import MODEL
 from .._plot import charts
 from .._plot.formatting import estimate, number, percent, quoted, spread
@@ -77,7 +77,7 @@ def _findings(study: Study) -> Iterator[Finding]:
         text = f"{who} {does}."
     yield Finding("ranking", text + _standing(study), flagged=bool(unscored))
     if not interval:
-        reason = row[reason_of(study.metric.name)] or "it is too narrow or too wide to print"
+        reason = row[reason_column(study.metric.name)] or "it is too narrow or too wide to print"
         yield doubt("ranking", f"How sure the {study.name} of {who} is", reason)
 
 

@@ -10,9 +10,9 @@ from .._core.direction import Direction
 from .._core.warning import count_noun
 from .._diagnosis.segments import against_whole, how_picked, worst
 from .._engine import scan
-from .._engine.doubts import reason_of
+from .._engine.doubts import reason_column
 from .._engine.layout import MODEL
-from .._engine.pairing import BASELINE, VALUE, against_baseline
+from .._engine.pairing import BASELINE, VALUE, pair_with_baseline
 from .._engine.request import Request
 from .._engine.units import per_unit
 from .._inference.estimate import FEW
@@ -70,7 +70,7 @@ def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
         value=name,
         lower=f"{name}_lower",
         upper=f"{name}_upper",
-        no_interval=reason_of(name),
+        no_interval=reason_column(name),
     )
     table = values.join(against_whole(model, study.confidence), keys, nulls_equal=True).sort(
         keys, nulls_last=True
@@ -80,7 +80,7 @@ def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
     if study.metric.direction == Direction.HIGHER and not (
         study.metric.row_loss and study.metric.row_loss.is_only_input
     ):
-        errors = against_whole(model.scoring("rmse"), study.confidence).select(
+        errors = against_whole(model.with_metrics("rmse"), study.confidence).select(
             *keys, p_errors="p_adjusted"
         )
         table = table.join(errors, keys, "left", nulls_equal=True, maintain_order="left")
@@ -142,7 +142,9 @@ def _outdone(study: Study, request: Request, keys: str, alpha: float) -> Iterato
     """Where another model beats the leader. With a baseline, the release section says that."""
     if study.baseline is not None or not study.is_ranked:
         return
-    rivals = against_baseline(replace(request.only(*study.scored), baseline=study.leader), "report")
+    rivals = pair_with_baseline(
+        replace(request.only(*study.scored), baseline=study.leader), "report"
+    )
     table = verdicts_of_rows(rivals, replace(study.confidence, level=1 - alpha))
     wins = table.with_columns(segment=segment_names(table, request.keys)).filter(verdict=BETTER)
     if wins.height:

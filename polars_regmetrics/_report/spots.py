@@ -22,10 +22,10 @@ def spots(study: Study) -> Iterator[Section]:
         if loss and loss.is_only_input:
             yield _search(study, model, "weak_spot", caveat)
         elif study.is_point_forecast:
-            yield _search(study, model.scoring("mae"), "weak_spot", caveat)
+            yield _search(study, model.with_metrics("mae"), "weak_spot", caveat)
     if study.is_point_forecast:
         caveat = "Here the predictions lean to one side, which a better model could mend."
-        yield _search(study, model.scoring("bias"), "biased_spot", caveat)
+        yield _search(study, model.with_metrics("bias"), "biased_spot", caveat)
 
 
 def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:

@@ -17,8 +17,8 @@ from .._engine.layout import MODEL
 from .._engine.pairing import require_wide
 from .._engine.request import Request
 from .._engine.results import collect
-from .._engine.sample import sample_of_units
-from .._engine.score import ACTUAL, EVENTS, events
+from .._engine.sample import scan_sample_with_per
+from .._engine.score import ACTUAL, EVENTS, event_count_score
 from .._inference.leaderboard import PLACE, leaderboard
 from .._plot.formatting import label, percent, printable, quoted
 from .._tables.evaluate import interval_table
@@ -60,7 +60,7 @@ class Study:
     def scores(self, request: Request) -> pl.DataFrame:
         """With intervals. A score without units loses its rounding noise, so that 0 reads as 0."""
         unitless = [score.name for score in request.scores if score.metric.range[1] == 1]
-        table = interval_table(sample_of_units(request, request.keys), self.confidence)
+        table = interval_table(scan_sample_with_per(request, request.keys), self.confidence)
         return table.with_columns(table[name].round(13) for name in unitless)
 
     def _board(self, overall: pl.DataFrame) -> pl.DataFrame:
@@ -103,7 +103,9 @@ class Study:
         if self.subject is None or self.metric.identity not in _FOLLOW_THE_MEDIAN:
             return ""
         model = self.pooled
-        counts = scan.values(model.with_score(events(model.weights, self.score.inputs)), [])
+        counts = scan.values(
+            model.with_score(event_count_score(model.weights, self.score.inputs)), []
+        )
         share = 1 - counts[EVENTS].item() / counts["n"].item()
         words = (
             f"{percent(share)} of the actuals are 0, so {self.name} favours a model that predicts 0"

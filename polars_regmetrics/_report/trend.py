@@ -13,7 +13,7 @@ from .._engine.buckets import Span
 from .._engine.confidence import Confidence
 from .._engine.layout import LEVEL, MODEL, Layout
 from .._engine.partials import Partials
-from .._engine.windows import TooManyPeriods, Windows, by_period
+from .._engine.windows import TooManyPeriodsError, Windows, with_period_key
 from .._gate.outcomes import NOT_TESTED
 from .._monitoring.monitor import CONFIDENCE, Judged, Monitor, Reference, ShortReference, cells_of
 from .._monitoring.series import MIN_PERIODS, PERIOD, Labels
@@ -45,7 +45,9 @@ def trends(study: Study, every: Span, reference: Reference | None) -> list[Secti
     """A section for the subject and, if that has been replaced, one for the model in service."""
     # All the models are monitored, since one may have taken cases over from another.
     models = replace(study.request.with_score(study.score), roles=study.pooled.roles)
-    request, windows = by_period(models if study.score.merges else models.scoring("mae"), every)
+    request, windows = with_period_key(
+        models if study.score.merges else models.with_metrics("mae"), every
+    )
     history = _History(cells_of(request), request.layout, windows, every, reference)
     sections = [_section("Over time", study, history)]
     if successor := _successor(study, history.cells):
@@ -78,8 +80,8 @@ def _section(title: str, study: Study, history: _History) -> Section:
     if undated := int(own.filter(pl.col(bucket).is_null())["n"].sum()):
         text = f"{count_noun(undated, 'row')} of {study.who} could not be placed in time"
         section.findings.append(Finding("trend", f"{text}, as {clock} is missing.", is_doubt=True))
-    cells = cells.holding(cells.table.drop_nulls(bucket))
-    scores = cells.holding(own.drop_nulls(bucket)).for_values()
+    cells = cells.with_table(cells.table.drop_nulls(bucket))
+    scores = cells.with_table(own.drop_nulls(bucket)).for_values()
     periods = cells.table.filter(pl.col("n") > 0)[bucket].unique().sort()
     labels = Labels(layout)
     chart = _Chart(scores, labels, name, clock)
@@ -87,7 +89,7 @@ def _section(title: str, study: Study, history: _History) -> Section:
         ends = reference or _early(periods)
         watch = Monitor(metric, layout, windows, ends, Confidence(CONFIDENCE))
         table, left_out, _ = _judged(study, watch, cells)
-    except (ShortReference, TooManyPeriods) as error:
+    except (ShortReference, TooManyPeriodsError) as error:
         reason = _TOO_FEW if isinstance(error, ShortReference) else printable(str(error), 400)
         section.findings.append(doubt("trend", f"Whether {subject} has changed over time", reason))
         section.charts += [chart.unjudged()] if scores.table["n"].sum() else []

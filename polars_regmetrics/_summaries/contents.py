@@ -172,7 +172,7 @@ class Contents:
 
 def _side_by_side(keys: Sequence[pl.Series]) -> pl.DataFrame:
     """A frame of new keys. Raise if two have the same name."""
-    Layout(tuple(key.name for key in keys), models=None, names_models=False).check_names([])
+    Layout(tuple(key.name for key in keys), models=None, has_model_column=False).check_names([])
     return pl.DataFrame(keys)
 
 
@@ -206,7 +206,7 @@ def stored_names(plan: Plan) -> dict[str, str]:
 def about_models(contents: Contents, layout: Layout) -> dict[str, Any]:
     """Its description, with the models of another layout."""
     models = list(layout.models or ())
-    about = contents.about | {"models": models if layout.names_models else None}
+    about = contents.about | {"models": models if layout.has_model_column else None}
     if layout.models != contents.models:
         formulas = contents.about["columns"]["predicted"][len(contents.models) :]
         is_reordered = set(models) == set(contents.models)

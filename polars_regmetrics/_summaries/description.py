@@ -27,7 +27,7 @@ def describe(
     }
     return {
         "keys": list(layout.key_names),
-        "models": list(models) if layout.names_models else None,
+        "models": list(models) if layout.has_model_column else None,
         "columns": {role: [*names[role], *_computed(arguments.get(role))] for role in names},
         "metrics": {score.name: describe_metric(score.metric) for score in request.scores},
     }

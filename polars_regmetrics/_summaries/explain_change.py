@@ -12,14 +12,14 @@ from .._core.spelling import suggest_keywords
 from .._core.warning import warn
 from .._engine import scan
 from .._engine.confidence import Confidence
-from .._engine.doubts import unjudged, warn_of
+from .._engine.doubts import untested_caveat, warn_if_any
 from .._engine.layout import LEVEL, MODEL, Layout
 from .._engine.partials import Partials
 from .._engine.request import Request
-from .._engine.rescans import steady
+from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect, warn_of_nan
-from .._engine.sample import sample_of
+from .._engine.sample import scan_sample
 from .._engine.score import require_merging
 from .._inference.attribution import attribution
 from .._inference.comparison import difference_between
@@ -112,7 +112,7 @@ def explain_change(
             request_for(frame, actual, predicted, metrics=[resolve(metric)], **given)
             for frame in (before, after)
         ]
-        with steady(requests[0]), steady(requests[1]):
+        with assert_same_rows(requests[0]), assert_same_rows(requests[1]):
             table, layout = _with_bounds(requests[0], requests[1], options)
         columns = [*_VALUES, "lower", "upper", *_PARTS]
     return warn_of_nan(layout.present(table, columns, totals=True), ["difference"])
@@ -130,25 +130,27 @@ def _with_bounds(
     both = _aligned(summaries, None)
     table, layout = _split(*both), both[0].layout
     types = {name: table.schema[name] for name in (*layout.keys, MODEL)}
-    samples = [sample_of(request, request.keys) for request in (before, after)]
+    samples = [scan_sample(request, request.keys) for request in (before, after)]
     bounds = [
         difference_between(
-            Estimator(samples[0].by(keys), confidence),
-            Estimator(samples[1].by(keys), confidence),
+            Estimator(samples[0].regroup(keys), confidence),
+            Estimator(samples[1].regroup(keys), confidence),
             {k: types[k] for k in (*keys, MODEL)},
         )
         for keys in layout.levels(totals=True)
     ]
     table = table.join(
-        layout.stacked(bounds, totals=True), [*types, LEVEL], "left", nulls_equal=True
+        layout.stack_levels(bounds, totals=True), [*types, LEVEL], "left", nulls_equal=True
     )
-    warn_of(unjudged(table.filter(pl.col("difference").is_finite())["reason"], "difference"))
+    warn_if_any(
+        untested_caveat(table.filter(pl.col("difference").is_finite())["reason"], "difference")
+    )
     return table, layout
 
 
 def _of_one_target(contents: Contents) -> Contents:
     layout = contents.layout
-    if layout.has_targets and contents.table.n_unique(layout.whole) > 1:
+    if layout.has_targets and contents.table.n_unique(layout.whole_keys) > 1:
         raise ValueError("targets are not pooled: pick one first, as in `.filter(target=...)`")
     return replace(contents, layout=replace(layout, has_targets=False))
 
@@ -175,7 +177,7 @@ def _split(before: Contents, after: Contents) -> pl.DataFrame:
     order = [*layout.keys, MODEL, LEVEL]
 
     def values(period: Partials, label: str) -> pl.LazyFrame:
-        levels = layout.stacked(
+        levels = layout.stack_levels(
             scan.merged_levels(plan, layout, period.table.lazy(), totals=True), totals=True
         )
         return levels.select(
@@ -194,7 +196,7 @@ def _split(before: Contents, after: Contents) -> pl.DataFrame:
         pl.col("n_before", "n_after").fill_null(0),
         difference=pl.col("value_after") - pl.col("value_before"),
     )
-    table = table.join(layout.stacked(sums, totals=True), order, "left", nulls_equal=True)
+    table = table.join(layout.stack_levels(sums, totals=True), order, "left", nulls_equal=True)
     # Without a change of the whole there is nothing to split: its null or NaN is passed on.
     whole = pl.col("difference").filter(pl.col(LEVEL) == 0).first().over(MODEL)
     return collect(table).with_columns(

@@ -74,9 +74,9 @@ def _table(stored: pl.DataFrame, contents: Contents) -> pl.DataFrame:
     columns |= {
         size: columns[mean].abs() for mean, size in plan.sizes.items() if size not in columns
     }
-    if layout.names_models:
+    if layout.has_model_column:
         return pl.DataFrame(columns | {MODEL: stored["model"].cast(layout.model_type)})
-    return pl.DataFrame(columns).with_columns(layout.model(*contents.models))
+    return pl.DataFrame(columns).with_columns(layout.model_literal(*contents.models))
 
 
 def _checked_header(content: bytes) -> tuple[int, dict[str, Any]]:

@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from .._core.warning import warn
-from .._engine.batches import folded
-from .._engine.doubts import warn_of
-from .._engine.layout import MODEL, cast_key, in_order
+from .._engine.batches import merge_as_they_come
+from .._engine.doubts import warn_if_any
+from .._engine.layout import MODEL, cast_key, sort_model_names
 from .._engine.partials import Partials
 from .contents import Contents, about_models, translated
 from .formulas import Likeness, as_text, is_current, likeness
@@ -31,8 +31,8 @@ def merged_as_they_come(parts: Iterable[Contents], align: bool) -> Contents:
             doubts.add(_doubt_about_formulas(waiting[0], part))
         return merged(with_blank_keys_retyped(waiting), align)
 
-    whole = folded(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
-    warn_of(*sorted(doubts))
+    whole = merge_as_they_come(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
+    warn_if_any(*sorted(doubts))
     if dropped := [name for name in metrics if name not in whole.plan.states]:
         warn(
             f"Dropped {', '.join(dropped)}, which some of the summaries lack, or hold with "
@@ -62,7 +62,7 @@ def merged(parts: Sequence[Contents], align: bool) -> Contents:
 
     def alike(part: Contents) -> Partials:
         casts = (cast_key(key, t) for key, t in types.items() if part.table[key].dtype != t)
-        return whole.partials.holding(translated(part.partials, whole.plan).with_columns(casts))
+        return whole.partials.with_table(translated(part.partials, whole.plan).with_columns(casts))
 
     head, *rest = map(alike, parts)
     return whole.holding(head.merged(*rest).table)
@@ -123,7 +123,7 @@ def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
     def subjects(part: Contents) -> dict[str, Any]:
         if not align:
             # Earlier releases sorted the numbered models of a log as text.
-            layout = replace(part.layout, models=in_order(part.models))
+            layout = replace(part.layout, models=sort_model_names(part.models))
             about = about_models(part, layout) if _is_sorted(part) else part.about
             return about | {"key types": part.key_types}
         columns = {
@@ -152,7 +152,7 @@ def _doubt_about_formulas(mine: Contents, theirs: Contents) -> str:
 
 
 def _is_sorted(part: Contents) -> bool:
-    return part.models in (tuple(sorted(part.models)), in_order(part.models))
+    return part.models in (tuple(sorted(part.models)), sort_model_names(part.models))
 
 
 def _kind(dtype: pl.DataType) -> object:
@@ -177,7 +177,7 @@ def _aligned(parts: Sequence[Contents]) -> Contents:
     first = parts[0]
     models = list(dict.fromkeys(model for part in parts for model in part.models))
     if all(map(_is_sorted, parts)):
-        models = list(in_order(models))
+        models = list(sort_model_names(models))
     described = {
         name: about
         for name, about in first.about["metrics"].items()
@@ -185,8 +185,8 @@ def _aligned(parts: Sequence[Contents]) -> Contents:
     }
     if first.metrics and not described:
         raise ValueError("cannot merge summaries that have no metric in common")
-    names_models = len(models) > 1 or any(part.layout.names_models for part in parts)
-    layout = replace(first.layout, models=tuple(models), names_models=names_models)
+    names_models = len(models) > 1 or any(part.layout.has_model_column for part in parts)
+    layout = replace(first.layout, models=tuple(models), has_model_column=names_models)
     metrics = tuple(metric for metric in first.metrics if metric.name in described)
     about = about_models(first, layout) | {"metrics": described}
     return Contents(first.table, layout, metrics, about)

@@ -8,10 +8,10 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.inputs import as_list
 from .._core.warning import count_noun
-from .._engine.cell_pairs import Paired, beside_baseline
+from .._engine.cell_pairs import Paired, pair_cells_with_baseline
 from .._engine.cells import PAIRING, Pairing
 from .._engine.layout import MODEL, cast_key
-from .._engine.pairing import require_baseline_among, rivals_of
+from .._engine.pairing import challengers, require_baseline_among
 from .._engine.partials import MAYBE_LABELLED, ROWS, Partials
 from .._engine.plan import Detail, Plan
 from .._engine.quantile_rows import averages_over_levels
@@ -69,8 +69,8 @@ class Selection:
         return self._sample(pairs.partials), pairs.remark
 
     def _pairs(self, metrics: Sequence[Definition]) -> Paired:
-        rivals_of(str(self._baseline), self._contents.models, "compare")
-        return beside_baseline(
+        challengers(str(self._baseline), self._contents.models, "compare")
+        return pair_cells_with_baseline(
             self._cells,
             self._score(metrics[-1]),
             str(self._baseline),
@@ -88,11 +88,11 @@ class Selection:
         pairs = self._pairs(metrics) if has_pairs else None
         doubts = [words for words in (pairs and pairs.remark, self._unknown_labels()) if words]
         columns = self._contents.about["columns"]
-        of_logs = [Pairing.NO_CASES, Pairing.UNLIKE_CASES]
+        of_logs = [Pairing.NO_CASES, Pairing.CONFLICTING_CASES]
         is_log = self._cells.table[PAIRING].is_in(of_logs).any()
         found = GateInput(
             scores=scores,
-            own=self._sample(self._cells.narrowed(plan)),
+            own=self._sample(self._cells.narrow_to(plan)),
             paired=self._sample(pairs.partials) if pairs else None,
             unpaired=self._sample(pairs.unpaired) if pairs else None,
             baseline=self._baseline,
@@ -109,8 +109,8 @@ class Selection:
     def _sample(self, partials: Partials) -> Sample:
         table = partials.table.filter(pl.col(MODEL).is_in(list(self.layout.models or ())))
         table = table.with_columns(cast_key(MODEL, self.layout.model_type))
-        merged = partials.holding(table).regrouped([*self.layout.keys, *self.clusters])
-        return Sample(merged, self.clusters, tuple(self.layout.whole))
+        merged = partials.with_table(table).regrouped([*self.layout.keys, *self.clusters])
+        return Sample(merged, self.clusters, tuple(self.layout.whole_keys))
 
     def _absences(self) -> Iterator[str]:
         """Words for each model that some of the merged summaries do not name."""
@@ -121,7 +121,7 @@ class Selection:
 
     def _unknown_labels(self) -> str:
         """Words for the rows of older files that no model scored."""
-        unknown = self._cells.table.select(MODEL, rows=self._cells.rare(MAYBE_LABELLED))
+        unknown = self._cells.table.select(MODEL, rows=self._cells.rare_count(MAYBE_LABELLED))
         if not (most := max(unknown.group_by(MODEL).sum()["rows"], default=0)):
             return ""
         return (

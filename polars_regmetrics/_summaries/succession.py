@@ -7,7 +7,7 @@ import polars as pl
 
 from .._core.warning import warn
 from .._engine.layout import MODEL
-from .._engine.request import Request, own_column
+from .._engine.request import Request, model_column
 from .contents import Contents, about_models
 
 
@@ -22,17 +22,21 @@ class Succession(NamedTuple):
         return f"{self.old} -> {self.new}"
 
     def of_summary(self, contents: Contents, model: str) -> Contents:
-        layout = replace(contents.layout, models=(self.name,), names_models=True)
-        table = contents.table.filter(pl.col(MODEL) == model).with_columns(layout.model(self.name))
+        layout = replace(contents.layout, models=(self.name,), has_model_column=True)
+        table = contents.table.filter(pl.col(MODEL) == model).with_columns(
+            layout.model_literal(self.name)
+        )
         return contents.holding(table, layout=layout, about=about_models(contents, layout))
 
     def of_rows(self, request: Request, model: str) -> Request:
         alone = request.only(model)
-        columns = {own_column(slot, model): own_column(slot, self.name) for slot in alone.own}
+        columns = {
+            model_column(slot, model): model_column(slot, self.name) for slot in alone.model_slots
+        }
         return replace(
             alone,
             rows=alone.rows.rename(columns),
-            layout=replace(alone.layout, models=(self.name,), names_models=True),
+            layout=replace(alone.layout, models=(self.name,), has_model_column=True),
             sources={columns.get(column, column): s for column, s in alone.sources.items()},
         )
 

@@ -14,12 +14,12 @@ from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.confidence import Confidence
-from .._engine.doubts import warn_of
-from .._engine.layout import COUNTS, MODEL, in_order
+from .._engine.doubts import warn_if_any
+from .._engine.layout import COUNTS, MODEL, sort_model_names
 from .._engine.models import Long
 from .._engine.plan import LABELLED, Detail
 from .._engine.progress import progress
-from .._engine.quantile_rows import unlike_levels, unlike_levels_in_cells
+from .._engine.quantile_rows import levels_caveat, stored_levels_caveat
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._engine.results import collect, warn_of_values
@@ -113,13 +113,13 @@ class Summary:
         """
         contents = self._contents
         names = list(contents.plan.states)
-        warn_of(unlike_levels_in_cells(contents.table, contents.layout.keys))
+        warn_if_any(stored_levels_caveat(contents.table, contents.layout.keys))
         if confidence is None and cluster is None:
             if by is not None:
                 contents = contents.rekeyed(contents.on_keys("by", by))
             layout, partials = contents.layout, contents.by_segment()
             levels = scan.merged_levels(partials.plan, layout, partials.table.lazy(), totals)
-            table = collect(layout.stacked(levels, totals))
+            table = collect(layout.stack_levels(levels, totals))
             columns = names
         else:
             selection = Selection(contents, by, cluster)
@@ -127,10 +127,12 @@ class Summary:
             require_confidence_for(selection.clusters, options)
             assert options is not None
             layout, sample = selection.layout, selection.own()
-            tables = [interval_table(sample.by(keys), options) for keys in layout.levels(totals)]
-            table = layout.stacked(tables, totals)
+            tables = [
+                interval_table(sample.regroup(keys), options) for keys in layout.levels(totals)
+            ]
+            table = layout.stack_levels(tables, totals)
             columns = with_bounds(names)
-            warn_of(*doubts_on_intervals(table, names))
+            warn_if_any(*doubts_on_intervals(table, names))
         warn_of_values(table, contents.plan.metrics)
         return layout.present(table, [*COUNTS, *columns], totals=totals)
 
@@ -219,7 +221,7 @@ class Summary:
         )
         metrics = gate.metrics
         found, doubts = Selection(self._contents, by, cluster, baseline).gate_input(metrics)
-        warn_of(*doubts)
+        warn_if_any(*doubts)
         return gate.applied(found)
 
     @suggest_keywords
@@ -307,7 +309,7 @@ class Summary:
         """
         contents, windows = self._contents.by_period(index, every, period, by)
         layout, plan = contents.layout, contents.plan
-        warn_of(unlike_levels_in_cells(contents.table, layout.keys))
+        warn_if_any(stored_levels_caveat(contents.table, layout.keys))
         table = windows.values(contents.by_segment())
         return warn_of_values(layout.present(table, [*COUNTS, *plan.states]), plan.metrics)
 
@@ -378,12 +380,12 @@ def summarize(
         frame, actual, predicted, takes_targets=True, by=by, weights=weights, metrics=metrics
     )
     require_merging(request.scores, "summarize")
-    request.layout.check_names([*stored_names(request.plan(Detail.STORED)), *request.names])
+    request.layout.check_names([*stored_names(request.plan(Detail.STORED)), *request.metric_names])
     predictions = predicted.predicted if isinstance(predicted, Long) else predicted
     arguments = {"actual": actual, "predicted": predictions, "weights": weights, "by": by}
     contents, other_rows = contents_for(request, arguments)
-    warn_of(other_rows)
-    warn_of(unlike_levels(request))
+    warn_if_any(other_rows)
+    warn_if_any(levels_caveat(request))
     return Summary(contents)
 
 
@@ -391,12 +393,12 @@ def contents_for(request: Request, arguments: Mapping[str, Column]) -> tuple[Con
     """Scan a request. Also gives words for any metrics that are scored on other rows than `n`."""
     counting = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
     cells = scan.partials_by_cell(request, counting.plan(Detail.STORED))
-    models = request.layout.models or in_order(cells.table[MODEL].unique())
+    models = request.layout.models or sort_model_names(cells.table[MODEL].unique())
     layout = replace(request.layout, models=models)
     metrics: tuple[Metric[...], ...] = tuple(Metric(score.metric) for score in request.scores)
     empty = Contents(pl.DataFrame(), layout, metrics, describe(request, models, arguments))
     table = translated(cells, empty.plan).cast({MODEL: layout.model_type})
-    return empty.holding(table), scan.other_rows(request, cells.table)
+    return empty.holding(table), scan.row_count_caveat(request, cells.table)
 
 
 @suggest_keywords

@@ -9,7 +9,7 @@ from .._core.inputs import Column
 from .._core.population import count_of
 from .._core.rows import Cause
 from .._core.spelling import suggest_keywords
-from .._engine.faults import NO_ROWS, Suspect, bad_inputs, explained, formula_causes
+from .._engine.faults import NO_ROWS, PossibleCause, bad_inputs, find_causes, formula_causes
 from .._engine.layout import MODEL, with_every_model
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
@@ -70,7 +70,7 @@ def audit(
         per_weights=per_weights,
     )
     if weight := request.roles.per_weights:
-        request = request.on(request.rows.filter(pl.col(weight).ne_missing(0)))
+        request = request.with_rows(request.rows.filter(pl.col(weight).ne_missing(0)))
     keys = {request.sources[key].label for key in request.keys}
     for unit in request.roles.per:
         name, _, label = request.sources[unit]
@@ -124,5 +124,5 @@ def _findings(request: Request, odd: pl.DataFrame, name: str, counts: list[_Coun
         if slot is not None:
             names = {model: repr(request.source(slot, model).name) for model in models}
             words = pl.col(MODEL).cast(pl.String).replace(names) + words
-        suspects.append(Suspect(cause, words, pl.col(f"{name} {i}")))
-    return explained(odd, request.keys, pl.col(name), pl.col(f"{name} n"), suspects)
+        suspects.append(PossibleCause(cause, words, pl.col(f"{name} {i}")))
+    return find_causes(odd, request.keys, pl.col(name), pl.col(f"{name} n"), suspects)

@@ -7,13 +7,19 @@ from .._core.metric import Metric, resolve
 from .._core.spelling import suggest_keywords
 from .._core.warning import count_noun
 from .._engine.confidence import Confidence
-from .._engine.doubts import unjudged, warn_of
-from .._engine.pairing import BASELINE, VALUE, against_baseline, levels_unlike_baseline, lost_rows
+from .._engine.doubts import untested_caveat, warn_if_any
+from .._engine.pairing import (
+    BASELINE,
+    VALUE,
+    baseline_levels_caveat,
+    lost_rows_caveat,
+    pair_with_baseline,
+)
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
-from .._engine.sample import Sample, sample_of_units
-from .._engine.units import count_columns, units_left_out
+from .._engine.sample import Sample, scan_sample_with_per
+from .._engine.units import count_columns, dropped_units_caveat
 from .._inference.comparison import adjusted, comparison
 from .._inference.estimator import Estimator
 
@@ -95,26 +101,26 @@ def compare(
     )
     columns = [*count_columns(request, "n"), *COLUMNS]
     request.layout.check_names(columns)
-    paired = against_baseline(request, "compare")
-    sample = sample_of_units(paired, paired.keys, paired=True)
+    paired = pair_with_baseline(request, "compare")
+    sample = scan_sample_with_per(paired, paired.keys, paired=True)
     table = verdicts(sample, options)
-    warn_of(units_left_out(paired, sample.request, paired.keys, paired=True))
+    warn_if_any(dropped_units_caveat(paired, sample.request, paired.keys, paired=True))
     warn_of_comparisons(table, options)
     return paired.layout.present(table, columns)
 
 
 def warn_of_comparisons(table: pl.DataFrame, confidence: Confidence, *remarks: str) -> None:
     """Warn of the rows that some `verdicts` leave out, and of those that could not be given."""
-    warn_of(levels_unlike_baseline(table))
+    warn_if_any(baseline_levels_caveat(table))
     warn_of_nan(table, ["difference"])
     reasons = table.filter(pl.col("difference").is_not_nan().fill_null(True))["reason"]
-    doubts = unjudged(reasons, "comparison"), _out_of_reach(table, confidence)
-    warn_of(lost_rows(table), *remarks, *doubts)
+    doubts = untested_caveat(reasons, "comparison"), _out_of_reach(table, confidence)
+    warn_if_any(lost_rows_caveat(table), *remarks, *doubts)
 
 
 def verdicts_of_rows(paired: Request, confidence: Confidence) -> pl.DataFrame:
-    """The `verdicts` on a request `against_baseline`."""
-    return verdicts(sample_of_units(paired, paired.keys, paired=True), confidence)
+    """The `verdicts` on a request `pair_with_baseline`."""
+    return verdicts(scan_sample_with_per(paired, paired.keys, paired=True), confidence)
 
 
 def verdicts(paired: Sample, confidence: Confidence) -> pl.DataFrame:

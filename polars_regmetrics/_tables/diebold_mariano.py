@@ -11,11 +11,11 @@ from .._core.options import whole_number_rule
 from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.confidence import Confidence
-from .._engine.doubts import unjudged, warn_of
+from .._engine.doubts import untested_caveat, warn_if_any
 from .._engine.layout import MODEL
-from .._engine.pairing import BASELINE, VALUE, against_baseline, lost_rows
+from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
 from .._engine.plan import LABELLED
-from .._engine.quantile_rows import unlike_levels
+from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
 from .._engine.resolution import (
     AnyFrame,
@@ -26,8 +26,8 @@ from .._engine.resolution import (
     require_times,
 )
 from .._engine.results import warn_of_nan
-from .._engine.roles import required
-from .._engine.sample import sample_of
+from .._engine.roles import required_column
+from .._engine.sample import scan_sample
 from .._engine.score import require_row_loss
 from .._inference.comparison import comparison
 from .._inference.estimate import ROUNDING
@@ -105,17 +105,17 @@ def diebold_mariano(
         * require_row_loss(request.scores[0].metric, "diebold_mariano").slope
     )
     require_order(request)
-    paired = against_baseline(request, "diebold_mariano")
-    warn_of(unlike_levels(request))
+    paired = pair_with_baseline(request, "diebold_mariano")
+    warn_if_any(levels_caveat(request))
     table = _by_step(paired, sign) if cluster is None else _by_cluster(paired)
     warn_of_nan(table, ["statistic"])
-    warn_of(lost_rows(table), unjudged(table["reason"], "test"))
+    warn_if_any(lost_rows_caveat(table), untested_caveat(table["reason"], "test"))
     return paired.layout.present(table, _COLUMNS)
 
 
 def _by_cluster(paired: Request) -> pl.DataFrame:
 
-    table = comparison(Estimator(sample_of(paired, paired.keys), Confidence()))
+    table = comparison(Estimator(scan_sample(paired, paired.keys), Confidence()))
     statistic = pl.col("statistic").abs() * pl.col("side")
     return table.with_columns(
         statistic=pl.when(pl.col("difference").is_nan()).then("difference").otherwise(statistic)
@@ -124,8 +124,8 @@ def _by_cluster(paired: Request) -> pl.DataFrame:
 
 def _by_step(paired: Request, sign: int) -> pl.DataFrame:
 
-    time = required(paired.roles.order_by)
-    horizon = required(paired.roles.horizon)
+    time = required_column(paired.roles.order_by)
+    horizon = required_column(paired.roles.horizon)
     plan = paired.plan()
     own, rival = (pl.col(plan.states[side].loss) for side in (VALUE, BASELINE))
     difference = pl.col(VALUE) - pl.col(BASELINE)

@@ -11,15 +11,21 @@ from .._core.inputs import Column
 from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.confidence import Confidence
-from .._engine.doubts import Remarked, fragile, reason_of, unjudged, warn_of
+from .._engine.doubts import (
+    TableWithCaveat,
+    fragile_caveat,
+    reason_column,
+    untested_caveat,
+    warn_if_any,
+)
 from .._engine.layout import COUNTS, LEVEL, MODEL, Frame
-from .._engine.quantile_rows import unlike_levels
+from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
-from .._engine.rescans import steady
+from .._engine.rescans import assert_same_rows
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.results import collect, warn_of_values
-from .._engine.sample import Sample, sample_of, sample_of_units
-from .._engine.units import averaged, count_columns, units_left_out
+from .._engine.sample import Sample, scan_sample, scan_sample_with_per
+from .._engine.units import count_columns, dropped_units_caveat, unit_averages
 from .._inference.estimator import Estimator
 from .._inference.scores import intervals
 
@@ -122,7 +128,7 @@ def evaluate(
             lambda: evaluated(draft.request(), totals, options, quietly=True),
             request.schema(*columns, totals),
         )
-    query = request.layout.stacked(scan.levels(request, totals, lazily=True), totals)
+    query = request.layout.stack_levels(scan.levels(request, totals, lazily=True), totals)
     return request.layout.present(query, [*chain(*columns)], totals=totals)
 
 
@@ -131,11 +137,11 @@ def evaluated(
 ) -> pl.DataFrame:
     counts, values = _columns(request, totals, confidence)
     table, left_out = _table(request, totals, confidence)
-    warn_of(left_out)
-    warn_of(unlike_levels(request))
-    warn_of(scan.other_rows(request, table.filter(pl.col(LEVEL) == len(request.keys))))
+    warn_if_any(left_out)
+    warn_if_any(levels_caveat(request))
+    warn_if_any(scan.row_count_caveat(request, table.filter(pl.col(LEVEL) == len(request.keys))))
     if not quietly:
-        warn_of(*doubts_on_intervals(table, request.names if confidence else []))
+        warn_if_any(*doubts_on_intervals(table, request.metric_names if confidence else []))
         warn_of_values(table, {score.name: score.metric for score in request.scores})
     return request.layout.present(table, [*counts, *values], totals=totals)
 
@@ -146,7 +152,7 @@ def _columns(
     """The names of the counts and of the values, if the request is sound."""
     require_confidence_for(request.roles.cluster, confidence)
     counts = count_columns(request, *COUNTS)
-    values = request.names if confidence is None else with_bounds(request.names)
+    values = request.metric_names if confidence is None else with_bounds(request.metric_names)
     request.layout.check_names([*counts, *values], totals=totals)
     return counts, values
 
@@ -160,35 +166,42 @@ def with_bounds(names: Sequence[str]) -> list[str]:
     return [name + end for name in names for end in ("", "_lower", "_upper")]
 
 
-def _table(request: Request, totals: bool, confidence: Confidence | None) -> Remarked:
+def _table(request: Request, totals: bool, confidence: Confidence | None) -> TableWithCaveat:
     layout, levels = request.layout, request.layout.levels(totals)
     if request.roles.per:
-        with steady(request) if len(levels) > 1 else nullcontext():
+        with assert_same_rows(request) if len(levels) > 1 else nullcontext():
             found = [_over_units(request, keys, confidence) for keys in levels]
-        return Remarked(layout.stacked([level.table for level in found], totals), found[0].remark)
-    if confidence is None:
-        return Remarked(
-            collect(layout.stacked(scan.levels(request, totals, lazily=False), totals)), ""
+        return TableWithCaveat(
+            layout.stack_levels([level.table for level in found], totals), found[0].caveat
         )
-    sample = sample_of(request, request.keys)
-    tables = [interval_table(sample.by(keys), confidence) for keys in levels]
-    return Remarked(layout.stacked(tables, totals), "")
-
-
-def _over_units(request: Request, keys: Sequence[str], confidence: Confidence | None) -> Remarked:
     if confidence is None:
-        return averaged(request, keys)
-    sample = sample_of_units(request, keys)
-    left_out = units_left_out(request, sample.request, keys)
-    return Remarked(interval_table(sample, confidence), left_out)
+        return TableWithCaveat(
+            collect(layout.stack_levels(scan.levels(request, totals, lazily=False), totals)), ""
+        )
+    sample = scan_sample(request, request.keys)
+    tables = [interval_table(sample.regroup(keys), confidence) for keys in levels]
+    return TableWithCaveat(layout.stack_levels(tables, totals), "")
+
+
+def _over_units(
+    request: Request, keys: Sequence[str], confidence: Confidence | None
+) -> TableWithCaveat:
+    if confidence is None:
+        return unit_averages(request, keys)
+    sample = scan_sample_with_per(request, keys)
+    left_out = dropped_units_caveat(request, sample.request, keys)
+    return TableWithCaveat(interval_table(sample, confidence), left_out)
 
 
 def doubts_on_intervals(table: pl.DataFrame, names: Sequence[str]) -> list[str]:
     """Words for the intervals that are lacking or likely too short."""
     # A value that is no number needs no excuse for its bounds.
-    if not (reasons := [table.filter(pl.col(n).is_finite())[reason_of(n)] for n in names]):
+    if not (reasons := [table.filter(pl.col(n).is_finite())[reason_column(n)] for n in names]):
         return []
-    return [unjudged(pl.concat(reasons), "interval"), *(fragile(table, n) for n in names)]
+    return [
+        untested_caveat(pl.concat(reasons), "interval"),
+        *(fragile_caveat(table, n) for n in names),
+    ]
 
 
 def interval_table(sample: Sample, confidence: Confidence) -> pl.DataFrame:

@@ -10,11 +10,11 @@ from .._core.metric import Metric, resolve
 from .._core.spelling import suggest_keywords
 from .._core.warning import count_noun
 from .._engine.confidence import Confidence
-from .._engine.doubts import unjudged, warn_of
+from .._engine.doubts import untested_caveat, warn_if_any
 from .._engine.draft import ModelLimit
 from .._engine.layout import MODEL
-from .._engine.pairing import lost_rows, require_wide
-from .._engine.quantile_rows import unlike_levels
+from .._engine.pairing import lost_rows_caveat, require_wide
+from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_values
@@ -110,21 +110,23 @@ def rank(
     elif request.roles.per:
         columns += _OF_UNITS if baseline is None else [*_OF_UNITS, "skill"]
     request = require_wide(request, "rank")
-    layout = replace(request.layout, names_models=True)
+    layout = replace(request.layout, has_model_column=True)
     layout.check_names(columns)
     table, remarks = (_by_pairs if pairwise else _together)(request, options)
-    warn_of(unlike_levels(request))
+    warn_if_any(levels_caveat(request))
     warn_of_values(table, {"value": request.scores[0].metric})
-    warn_of(*remarks, _absences(table), unjudged(table["reason"], "model"))
+    warn_if_any(*remarks, _absences(table), untested_caveat(table["reason"], "model"))
     return layout.present(table, columns, order=PLACE)
 
 
 def _together(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, list[str]]:
 
     table, left_out = leaderboard(request, confidence)
-    warn_of(left_out)
+    warn_if_any(left_out)
     segments = table.sort("n").unique(request.keys, keep="last") if request.keys else table[:1]
-    lost = lost_rows(segments.with_columns(request.layout.model(request.models()[0])))
+    lost = lost_rows_caveat(
+        segments.with_columns(request.layout.model_literal(request.models()[0]))
+    )
     advice = "To rank models that skip rows, pass `pairwise=True`."
     return table, [lost, advice] if lost or table["is_absent"].any() else []
 
@@ -132,7 +134,7 @@ def _together(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, l
 def _by_pairs(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, list[str]]:
 
     (table, left_out), apart = tournament(request, confidence)
-    warn_of(left_out)
+    warn_if_any(left_out)
     models = request.models()
     pairs = _some([f"{models[a]!r} and {models[b]!r}" for a, b in apart])
     where = " in some segment" if request.keys else ""

@@ -9,15 +9,15 @@ from .._core.inputs import Column
 from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.buckets import Span
-from .._engine.doubts import warn_of
+from .._engine.doubts import warn_if_any
 from .._engine.draft import Draft
 from .._engine.layout import COUNTS, Frame
-from .._engine.quantile_rows import unlike_levels
+from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.results import warn_of_values
 from .._engine.score import require_merging
-from .._engine.windows import by_period, explains_period
+from .._engine.windows import explains_period, with_period_key
 
 
 @suggest_keywords
@@ -69,18 +69,18 @@ def rolling(
     )
     require_merging(draft.unchecked.scores, "rolling")
     outline: Request
-    outline, windows = by_period(draft.unchecked, every, period)
-    outline.layout.check_names([*COUNTS, *outline.names])
+    outline, windows = with_period_key(draft.unchecked, every, period)
+    outline.layout.check_names([*COUNTS, *outline.metric_names])
     if isinstance(frame, pl.DataFrame):
         return warn_of_values(_table(draft, every, period), outline.plan().metrics)
-    schema = outline.schema(COUNTS, outline.names, totals=False)
+    schema = outline.schema(COUNTS, outline.metric_names, totals=False)
     schema[windows.index.name] = windows.index.dtype
     return deferred(partial(_table, draft, every, period), schema)
 
 
 def _table(draft: Draft, every: Span, period: Span | None) -> pl.DataFrame:
-    request, windows = by_period(draft.request(), every, period)
+    request, windows = with_period_key(draft.request(), every, period)
     buckets = scan.partials(request, request.keys, request.plan())
-    warn_of(scan.other_rows(request, buckets.table))
-    warn_of(unlike_levels(request))
-    return request.layout.present(windows.values(buckets), [*COUNTS, *request.names])
+    warn_if_any(scan.row_count_caveat(request, buckets.table))
+    warn_if_any(levels_caveat(request))
+    return request.layout.present(windows.values(buckets), [*COUNTS, *request.metric_names])

@@ -22,7 +22,7 @@ from .._engine.resolution import (
     require_times,
 )
 from .._engine.results import collect
-from .._engine.roles import required
+from .._engine.roles import required_column
 from .._engine.score import ACTUAL
 from .._engine.windows import Windows
 from .._metrics.scaling import naive_loss
@@ -103,14 +103,16 @@ def scales(
 
     if isinstance(train, pl.DataFrame):
         return table(request, cutoffs)
-    empty = table(request.on(request.rows.clear()), None if cutoffs is None else cutoffs.clear())
+    empty = table(
+        request.with_rows(request.rows.clear()), None if cutoffs is None else cutoffs.clear()
+    )
     return deferred(lambda: table(request, cutoffs), empty.schema)
 
 
 def _losses(request: Request, power: float, every: Span | None, skips_zeros: bool) -> pl.LazyFrame:
     """The keys, the `:series`, its `time` in order, and the naive forecast's `loss`."""
-    time = required(request.roles.order_by)
-    lag = required(request.roles.lag)
+    time = required_column(request.roles.order_by)
+    lag = required_column(request.roles.lag)
     keys = request.keys
     series = pl.struct(keys).rle_id() if keys else pl.lit(0, pl.UInt32)
     rows = request.rows.select(*keys, ACTUAL, time=time, lag=lag).sort(*keys, "time")

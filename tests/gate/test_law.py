@@ -10,9 +10,9 @@ from simulated import breaches, gate_case
 from support import published
 
 from polars_regmetrics._engine.confidence import Confidence
-from polars_regmetrics._engine.pairing import against_baseline
+from polars_regmetrics._engine.pairing import pair_with_baseline
 from polars_regmetrics._engine.resolution import request_for
-from polars_regmetrics._engine.sample import sample_of
+from polars_regmetrics._engine.sample import scan_sample
 from polars_regmetrics._gate.baseline_rule import BaselineRule
 
 SIZES = st.sampled_from([0, 0.5, 1, 1.01, 2, 3, 50, 1e6])
@@ -64,8 +64,8 @@ def test_one_segments_predictions_change_no_other_segments_p_value(seed, factor)
 
     def p_values(model):
         request = request_for(frame, "y", model, metrics=metric, **rules)
-        paired = against_baseline(request, "check")
-        sample, main = sample_of(paired, paired.keys), request.scores[0].metric
+        paired = pair_with_baseline(request, "check")
+        sample, main = scan_sample(paired, paired.keys), request.scores[0].metric
         rule = BaselineRule(sample, main, "old", margin, 2.0, 0.0, Confidence())
         return rule.segment_tests(sample.keys)()["p_value"].to_numpy()[1:]
 

@@ -7,7 +7,7 @@ import pytest
 from polars_regmetrics._engine.confidence import Confidence
 from polars_regmetrics._engine.pairing import VALUE
 from polars_regmetrics._engine.resolution import request_for
-from polars_regmetrics._engine.sample import sample_of
+from polars_regmetrics._engine.sample import scan_sample
 from polars_regmetrics._gate.loss_at import loss_at
 from polars_regmetrics._inference.estimator import Estimator
 
@@ -18,7 +18,7 @@ def losses(metric, targets, sign):
     frame = segments.join(pl.DataFrame({"y": [1, 5], "p": [2, 3]}), how="cross")
     request = request_for(frame, "y", "p", by="g", weights=None, metrics=metric)
     request = request.with_score(request.scores[0].named(VALUE))
-    estimator = Estimator(sample_of(request, request.keys), Confidence(0.95))
+    estimator = Estimator(scan_sample(request, request.keys), Confidence(0.95))
     return loss_at(estimator, np.array(targets, dtype=float), sign)
 
 
