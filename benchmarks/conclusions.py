@@ -24,7 +24,11 @@ from polars_regmetrics._engine.confidence import Confidence
 from polars_regmetrics._engine.pairing import pair_with_baseline
 from polars_regmetrics._engine.resolution import request_for
 from polars_regmetrics._engine.sample import scan_sample
-from polars_regmetrics._inference.comparison import comparison, estimate_of, worse_than
+from polars_regmetrics._inference.comparison import (
+    comparison,
+    estimate_on_test_scale,
+    unpaired_worse_test,
+)
 from polars_regmetrics._inference.estimator import Estimator
 
 METRICS = ("mae", "rmse", "r2", "bias")
@@ -74,8 +78,11 @@ def compared(frame, model, baseline, metric, **options):
 def against_whole(frame, metric, **options):
     request = request_for(frame, "y", "a", by=["run", "segment"], metrics=metric, **options)
     segments, whole = of_runs(request, request.keys), of_runs(request, request.keys[:1])
-    own, rest = estimate_of(segments, metric), estimate_of(whole, metric)[segments.pool.family]
-    return worse_than(own, rest, request.scores[0].metric.direction, 0.025).p_value
+    own, rest = (
+        estimate_on_test_scale(segments, metric),
+        estimate_on_test_scale(whole, metric)[segments.pool.family],
+    )
+    return unpaired_worse_test(own, rest, request.scores[0].metric.direction, 0.025).p_value
 
 
 def show(title, results):

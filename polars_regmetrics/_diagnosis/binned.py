@@ -10,9 +10,9 @@ from .._engine.request import Request
 from .._engine.sample import scan_sample
 from .._engine.sampling import subsample
 from .._engine.score import ACTUAL, PREDICTED
-from .._inference.estimate import FLAT
+from .._inference.estimate import NO_VARIATION
 from .._inference.estimator import Estimator
-from .._inference.scores import column
+from .._inference.scores import to_series
 from .._inference.significance import holm, interval, t_test
 from .bins import learn_bins
 from .conditions import Kind
@@ -69,21 +69,22 @@ def binned_means(
     binned = model.with_key("bin", cut.code(pl.col(":along")))
     estimator = Estimator(scan_sample(binned, binned.keys), confidence)
     table, bias = estimator.table, estimator.estimates({"bias": pl.col("bias")})["bias"]
-    bias = estimator.needing_rows(bias)
+    bias = estimator.require_min_rows(bias)
     # In a bin without a single event, the errors only show how the predictions vary.
     is_constant = (table["least"] == table["most"]).fill_null(False).to_numpy()
     low, high, reason = interval(
-        estimator.pool.informing(bias).unless((is_constant, FLAT)), confidence.tail
+        estimator.pool.with_family_shape(bias).mark_untestable((is_constant, NO_VARIATION)),
+        confidence.tail,
     )
-    tested = t_test(estimator.pool.for_tests(bias), confidence.tail)
+    tested = t_test(estimator.pool.prepare_for_test(bias), confidence.tail)
     labels = pl.Series([str(cut.condition(code, code + 1)) for code in range(cut.size)])
     floor = pl.when(pl.col("least").min() >= 0).then(0.0).otherwise(-float("inf"))
     return table.with_columns(
-        column("reason", reason),
-        column("p_adjusted", holm(tested.p_value)),
-        column("untested", tested.reason),
+        to_series("reason", reason),
+        to_series("p_adjusted", holm(tested.p_value)),
+        to_series("untested", tested.reason),
         bin=labels.gather(table[binned.keys[-1]]),
         weight=estimator.plan.states["bias"].weight,
-        lower=(pl.col("mean_predicted") - column("", high)).clip(floor),
-        upper=pl.col("mean_predicted") - column("", low),
+        lower=(pl.col("mean_predicted") - to_series("", high)).clip(floor),
+        upper=pl.col("mean_predicted") - to_series("", low),
     ).filter(pl.col("n") > 0)

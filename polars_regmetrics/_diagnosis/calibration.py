@@ -95,6 +95,6 @@ def overall_bias(model: Request, confidence: Confidence) -> tuple[float, float, 
     """One model's bias, its bounds and p-value, and any reason not to test it."""
 
     estimator = Estimator(scan_sample(model.with_metrics("bias"), []), confidence)
-    bias = estimator.for_tests({"bias": pl.col("bias")})["bias"]
+    bias = estimator.pooled_estimates({"bias": pl.col("bias")})["bias"]
     p_value, lower, upper, reason = (part[0] for part in t_test(bias, confidence.tail))
     return float(bias.value[0]), float(lower), float(upper), float(p_value), reason

@@ -9,9 +9,9 @@ from .._core.lazy import np
 from .._engine.confidence import Confidence
 from .._engine.request import Request
 from .._engine.sample import scan_sample_with_per
-from .._inference.comparison import adjusted, estimate_of, worse_than
+from .._inference.comparison import estimate_on_test_scale, holm_adjusted, unpaired_worse_test
 from .._inference.estimator import Estimator
-from .._inference.scores import column
+from .._inference.scores import to_series
 
 _PRIOR_ROWS = 10
 
@@ -21,12 +21,12 @@ def against_whole(model: Request, confidence: Confidence) -> pl.DataFrame:
 
     (score,), levels = model.scores, (model.keys, model.keys[:0])
     segments, whole = (Estimator(scan_sample_with_per(model, keys), confidence) for keys in levels)
-    own, rest = (estimate_of(estimator, score.name) for estimator in (segments, whole))
-    found = worse_than(
+    own, rest = (estimate_on_test_scale(estimator, score.name) for estimator in (segments, whole))
+    found = unpaired_worse_test(
         own, rest[np.zeros(len(own.value), dtype=int)], score.metric.direction, confidence.tail
     )
     return segments.table.select(
-        *model.keys, adjusted(column("p", found.p_value)), column("reason", found.reason)
+        *model.keys, holm_adjusted(to_series("p", found.p_value)), to_series("reason", found.reason)
     )
 
 

@@ -34,10 +34,10 @@ from .._engine.results import collect
 from .._engine.sample import scan_sample
 from .._engine.sampling import subsample
 from .._engine.score import ACTUAL, require_row_loss
-from .._inference.comparison import worse_than
-from .._inference.estimate import FEW, UNEVEN
+from .._inference.comparison import unpaired_worse_test
+from .._inference.estimate import TOO_FEW_UNITS, UNEVEN_WEIGHTS
 from .._inference.estimator import Estimator
-from .._inference.scores import column
+from .._inference.scores import to_series
 from .._inference.significance import t_test
 from .bins import learn_bins
 from .conditions import kind_of, to_text
@@ -282,9 +282,11 @@ def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
     loss = (sign or 1) * reduce(operator.sub, map(estimator.loss, request.metric_names))
     # A candidate and its rest make up the whole.
     estimator.pool = replace(estimator.pool, family=np.arange(estimator.table.height) // 2)
-    sides_of_all = estimator.for_tests({"loss": loss})["loss"]
+    sides_of_all = estimator.pooled_estimates({"loss": loss})["loss"]
     rest, own = sides_of_all[0::2], sides_of_all[1::2]
-    p, _, _, reason = worse_than(own, rest, Direction.LOWER if sign else metric.direction, tail)
+    p, _, _, reason = unpaired_worse_test(
+        own, rest, Direction.LOWER if sign else metric.direction, tail
+    )
     if request.baseline is not None:
         regressed = t_test(own, tail)
         p = np.maximum(p, regressed.p_value)
@@ -292,15 +294,15 @@ def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
     # The search's own p-value knows the spread of all the rows, so it guards against a few alike.
     searched, tried = np.array([(finding.p_value, finding.tried) for finding in found]).T
     searched, p = (2 * searched, p) if sign == 0 else (searched, p / 2)
-    is_clear = (searched * tried >= 1) & (reason != FEW) & (reason != UNEVEN)
+    is_clear = (searched * tried >= 1) & (reason != TOO_FEW_UNITS) & (reason != UNEVEN_WEIGHTS)
     p = np.where(is_clear, 1.0, np.maximum(searched, p) * tried)
     rest_table, table = (estimator.table.gather_every(2, offset) for offset in (0, 1))
     names = dict(zip((VALUE, BASELINE), request.metric_names, strict=False))
     table = table.select(
         MODEL,
         "n",
-        column("p_adjusted", p),
-        column("reason", np.where(is_clear, "", reason)),
+        to_series("p_adjusted", p),
+        to_series("reason", np.where(is_clear, "", reason)),
         *(rest_table[name].alias(f"rest_{side}") for side, name in names.items()),
         segment=pl.Series(" and ".join(map(str, finding.conditions)) for finding in found),
         filter=pl.Series(to_text(finding.conditions) for finding in found),

@@ -19,7 +19,7 @@ from .._engine.confidence import Confidence
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.plan import LABELLED
 from .._engine.sample import Sample
-from .._inference.estimate import EXTREME, FEW
+from .._inference.estimate import RESTS_ON_EXTREME, TOO_FEW_UNITS
 from .._inference.estimator import Estimator
 from .data_rule import is_too_few
 from .evidence import Evidence, all_of, any_of
@@ -147,11 +147,11 @@ class BaselineRule:
             return PASS, within
         reason = row["reason"]
         if row["is_beyond"] is not None and math.isfinite(row[VALUE]):
-            is_taken_as_it_is = reason == EXTREME
+            is_taken_as_it_is = reason == RESTS_ON_EXTREME
             if (is_taken_as_it_is or row["is_never_worse"]) and row["too_little"]:
                 reason = row["too_little"]
             elif is_taken_as_it_is:
-                return PASS, f"{within}, taken as it is because {EXTREME}"
+                return PASS, f"{within}, taken as it is because {RESTS_ON_EXTREME}"
             elif row["is_never_worse"]:
                 return PASS, f"{within}, and worse in no unit"
         if not reason:
@@ -160,5 +160,5 @@ class BaselineRule:
                 f"{opening}, not shown to be within {threshold}: use more data or a wider margin",
             )
         least = math.floor(-math.log2(self.confidence.alpha)) + 1
-        advice = f": it takes at least {least}" if reason == FEW else ""
+        advice = f": it takes at least {least}" if reason == TOO_FEW_UNITS else ""
         return FAIL, f"{opening}, {untested(reason)}{advice}"

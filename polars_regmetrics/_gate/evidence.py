@@ -17,20 +17,20 @@ from .._core.lazy import Array, np, special
 from .._engine.pairing import BASELINE, VALUE
 from .._inference.capped import CappedT, values_to_keep
 from .._inference.estimate import (
-    FEW,
     FEW_EVENTS,
     MIN_UNITS,
     NO_VALUE,
+    TOO_FEW_UNITS,
     Estimate,
-    because,
-    blank,
-    from_power_sums,
+    first_reason,
+    jackknife_estimate,
+    mask_untestable,
 )
 from .._inference.estimator import Estimator
-from .._inference.influence import Linear, Pending
-from .._inference.scores import column
+from .._inference.influence import Linearization, Pending
+from .._inference.scores import to_series
 from .._inference.significance import t_test
-from .._inference.slopes import floats
+from .._inference.slopes import to_floats
 from .loss_at import loss_at
 
 # Of the baseline's standard error, added to that of the difference. Without it, a model that is
@@ -72,11 +72,11 @@ class Evidence:
         self._metric, self._loss = estimator.scores[VALUE].metric, estimator.loss_column(VALUE)
         self._has_baseline = BASELINE in estimator.scores
         # Bonferroni's allowance, under which no segment's status depends on another's p-value.
-        self.alpha = estimator.confidence.alpha / pool.total(pool.rows >= MIN_UNITS).clip(1)
+        self.alpha = estimator.confidence.alpha / pool.family_total(pool.rows >= MIN_UNITS).clip(1)
 
     def table(self, shown: Shown) -> pl.DataFrame:
         """The scores, with the `p_value`, whether that `is_shown`, and any `reason` for none."""
-        columns = map(column, shown._fields, shown)
+        columns = map(to_series, shown._fields, shown)
         return self.estimator.table.with_columns(*columns, is_shown=shown.p_value < self.alpha)
 
     def beyond(
@@ -108,25 +108,25 @@ class Evidence:
         if self._loss is None:
             return self._by_t_test(threshold, side).shown
         # Folds go together, so that all of them agreeing says less than it does of other units.
-        least_error = 0 if self.estimator.inflation is None else _LEAST_ERROR
+        least_error = 0 if self.estimator.variance_inflation is None else _LEAST_ERROR
         test = self._by_capped_t(threshold, side, least_error)
 
         def finish() -> Shown:
             p_value, reason = test.shown()
             luck = _luck(self._baseline().units)
-            reason = because(reason, (luck >= self.alpha, FEW))
-            return Shown(blank(np.maximum(p_value, luck), reason), reason)
+            reason = first_reason(reason, (luck >= self.alpha, TOO_FEW_UNITS))
+            return Shown(mask_untestable(np.maximum(p_value, luck), reason), reason)
 
         return finish
 
     def too_little(self, units: Array) -> pl.Series:
         """Why so many units, or their events, are too few for any pass; or null."""
-        reason = because(
+        reason = first_reason(
             np.full(len(units), ""),
-            (~((units >= MIN_UNITS) & (_luck(units) < self.alpha)), FEW),
+            (~((units >= MIN_UNITS) & (_luck(units) < self.alpha)), TOO_FEW_UNITS),
             (self.estimator.pool.whole_lacks_events, FEW_EVENTS),
         )
-        return column("too_little", reason)
+        return to_series("too_little", reason)
 
     def _by_t_test(self, threshold: pl.Expr, side: int) -> _Test:
         excess = side * (pl.col(VALUE) - threshold)
@@ -134,10 +134,12 @@ class Evidence:
 
         def finish() -> Shown:
             estimate = estimates()["excess"]
-            estimate = estimate.unless((self.estimator.pool.whole_lacks_events, FEW_EVENTS))
+            estimate = estimate.mark_untestable(
+                (self.estimator.pool.whole_lacks_events, FEW_EVENTS)
+            )
             test = t_test(estimate, self.estimator.confidence.tail)
             p_value = np.where(estimate.value > 0, test.p_value / 2, 1.0)
-            return Shown(blank(p_value, test.reason), test.reason)
+            return Shown(mask_untestable(p_value, test.reason), test.reason)
 
         return _Test(finish, self.estimator.value(excess))
 
@@ -146,7 +148,7 @@ class Evidence:
         estimator, loss = self.estimator, str(self._loss)
         sign = side * self._metric.row_loss.slope  # type: ignore[union-attr]
         limit = loss_at(estimator, estimator.value(threshold), sign)
-        gap = sign * (floats(estimator.partials[loss]) - limit)
+        gap = sign * (to_floats(estimator.partials[loss]) - limit)
         root = self._root_of_inflation
         inflation = np.max(np.nan_to_num(root, posinf=1) ** 2, initial=1)
         capped = CappedT(gap > 0, values_to_keep(self.alpha.min(initial=1) / 2, inflation))
@@ -154,7 +156,7 @@ class Evidence:
         send = None
         if np.any(gap > 0):
             excess = self._excess_of_loss(side * (pl.col(VALUE) - threshold), limit)
-            send = estimator.send_influences({"x": excess}, capped.add, is_wanted=gap > 0)
+            send = estimator.subscribe_to_influences({"x": excess}, capped.add, is_wanted=gap > 0)
 
         def finish() -> Shown:
             if send is not None:
@@ -163,11 +165,11 @@ class Evidence:
             with np.errstate(all="ignore"):
                 t = capped.statistic(units, self._least_error(share, limit) / root)
             p_value = np.where(t > 0, special.stdtr(units - 1, -t / root), 1.0)
-            return Shown(blank(p_value, reason), reason)
+            return Shown(mask_untestable(p_value, reason), reason)
 
         return _Test(finish, gap)
 
-    def _excess_of_loss(self, excess: pl.Expr, limit: Array) -> Linear:
+    def _excess_of_loss(self, excess: pl.Expr, limit: Array) -> Linearization:
         """A score's excess over its threshold, as a linear function in units of the loss.
 
         At the threshold, its influence values are the units' losses less what is allowed them:
@@ -177,10 +179,10 @@ class Evidence:
         at = estimator.partials.with_columns(pl.Series(loss, limit))
         if size := estimator.plan.sizes.get(loss):  # so that no slope depends on the predictions
             at = at.with_columns(pl.Series(size, abs(limit)))
-        linear, _ = estimator.linear(excess, at)
+        linear, _ = estimator.linearize(excess, at)
         with np.errstate(all="ignore"):
-            per_loss = abs(linear.slopes.get(loss, np.nan))
-            return linear._replace(slopes={c: s / per_loss for c, s in linear.slopes.items()})
+            per_loss = abs(linear.gradient.get(loss, np.nan))
+            return linear._replace(gradient={c: s / per_loss for c, s in linear.gradient.items()})
 
     def _least_error(self, share: float, limit: Array) -> Array:
         if self._has_baseline:
@@ -197,16 +199,20 @@ class Evidence:
         )
         # Until its events come, any model is too high there, and no baseline shows by how much.
         is_blind = pool.lacks_events & (self._metric.direction == Direction.ZERO)
-        return because(
+        return first_reason(
             np.full(len(pool.rows), ""),
             (has_no_value, NO_VALUE),
-            (~(self._baseline().units >= MIN_UNITS), FEW),
+            (~(self._baseline().units >= MIN_UNITS), TOO_FEW_UNITS),
             (pool.whole_lacks_events | (is_blind & (not self._has_baseline)), FEW_EVENTS),
         )
 
     @property
     def _root_of_inflation(self) -> Array | float:
-        return 1.0 if self.estimator.inflation is None else np.sqrt(self.estimator.inflation)
+        return (
+            1.0
+            if self.estimator.variance_inflation is None
+            else np.sqrt(self.estimator.variance_inflation)
+        )
 
     @cached_property
     def _baseline(self) -> Pending[Estimate]:
@@ -218,16 +224,18 @@ class Evidence:
         ones, weight = np.ones(estimator.table.height), estimator.plan.states[VALUE].weight
         slopes = {str(estimator.loss_column(BASELINE)): ones} if self._has_baseline else {}
         origin = estimator.partials.with_columns(**dict.fromkeys(slopes, 0.0))
-        quantities = {"x": Linear(weight, slopes, origin)}
+        quantities = {"x": Linearization(weight, slopes, origin)}
         highest = 2 if self._has_baseline else 0  # a standard error takes two powers
-        summed = estimator.power_sums(quantities, jackknife=False, highest=highest)
+        summed = estimator.pending_power_sums(quantities, jackknife=False, highest=highest)
 
         @cache
         def finish() -> Estimate:
             powers, units, shares = summed()["x"]
             with np.errstate(all="ignore"):
-                estimate = from_power_sums(powers[0], powers, units / (units - 1), units, shares)
-                error = np.fmax(estimate.standard_error, estimator.pool.least_error(estimate))
+                estimate = jackknife_estimate(powers[0], powers, units / (units - 1), units, shares)
+                error = np.fmax(
+                    estimate.standard_error, estimator.pool.min_standard_error(estimate)
+                )
                 return replace(estimate, standard_error=error * self._root_of_inflation)
 
         return finish

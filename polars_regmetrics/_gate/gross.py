@@ -17,7 +17,7 @@ from .._core.lazy import Array, np, special
 from .._engine.pairing import BASELINE, VALUE
 from .._inference.estimate import MIN_UNITS
 from .._inference.estimator import Estimator
-from .._inference.slopes import floats, sizes
+from .._inference.slopes import magnitudes, to_floats
 from .loss_at import loss_at
 
 
@@ -97,7 +97,7 @@ class _GrossTest:
 
     def _is_gross(self, yardstick: _Yardstick) -> Array:
         pool = self.estimator.pool
-        alpha = self.estimator.confidence.alpha / pool.total(pool.rows > 0).clip(1)
+        alpha = self.estimator.confidence.alpha / pool.family_total(pool.rows > 0).clip(1)
         with np.errstate(all="ignore"):
             return np.asarray(self._exceeds_ratio(yardstick) & (self._p_value(yardstick) < alpha))
 
@@ -125,7 +125,7 @@ class _GrossTest:
             excess = self._sign * (self._loss - yardstick.loss)
             size = yardstick.size
         # The yardstick of a few rows may be small by luck, so the whole counts as one more row.
-        whole = self.estimator.pool.mean(size, self.estimator.pool.rows)
+        whole = self.estimator.pool.family_mean(size, self.estimator.pool.rows)
         relative = excess / np.fmax(size, (rows * size + whole) / (rows + 1))
         relative = np.where(np.isposinf(excess), np.inf, relative)
         # Whole days lean to one side, so a bias is gross only if it makes up most of the error.
@@ -178,4 +178,6 @@ class _GrossTest:
 def _loss_and_size(estimator: Estimator, score: str) -> tuple[Array, Array]:
     """A score's mean loss in each segment, and the mean of its absolute value."""
     loss = str(estimator.loss_column(score))
-    return floats(estimator.partials[loss]), sizes(estimator.plan, estimator.partials, [loss])[loss]
+    return to_floats(estimator.partials[loss]), magnitudes(
+        estimator.plan, estimator.partials, [loss]
+    )[loss]

@@ -10,7 +10,7 @@ from .._core.monotony import is_not_negative
 from .._engine.pairing import VALUE
 from .._inference.capped import LARGEST
 from .._inference.estimator import Estimator
-from .._inference.slopes import floats
+from .._inference.slopes import to_floats
 
 _TRIALS_PER_QUERY = 8192  # a query on so few rows takes little longer than one on a single row
 # The bits of positive floats, read as integers, are in the same order as the floats.
@@ -37,7 +37,7 @@ def loss_at(estimator: Estimator, target: Array, sign: int) -> Array:
 
     def is_past_target(positions: Array) -> Array:
         losses = pl.Series(loss, nth_float(positions).ravel())
-        scores = floats(table.with_columns(losses).select(state.value).to_series())
+        scores = to_floats(table.with_columns(losses).select(state.value).to_series())
         with np.errstate(all="ignore"):
             rise = slope * (scores.reshape(positions.shape) - target[:, None])
         return np.asarray(rise > 0 if sign > 0 else rise >= 0)

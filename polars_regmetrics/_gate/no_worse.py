@@ -14,8 +14,8 @@ from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.results import collect
 from .._inference.estimator import Estimator
-from .._inference.influence import Linear, Pending, share
-from .._inference.slopes import floats
+from .._inference.influence import Linearization, Pending, share_column
+from .._inference.slopes import to_floats
 
 
 class UnitByUnit(NamedTuple):
@@ -53,16 +53,16 @@ def _by_moments(estimator: Estimator, rounding: float) -> Pending[UnitByUnit]:
     )
     ones = np.ones(origin.height)
     quantities = {
-        f"{c} of unit": Linear(new.weight, {c: ones}, origin) for pair in pairs for c in pair
+        f"{c} of unit": Linearization(new.weight, {c: ones}, origin) for pair in pairs for c in pair
     }
     is_worse = pl.lit(False)
     for own, other in pairs:
         gap = pl.col(f"{own} of unit") - pl.col(f"{other} of unit")
         excess = bad_side * gap if bad_side else gap.abs()
         is_worse |= excess > rounding * pl.col(f"{other} of unit").abs()
-    is_unit = pl.col(share(new.weight)) > 0
-    summed = estimator.summed_influences(
-        quantities or {"nothing": Linear(new.weight, {}, origin)},
+    is_unit = pl.col(share_column(new.weight)) > 0
+    summed = estimator.pending_influence_sums(
+        quantities or {"nothing": Linearization(new.weight, {}, origin)},
         {"worse": count_of(is_unit & is_worse), "units": count_of(is_unit)},
     )
     return lambda: UnitByUnit(summed()["worse"] == 0, summed()["units"])
@@ -97,4 +97,4 @@ def _in_order(estimator: Estimator, found: pl.LazyFrame) -> UnitByUnit:
     labels = [*estimator.keys, MODEL]
     segments = estimator.table.lazy().select(labels)
     table = collect(segments.join(found, labels, "left", nulls_equal=True, maintain_order="left"))
-    return UnitByUnit(floats(table["differs"]) == 0, floats(table["units"]))
+    return UnitByUnit(to_floats(table["differs"]) == 0, to_floats(table["units"]))

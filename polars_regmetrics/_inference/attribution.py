@@ -14,7 +14,7 @@ from .._core.reductions import State
 from .._engine.layout import MODEL
 from .._engine.plan import Plan
 from .._engine.results import collect
-from .slopes import floats, rests_on_extreme, slopes
+from .slopes import gradient, rests_on_extreme, to_floats
 
 _NODES = 24
 
@@ -40,7 +40,7 @@ def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
     ((name, state),) = plan.states.items()
 
     def formula(partials: pl.DataFrame) -> Array:
-        return floats(partials.select(state.value).to_series())
+        return to_floats(partials.select(state.value).to_series())
 
     def total(partials: pl.DataFrame) -> pl.DataFrame:
         return collect(plan.merged(partials.lazy(), [MODEL]))
@@ -51,12 +51,13 @@ def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
             f"{name} rests on the most extreme row or on a quantile, so its change is not a sum "
             "over segments: use a metric such as 'mae' or 'rmse'"
         )
-    weights = np.nan_to_num([floats(period[state.weight]) for period in periods])
+    weights = np.nan_to_num([to_floats(period[state.weight]) for period in periods])
     shares = weights / weights.sum(axis=1, keepdims=True)
-    centres = {mean: floats(ends[mean]).mean() for mean in state.columns("mean")}
+    centres = {mean: to_floats(ends[mean]).mean() for mean in state.columns("mean")}
     levels = {moment: _additive(state, moment, periods, centres, shares) for moment in moments}
     counts = {
-        c: np.nan_to_num([floats(period[c]) for period in periods]) for c in state.columns("count")
+        c: np.nan_to_num([to_floats(period[c]) for period in periods])
+        for c in state.columns("count")
     }
     wholes = {c: (shares * level).sum(axis=1) for c, level in levels.items()} | {
         c: n.sum(axis=1) for c, n in counts.items()
@@ -82,7 +83,7 @@ def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
     step_sizes = {
         c: abs(native[c]) if c in state.columns("covariance") else on_path(sizes[c]) for c in wholes
     }
-    along = slopes(formula, at, step_sizes)
+    along = gradient(formula, at, step_sizes)
     for column in state.columns("covariance"):
         a, b = state.reductions[column].means
         along[a] = along[a] - along[column] * points[b]
@@ -118,10 +119,11 @@ def _additive(
     shares: Array,
 ) -> Array:
     """A moment by period and segment, about fixed centres, so that the whole's is their mean."""
-    level = np.array([floats(period[moment]) for period in periods]) - centres.get(moment, 0)
+    level = np.array([to_floats(period[moment]) for period in periods]) - centres.get(moment, 0)
     if means := state.reductions[moment].means:
         a, b = (
-            np.array([floats(period[mean]) for period in periods]) - centres[mean] for mean in means
+            np.array([to_floats(period[mean]) for period in periods]) - centres[mean]
+            for mean in means
         )
         level = level + a * b
     # A segment that is absent from a period is taken to be as it is in the other.

@@ -15,12 +15,18 @@ from .._core.direction import Direction
 from .._core.lazy import Array, np, special, stats
 from .._engine.results import collect
 from .bootstrap import is_stable
-from .estimate import EXTREME, UNSTABLE, Estimate, because, from_power_sums
+from .estimate import (
+    RESTS_ON_EXTREME,
+    UNSTABLE_BOOTSTRAP,
+    Estimate,
+    first_reason,
+    jackknife_estimate,
+)
 from .estimator import Estimator
-from .influence import ID, jackknifed, share
+from .influence import ID, jackknifed, share_column
 from .pooling import Pool
 from .significance import p_value
-from .slopes import floats
+from .slopes import to_floats
 
 _AT_A_TIME = 1_000_000  # influence values
 
@@ -78,7 +84,9 @@ def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
     effective number of units. A model takes part in the segments where it `is_present`."""
     names = list(estimator.scores)
     quantities = {name: badness_of(estimator, name) for name in names}
-    badness = np.column_stack([floats(column) for column in estimator.table.select(**quantities)])
+    badness = np.column_stack(
+        [to_floats(column) for column in estimator.table.select(**quantities)]
+    )
     badness = np.where(is_present, badness, np.nan)
     a, b = np.triu_indices(len(names), 1)
     moments, size, reason = _moments(estimator, quantities, _best(badness))
@@ -89,7 +97,7 @@ def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
     with np.errstate(all="ignore"):
         gaps, sums = (badness[:, a] - badness[:, b]).ravel(), moments.of_differences(a, b)
         counts = by_pair(moments.units), by_pair(moments.shares)
-        estimate = from_power_sums(gaps, sums, np.ones(len(gaps)), *counts)
+        estimate = jackknife_estimate(gaps, sums, np.ones(len(gaps)), *counts)
         effective_units = 1 / moments.shares
     estimate = replace(
         estimate,
@@ -102,17 +110,19 @@ def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
         errors = np.column_stack([side.standard_error for side in own.values()])
         estimate = replace(estimate, standard_error=(errors[:, a] + errors[:, b]).ravel())
     if not estimator.is_smooth:
-        estimate = estimator.needing_rows(estimate)
-    if estimator.inflation is not None:
-        estimate = estimate.as_normal(by_pair(estimator.inflation))
-        effective_units /= estimator.inflation
+        estimate = estimator.require_min_rows(estimate)
+    if estimator.variance_inflation is not None:
+        estimate = estimate.as_normal(by_pair(estimator.variance_inflation))
+        effective_units /= estimator.variance_inflation
     family = by_pair(estimator.pool.family) * len(a) + np.tile(np.arange(len(a)), len(badness))
     pool = Pool(family, by_pair(estimator.pool.rows), by_pair(estimator.pool.events))
-    found = among(badness, pool.for_tests(estimate), estimator.confidence.alpha)
+    found = best_set_from_pairs(
+        badness, pool.prepare_for_test(estimate), estimator.confidence.alpha
+    )
     return found, effective_units
 
 
-def among(badness: Array, pairs: Estimate, alpha: float) -> BestSet:
+def best_set_from_pairs(badness: Array, pairs: Estimate, alpha: float) -> BestSet:
     """`pairs` has each segment's differences in badness, in the order of `triu_indices`."""
     (segments, models), best = badness.shape, _best(badness)
     a, b = np.triu_indices(models, 1)
@@ -148,32 +158,32 @@ def _moments(
                 batch.ids, values, batch.units, batch.effective_units, strict=True
             ):
                 gaps = np.nan_to_num(own - own[:, [best[i]]], posinf=0, neginf=0)
-                reason[i] = "" if is_stable(own[:, best[i]]) else UNSTABLE
+                reason[i] = "" if is_stable(own[:, best[i]]) else UNSTABLE_BOOTSTRAP
                 with np.errstate(all="ignore"):
                     moments.products[1, 1][i] = np.cov(gaps.T) * (units / (units - 1)) ** 2
                 moments.units[i], moments.shares[i] = units, 1 / effective
-        size = abs(np.column_stack([floats(estimator.table[name]) for name in quantities]))
+        size = abs(np.column_stack([to_floats(estimator.table[name]) for name in quantities]))
         return moments, size, reason
     forms, sizes = zip(
-        *(estimator.linear(q, estimator.partials) for q in quantities.values()), strict=True
+        *(estimator.linearize(q, estimator.partials) for q in quantities.values()), strict=True
     )
     extremes = [*map(estimator.rests_on_extreme, quantities.values())]
     weight, size = forms[0].weight, np.column_stack(sizes)  # the models have the same rows
     wanted = {
         name: form._replace(weight=weight) for name, form in zip(quantities, forms, strict=True)
     }
-    columns = [pl.col(ID, share(weight)), *(jackknifed(name, weight) for name in wanted)]
+    columns = [pl.col(ID, share_column(weight)), *(jackknifed(name, weight) for name in wanted)]
 
     def add(part: pl.LazyFrame) -> None:
-        units = collect(part.filter(pl.col(share(weight)) > 0).select(columns)).sort(ID)
+        units = collect(part.filter(pl.col(share_column(weight)) > 0).select(columns)).sort(ID)
         for rows in units.iter_slices(_AT_A_TIME // len(wanted)):
             ids, table = rows[ID].to_numpy(), rows.drop(ID).to_numpy()
             with np.errstate(all="ignore"):
                 scaled = np.nan_to_num(table[:, 1:] * size[ids], posinf=0, neginf=0)
                 moments.add(ids, scaled - scaled[np.arange(len(ids)), best[ids], None], table[:, 0])
 
-    estimator.send_influences(wanted, add)()
-    return moments, size, because(reason, (np.any(extremes, axis=0), EXTREME))
+    estimator.subscribe_to_influences(wanted, add)()
+    return moments, size, first_reason(reason, (np.any(extremes, axis=0), RESTS_ON_EXTREME))
 
 
 def _survivors(z: Array, alive: Array, alpha: float) -> Array:

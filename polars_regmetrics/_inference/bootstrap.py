@@ -15,7 +15,7 @@ from .._engine.results import collect
 from .._engine.score import Score
 from .estimate import MIN_UNITS
 from .influence import ID
-from .slopes import floats
+from .slopes import to_floats
 
 _BUDGET = 1_000_000  # rows drawn, or values kept, at a time
 # From this many rows, a resample is quicker as a query of its own, which sorts each column once.
@@ -92,7 +92,7 @@ def _batch(
     weight = np.add.reduceat(rows["weight"].to_numpy(), first_row)
     effective = np.bincount(segment, weight) ** 2 / np.bincount(segment, weight**2)
     return Resampled(
-        ids, units, effective, {c.name: floats(c).reshape(resamples, -1).T for c in values}
+        ids, units, effective, {c.name: to_floats(c).reshape(resamples, -1).T for c in values}
     )
 
 

@@ -8,11 +8,11 @@ from .._core.direction import Direction
 from .._core.lazy import Array, np
 from .._engine.layout import cast_key
 from .._engine.pairing import BASELINE, VALUE
-from .estimate import Estimate, blank
+from .estimate import Estimate, mask_untestable
 from .estimator import Estimator
-from .scores import column, scale_of
+from .scores import inference_scale, to_series
 from .significance import Test, holm, t_test
-from .slopes import floats
+from .slopes import to_floats
 
 
 def comparison(estimator: Estimator) -> pl.DataFrame:
@@ -29,7 +29,7 @@ def comparison(estimator: Estimator) -> pl.DataFrame:
         quantities["loss"] = estimator.loss(VALUE) - estimator.loss(BASELINE)
     if direction == Direction.ZERO:
         quantities["sum"] = pl.col(VALUE) + pl.col(BASELINE)
-    found = estimator.for_tests(quantities)
+    found = estimator.pooled_estimates(quantities)
     difference, tested = found["difference"], found.get("loss", found["difference"])
     test = t_test(difference, tail) if tested is difference else _by_loss(difference, tested, tail)
     side, p_side = direction.worse_sign * np.sign(difference.value), test.p_value
@@ -40,9 +40,9 @@ def comparison(estimator: Estimator) -> pl.DataFrame:
     with np.errstate(all="ignore"):
         statistic = np.sign(difference.value) * abs(tested.value) / tested.standard_error
     return estimator.table.with_columns(
-        *map(column, test._fields, test),
-        column("p_side", p_side),
-        column("statistic", blank(statistic, test.reason)),
+        *map(to_series, test._fields, test),
+        to_series("p_side", p_side),
+        to_series("statistic", mask_untestable(statistic, test.reason)),
         difference=quantities["difference"],
         side=np.nan_to_num(side),
         independent_units=tested.units,
@@ -71,21 +71,21 @@ def _by_loss(difference: Estimate, loss: Estimate, tail: float) -> Test:
     agrees = (own.reason == "") & (_excludes_zero(own) == _excludes_zero(test))
     lower, upper = np.where(agrees, (own.lower, own.upper), scaled)
     p_value = np.where(difference.value == 0, 1.0, test.p_value)  # a formula may clip both
-    p_value, lower, upper = (blank(part, test.reason) for part in (p_value, lower, upper))
+    p_value, lower, upper = (mask_untestable(part, test.reason) for part in (p_value, lower, upper))
     return Test(p_value, lower, upper, test.reason)
 
 
-def adjusted(p_values: pl.Series) -> pl.Series:
-    return column("p_adjusted", holm(floats(p_values)))
+def holm_adjusted(p_values: pl.Series) -> pl.Series:
+    return to_series("p_adjusted", holm(to_floats(p_values)))
 
 
-def estimate_of(estimator: Estimator, name: str) -> Estimate:
+def estimate_on_test_scale(estimator: Estimator, name: str) -> Estimate:
     """A score on the scale on which it is tested, turned to rise with the score."""
-    scale = scale_of(estimator, name)
-    return estimator.for_tests({name: scale.slope * scale.quantity})[name]
+    scale = inference_scale(estimator, name)
+    return estimator.pooled_estimates({name: scale.slope * scale.quantity})[name]
 
 
-def worse_than(own: Estimate, other: Estimate, direction: Direction, tail: float) -> Test:
+def unpaired_worse_test(own: Estimate, other: Estimate, direction: Direction, tail: float) -> Test:
     """Two-sided, whether a score is worse than one on other rows; p is 1 if it looks better."""
     gap = own.minus(other)
     test = t_test(gap, tail)
@@ -93,10 +93,10 @@ def worse_than(own: Estimate, other: Estimate, direction: Direction, tail: float
     if direction == Direction.ZERO:  # it must also be off in its own right
         p_value = np.maximum(p_value, t_test(own, tail).p_value)
         is_worse = abs(own.value) > abs(other.value)
-    return test._replace(p_value=blank(np.where(is_worse, p_value, 1.0), test.reason))
+    return test._replace(p_value=mask_untestable(np.where(is_worse, p_value, 1.0), test.reason))
 
 
-def difference_between(
+def change_test(
     before: Estimator, after: Estimator, types: Mapping[str, pl.DataType]
 ) -> pl.DataFrame:
     """The `Test` of the one score's change, for the rows that both have. `types` are the keys'."""
@@ -107,8 +107,10 @@ def difference_between(
     )
     both = next(labels).join(next(labels), list(types), nulls_equal=True)
     old, new = (
-        period.for_tests({VALUE: pl.col(period.plan.scores[0].name)})[VALUE][both[name].to_numpy()]
+        period.pooled_estimates({VALUE: pl.col(period.plan.scores[0].name)})[VALUE][
+            both[name].to_numpy()
+        ]
         for name, period in periods.items()
     )
     test = t_test(new.minus(old), before.confidence.tail)
-    return both.select(*types, *map(column, test._fields, test))
+    return both.select(*types, *map(to_series, test._fields, test))

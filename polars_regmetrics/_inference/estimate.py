@@ -12,12 +12,12 @@ from typing import Any
 from .._core.lazy import Array, np
 
 NO_VALUE = "there is no score, for lack of rows or because of bad data"
-FEW = "there are too few rows, or groups of rows"
-UNEVEN = "one row or cluster holds most of the weight"
-EXTREME = "the metric rests on the most extreme row"
-UNSTABLE = "too many resamples have no value"
-NO_ROWS = "a quantile needs the rows, which a summary does not hold"
-FLAT = "the result does not vary with the rows"
+TOO_FEW_UNITS = "there are too few rows, or groups of rows"
+UNEVEN_WEIGHTS = "one row or cluster holds most of the weight"
+RESTS_ON_EXTREME = "the metric rests on the most extreme row"
+UNSTABLE_BOOTSTRAP = "too many resamples have no value"
+NEEDS_ROWS = "a quantile needs the rows, which a summary does not hold"
+NO_VARIATION = "the result does not vary with the rows"
 NO_EVENTS = "every actual is 0"
 FEW_EVENTS = "too few actuals are other than 0"
 
@@ -44,16 +44,16 @@ class Estimate:
         return Estimate(*(getattr(self, field.name)[index] for field in fields(self)))
 
     @property
-    def noise(self) -> Array:
+    def rounding_error(self) -> Array:
         """The standard error that rounding alone could give."""
         return np.asarray(NOISE * self.size / np.sqrt(np.fmax(self.effective_units - 1, 1)))
 
     @property
     def is_flat(self) -> Array:
-        return np.asarray(self.standard_error <= self.noise)
+        return np.asarray(self.standard_error <= self.rounding_error)
 
-    def unless(self, *cases: tuple[Array, str]) -> Estimate:
-        return replace(self, reason=because(self.reason, *cases))
+    def mark_untestable(self, *cases: tuple[Array, str]) -> Estimate:
+        return replace(self, reason=first_reason(self.reason, *cases))
 
     def as_normal(self, inflation: Array) -> Estimate:
         """For an ordinary t test, with the variance multiplied by `inflation`."""
@@ -79,18 +79,22 @@ class Estimate:
             )
 
 
-def symmetric(value: Array, error: Array, size: Array, units: Array, effective: Array) -> Estimate:
+def estimate_without_skew(
+    value: Array, error: Array, size: Array, units: Array, effective: Array
+) -> Estimate:
     """An estimate of which only the standard error is known."""
     zero = np.zeros(len(value))
     estimate = Estimate(
         value, error, size, units, effective, zero, zero, zero, np.full(len(zero), "")
     )
-    return estimate.unless(
-        (~np.isfinite(value), NO_VALUE), (~(units >= MIN_UNITS), FEW), (~(effective >= 2), UNEVEN)
+    return estimate.mark_untestable(
+        (~np.isfinite(value), NO_VALUE),
+        (~(units >= MIN_UNITS), TOO_FEW_UNITS),
+        (~(effective >= 2), UNEVEN_WEIGHTS),
     )
 
 
-def from_power_sums(
+def jackknife_estimate(
     value: Array, sums: Sequence[Array], size: Array, units: Array, squared_shares: Array
 ) -> Estimate:
     """The jackknife. `sums` are of four powers of the units' influence values, over `size`."""
@@ -100,14 +104,16 @@ def from_power_sums(
         c2 = np.maximum(s2 - n * mean**2, 0)
         c3 = s3 - 3 * mean * s2 + 2 * n * mean**3
         c4 = s4 - 4 * mean * s3 + 6 * mean**2 * s2 - 3 * n * mean**4
-        estimate = symmetric(value, size * np.sqrt(c2 * (n - 1) / n), size, n, 1 / squared_shares)
+        estimate = estimate_without_skew(
+            value, size * np.sqrt(c2 * (n - 1) / n), size, n, 1 / squared_shares
+        )
         varies = c2 > 1e-20 * s2
         skew = np.where(varies, np.nan_to_num(c3 / c2**1.5), 0).clip(-1, 1)
         kurtosis = np.where(varies, np.nan_to_num(c4 / c2**2 - 1 / n), 0).clip(0, 1)
     return replace(estimate, skew=skew, typical_skew=skew, kurtosis=kurtosis)
 
 
-def because(reason: Array, *cases: tuple[Array, str]) -> Array:
+def first_reason(reason: Array, *cases: tuple[Array, str]) -> Array:
     """Where there is no reason yet, give that of the first case that holds."""
     reason = reason.astype(object)
     for holds, text in cases:
@@ -115,5 +121,5 @@ def because(reason: Array, *cases: tuple[Array, str]) -> Array:
     return reason
 
 
-def blank(values: Array, reason: Array) -> Array:
+def mask_untestable(values: Array, reason: Array) -> Array:
     return np.where(reason == "", values, np.nan)

@@ -17,20 +17,20 @@ from .._engine.sample import Sample
 from .._engine.score import EVENTS, Score
 from . import bootstrap
 from .estimate import (
-    EXTREME,
-    FEW,
-    NO_ROWS,
+    NEEDS_ROWS,
     NO_VALUE,
-    UNSTABLE,
+    RESTS_ON_EXTREME,
+    TOO_FEW_UNITS,
+    UNSTABLE_BOOTSTRAP,
     Estimate,
-    from_power_sums,
-    symmetric,
+    estimate_without_skew,
+    jackknife_estimate,
 )
-from .influence import ID, Influences, Linear, Pending
+from .influence import ID, Influences, Linearization, Pending
 from .pooling import Pool
-from .power_sums import PowerSums, power_sums
-from .slopes import floats, rests_on_extreme, sizes, slopes
-from .units import Reader, units_of
+from .power_sums import PowerSums, pending_power_sums
+from .slopes import gradient, magnitudes, rests_on_extreme, to_floats
+from .units import InfluenceConsumer, independent_units
 
 # An interval, or a bootstrap, of fewer single rows than this does not hold its level.
 MIN_ROWS = 10
@@ -51,7 +51,7 @@ class Estimator:
         self.partials = sample.segments.table
         self.table = sample.scores()
         self.pool = _pool_of(sample)
-        self._units = units_of(sample)
+        self._units = independent_units(sample)
         # The bounds of the bootstrap's percentiles, for quantities that were resampled.
         self.percentiles: dict[str, tuple[Array, Array]] = {}
 
@@ -74,12 +74,14 @@ class Estimator:
         request, rescans = self.sample.rows
         return request.with_rows(pl.concat(rescans).lazy())
 
-    def needing_rows(self, estimate: Estimate) -> Estimate:
+    def require_min_rows(self, estimate: Estimate) -> Estimate:
         """For an interval or a bootstrap, which need more single rows than a test."""
-        return estimate.unless((self.units_are_rows & (estimate.units < MIN_ROWS), FEW))
+        return estimate.mark_untestable(
+            (self.units_are_rows & (estimate.units < MIN_ROWS), TOO_FEW_UNITS)
+        )
 
     @cached_property
-    def inflation(self) -> Array | None:
+    def variance_inflation(self) -> Array | None:
         """Folds share training rows, which multiplies the variance (Nadeau and Bengio 2003)."""
         if not (folds := self._roles.folds):
             return None
@@ -90,7 +92,7 @@ class Estimator:
             found = collect(request.aggregate(self.keys, [repeat.n_unique().alias(":repeats")]))
             order = [*self.keys, MODEL]
             found = self.table.join(found, order, "left", nulls_equal=True, maintain_order="left")
-            test_share = floats(found[":repeats"] / found["n"])
+            test_share = to_floats(found[":repeats"] / found["n"])
         with np.errstate(all="ignore"):
             return np.asarray(1 + self.pool.rows * test_share / (1 - test_share))
 
@@ -109,7 +111,7 @@ class Estimator:
         if partials is not None:
             scores = {s.name: self.plan.states[s.name].value for s in self._read(quantity)}
             table = partials.with_columns(**scores)
-        return floats(table.with_columns(quantity.alias(":value"))[":value"])
+        return to_floats(table.with_columns(quantity.alias(":value"))[":value"])
 
     def estimates(self, quantities: Mapping[str, pl.Expr]) -> dict[str, Estimate]:
         """Each segment's own: from its units' influences if they are smooth, else the bootstrap."""
@@ -123,29 +125,34 @@ class Estimator:
             found = from_influences()
             for name in quantities.keys() - smooth.keys():
                 found[name] = self._from_resamples(name, quantities[name])
-            if self.inflation is None:
+            if self.variance_inflation is None:
                 return found
-            return {name: estimate.as_normal(self.inflation) for name, estimate in found.items()}
+            return {
+                name: estimate.as_normal(self.variance_inflation)
+                for name, estimate in found.items()
+            }
 
         return finish
 
-    def for_tests(self, quantities: Mapping[str, pl.Expr]) -> dict[str, Estimate]:
+    def pooled_estimates(self, quantities: Mapping[str, pl.Expr]) -> dict[str, Estimate]:
         """The `estimates`, informed by the other segments."""
-        return {name: self.pool.for_tests(e) for name, e in self.estimates(quantities).items()}
+        return {
+            name: self.pool.prepare_for_test(e) for name, e in self.estimates(quantities).items()
+        }
 
-    def linear(self, quantity: pl.Expr, at: pl.DataFrame) -> tuple[Linear, Array]:
+    def linearize(self, quantity: pl.Expr, at: pl.DataFrame) -> tuple[Linearization, Array]:
         """A quantity near some partial results, in units of its size; and that size."""
         read = {*quantity.meta.root_names()}
         states = [self.plan.states[score.name] for score in self._read(quantity)]
         read |= {column for state in states for column in state.value.meta.root_names()}
         moments = sorted({c for s in states for c in s.columns("mean", "covariance")} & read)
-        size_of = sizes(self.plan, at, moments)
-        along = slopes(partial(self.value, quantity), at, size_of)
+        size_of = magnitudes(self.plan, at, moments)
+        along = gradient(partial(self.value, quantity), at, size_of)
         with np.errstate(all="ignore"):
             size = sum((abs(along[c]) * size_of[c] for c in moments), np.zeros(at.height))
             moving = (c for c in moments if np.nan_to_num(along[c]).any())
             scaled = {c: along[c] / np.where(size > 0, size, 1) for c in moving}
-        return Linear(states[0].weight, scaled, at), size
+        return Linearization(states[0].weight, scaled, at), size
 
     def rests_on_extreme(self, quantity: pl.Expr) -> Array:
         states = [self.plan.states[score.name] for score in self._read(quantity)]
@@ -154,24 +161,31 @@ class Estimator:
         moves = rests_on_extreme(partial(self.value, quantity), self.partials, extremes)
         return np.asarray(moves | (not has_moments))
 
-    def send_influences(
-        self, quantities: Mapping[str, Linear], reader: Reader, is_wanted: Array | bool = True
+    def subscribe_to_influences(
+        self,
+        quantities: Mapping[str, Linearization],
+        reader: InfluenceConsumer,
+        is_wanted: Array | bool = True,
     ) -> Pending[None]:
         """Give a reader each unit's influence on the quantities: see `Influences`."""
-        return self._units.send(Influences(self.sample.segments, quantities, is_wanted), reader)
+        return self._units.subscribe(
+            Influences(self.sample.segments, quantities, is_wanted), reader
+        )
 
-    def summed_influences(
-        self, quantities: Mapping[str, Linear], aggregates: Mapping[str, pl.Expr]
+    def pending_influence_sums(
+        self, quantities: Mapping[str, Linearization], aggregates: Mapping[str, pl.Expr]
     ) -> Pending[dict[str, Array]]:
         """Sums over each segment's units of terms of their influences."""
-        return self._units.summed(Influences(self.sample.segments, quantities), aggregates)
+        return self._units.pending_sums(Influences(self.sample.segments, quantities), aggregates)
 
-    def power_sums(
-        self, quantities: Mapping[str, Linear], *, jackknife: bool, highest: int = 4
+    def pending_power_sums(
+        self, quantities: Mapping[str, Linearization], *, jackknife: bool, highest: int = 4
     ) -> Pending[dict[str, PowerSums]]:
         """Sum the powers of each quantity's influences: see `power_sums`."""
         segments = self.sample.segments
-        return power_sums(self._units, segments, quantities, jackknife=jackknife, highest=highest)
+        return pending_power_sums(
+            self._units, segments, quantities, jackknife=jackknife, highest=highest
+        )
 
     def resampled(self, quantities: Mapping[str, pl.Expr]) -> Iterator[bootstrap.Resampled]:
         scores = {s.name: s for quantity in quantities.values() for s in self._read(quantity)}
@@ -195,19 +209,21 @@ class Estimator:
 
     def _from_influences(self, quantities: Mapping[str, pl.Expr]) -> Pending[dict[str, Estimate]]:
         forms = {
-            name: self.linear(quantity, self.partials) for name, quantity in quantities.items()
+            name: self.linearize(quantity, self.partials) for name, quantity in quantities.items()
         }
         linears = {_influence_on(name): linear for name, (linear, _) in forms.items()}
-        summed = cache(self.power_sums(linears, jackknife=True))
+        summed = cache(self.pending_power_sums(linears, jackknife=True))
 
         def estimate_of(name: str) -> Estimate:
             powers, units, squared_shares = summed()[_influence_on(name)]
             _, size = forms[name]
             value = self.value(quantities[name])
-            estimate = from_power_sums(value, powers, size, units, squared_shares)
+            estimate = jackknife_estimate(value, powers, size, units, squared_shares)
             is_extreme = self.rests_on_extreme(quantities[name]) & np.isfinite(value)
-            estimate = replace(estimate, reason=np.where(is_extreme, EXTREME, estimate.reason))
-            return estimate.unless((np.isnan(estimate.standard_error), NO_VALUE))
+            estimate = replace(
+                estimate, reason=np.where(is_extreme, RESTS_ON_EXTREME, estimate.reason)
+            )
+            return estimate.mark_untestable((np.isnan(estimate.standard_error), NO_VALUE))
 
         return lambda: {name: estimate_of(name) for name in quantities}
 
@@ -215,8 +231,8 @@ class Estimator:
         value, scores, tail = self.value(quantity), self._read(quantity), self.confidence.tail
         units, effective, error, lower, upper = np.full((5, self.table.height), np.nan)
         if self.sample.rows is None:
-            unknown = symmetric(value, error, value, units, effective)
-            return replace(unknown, reason=np.where(np.isfinite(value), NO_ROWS, NO_VALUE))
+            unknown = estimate_without_skew(value, error, value, units, effective)
+            return replace(unknown, reason=np.where(np.isfinite(value), NEEDS_ROWS, NO_VALUE))
         for ids, *counts, values in self.resampled({name: quantity}):
             units[ids], effective[ids] = counts
             error[ids] = bootstrap.standard_error(values[name], effective[ids])
@@ -225,13 +241,17 @@ class Estimator:
                 ties = bootstrap.error_with_ties(values[name], value[ids])
                 error[ids] = np.maximum(error[ids], ties)
         self.percentiles[name] = lower, upper
-        size = np.sum([abs(floats(self.table[score.name])) for score in scores], axis=0)
+        size = np.sum([abs(to_floats(self.table[score.name])) for score in scores], axis=0)
         # No resample reaches past the sample, and a tail quantile often lies there.
         levels = (quantile.level for s in scores for quantile in s.metric.state.quantiles)
         outermost = max((abs(level - 0.5) for level in levels), default=0)
         is_beyond = (outermost > 0) & ((0.5 + outermost) ** self.pool.rows > tail)
-        estimate = self.needing_rows(symmetric(value, error, size, units, effective))
-        return estimate.unless((is_beyond, FEW), (np.isnan(error), UNSTABLE))
+        estimate = self.require_min_rows(
+            estimate_without_skew(value, error, size, units, effective)
+        )
+        return estimate.mark_untestable(
+            (is_beyond, TOO_FEW_UNITS), (np.isnan(error), UNSTABLE_BOOTSTRAP)
+        )
 
 
 def _influence_on(quantity: str) -> str:
@@ -250,4 +270,4 @@ def _pool_of(sample: Sample) -> Pool:
             events
         ),  # older files lack the count
     )
-    return Pool(found["family"].to_numpy(), floats(found["n"]), floats(found["events"]))
+    return Pool(found["family"].to_numpy(), to_floats(found["n"]), to_floats(found["events"]))

@@ -16,7 +16,7 @@ from .._core.lazy import Array, np
 from .._engine.layout import MODEL
 from .._engine.partials import Partials
 from .._engine.results import collect
-from .slopes import floats
+from .slopes import to_floats
 
 ID = ":id"  # the position of a segment and model in its table
 
@@ -25,11 +25,11 @@ Result = TypeVar("Result")
 Pending: TypeAlias = Callable[[], Result]
 
 
-class Linear(NamedTuple):
+class Linearization(NamedTuple):
     """A quantity as a linear function of some reductions, near the partial results `at`."""
 
     weight: str  # the reduction that holds the total weight of its rows
-    slopes: Mapping[str, Array]
+    gradient: Mapping[str, Array]
     at: pl.DataFrame
 
 
@@ -39,7 +39,7 @@ class Influences:
     quantity."""
 
     segments: Partials
-    quantities: Mapping[str, Linear]
+    quantities: Mapping[str, Linearization]
     is_wanted: Array | bool = True  # for each segment; the units of the others may be left out
 
     @property
@@ -47,18 +47,18 @@ class Influences:
         """The reductions that hold the quantities' total weights."""
         return sorted({quantity.weight for quantity in self.quantities.values()})
 
-    def of_clusters(self, clusters: pl.LazyFrame) -> pl.LazyFrame:
+    def from_clusters(self, clusters: pl.LazyFrame) -> pl.LazyFrame:
         """From the partial results of clusters."""
         return self._of(clusters, [*self.segments.keys, MODEL], is_reduced=True)
 
-    def of_rows(self, rows: pl.LazyFrame, groups: Sequence[str], *kept: str) -> pl.LazyFrame:
+    def from_rows(self, rows: pl.LazyFrame, groups: Sequence[str], *kept: str) -> pl.LazyFrame:
         """From stacked rows, whose segments the `groups` tell apart."""
         return self._of(rows, groups, *kept, is_reduced=False)
 
     def _of(
         self, units: pl.LazyFrame, groups: Sequence[str], *kept: str, is_reduced: bool
     ) -> pl.LazyFrame:
-        shares = {share(weight): self._share(weight, is_reduced) for weight in self.weights}
+        shares = {share_column(weight): self._share(weight, is_reduced) for weight in self.weights}
         columns = {name: self._influence(name, is_reduced) for name in self.quantities}
         known = pl.DataFrame(self._totals | self._varying).with_row_index(ID)
         if groups:
@@ -87,8 +87,12 @@ class Influences:
         if has_equal_shares:
             return pl.when(population.is_counted).then(total)
         if is_reduced:  # the means of a cluster without rows are no numbers
-            return pl.when(pl.col(weight) != 0).then(pl.col(share(weight)) * total).otherwise(0.0)
-        return pl.col(share(weight)) * total
+            return (
+                pl.when(pl.col(weight) != 0)
+                .then(pl.col(share_column(weight)) * total)
+                .otherwise(0.0)
+            )
+        return pl.col(share_column(weight)) * total
 
     def _distance(self, name: str, column: str, is_reduced: bool) -> pl.Expr:
         """How far a row's term, or a cluster's reduction, lies from where `name` is linear."""
@@ -119,7 +123,9 @@ class Influences:
     @cached_property
     def _totals(self) -> dict[str, Array]:
         """Always columns, since Polars inverts a literal to divide by it, which may overflow."""
-        return {f"{weight} total": floats(self.segments.table[weight]) for weight in self.weights}
+        return {
+            f"{weight} total": to_floats(self.segments.table[weight]) for weight in self.weights
+        }
 
     @cached_property
     def _constants(self) -> dict[str, Array]:
@@ -133,20 +139,20 @@ class Influences:
                 with np.errstate(all="ignore"):
                     constants[f"{name} slope times share {column}"] = slope / total
                 for centre in (column, *reductions[column].means):
-                    constants[f"{name} at {centre}"] = floats(at[centre])
+                    constants[f"{name} at {centre}"] = to_floats(at[centre])
         return constants
 
 
-def share(weight: str) -> str:
+def share_column(weight: str) -> str:
     return f":share {weight}"
 
 
 def jackknifed(name: str, weight: str) -> pl.Expr:
     """The change that leaving the unit out would bring."""
-    return pl.col(name) / (1 - pl.col(share(weight)))
+    return pl.col(name) / (1 - pl.col(share_column(weight)))
 
 
-class Sums:
+class RunningSums:
     """Running totals of some aggregates of the units, for each `ID`."""
 
     def __init__(self, segments: int, aggregates: Mapping[str, pl.Expr]) -> None:
@@ -161,4 +167,4 @@ class Sums:
             table = collect(units.group_by(ID).agg(**self._aggregates))
         with np.errstate(all="ignore"):
             for name, total in self.totals.items():
-                total[table[ID].to_numpy()] += floats(table[name])
+                total[table[ID].to_numpy()] += to_floats(table[name])

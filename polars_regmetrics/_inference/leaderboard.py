@@ -19,7 +19,7 @@ from .._engine.sample import scan_sample_with_per
 from .._engine.units import count_columns, dropped_units_caveat, unit_score_column
 from .best_set import best_set, range_quantile
 from .estimator import Estimator
-from .scores import column
+from .scores import to_series
 
 PLACE = ":place"
 _DIGITS = 9  # scores that agree in these are tied
@@ -62,8 +62,8 @@ def _board(
     (members, reasons), effective_units = best_set(estimator, table[flags].to_numpy())
     table = table.with_columns(
         *(pl.Series(f"{name} member", members[:, i]) for i, name in enumerate(units.metric_names)),
-        *(column(f"{name} reason", reasons[:, i]) for i, name in enumerate(units.metric_names)),
-        column("effective_units", effective_units),
+        *(to_series(f"{name} reason", reasons[:, i]) for i, name in enumerate(units.metric_names)),
+        to_series("effective_units", effective_units),
         rivals=pl.sum_horizontal(flags) - 1.0,
     )
     counts = count_columns(request, "n")
@@ -106,7 +106,7 @@ def _of_units(request: Request, units: Request) -> pl.LazyFrame:
         for i, (model, score) in enumerate(scores.items())
     }
     if request.baseline is not None:
-        require_error(metric, "skill", "leave out `baseline`")
+        require_error_metric(metric, "skill", "leave out `baseline`")
         base = scores[request.baseline]
         for model, score in scores.items():
             ratio = pl.when(score - base == 0).then(1.0).otherwise(score / base)
@@ -141,6 +141,6 @@ def with_places(board: pl.DataFrame, badness: pl.Expr) -> pl.DataFrame:
     return board.sort(*order, nulls_last=True).with_row_index(PLACE)
 
 
-def require_error(metric: Definition, ratio: str, cure: str) -> None:
+def require_error_metric(metric: Definition, ratio: str, cure: str) -> None:
     if metric.direction != Direction.LOWER or metric.range[0] < 0:
         raise ValueError(f"`{ratio}` is a ratio of errors, which {metric.name} is not: {cure}")

@@ -5,11 +5,18 @@ import polars as pl
 from .._core.lazy import Array, np, special
 from .._core.reductions import Register
 from .._engine.results import collect
-from .estimate import FEW, FLAT, NO_VALUE, UNEVEN, because, blank
+from .estimate import (
+    NO_VALUE,
+    NO_VARIATION,
+    TOO_FEW_UNITS,
+    UNEVEN_WEIGHTS,
+    first_reason,
+    mask_untestable,
+)
 from .estimator import MIN_ROWS, Estimator
 from .influence import ID
 from .significance import Interval
-from .slopes import floats
+from .slopes import to_floats
 
 
 def quantile_interval(estimator: Estimator, name: str) -> Interval:
@@ -18,7 +25,7 @@ def quantile_interval(estimator: Estimator, name: str) -> Interval:
     Uneven weights count as fewer rows (Woodruff 1952).
     """
     ((population, term, level),) = estimator.scores[name].state(Register()).quantiles
-    value, tail = floats(estimator.table[name]), estimator.confidence.tail
+    value, tail = to_floats(estimator.table[name]), estimator.confidence.tail
     counted = estimator.rows_where(pl.col(name).is_finite()).filter(population.is_counted)
     rows = collect(counted.select(ID, x=term, weight=population.weight()).sort(ID, "x", "weight"))
     share = pl.col("weight") / pl.sum("weight").over(ID)
@@ -41,15 +48,15 @@ def quantile_interval(estimator: Estimator, name: str) -> Interval:
     # The kth of n even rows spans the shares from (k - 1) / n to k / n.
     places = (count.cumsum() - count + total(reached < ((k - 0.5) / n)[ids]) for k in ranks)
     lower, upper = (np.append(x, np.nan).take(p.astype(int), mode="clip") for p in places)
-    reason = because(
+    reason = first_reason(
         np.full(len(value), ""),
         (~np.isfinite(value), NO_VALUE),
-        (count < MIN_ROWS, FEW),
-        (effective < 2, UNEVEN),
-        ((ranks[0] < 1) | (ranks[1] > n), FEW),
-        (total(x != value[ids]) == 0, FLAT),
+        (count < MIN_ROWS, TOO_FEW_UNITS),
+        (effective < 2, UNEVEN_WEIGHTS),
+        ((ranks[0] < 1) | (ranks[1] > n), TOO_FEW_UNITS),
+        (total(x != value[ids]) == 0, NO_VARIATION),
     )
-    return Interval(blank(lower, reason), blank(upper, reason), reason)
+    return Interval(mask_untestable(lower, reason), mask_untestable(upper, reason), reason)
 
 
 def _binomial_quantile(n: Array, chance: float, tail: float) -> Array:

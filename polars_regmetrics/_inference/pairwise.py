@@ -14,12 +14,12 @@ from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
 from .._engine.sample import scan_sample_with_per
 from .._engine.units import unit_averages
-from .best_set import among, badness_of
-from .estimate import Estimate, symmetric
+from .best_set import badness_of, best_set_from_pairs
+from .estimate import Estimate, estimate_without_skew
 from .estimator import Estimator
-from .leaderboard import require_error, with_places
-from .scores import column
-from .slopes import floats
+from .leaderboard import require_error_metric, with_places
+from .scores import to_series
+from .slopes import to_floats
 
 _NOT_SHARED = "it shares no row with the best model"
 
@@ -27,12 +27,12 @@ _NOT_SHARED = "it shares no row with the best model"
 def tournament(request: Request, confidence: Confidence) -> tuple[TableWithCaveat, list[list[int]]]:
     """As `leaderboard`, with `relative_skill`. Also the pairs that share no row in some segment."""
     (score,), keys, models = request.scores, request.keys, len(request.models())
-    require_error(score.metric, "relative_skill", "rank pairwise by one such as 'mae'")
+    require_error_metric(score.metric, "relative_skill", "rank pairwise by one such as 'mae'")
     with assert_same_rows(request):
         table, left_out = unit_averages(request.with_score(score.named("value")), keys)
         table = table.sort(*keys, MODEL)
         gaps, log_ratios = _of_pairs(request, table[::models], confidence)
-    own, (a, b) = floats(table["value"]).reshape(-1, models), np.triu_indices(models, 1)
+    own, (a, b) = to_floats(table["value"]).reshape(-1, models), np.triu_indices(models, 1)
     logs, is_sound = np.zeros((len(own), models, models)), np.isfinite(own)
     logs[:, a, b], logs[:, b, a] = log_ratios, -log_ratios
     # A broken model would spoil the skill of all the others.
@@ -40,10 +40,10 @@ def tournament(request: Request, confidence: Confidence) -> tuple[TableWithCavea
     counts = are_sound & ~np.isnan(logs)
     with np.errstate(all="ignore"):
         skills = np.where(is_sound, np.exp(np.sum(logs, 2, where=counts) / counts.sum(2)), own)
-    members, reason = among(skills, gaps, confidence.alpha)
+    members, reason = best_set_from_pairs(skills, gaps, confidence.alpha)
     value, skill = pl.col("value"), pl.col("relative_skill")
     table = table.with_columns(
-        column("reason", reason.ravel()),
+        to_series("reason", reason.ravel()),
         in_best_set=pl.when(value.is_not_nan()).then(pl.Series(members.ravel())),
         relative_skill=pl.when(value.is_not_null()).then(pl.Series(skills.ravel())),
         is_absent=pl.col("n") == 0,
@@ -62,7 +62,7 @@ def _of_pairs(
     """For each segment and pair, the estimate of the gap and the logarithm of the ratio."""
     keys, count = request.keys, math.comb(len(request.models()), 2)
     logs = np.full((segments.height, count), np.nan)
-    gaps = symmetric(*np.full((5, logs.size), np.nan))
+    gaps = estimate_without_skew(*np.full((5, logs.size), np.nan))
     gaps = replace(gaps, reason=np.full(logs.size, _NOT_SHARED, object))
     if not count:
         return gaps, logs
@@ -76,11 +76,13 @@ def _of_pairs(
         place += pl.col(":segment").cast(pl.Int64) * count
     is_shared = table["n"].to_numpy() > 0
     places = table.select(place).to_series().to_numpy()[is_shared]
-    found = pairs.for_tests({"gap": badness_of(pairs, VALUE) - badness_of(pairs, BASELINE)})["gap"]
+    found = pairs.pooled_estimates({"gap": badness_of(pairs, VALUE) - badness_of(pairs, BASELINE)})[
+        "gap"
+    ]
     parts = [getattr(gaps, field.name).copy() for field in fields(gaps)]
     for part, field in zip(parts, fields(gaps), strict=True):
         part[places] = getattr(found, field.name)[is_shared]
-    first, second = (floats(table[name])[is_shared] for name in (VALUE, BASELINE))
+    first, second = (to_floats(table[name])[is_shared] for name in (VALUE, BASELINE))
     with np.errstate(all="ignore"):
         logs.flat[places] = np.where(first == second, 0.0, np.log(first / second))
     return Estimate(*parts), logs

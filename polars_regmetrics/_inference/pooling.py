@@ -18,19 +18,19 @@ class Pool:
     rows: Array
     events: Array
 
-    def total(self, values: Array) -> Array:
+    def family_total(self, values: Array) -> Array:
         """For each segment, the sum over its family."""
         return np.bincount(self.family, values)[self.family]
 
     @property
     def is_sparse(self) -> Array:
         """Most actuals are 0, but not all: ready-made errors are scored against 0 throughout."""
-        rows = self.total(np.where(np.isnan(self.events), 0, self.rows))
+        rows = self.family_total(np.where(np.isnan(self.events), 0, self.rows))
         return np.asarray((self._known_events > 0) & (self._known_events < rows / 2))
 
     @property
     def _known_events(self) -> Array:
-        return self.total(np.nan_to_num(self.events))
+        return self.family_total(np.nan_to_num(self.events))
 
     @property
     def lacks_events(self) -> Array:
@@ -38,43 +38,51 @@ class Pool:
 
     @property
     def whole_lacks_events(self) -> Array:
-        return np.asarray(self.is_sparse & (self.total(self.events) < MIN_EVENTS))
+        return np.asarray(self.is_sparse & (self.family_total(self.events) < MIN_EVENTS))
 
     def is_eventless(self, estimate: Estimate) -> Array:
         """Every actual is 0, in data that is not ready-made errors, which would vary."""
         return np.asarray((self.events == 0) & ((self._known_events > 0) | estimate.is_flat))
 
-    def least_error(self, estimate: Estimate) -> Array:
+    def min_standard_error(self, estimate: Estimate) -> Array:
         """Where events are few, the standard error of a like number of rows from the whole."""
         rows = self.rows * estimate.effective_units / estimate.units
-        variance = self.mean(estimate.standard_error**2 * rows, self.rows * (estimate.reason == ""))
+        variance = self.family_mean(
+            estimate.standard_error**2 * rows, self.rows * (estimate.reason == "")
+        )
         return np.where(self.lacks_events, np.sqrt(variance / rows), 0.0)
 
-    def informing(self, estimate: Estimate) -> Estimate:
+    def with_family_shape(self, estimate: Estimate) -> Estimate:
         """With the family's skew, kurtosis and any `least_error`."""
         with np.errstate(all="ignore"):
             n = estimate.effective_units
             weights = np.where((estimate.reason == "") & ~estimate.is_flat, n, 0)
             # The skew of a mean shrinks as 1 / √n, and its kurtosis as 1 / n.
-            skew = self.mean(estimate.skew * np.sqrt(n), weights) / np.sqrt(n)
-            kurtosis = self.mean(estimate.kurtosis * n, weights) / n
+            skew = self.family_mean(estimate.skew * np.sqrt(n), weights) / np.sqrt(n)
+            kurtosis = self.family_mean(estimate.kurtosis * n, weights) / n
             # A standard error with a floor is no less sure than that floor, which all rows give.
-            of_floor = kurtosis * n / self.total(weights)
+            of_floor = kurtosis * n / self.family_total(weights)
             kurtosis = np.where(self.lacks_events, of_floor, np.fmax(estimate.kurtosis, kurtosis))
             return replace(
                 estimate,
-                standard_error=np.maximum(estimate.standard_error, self.least_error(estimate)),
+                standard_error=np.maximum(
+                    estimate.standard_error, self.min_standard_error(estimate)
+                ),
                 typical_skew=np.nan_to_num(skew).clip(-1, 1),
                 kurtosis=np.nan_to_num(kurtosis).clip(0, 1),
             )
 
-    def for_tests(self, estimate: Estimate) -> Estimate:
+    def prepare_for_test(self, estimate: Estimate) -> Estimate:
         """Informed, and with a reason where even the whole has too few events."""
-        informed = self.informing(estimate)
+        informed = self.with_family_shape(estimate)
         is_blank = self.is_eventless(informed) & informed.is_flat & (estimate.value != 0)
-        return informed.unless((self.whole_lacks_events, FEW_EVENTS), (is_blank, NO_EVENTS))
+        return informed.mark_untestable(
+            (self.whole_lacks_events, FEW_EVENTS), (is_blank, NO_EVENTS)
+        )
 
-    def mean(self, values: Array, weights: Array) -> Array:
+    def family_mean(self, values: Array, weights: Array) -> Array:
         """For each segment, the weighted mean of its family's finite values."""
         weights = np.where(np.isfinite(values), weights, 0)
-        return np.asarray(self.total(np.nan_to_num(values) * weights) / self.total(weights))
+        return np.asarray(
+            self.family_total(np.nan_to_num(values) * weights) / self.family_total(weights)
+        )

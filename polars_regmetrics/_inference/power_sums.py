@@ -8,8 +8,8 @@ import polars as pl
 from .._core.lazy import Array, np
 from .._core.population import count_of
 from .._engine.partials import Partials
-from .influence import Influences, Linear, Pending, jackknifed, share
-from .slopes import floats
+from .influence import Influences, Linearization, Pending, jackknifed, share_column
+from .slopes import to_floats
 from .units import Units
 
 
@@ -21,10 +21,10 @@ class PowerSums(NamedTuple):
     squared_shares: Array
 
 
-def power_sums(
+def pending_power_sums(
     units: Units,
     segments: Partials,
-    quantities: Mapping[str, Linear],
+    quantities: Mapping[str, Linearization],
     *,
     jackknife: bool,
     highest: int = 4,
@@ -39,18 +39,20 @@ def power_sums(
         powers = (x, x * x, x * x * x, (x * x) * (x * x))  # quicker than `pow`
         aggregates |= {f"{name} {i}": power.sum() for i, power in enumerate(powers[:highest], 1)}
         if not units.have_equal_shares:
-            own = pl.col(share(weight))
+            own = pl.col(share_column(weight))
             aggregates[f"{weight} units"] = count_of(own > 0)
             aggregates[f"{weight} shares"] = (own * own).sum()
     influences = Influences(segments, quantities)
-    summed = units.summed(influences, aggregates) if aggregates else lambda: {}  # with no scan
+    summed = (
+        units.pending_sums(influences, aggregates) if aggregates else lambda: {}
+    )  # with no scan
 
     def sums_of(name: str, weight: str) -> PowerSums:
         sums, unknown = summed(), np.full(segments.table.height, np.nan)
         powers = [sums.get(f"{name} {i}", unknown) for i in range(1, 5)]
         if not units.have_equal_shares:
             return PowerSums(powers, sums[f"{weight} units"], sums[f"{weight} shares"])
-        rows = np.nan_to_num(floats(segments.table[weight]))
+        rows = np.nan_to_num(to_floats(segments.table[weight]))
         with np.errstate(all="ignore"):
             factor = rows / (rows - 1) if jackknife else 1.0
             powers = [power * factor**i for i, power in enumerate(powers, 1)]

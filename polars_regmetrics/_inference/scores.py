@@ -9,11 +9,11 @@ import polars as pl
 from .._core.lazy import Array, np
 from .._core.monotony import is_not_negative
 from .._engine.doubts import fragile_column, reason_column
-from .estimate import NO_EVENTS, UNSTABLE, Estimate, because, blank
+from .estimate import NO_EVENTS, UNSTABLE_BOOTSTRAP, Estimate, first_reason, mask_untestable
 from .estimator import MIN_ROWS, Estimator
 from .order_statistics import quantile_interval
 from .significance import Interval, interval, share_interval
-from .slopes import floats
+from .slopes import to_floats
 
 _FEW_UNITS = 7
 
@@ -24,7 +24,7 @@ class Scale(NamedTuple):
     slope: int = 1
 
 
-def scale_of(estimator: Estimator, name: str) -> Scale:
+def inference_scale(estimator: Estimator, name: str) -> Scale:
     score, value = estimator.scores[name], pl.col(name)
     loss, mean = score.metric.row_loss, estimator.loss_column(name)
     if loss and loss.is_only_input and mean:
@@ -46,11 +46,11 @@ def scale_of(estimator: Estimator, name: str) -> Scale:
     return Scale(value, lambda x: x)
 
 
-def on_own_scale(
+def to_score_scale(
     estimator: Estimator, name: str, lower: Array, upper: Array
 ) -> tuple[Array, Array]:
-    """Bounds on the scale of `scale_of`, as bounds of the score."""
-    scale, (least, most) = scale_of(estimator, name), estimator.scores[name].metric.range
+    """Bounds on the scale of `inference_scale`, as bounds of the score."""
+    scale, (least, most) = inference_scale(estimator, name), estimator.scores[name].metric.range
     with np.errstate(all="ignore"):
         low, high = (scale.back(end) for end in (lower, upper)[:: scale.slope])
     # A bound beyond the formula's domain is no bound on that side.
@@ -66,10 +66,12 @@ def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
     quantiles = [n for n in names if estimator.scores[n].metric.is_quantile]
     found = {n: quantile_interval(estimator, n) for n in quantiles if estimator.units_are_rows}
     fragile = dict.fromkeys(names, np.zeros(estimator.table.height, dtype=bool))
-    quantities = {name: scale_of(estimator, name).quantity for name in names if name not in found}
+    quantities = {
+        name: inference_scale(estimator, name).quantity for name in names if name not in found
+    }
     for name, estimate in estimator.estimates(quantities).items():
-        lower, upper, reason = _interval(estimator, name, estimator.needing_rows(estimate))
-        found[name] = Interval(*on_own_scale(estimator, name, lower, upper), reason)
+        lower, upper, reason = _interval(estimator, name, estimator.require_min_rows(estimate))
+        found[name] = Interval(*to_score_scale(estimator, name, lower, upper), reason)
         fragile[name] = _rests_on_few(estimator, name, estimate) & (reason == "")
     for name in quantiles:  # its rows were rounded
         slack = 1 + float(estimator.scores[name].metric.arguments.get("accuracy") or 0)
@@ -77,7 +79,7 @@ def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
             found[name].lower / slack, found[name].upper * slack, found[name].reason
         )
     return pl.DataFrame(
-        column(*labelled)
+        to_series(*labelled)
         for name, parts in found.items()
         for labelled in zip(
             (f"{name}_lower", f"{name}_upper", reason_column(name), fragile_column(name)),
@@ -89,17 +91,19 @@ def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
 
 def _interval(estimator: Estimator, name: str, estimate: Estimate) -> Interval:
     tail, metric = estimator.confidence.tail, estimator.scores[name].metric
-    is_own_scale = np.allclose(estimate.value, floats(estimator.table[name]), equal_nan=True)
+    is_own_scale = np.allclose(estimate.value, to_floats(estimator.table[name]), equal_nan=True)
     if metric.range == (0, 1) and metric.row_loss and is_own_scale:
         return share_interval(estimate, tail, of_rows=estimator.units_are_rows)
     lower, upper, reason = interval(estimate, tail)
-    reason = because(reason, (estimator.pool.is_eventless(estimate), NO_EVENTS))
+    reason = first_reason(reason, (estimator.pool.is_eventless(estimate), NO_EVENTS))
     if name in estimator.percentiles:
         # The resamples of a handful of clusters cannot reach far enough, so those keep Student's t.
         many = estimate.effective_units + 0.5 >= MIN_ROWS
         lower, upper = np.where(many, estimator.percentiles[name], (lower, upper))
-        reason = because(reason, (~(np.isfinite(lower) & np.isfinite(upper)), UNSTABLE))
-    return Interval(blank(lower, reason), blank(upper, reason), reason)
+        reason = first_reason(
+            reason, (~(np.isfinite(lower) & np.isfinite(upper)), UNSTABLE_BOOTSTRAP)
+        )
+    return Interval(mask_untestable(lower, reason), mask_untestable(upper, reason), reason)
 
 
 def _rests_on_few(estimator: Estimator, name: str, estimate: Estimate) -> Array:
@@ -113,7 +117,7 @@ def _rests_on_few(estimator: Estimator, name: str, estimate: Estimate) -> Array:
     return np.asarray(carriers < np.fmin(_FEW_UNITS, estimate.effective_units / _FEW_UNITS))
 
 
-def column(name: str, values: Array) -> pl.Series:
+def to_series(name: str, values: Array) -> pl.Series:
     """With null for NaN, and for an empty reason."""
     if values.dtype.kind in "OU":
         return pl.Series(name, values.tolist(), pl.String).replace("", None)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .._core.lazy import Array, np, special
-from .estimate import FLAT, ROUNDING, Estimate, because, blank
+from .estimate import NO_VARIATION, ROUNDING, Estimate, first_reason, mask_untestable
 
 
 class Interval(NamedTuple):
@@ -25,24 +25,26 @@ def t_test(estimate: Estimate, tail: float) -> Test:
     """Whether the estimate differs from 0. Skew counts against a finding, never for one."""
     value = estimate.value
     with np.errstate(all="ignore"):
-        error = np.fmax(estimate.standard_error, estimate.noise)
+        error = np.fmax(estimate.standard_error, estimate.rounding_error)
         lower = value - error * _critical_value(*_against(estimate, 1), tail)
         upper = value + error * _critical_value(*_against(estimate, -1), tail)
     p, reason = p_value(estimate)
-    return Test(p, blank(lower, estimate.reason), blank(upper, estimate.reason), reason)
+    return Test(
+        p, mask_untestable(lower, estimate.reason), mask_untestable(upper, estimate.reason), reason
+    )
 
 
 def p_value(estimate: Estimate) -> tuple[Array, Array]:
     """That of `t_test`, and any reason for none."""
     value = estimate.value
     with np.errstate(all="ignore"):
-        t = abs(value) / np.fmax(estimate.standard_error, estimate.noise)
+        t = abs(value) / np.fmax(estimate.standard_error, estimate.rounding_error)
         skew, degrees = _against(estimate, np.sign(value))
         p = 2 * special.stdtr(degrees, -_quantile_for(t, skew))
         p = np.where(abs(value) <= ROUNDING * estimate.size, 1.0, np.minimum(p, 1))
     is_infinite = np.isinf(value)  # which no sample of finite errors could make up for
     reason = np.where(is_infinite, "", estimate.reason)
-    return blank(np.where(is_infinite, 0.0, p), reason), reason
+    return mask_untestable(np.where(is_infinite, 0.0, p), reason), reason
 
 
 def _against(estimate: Estimate, side: Array | int) -> tuple[Array, Array]:
@@ -74,13 +76,13 @@ def _quantile_for(t: Array, skew: Array) -> Array:
 
 def interval(estimate: Estimate, tail: float) -> Interval:
     """For one score. The transformation of Hall (1992) takes the skew out of its t statistic."""
-    reason = because(estimate.reason, (estimate.is_flat, FLAT))
+    reason = first_reason(estimate.reason, (estimate.is_flat, NO_VARIATION))
     with np.errstate(all="ignore"):
         q = -special.stdtrit(_degrees_of_freedom(estimate), tail)
         below = _inverse_of_hall(q, np.fmin(estimate.skew, estimate.typical_skew))
         above = _inverse_of_hall(q, -np.fmax(estimate.skew, estimate.typical_skew))
         lower, upper = (estimate.value + estimate.standard_error * t for t in (-below, above))
-    return Interval(blank(lower, reason), blank(upper, reason), reason)
+    return Interval(mask_untestable(lower, reason), mask_untestable(upper, reason), reason)
 
 
 def _inverse_of_hall(q: Array, skew: Array) -> Array:
@@ -101,8 +103,8 @@ def share_interval(estimate: Estimate, tail: float, *, of_rows: bool) -> Interva
         hits, misses = share * count, (1 - share) * count
         lower = np.where(hits > ROUNDING, special.betaincinv(hits, misses + 1, tail), 0.0)
         upper = np.where(misses > ROUNDING, special.betaincinv(hits + 1, misses, 1 - tail), 1.0)
-    reason = because(estimate.reason, (estimate.is_flat & ~is_extreme, FLAT))
-    return Interval(blank(lower, reason), blank(upper, reason), reason)
+    reason = first_reason(estimate.reason, (estimate.is_flat & ~is_extreme, NO_VARIATION))
+    return Interval(mask_untestable(lower, reason), mask_untestable(upper, reason), reason)
 
 
 def holm(p_values: Array) -> Array:

@@ -10,17 +10,17 @@ from .._engine.plan import Plan
 _STEP = 1e-5  # of a reduction's size
 
 
-def sizes(plan: Plan, partials: pl.DataFrame, names: list[str]) -> dict[str, Array]:
-    return {name: abs(floats(partials[plan.sizes.get(name, name)])) for name in names}
+def magnitudes(plan: Plan, partials: pl.DataFrame, names: list[str]) -> dict[str, Array]:
+    return {name: abs(to_floats(partials[plan.sizes.get(name, name)])) for name in names}
 
 
-def slopes(
+def gradient(
     formula: Callable[[pl.DataFrame], Array], at: pl.DataFrame, size_of: Mapping[str, Array]
 ) -> dict[str, Array]:
     """By central differences, along each column of `size_of`."""
     found, value = {}, formula(at)
     for name, size in size_of.items():
-        centre, step = floats(at[name]), _STEP * np.where(size > 0, size, 1.0)
+        centre, step = to_floats(at[name]), _STEP * np.where(size > 0, size, 1.0)
         with np.errstate(all="ignore"):
             for _ in range(3):
                 ends = [centre + step, centre - step]
@@ -46,6 +46,6 @@ def rests_on_extreme(
     return np.asarray(np.isfinite(value) & (moved != value))
 
 
-def floats(column: pl.Series) -> Array:
+def to_floats(column: pl.Series) -> Array:
     """With NaN for null."""
     return column.cast(pl.Float64).to_numpy()

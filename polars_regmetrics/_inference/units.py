@@ -11,9 +11,9 @@ from .._core.lazy import Array, np
 from .._engine import batches, sample
 from .._engine.results import collect
 from .._engine.sample import RowSource, Sample
-from .influence import ID, Influences, Pending, Sums, share
+from .influence import ID, Influences, Pending, RunningSums, share_column
 
-Reader: TypeAlias = Callable[[pl.LazyFrame], None]
+InfluenceConsumer: TypeAlias = Callable[[pl.LazyFrame], None]
 
 _MIN_BLOCKS = 32
 _BLOCK = ":block"
@@ -21,7 +21,7 @@ _BLOCK = ":block"
 
 class Units(ABC):
     @abstractmethod
-    def send(self, influences: Influences, reader: Reader) -> Pending[None]:
+    def subscribe(self, influences: Influences, reader: InfluenceConsumer) -> Pending[None]:
         """Give a reader the units' influences in batches: now, or when the result is called."""
 
     @property
@@ -29,12 +29,12 @@ class Units(ABC):
         """Whether they are rows without weights, so that a segment's total weight counts them."""
         return False
 
-    def summed(
+    def pending_sums(
         self, influences: Influences, aggregates: Mapping[str, pl.Expr]
     ) -> Pending[dict[str, Array]]:
         """Sum terms of the influences over each segment's units."""
-        sums = Sums(influences.segments.table.height, aggregates)
-        send = self.send(influences, sums.add)
+        sums = RunningSums(influences.segments.table.height, aggregates)
+        send = self.subscribe(influences, sums.add)
 
         def finish() -> dict[str, Array]:
             send()
@@ -43,7 +43,7 @@ class Units(ABC):
         return finish
 
 
-def units_of(found: Sample) -> Units:
+def independent_units(found: Sample) -> Units:
     if found.clusters or found.rows is None:
         return Clusters(found.partials.table)
     if found.request.roles.cluster:
@@ -57,9 +57,9 @@ class Clusters(Units):
     def __init__(self, partials: pl.DataFrame) -> None:
         self._partials = partials
 
-    def send(self, influences: Influences, reader: Reader) -> Pending[None]:
+    def subscribe(self, influences: Influences, reader: InfluenceConsumer) -> Pending[None]:
         for part in self._partials.iter_slices(batches.BATCH_ROWS):
-            reader(influences.of_clusters(part.lazy()))
+            reader(influences.from_clusters(part.lazy()))
         return lambda: None
 
 
@@ -74,10 +74,10 @@ class SingleRows(Units):
     def have_equal_shares(self) -> bool:
         return self._request.weights is None and not self._request.roles.cluster
 
-    def send(self, influences: Influences, reader: Reader) -> Pending[None]:
+    def subscribe(self, influences: Influences, reader: InfluenceConsumer) -> Pending[None]:
         def read(batch: pl.DataFrame) -> None:
             for rows in self._stacked(batch):
-                reader(influences.of_rows(rows, self._groups))
+                reader(influences.from_rows(rows, self._groups))
 
         self._rescans.subscribe(read)
         return self._rescans.scan_for_subscribers
@@ -94,9 +94,9 @@ class Blocks(SingleRows):
         super().__init__(rows, keys)
         self._segments = segments
 
-    def send(self, influences: Influences, reader: Reader) -> Pending[None]:
+    def subscribe(self, influences: Influences, reader: InfluenceConsumer) -> Pending[None]:
         count, block = self._blocks
-        shares = [*map(share, influences.weights)]
+        shares = [*map(share_column, influences.weights)]
         sums = {
             name: np.zeros(self._segments * count) for name in [*shares, *influences.quantities]
         }
@@ -105,7 +105,7 @@ class Blocks(SingleRows):
         def add(batch: pl.DataFrame) -> None:
             for rows in self._stacked(batch):
                 labelled = rows.with_columns(block.alias(_BLOCK))
-                found = influences.of_rows(labelled, self._groups, _BLOCK)
+                found = influences.from_rows(labelled, self._groups, _BLOCK)
                 places, *columns = collect(found.select(place, pl.col(list(sums)).fill_null(0.0)))
                 with np.errstate(all="ignore"):
                     for column in columns:

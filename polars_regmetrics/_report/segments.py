@@ -15,10 +15,10 @@ from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, pair_with_baseline
 from .._engine.request import Request
 from .._engine.units import per_unit
-from .._inference.estimate import FEW
+from .._inference.estimate import TOO_FEW_UNITS
 from .._plot import charts
 from .._plot.formatting import apart, estimate, number, printable, quoted, segment_names, spread
-from .._tables.compare import BETTER, verdicts_of_rows
+from .._tables.compare import BETTER, compare_request
 from .page import Cell, Finding, Section, Table
 from .study import Study
 
@@ -86,7 +86,7 @@ def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
         table = table.join(errors, keys, "left", nulls_equal=True, maintain_order="left")
         is_worse &= (pl.col("p_errors") < alpha).fill_null(False)
     # A test of a handful of rows can find a gross fault, but cannot clear a segment.
-    is_few = pl.col("no_interval") == FEW
+    is_few = pl.col("no_interval") == TOO_FEW_UNITS
     reason = pl.when(~is_worse).then(pl.coalesce("reason", pl.when(is_few).then("no_interval")))
     table = table.with_columns(segment=segment_names(table, keys), is_worse=is_worse, reason=reason)
     badness = study.metric.direction.badness(pl.col("value")).fill_nan(None)
@@ -145,7 +145,7 @@ def _outdone(study: Study, request: Request, keys: str, alpha: float) -> Iterato
     rivals = pair_with_baseline(
         replace(request.only(*study.scored), baseline=study.leader), "report"
     )
-    table = verdicts_of_rows(rivals, replace(study.confidence, level=1 - alpha))
+    table = compare_request(rivals, replace(study.confidence, level=1 - alpha))
     wins = table.with_columns(segment=segment_names(table, request.keys)).filter(verdict=BETTER)
     if wins.height:
         row = wins.sort(pl.col("difference").abs()).row(-1, named=True)

@@ -22,7 +22,7 @@ from .._engine.results import collect, warn_of_nan
 from .._engine.sample import scan_sample
 from .._engine.score import require_merging
 from .._inference.attribution import attribution
-from .._inference.comparison import difference_between
+from .._inference.comparison import change_test
 from .._inference.estimator import Estimator
 from .contents import Contents
 from .merging import merged, with_blank_keys_retyped
@@ -132,7 +132,7 @@ def _with_bounds(
     types = {name: table.schema[name] for name in (*layout.keys, MODEL)}
     samples = [scan_sample(request, request.keys) for request in (before, after)]
     bounds = [
-        difference_between(
+        change_test(
             Estimator(samples[0].regroup(keys), confidence),
             Estimator(samples[1].regroup(keys), confidence),
             {k: types[k] for k in (*keys, MODEL)},

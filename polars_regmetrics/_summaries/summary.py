@@ -30,10 +30,10 @@ from .._gate.verdict import Check
 from .._monitoring.monitor import CONFIDENCE, Monitor, Reference
 from .._tables.compare import COLUMNS, verdicts, warn_of_comparisons
 from .._tables.evaluate import (
-    doubts_on_intervals,
+    interval_caveats,
     interval_table,
+    names_with_bounds,
     require_confidence_for,
-    with_bounds,
 )
 from . import file_format
 from .contents import Contents, stored_names, translated
@@ -131,8 +131,8 @@ class Summary:
                 interval_table(sample.regroup(keys), options) for keys in layout.levels(totals)
             ]
             table = layout.stack_levels(tables, totals)
-            columns = with_bounds(names)
-            warn_if_any(*doubts_on_intervals(table, names))
+            columns = names_with_bounds(names)
+            warn_if_any(*interval_caveats(table, names))
         warn_of_values(table, contents.plan.metrics)
         return layout.present(table, [*COUNTS, *columns], totals=totals)
 

@@ -20,7 +20,7 @@ from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
 from .._engine.sample import Sample, scan_sample_with_per
 from .._engine.units import count_columns, dropped_units_caveat
-from .._inference.comparison import adjusted, comparison
+from .._inference.comparison import comparison, holm_adjusted
 from .._inference.estimator import Estimator
 
 COLUMNS = (VALUE, BASELINE, "difference", "lower", "upper", "p_value", "p_adjusted", "verdict")
@@ -118,7 +118,7 @@ def warn_of_comparisons(table: pl.DataFrame, confidence: Confidence, *remarks: s
     warn_if_any(lost_rows_caveat(table), *remarks, *doubts)
 
 
-def verdicts_of_rows(paired: Request, confidence: Confidence) -> pl.DataFrame:
+def compare_request(paired: Request, confidence: Confidence) -> pl.DataFrame:
     """The `verdicts` on a request `pair_with_baseline`."""
     return verdicts(scan_sample_with_per(paired, paired.keys, paired=True), confidence)
 
@@ -127,7 +127,9 @@ def verdicts(paired: Sample, confidence: Confidence) -> pl.DataFrame:
     """The `comparison` of each model with its baseline, with `p_adjusted` and the `verdict`."""
 
     table = comparison(Estimator(paired, confidence))
-    table = table.with_columns(adjusted(table["p_value"]), p_side=adjusted(table["p_side"]))
+    table = table.with_columns(
+        holm_adjusted(table["p_value"]), p_side=holm_adjusted(table["p_side"])
+    )
     differs, has_side = (
         pl.col(p).fill_null(1.0) < confidence.alpha for p in ("p_adjusted", "p_side")
     )

@@ -119,20 +119,20 @@ def evaluate(
     )
     options = None if confidence is None else Confidence(confidence, resamples, seed)
     if isinstance(frame, pl.DataFrame):
-        return evaluated(draft.request(), totals, options)
+        return evaluate_request(draft.request(), totals, options)
     request: Request = draft.unchecked
     columns: tuple[list[str], list[str]] = _columns(request, totals, options)
     is_plain = not (options or draft.names_cases or request.roles.per or len(request.counts) > 1)
     if not (is_plain and scan.fits_one_query(request)):
         return deferred(
-            lambda: evaluated(draft.request(), totals, options, quietly=True),
+            lambda: evaluate_request(draft.request(), totals, options, quietly=True),
             request.schema(*columns, totals),
         )
     query = request.layout.stack_levels(scan.levels(request, totals, lazily=True), totals)
     return request.layout.present(query, [*chain(*columns)], totals=totals)
 
 
-def evaluated(
+def evaluate_request(
     request: Request, totals: bool, confidence: Confidence | None, *, quietly: bool = False
 ) -> pl.DataFrame:
     counts, values = _columns(request, totals, confidence)
@@ -141,7 +141,7 @@ def evaluated(
     warn_if_any(levels_caveat(request))
     warn_if_any(scan.row_count_caveat(request, table.filter(pl.col(LEVEL) == len(request.keys))))
     if not quietly:
-        warn_if_any(*doubts_on_intervals(table, request.metric_names if confidence else []))
+        warn_if_any(*interval_caveats(table, request.metric_names if confidence else []))
         warn_of_values(table, {score.name: score.metric for score in request.scores})
     return request.layout.present(table, [*counts, *values], totals=totals)
 
@@ -152,7 +152,7 @@ def _columns(
     """The names of the counts and of the values, if the request is sound."""
     require_confidence_for(request.roles.cluster, confidence)
     counts = count_columns(request, *COUNTS)
-    values = request.metric_names if confidence is None else with_bounds(request.metric_names)
+    values = request.metric_names if confidence is None else names_with_bounds(request.metric_names)
     request.layout.check_names([*counts, *values], totals=totals)
     return counts, values
 
@@ -162,7 +162,7 @@ def require_confidence_for(clusters: Sequence[str], confidence: Confidence | Non
         raise ValueError("`cluster` only affects intervals: pass `confidence=0.95` with it")
 
 
-def with_bounds(names: Sequence[str]) -> list[str]:
+def names_with_bounds(names: Sequence[str]) -> list[str]:
     return [name + end for name in names for end in ("", "_lower", "_upper")]
 
 
@@ -193,7 +193,7 @@ def _over_units(
     return TableWithCaveat(interval_table(sample, confidence), left_out)
 
 
-def doubts_on_intervals(table: pl.DataFrame, names: Sequence[str]) -> list[str]:
+def interval_caveats(table: pl.DataFrame, names: Sequence[str]) -> list[str]:
     """Words for the intervals that are lacking or likely too short."""
     # A value that is no number needs no excuse for its bounds.
     if not (reasons := [table.filter(pl.col(n).is_finite())[reason_column(n)] for n in names]):

@@ -7,13 +7,13 @@ import pytest
 from scipy import optimize, stats
 
 from polars_regmetrics._inference.estimate import (
-    FEW,
     FEW_EVENTS,
     NO_EVENTS,
     NO_VALUE,
-    UNEVEN,
-    from_power_sums,
-    symmetric,
+    TOO_FEW_UNITS,
+    UNEVEN_WEIGHTS,
+    estimate_without_skew,
+    jackknife_estimate,
 )
 from polars_regmetrics._inference.pooling import Pool
 from polars_regmetrics._inference.significance import holm, interval, share_interval, t_test
@@ -27,7 +27,7 @@ def mean_of(*samples):
     left_out = [x.mean() - (x.sum() - x) / (len(x) - 1) for x in samples]
     sums = [np.array([(x**power).sum() for x in left_out]) for power in range(1, 5)]
     n = np.array([len(x) for x in samples], dtype=float)
-    return from_power_sums(np.array([x.mean() for x in samples]), sums, n**0, n, 1 / n)
+    return jackknife_estimate(np.array([x.mean() for x in samples]), sums, n**0, n, 1 / n)
 
 
 def shape_of(x):
@@ -45,7 +45,7 @@ def test_an_estimate_has_the_moments_of_the_mean():
 
 def test_power_sums_need_not_be_centred():
     x, one = SKEWED + 3, np.ones(1)
-    estimate = from_power_sums(
+    estimate = jackknife_estimate(
         one, [one * (x**i).sum() for i in range(1, 5)], one, 12 * one, one / 12
     )
     assert estimate.skew == pytest.approx(shape_of(x)[0])
@@ -54,10 +54,17 @@ def test_power_sums_need_not_be_centred():
 
 @pytest.mark.parametrize(
     ("value", "units", "effective", "reason"),
-    [(1, 3, 2, ""), (np.nan, 3, 3, NO_VALUE), (1, 2, 2, FEW), (1, 9, 1.9, UNEVEN)],
+    [
+        (1, 3, 2, ""),
+        (np.nan, 3, 3, NO_VALUE),
+        (1, 2, 2, TOO_FEW_UNITS),
+        (1, 9, 1.9, UNEVEN_WEIGHTS),
+    ],
 )
 def test_an_estimate_says_why_it_is_of_no_use(value, units, effective, reason):
-    estimate = symmetric(*np.array([[value], [1], [1], [units], [effective]], dtype=float))
+    estimate = estimate_without_skew(
+        *np.array([[value], [1], [1], [units], [effective]], dtype=float)
+    )
     assert t_test(estimate, 0.025).reason == [reason]
     assert np.isnan(t_test(estimate, 0.025).p_value) == [bool(reason)]
 
@@ -142,7 +149,7 @@ def test_holm_counts_only_the_tests_that_were_made():
 def pooled(samples, family, events=None):
     rows = np.array([len(x) for x in samples], dtype=float)
     pool = Pool(np.array(family), rows, rows if events is None else np.array(events))
-    return pool.for_tests(mean_of(*samples))
+    return pool.prepare_for_test(mean_of(*samples))
 
 
 def test_a_segment_takes_the_mean_shape_of_its_own_family():
