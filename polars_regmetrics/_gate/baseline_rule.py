@@ -21,11 +21,19 @@ from .._engine.plan import LABELLED
 from .._engine.sample import Sample
 from .._inference.estimate import RESTS_ON_EXTREME, TOO_FEW_UNITS
 from .._inference.estimator import Estimator
-from .data_rule import is_too_few
+from .data_rule import has_too_few_scored
 from .evidence import Evidence, all_of, any_of
 from .gross import grossly_worse_than_baseline, lacks_a_row_test
-from .no_worse import worse_in_no_unit
-from .outcomes import FAIL, PASS, PendingOutcomes, number, of_segment, outcomes, untested
+from .no_worse import pending_unit_comparison
+from .outcomes import (
+    FAIL,
+    PASS,
+    PendingRuleRows,
+    format_value,
+    rule_rows,
+    segment_verdict,
+    untested_clause,
+)
 
 _ROUNDING = 1e-9  # a share of the baseline's value, by which an equal one may differ
 
@@ -40,32 +48,37 @@ class BaselineRule:
     max_missing: float
     confidence: Confidence
 
-    def on_all_rows(self, keys: Sequence[str]) -> PendingOutcomes:
+    def judge_all_rows(self, keys: Sequence[str]) -> PendingRuleRows:
         """Whether each model is shown to be within the threshold. `keys` hold any target."""
 
         evidence, ends = self._evidence(keys), self._ends
         if worse := self.metric.direction.worse_sign:
-            shown = evidence.within(ends[0], -worse)
+            shown = evidence.pending_within_test(ends[0], -worse)
         else:  # between the two ends, whichever of them is the higher
             shown = any_of(
-                all_of([evidence.within(ends[0], -side), evidence.within(ends[1], side)])
+                all_of(
+                    [
+                        evidence.pending_within_test(ends[0], -side),
+                        evidence.pending_within_test(ends[1], side),
+                    ]
+                )
                 for side in (1, -1)
             )
-        compared = worse_in_no_unit(evidence.estimator, _ROUNDING)
+        compared = pending_unit_comparison(evidence.estimator, _ROUNDING)
 
         def finish() -> pl.DataFrame:
             is_never_worse, units = compared()
             table = self._with_threshold(evidence.table(shown())).with_columns(
-                is_never_worse=is_never_worse, too_little=evidence.too_little(units)
+                is_never_worse=is_never_worse, too_little=evidence.too_little_data_reason(units)
             )
             table = evidence.estimator.sample.with_row_counts(table)
-            return outcomes(
+            return rule_rows(
                 table, keys, "baseline", map(self._of_whole, table.iter_rows(named=True))
             )
 
         return finish
 
-    def in_segments(self, keys: Sequence[str]) -> PendingOutcomes:
+    def judge_segments(self, keys: Sequence[str]) -> PendingRuleRows:
         tested = self.segment_tests(keys)
 
         def finish() -> pl.DataFrame:
@@ -74,7 +87,7 @@ class BaselineRule:
                 VALUE, BASELINE, "threshold", "is_beyond", "is_shown", "is_gross", "reason"
             ]
             verdicts = map(self._of_segment, rows.iter_rows(named=True))
-            return outcomes(table, keys, "baseline", verdicts)
+            return rule_rows(table, keys, "baseline", verdicts)
 
         return finish
 
@@ -91,7 +104,7 @@ class BaselineRule:
         is_gross = grossly_worse_than_baseline(estimator, estimator, ratio)
         is_gross &= lacks_a_row_test(estimator)
         shown = any_of(
-            all_of(evidence.beyond(end, side, is_over_ratio) for end in self._ends)
+            all_of(evidence.pending_beyond_test(end, side, is_over_ratio) for end in self._ends)
             for side in direction.bad_sides
         )
 
@@ -127,19 +140,24 @@ class BaselineRule:
         )
 
     def _opening(self, row: dict[str, Any]) -> str:
-        values = f"{number(row[VALUE])} against {number(row[BASELINE])}"
+        values = f"{format_value(row[VALUE])} against {format_value(row[BASELINE])}"
         return f"{self.metric.name} is {values} for {self.baseline!r}"
 
     def _of_segment(self, row: dict[str, Any]) -> tuple[str, str]:
-        threshold = f"the threshold of {number(row['threshold'])}"
-        return of_segment(row, self._opening(row), threshold, f"beyond {threshold}", self.max_ratio)
+        threshold = f"the threshold of {format_value(row['threshold'])}"
+        return segment_verdict(
+            row, self._opening(row), threshold, f"beyond {threshold}", self.max_ratio
+        )
 
     def _of_whole(self, row: dict[str, Any]) -> tuple[str, str]:
 
-        opening, threshold = self._opening(row), f"the threshold of {number(row['threshold'])}"
+        opening, threshold = (
+            self._opening(row),
+            f"the threshold of {format_value(row['threshold'])}",
+        )
         shared = f"{row['n']:,} of {count_noun(row[LABELLED], 'row')} with an actual"
         within = f"{opening}, within {threshold}" + (f", on {shared}" * (row["n"] < row[LABELLED]))
-        if is_too_few(row["n"], row[LABELLED], self.max_missing):
+        if has_too_few_scored(row["n"], row[LABELLED], self.max_missing):
             return FAIL, f"{opening}, but both predict only {shared}"
         if row["is_beyond"]:
             return FAIL, f"{opening}, beyond {threshold}"
@@ -161,4 +179,4 @@ class BaselineRule:
             )
         least = math.floor(-math.log2(self.confidence.alpha)) + 1
         advice = f": it takes at least {least}" if reason == TOO_FEW_UNITS else ""
-        return FAIL, f"{opening}, {untested(reason)}{advice}"
+        return FAIL, f"{opening}, {untested_clause(reason)}{advice}"

@@ -43,8 +43,8 @@ def _suspects(score: Score, whole: Sample, found: GateInput) -> Iterator[Possibl
 
 def _name_of(slot: str, score: Score, found: GateInput) -> pl.Expr:
     """Words for an input, which are the same for rows as for a summary."""
-    if slot in found.names:
-        return pl.lit(repr(found.names[slot]))
+    if slot in found.input_names:
+        return pl.lit(repr(found.input_names[slot]))
     model = "'" + pl.col(MODEL).cast(pl.String) + "'"
     if slot == PREDICTED:
         return model

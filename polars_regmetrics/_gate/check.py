@@ -21,10 +21,10 @@ from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .baseline_rule import BaselineRule
 from .data_rule import DataRule
-from .gate_input import GateInput, gate_input
+from .gate_input import GateInput, scan_for_gate
 from .leaks import leak_notes
-from .limit_rule import Limit, LimitRule, limit_for
-from .outcomes import COLUMNS, EXCESS, FAIL, GROUPING, PendingOutcomes, outcomes
+from .limit_rule import Limit, LimitRule, parse_limit
+from .outcomes import COLUMNS, EXCESS, FAIL, GROUPING, PendingRuleRows, rule_rows
 from .unpaired_rule import UnpairedRule
 from .verdict import Check
 
@@ -138,7 +138,7 @@ def check(
     request.layout.check_names(COLUMNS, totals=True)
     # Units of `per` take a scan for each rule.
     with assert_same_rows(request) if request.roles.per else nullcontext():
-        return gate.applied(gate_input(request))
+        return gate.run(scan_for_gate(request))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,7 +153,7 @@ class Gate:
     confidence: float = 0.95
     max_ratio: float | None = 2.0
     min_labelled: float = 0.0
-    find: Callable[[Any], Definition] = resolve  # what a metric's name stands for
+    resolve_metric: Callable[[Any], Definition] = resolve  # what a metric's name stands for
 
     def __post_init__(self) -> None:
         _MARGIN.check("margin", self.margin)
@@ -170,7 +170,10 @@ class Gate:
             )
         if not isinstance(self.limits, Mapping | None):
             raise TypeError("`limits` maps metrics to numbers, as in `{'mae': 5, 'r2': 0.8}`")
-        if self.has_baseline and (main := self.find(self.metric)).direction == Direction.NEITHER:
+        if (
+            self.has_baseline
+            and (main := self.resolve_metric(self.metric)).direction == Direction.NEITHER
+        ):
             raise ValueError(
                 f"`check` needs to know which way is worse, and {main.name} does not say: compare "
                 "by a score such as `interval_score`, and give this one a range in `limits`"
@@ -181,50 +184,53 @@ class Gate:
         """Those of the limits, then that of the comparison."""
         # With limits alone the default metric is no part of the gate, and may not suit the columns.
         needs_main = self.has_baseline or not self.limits or self.metric != "rmse"
-        return [*map(self.find, [*(self.limits or ()), *[self.metric] * needs_main])]
+        return [*map(self.resolve_metric, [*(self.limits or ()), *[self.metric] * needs_main])]
 
-    def applied(self, found: GateInput) -> Check:
+    def run(self, found: GateInput) -> Check:
         """The decision on what was read for the `metrics`."""
         layout = found.layout
-        table, notes = self.outcomes(found)
+        table, notes = self.apply_rules(found)
         if len(found.groupings) > 1:
             table = table.with_columns(reason=_naming_the_keys(layout))
         table = table.with_row_index(":order")
         table = layout.present(table, [*COLUMNS, EXCESS, GROUPING], totals=True, order=":order")
         return Check(table, dict(zip(layout.keys, layout.key_names, strict=True)), notes)
 
-    def outcomes(self, found: GateInput) -> tuple[pl.DataFrame, list[str]]:
+    def apply_rules(self, found: GateInput) -> tuple[pl.DataFrame, list[str]]:
         """A row for each rule, segment and model; and what a reader should know beside them."""
-        limits = [limit_for(self.find(metric), end) for metric, end in (self.limits or {}).items()]
+        limits = [
+            parse_limit(self.resolve_metric(metric), end)
+            for metric, end in (self.limits or {}).items()
+        ]
         notes = [] if self.has_baseline or limits else [_ONLY_DATA]
         keys = found.own.partials.table.select(found.layout.keys).clear()
         data = DataRule(found, self.max_missing, self.min_labelled)
         if not data.has_models:
             table = pl.DataFrame({MODEL: [None], VALUE: None, "threshold": self.max_missing})
-            table = outcomes(table, [], "data", [(FAIL, "no row has a model to check")])
+            table = rule_rows(table, [], "data", [(FAIL, "no row has a model to check")])
             return pl.concat([keys, table], how="diagonal"), notes
         comparison = self._comparison(found)
         unpaired = comparison and self._unpaired_rule(found, comparison, limits)
         # All the tests are asked for before any is finished, so that they share one more scan.
         pending = list(self._limit_tests(found, limits))
         if comparison:
-            pending += [comparison.on_all_rows(found.whole)]
-            pending += map(comparison.in_segments, found.groupings)
+            pending += [comparison.judge_all_rows(found.whole_keys)]
+            pending += map(comparison.judge_segments, found.groupings)
         if unpaired:
-            pending += [unpaired.on_all_rows()]
-            pending += [] if unpaired.limit else map(unpaired.in_segments, found.groupings)
+            pending += [unpaired.judge_all_rows()]
+            pending += [] if unpaired.limit else map(unpaired.judge_segments, found.groupings)
             notes += [unpaired.note]
-        tables = [data.outcomes(), *(finish() for finish in pending)]
+        tables = [data.judge(), *(finish() for finish in pending)]
         in_order = (table.sort(found.layout.model_order, maintain_order=True) for table in tables)
         notes += [*leak_notes(found), *data.notes(), *found.notes]
         return pl.concat([keys, *in_order], how="diagonal"), notes
 
-    def _limit_tests(self, found: GateInput, limits: Sequence[Limit]) -> Iterator[PendingOutcomes]:
+    def _limit_tests(self, found: GateInput, limits: Sequence[Limit]) -> Iterator[PendingRuleRows]:
         for score, limit in zip(found.scores, limits, strict=False):
             rule = LimitRule(score.name, limit, self.max_ratio, Confidence(self.confidence))
             own = found.own.narrow_to([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
-            yield rule.on_all_rows(own.regroup_with_per(found.whole))
-            yield from (rule.in_segments(own.regroup_with_per(keys)) for keys in found.groupings)
+            yield rule.judge_all_rows(own.regroup_with_per(found.whole_keys))
+            yield from (rule.judge_segments(own.regroup_with_per(keys)) for keys in found.groupings)
 
     def _comparison(self, found: GateInput) -> BaselineRule | None:
         if found.paired is None:
@@ -249,9 +255,9 @@ class Gate:
         on_main = (
             limit
             for metric, limit in zip(limited, limits, strict=True)
-            if _is_same_metric(metric, main) and limit.bounds(main.direction)
+            if _is_same_metric(metric, main) and limit.covers_bad_sides(main.direction)
         )
-        return UnpairedRule(found.unpaired, found.whole, comparison, next(on_main, None))
+        return UnpairedRule(found.unpaired, found.whole_keys, comparison, next(on_main, None))
 
 
 def _is_same_metric(first: Definition, second: Definition) -> bool:

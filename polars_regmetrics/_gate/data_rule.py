@@ -21,12 +21,12 @@ from .._engine.score import ACTUAL, EVENTS, PREDICTED
 from .._engine.units import unit_averages
 from .causes import causes_of
 from .gate_input import COMPLETE_ROWS, PREDICTED_ROWS, GateInput
-from .outcomes import FAIL, PASS, number, outcomes, percent
+from .outcomes import FAIL, PASS, format_share, format_value, rule_rows
 
 _LEAST_SCORED = 0.5  # share of the rows with an actual, below which a rule proves nothing
 
 
-def is_too_few(scored: int, labelled: int, max_missing: float) -> bool:
+def has_too_few_scored(scored: int, labelled: int, max_missing: float) -> bool:
     return scored < min(_LEAST_SCORED, 1 - max_missing) * labelled
 
 
@@ -35,21 +35,21 @@ class DataRule:
         self._found = found
         self._max_missing = max_missing
         self._min_labelled = min_labelled
-        self._keys = found.whole
+        self._keys = found.whole_keys
         self._whole = found.own.regroup(self._keys)
 
     @property
     def has_models(self) -> bool:
         return not self._whole.segments.table.is_empty()
 
-    def outcomes(self) -> pl.DataFrame:
+    def judge(self) -> pl.DataFrame:
         verdicts = []
         for row in self._table.iter_rows(named=True):
             faults = self._fault_of_model(row), self._too_few_labels(row), self._unlike_levels(row)
             failure = "; ".join(filter(None, faults))
             verdicts.append((FAIL, failure) if failure else (PASS, self._what_is_missing(row)))
         table = self._table.with_columns(threshold=pl.lit(self._max_missing))
-        return outcomes(table, self._keys, "data", verdicts)
+        return rule_rows(table, self._keys, "data", verdicts)
 
     def notes(self) -> Iterator[str]:
         """What a reader should know of the actuals, for each target."""
@@ -104,10 +104,10 @@ class DataRule:
             return "no row has an actual"
         missing = self._what_is_missing(row)
         if row[VALUE] > self._max_missing:
-            allowed = f"at most {percent(self._max_missing)} may lack one"
-            return f"{missing} ({percent(row[VALUE])}; {allowed})"
+            allowed = f"at most {format_share(self._max_missing)} may lack one"
+            return f"{missing} ({format_share(row[VALUE])}; {allowed})"
         faults = [self._no_number(row, i) for i in range(len(self._found.scores))]
-        if not any(faults) and is_too_few(row["n"], row[LABELLED], self._max_missing):
+        if not any(faults) and has_too_few_scored(row["n"], row[LABELLED], self._max_missing):
             return f"only {count_noun(row['n'], 'row')} can be scored: {missing}"
         return "; ".join(dict.fromkeys(filter(None, faults)))
 
@@ -131,13 +131,13 @@ class DataRule:
         because = " and ".join(
             f"{cause} ({count_noun(rows, 'row')})" for cause, rows in causes.rows()
         )
-        opening = f"{self._found.scores[position].name} is {number(value)}"
+        opening = f"{self._found.scores[position].name} is {format_value(value)}"
         return f"{opening}, because {because}" if because else opening
 
     def _too_few_labels(self, row: dict[str, Any]) -> str:
         if row["share_labelled"] is None or row["share_labelled"] >= self._min_labelled:
             return ""
-        return f"{_share_labelled(row)}, and {percent(self._min_labelled)} must"
+        return f"{_share_labelled(row)}, and {format_share(self._min_labelled)} must"
 
     def _unlike_levels(self, row: dict[str, Any]) -> str:
         """A model must not pass by leaving out the hard quantile levels."""
@@ -147,7 +147,7 @@ class DataRule:
 
 
 def _share_labelled(row: dict[str, Any]) -> str:
-    return f"{percent(row['share_labelled'])} of the rows have an actual"
+    return f"{format_share(row['share_labelled'])} of the rows have an actual"
 
 
 def _over_units(request: Request, keys: Sequence[str]) -> pl.DataFrame:

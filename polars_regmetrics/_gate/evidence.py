@@ -38,26 +38,26 @@ from .loss_at import loss_at
 _LEAST_ERROR = 0.1
 
 
-class Shown(NamedTuple):
+class OneSidedTest(NamedTuple):
     p_value: Array  # one-sided; NaN where there is a reason not to test
     reason: Array
 
 
-def all_of(parts: Iterable[Pending[Shown]]) -> Pending[Shown]:
+def all_of(parts: Iterable[Pending[OneSidedTest]]) -> Pending[OneSidedTest]:
     return partial(_combined, list(parts), np.max)
 
 
-def any_of(parts: Iterable[Pending[Shown]]) -> Pending[Shown]:
+def any_of(parts: Iterable[Pending[OneSidedTest]]) -> Pending[OneSidedTest]:
     return partial(_combined, list(parts), np.min)
 
 
-def _combined(parts: Iterable[Pending[Shown]], pick: Callable[..., Array]) -> Shown:
+def _combined(parts: Iterable[Pending[OneSidedTest]], pick: Callable[..., Array]) -> OneSidedTest:
     p_values, reasons = zip(*(finish() for finish in parts), strict=True)
-    return Shown(pick(p_values, axis=0), np.max(reasons, axis=0))
+    return OneSidedTest(pick(p_values, axis=0), np.max(reasons, axis=0))
 
 
 class _Test(NamedTuple):
-    shown: Pending[Shown]
+    shown: Pending[OneSidedTest]
     gap: Array  # how far the mean loss, or else the score, is on the side in question
 
 
@@ -74,14 +74,14 @@ class Evidence:
         # Bonferroni's allowance, under which no segment's status depends on another's p-value.
         self.alpha = estimator.confidence.alpha / pool.family_total(pool.rows >= MIN_UNITS).clip(1)
 
-    def table(self, shown: Shown) -> pl.DataFrame:
+    def table(self, shown: OneSidedTest) -> pl.DataFrame:
         """The scores, with the `p_value`, whether that `is_shown`, and any `reason` for none."""
         columns = map(to_series, shown._fields, shown)
         return self.estimator.table.with_columns(*columns, is_shown=shown.p_value < self.alpha)
 
-    def beyond(
+    def pending_beyond_test(
         self, threshold: pl.Expr, side: int, is_over_ratio: Array | bool = False
-    ) -> Pending[Shown]:
+    ) -> Pending[OneSidedTest]:
         """Test whether each segment is steadily on the bad side or, past the ratio, far on it."""
         if self._loss is None:
             steadily, gap = self._by_t_test(threshold, side)
@@ -91,7 +91,7 @@ class Evidence:
             return steadily
         pending_baseline = self._baseline
 
-        def far() -> Shown:
+        def far() -> OneSidedTest:
             # The scale is the baseline's alone, so that a wild model cannot hide in its own spread.
             baseline = pending_baseline()
             with np.errstate(all="ignore"):
@@ -99,11 +99,11 @@ class Evidence:
             p_value = np.where(
                 is_over_ratio & (gap > 0), special.stdtr(baseline.units - 1, -t), 1.0
             )
-            return Shown(p_value, np.full(len(gap), ""))
+            return OneSidedTest(p_value, np.full(len(gap), ""))
 
         return any_of([steadily, far])
 
-    def within(self, threshold: pl.Expr, side: int) -> Pending[Shown]:
+    def pending_within_test(self, threshold: pl.Expr, side: int) -> Pending[OneSidedTest]:
         """Test whether the whole is on the good side."""
         if self._loss is None:
             return self._by_t_test(threshold, side).shown
@@ -111,15 +111,15 @@ class Evidence:
         least_error = 0 if self.estimator.variance_inflation is None else _LEAST_ERROR
         test = self._by_capped_t(threshold, side, least_error)
 
-        def finish() -> Shown:
+        def finish() -> OneSidedTest:
             p_value, reason = test.shown()
             luck = _luck(self._baseline().units)
             reason = first_reason(reason, (luck >= self.alpha, TOO_FEW_UNITS))
-            return Shown(mask_untestable(np.maximum(p_value, luck), reason), reason)
+            return OneSidedTest(mask_untestable(np.maximum(p_value, luck), reason), reason)
 
         return finish
 
-    def too_little(self, units: Array) -> pl.Series:
+    def too_little_data_reason(self, units: Array) -> pl.Series:
         """Why so many units, or their events, are too few for any pass; or null."""
         reason = first_reason(
             np.full(len(units), ""),
@@ -132,14 +132,14 @@ class Evidence:
         excess = side * (pl.col(VALUE) - threshold)
         estimates = self.estimator.pending_estimates({"excess": excess})
 
-        def finish() -> Shown:
+        def finish() -> OneSidedTest:
             estimate = estimates()["excess"]
             estimate = estimate.mark_untestable(
                 (self.estimator.pool.whole_lacks_events, FEW_EVENTS)
             )
             test = t_test(estimate, self.estimator.confidence.tail)
             p_value = np.where(estimate.value > 0, test.p_value / 2, 1.0)
-            return Shown(mask_untestable(p_value, test.reason), test.reason)
+            return OneSidedTest(mask_untestable(p_value, test.reason), test.reason)
 
         return _Test(finish, self.estimator.value(excess))
 
@@ -158,14 +158,14 @@ class Evidence:
             excess = self._excess_of_loss(side * (pl.col(VALUE) - threshold), limit)
             send = estimator.subscribe_to_influences({"x": excess}, capped.add, is_wanted=gap > 0)
 
-        def finish() -> Shown:
+        def finish() -> OneSidedTest:
             if send is not None:
                 send()
             units, reason = pending_baseline().units, self._reason(threshold)
             with np.errstate(all="ignore"):
                 t = capped.statistic(units, self._least_error(share, limit) / root)
             p_value = np.where(t > 0, special.stdtr(units - 1, -t / root), 1.0)
-            return Shown(mask_untestable(p_value, reason), reason)
+            return OneSidedTest(mask_untestable(p_value, reason), reason)
 
         return _Test(finish, gap)
 

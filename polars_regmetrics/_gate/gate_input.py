@@ -26,12 +26,12 @@ class GateInput:
     unpaired: Sample | None  # the main score as `VALUE`, on the rows that the baseline lacks
     baseline: str | None
     layout: Layout
-    names: Mapping[str, str]  # of the actual and any weights, by slot
+    input_names: Mapping[str, str]  # of the actual and any weights, by slot
     is_log: bool  # each model has rows of its own, so a case that it skipped does not show
     notes: Sequence[str] = ()  # what a reader should know of how the rows were stored
 
     @property
-    def whole(self) -> list[str]:
+    def whole_keys(self) -> list[str]:
         """The keys of the rules on all rows. Without rows, there is no target to judge by."""
         return self.layout.whole_keys if self.own.partials.table.height else []
 
@@ -55,7 +55,7 @@ def own_plan(scores: Sequence[Score]) -> tuple[tuple[Score, ...], dict[str, Sequ
     return tuple(score.named(f":{i}") for i, score in enumerate(scores)), counts
 
 
-def gate_input(request: Request) -> GateInput:
+def scan_for_gate(request: Request) -> GateInput:
     """Scan the rows once, with one plan for all the rules."""
     scores, counts = own_plan(request.scores)
     if request.baseline is not None and set(request.models()) <= {request.baseline}:
@@ -84,7 +84,9 @@ def gate_input(request: Request) -> GateInput:
         unpaired=unpaired,
         baseline=request.baseline,
         layout=request.layout,
-        names={slot: request.sources[slot].name for slot in (ACTUAL, request.weights) if slot},
+        input_names={
+            slot: request.sources[slot].name for slot in (ACTUAL, request.weights) if slot
+        },
         is_log=isinstance(request, LogRequest),
     )
 

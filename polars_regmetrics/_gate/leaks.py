@@ -17,14 +17,14 @@ _TOO_GOOD = 0.001  # of the baseline's error, which allows for a label that was 
 
 def leak_notes(found: GateInput) -> Iterator[str]:
     """Words for each model whose predictions all but equal the actuals."""
-    own = found.own.regroup(found.whole).segments
+    own = found.own.regroup(found.whole_keys).segments
     is_perfect = (
         _error(own.plan, score.name) <= _ROUNDING * abs(score.metric.best)
         for score in own.plan.scores
     )
     suspects = own.table.filter(_HAS_ROWS, pl.any_horizontal(is_perfect))[MODEL].to_list()
     if found.paired is not None:
-        paired = found.paired.regroup(found.whole).segments
+        paired = found.paired.regroup(found.whole_keys).segments
         new, old = (_error(paired.plan, side) for side in (VALUE, BASELINE))
         suspects += paired.table.filter(_HAS_ROWS, old.is_finite(), new < _TOO_GOOD * old)[
             MODEL

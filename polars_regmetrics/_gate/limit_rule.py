@@ -16,7 +16,7 @@ from .._engine.sample import Sample
 from .._inference.estimator import Estimator
 from .evidence import Evidence, any_of
 from .gross import grossly_beyond_limit, lacks_a_row_test
-from .outcomes import FAIL, PASS, PendingOutcomes, number, of_segment, outcomes
+from .outcomes import FAIL, PASS, PendingRuleRows, format_value, rule_rows, segment_verdict
 
 
 class Limit(NamedTuple):
@@ -25,22 +25,22 @@ class Limit(NamedTuple):
     threshold: float | None  # the one number that was given; None for a range
 
     @property
-    def words(self) -> str:
+    def description(self) -> str:
         if self.threshold is None:
-            return f"the range of {number(self.low)} to {number(self.high)}"
-        return f"the limit of {number(self.threshold)}"
+            return f"the range of {format_value(self.low)} to {format_value(self.high)}"
+        return f"the limit of {format_value(self.threshold)}"
 
     @property
-    def beyond(self) -> str:
+    def breach_description(self) -> str:
         sides = {
             (False, True): "above",
             (True, False): "below",
             (True, True): "further from 0 than",
         }
         side = sides.get((math.isfinite(self.low), math.isfinite(self.high)))
-        return f"{'outside' if self.threshold is None else side} {self.words}"
+        return f"{'outside' if self.threshold is None else side} {self.description}"
 
-    def bounds(self, direction: Direction) -> bool:
+    def covers_bad_sides(self, direction: Direction) -> bool:
         """Whether it has an end on each of a metric's bad sides."""
         return {side for _, side in self.ends} >= set(direction.bad_sides)
 
@@ -49,7 +49,7 @@ class Limit(NamedTuple):
         """Each finite end, with its bad side: 1 for above, and -1 for below."""
         return [(end, side) for end, side in ((self.low, -1), (self.high, 1)) if math.isfinite(end)]
 
-    def applied(self, table: pl.DataFrame) -> pl.DataFrame:
+    def compare_with(self, table: pl.DataFrame) -> pl.DataFrame:
         """With `is_beyond`, and the `threshold`, which for a range is its nearer end."""
         value = pl.col(VALUE).fill_nan(None)
         is_low = (value < self.low) | (value - self.low < self.high - value)
@@ -60,7 +60,7 @@ class Limit(NamedTuple):
         )
 
 
-def limit_for(metric: Definition, given: Any) -> Limit:
+def parse_limit(metric: Definition, given: Any) -> Limit:
     if isinstance(given, tuple | list) and len(given) == 2 and all(map(is_number, given)):
         low, high = map(float, given)
         if low <= high and (math.isfinite(low) or math.isfinite(high)):
@@ -90,17 +90,17 @@ class LimitRule:
     max_ratio: float | None
     confidence: Confidence
 
-    def on_all_rows(self, sample: Sample) -> PendingOutcomes:
+    def judge_all_rows(self, sample: Sample) -> PendingRuleRows:
         """The whole fails beyond the limit. The sample's score is `VALUE`."""
 
         def finish() -> pl.DataFrame:
-            table = self.limit.applied(sample.scores())
+            table = self.limit.compare_with(sample.scores())
             verdicts = (self._of_whole(*row) for row in table[VALUE, "is_beyond"].rows())
-            return outcomes(table, sample.keys, f"{self.metric} limit", verdicts)
+            return rule_rows(table, sample.keys, f"{self.metric} limit", verdicts)
 
         return finish
 
-    def in_segments(self, sample: Sample) -> PendingOutcomes:
+    def judge_segments(self, sample: Sample) -> PendingRuleRows:
         """A segment fails if it is shown to be beyond the limit, or is grossly so."""
         tested = self.segment_tests(sample)
 
@@ -108,7 +108,7 @@ class LimitRule:
             table = tested()
             rows = table[VALUE, "is_beyond", "is_shown", "is_gross", "reason"]
             verdicts = map(self._of_segment, rows.iter_rows(named=True))
-            return outcomes(table, sample.keys, f"{self.metric} limit", verdicts)
+            return rule_rows(table, sample.keys, f"{self.metric} limit", verdicts)
 
         return finish
 
@@ -117,19 +117,25 @@ class LimitRule:
 
         estimator = Estimator(sample, self.confidence)
         evidence = Evidence(estimator)
-        shown = any_of(evidence.beyond(pl.lit(end), side) for end, side in self.limit.ends)
+        shown = any_of(
+            evidence.pending_beyond_test(pl.lit(end), side) for end, side in self.limit.ends
+        )
         is_gross = grossly_beyond_limit(estimator, self.limit.ends, self.max_ratio)
         is_gross &= lacks_a_row_test(estimator)
-        return lambda: self.limit.applied(evidence.table(shown())).with_columns(is_gross=is_gross)
+        return lambda: self.limit.compare_with(evidence.table(shown())).with_columns(
+            is_gross=is_gross
+        )
 
     def _of_whole(self, value: float | None, is_beyond: bool) -> tuple[str, str]:
-        opening = f"{self.metric} is {number(value)}"
+        opening = f"{self.metric} is {format_value(value)}"
         if value is None or not math.isfinite(value):
-            return FAIL, f"{opening}, so not within {self.limit.words}"
+            return FAIL, f"{opening}, so not within {self.limit.description}"
         if is_beyond:
-            return FAIL, f"{opening}, {self.limit.beyond}"
-        return PASS, f"{opening}, within {self.limit.words}"
+            return FAIL, f"{opening}, {self.limit.breach_description}"
+        return PASS, f"{opening}, within {self.limit.description}"
 
     def _of_segment(self, row: dict[str, Any]) -> tuple[str, str]:
-        opening = f"{self.metric} is {number(row[VALUE])}"
-        return of_segment(row, opening, self.limit.words, self.limit.beyond, self.max_ratio)
+        opening = f"{self.metric} is {format_value(row[VALUE])}"
+        return segment_verdict(
+            row, opening, self.limit.description, self.limit.breach_description, self.max_ratio
+        )

@@ -25,7 +25,7 @@ class UnitByUnit(NamedTuple):
     units: Array  # how many were compared
 
 
-def worse_in_no_unit(estimator: Estimator, rounding: float) -> Pending[UnitByUnit]:
+def pending_unit_comparison(estimator: Estimator, rounding: float) -> Pending[UnitByUnit]:
     """Compare `VALUE` with `BASELINE` in each unit, ignoring a share `rounding` of the latter.
 
     Where the metric follows no loss with a bad side, any difference counts as worse.

@@ -15,10 +15,10 @@ EXCESS = ":excess"  # how far a value is beyond its threshold, as a share of tha
 GROUPING = ":grouping"  # the list of the keys by which a row is judged
 
 # A rule whose evidence has been asked for. Calling it gives its `outcomes`.
-PendingOutcomes: TypeAlias = Callable[[], pl.DataFrame]
+PendingRuleRows: TypeAlias = Callable[[], pl.DataFrame]
 
 
-def outcomes(
+def rule_rows(
     table: pl.DataFrame, keys: Sequence[str], rule: str, verdicts: Iterable[tuple[str, str]]
 ) -> pl.DataFrame:
     """`table` has the keys, `MODEL`, `VALUE`, `threshold` and any flag `is_beyond`.
@@ -41,7 +41,7 @@ def outcomes(
     return labelled.hstack(pl.DataFrame(list(verdicts), schema, orient="row"))
 
 
-def of_segment(
+def segment_verdict(
     row: Mapping[str, Any], opening: str, threshold: str, beyond: str, max_ratio: float | None
 ) -> tuple[str, str]:
     """A segment fails if it is shown to be beyond its threshold, and passes only within it."""
@@ -52,22 +52,22 @@ def of_segment(
     if row["is_shown"] and row["is_beyond"]:
         return FAIL, f"{opening}, shown to be {beyond}"
     if row["is_beyond"]:
-        doubt = untested(row["reason"]) if row["reason"] else "which chance could explain"
+        doubt = untested_clause(row["reason"]) if row["reason"] else "which chance could explain"
         return NOT_TESTED, f"{opening}, {beyond}, {doubt}"
     if row["reason"]:
-        return NOT_TESTED, f"{opening}, {untested(row['reason'])}"
+        return NOT_TESTED, f"{opening}, {untested_clause(row['reason'])}"
     return PASS, f"{opening}, within {threshold}"
 
 
-def untested(reason: str) -> str:
+def untested_clause(reason: str) -> str:
     return f"which could not be tested, because {reason}"
 
 
-def number(value: float | None) -> str:
+def format_value(value: float | None) -> str:
     return "null" if value is None else "NaN" if math.isnan(value) else f"{value:,.6g}"
 
 
-def percent(share: float) -> str:
+def format_share(share: float) -> str:
     """With enough digits that a share below 1 does not read as 100%."""
     digits = 3 + int(-math.log10(1 - share)) if 0.99 < share < 1 else 3
     return f"{100 * share:.{digits}g}%"

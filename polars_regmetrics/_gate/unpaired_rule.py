@@ -21,7 +21,7 @@ from .._inference.estimator import Estimator
 from .baseline_rule import BaselineRule
 from .gross import grossly_worse_than_baseline
 from .limit_rule import Limit, LimitRule
-from .outcomes import FAIL, NOT_TESTED, PASS, PendingOutcomes, number, outcomes, percent
+from .outcomes import FAIL, NOT_TESTED, PASS, PendingRuleRows, format_share, format_value, rule_rows
 
 UNPAIRED_RULE = "rows without a baseline"
 _ROWS = ":unpaired rows"
@@ -38,9 +38,9 @@ class UnpairedRule:
     @property
     def note(self) -> str:
         most = self._counts(self.keys).select((pl.col(_ROWS) / pl.col(LABELLED)).max()).item()
-        return f"{percent(most)} of the rows with an actual have no baseline to compare with."
+        return f"{format_share(most)} of the rows with an actual have no baseline to compare with."
 
-    def on_all_rows(self) -> PendingOutcomes:
+    def judge_all_rows(self) -> PendingRuleRows:
         sample = self.unpaired.regroup_with_per(self.keys)
         ratio = self.comparison.max_ratio
         if self.limit:
@@ -49,7 +49,7 @@ class UnpairedRule:
             tested = self._by_baseline(sample, ratio)
         return lambda: self._outcomes(tested(), self.keys, self._counts(self.keys))
 
-    def in_segments(self, keys: Sequence[str]) -> PendingOutcomes:
+    def judge_segments(self, keys: Sequence[str]) -> PendingRuleRows:
         """Judge the segments that have no baseline at all, by the square of `max_ratio`.
 
         No pairing cancels a segment's hard rows, so one of many often has twice the usual error.
@@ -64,7 +64,7 @@ class UnpairedRule:
     ) -> pl.DataFrame:
         table = tested.join(counts, [*keys, MODEL], nulls_equal=True, maintain_order="left")
         verdicts = map(self._verdict, table.iter_rows(named=True))
-        return outcomes(table, keys, UNPAIRED_RULE, verdicts)
+        return rule_rows(table, keys, UNPAIRED_RULE, verdicts)
 
     def _counts(self, keys: Sequence[str]) -> pl.DataFrame:
         """Where a model has unpaired rows: how many, and how many are `paired` and `LABELLED`."""
@@ -104,13 +104,14 @@ class UnpairedRule:
         return lambda: table
 
     def _verdict(self, row: dict[str, Any]) -> tuple[str, str]:
-        share = f"{count_noun(row[_ROWS], 'row')} ({percent(row[_ROWS] / row[LABELLED])})"
-        opening = f"{self.comparison.metric.name} is {number(row[VALUE])} on {share}"
+        share = f"{count_noun(row[_ROWS], 'row')} ({format_share(row[_ROWS] / row[LABELLED])})"
+        opening = f"{self.comparison.metric.name} is {format_value(row[VALUE])} on {share}"
         if self.limit:
-            threshold = self.limit.words
+            threshold = self.limit.description
         else:
             opening += (
-                f", against {number(row[BASELINE])} for {self.comparison.baseline!r} elsewhere"
+                f", against {format_value(row[BASELINE])} for {self.comparison.baseline!r} "
+                "elsewhere"
             )
             threshold = "what `max_ratio` allows"
         if row[VALUE] is not None and math.isnan(row[VALUE]):

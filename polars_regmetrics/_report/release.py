@@ -13,7 +13,7 @@ from .._engine.pairing import BASELINE, VALUE
 from .._engine.request import Request
 from .._engine.score import Score
 from .._gate.check import Gate
-from .._gate.gate_input import gate_input
+from .._gate.gate_input import scan_for_gate
 from .._gate.leaks import leak_notes
 from .._gate.outcomes import EXCESS, FAIL, GROUPING, NOT_TESTED, PASS
 from .._gate.unpaired_rule import UNPAIRED_RULE
@@ -38,8 +38,8 @@ def release(study: Study, score: Score, margin: float) -> Section:
     gate = Gate(
         has_baseline=True, metric=score.metric, margin=margin, confidence=study.confidence.level
     )
-    found = gate_input(request)
-    rules = _with_changes(study, request, gate.outcomes(found)[0], found.groupings)
+    found = scan_for_gate(request)
+    rules = _with_changes(study, request, gate.apply_rules(found)[0], found.groupings)
     name, old = printable(label(score.name)), quoted(str(study.baseline))
     allowed = f"at most {100 * margin:g}% worse" if margin else "no worse"
     explanation = (

@@ -97,7 +97,7 @@ class Selection:
             unpaired=self._sample(pairs.unpaired) if pairs else None,
             baseline=self._baseline,
             layout=self.layout,
-            names={s: columns[role][0] for s, role in _ROLES.items() if columns[role]},
+            input_names={s: columns[role][0] for s, role in _ROLES.items() if columns[role]},
             is_log=is_log,
             notes=doubts if is_log else [*doubts, *self._absences()],
         )

@@ -217,12 +217,12 @@ class Summary:
             confidence=confidence,
             max_ratio=max_ratio,
             min_labelled=min_labelled,
-            find=self._contents.definition,
+            resolve_metric=self._contents.definition,
         )
         metrics = gate.metrics
         found, doubts = Selection(self._contents, by, cluster, baseline).gate_input(metrics)
         warn_if_any(*doubts)
-        return gate.applied(found)
+        return gate.run(found)
 
     @suggest_keywords
     def monitor(

@@ -175,7 +175,7 @@ def test_an_interrupt_stops_a_gate_without_another_scan(monkeypatch, per):
         at_interrupt.append(next(scans))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("polars_regmetrics._gate.data_rule.outcomes", interrupt)
+    monkeypatch.setattr("polars_regmetrics._gate.data_rule.rule_rows", interrupt)
     with pytest.raises(KeyboardInterrupt):
         frame.reg.check("y", "p", baseline="base", per=per)
     assert next(scans) == at_interrupt[0] + 1
