@@ -15,7 +15,7 @@ from .._inference.estimator import Estimator
 from .._inference.scores import to_series
 from .._inference.significance import holm, interval, t_test
 from .bins import learn_bins
-from .conditions import Kind
+from .conditions import FeatureKind
 
 _RARE = 10  # rows of a category
 
@@ -37,7 +37,7 @@ def binned_means(
     model: Request,
     along: pl.Expr,
     label: str,
-    kind: Kind,
+    kind: FeatureKind,
     bins: int,
     confidence: Confidence,
     *,

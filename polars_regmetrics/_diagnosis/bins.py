@@ -7,7 +7,7 @@ from itertools import combinations
 
 import polars as pl
 
-from .conditions import Condition, Kind, plain
+from .conditions import Condition, FeatureKind, cast_feature
 
 MAX_CATEGORIES = 200
 
@@ -17,7 +17,7 @@ class Ranges:
     """Bin i starts at edge i - 1. After the highest bin comes one for missing values."""
 
     name: str
-    kind: Kind
+    kind: FeatureKind
     edges: list[float]
     values: list[float] | None  # one per bin, when the feature has no others
 
@@ -26,7 +26,7 @@ class Ranges:
         return len(self.edges) + 2
 
     def code(self, column: pl.Expr) -> pl.Expr:
-        value = plain(column, self.kind)
+        value = cast_feature(column, self.kind)
         passed = pl.sum_horizontal(pl.lit(0, pl.UInt16), *(value >= edge for edge in self.edges))
         return pl.when(value.is_null()).then(self.size - 1).otherwise(passed).cast(pl.UInt16)
 
@@ -57,7 +57,7 @@ class Categories:
         return len(self.common) + 2
 
     def code(self, column: pl.Expr) -> pl.Expr:
-        known = plain(column, "text").cast(pl.Enum(self.common), strict=False).to_physical()
+        known = cast_feature(column, "text").cast(pl.Enum(self.common), strict=False).to_physical()
         code = known.cast(pl.UInt16).fill_null(self.size - 2)
         return pl.when(column.is_null()).then(self.size - 1).otherwise(code).cast(pl.UInt16)
 
@@ -76,7 +76,7 @@ Bins = Ranges | Categories
 
 def learn_bins(
     name: str,
-    kind: Kind,
+    kind: FeatureKind,
     sample: pl.Series,
     total: int,
     count: int,
@@ -84,7 +84,7 @@ def learn_bins(
     weights: pl.Series | None = None,
 ) -> Bins:
     """About `count` bins of equal weight; or the categories with `rare` rows of `total`."""
-    rows = pl.select(value=plain(pl.lit(sample), kind)).with_columns(
+    rows = pl.select(value=cast_feature(pl.lit(sample), kind)).with_columns(
         weight=1 if weights is None else weights
     )
     tally = rows.drop_nulls().group_by("value").agg(pl.sum("weight"), rows=pl.len())
@@ -103,7 +103,7 @@ def learn_bins(
     return Ranges(name, kind, _edges(finite.with_row_index("place"), count, least, kind), None)
 
 
-def _edges(tally: pl.DataFrame, count: int, least: float, kind: Kind) -> list[float]:
+def _edges(tally: pl.DataFrame, count: int, least: float, kind: FeatureKind) -> list[float]:
     # A value that would fill a bin, such as the 0 of most claims, gets one to itself, and the
     # other values share the bins that are left.
     light, weight, distinct = tally, pl.col("weight"), tally["value"]
@@ -136,7 +136,7 @@ def _edges(tally: pl.DataFrame, count: int, least: float, kind: Kind) -> list[fl
     return sorted(edges)
 
 
-def _rounded(edge: float, gap: float, kind: Kind) -> float:
+def _rounded(edge: float, gap: float, kind: FeatureKind) -> float:
     """An edge with no more digits than set it apart from its neighbours."""
     if kind in ("date", "datetime", "clock"):
         unit = next((unit for unit in (86_400, 3600, 60, 1) if gap >= unit), None)

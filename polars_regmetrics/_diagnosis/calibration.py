@@ -16,7 +16,7 @@ from .._engine.score import PREDICTED
 from .._inference.estimator import Estimator
 from .._inference.significance import t_test
 from .binned import BIN_SCHEMA, binned_means
-from .conditions import kind_of
+from .conditions import feature_kind
 
 _COLUMNS = ("bin", "n", "mean_predicted", "mean_actual", "lower", "upper")
 
@@ -85,7 +85,7 @@ def calibration_table(request: Request, bins: int, confidence: Confidence) -> pl
     def table(model: Request) -> pl.DataFrame:
         column = model.roles.feature or model.column_name(model.model, PREDICTED)
         _, dtype, label = model.sources[column]
-        kind = kind_of(label, dtype) if model.roles.feature else "number"
+        kind = feature_kind(label, dtype) if model.roles.feature else "number"
         return binned_means(model, pl.col(column), label, kind, bins, confidence)
 
     return request.concat_model_tables(map(table, request.each_model()), BIN_SCHEMA)

@@ -59,11 +59,11 @@ def concentration(
     request = request_for(frame, actual, predicted, by=by, weights=weights, fills_skipped=False)
     request.layout.check_names(_COLUMNS)
     with assert_same_rows(request):
-        table = shares(request)
+        table = concentration_table(request)
     return warn_of_nan(request.layout.present(table, _COLUMNS), _COLUMNS[2:])
 
 
-def shares(request: Request) -> pl.DataFrame:
+def concentration_table(request: Request) -> pl.DataFrame:
     keys, population = [*request.keys, MODEL], request.population
     rows = request.stacked().filter(population.is_counted)
     rows = rows.select(

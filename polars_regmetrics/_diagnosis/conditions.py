@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-Kind: TypeAlias = Literal["number", "date", "datetime", "clock", "duration", "text"]
-_TEMPORAL: dict[object, Kind] = {
+FeatureKind: TypeAlias = Literal["number", "date", "datetime", "clock", "duration", "text"]
+_TEMPORAL: dict[object, FeatureKind] = {
     pl.Date: "date",
     pl.Datetime: "datetime",
     pl.Time: "clock",
@@ -18,13 +18,13 @@ _TEMPORAL: dict[object, Kind] = {
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1 to 9999
 
 
-def kind_of(name: str, dtype: pl.DataType) -> Kind:
+def feature_kind(name: str, dtype: pl.DataType) -> FeatureKind:
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise TypeError(f"the feature {name!r} has type {dtype}, which cannot be binned")
     return "number" if dtype.is_numeric() else _TEMPORAL.get(dtype.base_type(), "text")
 
 
-def plain(column: pl.Expr, kind: Kind) -> pl.Expr:
+def cast_feature(column: pl.Expr, kind: FeatureKind) -> pl.Expr:
     """A feature as text or as Float64. Times are in seconds on the local clock; NaN is missing."""
     match kind:
         case "text":
@@ -34,7 +34,7 @@ def plain(column: pl.Expr, kind: Kind) -> pl.Expr:
         case "date":
             return column.dt.epoch("us") / 1e6
         case "datetime":
-            return plain(column.dt.replace_time_zone(None), "date")
+            return cast_feature(column.dt.replace_time_zone(None), "date")
         case "clock":
             return column.cast(pl.Int64) / 1e9
         case "duration":
@@ -46,14 +46,14 @@ class Condition:
     """A range from `low` up to but without `high`, a category, or neither: a missing value."""
 
     column: str
-    kind: Kind
+    kind: FeatureKind
     low: float | None = None
     high: float | None = None
     equals: str | float | None = None
     other_than: tuple[str, ...] | None = None
 
     def holds(self, column: pl.Expr) -> pl.Expr:
-        value = plain(column, self.kind)
+        value = cast_feature(column, self.kind)
         if self.equals is not None:
             holds = value == self.equals
         elif self.other_than is not None:
@@ -97,7 +97,7 @@ class Condition:
         return f"{value:.15g}" + " s" * (self.kind == "duration")
 
 
-def to_text(conditions: list[Condition]) -> str:
+def conditions_to_json(conditions: list[Condition]) -> str:
     data = [{k: v for k, v in asdict(c).items() if v is not None} for c in conditions]
     return json.dumps(data, ensure_ascii=False)
 

@@ -180,7 +180,7 @@ def reliability(model: Request, confidence: Confidence) -> pl.DataFrame:
     )
 
 
-def claims_of(score: Score, levels: Sequence[float] | None = None) -> list[Claim]:
+def coverage_claims(score: Score, levels: Sequence[float] | None = None) -> list[Claim]:
     """What the columns of a score claim; nothing, for a forecast of the mean or the median."""
     metric, columns, predicted = score.metric, score.columns(), pl.col(PREDICTED)
     match metric.identity:
@@ -203,7 +203,7 @@ def claims_of(score: Score, levels: Sequence[float] | None = None) -> list[Claim
     return []
 
 
-def is_of_intervals(model: Request) -> bool:
+def is_interval_forecast(model: Request) -> bool:
     """Whether its claim is about an interval, and not about quantiles."""
     (score,) = model.scores
     return model.by_level is None and bool({("sd",), ("lower",)} & score.metric.bindings.keys())
@@ -241,7 +241,7 @@ def _by_level(request: Request, levels: Sequence[float] | None) -> Request:
     if request.by_level is None:
         (score,) = request.scores
         rows = request.stacked().filter(score.population().is_counted)
-        claims = claims_of(score, levels)
+        claims = coverage_claims(score, levels)
     else:
         request, level = request.by_level, pl.col(QUANTILE)
         rows = request.stacked().drop_nulls([QUANTILE, ACTUAL])

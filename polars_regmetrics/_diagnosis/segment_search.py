@@ -24,7 +24,7 @@ IsWorse = Callable[[Array, Array], Array]  # a candidate's mean loss than the re
 class Finding(NamedTuple):
     conditions: list[Condition]
     p_value: float  # as if rows were independent, and not yet adjusted
-    tried: int  # how many candidates to adjust for
+    n_candidates: int  # how many candidates to adjust for
 
 
 class Search:

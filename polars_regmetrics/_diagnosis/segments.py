@@ -16,7 +16,7 @@ from .._inference.scores import to_series
 _PRIOR_ROWS = 10
 
 
-def against_whole(model: Request, confidence: Confidence) -> pl.DataFrame:
+def compare_segments_with_overall(model: Request, confidence: Confidence) -> pl.DataFrame:
     """The keys, `p_adjusted` for being worse than the whole, and any `reason` not to test."""
 
     (score,), levels = model.scores, (model.keys, model.keys[:0])
@@ -30,12 +30,12 @@ def against_whole(model: Request, confidence: Confidence) -> pl.DataFrame:
     )
 
 
-def how_picked(top: int, count: int) -> str:
+def worst_segments_title(top: int, count: int) -> str:
     """A title for the segments that `worst` picks."""
     return f"The {top} of {count:,} segments that are most surely bad, by their intervals"
 
 
-def worst(table: pl.DataFrame, direction: Direction, top: int) -> pl.DataFrame:
+def pick_worst_segments(table: pl.DataFrame, direction: Direction, top: int) -> pl.DataFrame:
     """The rows of the `top` worst segments, worst first, with their `rank`.
 
     `table` has `segment`, `n`, `value`, `lower` and `upper`, and may have a row for each model.

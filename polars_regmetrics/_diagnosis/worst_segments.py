@@ -40,7 +40,7 @@ from .._inference.estimator import Estimator
 from .._inference.scores import to_series
 from .._inference.significance import t_test
 from .bins import learn_bins
-from .conditions import kind_of, to_text
+from .conditions import conditions_to_json, feature_kind
 from .segment_search import Finding, Search
 
 MIN_ROWS = 30
@@ -123,12 +123,12 @@ def worst_segments(
         request = paired
         lost = lost_rows_caveat(scan.values(replace(request, scores=()), []))
     with assert_same_rows(request):
-        table = weak_spots(request, depth, top)
+        table = worst_segments_table(request, depth, top)
     warn_if_any(lost, untested_caveat(table["reason"], "segment"))
     return request.layout.present(table, columns)
 
 
-def weak_spots(request: Request, depth: int = 2, top: int = 10) -> pl.DataFrame:
+def worst_segments_table(request: Request, depth: int = 2, top: int = 10) -> pl.DataFrame:
     """The request has one score, or is one `pair_with_baseline`."""
     metric = request.scores[0].metric
     require_row_loss(metric, "worst_segments")
@@ -213,7 +213,7 @@ def _row_loss(request: Request) -> pl.Expr:
 def _search(request: Request, depth: int) -> Iterator[Finding]:
 
     features = {name: request.sources[name] for name in _features(request)}
-    kinds = [kind_of(source.name, source.dtype) for source in features.values()]
+    kinds = [feature_kind(source.name, source.dtype) for source in features.values()]
     weight = {"weight": request.weights} if request.weights else {}
     rows = (
         request.stacked()
@@ -292,7 +292,7 @@ def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
         p = np.maximum(p, regressed.p_value)
         reason = np.where(reason == "", regressed.reason, reason)
     # The search's own p-value knows the spread of all the rows, so it guards against a few alike.
-    searched, tried = np.array([(finding.p_value, finding.tried) for finding in found]).T
+    searched, tried = np.array([(finding.p_value, finding.n_candidates) for finding in found]).T
     searched, p = (2 * searched, p) if sign == 0 else (searched, p / 2)
     is_clear = (searched * tried >= 1) & (reason != TOO_FEW_UNITS) & (reason != UNEVEN_WEIGHTS)
     p = np.where(is_clear, 1.0, np.maximum(searched, p) * tried)
@@ -305,7 +305,7 @@ def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
         to_series("reason", np.where(is_clear, "", reason)),
         *(rest_table[name].alias(f"rest_{side}") for side, name in names.items()),
         segment=pl.Series(" and ".join(map(str, finding.conditions)) for finding in found),
-        filter=pl.Series(to_text(finding.conditions) for finding in found),
+        filter=pl.Series(conditions_to_json(finding.conditions) for finding in found),
         **names,
     )
     return table.sort((pl.col("p_adjusted") >= 2 * tail).fill_null(True), maintain_order=True)

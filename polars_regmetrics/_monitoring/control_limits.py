@@ -8,21 +8,33 @@ from .._core.definition import Definition
 from .._core.direction import Direction
 from .distributions import t_quantile
 from .error_scale import ErrorScale
-from .odd_stretch import is_odd
-from .series import MIN_PERIODS, PERIOD, SERIES, TAIL, THIN, VALUE, N, at_start_of_run, earlier
+from .odd_stretch import flag_outlier_periods
+from .series import (
+    ALPHA_PER_TEST,
+    MIN_PERIODS,
+    MIN_SHARE_OF_USUAL_ROWS,
+    PERIOD,
+    SERIES,
+    VALUE,
+    N,
+    at_start_of_run,
+    lag_in_series,
+)
 
 Z = pl.col("z")  # a period's distance from the usual score, in standard deviations
-ALONE = pl.col("alone")  # the `Z` at which a period is an alert by itself
+SINGLE_PERIOD_Z_LIMIT = pl.col("alone")  # the `Z` at which a period is an alert by itself
 HAS_HISTORY = pl.col("centre").is_not_null()
 USUAL_N = pl.col("usual_n")
-IS_BLIND = pl.col("is_blind")  # the series' threshold is too far out to be of use
-IS_UNSTEADY = pl.col("is_unsteady")  # the error drifts or steps within its reference
-IS_BEYOND = pl.col("is_beyond")  # the threshold, on a bad side
-IS_FAR = pl.col("is_far")  # over twice the usual error, and above every reference period
+IS_THRESHOLD_TOO_WIDE = pl.col("is_blind")  # the series' threshold is too far out to be of use
+HAS_UNSTABLE_REFERENCE = pl.col("is_unsteady")  # the error drifts or steps within its reference
+IS_BEYOND_THRESHOLD = pl.col("is_beyond")  # the threshold, on a bad side
+IS_FAR_ABOVE_USUAL = pl.col(
+    "is_far"
+)  # over twice the usual error, and above every reference period
 IS_TOO_GOOD = pl.col("is_too_good")
 
-BLIND_RATIO = 5  # of the threshold's error to the usual one
-LASTING = 4  # periods whose mean finds a small shift
+MAX_THRESHOLD_RATIO = 5  # of the threshold's error to the usual one
+SHIFT_WINDOW_PERIODS = 4  # periods whose mean finds a small shift
 _TOO_GOOD = 0.1  # of the usual error
 _LUCKY_ROWS = 4  # so few may all be nearly right by chance
 _CENTRE, _SD, _SIDE = map(pl.col, ("centre", "sd", "side"))
@@ -38,14 +50,16 @@ class ControlLimits:
         self._scale = ErrorScale(metric)
         self._is_two_sided = metric.direction == Direction.ZERO
 
-    def usual(self, reference: pl.DataFrame, has_few_events: pl.Expr) -> Usual:
+    def fit_reference(self, reference: pl.DataFrame, has_few_events: pl.Expr) -> Usual:
         """Describe the reference of each series, for `with_limits`."""
         scale = self._scale
         # A nearly empty period, such as a partial first one, would pass for a wide spread.
         known = reference.filter(N > 0)
-        known = known.filter(VALUE.is_finite(), THIN * N.median().over(SERIES) <= N)
-        known = scale.chosen(known.filter(pl.len().over(SERIES) >= MIN_PERIODS))
-        odd = is_odd(known, scale.scaled, scale.twofold, scale.least_sd)
+        known = known.filter(
+            VALUE.is_finite(), MIN_SHARE_OF_USUAL_ROWS * N.median().over(SERIES) <= N
+        )
+        known = scale.with_scale_choice(known.filter(pl.len().over(SERIES) >= MIN_PERIODS))
+        odd = flag_outlier_periods(known, scale.scaled, scale.doubling_distance, scale.min_sd)
         # Where events are few or errors are rare, a period far from the median is nothing odd.
         may_be_odd = ~has_few_events & (scale.error.median() != 0).over(SERIES)
         known = known.with_columns(is_odd=odd & may_be_odd)
@@ -56,16 +70,20 @@ class ControlLimits:
         table = kept.group_by(SERIES).agg(
             pl.first("tail", *scale.COLUMNS),
             centre=scale.scaled.mean(),
-            sd=pl.max_horizontal(scale.scaled.std(), scale.least_sd),
+            sd=pl.max_horizontal(scale.scaled.std(), scale.min_sd),
             periods=pl.len(),
             usual_n=N.median(),
-            is_unsteady=_drifts(scale.scaled) & (scale.scaled.std() > scale.least_sd),
+            is_unsteady=_drifts(scale.scaled) & (scale.scaled.std() > scale.min_sd),
             worst=pl.when(straddles_0).then(2.0).otherwise(1.0) * badness.max(),
         )
-        critical = t_quantile(table, pl.col("periods") - 1, TAIL / (1 + self._is_two_sided))
+        critical = t_quantile(
+            table, pl.col("periods") - 1, ALPHA_PER_TEST / (1 + self._is_two_sided)
+        )
         table = table.drop("tail").with_columns(critical=critical)
         table = table.with_columns(alone=pl.col("critical") * (1 + 1 / pl.col("periods")).sqrt())
-        is_blind = scale.is_out_of_reach(_CENTRE + ALONE * _SD, _CENTRE, BLIND_RATIO)
+        is_blind = scale.is_out_of_reach(
+            _CENTRE + SINGLE_PERIOD_Z_LIMIT * _SD, _CENTRE, MAX_THRESHOLD_RATIO
+        )
         return Usual(table.with_columns(is_blind=is_blind), known.filter("is_odd"))
 
     def with_limits(
@@ -87,24 +105,26 @@ class ControlLimits:
             is_far=scale.badness > pl.max_horizontal(twice_usual, "worst"),
         ).with_columns(side=pl.when((Z < 0) & self._is_two_sided).then(-1).otherwise(1))
         # The first labels may be no fair sample, so they say nothing of a small shift.
-        late = table.filter(is_late).with_columns(limit=ALONE, onset=PERIOD)
+        late = table.filter(is_late).with_columns(limit=SINGLE_PERIOD_Z_LIMIT, onset=PERIOD)
         table = pl.concat([_with_lasting_limit(table.filter(~is_late)), late], how="diagonal")
         is_too_good = (
             (scale.error < _TOO_GOOD * usual_error)
-            & (Z < -ALONE)
+            & (Z < -SINGLE_PERIOD_Z_LIMIT)
             & (N > _LUCKY_ROWS)
             & ~(is_late | has_few_events | scale.is_linear)
         )
-        low = pl.min_horizontal(_TOO_GOOD * usual_error, scale.error_at(_CENTRE - ALONE * _SD))
+        low = pl.min_horizontal(
+            _TOO_GOOD * usual_error, scale.error_at(_CENTRE - SINGLE_PERIOD_Z_LIMIT * _SD)
+        )
         high = scale.error_at(_CENTRE + _SIDE * pl.col("limit") * _SD)
         table = table.sort(SERIES, PERIOD).with_columns(
             expected=scale.score(usual_error),
             threshold=scale.score(pl.when(is_too_good).then(low).otherwise(high)),
-            is_beyond=(pl.col("limit") < _SIDE * Z) & (IS_FAR | ~is_late),
+            is_beyond=(pl.col("limit") < _SIDE * Z) & (IS_FAR_ABOVE_USUAL | ~is_late),
             is_too_good=is_too_good,
         )
-        since = at_start_of_run(_SIDE * IS_BEYOND, pl.col("onset"))
-        return table.with_columns(since=pl.when(IS_BEYOND).then(since))
+        since = at_start_of_run(_SIDE * IS_BEYOND_THRESHOLD, pl.col("onset"))
+        return table.with_columns(since=pl.when(IS_BEYOND_THRESHOLD).then(since))
 
 
 def _drifts(x: pl.Expr) -> pl.Expr:
@@ -116,15 +136,18 @@ def _drifts(x: pl.Expr) -> pl.Expr:
 
 def _with_lasting_limit(table: pl.DataFrame) -> pl.DataFrame:
     """Add the `limit` on `Z`, which is lower after raised periods, and the `onset` of the rise."""
-    together = pl.col("critical") * (1 / LASTING + 1 / pl.col("periods")).sqrt()
+    together = pl.col("critical") * (1 / SHIFT_WINDOW_PERIODS + 1 / pl.col("periods")).sqrt()
     # Clipped, so that one bad period cannot keep the next ones in alert.
-    previous = (earlier(Z.clip(-ALONE, ALONE), steps) for steps in range(1, LASTING))
+    previous = (
+        lag_in_series(Z.clip(-SINGLE_PERIOD_Z_LIMIT, SINGLE_PERIOD_Z_LIMIT), steps)
+        for steps in range(1, SHIFT_WINDOW_PERIODS)
+    )
     before = pl.sum_horizontal(previous, ignore_nulls=False)
     # A lasting shift must also show in this period, by half as much, or else it has ended.
     raised = together / 2
-    lasting = (LASTING * together - _SIDE * before).clip(raised)
+    lasting = (SHIFT_WINDOW_PERIODS * together - _SIDE * before).clip(raised)
     start_of_rise = at_start_of_run(_SIDE * (raised < _SIDE * Z), pl.col(PERIOD))
     return table.with_columns(
-        limit=pl.min_horizontal(ALONE, lasting),
-        onset=pl.when(_SIDE * Z > ALONE).then(PERIOD).otherwise(start_of_rise),
+        limit=pl.min_horizontal(SINGLE_PERIOD_Z_LIMIT, lasting),
+        onset=pl.when(_SIDE * Z > SINGLE_PERIOD_Z_LIMIT).then(PERIOD).otherwise(start_of_rise),
     )

@@ -7,7 +7,7 @@ from .._engine import partials, score
 from .._engine.cells import CELL, PAIRING, Pairing
 from .._engine.layout import LEVEL, MODEL
 from .._engine.partials import MAYBE_LABELLED, MIGRATED, Partials
-from .series import EVENTS, PERIOD, Labels
+from .series import EVENTS, PERIOD, SeriesKeys
 
 IS_OWN_ROW = ":is own row"  # in a log without `row=`, whose models do not share their rows
 
@@ -44,7 +44,9 @@ def counts_by_cell(cells: Partials) -> pl.DataFrame:
     return table.group_by(*cells.keys[:-1], PERIOD, MODEL, CELL, IS_OWN_ROW).sum()
 
 
-def by_series(counts: pl.DataFrame, scores: Partials, labels: Labels) -> pl.DataFrame:
+def counts_and_scores_by_series(
+    counts: pl.DataFrame, scores: Partials, labels: SeriesKeys
+) -> pl.DataFrame:
     """The counts, `n` and `value` of each period, in the segments and in the whole."""
     (name,) = scores.plan.states
     bucket = scores.keys[-1]

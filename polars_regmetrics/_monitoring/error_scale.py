@@ -11,7 +11,7 @@ import polars as pl
 
 from .._core.definition import Definition
 from .._core.direction import Direction
-from .series import SERIES, VALUE, N, angle, error_of_angle
+from .series import SERIES, VALUE, N, arcsine_standard_error, arcsine_transform
 
 _ROUNDING = 1e-9
 _LAST_DIGITS = 1e-14
@@ -29,7 +29,7 @@ class ErrorScale:
         self._best = metric.best
         self._largest_error = metric.range[1] - metric.range[0]
 
-    def chosen(self, reference: pl.DataFrame) -> pl.DataFrame:
+    def with_scale_choice(self, reference: pl.DataFrame) -> pl.DataFrame:
         """Add the `COLUMNS`, with next to no offset."""
         may_be_log = not (self._is_two_sided or self._is_share)
         is_log = (self.error.min() >= 0).over(SERIES) & may_be_log
@@ -57,7 +57,7 @@ class ErrorScale:
     @property
     def scaled(self) -> pl.Expr:
         if self._is_share:
-            return angle(self.error)
+            return arcsine_transform(self.error)
         return pl.when(_IS_LOG).then((self.error + _OFFSET).clip(0.0).log()).otherwise(self.error)
 
     def error_at(self, scaled: pl.Expr) -> pl.Expr:
@@ -71,18 +71,18 @@ class ErrorScale:
         return self._best + self._sign * error
 
     @property
-    def twofold(self) -> pl.Expr:
+    def doubling_distance(self) -> pl.Expr:
         """An aggregate: how far it is from a series' median error to twice that."""
         median = self.error.median()
         if self._is_share:
-            return angle(2 * median) - angle(median)
+            return arcsine_transform(2 * median) - arcsine_transform(median)
         return pl.when(_IS_LOG.first()).then(math.log(2)).otherwise(median.abs())
 
     @property
-    def least_sd(self) -> pl.Expr:
+    def min_sd(self) -> pl.Expr:
         """An aggregate: the spread that rounding, or for a share the count of rows, would bring."""
         if self._is_share:
-            return error_of_angle(N.median())
+            return arcsine_standard_error(N.median())
         size = pl.when(_IS_LOG.first()).then(1.0).otherwise(VALUE.abs().max())
         return _ROUNDING * size + _TINY
 

@@ -2,9 +2,18 @@
 
 import polars as pl
 
-from .series import CASES, MIN_PERIODS, PERIOD, ROWS, SERIES, TAIL, Labels, at_start_of_run
+from .series import (
+    ALPHA_PER_TEST,
+    CASES,
+    MIN_PERIODS,
+    PERIOD,
+    ROWS,
+    SERIES,
+    SeriesKeys,
+    at_start_of_run,
+)
 
-MOST_ALERTS = 4  # in a row, after which a segment counts as gone
+MAX_GAP_ALERTS = 4  # in a row, after which a segment counts as gone
 GAP = pl.col("gap")  # for how many periods a series has had no rows
 IS_OVERDUE = pl.col("is_overdue")
 IS_GONE = pl.col("is_gone")
@@ -14,14 +23,14 @@ _POSITION = pl.int_range(pl.len())
 
 
 def with_gaps(
-    table: pl.DataFrame, is_due: pl.Expr, labels: Labels, in_reference: pl.Expr
+    table: pl.DataFrame, is_due: pl.Expr, labels: SeriesKeys, in_reference: pl.Expr
 ) -> pl.DataFrame:
     """Add `GAP` to a table in order, with a row for every period; and what `with_test` needs."""
     usual = pl.col("usual_cases")
     table = table.with_columns(usual_cases=pl.when(in_reference).then(CASES).mean().over(SERIES))
     # On a holiday, or in a period that has just begun, fewer rows are due. Other segments show it.
-    others = labels.of_whole(CASES, PERIOD)
-    usual_others = labels.of_whole(usual) - usual
+    others = labels.overall_value(CASES, PERIOD)
+    usual_others = labels.overall_value(usual) - usual
     volume = pl.when((others > 0) & (usual_others > others)).then(others / usual_others)
     table = table.with_columns(is_empty=(ROWS == 0) & is_due, volume=volume.fill_null(1.0))
     return table.with_columns(
@@ -43,13 +52,15 @@ def usual_gaps(reference: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def with_gap_test(later: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+def with_gap_test(later: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     """Add `IS_OVERDUE` and `IS_GONE` to periods that are in order, and have their `usual_gaps`."""
     by_rows = (-pl.col("cases_per_period") * pl.col("periods_due")).exp()  # Poisson's
     by_periods = pl.col("chance_of_no_rows") ** GAP  # as rows may come in batches
-    is_unusual = (pl.col("longest_gap") < GAP) & (pl.max_horizontal(by_rows, by_periods) < TAIL)
+    is_unusual = (pl.col("longest_gap") < GAP) & (
+        pl.max_horizontal(by_rows, by_periods) < ALPHA_PER_TEST
+    )
     table = later.with_columns(is_overdue=is_unusual.fill_null(False))
-    is_gone = (_sum_in_run(IS_OVERDUE, pl.lit(1)) > MOST_ALERTS) & ~labels.is_whole
+    is_gone = (_sum_in_run(IS_OVERDUE, pl.lit(1)) > MAX_GAP_ALERTS) & ~labels.is_whole
     return table.with_columns(is_gone=is_gone, is_overdue=IS_OVERDUE & ~is_gone)
 
 

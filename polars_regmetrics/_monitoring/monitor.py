@@ -25,11 +25,11 @@ from .._engine.results import warn_of_nan
 from .._engine.score import ACTUAL, require_merging
 from .._engine.windows import Windows, with_period_key
 from . import remarks, versions
-from .counts import by_series, counts_by_cell
+from .counts import counts_and_scores_by_series, counts_by_cell
 from .gaps import with_gaps
-from .reference import tested
+from .reference import compare_with_reference
 from .reference_models import with_reference_models
-from .series import CASES, MIN_PERIODS, PERIOD, PREDICTED, ROWS, SERIES, Labels, N
+from .series import CASES, MIN_PERIODS, PERIOD, PREDICTED, ROWS, SERIES, N, SeriesKeys
 from .statuses import with_statuses
 
 Reference: TypeAlias = tuple[Any, Any]
@@ -40,7 +40,7 @@ MAX_ROWS = 100_000_000  # of a result
 MAX_GAP = 50_000  # periods without any row, which only a wrong date makes
 
 
-class ShortReference(ValueError):
+class ShortReferenceError(ValueError):
     """It holds too few periods with rows."""
 
 
@@ -111,16 +111,16 @@ def monitor(
     request, windows = with_period_key(request, every)
     (score,) = request.scores
     watch = Monitor(score.metric, request.layout, windows, reference, Confidence(confidence), until)
-    return watch.presented(cells_of(request))
+    return watch.result_table(scan_cells(request))
 
 
-def cells_of(request: Request) -> Partials:
+def scan_cells(request: Request) -> Partials:
     """Scan a request for what the monitor reads, which is what a summary stores."""
     counting = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
     return scan.partials_by_cell(request, counting.plan(Detail.STORED))
 
 
-class Judged(NamedTuple):
+class JudgedPeriods(NamedTuple):
     table: pl.DataFrame  # the later periods, with the columns of `series.py` and of all the tests
     left_out: pl.DataFrame  # the odd periods of the reference
     silent_models: tuple[str, ...]  # which have rows, but not one prediction
@@ -149,40 +149,44 @@ class Monitor:
         if self.until is not None and pl.select(self._moment("until", self.until) < end).item():
             raise ValueError(f"`until` is {self.until}, which is before the end of the `reference`")
 
-    def presented(self, cells: Partials) -> pl.DataFrame:
+    def result_table(self, cells: Partials) -> pl.DataFrame:
         self.layout.check_names(COLUMNS, totals=True)
-        table, left_out, silent_models = self.judged(cells)
-        labels = Labels(self.layout)
+        table, left_out, silent_models = self.judge_periods(cells)
+        labels = SeriesKeys(self.layout)
         warn_if_any(
-            remarks.of_odd_periods(left_out, labels, self.windows),
-            remarks.of_blind_series(table, labels),
-            remarks.of_silent_models(silent_models),
+            remarks.outlier_periods_warning(left_out, labels, self.windows),
+            remarks.wide_threshold_warning(table, labels),
+            remarks.no_predictions_warning(silent_models),
         )
         table = table.with_columns(self.windows.label(pl.col(PERIOD)).alias(self.layout.keys[-1]))
         return self.layout.present(warn_of_nan(table, ["value"]), COLUMNS, totals=True)
 
-    def judged(self, cells: Partials) -> Judged:
+    def judge_periods(self, cells: Partials) -> JudgedPeriods:
         """Count each period's rows, test it against the reference, and give it a status."""
-        labels = Labels(self.layout)
+        labels = SeriesKeys(self.layout)
         start, end = self._ends
         in_reference = pl.col(PERIOD).is_between(start, end, closed="left")
         cells = self._due(cells)
-        counts = versions.with_shadows(counts_by_cell(cells), labels)
-        models = versions.generations(counts, in_reference)
+        counts = versions.with_shadow_counts(counts_by_cell(cells), labels)
+        models = versions.model_generations(counts, in_reference)
         silent = counts.filter(CASES > 0).join(models, MODEL, "anti")[MODEL].unique()
         counts = versions.without_cases_of_others(
             counts.filter(pl.col(PERIOD) >= start), models, labels
         )
-        table = by_series(counts, cells.for_values(), labels)
+        table = counts_and_scores_by_series(counts, cells.for_values(), labels)
         self._require_reference(table.filter(in_reference))
         table = self._with_every_period(table, labels)
         table = versions.with_handovers(table, models, labels)
-        table = versions.with_regional_wholes(table, labels)
+        table = versions.with_regional_flag(table, labels)
         table = with_reference_models(table, in_reference, labels)
         table = with_gaps(table, ~versions.IS_RETIRED, labels, in_reference)
-        later, left_out = tested(table, in_reference, labels, self.metric, self.confidence.alpha)
+        later, left_out = compare_with_reference(
+            table, in_reference, labels, self.metric, self.confidence.alpha
+        )
         later = with_statuses(later, self.metric.name, self.windows)
-        return Judged(later.with_columns(n_missing=ROWS - N), left_out, sort_model_names(silent))
+        return JudgedPeriods(
+            later.with_columns(n_missing=ROWS - N), left_out, sort_model_names(silent)
+        )
 
     @property
     def _ends(self) -> list[pl.Expr]:
@@ -200,12 +204,12 @@ class Monitor:
     def _require_reference(self, reference: pl.DataFrame) -> None:
         if (count := reference.filter(N > 0)[PERIOD].n_unique()) < MIN_PERIODS:
             found = f"rows in only {count_noun(count, 'period')}" if count else "no rows to score"
-            raise ShortReference(
+            raise ShortReferenceError(
                 f"the `reference` from {self.reference[0]} up to {self.reference[1]} holds "
                 f"{found}, and it takes at least {MIN_PERIODS} periods to show how they vary"
             )
 
-    def _with_every_period(self, table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+    def _with_every_period(self, table: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
         """Number the series, and give each a row for every period from its first, in order."""
         period = pl.col(PERIOD)
         periods = table[PERIOD]

@@ -14,7 +14,7 @@ _STEP_PER_SCALE = 0.954  # the median distance between two normal values, in sta
 _X, _SCALE, _LEAST = pl.col("x"), pl.col("scale"), pl.col("least")
 
 
-def is_odd(
+def flag_outlier_periods(
     reference: pl.DataFrame, x: pl.Expr, twofold: pl.Expr, least_scale: pl.Expr
 ) -> pl.Series:
     """Flag the odd periods of a table that is in order.

@@ -20,8 +20,8 @@ from .series import (
     SERIES,
     UNKNOWN,
     VALUE,
-    Labels,
     N,
+    SeriesKeys,
 )
 from .shares import ShareTest
 from .versions import IS_REGIONAL, IS_RETIRED
@@ -40,9 +40,12 @@ BAD_VALUES = ShareTest("bad", _SURELY_BAD, _SURELY_BAD)
 _HAS_LOST_ALL = (ROWS > 0) & (MISSING >= ROWS) & (MISSING_PREDICTIONS.column("worst") < 1)
 LACKS_PREDICTIONS = MISSING_PREDICTIONS.is_raised | _HAS_LOST_ALL
 HAS_BAD_VALUES = BAD_VALUES.is_raised | ((_SURELY_BAD > 0) & BAD_VALUES.column("was_never_seen"))
-IS_LATE = (pl.col("late_share") > _LABELLED_SHARE).fill_null(False)
+HAS_LATE_LABELS = (pl.col("late_share") > _LABELLED_SHARE).fill_null(False)
 HAS_LOST_ITS_SCORE = (
-    VALUE.is_null() & (N >= MIN_EVENTS) & pl.col("had_every_score") & ~(IS_LATE | HAS_FEW_EVENTS)
+    VALUE.is_null()
+    & (N >= MIN_EVENTS)
+    & pl.col("had_every_score")
+    & ~(HAS_LATE_LABELS | HAS_FEW_EVENTS)
 )
 # The first claim of a segment that never had one. Errors against an actual of 0 have none either.
 IS_FIRST_EVENT = (
@@ -57,8 +60,8 @@ class Tested(NamedTuple):
     left_out: pl.DataFrame  # the odd periods of the reference
 
 
-def tested(
-    table: pl.DataFrame, in_reference: pl.Expr, labels: Labels, metric: Definition, alpha: float
+def compare_with_reference(
+    table: pl.DataFrame, in_reference: pl.Expr, labels: SeriesKeys, metric: Definition, alpha: float
 ) -> Tested:
     """Test the later periods of a table that is in order, with a row for every period."""
     table = _with_tails(table, in_reference, alpha)
@@ -66,15 +69,15 @@ def tested(
     habits = _habits(reference, labels)
     limits = ControlLimits(metric)
     comparable = reference.filter(~IS_REGIONAL).join(habits, SERIES, maintain_order="left")
-    usual = limits.usual(comparable, HAS_FEW_EVENTS)
+    usual = limits.fit_reference(comparable, HAS_FEW_EVENTS)
     later = _with_sources(table.filter(~in_reference), reference, labels)
     for description in (habits, usual.table, usual_gaps(reference)):
         later = _joined(later, description, pl.col(_SOURCE))
     for test in (MISSING_PREDICTIONS, BAD_VALUES):
-        description = test.usual(reference)
+        description = test.fit_reference(reference)
         # A new segment has no history of errors, but should be as complete as the whole.
         has_history = pl.col(_SOURCE).is_in(description[SERIES].implode())
-        whole = labels.of_whole(pl.col(_SOURCE))
+        whole = labels.overall_value(pl.col(_SOURCE))
         later = _joined(later, description, pl.when(has_history).then(_SOURCE).otherwise(whole))
         later = test.with_test(later)
     later = with_gap_test(later, labels)
@@ -82,14 +85,14 @@ def tested(
     judged_rows = (N * (HAS_HISTORY & ~labels.is_whole)).sum().over(*labels.target, MODEL, PERIOD)
     later = later.with_columns(is_regional=IS_REGIONAL & (2 * judged_rows > N))
     has_score = (HAS_HISTORY & VALUE.is_not_nan() & ~IS_FIRST_EVENT & ~IS_REGIONAL).fill_null(False)
-    scored = limits.with_limits(later.filter(has_score), IS_LATE, HAS_FEW_EVENTS)
+    scored = limits.with_limits(later.filter(has_score), HAS_LATE_LABELS, HAS_FEW_EVENTS)
     later = pl.concat([scored, later.filter(~has_score)], how="diagonal")
     left_out = usual.left_out.filter(pl.col(SERIES).is_in(later[_SOURCE].implode()))
     return Tested(later.sort(SERIES, PERIOD), left_out)
 
 
 def _with_tails(table: pl.DataFrame, in_reference: pl.Expr, alpha: float) -> pl.DataFrame:
-    """Share the error rate out, as `TAIL`.
+    """Share the error rate out, as `ALPHA_PER_TEST`.
 
     The whole gets as much as all segments together, so that many segments do not blind it. Half of
     each share is for single periods, and half for lasting shifts.
@@ -107,7 +110,7 @@ def _with_tails(table: pl.DataFrame, in_reference: pl.Expr, alpha: float) -> pl.
     return table.with_columns(pl.col("tail").fill_null(alpha / 4))
 
 
-def _habits(reference: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+def _habits(reference: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     """For each series, how its labels usually are: how many, and how often other than 0."""
     share = _LABELLED_SHARE.filter(N > 0)
     table = reference.group_by(SERIES).agg(
@@ -120,14 +123,14 @@ def _habits(reference: pl.DataFrame, labels: Labels) -> pl.DataFrame:
         usual_events=EVENTS.filter(N > 0).median(),
     )
     events = pl.col("reference_events")
-    is_sparse = (2 * events < N) & (labels.of_whole(events) > 0)
+    is_sparse = (2 * events < N) & (labels.overall_value(events) > 0)
     has_few_events = (is_sparse & (pl.col("usual_events") < MIN_EVENTS)).fill_null(False)
     return table.select(
         SERIES, "late_share", "had_every_score", events, has_few_events=has_few_events
     )
 
 
-def _with_sources(later: pl.DataFrame, reference: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+def _with_sources(later: pl.DataFrame, reference: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     sources = reference.unique(SERIES).select(
         *labels.segment, LEVEL, pl.col(MODEL).alias(REFERENCE_MODEL), pl.col(SERIES).alias(_SOURCE)
     )

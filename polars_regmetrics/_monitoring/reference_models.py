@@ -8,14 +8,14 @@ day, it borrows that of a *stand-in*: a series of whichever model served most in
 import polars as pl
 
 from .._engine.layout import LEVEL, MODEL
-from .series import MIN_PERIODS, PERIOD, PREDICTED, SERIES, Labels, N
+from .series import MIN_PERIODS, PERIOD, PREDICTED, SERIES, N, SeriesKeys
 from .versions import IS_REGIONAL
 
 REFERENCE_MODEL = ":reference model"  # null for a stand-in, whose `MODEL` is null too
 
 
 def with_reference_models(
-    table: pl.DataFrame, in_reference: pl.Expr, labels: Labels
+    table: pl.DataFrame, in_reference: pl.Expr, labels: SeriesKeys
 ) -> pl.DataFrame:
     """Add `REFERENCE_MODEL` to a table in order, and append the rows of any stand-ins."""
     if table[MODEL].n_unique() == 1:
@@ -48,14 +48,14 @@ def with_reference_models(
     return pl.concat([table, stand_ins], how="diagonal")
 
 
-def _established(reference: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+def _established(reference: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     """The labels of the series that have enough periods, from the model with the most rows."""
     series = reference.group_by(labels.series).agg(N.sum(), periods=(PREDICTED > 0).sum())
     series = series.sort(-N.sum().over(MODEL), *labels.layout.model_order)
     return series.filter(pl.col("periods") >= MIN_PERIODS).select(labels.series)
 
 
-def _stand_ins(reference: pl.DataFrame, labels: Labels, first_number: pl.Expr) -> pl.DataFrame:
+def _stand_ins(reference: pl.DataFrame, labels: SeriesKeys, first_number: pl.Expr) -> pl.DataFrame:
     """A series for each segment and for the whole, in order, of each period's largest model."""
     place = [*labels.segment, LEVEL]
     rows = reference.sort(-N, "is_retired", SERIES).unique([*place, PERIOD], keep="first")

@@ -7,13 +7,13 @@ import polars as pl
 from .._core.warning import count_noun
 from .._engine.layout import LEVEL, MODEL
 from .._engine.windows import Windows
-from .control_limits import BLIND_RATIO, IS_BLIND
-from .series import PERIOD, SERIES, Labels
+from .control_limits import IS_THRESHOLD_TOO_WIDE, MAX_THRESHOLD_RATIO
+from .series import PERIOD, SERIES, SeriesKeys
 
 _LISTED = 3
 
 
-def of_odd_periods(left_out: pl.DataFrame, labels: Labels, windows: Windows) -> str:
+def outlier_periods_warning(left_out: pl.DataFrame, labels: SeriesKeys, windows: Windows) -> str:
     if left_out.is_empty():
         return ""
     period = windows.label(pl.col(PERIOD))
@@ -28,30 +28,31 @@ def of_odd_periods(left_out: pl.DataFrame, labels: Labels, windows: Windows) -> 
     return f"Periods far from the others are left out of the reference: {listed}."
 
 
-def of_blind_series(table: pl.DataFrame, labels: Labels) -> str:
-    series = table.filter(IS_BLIND).unique(SERIES)
+def wide_threshold_warning(table: pl.DataFrame, labels: SeriesKeys) -> str:
+    series = table.filter(IS_THRESHOLD_TOO_WIDE).unique(SERIES)
     if series.is_empty():
         return ""
     listed = _listed(_names(_first(series, labels), labels), series.height)
     return (
         f"The reference varies so much that the threshold is too far out to be of use, at over "
-        f"{BLIND_RATIO} times the usual error or out of reach, for: {listed}. Use a longer or "
+        f"{MAX_THRESHOLD_RATIO} times the usual error or out of reach, for: {listed}. Use "
+        "a longer or "
         "steadier reference, longer periods or larger segments."
     )
 
 
-def of_silent_models(models: Sequence[str]) -> str:
+def no_predictions_warning(models: Sequence[str]) -> str:
     if not models:
         return ""
     listed = _listed([*map(repr, models[:_LISTED])], len(models))
     return f"There is no prediction at all from {listed}."
 
 
-def _first(series: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+def _first(series: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     return series.sort(LEVEL, *labels.segment, MODEL).head(_LISTED)
 
 
-def _names(series: pl.DataFrame, labels: Labels) -> list[str]:
+def _names(series: pl.DataFrame, labels: SeriesKeys) -> list[str]:
     """Words for each of some series, such as "region='north' of 'v2'"."""
     layout = labels.layout
     names = []

@@ -11,7 +11,7 @@ from .._engine.layout import LEVEL, MODEL, Layout
 
 SERIES, PERIOD = ":series", ":period"
 MIN_PERIODS = 4  # of the reference
-THIN = 0.25  # of the usual number of rows
+MIN_SHARE_OF_USUAL_ROWS = 0.25  # of the usual number of rows
 
 VALUE = pl.col("value")
 N = pl.col("n")  # the rows that are scored
@@ -22,11 +22,11 @@ MISSING = pl.col("missing")  # those that lack it, or another input but the labe
 UNKNOWN = pl.col("unknown")  # those of older files that lack either a label or a prediction
 BAD = pl.col("bad")  # the values that are NaN, infinite or outside the metric's domain
 EVENTS = pl.col("events")  # the scored rows whose actual is not 0; null for older files
-TAIL = pl.col("tail")  # the chance of a false alert that one test in one period may take
+ALPHA_PER_TEST = pl.col("tail")  # the chance of a false alert that one test in one period may take
 
 
 @dataclass(frozen=True)
-class Labels:
+class SeriesKeys:
     """The columns that tell the series apart. The layout's last key is the period."""
 
     layout: Layout
@@ -52,25 +52,25 @@ class Labels:
     def is_whole(self) -> pl.Expr:
         return pl.col(LEVEL) == len(self.target)
 
-    def of_whole(self, column: pl.Expr, *within: str) -> pl.Expr:
+    def overall_value(self, column: pl.Expr, *within: str) -> pl.Expr:
         """In each row, a column's value in the series of all the model's rows."""
         return pl.when(self.is_whole).then(column).max().over(*self.target, MODEL, *within)
 
 
-def earlier(column: pl.Expr, steps: int = 1) -> pl.Expr:
+def lag_in_series(column: pl.Expr, steps: int = 1) -> pl.Expr:
     """A column so many rows back in the same series, in a table that is in order."""
     return pl.when(pl.col(SERIES).shift(steps) == pl.col(SERIES)).then(column.shift(steps))
 
 
 def at_start_of_run(state: pl.Expr, column: pl.Expr) -> pl.Expr:
     """In each run of a series' rows that have the same state, a column's value in the first."""
-    return pl.when(state.ne_missing(earlier(state))).then(column).forward_fill()
+    return pl.when(state.ne_missing(lag_in_series(state))).then(column).forward_fill()
 
 
-def angle(share: pl.Expr) -> pl.Expr:
+def arcsine_transform(share: pl.Expr) -> pl.Expr:
     """The arcsine transform, on which any share of n rows has a standard error of 1 / (2√n)."""
     return share.clip(0.0, 1.0).sqrt().arcsin()
 
 
-def error_of_angle(rows: pl.Expr) -> pl.Expr:
+def arcsine_standard_error(rows: pl.Expr) -> pl.Expr:
     return 0.5 / rows.sqrt()

@@ -5,8 +5,15 @@ from dataclasses import dataclass
 import polars as pl
 
 from .distributions import binomial_tail, t_quantile
-from .odd_stretch import is_odd
-from .series import CASES, MIN_PERIODS, SERIES, TAIL, angle, error_of_angle
+from .odd_stretch import flag_outlier_periods
+from .series import (
+    ALPHA_PER_TEST,
+    CASES,
+    MIN_PERIODS,
+    SERIES,
+    arcsine_standard_error,
+    arcsine_transform,
+)
 
 
 @dataclass(frozen=True)
@@ -28,25 +35,27 @@ class ShareTest:
     def is_raised(self) -> pl.Expr:
         return self.column("is_raised")
 
-    def usual(self, reference: pl.DataFrame) -> pl.DataFrame:
+    def fit_reference(self, reference: pl.DataFrame) -> pl.DataFrame:
         """Describe the reference of each series that has enough periods, without any outage."""
         known = reference.filter(CASES > 0).filter(pl.len().over(SERIES) >= MIN_PERIODS)
         count = self.possible.clip(upper_bound=CASES)
         share = count / CASES
-        twofold = angle(2 * share.median()) - angle(share.median())
-        odd = is_odd(known, angle(share), twofold, error_of_angle(CASES.median()))
+        twofold = arcsine_transform(2 * share.median()) - arcsine_transform(share.median())
+        odd = flag_outlier_periods(
+            known, arcsine_transform(share), twofold, arcsine_standard_error(CASES.median())
+        )
         known = known.with_columns(was_never_seen=(count.sum() == 0).over(SERIES)).filter(~odd)
         table = known.group_by(SERIES).agg(
             pl.first("was_never_seen", "tail"),
             CASES.sum(),
             count=count.sum(),
             worst=share.max(),
-            centre=angle(share).mean(),
-            sd=angle(share).std(),
+            centre=arcsine_transform(share).mean(),
+            sd=arcsine_transform(share).std(),
             periods=pl.len(),
         )
         periods = pl.col("periods")
-        reach = pl.lit(t_quantile(table, periods - 1, TAIL)) * (1 + 1 / periods).sqrt()
+        reach = pl.lit(t_quantile(table, periods - 1, ALPHA_PER_TEST)) * (1 + 1 / periods).sqrt()
         table = table.with_columns(reach=reach * pl.col("sd")).drop("sd", "tail")
         return table.select(SERIES, pl.exclude(SERIES).name.prefix(f"{self.name} "))
 
@@ -58,9 +67,9 @@ class ShareTest:
         count = self.count.clip(upper_bound=CASES)
         usual_cases = self.column("cases") / self.column("periods")
         reach = self.column("reach") * (usual_cases / CASES).clip(1).sqrt()
-        is_far = angle(count / CASES) > self.column("centre") + reach
+        is_far = arcsine_transform(count / CASES) > self.column("centre") + reach
         # If nothing changed, each faulty row falls in this period as often as any row does.
         rate = CASES / (CASES + self.column("cases"))
         luck = pl.lit(binomial_tail(later, count, count + self.column("count"), rate))
-        is_raised = (is_far & (luck < TAIL)).fill_null(False)
+        is_raised = (is_far & (luck < ALPHA_PER_TEST)).fill_null(False)
         return later.with_columns(is_raised.alias(f"{self.name} is_raised"))

@@ -7,19 +7,36 @@ import polars as pl
 from .._engine.layout import MODEL
 from .._engine.windows import Windows
 from .._gate.outcomes import NOT_TESTED
-from .control_limits import HAS_HISTORY, IS_BEYOND, IS_FAR, IS_TOO_GOOD, USUAL_N
-from .gaps import GAP, IS_GONE, IS_OVERDUE, MOST_ALERTS
+from .control_limits import (
+    HAS_HISTORY,
+    IS_BEYOND_THRESHOLD,
+    IS_FAR_ABOVE_USUAL,
+    IS_TOO_GOOD,
+    USUAL_N,
+)
+from .gaps import GAP, IS_GONE, IS_OVERDUE, MAX_GAP_ALERTS
 from .reference import (
     BAD_VALUES,
     HAS_BAD_VALUES,
+    HAS_LATE_LABELS,
     HAS_LOST_ITS_SCORE,
     IS_FIRST_EVENT,
-    IS_LATE,
     LACKS_PREDICTIONS,
     MISSING_PREDICTIONS,
 )
 from .reference_models import REFERENCE_MODEL
-from .series import BAD, CASES, MIN_PERIODS, MISSING, PERIOD, ROWS, THIN, VALUE, N, at_start_of_run
+from .series import (
+    BAD,
+    CASES,
+    MIN_PERIODS,
+    MIN_SHARE_OF_USUAL_ROWS,
+    MISSING,
+    PERIOD,
+    ROWS,
+    VALUE,
+    N,
+    at_start_of_run,
+)
 from .versions import HAS_JUST_STOPPED, IS_REGIONAL, IS_RETIRED
 
 OK, ALERT = "ok", "alert"
@@ -71,7 +88,7 @@ def _causes() -> dict[Cause, pl.Expr]:
         Cause.MISSING: LACKS_PREDICTIONS & ~IS_RETIRED,
         Cause.BAD_VALUES: HAS_BAD_VALUES & ~IS_RETIRED,
         Cause.NO_SCORE: HAS_LOST_ITS_SCORE,
-        Cause.WORSE: IS_BEYOND,
+        Cause.WORSE: IS_BEYOND_THRESHOLD,
         Cause.TOO_GOOD: IS_TOO_GOOD,
     }
 
@@ -116,18 +133,20 @@ def _doubts() -> dict[str, pl.Expr]:
     """Why a period that is no alert is not "ok" either. The first that holds is given."""
     return {
         "it has stopped, and another model serves its cases": IS_RETIRED,
-        f"it has no rows, and counts as gone after {MOST_ALERTS} alerts": IS_GONE,
+        f"it has no rows, and counts as gone after {MAX_GAP_ALERTS} alerts": IS_GONE,
         "it has no rows": ROWS == 0,
         "it serves some segments more than others, so only they are judged": IS_REGIONAL,
         f"it has a value in fewer than {MIN_PERIODS} reference periods": ~HAS_HISTORY,
         "none of its rows has a prediction": MISSING >= ROWS,
-        "more rows than usual lack an actual: labels may still be arriving": IS_LATE,
+        "more rows than usual lack an actual: labels may still be arriving": HAS_LATE_LABELS,
         "it has no score, as with bad data or a constant target: see `audit`": (
             VALUE.fill_nan(None).is_null()
         ),
         "its reference holds no actual other than 0, and this period does": IS_FIRST_EVENT,
-        "it has far fewer rows than usual, which may hide a change": N < THIN * USUAL_N,
-        "its error is over twice the usual one, but the reference varies too much to tell": IS_FAR,
+        "it has far fewer rows than usual, which may hide a change": N
+        < MIN_SHARE_OF_USUAL_ROWS * USUAL_N,
+        "its error is over twice the usual one, but the reference varies too much to "
+        "tell": IS_FAR_ABOVE_USUAL,
     }
 
 

@@ -12,15 +12,15 @@ from .._engine.layout import LEVEL, MODEL
 from .counts import IS_OWN_ROW
 from .series import (
     CASES,
+    MIN_SHARE_OF_USUAL_ROWS,
     MISSING,
     PERIOD,
     PREDICTED,
     ROWS,
     SERIES,
-    THIN,
     UNKNOWN,
-    Labels,
-    earlier,
+    SeriesKeys,
+    lag_in_series,
 )
 
 # Other models serve the series' cases, or did when last any were served.
@@ -34,7 +34,7 @@ _SHADOWED = pl.col("shadowed")  # the predictions of cases that another model pr
 _OWN_ROWS = pl.col("own_rows")  # in a log without `row=`, which no other model can serve
 
 
-def with_shadows(counts: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+def with_shadow_counts(counts: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     """Add to the counts by cell how many predictions had another model's beside them."""
     if _has_one_model(counts):
         return counts.with_columns(shadowed=0, own_rows=0)
@@ -58,7 +58,7 @@ def with_shadows(counts: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     )
 
 
-def generations(counts: pl.DataFrame, in_reference: pl.Expr) -> pl.DataFrame:
+def model_generations(counts: pl.DataFrame, in_reference: pl.Expr) -> pl.DataFrame:
     """Number the generation of each model that has a prediction, from 1 for the oldest."""
     predicting = counts.filter(PREDICTED > 0).with_columns(
         pl.col("shadowed", "predicted") * in_reference
@@ -71,7 +71,7 @@ def generations(counts: pl.DataFrame, in_reference: pl.Expr) -> pl.DataFrame:
 
 
 def without_cases_of_others(
-    counts: pl.DataFrame, models: pl.DataFrame, labels: Labels
+    counts: pl.DataFrame, models: pl.DataFrame, labels: SeriesKeys
 ) -> pl.DataFrame:
     """Add `rows`, and take from the missing ones those that another generation served.
 
@@ -89,7 +89,7 @@ def without_cases_of_others(
     return counts.drop(_GENERATION)
 
 
-def with_handovers(table: pl.DataFrame, models: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+def with_handovers(table: pl.DataFrame, models: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     """Add `IS_RETIRED` and `HAS_JUST_STOPPED` to a table in order, with a row for every period."""
     if models.height < 2:
         return table.with_columns(is_retired=False, has_just_stopped=False)
@@ -105,23 +105,25 @@ def with_handovers(table: pl.DataFrame, models: pl.DataFrame, labels: Labels) ->
         usual_rows=(PREDICTED.cum_sum() / (PREDICTED > 0).cum_sum()).over(SERIES),
     )
     # A shadow leaves no cases for an older model to take, and a small canary takes too few.
-    is_taken_over = (pl.col("by_others") >= pl.col("usual_rows") * THIN) & (
+    is_taken_over = (pl.col("by_others") >= pl.col("usual_rows") * MIN_SHARE_OF_USUAL_ROWS) & (
         (pl.col("newest") > generation) | ~pl.col("was_shadow")
     )
     table = table.with_columns(
-        has_stopped=labels.of_whole(is_idle & (pl.col("by_anyone") > 0), PERIOD),
-        is_taken_over=labels.of_whole(is_taken_over, PERIOD),
+        has_stopped=labels.overall_value(is_idle & (pl.col("by_anyone") > 0), PERIOD),
+        is_taken_over=labels.overall_value(is_taken_over, PERIOD),
     )
     # A segment that vanishes at a handover is left to the old version, whose gap is then an alert.
     has_stopped_here = pl.col("has_stopped") & ((pl.col("by_anyone") > 0) | (ROWS > 0))
     is_served = has_stopped_here | (pl.col("by_others") > 0)
     is_retired = pl.when(~is_idle).then(False).when(is_served).then(True)
     table = table.with_columns(is_retired=is_retired.forward_fill().over(SERIES).fill_null(False))
-    has_just_stopped = has_stopped_here & ~pl.col("is_taken_over") & ~earlier(pl.col("has_stopped"))
+    has_just_stopped = (
+        has_stopped_here & ~pl.col("is_taken_over") & ~lag_in_series(pl.col("has_stopped"))
+    )
     return table.with_columns(has_just_stopped=has_just_stopped.fill_null(False))
 
 
-def with_regional_wholes(table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+def with_regional_flag(table: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     """Add `IS_REGIONAL`, for a version that serves some segments far more than others.
 
     Its score on all its rows is then that of another mix of segments than the reference has. The

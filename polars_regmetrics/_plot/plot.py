@@ -15,7 +15,7 @@ from .._diagnosis.calibration import calibration
 from .._diagnosis.lift import lift
 from .._diagnosis.lorenz import lorenz
 from .._diagnosis.reliability import coverage_by_level, pit_histogram
-from .._diagnosis.segments import how_picked, worst
+from .._diagnosis.segments import pick_worst_segments, worst_segments_title
 from .._engine.buckets import Span
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
@@ -155,9 +155,9 @@ class Plot:
         )
         count, name = rows["segment"].n_unique(), label(chosen.name)
         note = f"Lines are {100 * confidence:g}% intervals"
-        note = f"{how_picked(top, count)}. {note}" if count > top else note
+        note = f"{worst_segments_title(top, count)}. {note}" if count > top else note
         return charts.dots(
-            worst(rows, chosen.direction, top),
+            pick_worst_segments(rows, chosen.direction, top),
             f"{name} by {', '.join(layout.key_names)}",
             name,
             note,

@@ -9,7 +9,12 @@ from .._core.metric import resolve
 from .._core.warning import count_noun
 from .._diagnosis.calibration import calibration_table, overall_bias
 from .._diagnosis.decomposition import decomposition
-from .._diagnosis.reliability import claims_of, is_of_intervals, pit_histogram, reliability
+from .._diagnosis.reliability import (
+    coverage_claims,
+    is_interval_forecast,
+    pit_histogram,
+    reliability,
+)
 from .._engine.score import Score
 from .._plot import charts, errors
 from .._plot.formatting import decimals, fixed, number, percent, printable
@@ -26,7 +31,7 @@ def calibration(study: Study) -> Iterator[Section]:
     for score in study.request.scores:
         value = study.own[score.name]
         if (
-            (claims_of(score) or study.request.by_level)
+            (coverage_claims(score) or study.request.by_level)
             and value is not None
             and math.isfinite(value)
         ):
@@ -122,7 +127,7 @@ def _parts(study: Study) -> Iterator[Table]:
 
 def _of_shares(study: Study, score: Score) -> Section:
     model = study.pooled.with_score(score)
-    place = "inside the {} interval" if is_of_intervals(model) else "below the {} quantile"
+    place = "inside the {} interval" if is_interval_forecast(model) else "below the {} quantile"
     table = reliability(model, study.confidence).filter(pl.col("quantile").is_between(0, 1, "none"))
     by_gap = table.sort((pl.col("below") - pl.col("quantile")).abs(), maintain_order=True)
     off, unjudged = by_gap.filter("is_off"), by_gap.drop_nulls("reason")

@@ -11,9 +11,19 @@ import polars as pl
 from .._engine.layout import LEVEL, MODEL
 from .._engine.partials import Partials
 from .._engine.results import collect
-from .._monitoring.control_limits import ALONE, LASTING, Z
-from .._monitoring.reference import HAS_FEW_EVENTS, IS_LATE
-from .._monitoring.series import BAD, CASES, MISSING, PERIOD, SERIES, VALUE, Labels, N, earlier
+from .._monitoring.control_limits import SHIFT_WINDOW_PERIODS, SINGLE_PERIOD_Z_LIMIT, Z
+from .._monitoring.reference import HAS_FEW_EVENTS, HAS_LATE_LABELS
+from .._monitoring.series import (
+    BAD,
+    CASES,
+    MISSING,
+    PERIOD,
+    SERIES,
+    VALUE,
+    N,
+    SeriesKeys,
+    lag_in_series,
+)
 from .._monitoring.statuses import CAUSE, Cause
 
 IS_SURE = ":is sure"  # an alert that stands even if all the periods share one error rate
@@ -30,7 +40,7 @@ class Outcome(StrEnum):
     ENDED = "ended"
 
 
-def changes(table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+def changes(table: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     """A row for each change in the monitor's table, which has `IS_SURE`.
 
     It has the series' labels, the `cause`, the periods `since` and `until`, the `outcome`, the
@@ -38,8 +48,8 @@ def changes(table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     """
     periods = _in_runs(_without_echoes(table.sort(SERIES, PERIOD)))
     runs = _with_outcomes(periods, labels)
-    is_same_fault = (earlier(pl.col("fault")) == pl.col("fault")).fill_null(False)
-    continues = is_same_fault & (earlier(pl.col("outcome")) != Outcome.ENDED.value)
+    is_same_fault = (lag_in_series(pl.col("fault")) == pl.col("fault")).fill_null(False)
+    continues = is_same_fault & (lag_in_series(pl.col("outcome")) != Outcome.ENDED.value)
     change = (~continues).cum_sum().alias("change")
     alerts = pl.sum("alerts")
     # One large miss makes a small segment's period an alert, and is then no change in the model.
@@ -57,7 +67,7 @@ def changes(table: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     )
 
 
-def with_scores(found: pl.DataFrame, scores: Partials, labels: Labels) -> pl.DataFrame:
+def with_scores(found: pl.DataFrame, scores: Partials, labels: SeriesKeys) -> pl.DataFrame:
     """Add the `value` of each change: the score of all its periods together."""
     (name,) = scores.plan.states
     bucket = scores.keys[-1]
@@ -77,10 +87,12 @@ def with_scores(found: pl.DataFrame, scores: Partials, labels: Labels) -> pl.Dat
 
 def _without_echoes(table: pl.DataFrame) -> pl.DataFrame:
     """Just after a large fault, a slightly raised period is an alert too. That is no new change."""
-    before = pl.max_horizontal(earlier(Z.abs(), steps) for steps in range(1, LASTING))
+    before = pl.max_horizontal(
+        lag_in_series(Z.abs(), steps) for steps in range(1, SHIFT_WINDOW_PERIODS)
+    )
     is_echo = (
         (pl.col(CAUSE) == Cause.WORSE.value)
-        & (Z.abs() < pl.min_horizontal(ALONE, before / 3))
+        & (Z.abs() < pl.min_horizontal(SINGLE_PERIOD_Z_LIMIT, before / 3))
         & (pl.col(PERIOD) < pl.max(PERIOD))
     )
     return table.with_columns(pl.when(~is_echo).then(CAUSE))
@@ -97,11 +109,11 @@ def _in_runs(table: pl.DataFrame) -> pl.DataFrame:
     )
     table = table.with_columns(fault=fault, side=side)
     table = table.with_columns(
-        run=(_IS_ALERT & pl.col("fault").ne_missing(earlier(pl.col("fault")))).cum_sum()
+        run=(_IS_ALERT & pl.col("fault").ne_missing(lag_in_series(pl.col("fault")))).cum_sum()
     )
     table = table.filter(_IS_ALERT.cum_max().over(SERIES))
     table = table.with_columns(cause=pl.first(CAUSE).over("run"), side=pl.first("side").over("run"))
-    has_score = (N > 0) & (_IS_ALERT | ~IS_LATE)
+    has_score = (N > 0) & (_IS_ALERT | ~HAS_LATE_LABELS)
     sizes = {
         Cause.WORSE: pl.when(has_score).then(pl.col("side") * Z.clip(-1e6, 1e6)),
         Cause.TOO_GOOD: pl.when(has_score).then(-Z.clip(-1e6, 1e6)),
@@ -116,7 +128,7 @@ def _in_runs(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(size=pl.when(is_there_or_not).then(presence).otherwise(size))
 
 
-def _with_outcomes(periods: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+def _with_outcomes(periods: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     """A row for each run, with what the periods after its alerts show."""
     size = pl.col("size")
     during, after = size.filter(_IS_ALERT), size.filter(~_IS_ALERT)

@@ -1,6 +1,6 @@
 """The section on the largest misses."""
 
-from .._diagnosis.concentration import shares, worst_rows
+from .._diagnosis.concentration import concentration_table, worst_rows
 from .._engine.results import collect
 from .._engine.score import ACTUAL, PREDICTED
 from .._plot import errors
@@ -15,7 +15,7 @@ _LEAST_ROWS = 100  # for "the worst 1%" to mean something
 def misses(study: Study, *, numbered: bool) -> Section:
     """Rows are `numbered` by their place in the user's frame, which a long log does not keep."""
     model = study.pooled.with_metrics()
-    table = shares(model)["worst", "rows", "absolute_share", "squared_share"]
+    table = concentration_table(model)["worst", "rows", "absolute_share", "squared_share"]
     parts = [(f"{100 * worst:g}%", n, *map(percent, rest)) for worst, n, *rest in table.rows()]
     findings = []
     if study.own["n"] >= _LEAST_ROWS and table["squared_share"].is_finite().any():

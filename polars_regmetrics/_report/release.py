@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from .._core.warning import count_noun
-from .._diagnosis.segments import how_picked, worst
+from .._diagnosis.segments import pick_worst_segments, worst_segments_title
 from .._engine.layout import LEVEL, MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.request import Request
@@ -185,10 +185,10 @@ def _add_changes(
         is_failed = pl.col("status") == FAIL
         changes = rules.with_columns(value="difference", model=pl.lit(model), is_marked=is_failed)
         whole, segments = changes.head(1), changes.slice(1)
-        notes = [how_picked(_DRAWN, segments.height)] * (segments.height > _DRAWN)
+        notes = [worst_segments_title(_DRAWN, segments.height)] * (segments.height > _DRAWN)
         notes += ["▲ stops the release"] * bool(failed)
         notes += [f"Lines are {study.level} intervals", "The dashed line is no change"]
-        picked = worst(segments, score.metric.direction, _DRAWN).drop("rank")
+        picked = pick_worst_segments(segments, score.metric.direction, _DRAWN).drop("rank")
         drawn = pl.concat([whole, picked], how="diagonal").with_row_index("rank")
         section.charts.append(
             charts.dots(

@@ -8,7 +8,11 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._core.warning import count_noun
-from .._diagnosis.segments import against_whole, how_picked, worst
+from .._diagnosis.segments import (
+    compare_segments_with_overall,
+    pick_worst_segments,
+    worst_segments_title,
+)
 from .._engine import scan
 from .._engine.doubts import reason_column
 from .._engine.layout import MODEL
@@ -42,11 +46,11 @@ def segments(study: Study) -> Iterator[Section]:
         note = f"The dashed line is the whole. Lines are {study.level} intervals"
         note += ". ▲ is clearly worse" * table["is_worse"].any()
         title = (
-            how_picked(_DRAWN, table.height)
+            worst_segments_title(_DRAWN, table.height)
             if table.height > _DRAWN
             else "Each segment, worst first"
         )
-        drawn = worst(
+        drawn = pick_worst_segments(
             table.with_columns(model=pl.lit(study.subject), is_marked="is_worse"),
             study.metric.direction,
             _DRAWN,
@@ -72,15 +76,15 @@ def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
         upper=f"{name}_upper",
         no_interval=reason_column(name),
     )
-    table = values.join(against_whole(model, study.confidence), keys, nulls_equal=True).sort(
-        keys, nulls_last=True
-    )
+    table = values.join(
+        compare_segments_with_overall(model, study.confidence), keys, nulls_equal=True
+    ).sort(keys, nulls_last=True)
     is_worse = (pl.col("p_adjusted") < alpha).fill_null(False)
     # A score such as R² is low wherever the actual varies little, however small the errors are.
     if study.metric.direction == Direction.HIGHER and not (
         study.metric.row_loss and study.metric.row_loss.is_only_input
     ):
-        errors = against_whole(model.with_metrics("rmse"), study.confidence).select(
+        errors = compare_segments_with_overall(model.with_metrics("rmse"), study.confidence).select(
             *keys, p_errors="p_adjusted"
         )
         table = table.join(errors, keys, "left", nulls_equal=True, maintain_order="left")

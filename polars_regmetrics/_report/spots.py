@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from .._core.warning import count_noun
-from .._diagnosis.worst_segments import MIN_ROWS, weak_spots
+from .._diagnosis.worst_segments import MIN_ROWS, worst_segments_table
 from .._engine.request import Request
 from .._plot.formatting import apart, label, printable
 from .page import Finding, Section, Table, doubt
@@ -35,7 +35,7 @@ def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
     if study.own["n"] < 2 * MIN_ROWS:
         few = doubt(kind, f"{title} of {study.who}", f"a search needs at least {2 * MIN_ROWS} rows")
         return Section(title, [few], few.text)
-    table = weak_spots(model)
+    table = worst_segments_table(model)
     rows = table.filter(pl.col("p_adjusted") < study.confidence.alpha)[
         "segment", "n", "value", "rest_value"
     ].rows()

@@ -15,8 +15,15 @@ from .._engine.layout import LEVEL, MODEL, Layout
 from .._engine.partials import Partials
 from .._engine.windows import TooManyPeriodsError, Windows, with_period_key
 from .._gate.outcomes import NOT_TESTED
-from .._monitoring.monitor import CONFIDENCE, Judged, Monitor, Reference, ShortReference, cells_of
-from .._monitoring.series import MIN_PERIODS, PERIOD, Labels
+from .._monitoring.monitor import (
+    CONFIDENCE,
+    JudgedPeriods,
+    Monitor,
+    Reference,
+    ShortReferenceError,
+    scan_cells,
+)
+from .._monitoring.series import MIN_PERIODS, PERIOD, SeriesKeys
 from .._monitoring.statuses import ALERT
 from .._plot import charts
 from .._plot.formatting import label, printable, segment_names
@@ -48,7 +55,7 @@ def trends(study: Study, every: Span, reference: Reference | None) -> list[Secti
     request, windows = with_period_key(
         models if study.score.merges else models.with_metrics("mae"), every
     )
-    history = _History(cells_of(request), request.layout, windows, every, reference)
+    history = _History(scan_cells(request), request.layout, windows, every, reference)
     sections = [_section("Over time", study, history)]
     if successor := _successor(study, history.cells):
         sections.append(_section("Over time, the latest model", study.about(successor), history))
@@ -83,14 +90,14 @@ def _section(title: str, study: Study, history: _History) -> Section:
     cells = cells.with_table(cells.table.drop_nulls(bucket))
     scores = cells.with_table(own.drop_nulls(bucket)).for_values()
     periods = cells.table.filter(pl.col("n") > 0)[bucket].unique().sort()
-    labels = Labels(layout)
+    labels = SeriesKeys(layout)
     chart = _Chart(scores, labels, name, clock)
     try:
         ends = reference or _early(periods)
         watch = Monitor(metric, layout, windows, ends, Confidence(CONFIDENCE))
         table, left_out, _ = _judged(study, watch, cells)
-    except (ShortReference, TooManyPeriodsError) as error:
-        reason = _TOO_FEW if isinstance(error, ShortReference) else printable(str(error), 400)
+    except (ShortReferenceError, TooManyPeriodsError) as error:
+        reason = _TOO_FEW if isinstance(error, ShortReferenceError) else printable(str(error), 400)
         section.findings.append(doubt("trend", f"Whether {subject} has changed over time", reason))
         section.charts += [chart.unjudged()] if scores.table["n"].sum() else []
         return section
@@ -109,36 +116,36 @@ def _section(title: str, study: Study, history: _History) -> Section:
 
 def _early(periods: pl.Series) -> Reference:
     if len(periods) <= MIN_PERIODS:
-        raise ShortReference
+        raise ShortReferenceError
     return periods[0], periods[max(MIN_PERIODS, math.ceil(_EARLY * len(periods)))]
 
 
-def _judged(study: Study, watch: Monitor, cells: Partials) -> Judged:
+def _judged(study: Study, watch: Monitor, cells: Partials) -> JudgedPeriods:
     """What the monitor says of the subject, with `IS_SURE`."""
     is_own = pl.col(MODEL) == study.subject
-    usual = watch.judged(cells)
+    usual = watch.judge_periods(cells)
     table = usual.table.filter(is_own)
     if table.is_empty():
-        raise ShortReference
+        raise ShortReferenceError
     # The page's confidence is for all its periods together, and the monitor's for each alone.
     level = 1 - study.confidence.alpha / table[PERIOD].n_unique()
     strict = table
     if level > CONFIDENCE and ALERT in table["status"]:
-        strict = replace(watch, confidence=Confidence(level)).judged(cells).table
-    on = [*Labels(watch.layout).series, PERIOD]
+        strict = replace(watch, confidence=Confidence(level)).judge_periods(cells).table
+    on = [*SeriesKeys(watch.layout).series, PERIOD]
     sure = strict.select(*on, (pl.col("status") == ALERT).alias(IS_SURE))
     table = table.join(sure, on, "left", nulls_equal=True)
     return usual._replace(table=table, left_out=usual.left_out.filter(is_own))
 
 
-def _most_urgent_first(found: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+def _most_urgent_first(found: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     has_ended = pl.col("outcome") == Outcome.ENDED.value
     gap = (pl.col("value") - pl.col("expected")).abs()
     order = [~pl.col("is_clear"), has_ended, -pl.col("alerts").cast(pl.Int64), pl.col(LEVEL), -gap]
     return found.sort(*order, *labels.segment, "since", nulls_last=True)
 
 
-def _named(table: pl.DataFrame, labels: Labels, **periods: str) -> pl.DataFrame:
+def _named(table: pl.DataFrame, labels: SeriesKeys, **periods: str) -> pl.DataFrame:
     """Add the name of each row's `segment`, and words for some columns of periods."""
     words = {name: segment_names(table, [column]) for name, column in periods.items()}
     return table.with_columns(segment=segment_names(table, labels.segment), **words)
@@ -147,7 +154,7 @@ def _named(table: pl.DataFrame, labels: Labels, **periods: str) -> pl.DataFrame:
 class _Chart:
     """The score by period: on all rows, and in the segments that the findings name."""
 
-    def __init__(self, scores: Partials, labels: Labels, name: str, clock: str) -> None:
+    def __init__(self, scores: Partials, labels: SeriesKeys, name: str, clock: str) -> None:
         self._scores = scores
         self._labels = labels
         self._name = name

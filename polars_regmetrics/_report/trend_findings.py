@@ -8,7 +8,7 @@ import polars as pl
 from .._core.warning import count_noun
 from .._engine.layout import LEVEL
 from .._gate.outcomes import NOT_TESTED
-from .._monitoring.control_limits import IS_BLIND, IS_UNSTEADY
+from .._monitoring.control_limits import HAS_UNSTABLE_REFERENCE, IS_THRESHOLD_TOO_WIDE
 from .._monitoring.series import PERIOD, SERIES
 from .._monitoring.statuses import OK, Cause
 from .._plot.formatting import apart, printable, quoted
@@ -77,8 +77,8 @@ def of_the_rest(
 ) -> Iterator[Finding]:
     """What limits the judgement of the periods in the monitor's table, and any all-clear."""
     labels = ["segment", LEVEL]
-    unsteady = pl.concat([left_out[labels], table.filter(IS_UNSTEADY)[labels]])
-    blind = table.filter(IS_BLIND)[labels]
+    unsteady = pl.concat([left_out[labels], table.filter(HAS_UNSTABLE_REFERENCE)[labels]])
+    blind = table.filter(IS_THRESHOLD_TOO_WIDE)[labels]
     untested = table.filter(~_IS_WHOLE, (pl.col("status") == NOT_TESTED).all().over(SERIES))[labels]
     unsure = pl.concat([unsteady, blind])
     whole = table.filter(_IS_WHOLE)

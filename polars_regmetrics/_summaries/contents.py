@@ -24,7 +24,7 @@ from .._engine.resolution import Columns
 from .._engine.score import ACTUAL, EVENTS, WEIGHTS, scores_of
 from .._engine.windows import Windows
 from .description import describe_metric
-from .formulas import as_text, is_record, likeness
+from .formulas import as_text, compare_descriptions, is_expression_record
 
 # `n` counts the rows with inputs that only the call to `summarize` knew, so here a slot stands in.
 _COUNTS = {"n": (":counted",), LABELLED: (ACTUAL,)}
@@ -56,7 +56,7 @@ class Contents:
     def __reduce__(self) -> tuple[Any, ...]:
         return Contents, (self.table, self.layout, self.metrics, self.about)
 
-    def holding(self, table: pl.DataFrame, **changes: Any) -> Contents:
+    def with_table(self, table: pl.DataFrame, **changes: Any) -> Contents:
         """With another table and any other layout or description, without tracing again."""
         changed = replace(self, table=table, **changes)
         vars(changed)["plan"] = self.plan
@@ -70,7 +70,7 @@ class Contents:
     def key_types(self) -> list[pl.DataType]:
         return [self.table.schema[key] for key in self.layout.keys]
 
-    def on_keys(self, role: str, columns: Columns, **others: pl.Expr) -> pl.DataFrame:
+    def evaluate_on_keys(self, role: str, columns: Columns, **others: pl.Expr) -> pl.DataFrame:
         """The user's expressions of the keys and of any `others`, for each partial result."""
         if role == "by" and self.layout.has_targets:
             columns = target_first(columns)
@@ -90,33 +90,35 @@ class Contents:
 
     def where(self, condition: pl.Expr) -> Contents:
         """With the partial results that meet a condition on the keys and on `model`."""
-        holds = self.on_keys("filter", condition, model=pl.col(MODEL).cast(pl.String)).to_series()
+        holds = self.evaluate_on_keys(
+            "filter", condition, model=pl.col(MODEL).cast(pl.String)
+        ).to_series()
         table, layout = self.table.filter(holds), self.layout
         if "model" not in condition.meta.root_names() or "model" in layout.key_names:
-            return self.holding(table)
+            return self.with_table(table)
         if not (models := [m for m in self.models if m in table[MODEL].unique().to_list()]):
             raise ValueError(f"the filter leaves none of the models {list(self.models)}")
         layout = replace(layout, models=tuple(models))
         table = table.with_columns(cast_key(MODEL, layout.model_type))
-        return self.holding(table, layout=layout, about=about_models(self, layout))
+        return self.with_table(table, layout=layout, about=description_with_models(self, layout))
 
-    def rekeyed(self, keys: pl.DataFrame) -> Contents:
+    def replace_keys(self, keys: pl.DataFrame) -> Contents:
         """With other keys, of which there is a row for each partial result. Nothing is merged."""
         layout = replace(self.layout, key_names=tuple(keys.columns))
         columns = (key.alias(name) for key, name in zip(keys, layout.keys, strict=True))
         table = self.table.drop(self.layout.keys).with_columns(columns)
-        return self.holding(table, layout=layout, about=self.about | {"keys": keys.columns})
+        return self.with_table(table, layout=layout, about=self.about | {"keys": keys.columns})
 
     def with_keys(self, names: Sequence[str]) -> Contents:
         """With some of its keys, in this order. Nothing is merged."""
         if tuple(names) == self.layout.key_names:
             return self
         keys = dict(zip(self.layout.key_names, self.layout.keys, strict=True))
-        fewer = self.rekeyed(self.table.select(**{name: keys[name] for name in names}))
-        records = [item for item in self.about["columns"]["by"] if is_record(item)]
+        fewer = self.replace_keys(self.table.select(**{name: keys[name] for name in names}))
+        records = [item for item in self.about["columns"]["by"] if is_expression_record(item)]
         by = [*names, *(record for name in names for record in records if record["name"] == name)]
         about = fewer.about | {"columns": self.about["columns"] | {"by": by}}
-        return fewer.holding(fewer.table, about=about)
+        return fewer.with_table(fewer.table, about=about)
 
     def other_keys(self, columns: Columns) -> list[str]:
         """The keys that these columns are not made of."""
@@ -139,7 +141,7 @@ class Contents:
             asked = describe_metric(
                 for_quantile_rows(resolve(metric)) if is_picked else resolve(metric)
             )
-        if not likeness(asked, stored):
+        if not compare_descriptions(asked, stored):
             raise ValueError(
                 f"the summary holds {name} with other options: {as_text(stored)} against "
                 f"{as_text(asked)}"
@@ -150,16 +152,16 @@ class Contents:
         self, index: str | pl.Expr, every: Span, period: Span | None, by: Columns | None
     ) -> tuple[Contents, Windows]:
         """With the keys `by`, which default to the others, and last the bucket of `index`."""
-        times = self.on_keys("index", index)
+        times = self.evaluate_on_keys("index", index)
         if times.width != 1:
             raise ValueError(f"`index` must be one column, but it matches {times.columns}")
         time = times.to_series()
         windows = Windows(Source(time.name, time.dtype, time.name), every, period)
         bucket = pl.select(windows.bucket(pl.lit(time)).alias(time.name)).to_series()
-        keys = self.on_keys("by", self.other_keys(index) if by is None else by)
-        return self.rekeyed(_side_by_side([*keys, bucket])), windows
+        keys = self.evaluate_on_keys("by", self.other_keys(index) if by is None else by)
+        return self.replace_keys(_side_by_side([*keys, bucket])), windows
 
-    def of_metric(self, metric: str | Metric[...]) -> Contents:
+    def select_metric(self, metric: str | Metric[...]) -> Contents:
         """With one of its metrics, whose rows `n` then counts."""
         name = self.definition(metric).name
         about = self.about | {"metrics": {name: self.about["metrics"][name]}}
@@ -167,7 +169,9 @@ class Contents:
         account = one.plan.accounts[name]
         scored = pl.col(account.scored)
         counts = {"n": scored, "n_missing": ROWS - scored, EVENTS: pl.col(account.events)}
-        return one.holding(translated(self.partials, one.plan).with_columns(**counts))
+        return one.with_table(
+            rename_columns_for_plan(self.partials, one.plan).with_columns(**counts)
+        )
 
 
 def _side_by_side(keys: Sequence[pl.Series]) -> pl.DataFrame:
@@ -176,7 +180,7 @@ def _side_by_side(keys: Sequence[pl.Series]) -> pl.DataFrame:
     return pl.DataFrame(keys)
 
 
-def translated(partials: Partials, plan: Plan) -> pl.DataFrame:
+def rename_columns_for_plan(partials: Partials, plan: Plan) -> pl.DataFrame:
     """A table of cells under the column names of another summary's plan."""
     if partials.plan is plan:
         return partials.table
@@ -203,7 +207,7 @@ def stored_names(plan: Plan) -> dict[str, str]:
     return names
 
 
-def about_models(contents: Contents, layout: Layout) -> dict[str, Any]:
+def description_with_models(contents: Contents, layout: Layout) -> dict[str, Any]:
     """Its description, with the models of another layout."""
     models = list(layout.models or ())
     about = contents.about | {"models": models if layout.has_model_column else None}

@@ -17,7 +17,7 @@ from .._core.spelling import suggest_keywords
 from .._engine.models import Long
 from .._engine.progress import progress
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics
-from .paths import Paths, StorageOptions, filesystem, is_url, matching
+from .paths import Paths, StorageOptions, filesystem, find_files, is_url
 from .summary import Summary, summarize
 
 _FAN_IN = 8
@@ -65,7 +65,7 @@ def summarize_files(
         summarize, actual=actual, predicted=predicted, by=by, weights=weights, metrics=metrics
     )
     # Workers may have another working directory.
-    paths = [p if is_url(p) else os.path.abspath(p) for p in matching(files, storage_options)]
+    paths = [p if is_url(p) else os.path.abspath(p) for p in find_files(files, storage_options)]
     # What fsspec listed it also reads. Polars reads a list of files by itself.
     if is_url(files) or any(is_url(file) and file not in paths for file in as_list(files)):
         storage_options = storage_options or {}

@@ -11,7 +11,7 @@ from .._core.inputs import Column, as_list, is_number
 from .._core.metric import STORABLE, Metric, resolve
 from .._engine.request import Request
 from .._engine.score import ACTUAL
-from .formulas import as_text, likeness, record_of
+from .formulas import as_text, compare_descriptions, expression_record
 
 
 def describe(
@@ -45,7 +45,7 @@ def restore_metrics(
         if name not in given:
             raise ValueError(f"it holds {name!r}, a metric of your own: pass that in `metrics=`")
         metrics.append(given[name])
-        if not likeness(found := describe_metric(resolve(given[name])), about):
+        if not compare_descriptions(found := describe_metric(resolve(given[name])), about):
             raise ValueError(
                 f"it was written with another formula or other options for {name!r}: "
                 f"{as_text(about)!r} against {as_text(found)!r}"
@@ -79,9 +79,11 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, pl.Expr):
-        return value.meta.output_name() if value.meta.is_column() else record_of(value)
+        return value.meta.output_name() if value.meta.is_column() else expression_record(value)
     if isinstance(value, list | tuple) and any(isinstance(item, pl.Expr) for item in value):
-        return [record_of(item) if isinstance(item, pl.Expr) else _plain(item) for item in value]
+        return [
+            expression_record(item) if isinstance(item, pl.Expr) else _plain(item) for item in value
+        ]
     return float(value) if is_number(value) else json.loads(json.dumps(value, default=str))
 
 

@@ -25,9 +25,9 @@ from .._inference.attribution import attribution
 from .._inference.comparison import change_test
 from .._inference.estimator import Estimator
 from .contents import Contents
-from .merging import merged, with_blank_keys_retyped
-from .succession import succession
-from .summary import Summary, contents_for, contents_of
+from .merging import merge_contents, retype_all_null_keys
+from .succession import find_model_replacement
+from .summary import Summary, contents_of, scan_contents
 
 _VALUES = ("n_before", "n_after", "value_before", "value_after", "difference")
 _PARTS = ("mix", "within")
@@ -91,10 +91,10 @@ def explain_change(
             raise TypeError(
                 "pass two frames with their columns, or two summaries with no column arguments"
             )
-        held = (contents_of(period).of_metric(metric) for period in periods)  # type: ignore[arg-type]
+        held = (contents_of(period).select_metric(metric) for period in periods)  # type: ignore[arg-type]
         summaries = [*map(_of_one_target, held)]
-        if models := succession(*summaries):
-            summaries = [*map(models.of_summary, summaries, models)]
+        if models := find_model_replacement(*summaries):
+            summaries = [*map(models.relabel_summary, summaries, models)]
         both = _aligned(summaries, by)
         if by is None and both[0].layout.keys and not _share_a_segment(*both):
             warn(
@@ -123,10 +123,10 @@ def _with_bounds(
 ) -> tuple[pl.DataFrame, Layout]:
 
     require_merging(before.scores, "explain_change")
-    summaries = [contents_for(request, {})[0] for request in (before, after)]
-    if models := succession(*summaries):
-        summaries = [*map(models.of_summary, summaries, models)]
-        before, after = map(models.of_rows, (before, after), models)
+    summaries = [scan_contents(request, {})[0] for request in (before, after)]
+    if models := find_model_replacement(*summaries):
+        summaries = [*map(models.relabel_summary, summaries, models)]
+        before, after = map(models.relabel_request, (before, after), models)
     both = _aligned(summaries, None)
     table, layout = _split(*both), both[0].layout
     types = {name: table.schema[name] for name in (*layout.keys, MODEL)}
@@ -163,10 +163,14 @@ def _share_a_segment(before: Contents, after: Contents) -> bool:
 def _aligned(periods: Sequence[Contents], by: Columns | None) -> tuple[Contents, Contents]:
     """The two periods with the same key types and models."""
     if by is not None:
-        periods = [period.rekeyed(period.on_keys("by", by)) for period in periods]
-    first, second = with_blank_keys_retyped(periods)
-    none_of_first, none_of_second = (each.holding(each.table.clear()) for each in (first, second))
-    return merged([first, none_of_second], align=True), merged([none_of_first, second], align=True)
+        periods = [period.replace_keys(period.evaluate_on_keys("by", by)) for period in periods]
+    first, second = retype_all_null_keys(periods)
+    none_of_first, none_of_second = (
+        each.with_table(each.table.clear()) for each in (first, second)
+    )
+    return merge_contents([first, none_of_second], align=True), merge_contents(
+        [none_of_first, second], align=True
+    )
 
 
 def _split(before: Contents, after: Contents) -> pl.DataFrame:

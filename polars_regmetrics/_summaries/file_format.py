@@ -15,7 +15,7 @@ from .._engine.layout import EACH_TARGET, MODEL, Layout
 from .._engine.plan import RARE
 from .contents import Contents, stored_names
 from .description import restore_metrics
-from .migration import with_cells, with_records
+from .migration import migrate_description, migrate_table
 
 FORMAT = 3
 _KEY = "polars_regmetrics"
@@ -42,7 +42,7 @@ def from_bytes(
 ) -> Contents:
     """Read a file. If it is described `like` one read before, its metrics are not traced again."""
     version, about = _checked_header(content)
-    about = with_records(about) if version < FORMAT else about
+    about = migrate_description(about) if version < FORMAT else about
     if holds_all and (absent := [m.name for m in own if m.name not in about["metrics"]]):
         raise ValueError(
             f"it holds {list(about['metrics'])}, and cannot give {absent} without the rows"
@@ -51,10 +51,10 @@ def from_bytes(
         like = Contents(
             pl.DataFrame(), _layout(about), restore_metrics(about["metrics"], own), about
         )
-    found = like.holding(_table(pl.read_parquet(io.BytesIO(content)), like))
+    found = like.with_table(_table(pl.read_parquet(io.BytesIO(content)), like))
     if version < FORMAT:
-        return found.holding(with_cells(found.partials))
-    return found.holding(found.table.cast({PAIRING: PAIRING_TYPE}))
+        return found.with_table(migrate_table(found.partials))
+    return found.with_table(found.table.cast({PAIRING: PAIRING_TYPE}))
 
 
 def _layout(about: dict[str, Any]) -> Layout:

@@ -16,7 +16,7 @@ import polars as pl
 
 from .._core.compat import expression_tree
 
-TEXT = "formula"  # the key that marks a record within a description
+FORMULA_KEY = "formula"  # the key that marks a record within a description
 _QUOTED = re.compile(r'"[^"]*"')
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[+-]?\d+)?")
 _OPERATOR = re.compile(r"(?<= )[-+*/%<>=!&|^]+(?= )")
@@ -28,58 +28,60 @@ class Likeness(IntEnum):
     SAME = 2
 
 
-def record_of(expr: pl.Expr) -> dict[str, Any]:
+def expression_record(expr: pl.Expr) -> dict[str, Any]:
     name = expr.meta.output_name(raise_if_undetermined=False)
-    record: dict[str, Any] = {TEXT: str(expr), "name": name, "polars": pl.__version__}
+    record: dict[str, Any] = {FORMULA_KEY: str(expr), "name": name, "polars": pl.__version__}
     if (tree := expression_tree(expr)) is None:
         return record
     digest = hashlib.sha256(json.dumps(tree).encode()).hexdigest()
     return record | {"sha256": digest, "numbers": sorted(_numbers_in(tree))}
 
 
-def is_record(value: Any) -> bool:
-    return isinstance(value, dict) and TEXT in value
+def is_expression_record(value: Any) -> bool:
+    return isinstance(value, dict) and FORMULA_KEY in value
 
 
-def mapped(value: Any, is_leaf: Callable[[Any], bool], change: Callable[[Any], Any]) -> Any:
+def map_leaves(value: Any, is_leaf: Callable[[Any], bool], change: Callable[[Any], Any]) -> Any:
     """Part of a description, with some values inside it changed."""
     if is_leaf(value):
         return change(value)
     if isinstance(value, dict):
-        return {key: mapped(item, is_leaf, change) for key, item in value.items()}
-    return [mapped(item, is_leaf, change) for item in value] if isinstance(value, list) else value
+        return {key: map_leaves(item, is_leaf, change) for key, item in value.items()}
+    return (
+        [map_leaves(item, is_leaf, change) for item in value] if isinstance(value, list) else value
+    )
 
 
 def as_text(value: Any) -> Any:
     """Part of a description, with each record as its expression's text."""
-    return mapped(value, is_record, lambda record: record[TEXT])
+    return map_leaves(value, is_expression_record, lambda record: record[FORMULA_KEY])
 
 
-def is_current(value: Any) -> bool:
+def is_from_current_polars(value: Any) -> bool:
     """Whether this version of Polars made every record in part of a description."""
     versions: list[str | None] = []
-    mapped(value, is_record, lambda record: versions.append(record.get("polars")))
+    map_leaves(value, is_expression_record, lambda record: versions.append(record.get("polars")))
     return set(versions) <= {pl.__version__}
 
 
-def likeness(a: Any, b: Any) -> Likeness:
+def compare_descriptions(a: Any, b: Any) -> Likeness:
     """Compare parts of two descriptions."""
-    if is_record(a) and is_record(b):
+    if is_expression_record(a) and is_expression_record(b):
         return _likeness_of_records(a, b)
-    if is_record(a) or is_record(b):
+    if is_expression_record(a) or is_expression_record(b):
         a, b = as_text(a), as_text(b)
     elif isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
-        return min((likeness(a[key], b[key]) for key in a), default=Likeness.SAME)
+        return min((compare_descriptions(a[key], b[key]) for key in a), default=Likeness.SAME)
     elif isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
-        return min(map(likeness, a, b), default=Likeness.SAME)
+        return min(map(compare_descriptions, a, b), default=Likeness.SAME)
     return Likeness.SAME if a == b else Likeness.DIFFERENT
 
 
 def _likeness_of_records(a: dict[str, Any], b: dict[str, Any]) -> Likeness:
     if "polars" in a and a["polars"] == b.get("polars"):
-        is_same = a.get("sha256", a[TEXT]) == b.get("sha256", b[TEXT])
+        is_same = a.get("sha256", a[FORMULA_KEY]) == b.get("sha256", b[FORMULA_KEY])
         return Likeness.SAME if is_same else Likeness.DIFFERENT
-    texts = a[TEXT], b[TEXT]
+    texts = a[FORMULA_KEY], b[FORMULA_KEY]
     if sum("pipe_with_dtype" in text for text in texts) == 1:
         return Likeness.IN_DOUBT  # one of our own expressions, which Polars 1 and 2 build apart
     unquoted = [_QUOTED.sub("", text) for text in texts]

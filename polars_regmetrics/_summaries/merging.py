@@ -11,14 +11,14 @@ from .._engine.batches import merge_as_they_come
 from .._engine.doubts import warn_if_any
 from .._engine.layout import MODEL, cast_key, sort_model_names
 from .._engine.partials import Partials
-from .contents import Contents, about_models, translated
-from .formulas import Likeness, as_text, is_current, likeness
+from .contents import Contents, description_with_models, rename_columns_for_plan
+from .formulas import Likeness, as_text, compare_descriptions, is_from_current_polars
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _OVERHEAD = 40_000  # bytes that a summary takes beside its numbers
 
 
-def merged_as_they_come(parts: Iterable[Contents], align: bool) -> Contents:
+def merge_incrementally(parts: Iterable[Contents], align: bool) -> Contents:
     """Merge as the parts come, so that few are held at a time. Warn of what that loses."""
     metrics: dict[str, None] = {}
     keys: dict[str, None] = {}
@@ -29,7 +29,7 @@ def merged_as_they_come(parts: Iterable[Contents], align: bool) -> Contents:
             metrics.update(dict.fromkeys(part.plan.states))
             keys.update(dict.fromkeys(part.layout.key_names))
             doubts.add(_doubt_about_formulas(waiting[0], part))
-        return merged(with_blank_keys_retyped(waiting), align)
+        return merge_contents(retype_all_null_keys(waiting), align)
 
     whole = merge_as_they_come(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
     warn_if_any(*sorted(doubts))
@@ -46,9 +46,9 @@ def merged_as_they_come(parts: Iterable[Contents], align: bool) -> Contents:
     return whole
 
 
-def merged(parts: Sequence[Contents], align: bool) -> Contents:
+def merge_contents(parts: Sequence[Contents], align: bool) -> Contents:
     # The most exact description is the one to check the others against, and to keep.
-    parts = sorted(parts, key=lambda part: not is_current(part.about))
+    parts = sorted(parts, key=lambda part: not is_from_current_polars(part.about))
     if align:
         shared = _shared_keys(parts)
         parts = [part.with_keys(shared) for part in parts]
@@ -62,10 +62,12 @@ def merged(parts: Sequence[Contents], align: bool) -> Contents:
 
     def alike(part: Contents) -> Partials:
         casts = (cast_key(key, t) for key, t in types.items() if part.table[key].dtype != t)
-        return whole.partials.with_table(translated(part.partials, whole.plan).with_columns(casts))
+        return whole.partials.with_table(
+            rename_columns_for_plan(part.partials, whole.plan).with_columns(casts)
+        )
 
     head, *rest = map(alike, parts)
-    return whole.holding(head.merged(*rest).table)
+    return whole.with_table(head.merged(*rest).table)
 
 
 def _shared_keys(parts: Sequence[Contents]) -> list[str]:
@@ -73,7 +75,7 @@ def _shared_keys(parts: Sequence[Contents]) -> list[str]:
     return [name for name in names if all(name in part.layout.key_names for part in parts)]
 
 
-def with_blank_keys_retyped(parts: Sequence[Contents]) -> list[Contents]:
+def retype_all_null_keys(parts: Sequence[Contents]) -> list[Contents]:
     """Give each key that has no values the type that it has in the first part with some.
 
     The type of such a key is only a guess: in a CSV file without rows, every column is text.
@@ -88,7 +90,7 @@ def with_blank_keys_retyped(parts: Sequence[Contents]) -> list[Contents]:
             for name, key in _keys(part)
             if not key.count() and name in types
         ]
-        return part.holding(part.table.with_columns(blanks)) if blanks else part
+        return part.with_table(part.table.with_columns(blanks)) if blanks else part
 
     return [retyped(part) for part in parts]
 
@@ -101,9 +103,9 @@ def _keys(part: Contents) -> list[tuple[str, pl.Series]]:
     ]
 
 
-def check_alike(mine: Contents, theirs: Contents, align: bool) -> None:
+def require_mergeable(mine: Contents, theirs: Contents, align: bool) -> None:
     """Raise if two summaries cannot merge."""
-    mine, theirs = with_blank_keys_retyped([mine, theirs])
+    mine, theirs = retype_all_null_keys([mine, theirs])
     _require_no_difference(mine, theirs, align)
 
 
@@ -124,7 +126,7 @@ def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
         if not align:
             # Earlier releases sorted the numbered models of a log as text.
             layout = replace(part.layout, models=sort_model_names(part.models))
-            about = about_models(part, layout) if _is_sorted(part) else part.about
+            about = description_with_models(part, layout) if _is_sorted(part) else part.about
             return about | {"key types": part.key_types}
         columns = {
             role: names for role, names in part.about["columns"].items() if role != "predicted"
@@ -132,7 +134,7 @@ def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
         return {"columns": columns, "key types": [*map(_kind, part.key_types)]}
 
     a, b = subjects(mine), subjects(theirs)
-    for name in (name for name in a if not likeness(a[name], b[name])):
+    for name in (name for name in a if not compare_descriptions(a[name], b[name])):
         shown = as_text(a[name]), as_text(b[name])
         hidden = ", in an argument that Polars does not print" if shown[0] == shown[1] else ""
         return f"{name}: {shown[0]!r} against {shown[1]!r}{hidden}"
@@ -143,7 +145,9 @@ def _doubt_about_formulas(mine: Contents, theirs: Contents) -> str:
     """Words for expressions of two summaries that may or may not be the same."""
     for part in ("columns", "metrics"):
         a, b = mine.about[part], theirs.about[part]
-        for name in (n for n in a if n in b and likeness(a[n], b[n]) == Likeness.IN_DOUBT):
+        for name in (
+            n for n in a if n in b and compare_descriptions(a[n], b[n]) == Likeness.IN_DOUBT
+        ):
             return (
                 f"Merged summaries of {as_text(a[name])} and of {as_text(b[name])}. They were made "
                 "by different versions, so it cannot be told whether those are the same."
@@ -181,12 +185,12 @@ def _aligned(parts: Sequence[Contents]) -> Contents:
     described = {
         name: about
         for name, about in first.about["metrics"].items()
-        if all(likeness(part.about["metrics"].get(name), about) for part in parts)
+        if all(compare_descriptions(part.about["metrics"].get(name), about) for part in parts)
     }
     if first.metrics and not described:
         raise ValueError("cannot merge summaries that have no metric in common")
     names_models = len(models) > 1 or any(part.layout.has_model_column for part in parts)
     layout = replace(first.layout, models=tuple(models), has_model_column=names_models)
     metrics = tuple(metric for metric in first.metrics if metric.name in described)
-    about = about_models(first, layout) | {"metrics": described}
+    about = description_with_models(first, layout) | {"metrics": described}
     return Contents(first.table, layout, metrics, about)

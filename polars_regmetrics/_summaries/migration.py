@@ -9,10 +9,10 @@ from .._engine.cells import Pairing, without_cell
 from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
 from .._engine.plan import LABELLED
 from .._engine.results import per_group
-from .formulas import TEXT, mapped
+from .formulas import FORMULA_KEY, map_leaves
 
 
-def with_records(about: dict[str, Any]) -> dict[str, Any]:
+def migrate_description(about: dict[str, Any]) -> dict[str, Any]:
     """The description of an older file, which has only the text of each expression."""
 
     def is_text_of_expression(value: Any) -> bool:
@@ -21,13 +21,13 @@ def with_records(about: dict[str, Any]) -> dict[str, Any]:
     def record(text: str) -> dict[str, Any]:
         # Polars names a column by its alias, or else after its first input.
         names = re.findall(r'\.alias\("(.*)"\)$', text) + re.findall(r'col\("(.*?)"\)', text)
-        return {TEXT: text, "name": names[0]}
+        return {FORMULA_KEY: text, "name": names[0]}
 
     parts = ("columns", "metrics")
-    return about | {part: mapped(about[part], is_text_of_expression, record) for part in parts}
+    return about | {part: map_leaves(about[part], is_text_of_expression, record) for part in parts}
 
 
-def with_cells(old: Partials) -> pl.DataFrame:
+def migrate_table(old: Partials) -> pl.DataFrame:
     """The table of an older file, which has a row for each segment and model, as one of cells.
 
     It does not say which input a row lacks. A row that some model scored has an actual, and

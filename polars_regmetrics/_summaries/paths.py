@@ -47,7 +47,7 @@ def _local_filesystem() -> Any:
     return FollowingLinks()
 
 
-def matching(source: Paths, options: StorageOptions = None) -> list[str]:
+def find_files(source: Paths, options: StorageOptions = None) -> list[str]:
     """The files of a path, a URL or a glob, or of a list of those. A folder means its files."""
     if isinstance(source, str | os.PathLike):
         files = _listed(os.fspath(source), options)

@@ -45,8 +45,8 @@ class Selection:
         if baseline is not None:
             require_baseline_among(baseline, models)
             models = tuple(model for model in models if model != baseline)
-        keys = contents.on_keys("by", contents.other_keys(cluster) if by is None else by)
-        clusters = contents.on_keys("cluster", cluster)
+        keys = contents.evaluate_on_keys("by", contents.other_keys(cluster) if by is None else by)
+        clusters = contents.evaluate_on_keys("cluster", cluster)
         self._contents = contents
         self._baseline = baseline
         self.layout = replace(contents.layout, key_names=tuple(keys.columns), models=models)
@@ -59,11 +59,11 @@ class Selection:
         )
         self._cells = Partials(table, (*stored.values(), *names), contents.plan)
 
-    def own(self) -> Sample:
+    def own_rows_sample(self) -> Sample:
         """All the metrics, on each model's own rows."""
         return self._sample(self._cells)
 
-    def paired(self, metrics: Sequence[Definition]) -> tuple[Sample, str]:
+    def paired_sample(self, metrics: Sequence[Definition]) -> tuple[Sample, str]:
         """The last of a call's metrics beside the baseline's, and any doubt about their pairing."""
         pairs = self._pairs(metrics)
         return self._sample(pairs.partials), pairs.remark

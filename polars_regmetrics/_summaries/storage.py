@@ -8,15 +8,15 @@ import uuid
 from collections.abc import Iterable
 from typing import IO, Any, TypeAlias
 
-from .paths import Path, StorageOptions, filesystem, is_local, matching
+from .paths import Path, StorageOptions, filesystem, find_files, is_local
 
 File: TypeAlias = str | IO[bytes]
 
 
-def files_of(source: Any, options: StorageOptions) -> list[File]:
+def resolve_files(source: Any, options: StorageOptions) -> list[File]:
     """The files that the `source` of `read_summary` stands for."""
     if isinstance(source, str | os.PathLike):
-        return [*matching(source, options)]
+        return [*find_files(source, options)]
     is_one = (
         hasattr(source, "read") or isinstance(source, bytes) or not isinstance(source, Iterable)
     )
@@ -25,7 +25,7 @@ def files_of(source: Any, options: StorageOptions) -> list[File]:
     opened = [item for item in items if not isinstance(item, str | os.PathLike)]
     for item in opened:
         _require_binary_file("source", item, "read")
-    return [*matching(names, options), *opened] if names or not opened else opened
+    return [*find_files(names, options), *opened] if names or not opened else opened
 
 
 def _require_binary_file(role: str, file: object, method: str) -> None:

@@ -8,7 +8,7 @@ import polars as pl
 from .._core.warning import warn
 from .._engine.layout import MODEL
 from .._engine.request import Request, model_column
-from .contents import Contents, about_models
+from .contents import Contents, description_with_models
 
 
 class Succession(NamedTuple):
@@ -21,14 +21,16 @@ class Succession(NamedTuple):
     def name(self) -> str:
         return f"{self.old} -> {self.new}"
 
-    def of_summary(self, contents: Contents, model: str) -> Contents:
+    def relabel_summary(self, contents: Contents, model: str) -> Contents:
         layout = replace(contents.layout, models=(self.name,), has_model_column=True)
         table = contents.table.filter(pl.col(MODEL) == model).with_columns(
             layout.model_literal(self.name)
         )
-        return contents.holding(table, layout=layout, about=about_models(contents, layout))
+        return contents.with_table(
+            table, layout=layout, about=description_with_models(contents, layout)
+        )
 
-    def of_rows(self, request: Request, model: str) -> Request:
+    def relabel_request(self, request: Request, model: str) -> Request:
         alone = request.only(model)
         columns = {
             model_column(slot, model): model_column(slot, self.name) for slot in alone.model_slots
@@ -41,7 +43,7 @@ class Succession(NamedTuple):
         )
 
 
-def succession(before: Contents, after: Contents) -> Succession | None:
+def find_model_replacement(before: Contents, after: Contents) -> Succession | None:
     """The two models, if each period has just one of its own. Warns of any other odd one out."""
     old, new = (set(part.table.filter(pl.col("n") > 0)[MODEL]) for part in (before, after))
     if len(old) == len(new) == 1 and old != new:

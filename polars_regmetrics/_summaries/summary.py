@@ -36,12 +36,12 @@ from .._tables.evaluate import (
     require_confidence_for,
 )
 from . import file_format
-from .contents import Contents, stored_names, translated
+from .contents import Contents, rename_columns_for_plan, stored_names
 from .description import describe
-from .merging import check_alike, merged_as_they_come
+from .merging import merge_incrementally, require_mergeable
 from .paths import Path, Paths, StorageOptions
 from .selection import Selection
-from .storage import files_of, read_bytes, write_bytes
+from .storage import read_bytes, resolve_files, write_bytes
 
 
 class Summary:
@@ -79,7 +79,7 @@ class Summary:
         >>> monday.merge(tuesday, align=True).evaluate().rows()
         [('a', 2, 0, 1.0), ('b', 1, 0, 5.0)]
         """
-        return Summary(merged_as_they_come(map(contents_of, (self, *others)), align))
+        return Summary(merge_incrementally(map(contents_of, (self, *others)), align))
 
     @suggest_keywords
     def evaluate(
@@ -116,7 +116,7 @@ class Summary:
         warn_if_any(stored_levels_caveat(contents.table, contents.layout.keys))
         if confidence is None and cluster is None:
             if by is not None:
-                contents = contents.rekeyed(contents.on_keys("by", by))
+                contents = contents.replace_keys(contents.evaluate_on_keys("by", by))
             layout, partials = contents.layout, contents.by_segment()
             levels = scan.merged_levels(partials.plan, layout, partials.table.lazy(), totals)
             table = collect(layout.stack_levels(levels, totals))
@@ -126,7 +126,7 @@ class Summary:
             options = None if confidence is None else Confidence(confidence)
             require_confidence_for(selection.clusters, options)
             assert options is not None
-            layout, sample = selection.layout, selection.own()
+            layout, sample = selection.layout, selection.own_rows_sample()
             tables = [
                 interval_table(sample.regroup(keys), options) for keys in layout.levels(totals)
             ]
@@ -170,7 +170,7 @@ class Summary:
         if baseline is None:
             raise TypeError("`compare` needs a `baseline`: the model to compare with")
         selection = Selection(self._contents, by, cluster, baseline)
-        sample, doubt = selection.paired([definition])
+        sample, doubt = selection.paired_sample([definition])
         table = verdicts(sample, options)
         warn_of_comparisons(table, options, doubt)
         return selection.layout.present(table, ["n", *COLUMNS])
@@ -252,12 +252,12 @@ class Summary:
         >>> daily.monitor(index="day", every=1, reference=(0, 6))["day", "status"].rows()
         [(6, 'ok'), (7, 'alert')]
         """
-        contents, windows = self._contents.of_metric(metric).by_period(index, every, None, by)
+        contents, windows = self._contents.select_metric(metric).by_period(index, every, None, by)
         (score,) = contents.plan.scores
         watch = Monitor(
             score.metric, contents.layout, windows, reference, Confidence(confidence), until
         )
-        return watch.presented(contents.partials)
+        return watch.result_table(contents.partials)
 
     def filter(self, *predicates: pl.Expr, **constraints: Any) -> Summary:
         """The summary of the segments whose keys meet the conditions.
@@ -383,13 +383,13 @@ def summarize(
     request.layout.check_names([*stored_names(request.plan(Detail.STORED)), *request.metric_names])
     predictions = predicted.predicted if isinstance(predicted, Long) else predicted
     arguments = {"actual": actual, "predicted": predictions, "weights": weights, "by": by}
-    contents, other_rows = contents_for(request, arguments)
+    contents, other_rows = scan_contents(request, arguments)
     warn_if_any(other_rows)
     warn_if_any(levels_caveat(request))
     return Summary(contents)
 
 
-def contents_for(request: Request, arguments: Mapping[str, Column]) -> tuple[Contents, str]:
+def scan_contents(request: Request, arguments: Mapping[str, Column]) -> tuple[Contents, str]:
     """Scan a request. Also gives words for any metrics that are scored on other rows than `n`."""
     counting = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
     cells = scan.partials_by_cell(request, counting.plan(Detail.STORED))
@@ -397,8 +397,8 @@ def contents_for(request: Request, arguments: Mapping[str, Column]) -> tuple[Con
     layout = replace(request.layout, models=models)
     metrics: tuple[Metric[...], ...] = tuple(Metric(score.metric) for score in request.scores)
     empty = Contents(pl.DataFrame(), layout, metrics, describe(request, models, arguments))
-    table = translated(cells, empty.plan).cast({MODEL: layout.model_type})
-    return empty.holding(table), scan.row_count_caveat(request, cells.table)
+    table = rename_columns_for_plan(cells, empty.plan).cast({MODEL: layout.model_type})
+    return empty.with_table(table), scan.row_count_caveat(request, cells.table)
 
 
 @suggest_keywords
@@ -430,7 +430,7 @@ def read_summary(
     >>> rm.read_summary(io.BytesIO(file.getvalue())).evaluate()["mae"].item()
     2.0
     """
-    files = files_of(source, storage_options or {})
+    files = resolve_files(source, storage_options or {})
     own: list[Metric[...]] = [Metric(resolve(metric)) for metric in as_list(metrics)]
 
     def parts() -> Iterator[Contents]:
@@ -441,10 +441,10 @@ def read_summary(
                     part = file_format.from_bytes(
                         read_bytes(file, storage_options), own, holds_all=not align, like=first
                     )
-                    check_alike(first := first or part, part, align)
+                    require_mergeable(first := first or part, part, align)
                 except ValueError as error:
                     raise ValueError(f"{file}: {error}") from None
                 bar.update()
                 yield part
 
-    return Summary(merged_as_they_come(parts(), align))
+    return Summary(merge_incrementally(parts(), align))
