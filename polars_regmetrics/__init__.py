@@ -157,4 +157,4 @@ __all__ = [
 
 
 def __getattr__(name: str) -> None:
-    raise _hints.in_module(name, __all__)
+    raise _hints.module_attribute_error(name, __all__)

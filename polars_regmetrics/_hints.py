@@ -15,13 +15,15 @@ def our_name(name: str, known: Collection[str]) -> str | None:
     return next(iter(get_close_matches(name, known, 1, cutoff=0.7)), None)
 
 
-def in_module(name: str, known: Collection[str]) -> AttributeError:
+def module_attribute_error(name: str, known: Collection[str]) -> AttributeError:
     meant = None if name.startswith("_") else our_name(name, known)
     hint = f": did you mean `rm.{meant}`?" if meant else ""
     return AttributeError(f"module 'polars_regmetrics' has no attribute {name!r}{hint}")
 
 
-def on_column(name: str, expressions: Collection[str], tables: Collection[str]) -> AttributeError:
+def column_attribute_error(
+    name: str, expressions: Collection[str], tables: Collection[str]
+) -> AttributeError:
     """For the `.reg` of an expression or a Series."""
     meant = our_name(name, [*expressions, *tables])
     if meant in tables:
@@ -31,7 +33,9 @@ def on_column(name: str, expressions: Collection[str], tables: Collection[str]) 
     return AttributeError(f"a column's `.reg` has no `{name}`: {hint}")
 
 
-def on_frame(name: str, expressions: Collection[str], tables: Collection[str]) -> AttributeError:
+def frame_attribute_error(
+    name: str, expressions: Collection[str], tables: Collection[str]
+) -> AttributeError:
     meant = our_name(name, [*expressions, *tables])
     if meant and meant in expressions:
         hint = f"it belongs to a column, as in `df.select({_expression(meant)})`"
@@ -42,7 +46,7 @@ def on_frame(name: str, expressions: Collection[str], tables: Collection[str]) -
     return AttributeError(f"a frame's `.reg` has no `{name}`: {hint}")
 
 
-def on_groups(name: str) -> AttributeError:
+def group_by_attribute_error(name: str) -> AttributeError:
     """For the `.reg` of what `group_by` returns."""
     metric = _expression(our_name(name, BUILT_IN) or "rmse")
     return AttributeError(

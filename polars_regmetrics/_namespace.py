@@ -80,7 +80,7 @@ class _Namespace:
 
 class _ColumnNamespace(_Namespace):
     def __getattr__(self, name: str) -> NoReturn:
-        raise _hints.on_column(name, _EXPRESSION_NAMES, _TABLE_NAMES)
+        raise _hints.column_attribute_error(name, _EXPRESSION_NAMES, _TABLE_NAMES)
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("`.reg` needs the name of a metric, as in `pl.col('y').reg.rmse('pred')`")
@@ -103,14 +103,14 @@ class FrameNamespace(_Namespace):
         return Plot(self._subject)
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise _hints.on_frame(name, _EXPRESSION_NAMES, _TABLE_NAMES)
+        raise _hints.frame_attribute_error(name, _EXPRESSION_NAMES, _TABLE_NAMES)
 
 
 class _GroupsNamespace(_Namespace):
     """It has no methods, only an error that shows how to score groups."""
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise _hints.on_groups(name)
+        raise _hints.group_by_attribute_error(name)
 
 
 def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:

@@ -19,7 +19,7 @@ from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
 from .._engine.results import collect, warn_of_nan
 from .._engine.score import ACTUAL, PREDICTED
-from .._metrics.row_errors import error, miss
+from .._metrics.row_errors import absolute_error_term, error
 
 _COLUMNS = ("worst", "rows", "absolute_share", "squared_share")
 _FRACTIONS = pl.LazyFrame({"one_in": [1000, 100, 10]})
@@ -67,7 +67,9 @@ def concentration_table(request: Request) -> pl.DataFrame:
     keys, population = [*request.keys, MODEL], request.population
     rows = request.stacked().filter(population.is_counted)
     rows = rows.select(
-        *keys, size=miss(pl.col(ACTUAL), pl.col(PREDICTED)), weight=population.weight()
+        *keys,
+        size=absolute_error_term(pl.col(ACTUAL), pl.col(PREDICTED)),
+        weight=population.weight(),
     )
     parts = partitions(rows, request.groups(request.keys))
     return pl.concat(_shares(part, keys) for part in parts).sort("worst")

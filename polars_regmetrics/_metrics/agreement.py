@@ -5,7 +5,7 @@ import polars as pl
 from .._core.inputs import Column
 from .._core.metric import built_in
 from .._core.rows import Reducer
-from .fit import UP_TO_ONE
+from .fit import RANGE_UP_TO_ONE
 from .relative import NO_SPREAD
 
 FAMILY = "Agreement"
@@ -63,7 +63,7 @@ def concordance(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     return rows.divide(2 * rows.covariance(actual, predicted), total * spread.sign(), NO_SPREAD)
 
 
-@built_in(FAMILY, better="higher", range=UP_TO_ONE, guarded=True)
+@built_in(FAMILY, better="higher", range=RANGE_UP_TO_ONE, guarded=True)
 def kge(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Kling-Gupta efficiency: `1 - sqrt((r - 1)² + (α - 1)² + (β - 1)²)`.
 

@@ -8,17 +8,17 @@ from .._core.inputs import Column
 from .._core.metric import built_in
 from .._core.options import number_rule
 from .._core.rows import Reducer
-from .row_errors import squared_miss
+from .row_errors import squared_error_term
 
 FAMILY = "Deviance"
-POWER = number_rule("at most 0, or at least 1", lambda power: not 0 < power < 1)
-DOMAIN = "power < 0: p > 0; 1 ≤ power < 2: y ≥ 0, p > 0; power ≥ 2: y > 0, p > 0"
+POWER_RULE = number_rule("at most 0, or at least 1", lambda power: not 0 < power < 1)
+TWEEDIE_DOMAIN = "power < 0: p > 0; 1 ≤ power < 2: y ≥ 0, p > 0; power ≥ 2: y > 0, p > 0"
 
 # An exponent nearer to 0 than this is too small to divide a power by.
 _NEAR_ZERO = 0.05
 
 
-@built_in(FAMILY, loss=RowLoss(), domain=DOMAIN, rules={"power": POWER})
+@built_in(FAMILY, loss=RowLoss(), domain=TWEEDIE_DOMAIN, rules={"power": POWER_RULE})
 def tweedie_deviance(rows: Reducer, actual: Column, predicted: Column, *, power: float) -> pl.Expr:
     """Mean Tweedie deviance: `mean(2 (max(y, 0)^b / (a b) - y p^a / a + p^b / b))`.
 
@@ -41,7 +41,7 @@ def tweedie_deviance(rows: Reducer, actual: Column, predicted: Column, *, power:
 
 def mean_deviance(rows: Reducer, actual: pl.Expr, predicted: pl.Expr, power: float) -> pl.Expr:
     if power == 0:
-        return rows.mean(squared_miss(actual, predicted))
+        return rows.mean(squared_error_term(actual, predicted))
     rows.require(predicted > 0, "a prediction is 0 or less")
     if power >= 2:
         rows.require(actual > 0, "an actual is 0 or less")

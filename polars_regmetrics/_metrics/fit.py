@@ -9,16 +9,18 @@ from .._core.inputs import Column
 from .._core.metric import built_in
 from .._core.options import INNER_FRACTION, whole_number_rule
 from .._core.rows import Reducer
-from .deviance import DOMAIN, POWER, deviance_of_the_mean, mean_deviance
+from .deviance import POWER_RULE, TWEEDIE_DOMAIN, deviance_of_the_mean, mean_deviance
 from .quantiles import pinball_loss
 from .relative import NO_SPREAD
-from .row_errors import squared_miss
+from .row_errors import squared_error_term
 
 FAMILY = "Fit"
-UP_TO_ONE = (-math.inf, 1.0)
+RANGE_UP_TO_ONE = (-math.inf, 1.0)
 
 
-@built_in(FAMILY, loss=RowLoss(slope=-1, is_only_input=False), better="higher", range=UP_TO_ONE)
+@built_in(
+    FAMILY, loss=RowLoss(slope=-1, is_only_input=False), better="higher", range=RANGE_UP_TO_ONE
+)
 def r2(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Coefficient of determination: `1 - mse / var(y)`.
 
@@ -43,14 +45,16 @@ def r2(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
 
 
 def _unexplained(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
-    return rows.divide(rows.mean(squared_miss(actual, predicted)), rows.variance(actual), NO_SPREAD)
+    return rows.divide(
+        rows.mean(squared_error_term(actual, predicted)), rows.variance(actual), NO_SPREAD
+    )
 
 
 @built_in(
     FAMILY,
     loss=RowLoss(slope=-1, is_only_input=False),
     better="higher",
-    range=UP_TO_ONE,
+    range=RANGE_UP_TO_ONE,
     rules={"n_features": whole_number_rule(0)},
 )
 def adjusted_r2(rows: Reducer, actual: Column, predicted: Column, *, n_features: int) -> pl.Expr:
@@ -75,7 +79,7 @@ def adjusted_r2(rows: Reducer, actual: Column, predicted: Column, *, n_features:
     return 1 - rows.divide(unexplained, spare, "too few rows for `n_features`")
 
 
-@built_in(FAMILY, better="higher", range=UP_TO_ONE, guarded=True)
+@built_in(FAMILY, better="higher", range=RANGE_UP_TO_ONE, guarded=True)
 def explained_variance(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Explained variance: `1 - var(p - y) / var(y)`, which is R² with the bias forgiven.
 
@@ -94,9 +98,9 @@ def explained_variance(rows: Reducer, actual: Column, predicted: Column) -> pl.E
     FAMILY,
     loss=RowLoss(slope=-1, is_only_input=False),
     better="higher",
-    range=UP_TO_ONE,
-    domain=DOMAIN,
-    rules={"power": POWER},
+    range=RANGE_UP_TO_ONE,
+    domain=TWEEDIE_DOMAIN,
+    rules={"power": POWER_RULE},
 )
 def d2_tweedie(rows: Reducer, actual: Column, predicted: Column, *, power: float) -> pl.Expr:
     """Share of Tweedie deviance explained: `1 - deviance(y, p) / deviance(y, mean(y))`.
@@ -118,7 +122,7 @@ def d2_tweedie(rows: Reducer, actual: Column, predicted: Column, *, power: float
 
 
 @built_in(
-    FAMILY, merges=False, better="higher", range=UP_TO_ONE, rules={"quantile": INNER_FRACTION}
+    FAMILY, merges=False, better="higher", range=RANGE_UP_TO_ONE, rules={"quantile": INNER_FRACTION}
 )
 def d2_pinball(rows: Reducer, actual: Column, predicted: Column, *, quantile: float) -> pl.Expr:
     """Share of pinball loss explained: `1 - pinball(y, p) / pinball(y, that quantile of y)`.
@@ -139,7 +143,7 @@ def d2_pinball(rows: Reducer, actual: Column, predicted: Column, *, quantile: fl
     return _pinball_explained(rows, actual, predicted, float(quantile))
 
 
-@built_in(FAMILY, merges=False, better="higher", range=UP_TO_ONE)
+@built_in(FAMILY, merges=False, better="higher", range=RANGE_UP_TO_ONE)
 def d2_absolute_error(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Share of absolute error explained: `1 - mae(y, p) / mae(y, median(y))`.
 

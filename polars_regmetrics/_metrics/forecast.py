@@ -9,15 +9,15 @@ from .._core.inputs import POINT_INPUTS, SHARED, Column
 from .._core.metric import built_in, resolve
 from .._core.options import Rule
 from .._core.rows import Reducer, root
-from .fit import UP_TO_ONE
-from .row_errors import miss, squared_miss
-from .scaling import SCALE, mean_scaled
+from .fit import RANGE_UP_TO_ONE
+from .row_errors import absolute_error_term, squared_error_term
+from .scaling import SCALE_RULE, mean_scaled_loss
 
 FAMILY = "Forecast"
 _SCALED: dict[str, Any] = {
     "domain": "scale ≥ 0",
     "inputs": POINT_INPUTS | {"scale": SHARED},
-    "rules": {"scale": SCALE},
+    "rules": {"scale": SCALE_RULE},
 }
 
 
@@ -45,7 +45,7 @@ def mase(rows: Reducer, actual: Column, predicted: Column, *, scale: Column) -> 
     >>> df.select(rm.mase("y", "pred", scale=4).round(3)).item()
     0.5
     """
-    return mean_scaled(rows, miss(actual, predicted), scale)
+    return mean_scaled_loss(rows, absolute_error_term(actual, predicted), scale)
 
 
 @built_in(FAMILY, loss=RowLoss(), **_SCALED)
@@ -60,13 +60,13 @@ def rmsse(rows: Reducer, actual: Column, predicted: Column, *, scale: Column) ->
     >>> df.select(rm.rmsse("y", "pred", scale=4).round(3)).item()
     1.472
     """
-    return root(mean_scaled(rows, squared_miss(actual, predicted), scale))
+    return root(mean_scaled_loss(rows, squared_error_term(actual, predicted), scale))
 
 
 @built_in(
     FAMILY,
     better="higher",
-    range=UP_TO_ONE,
+    range=RANGE_UP_TO_ONE,
     domain="that of `metric`",
     inputs=POINT_INPUTS | {"baseline": SHARED},
     nested={"metric": resolve},

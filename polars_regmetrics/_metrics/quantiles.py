@@ -11,7 +11,7 @@ from .._core.inputs import ACTUAL, POINT_INPUTS, SHARED, Column, Input
 from .._core.metric import built_in
 from .._core.options import FRACTION, INNER_FRACTION, Rule, column_or, one_of
 from .._core.rows import Reducer, indicator, lesser
-from .scaling import SCALE, mean_scaled
+from .scaling import SCALE_RULE, mean_scaled_loss
 
 FAMILY = "Quantiles and intervals"
 
@@ -39,7 +39,7 @@ def _require_order(rows: Reducer, lower: pl.Expr, upper: pl.Expr) -> None:
     loss=RowLoss(),
     domain="0 ≤ quantile ≤ 1",
     inputs=POINT_INPUTS | {"quantile": SHARED, "scale": SHARED},
-    rules={"quantile": column_or(FRACTION), "scale": SCALE},
+    rules={"quantile": column_or(FRACTION), "scale": SCALE_RULE},
 )
 def pinball(
     rows: Reducer, actual: Column, predicted: Column, *, quantile: Column, scale: Column = None
@@ -63,7 +63,7 @@ def pinball(
     """
     if not quantile.meta.is_literal():
         rows.require(quantile.is_between(0, 1), "a quantile level is outside 0 to 1")
-    return mean_scaled(rows, pinball_loss(actual, predicted, quantile), scale)
+    return mean_scaled_loss(rows, pinball_loss(actual, predicted, quantile), scale)
 
 
 @built_in(
@@ -136,7 +136,7 @@ def interval_width(
     loss=RowLoss(),
     domain="lower ≤ upper",
     inputs={"actual": ACTUAL, "lower": Input("model"), "upper": Input("model"), "scale": SHARED},
-    rules={"level": INNER_FRACTION, "scale": SCALE},
+    rules={"level": INNER_FRACTION, "scale": SCALE_RULE},
 )
 def interval_score(
     rows: Reducer,
@@ -164,7 +164,7 @@ def interval_score(
     """
     _require_order(rows, lower, upper)
     outside = (lower - actual).clip(0.0) + (actual - upper).clip(0.0)
-    return mean_scaled(rows, upper - lower + 2 / (1 - float(level)) * outside, scale)
+    return mean_scaled_loss(rows, upper - lower + 2 / (1 - float(level)) * outside, scale)
 
 
 @built_in(
@@ -173,7 +173,7 @@ def interval_score(
     inputs={"actual": ACTUAL, "quantiles": Input("model", levels=True), "scale": SHARED},
     rules={
         "quantiles": _LEVELS,
-        "scale": SCALE,
+        "scale": SCALE_RULE,
         "part": one_of("overprediction", "underprediction", "dispersion"),
     },
 )
@@ -211,7 +211,7 @@ def weighted_interval_score(
     )
     # Adding 0 times the whole passes on bad data in a column that the part does not read.
     loss = whole if part is None else _part(rows, actual, levels, part) + 0 * whole
-    return 2 * mean_scaled(rows, loss, scale) / len(levels)
+    return 2 * mean_scaled_loss(rows, loss, scale) / len(levels)
 
 
 def _part(rows: Reducer, actual: pl.Expr, quantiles: Mapping[float, pl.Expr], part: str) -> pl.Expr:
@@ -242,11 +242,11 @@ def pinball_part(actual: pl.Expr, predicted: pl.Expr, quantile: pl.Expr, part: s
     is_listed=False,
     loss=RowLoss(),
     inputs={"actual": ACTUAL, "loss": Input("model"), "scale": SHARED},
-    rules={"scale": SCALE},
+    rules={"scale": SCALE_RULE},
 )
 def forecast_loss(rows: Reducer, actual: Column, loss: Column, *, scale: Column = None) -> pl.Expr:
     """The average miss of the predicted quantiles.
 
     It stands for `pinball` and `weighted_interval_score` where each forecast's loss is known.
     """
-    return mean_scaled(rows, loss, scale)
+    return mean_scaled_loss(rows, loss, scale)

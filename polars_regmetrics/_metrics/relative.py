@@ -9,7 +9,14 @@ from .._core.inputs import Column
 from .._core.metric import built_in
 from .._core.options import one_of
 from .._core.rows import Cause, Reducer, root
-from .row_errors import absolute_percentage, has_logs, log_distance, miss, share, squared_miss
+from .row_errors import (
+    absolute_error_term,
+    absolute_log_error_term,
+    absolute_percentage_term,
+    error_ratio,
+    is_in_log_domain,
+    squared_error_term,
+)
 
 FAMILY = "Relative error"
 NO_SPREAD = "the actual has no spread"
@@ -45,13 +52,13 @@ def rmsle(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
 
 
 def _mean_squared_log(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
-    rows.require(has_logs(actual, predicted), "an actual or a prediction is -1 or less")
-    return rows.mean(log_distance(actual, predicted).pow(2))
+    rows.require(is_in_log_domain(actual, predicted), "an actual or a prediction is -1 or less")
+    return rows.mean(absolute_log_error_term(actual, predicted).pow(2))
 
 
 def _percentages(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     rows.explain((actual == 0) & (predicted != 0), Cause("a miss on an actual of 0"))
-    return absolute_percentage(actual, predicted)
+    return absolute_percentage_term(actual, predicted)
 
 
 @built_in(FAMILY, loss=RowLoss(), rules={"zeros": one_of("keep", "drop")})
@@ -102,7 +109,7 @@ def smape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.smape("y", "pred").round(3)).item()
     0.317
     """
-    return 2 * rows.mean(share(predicted - actual, actual.abs() + predicted.abs()).abs())
+    return 2 * rows.mean(error_ratio(predicted - actual, actual.abs() + predicted.abs()).abs())
 
 
 @built_in(FAMILY, loss=RowLoss(is_only_input=False))
@@ -115,7 +122,9 @@ def wape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.wape("y", "pred").round(3)).item()
     0.333
     """
-    return rows.divide(rows.mean(miss(actual, predicted)), rows.mean(actual.abs()), ALL_ZERO)
+    return rows.divide(
+        rows.mean(absolute_error_term(actual, predicted)), rows.mean(actual.abs()), ALL_ZERO
+    )
 
 
 @built_in(FAMILY, loss=RowLoss(is_only_input=False), better="zero", range=ANY_VALUE)
@@ -154,7 +163,7 @@ def nrmse(
     >>> df.select(rm.nrmse("y", "pred").round(3)).item()
     0.491
     """
-    size = root(rows.mean(squared_miss(actual, predicted)))
+    size = root(rows.mean(squared_error_term(actual, predicted)))
     if normalize == "mean":
         return rows.divide(size, rows.mean(actual).abs(), "the mean of the actual is 0")
     if normalize == "range":

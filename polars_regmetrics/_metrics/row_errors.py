@@ -8,30 +8,30 @@ from .._core.inputs import ACTUAL, PREDICTION, Column, as_expr, build_on_floats
 from .._core.rows import NAN, lesser
 
 
-def miss(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+def absolute_error_term(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     return (predicted - actual).abs()
 
 
-def squared_miss(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+def squared_error_term(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     return (predicted - actual).pow(2)
 
 
-def share(error: pl.Expr, size: pl.Expr) -> pl.Expr:
+def error_ratio(error: pl.Expr, size: pl.Expr) -> pl.Expr:
     """An error over a size, where 0/0 is 0 and any other error over 0 is infinite."""
     return pl.when(error == 0).then(0.0).otherwise(error / size)
 
 
-def absolute_percentage(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
-    return share(predicted - actual, actual).abs()
+def absolute_percentage_term(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    return error_ratio(predicted - actual, actual).abs()
 
 
-def has_logs(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+def is_in_log_domain(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     return (actual > -1) & (predicted > -1)
 
 
-def log_distance(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+def absolute_log_error_term(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     """|log(1 + predicted) - log(1 + actual)| from one logarithm, which does not cancel."""
-    return (miss(actual, predicted) / (1 + lesser(actual, predicted))).log1p()
+    return (absolute_error_term(actual, predicted) / (1 + lesser(actual, predicted))).log1p()
 
 
 def _per_row(
@@ -72,7 +72,7 @@ def absolute_error(actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.absolute_error("y", "pred").round(3)).to_series().to_list()
     [1.0, 0.0, 5.0]
     """
-    return _per_row("absolute_error", actual, predicted, miss)
+    return _per_row("absolute_error", actual, predicted, absolute_error_term)
 
 
 def squared_error(actual: Column, predicted: Column) -> pl.Expr:
@@ -89,7 +89,7 @@ def squared_error(actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.squared_error("y", "pred").round(3)).to_series().to_list()
     [1.0, 0.0, 25.0]
     """
-    return _per_row("squared_error", actual, predicted, squared_miss)
+    return _per_row("squared_error", actual, predicted, squared_error_term)
 
 
 def percentage_error(actual: Column, predicted: Column) -> pl.Expr:
@@ -106,7 +106,7 @@ def percentage_error(actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.percentage_error("y", "pred").round(3)).to_series().to_list()
     [0.333, 0.0, -0.5]
     """
-    return _per_row("percentage_error", actual, predicted, lambda y, p: share(p - y, y.abs()))
+    return _per_row("percentage_error", actual, predicted, lambda y, p: error_ratio(p - y, y.abs()))
 
 
 def log_error(actual: Column, predicted: Column) -> pl.Expr:
@@ -125,6 +125,8 @@ def log_error(actual: Column, predicted: Column) -> pl.Expr:
     """
 
     def term(y: pl.Expr, p: pl.Expr) -> pl.Expr:
-        return (p - y).sign() * pl.when(has_logs(y, p)).then(log_distance(y, p)).otherwise(NAN)
+        return (p - y).sign() * pl.when(is_in_log_domain(y, p)).then(
+            absolute_log_error_term(y, p)
+        ).otherwise(NAN)
 
     return _per_row("log_error", actual, predicted, term)

@@ -6,7 +6,7 @@ from .._core.inputs import ACTUAL, Column, as_expr, build_on_floats
 from .._core.options import NOT_NEGATIVE, POSITIVE, column_or, whole_number_rule
 from .._core.rows import Cause, Reducer
 
-SCALE = column_or(NOT_NEGATIVE)
+SCALE_RULE = column_or(NOT_NEGATIVE)
 
 
 def naive_scale(
@@ -50,7 +50,7 @@ def naive_loss(actual: pl.Expr, earlier: pl.Expr, power: float) -> pl.Expr:
     return (actual - earlier).abs().pow(power)
 
 
-def mean_scaled(rows: Reducer, loss: pl.Expr, scale: pl.Expr | None) -> pl.Expr:
+def mean_scaled_loss(rows: Reducer, loss: pl.Expr, scale: pl.Expr | None) -> pl.Expr:
     if scale is None:
         return rows.mean(loss)
     rows.require((scale >= 0) & scale.is_finite(), "a scale is negative or not finite")

@@ -9,7 +9,7 @@ from .._core.inputs import Column
 from .._core.metric import built_in
 from .._core.options import FRACTION, NOT_NEGATIVE, POSITIVE, number_rule, one_of
 from .._core.rows import Reducer, indicator, root
-from .row_errors import absolute_percentage, miss, squared_miss
+from .row_errors import absolute_error_term, absolute_percentage_term, squared_error_term
 
 FAMILY = "Error size"
 
@@ -33,7 +33,7 @@ def mae(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     │ 2.0 │
     └─────┘
     """
-    return rows.mean(miss(actual, predicted))
+    return rows.mean(absolute_error_term(actual, predicted))
 
 
 @built_in(FAMILY, loss=RowLoss())
@@ -48,7 +48,7 @@ def mse(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.mse("y", "pred").round(3)).item()
     8.667
     """
-    return rows.mean(squared_miss(actual, predicted))
+    return rows.mean(squared_error_term(actual, predicted))
 
 
 @built_in(FAMILY, loss=RowLoss())
@@ -70,7 +70,7 @@ def rmse(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     │ 1.0    ┆ 5.0    │
     └────────┴────────┘
     """
-    return root(rows.mean(squared_miss(actual, predicted)))
+    return root(rows.mean(squared_error_term(actual, predicted)))
 
 
 @built_in(FAMILY, merges=False, is_quantile=True, guarded=True)
@@ -83,7 +83,7 @@ def median_ae(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.median_ae("y", "pred").round(3)).item()
     1.0
     """
-    return rows.quantile(miss(actual, predicted), 0.5)
+    return rows.quantile(absolute_error_term(actual, predicted), 0.5)
 
 
 _ACCURACY = number_rule(
@@ -127,9 +127,9 @@ def error_quantile(
     5.0
     """
     if accuracy is None:
-        return rows.quantile(miss(actual, predicted), float(quantile))
+        return rows.quantile(absolute_error_term(actual, predicted), float(quantile))
     width = 2 * math.log1p(accuracy) * (1 - 1e-6)  # of a bucket, with room for rounding
-    middle = ((miss(actual, predicted).log() / width).round() * width).exp()
+    middle = ((absolute_error_term(actual, predicted).log() / width).round() * width).exp()
     return rows.tallied_quantile(middle, float(quantile))
 
 
@@ -145,7 +145,7 @@ def max_error(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.max_error("y", "pred").round(3)).item()
     5.0
     """
-    return rows.max(miss(actual, predicted))
+    return rows.max(absolute_error_term(actual, predicted))
 
 
 @built_in(FAMILY, loss=RowLoss(), better="zero", range=ANY_VALUE)
@@ -180,8 +180,8 @@ def huber(rows: Reducer, actual: Column, predicted: Column, *, delta: float = 1.
     >>> df.select(rm.huber("y", "pred", delta=2).round(3)).item()
     2.833
     """
-    size = miss(actual, predicted)
-    squared = squared_miss(actual, predicted) / 2
+    size = absolute_error_term(actual, predicted)
+    squared = squared_error_term(actual, predicted) / 2
     linear = float(delta) * (size - float(delta) / 2)
     return rows.mean(pl.when(size < float(delta)).then(squared).otherwise(linear))
 
@@ -198,7 +198,7 @@ def log_cosh(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.log_cosh("y", "pred").round(3)).item()
     1.58
     """
-    size = miss(actual, predicted)
+    size = absolute_error_term(actual, predicted)
     small = (2 * (size / 2).sinh().pow(2)).log1p()  # does not cancel
     large = size + (0.5 + 0.5 * (-2 * size).exp()).log()  # does not overflow, and is quicker
     return rows.mean(pl.when(size < 0.25).then(small).otherwise(large))
@@ -232,5 +232,9 @@ def within(
     >>> df.select(rm.within("y", "pred", tolerance=1).round(3)).item()
     0.667
     """
-    size = absolute_percentage(actual, predicted) if relative else miss(actual, predicted)
+    size = (
+        absolute_percentage_term(actual, predicted)
+        if relative
+        else absolute_error_term(actual, predicted)
+    )
     return rows.mean(indicator(size <= float(tolerance)))

@@ -8,7 +8,7 @@ from .._core.lazy import Chart, alt
 from .._core.warning import count_noun
 from .._diagnosis.histograms import Histogram
 from . import marks
-from .marks import BLUE, GREY, data, finish, guide, x, y
+from .marks import BLUE, GREY, base_chart, layer_chart, reference_line, x_axis, y_axis
 
 _DOT: dict[str, Any] = {"size": 50, "opacity": 1, "aria": False}
 _RULE: dict[str, Any] = {"strokeWidth": 1.5, "aria": False}
@@ -17,15 +17,19 @@ _RULE: dict[str, Any] = {"strokeWidth": 1.5, "aria": False}
 def density(histogram: Histogram, title: str, across: str, up: str, *, diagonal: bool) -> Chart:
     cells = histogram.cells.select("x", "y", "weight", "rows")
     strength = alt.Opacity("weight:Q", legend=None).scale(type="log", range=[0.35, 1])
-    dots = data(cells).mark_circle(size=30, color=BLUE, aria=False)
-    layers = [dots.encode(x("x", across), y("y", up), strength, tooltip=["x:Q", "y:Q", "rows:Q"])]
+    dots = base_chart(cells).mark_circle(size=30, color=BLUE, aria=False)
+    layers = [
+        dots.encode(
+            x_axis("x", across), y_axis("y", up), strength, tooltip=["x:Q", "y:Q", "rows:Q"]
+        )
+    ]
     if not diagonal:
-        layers.append(guide("y", 0))
+        layers.append(reference_line("y", 0))
     elif cells.height:
         # Only where both axes have data, so that the line does not stretch them.
         low, high = max(cells["x", "y"].min().row(0)), min(cells["x", "y"].max().row(0))
         layers += [marks.diagonal(low, high)] if low < high else []
-    return finish(layers, title, _left_out(histogram) or "A stronger dot stands for more rows")
+    return layer_chart(layers, title, _left_out(histogram) or "A stronger dot stands for more rows")
 
 
 def distribution(histogram: Histogram, title: str, across: str) -> Chart:
@@ -34,22 +38,22 @@ def distribution(histogram: Histogram, title: str, across: str) -> Chart:
     # On a logarithmic axis a single outlier still has a bar.
     floor = min(cells["weight"], default=1.0) / 2
     powers = [10.0**power for power in range(-12, 13)]
-    height = y("weight", f"{label} (log scale)", type="log", domainMin=floor, padding=0)
+    height = y_axis("weight", f"{label} (log scale)", type="log", domainMin=floor, padding=0)
     bars = (
-        data(cells)
+        base_chart(cells)
         .mark_rect(color=BLUE, aria=False)
         .encode(
-            x("x_start", across),
+            x_axis("x_start", across),
             height.axis(values=powers, grid=False, format=",~r"),
             alt.X2("x_end:Q"),
             y2=alt.datum(floor),
             tooltip=["rows:Q"],
         )
     )
-    return finish([bars, guide("x", 0)], title, _left_out(histogram))
+    return layer_chart([bars, reference_line("x", 0)], title, _left_out(histogram))
 
 
-def dots(
+def dot_plot(
     table: pl.DataFrame,
     title: str,
     axis: str,
@@ -65,19 +69,23 @@ def dots(
         table = table.with_columns(
             segment=pl.when("is_marked").then("▲ " + pl.col("segment")).otherwise("segment")
         )
-    table, rows, height = marks.rows_axis(table, models)
-    table, colour = marks.colours(table, "model")
+    table, rows, height = marks.segment_axis(table, models)
+    table, colour = marks.colour_encoding(table, "model")
     if has_marks:
         colour = alt.condition("datum.is_marked", alt.value(marks.RED), alt.value(BLUE))
-    base = data(table).encode(
+    base = base_chart(table).encode(
         rows, color=colour, tooltip=["segment:N", "model:N", "n:Q", "value:Q", "lower:Q", "upper:Q"]
     )
     if models > 1:
         base = base.encode(alt.YOffset("model:N", sort=None).scale(paddingOuter=1))
-    bars = base.mark_rule(**_RULE).encode(x("lower", axis), alt.X2("upper:Q"))
-    layers = [bars, base.mark_circle(**_DOT).encode(x("value", axis))]
-    return finish(
-        layers if at is None else [*layers, guide("x", at)], title, note, width=280, height=height
+    bars = base.mark_rule(**_RULE).encode(x_axis("lower", axis), alt.X2("upper:Q"))
+    layers = [bars, base.mark_circle(**_DOT).encode(x_axis("value", axis))]
+    return layer_chart(
+        layers if at is None else [*layers, reference_line("x", at)],
+        title,
+        note,
+        width=280,
+        height=height,
     )
 
 
@@ -98,7 +106,7 @@ def ranks(board: pl.DataFrame, metric: str) -> Chart:
         upper="mean_rank_upper" if by_rank else none,
     )
     note = "Colour tests the mean score; lines test the mean rank" if by_rank else ""
-    return dots(
+    return dot_plot(
         table,
         f"Models by {metric}, best first",
         "mean rank (1 is best)" if by_rank else metric,
@@ -117,15 +125,15 @@ def over_time(table: pl.DataFrame, title: str, index: str, metric: str, note: st
     table = table.with_columns(
         alone=(pl.len().over("line", "run") == 1) | (pl.len().over("line") <= 30)
     )
-    table, colour = marks.colours(table, "line")
-    base = data(table).encode(axis, color=colour, tooltip=["line:N", "n:Q", "value:Q"])
+    table, colour = marks.colour_encoding(table, "line")
+    base = base_chart(table).encode(axis, color=colour, tooltip=["line:N", "n:Q", "value:Q"])
     layers = [
-        base.mark_line(**_RULE).encode(y("value", metric), detail="run:N"),
+        base.mark_line(**_RULE).encode(y_axis("value", metric), detail="run:N"),
         base.mark_circle(**_DOT | {"size": 25})
-        .encode(y("value", metric))
+        .encode(y_axis("value", metric))
         .transform_filter("datum.alone"),
     ]
-    return finish(layers, title, note, width=520)
+    return layer_chart(layers, title, note, width=520)
 
 
 def monitor(table: pl.DataFrame, title: str, index: str, metric: str, top: int) -> Chart:
@@ -137,12 +145,14 @@ def monitor(table: pl.DataFrame, title: str, index: str, metric: str, top: int) 
     title += f": {top} of {len(lines):,} lines" * (len(lines) > top)
     table, axis = marks.time_axis(table.filter(pl.col("line").is_in(lines[:top].implode())), index)
     table = table.with_columns(pl.when(pl.col("status") != "not tested").then("threshold"))
-    table, colour = marks.colours(table, "line")
-    base = data(table).encode(axis, color=colour, tooltip=["line:N", "n:Q", "value:Q", "status:N"])
-    values, tested = base.encode(y("value", metric)), "datum.status != 'not tested'"
+    table, colour = marks.colour_encoding(table, "line")
+    base = base_chart(table).encode(
+        axis, color=colour, tooltip=["line:N", "n:Q", "value:Q", "status:N"]
+    )
+    values, tested = base.encode(y_axis("value", metric)), "datum.status != 'not tested'"
     layers = [
         base.mark_line(**_RULE | {"strokeWidth": 1, "strokeDash": [3, 3]}).encode(
-            y("threshold", metric)
+            y_axis("threshold", metric)
         ),
         values.mark_line(**_RULE).transform_filter(tested),
         values.mark_circle(**_DOT | {"size": 15}).transform_filter(tested),
@@ -154,30 +164,32 @@ def monitor(table: pl.DataFrame, title: str, index: str, metric: str, top: int) 
         .encode(color=alt.value(marks.RED))
         .transform_filter("datum.status == 'alert' && !isValid(datum.value)"),
     ]
-    return finish(layers, title, note, width=520)
+    return layer_chart(layers, title, note, width=520)
 
 
 def calibration(table: pl.DataFrame, title: str, actual: str) -> Chart:
     """`table` is that of `rm.calibration`, with a `model` column."""
-    table, colour = marks.colours(
+    table, colour = marks.colour_encoding(
         table.select("model", "bin", "n", "mean_predicted", "mean_actual", "lower", "upper"),
         "model",
     )
-    base = data(table).encode(
-        x("mean_predicted", "mean prediction"),
+    base = base_chart(table).encode(
+        x_axis("mean_predicted", "mean prediction"),
         color=colour,
         tooltip=["bin:N", "n:Q", "mean_predicted:Q", "mean_actual:Q"],
     )
     predicted = table["mean_predicted"].filter(table["mean_predicted"].is_finite())
     layers = [
         marks.diagonal(predicted.min(), predicted.max()),
-        base.mark_rule(**_RULE).encode(y("lower", f"mean {actual}"), alt.Y2("upper:Q")),
-        base.mark_circle(**_DOT).encode(y("mean_actual", f"mean {actual}")),
+        base.mark_rule(**_RULE).encode(y_axis("lower", f"mean {actual}"), alt.Y2("upper:Q")),
+        base.mark_circle(**_DOT).encode(y_axis("mean_actual", f"mean {actual}")),
     ]
-    return finish(layers, title, "Dots below the dashed line are predictions that are too high")
+    return layer_chart(
+        layers, title, "Dots below the dashed line are predictions that are too high"
+    )
 
 
-def gaps(table: pl.DataFrame, title: str) -> Chart:
+def calibration_by_feature(table: pl.DataFrame, title: str) -> Chart:
     """A table of `rm.calibration` by feature: how far the predictions are off in each bin."""
     predicted = pl.col("mean_predicted")
     rows = table.select(
@@ -189,7 +201,7 @@ def gaps(table: pl.DataFrame, title: str) -> Chart:
         lower=predicted - pl.col("upper"),
         upper=predicted - pl.col("lower"),
     )
-    return dots(rows, title, "mean prediction − mean actual", at=0)
+    return dot_plot(rows, title, "mean prediction − mean actual", at=0)
 
 
 def lift(table: pl.DataFrame, title: str, along: str, actual: str) -> Chart:
@@ -211,39 +223,39 @@ def lift(table: pl.DataFrame, title: str, along: str, actual: str) -> Chart:
         for total, name in names.items()
         if total in table.columns
     )
-    lines, colour = marks.colours(lines, "line")
+    lines, colour = marks.colour_encoding(lines, "line")
     across = alt.X("place:O", title=f"bins of equal weight, by {along}").axis(
         labelAngle=0, labelOverlap=True
     )
-    base = data(lines).encode(across, color=colour, tooltip=["line:N", "bin:N", "value:Q"])
+    base = base_chart(lines).encode(across, color=colour, tooltip=["line:N", "bin:N", "value:Q"])
     layers = [
         base.mark_rule(**_RULE | {"opacity": 0.6}).encode(
-            y("lower", f"mean {actual}"), alt.Y2("upper:Q")
+            y_axis("lower", f"mean {actual}"), alt.Y2("upper:Q")
         ),
-        base.mark_line(**_RULE).encode(y("value", f"mean {actual}")),
-        base.mark_circle(**_DOT | {"size": 30}).encode(y("value", f"mean {actual}")),
+        base.mark_line(**_RULE).encode(y_axis("value", f"mean {actual}")),
+        base.mark_circle(**_DOT | {"size": 30}).encode(y_axis("value", f"mean {actual}")),
     ]
-    return finish(layers, title)
+    return layer_chart(layers, title)
 
 
 def lorenz(curves: pl.DataFrame, actual: str) -> Chart:
     """`curves` has `line`, and the cumulative shares `weight` and `actual`."""
-    curves, colour = marks.colours(curves, "line")
+    curves, colour = marks.colour_encoding(curves, "line")
     lines = (
-        data(curves.with_row_index("order"))
+        base_chart(curves.with_row_index("order"))
         .mark_line(**_RULE)
         .encode(
-            x(
+            x_axis(
                 "weight", "share of the weight, lowest predictions first", domain=[0, 1], padding=0
             ).axis(format="%", tickCount=5),
-            y("actual", f"share of {actual}", domain=[0, 1], padding=0).axis(
+            y_axis("actual", f"share of {actual}", domain=[0, 1], padding=0).axis(
                 format="%", tickCount=5
             ),
             color=colour,
             order="order:Q",
         )
     )
-    return finish(
+    return layer_chart(
         [marks.diagonal(0, 1), lines],
         "Lorenz curve",
         "The further below the dashed line, the better the ordering",
@@ -251,7 +263,7 @@ def lorenz(curves: pl.DataFrame, actual: str) -> Chart:
     )
 
 
-def change(table: pl.DataFrame, metric: str, top: int) -> Chart:
+def change_by_segment(table: pl.DataFrame, metric: str, top: int) -> Chart:
     """`table` has each `segment` with its `mix` and `within`. The smallest are drawn as one."""
     table = table.sort(
         pl.col("mix").abs() + pl.col("within").abs(), descending=True, maintain_order=True
@@ -269,33 +281,35 @@ def change(table: pl.DataFrame, metric: str, top: int) -> Chart:
         index=["segment", "rank"],
         variable_name="part",
     )
-    parts, rows, height = marks.rows_axis(parts, 2)
-    parts, colour = marks.colours(parts, "part")
+    parts, rows, height = marks.segment_axis(parts, 2)
+    parts, colour = marks.colour_encoding(parts, "part")
     bars = (
-        data(parts)
+        base_chart(parts)
         .mark_bar(aria=False)
         .encode(
             rows.scale(paddingInner=0.25),
-            x("value", f"effect on the overall {metric}", zero=True).stack(None),
+            x_axis("value", f"effect on the overall {metric}", zero=True).stack(None),
             alt.YOffset("part:N", sort=None),
             color=colour,
             tooltip=["segment:N", "part:N", "value:Q"],
         )
     )
-    return finish([bars, guide("x", 0)], f"What moved the {metric}", width=280, height=height)
+    return layer_chart(
+        [bars, reference_line("x", 0)], f"What moved the {metric}", width=280, height=height
+    )
 
 
 def coverage(table: pl.DataFrame) -> Chart:
     """`table` has `line`, `quantile`, `n`, `below`, `lower` and `upper`."""
-    table, colour = marks.colours(
+    table, colour = marks.colour_encoding(
         table.select("line", "quantile", "n", "below", "lower", "upper"), "line"
     )
-    across = x("quantile", "quantile level", domain=[0, 1]).axis(format="%", tickCount=5)
-    base = data(table).encode(
+    across = x_axis("quantile", "quantile level", domain=[0, 1]).axis(format="%", tickCount=5)
+    base = base_chart(table).encode(
         across, color=colour, tooltip=["line:N", "quantile:Q", "n:Q", "below:Q"]
     )
     below, lower = (
-        y(field, "actuals at or below it", domain=[0, 1]).axis(format="%", tickCount=5)
+        y_axis(field, "actuals at or below it", domain=[0, 1]).axis(format="%", tickCount=5)
         for field in ("below", "lower")
     )
     layers = [
@@ -304,19 +318,21 @@ def coverage(table: pl.DataFrame) -> Chart:
         base.mark_line(**_RULE).encode(below),
         base.mark_circle(**_DOT | {"size": 25}).encode(below),
     ]
-    return finish(layers, "Coverage by level", "Above the dashed line, the quantile is too high")
+    return layer_chart(
+        layers, "Coverage by level", "Above the dashed line, the quantile is too high"
+    )
 
 
 def pit(table: pl.DataFrame) -> Chart:
     """`table` is a `pit_histogram`."""
     bars = (
-        data(table)
+        base_chart(table)
         .mark_rect(color=BLUE, stroke=GREY, strokeWidth=0.5, aria=False)
         .encode(
-            x("start", "share of samples below the actual", domain=[0, 1], padding=0).axis(
+            x_axis("start", "share of samples below the actual", domain=[0, 1], padding=0).axis(
                 format="%", tickCount=5
             ),
-            y("share", "share of rows", zero=True, padding=0, nice=True).axis(
+            y_axis("share", "share of rows", zero=True, padding=0, nice=True).axis(
                 format="%", tickCount=4
             ),
             alt.X2("end:Q"),
@@ -325,8 +341,10 @@ def pit(table: pl.DataFrame) -> Chart:
         )
     )
     note = "Flat if calibrated; a U means too narrow, a hump too wide"
-    return finish(
-        [bars, guide("y", 1 / table.height)], "Where the actuals fall among their samples", note
+    return layer_chart(
+        [bars, reference_line("y", 1 / table.height)],
+        "Where the actuals fall among their samples",
+        note,
     )
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from .._core.metric import BUILT_IN
 
-ROUNDING = 1e-12  # the share by which equal scores may differ
+ROUNDING_TOLERANCE = 1e-12  # the share by which equal scores may differ
 _ACRONYMS = {
     "mae",
     "mse",
@@ -35,13 +35,13 @@ _SPELLINGS = {
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
-def label(metric: str) -> str:
+def metric_label(metric: str) -> str:
     if metric in _ACRONYMS:
         return metric.upper()
     return _SPELLINGS.get(metric, metric.replace("_", " ") if metric in BUILT_IN else metric)
 
 
-def printable(text: str, limit: int = 200) -> str:
+def sanitize_text(text: str, limit: int = 200) -> str:
     """With control characters spelt out, and the middle of a very long text cut."""
     if len(text) > limit:
         text = f"{text[: limit // 2]}…{text[-(limit // 2) + 1 :]}"
@@ -58,18 +58,18 @@ def distinct(labels: Iterable[str]) -> list[str]:
     return numbered
 
 
-def at_underscores(text: str, longest: int) -> list[str]:
+def split_at_underscores(text: str, longest: int) -> list[str]:
     """Split a text after each underscore, if it has a word that is too long for a line."""
     if max(map(len, text.split()), default=0) <= longest:
         return [text]
     return re.split("(?<=_)(?=[^_])", text)
 
 
-def wrapped(texts: Sequence[str], width: int) -> dict[str, str]:
+def wrap_labels(texts: Sequence[str], width: int) -> dict[str, str]:
     """For each text a label of a few lines, and no two alike."""
 
     def lines(text: str) -> str:
-        spaced = " ".join(at_underscores(printable(text, 4 * width), width))
+        spaced = " ".join(split_at_underscores(sanitize_text(text, 4 * width), width))
         # A word that is only a little too long reads better whole.
         is_far_too_long = max(map(len, spaced.split()), default=0) > 1.5 * width
         return "\n".join(textwrap.wrap(spaced, width, break_long_words=is_far_too_long))
@@ -107,12 +107,12 @@ def segment_names(table: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
     ]
 
 
-def decimals(value: float, digits: int) -> int:
+def decimal_places(value: float, digits: int) -> int:
     """How many decimals show this many significant digits."""
     return digits - 1 - math.floor(math.log10(abs(value)))
 
 
-def number(value: float | None, doubt: float | None = None, *, digits: int = 3) -> str:
+def format_number(value: float | None, doubt: float | None = None, *, digits: int = 3) -> str:
     """At least `digits` significant digits, and enough to show two digits of `doubt`."""
     if value is None:
         return "–"
@@ -120,61 +120,67 @@ def number(value: float | None, doubt: float | None = None, *, digits: int = 3) 
         return "NaN" if math.isnan(value) else "∞" if value > 0 else "−∞"
     if value == 0:
         return "0"
-    places = decimals(value, digits)
+    places = decimal_places(value, digits)
     if doubt and math.isfinite(doubt):
-        places = min(max(places, decimals(doubt, 2)), decimals(value, 15))
-    return fixed(value, places)
+        places = min(max(places, decimal_places(doubt, 2)), decimal_places(value, 15))
+    return format_fixed(value, places)
 
 
-def apart(first: float | None, second: float | None) -> tuple[str, str]:
+def format_pair(first: float | None, second: float | None) -> tuple[str, str]:
     """Two values, with enough digits to show how they differ."""
     doubt = None
     if (
         first is not None
         and second is not None
-        and not math.isclose(first, second, rel_tol=ROUNDING)
+        and not math.isclose(first, second, rel_tol=ROUNDING_TOLERANCE)
     ):
         doubt = 3 * abs(first - second)
-    return number(first, doubt), number(second, doubt)
+    return format_number(first, doubt), format_number(second, doubt)
 
 
-def fixed(value: float, places: int) -> str:
+def format_fixed(value: float, places: int) -> str:
     if (
         math.isfinite(value)
         and value
         and not 1e-5 <= abs(value) < 1e15
-        and (shown := places - decimals(value, 1)) >= 0
+        and (shown := places - decimal_places(value, 1)) >= 0
     ):
         return f"{value:.{min(shown, 14)}e}".replace("-", "−")
     # Adding 0 takes the sign off -0.
     return f"{round(value, places) + 0.0:,.{max(places, 0)}f}".replace("-", "−")
 
 
-def spread(values: Iterable[float | None]) -> float | None:
+def typical_difference(values: Iterable[float | None]) -> float | None:
     """A typical difference between values, which their digits should show."""
     known = sorted({value for value in values if value is not None and math.isfinite(value)})
     middle = statistics.median(known) if known else 0.0
     return 2 * statistics.median(abs(value - middle) for value in known) if len(known) > 1 else None
 
 
-def estimate(value: float | None, lower: float | None, upper: float | None) -> tuple[str, str]:
+def format_estimate(
+    value: float | None, lower: float | None, upper: float | None
+) -> tuple[str, str]:
     """A value and its interval, to the same precision. The interval may be empty."""
     if value is None or lower is None or upper is None or not 0 < upper - lower < math.inf:
-        return number(value), ""
-    places = decimals(upper - lower, 2)
+        return format_number(value), ""
+    places = decimal_places(upper - lower, 2)
     if value:
-        places = min(max(places, min(decimals(value, 2), places + 2)), decimals(value, 15))
-    return fixed(value, places), f"{fixed(lower, places)} to {fixed(upper, places)}"
+        places = min(
+            max(places, min(decimal_places(value, 2), places + 2)), decimal_places(value, 15)
+        )
+    return format_fixed(
+        value, places
+    ), f"{format_fixed(lower, places)} to {format_fixed(upper, places)}"
 
 
-def quoted(*models: str) -> str:
-    names = [f"“{printable(name)}”" for name in models[: 4 if len(models) > 5 else 5]]
+def quote_names(*models: str) -> str:
+    names = [f"“{sanitize_text(name)}”" for name in models[: 4 if len(models) > 5 else 5]]
     if len(names) < len(models):
         names.append(f"{len(models) - len(names)} more")
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def percent(share: float | None) -> str:
+def format_percent(share: float | None) -> str:
     if share is None or not math.isfinite(share):
-        return number(share)
+        return format_number(share)
     return f"{share:.0%}" if 0.095 <= abs(share) <= 0.985 or share in (0, 1) else f"{share:.1%}"

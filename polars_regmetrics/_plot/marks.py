@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from .._core.lazy import Chart, alt
-from .formatting import printable, wrapped
+from .formatting import sanitize_text, wrap_labels
 
 # Each shows on a light and on a dark page.
 BLUE, ORANGE, GREY, RED = "#3b82d6", "#e07b28", "#8a93a0", "#d63b3b"
@@ -22,7 +22,7 @@ _AXIS: dict[str, Any] = {
 _LINES: dict[str, Any] = {"labelExpr": "split(datum.label, '\\n')", "labelLimit": 0}
 
 
-def data(table: pl.DataFrame) -> Any:
+def base_chart(table: pl.DataFrame) -> Any:
     """As plain rows, which Altair neither writes to a file nor refuses as too many."""
     floats = pl.col(pl.Float64)  # JSON has no NaN and no infinity
     rows = table.with_columns(pl.when(floats.is_finite()).then(floats)).to_dicts()
@@ -32,42 +32,44 @@ def data(table: pl.DataFrame) -> Any:
         if dtype == pl.String and not name.endswith("_label")
     ]
     for row in rows:
-        row.update({name: printable(row[name]) for name in texts if row[name]})
+        row.update({name: sanitize_text(row[name]) for name in texts if row[name]})
     return alt.Chart({"values": rows})
 
 
-def x(field: str, title: str, **scale: Any) -> Any:
+def x_axis(field: str, title: str, **scale: Any) -> Any:
     return _axis(alt.X, field, title, scale)
 
 
-def y(field: str, title: str, **scale: Any) -> Any:
+def y_axis(field: str, title: str, **scale: Any) -> Any:
     return _axis(alt.Y, field, title, scale)
 
 
 def _axis(channel: Any, field: str, title: str, scale: dict[str, Any]) -> Any:
     scale = {"zero": False, "padding": 8, "nice": False} | scale
-    return channel(f"{field}:Q", title=printable(title, 100), scale=scale, axis=_AXIS)
+    return channel(f"{field}:Q", title=sanitize_text(title, 100), scale=scale, axis=_AXIS)
 
 
 def time_axis(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, Any]:
     """Times are shown as if in UTC, so that every browser shows the data's own clock."""
     time, dtype = pl.col("time"), table["time"].dtype
     if not dtype.is_temporal():
-        return table, x("time", title)
+        return table, x_axis("time", title)
     clock = time if dtype == pl.Date else time.dt.replace_time_zone(None)
-    axis = alt.X("time:T", title=printable(title, 100)).scale(type="utc", padding=8).axis(**_AXIS)
+    axis = (
+        alt.X("time:T", title=sanitize_text(title, 100)).scale(type="utc", padding=8).axis(**_AXIS)
+    )
     return table.with_columns(clock.dt.epoch("ms")), axis
 
 
 def labelled(table: pl.DataFrame, field: str, width: int) -> pl.DataFrame:
     """With `<field>_label`, which is wrapped and tells the field's values apart."""
-    labels = wrapped(table[field].unique(maintain_order=True).to_list(), width)
+    labels = wrap_labels(table[field].unique(maintain_order=True).to_list(), width)
     return table.with_columns(
         pl.Series(f"{field}_label", [labels[text] for text in table[field]], pl.String)
     )
 
 
-def rows_axis(table: pl.DataFrame, marks: int = 1) -> tuple[pl.DataFrame, Any, int]:
+def segment_axis(table: pl.DataFrame, marks: int = 1) -> tuple[pl.DataFrame, Any, int]:
     """A row for each `segment`, in the order of `rank`; and the height that they need."""
     table = labelled(table, "segment", 19)
     lines = max((text.count("\n") + 1 for text in table["segment_label"]), default=1)
@@ -84,7 +86,7 @@ def rows_axis(table: pl.DataFrame, marks: int = 1) -> tuple[pl.DataFrame, Any, i
     return table, axis, max(40, table["segment"].n_unique() * (8 + max(14 * lines, 10 * marks)))
 
 
-def colours(table: pl.DataFrame, field: str) -> tuple[pl.DataFrame, Any]:
+def colour_encoding(table: pl.DataFrame, field: str) -> tuple[pl.DataFrame, Any]:
     count = table[field].n_unique()
     if count <= 1:
         return table, alt.value(BLUE)
@@ -102,15 +104,15 @@ def colours(table: pl.DataFrame, field: str) -> tuple[pl.DataFrame, Any]:
 def diagonal(low: Any, high: Any) -> Any:
     ends = pl.DataFrame({"x": [low, high]}, schema={"x": pl.Float64})
     return (
-        data(ends)
+        base_chart(ends)
         .mark_line(color=GREY, strokeDash=[4, 4], strokeWidth=1, aria=False)
         .encode(x="x:Q", y="x:Q")
     )
 
 
-def guide(channel: str, value: float) -> Any:
+def reference_line(channel: str, value: float) -> Any:
     """A dashed line across the chart, where "x" or "y" has this value."""
-    line = data(pl.DataFrame({"at": [float(value)]})).mark_rule(
+    line = base_chart(pl.DataFrame({"at": [float(value)]})).mark_rule(
         color=GREY, strokeDash=[4, 4], aria=False
     )
     return line.encode(**{channel: "at:Q"})
@@ -130,15 +132,15 @@ def _room(layers: list[Any], channel: str) -> list[Any]:
         return []
     reach = abs(values[0]) / 10 or 1.0
     ends = pl.DataFrame({"at": [values[0] - reach, values[0] + reach]})
-    return [data(ends).mark_point(opacity=0, aria=False).encode(**{channel: "at:Q"})]
+    return [base_chart(ends).mark_point(opacity=0, aria=False).encode(**{channel: "at:Q"})]
 
 
-def finish(
+def layer_chart(
     layers: list[Any], title: str, note: str = "", *, width: int = 340, height: int = 230
 ) -> Chart:
     heading = alt.Title(
-        printable(title),
-        subtitle=printable(note) or alt.Undefined,
+        sanitize_text(title),
+        subtitle=sanitize_text(note) or alt.Undefined,
         anchor="start",
         frame="bounds",
         fontSize=14,

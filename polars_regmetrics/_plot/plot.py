@@ -30,7 +30,7 @@ from .._tables.rank import rank
 from .._tables.rolling import rolling
 from . import charts, errors
 from .extra import require_plot_extra
-from .formatting import label, segment_names
+from .formatting import metric_label, segment_names
 
 _BINS = 60
 
@@ -153,10 +153,10 @@ class Plot:
             model="model" if layout.has_model_column else pl.lit(""),
             **{name: pl.nth(i) for i, name in enumerate(("value", "lower", "upper"), -3)},
         )
-        count, name = rows["segment"].n_unique(), label(chosen.name)
+        count, name = rows["segment"].n_unique(), metric_label(chosen.name)
         note = f"Lines are {100 * confidence:g}% intervals"
         note = f"{worst_segments_title(top, count)}. {note}" if count > top else note
-        return charts.dots(
+        return charts.dot_plot(
             pick_worst_segments(rows, chosen.direction, top),
             f"{name} by {', '.join(layout.key_names)}",
             name,
@@ -196,7 +196,7 @@ class Plot:
         columns: dict[str, Any] = {"by": by, "weights": weights, "metrics": metric}
         table = collect(rolling(self._frame.lazy(), actual, predicted, **columns, **window))
         request = self._request(actual, predicted, by, metric)
-        time, name = table.columns[len(request.keys)], label(resolve(metric).name)
+        time, name = table.columns[len(request.keys)], metric_label(resolve(metric).name)
         warn_of_nan(table, request.metric_names)
         table = table.select(
             "n", time=pl.nth(len(request.keys)), line=_lines(table, request), value=pl.last()
@@ -224,7 +224,7 @@ class Plot:
         metric = options.get("metric", "rmse")
         request = self._request(actual, predicted, options.get("by"), metric)
         table = monitor(self._frame, actual, predicted, **options)
-        name = label(resolve(metric).name)
+        name = metric_label(resolve(metric).name)
         time = table.columns[len(request.keys)]
         everything = (
             pl.format("all rows, {}", "model")
@@ -254,7 +254,7 @@ class Plot:
         table = calibration(self._frame, actual, predicted, **options)
         table = table.select(*table.columns[-6:], model=_lines(table, request))
         if options.get("feature") is not None:
-            return charts.gaps(table, "Calibration by feature")
+            return charts.calibration_by_feature(table, "Calibration by feature")
         return charts.calibration(table, "Calibration", request.sources[ACTUAL].label)
 
     def lift(self, actual: Column, predicted: Column, **options: Any) -> Chart:
@@ -323,7 +323,7 @@ class Plot:
         board = rank(self._frame, actual, predicted, **options)
         names = board.columns[: board.get_column_index("model") + 1]
         board = board.select(*board.columns[len(names) :], model=segment_names(board, names))
-        return charts.ranks(board, label(resolve(options.get("metric", "rmse")).name))
+        return charts.ranks(board, metric_label(resolve(options.get("metric", "rmse")).name))
 
     def change(
         self, after: AnyFrame, actual: Column, predicted: Column, *, top: int = 12, **options: Any
@@ -350,7 +350,7 @@ class Plot:
             level=len(request.keys)
         )
         table = table.select("mix", "within", segment=_lines(table, request))
-        return charts.change(table, label(resolve(metric).name), top)
+        return charts.change_by_segment(table, metric_label(resolve(metric).name), top)
 
     @suggest_keywords
     def pit(

@@ -17,19 +17,25 @@ from .._diagnosis.reliability import (
 )
 from .._engine.score import Score
 from .._plot import charts, errors
-from .._plot.formatting import decimals, fixed, number, percent, printable
-from .page import Finding, Section, Table, doubt
+from .._plot.formatting import (
+    decimal_places,
+    format_fixed,
+    format_number,
+    format_percent,
+    sanitize_text,
+)
+from .page import Finding, Section, Table, inconclusive_finding
 from .study import Study
-from .wording import leaning
+from .wording import describe_bias
 
-GRID = 40  # cells along each axis of a chart of rows
+GRID_BINS = 40  # cells along each axis of a chart of rows
 
 
-def calibration(study: Study) -> Iterator[Section]:
+def calibration_sections(study: Study) -> Iterator[Section]:
     if study.is_point_forecast:
         yield _of_the_mean(study)
     for score in study.request.scores:
-        value = study.own[score.name]
+        value = study.subject_scores[score.name]
         if (
             (coverage_claims(score) or study.request.by_level)
             and value is not None
@@ -38,22 +44,28 @@ def calibration(study: Study) -> Iterator[Section]:
             yield _of_shares(study, score)
             return
     for score in (score for score in study.request.scores if score.metric.identity == "coverage"):
-        inside = f"{percent(study.own[score.name])} of the actuals lie inside the intervals"
-        found = doubt("calibration", f"For {study.who}, {inside}. That", "no `level` was given")
+        inside = (
+            f"{format_percent(study.subject_scores[score.name])} of the actuals lie inside "
+            "the intervals"
+        )
+        found = inconclusive_finding(
+            "calibration", f"For {study.quoted_subject}, {inside}. That", "no `level` was given"
+        )
         yield Section("Coverage", [found], found.text)
 
 
 def _of_the_mean(study: Study) -> Section:
-    model = study.pooled
+    model = study.pooled_request
     table = calibration_table(model, 10, study.confidence)
     explanation = (
-        f"The rows are sorted into ranges by what {study.who} predicts. Where it is right on "
+        f"The rows are sorted into ranges by what {study.quoted_subject} predicts. Where "
+        "it is right on "
         "average, the mean actual equals the mean prediction, and the dot lies on the dashed line."
     )
-    title = f"Ranges of the prediction, with {study.level} intervals"
+    title = f"Ranges of the prediction, with {study.confidence_label} intervals"
     drawn = [
         charts.calibration(table.with_columns(model=pl.lit(study.subject)), title, study.target),
-        errors.actual_vs_predicted(model, GRID),
+        errors.actual_vs_predicted(model, GRID_BINS),
     ]
     return Section(
         "Right on average?",
@@ -65,18 +77,22 @@ def _of_the_mean(study: Study) -> Section:
 
 
 def _bias(study: Study) -> Finding:
-    bias, lower, upper, p_value, reason = overall_bias(study.pooled, study.confidence)
+    bias, lower, upper, p_value, reason = overall_bias(study.pooled_request, study.confidence)
     if reason:
-        return doubt("bias", f"Whether {study.who} is too high or too low overall", reason)
+        return inconclusive_finding(
+            "bias", f"Whether {study.quoted_subject} is too high or too low overall", reason
+        )
     if p_value < study.confidence.alpha:
-        text = f"Overall, {study.who} predicts {leaning(bias)} on average"
+        text = f"Overall, {study.quoted_subject} predicts {describe_bias(bias)} on average"
         return Finding("bias", f"{text}, which is more than chance would explain.", flagged=True)
     span = (
-        f": on average it is likely between {leaning(lower)} and {leaning(upper)}"
+        f": on average it is likely between {describe_bias(lower)} and {describe_bias(upper)}"
         if lower < 0 < upper
         else ""
     )
-    return Finding("bias", f"Overall, {study.who} is not clearly too high or too low{span}.")
+    return Finding(
+        "bias", f"Overall, {study.quoted_subject} is not clearly too high or too low{span}."
+    )
 
 
 def _ranges(study: Study, table: pl.DataFrame) -> Iterator[Finding]:
@@ -87,8 +103,8 @@ def _ranges(study: Study, table: pl.DataFrame) -> Iterator[Finding]:
     if off.height:
         name, size = off.select("bin", gap).row(-1)
         text = (
-            f"{study.who} is clearly off on average in {off.height} of {ranges} of its "
-            f"predictions. Where {printable(name)} it is {leaning(size)}."
+            f"{study.quoted_subject} is clearly off on average in {off.height} of {ranges} of its "
+            f"predictions. Where {sanitize_text(name)} it is {describe_bias(size)}."
         )
         yield Finding("calibration", text, flagged=True)
     elif unjudged.height < table.height:
@@ -98,18 +114,19 @@ def _ranges(study: Study, table: pl.DataFrame) -> Iterator[Finding]:
             else f"{ranges} of the predictions"
         )
         yield Finding(
-            "calibration", f"Of {among}, none is clearly too high or too low for {study.who}."
+            "calibration",
+            f"Of {among}, none is clearly too high or too low for {study.quoted_subject}.",
         )
     if unjudged.height:
-        subject = f"{unjudged.height} of {ranges} of the predictions of {study.who}"
-        yield doubt("calibration", subject, unjudged["untested"][0])
+        subject = f"{unjudged.height} of {ranges} of the predictions of {study.quoted_subject}"
+        yield inconclusive_finding("calibration", subject, unjudged["untested"][0])
 
 
 def _parts(study: Study) -> Iterator[Table]:
-    split = decomposition(study.pooled, resolve("mse"))
+    split = decomposition(study.pooled_request, resolve("mse"))
     score, gained, start = split["score", "discrimination", "uncertainty"].row(0)
     if score and score < float("inf") and start < float("inf"):
-        places = min(decimals(score, 3), decimals(max(start, score), 14))
+        places = min(decimal_places(score, 3), decimal_places(max(start, score), 14))
         score, gained, start = (round(value, places) for value in (score, gained, start))
         parts = {
             "Always predicting the mean would give": start,
@@ -121,12 +138,12 @@ def _parts(study: Study) -> Iterator[Table]:
         yield Table(
             "What makes up the average squared miss",
             ["Part", "Size"],
-            [(k, fixed(v, places)) for k, v in parts.items()],
+            [(k, format_fixed(v, places)) for k, v in parts.items()],
         )
 
 
 def _of_shares(study: Study, score: Score) -> Section:
-    model = study.pooled.with_score(score)
+    model = study.pooled_request.with_score(score)
     place = "inside the {} interval" if is_interval_forecast(model) else "below the {} quantile"
     table = reliability(model, study.confidence).filter(pl.col("quantile").is_between(0, 1, "none"))
     by_gap = table.sort((pl.col("below") - pl.col("quantile")).abs(), maintain_order=True)
@@ -135,8 +152,8 @@ def _of_shares(study: Study, score: Score) -> Section:
     def fact(rows: pl.DataFrame) -> str:
         claimed, observed = rows["quantile", "below"].row(-1)
         share = f"{100 * claimed:.3g}%"
-        found = f"{number(100 * observed)}% of the actuals lie {place.format(share)}"
-        return f"For {study.who}, {found}, where {share} should."
+        found = f"{format_number(100 * observed)}% of the actuals lie {place.format(share)}"
+        return f"For {study.quoted_subject}, {found}, where {share} should."
 
     findings = []
     if off.height:
@@ -146,16 +163,22 @@ def _of_shares(study: Study, score: Score) -> Section:
             )
         ]
     elif unjudged.height:
-        findings = [doubt("calibration", f"{fact(unjudged)} That", unjudged["reason"][-1])]
+        findings = [
+            inconclusive_finding("calibration", f"{fact(unjudged)} That", unjudged["reason"][-1])
+        ]
     elif table.height:
         findings = [Finding("calibration", f"{fact(by_gap)} No such share is clearly off.")]
     rows = [
-        (place.format(f"{100 * claimed:.3g}%"), "clearly off" if is_off else "", percent(observed))
+        (
+            place.format(f"{100 * claimed:.3g}%"),
+            "clearly off" if is_off else "",
+            format_percent(observed),
+        )
         for claimed, is_off, observed in table["quantile", "is_off", "below"].rows()
     ]
     explanation = (
         "A forecast of a range is honest if the actuals fall in it as often as it claims. These "
-        f"are for {study.who}."
+        f"are for {study.quoted_subject}."
     )
     drawn = [charts.coverage(table.with_columns(line=pl.lit("")))] if table.height > 1 else []
     drawn += [charts.pit(pit_histogram(model, 10))] if score.metric.identity == "crps" else []

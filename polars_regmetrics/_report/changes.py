@@ -26,7 +26,9 @@ from .._monitoring.series import (
 )
 from .._monitoring.statuses import CAUSE, Cause
 
-IS_SURE = ":is sure"  # an alert that stands even if all the periods share one error rate
+IS_FAMILYWISE_ALERT = (
+    ":is sure"  # an alert that stands even if all the periods share one error rate
+)
 _LONG = 4  # alerts in one change, which chance seldom brings
 _FEW_ROWS = 100
 _MARGIN = 2.0  # standard errors
@@ -34,14 +36,14 @@ _NEAR_USUAL = 1.75  # standard deviations of the reference periods
 _IS_ALERT = pl.col(CAUSE).is_not_null()
 
 
-class Outcome(StrEnum):
+class ChangeStatus(StrEnum):
     GOES_ON = "not ended"
     UNKNOWN = "not known"
     ENDED = "ended"
 
 
-def changes(table: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
-    """A row for each change in the monitor's table, which has `IS_SURE`.
+def group_alerts_into_changes(table: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
+    """A row for each change in the monitor's table, which has `IS_FAMILYWISE_ALERT`.
 
     It has the series' labels, the `cause`, the periods `since` and `until`, the `outcome`, the
     count of `alerts`, the first one's `reason`, the `expected` score, and whether it `is_clear`.
@@ -49,25 +51,27 @@ def changes(table: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     periods = _in_runs(_without_echoes(table.sort(SERIES, PERIOD)))
     runs = _with_outcomes(periods, labels)
     is_same_fault = (lag_in_series(pl.col("fault")) == pl.col("fault")).fill_null(False)
-    continues = is_same_fault & (lag_in_series(pl.col("outcome")) != Outcome.ENDED.value)
+    continues = is_same_fault & (lag_in_series(pl.col("outcome")) != ChangeStatus.ENDED.value)
     change = (~continues).cum_sum().alias("change")
     alerts = pl.sum("alerts")
     # One large miss makes a small segment's period an alert, and is then no change in the model.
     is_lone_miss = (
-        (alerts == 1) & (pl.first("n") < _FEW_ROWS) & (pl.last("outcome") != Outcome.GOES_ON.value)
+        (alerts == 1)
+        & (pl.first("n") < _FEW_ROWS)
+        & (pl.last("outcome") != ChangeStatus.GOES_ON.value)
     )
     # Where events are few, so does one large claim in any period.
-    is_lone_event = HAS_FEW_EVENTS.first() & (pl.sum(IS_SURE) < 2)
+    is_lone_event = HAS_FEW_EVENTS.first() & (pl.sum(IS_FAMILYWISE_ALERT) < 2)
     is_blip = (pl.first("cause") == Cause.WORSE.value) & (is_lone_miss | is_lone_event)
     return runs.group_by(change, maintain_order=True).agg(
         pl.first(*labels.series, "cause", "since", "reason", "expected"),
         pl.last("outcome", "until"),
         alerts,
-        is_clear=((pl.sum(IS_SURE) > 0) & ~is_blip) | (alerts >= _LONG),
+        is_clear=((pl.sum(IS_FAMILYWISE_ALERT) > 0) & ~is_blip) | (alerts >= _LONG),
     )
 
 
-def with_scores(found: pl.DataFrame, scores: Partials, labels: SeriesKeys) -> pl.DataFrame:
+def add_change_scores(found: pl.DataFrame, scores: Partials, labels: SeriesKeys) -> pl.DataFrame:
     """Add the `value` of each change: the score of all its periods together."""
     (name,) = scores.plan.states
     bucket = scores.keys[-1]
@@ -135,7 +139,7 @@ def _with_outcomes(periods: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     runs = periods.group_by("run", maintain_order=True).agg(
         pl.first(SERIES, *labels.series, "fault", "cause", "since", "reason", "expected", "n"),
         HAS_FEW_EVENTS.first().fill_null(False),
-        pl.sum(IS_SURE),
+        pl.sum(IS_FAMILYWISE_ALERT),
         alerts=_IS_ALERT.sum(),
         during=during.mean(),
         after=after.mean(),
@@ -155,10 +159,10 @@ def _with_outcomes(periods: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     goes_on = is_last & (pl.col("ends_in_alert") | is_still_raised)
     outcome = (
         pl.when(has_ended)
-        .then(pl.lit(Outcome.ENDED.value))
+        .then(pl.lit(ChangeStatus.ENDED.value))
         .when(goes_on)
-        .then(pl.lit(Outcome.GOES_ON.value))
-        .otherwise(pl.lit(Outcome.UNKNOWN.value))
+        .then(pl.lit(ChangeStatus.GOES_ON.value))
+        .otherwise(pl.lit(ChangeStatus.UNKNOWN.value))
     )
     return runs.with_columns(
         outcome=outcome, until=pl.when(goes_on).then("last_period").otherwise("last_alert")

@@ -10,16 +10,16 @@ from .._engine.layout import MODEL
 from .._engine.request import Request
 from .._engine.results import collect
 from .._engine.score import ACTUAL
-from .._plot.formatting import label, printable, quoted
+from .._plot.formatting import metric_label, quote_names, sanitize_text
 from .._tables.audit import causes
 from .page import Finding, Section, Table
 from .study import Study
-from .wording import introduced
+from .wording import label_with_meaning
 
 _LISTED = 100
 
 
-def data(study: Study) -> Section:
+def data_problems_section(study: Study) -> Section:
     request: Request = study.request
     for unit in request.roles.per:
         request = request.with_key("", pl.col(unit))
@@ -42,7 +42,7 @@ def data(study: Study) -> Section:
         *_mostly_zero(study),
     ]
     rows = [
-        (model, cause, ", ".join(map(label, metrics)), *([count] if noun else []), n)
+        (model, cause, ", ".join(map(metric_label, metrics)), *([count] if noun else []), n)
         for model, cause, metrics, count, n, _ in found.head(_LISTED).rows()
     ]
     header = ["Model", "Cause", "Scores", *([f"{noun.capitalize()}s"] if noun else []), "Rows"]
@@ -67,17 +67,21 @@ def _without_a_number(study: Study, found: pl.DataFrame, noun: str) -> Iterator[
 
     def finding(rows: pl.DataFrame, flagged: bool) -> Finding:
         _, cause, names, count, n, _ = rows.sort("rows", maintain_order=True).row(-1)
-        which = study.name if study.metric.name in names else introduced(metrics[names[0]])
+        which = (
+            study.metric_label
+            if study.metric.name in names
+            else label_with_meaning(metrics[names[0]])
+        )
         which += f", nor {count_noun(len(names) - 1, 'other score')}," if len(names) > 1 else ""
         where = f" in {count_noun(count, noun)}" if noun else ""
-        whose = quoted(*rows.filter(cause=cause)[MODEL])
+        whose = quote_names(*rows.filter(cause=cause)[MODEL])
         text = (
-            f"There is no {which} for {whose}{where}, because {printable(cause)} "
+            f"There is no {which} for {whose}{where}, because {sanitize_text(cause)} "
             f"({count_noun(n, 'row')})."
         )
         return Finding("data", text, flagged, is_doubt=True)
 
-    is_grave = pl.col("is_bad") | ~pl.col(MODEL).cast(pl.String).is_in(study.scored)
+    is_grave = pl.col("is_bad") | ~pl.col(MODEL).cast(pl.String).is_in(study.scored_models)
     grave = (
         found.filter(is_grave)
         .sort("rows", maintain_order=True)
@@ -86,14 +90,14 @@ def _without_a_number(study: Study, found: pl.DataFrame, noun: str) -> Iterator[
     groups = grave.sort(MODEL).partition_by("cause")
     yield from (finding(rows, flagged=True) for rows in groups[:5])
     if groups[5:]:
-        others = quoted(*pl.concat(groups[5:])[MODEL])
+        others = quote_names(*pl.concat(groups[5:])[MODEL])
         yield Finding("data", f"Bad data also spoils scores of {others}.", True, is_doubt=True)
     if (mild := found.filter(~is_grave)).height:
         yield finding(mild, flagged=False)
 
 
 def _missing(study: Study) -> Iterator[Finding]:
-    request, actual = study.whole.with_score(study.score), pl.col(ACTUAL)
+    request, actual = study.overall_request.with_score(study.score), pl.col(ACTUAL)
     is_wanted = pl.lit(True) if request.weights is None else pl.col(request.weights).ne_missing(0)
     is_unscored = is_wanted & ~study.score.population().is_counted.fill_null(False)
     counts = {
@@ -107,13 +111,14 @@ def _missing(study: Study) -> Iterator[Finding]:
         most = count_noun(max(gaps["lacking"]), "row")
         most = f"up to {most}" if gaps["lacking"].n_unique() > 1 else most
         text = (
-            f"For {quoted(*gaps[MODEL])}, {most} with an actual could not be scored, as a "
+            f"For {quote_names(*gaps[MODEL])}, {most} with an actual could not be scored, as a "
             "prediction or another input is missing."
         )
         yield Finding("data", text, flagged=True, is_doubt=True)
     if unlabelled := max(table["unlabelled"], default=0):
         text = (
-            f"No actual is known for {count_noun(unlabelled, 'row')}, so {quoted(*study.models)} "
+            f"No actual is known for {count_noun(unlabelled, 'row')}, so "
+            f"{quote_names(*study.models)} "
             "could not be scored there."
         )
         yield Finding("data", text, is_doubt=True)
@@ -125,7 +130,7 @@ def _null_keys(study: Study) -> Iterator[Finding]:
     for name, count in zip(request.layout.key_names, counts, strict=True):
         if count.item():
             text = (
-                f"{printable(name)} is missing in {count_noun(count.item(), 'row')}, "
+                f"{sanitize_text(name)} is missing in {count_noun(count.item(), 'row')}, "
                 "which make the "
                 "segment “(missing)”."
             )
@@ -133,9 +138,10 @@ def _null_keys(study: Study) -> Iterator[Finding]:
 
 
 def _mostly_zero(study: Study) -> Iterator[Finding]:
-    if study.favours_zero:
+    if study.mostly_zero_caution:
         text = (
-            f"{study.favours_zero}, and may misjudge {study.who}. If totals matter, rank by a "
+            f"{study.mostly_zero_caution}, and may misjudge {study.quoted_subject}. If "
+            "totals matter, rank by a "
             "score that counts large misses more, such as RMSE."
         )
         yield Finding("data", text, is_doubt=True)

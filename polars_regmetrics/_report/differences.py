@@ -8,20 +8,22 @@ from .._engine.confidence import Confidence
 from .._engine.pairing import VALUE, pair_with_baseline
 from .._engine.request import Request
 from .._engine.sample import scan_sample_with_per
-from .._plot.formatting import ROUNDING
+from .._plot.formatting import ROUNDING_TOLERANCE
 from .._tables.compare import verdicts
 
 _NOISE = 1e-6  # of a score: the widest interval that rounding alone gives
 
 
-def differences(request: Request, keys: Sequence[str], confidence: Confidence) -> pl.DataFrame:
+def differences_from_baseline(
+    request: Request, keys: Sequence[str], confidence: Confidence
+) -> pl.DataFrame:
     """The table of `compare` by some keys. Equal models differ by exactly 0, with no interval."""
     paired = scan_sample_with_per(pair_with_baseline(request, "report"), keys, paired=True)
     size = pl.col(VALUE).abs()
     width = (pl.col("upper") - pl.col("lower")).fill_null(0.0)
     is_equal = (
         size.is_finite()
-        & (pl.col("difference").abs() <= ROUNDING * size)
+        & (pl.col("difference").abs() <= ROUNDING_TOLERANCE * size)
         & (width <= _NOISE * size)
     )
     return verdicts(paired, confidence).with_columns(

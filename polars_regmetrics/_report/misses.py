@@ -4,24 +4,27 @@ from .._diagnosis.concentration import concentration_table, worst_rows
 from .._engine.results import collect
 from .._engine.score import ACTUAL, PREDICTED
 from .._plot import errors
-from .._plot.formatting import decimals, fixed, number, percent
-from .calibration import GRID
+from .._plot.formatting import decimal_places, format_fixed, format_number, format_percent
+from .calibration import GRID_BINS
 from .page import Cell, Finding, Section, Table
 from .study import Study
 
 _LEAST_ROWS = 100  # for "the worst 1%" to mean something
 
 
-def misses(study: Study, *, numbered: bool) -> Section:
+def largest_errors_section(study: Study, *, numbered: bool) -> Section:
     """Rows are `numbered` by their place in the user's frame, which a long log does not keep."""
-    model = study.pooled.with_metrics()
+    model = study.pooled_request.with_metrics()
     table = concentration_table(model)["worst", "rows", "absolute_share", "squared_share"]
-    parts = [(f"{100 * worst:g}%", n, *map(percent, rest)) for worst, n, *rest in table.rows()]
+    parts = [
+        (f"{100 * worst:g}%", n, *map(format_percent, rest)) for worst, n, *rest in table.rows()
+    ]
     findings = []
-    if study.own["n"] >= _LEAST_ROWS and table["squared_share"].is_finite().any():
+    if study.subject_scores["n"] >= _LEAST_ROWS and table["squared_share"].is_finite().any():
         _, n, absolute, squared = parts[1]
         text = (
-            f"The 1% of rows that {study.who} misses by most ({n:,}) hold {absolute} of all its "
+            f"The 1% of rows that {study.quoted_subject} misses by most ({n:,}) hold "
+            f"{absolute} of all its "
             f"error, and {squared} when large misses count more, as squares."
         )
         findings.append(Finding("concentration", text))
@@ -48,10 +51,11 @@ def misses(study: Study, *, numbered: bool) -> Section:
         Table("The five largest misses", header, cells, text_columns=len(labels)),
     ]
     explanation = (
-        f"When a few rows hold much of the error of {study.who}, those rows are worth a look: "
+        f"When a few rows hold much of the error of {study.quoted_subject}, those rows "
+        "are worth a look: "
         "they may be mistakes in the data."
     )
-    drawn = [errors.error_distribution(model, GRID), errors.residuals(model, GRID)]
+    drawn = [errors.error_distribution(model, GRID_BINS), errors.residuals(model, GRID_BINS)]
     return Section("The largest misses", findings, explanation, tables, drawn)
 
 
@@ -59,12 +63,12 @@ def _adding_up(actual: float, predicted: float, *weight: float) -> list[Cell]:
     """The actual, the prediction, any weight and the error, with digits that add up."""
     error = predicted - actual
     if not 0 < abs(error) < float("inf"):
-        return [*map(number, (actual, predicted, *weight, error))]
-    places = max(decimals(error, 3), 0)
+        return [*map(format_number, (actual, predicted, *weight, error))]
+    places = max(decimal_places(error, 3), 0)
     actual, predicted = round(actual, places), round(predicted, places)
     return [
-        fixed(actual, places),
-        fixed(predicted, places),
-        *map(number, weight),
-        fixed(predicted - actual, places),
+        format_fixed(actual, places),
+        format_fixed(predicted, places),
+        *map(format_number, weight),
+        format_fixed(predicted - actual, places),
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from .._core.lazy import Chart, alt, vl_convert
-from .._plot.formatting import at_underscores, number, printable
+from .._plot.formatting import format_number, sanitize_text, split_at_underscores
 
 Cell: TypeAlias = str | int | float | tuple[str, str] | None  # a pair is a value and its interval
 
@@ -41,7 +41,7 @@ class Finding(NamedTuple):
     is_doubt: bool = False  # it says that something could not be scored or judged
 
 
-def doubt(kind: str, subject: str, reason: str) -> Finding:
+def inconclusive_finding(kind: str, subject: str, reason: str) -> Finding:
     return Finding(kind, f"{subject} could not be judged, because {reason}.", is_doubt=True)
 
 
@@ -56,7 +56,7 @@ class Table:
         searchable: bool = False,
         marked: Collection[int] = (),
     ) -> None:
-        self.caption, self.header = caption, [printable(name) for name in header]
+        self.caption, self.header = caption, [sanitize_text(name) for name in header]
         self.text_columns, self.searchable = text_columns, searchable
         self.marked = marked  # the places, from 0, of the rows that stand out
         self.rows = [[_formatted(cell) for cell in row] for row in rows]
@@ -78,7 +78,7 @@ class Table:
     @staticmethod
     def pieces(text: str) -> list[str]:
         """The parts of a text between which a line may break."""
-        return at_underscores(text, _LONG_WORD)
+        return split_at_underscores(text, _LONG_WORD)
 
     @property
     def css_header(self) -> list[str]:
@@ -95,8 +95,8 @@ def _formatted(cell: Cell) -> str | tuple[str, str]:
     if isinstance(cell, tuple):
         return cell if cell[1] else cell[0]
     if isinstance(cell, str):
-        return printable(cell)
-    return f"{cell:,}" if isinstance(cell, int) else number(cell)
+        return sanitize_text(cell)
+    return f"{cell:,}" if isinstance(cell, int) else format_number(cell)
 
 
 class Figure(NamedTuple):

@@ -18,11 +18,18 @@ from .._gate.leaks import leak_notes
 from .._gate.outcomes import EXCESS, FAIL, GROUPING, NOT_TESTED, PASS
 from .._gate.unpaired_rule import UNPAIRED_RULE
 from .._plot import charts
-from .._plot.formatting import apart, estimate, label, printable, quoted, segment_names
-from .differences import differences
-from .page import Finding, Section, Table, doubt
+from .._plot.formatting import (
+    format_estimate,
+    format_pair,
+    metric_label,
+    quote_names,
+    sanitize_text,
+    segment_names,
+)
+from .differences import differences_from_baseline
+from .page import Finding, Section, Table, inconclusive_finding
 from .study import Study
-from .wording import introduced
+from .wording import label_with_meaning
 
 _WORDS = {FAIL: "got worse", NOT_TESTED: "could not be judged", PASS: "good enough"}
 _MODELS, _LISTED, _DRAWN = 5, 1000, 15  # in detail; segments in a table; in a chart
@@ -33,18 +40,18 @@ _FAILS_DESPITE_INTERVAL = (
 )
 
 
-def release(study: Study, score: Score, margin: float) -> Section:
+def release_section(study: Study, score: Score, margin: float) -> Section:
     request = replace(study.request.with_score(score), baseline=study.baseline)
     gate = Gate(
         has_baseline=True, metric=score.metric, margin=margin, confidence=study.confidence.level
     )
     found = scan_for_gate(request)
     rules = _with_changes(study, request, gate.apply_rules(found)[0], found.groupings)
-    name, old = printable(label(score.name)), quoted(str(study.baseline))
+    name, old = sanitize_text(metric_label(score.name)), quote_names(str(study.baseline))
     allowed = f"at most {100 * margin:g}% worse" if margin else "no worse"
     explanation = (
         f"To ship, a model must be shown to be {allowed} than {old} on all rows, by "
-        f"{introduced(score.metric)}."
+        f"{label_with_meaning(score.metric)}."
     )
     if request.keys:
         explanation += (
@@ -72,7 +79,7 @@ def release(study: Study, score: Score, margin: float) -> Section:
                 name,
             )
     section.findings += [
-        Finding("release", printable(n, 400), is_doubt=True) for n in leak_notes(found)
+        Finding("release", sanitize_text(n, 400), is_doubt=True) for n in leak_notes(found)
     ]
     return section
 
@@ -84,7 +91,9 @@ def _with_changes(
     key_names = dict(zip(request.keys, request.layout.key_names, strict=True))
     parts = []
     for keys in ([], *groupings):
-        changes = differences(request, keys, study.confidence).cast({MODEL: pl.String})
+        changes = differences_from_baseline(request, keys, study.confidence).cast(
+            {MODEL: pl.String}
+        )
         labels = [*keys, MODEL]
         own = rules.filter(pl.col(GROUPING).list.join("") == "".join(keys)).join(
             changes.select(*labels, "n", BASELINE, "difference", "lower", "upper"),
@@ -105,7 +114,7 @@ def _with_changes(
 
 def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterator[Finding]:
     """The decision on one model, and then what could not be judged."""
-    who, segments = quoted(rules[MODEL][0]), rules.filter(pl.col(LEVEL) > 0, rule="baseline")
+    who, segments = quote_names(rules[MODEL][0]), rules.filter(pl.col(LEVEL) > 0, rule="baseline")
     data, whole = (
         rules.filter(pl.col(LEVEL) == 0, rule=rule).row(0, named=True)
         for rule in ("data", "baseline")
@@ -115,7 +124,7 @@ def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterato
     all_segments = count_noun(segments.height + wild.height, "segment")
 
     def scores(row: dict[str, Any]) -> str:
-        own, theirs = apart(row[VALUE], row[BASELINE])
+        own, theirs = format_pair(row[VALUE], row[BASELINE])
         return f"its {name} is {own}, against {theirs} for {old}"
 
     if whole["status"] == PASS:
@@ -125,21 +134,21 @@ def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterato
     else:
         text = f"On all rows {scores(whole)}, but the data does not show that it is {allowed}."
     if data["status"] == FAIL:
-        text = f"The data is at fault: {printable(data['reason'], 400)}."
+        text = f"The data is at fault: {sanitize_text(data['reason'], 400)}."
     unpaired = rules.filter(pl.col(LEVEL) == 0, rule=UNPAIRED_RULE)
     for status, reason in unpaired["status", "reason"].rows():
         if status != NOT_TESTED:
-            words = f"Where {old} has no prediction, {printable(reason, 400)}."
+            words = f"Where {old} has no prediction, {sanitize_text(reason, 400)}."
             text = f"{words} {text}" if status == FAIL else f"{text} {words}"
     if wild.height:
         text = (
-            f"It is far off in {quoted(*wild['segment'])}, where {old} has no prediction. In "
-            f"{quoted(wild['segment'][0])} {printable(wild['reason'][0], 400)}. {text}"
+            f"It is far off in {quote_names(*wild['segment'])}, where {old} has no prediction. In "
+            f"{quote_names(wild['segment'][0])} {sanitize_text(wild['reason'][0], 400)}. {text}"
         )
     if worse.height:
         text = (
             f"It got clearly worse in {worse.height:,} of {all_segments}: "
-            f"{quoted(*worse['segment'])}. In {quoted(worse['segment'][0])} "
+            f"{quote_names(*worse['segment'])}. In {quote_names(worse['segment'][0])} "
             f"{scores(worse.row(0, named=True))}. {text}"
         )
     elif fine.height and whole["status"] == data["status"] == PASS:
@@ -151,11 +160,13 @@ def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterato
     if unsure.height:
         text = (
             f"Whether {who} got worse could not be judged in {unsure.height:,} of "
-            f"{all_segments}: {quoted(*unsure['segment'])}."
+            f"{all_segments}: {quote_names(*unsure['segment'])}."
         )
         yield Finding("release", text, is_doubt=True)
     for reason in unpaired.filter(status=NOT_TESTED)["reason"]:
-        yield doubt("release", f"Where {old} has no prediction, {who}", printable(reason, 400))
+        yield inconclusive_finding(
+            "release", f"Where {old} has no prediction, {who}", sanitize_text(reason, 400)
+        )
 
 
 def _add_changes(
@@ -167,12 +178,12 @@ def _add_changes(
             row["segment"],
             _verdict(row),
             row["n"],
-            *apart(row[VALUE], row[BASELINE]),
-            estimate(row["difference"], row["lower"], row["upper"]),
+            *format_pair(row[VALUE], row[BASELINE]),
+            format_estimate(row["difference"], row["lower"], row["upper"]),
         )
         for row in shown.iter_rows(named=True)
     ]
-    caption = f"{name} of {quoted(model)} against {quoted(str(study.baseline))}"
+    caption = f"{name} of {quote_names(model)} against {quote_names(str(study.baseline))}"
     cut = f", in the first {_LISTED:,} of {rules.height:,} rows, worst first" * (
         rules.height > _LISTED
     )
@@ -187,11 +198,11 @@ def _add_changes(
         whole, segments = changes.head(1), changes.slice(1)
         notes = [worst_segments_title(_DRAWN, segments.height)] * (segments.height > _DRAWN)
         notes += ["▲ stops the release"] * bool(failed)
-        notes += [f"Lines are {study.level} intervals", "The dashed line is no change"]
+        notes += [f"Lines are {study.confidence_label} intervals", "The dashed line is no change"]
         picked = pick_worst_segments(segments, score.metric.direction, _DRAWN).drop("rank")
         drawn = pl.concat([whole, picked], how="diagonal").with_row_index("rank")
         section.charts.append(
-            charts.dots(
+            charts.dot_plot(
                 drawn, f"Change in the {caption}", f"change in {name}", ". ".join(notes), at=0
             )
         )

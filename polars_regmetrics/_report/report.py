@@ -26,19 +26,19 @@ from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, re
 from .._gate.check import Gate
 from .._monitoring.monitor import Reference
 from .._plot.extra import require_plot_extra
-from .._plot.formatting import printable
+from .._plot.formatting import sanitize_text
 from .._summaries.paths import Path
 from .._tables.rank import MAX_MODELS
-from .calibration import calibration
-from .data import data
-from .misses import misses
+from .calibration import calibration_sections
+from .data import data_problems_section
+from .misses import largest_errors_section
 from .page import Section
-from .release import release
-from .scores import scores
-from .segments import segments
-from .spots import spots
+from .release import release_section
+from .scores import scores_section
+from .segments import segment_sections
+from .spots import weak_spot_sections
 from .study import Study
-from .trend import trends
+from .trend import trend_sections
 
 
 class Report:
@@ -52,7 +52,7 @@ class Report:
     """
 
     def __init__(self, title: str, scope: str, sections: Sequence[Section]) -> None:
-        self._title, self._scope, self._sections = printable(title, 300), scope, sections
+        self._title, self._scope, self._sections = sanitize_text(title, 300), scope, sections
         headline, *rest = (finding for section in sections for finding in section.findings)
         # After a release: what could not be scored, what is wrong, and what could not be judged.
         rest.sort(
@@ -203,16 +203,28 @@ def report(
     with assert_same_rows(request):
         study = Study(request, options)
         warn_if_any(levels_caveat(study.request))
-        sections = [scores(study)]
+        sections = [scores_section(study)]
         if baseline is not None:
             is_default = tuple(as_list(metrics)) == DEFAULT_METRICS
-            gated = study.whole.with_metrics("rmse").scores[0] if is_default else study.first_score
-            sections.insert(0, release(study, gated, margin))
+            gated = (
+                study.overall_request.with_metrics("rmse").scores[0]
+                if is_default
+                else study.first_score
+            )
+            sections.insert(0, release_section(study, gated, margin))
         if study.leader is not None:
-            sections += [] if every is None else trends(study, every, reference)
-            sections += [*segments(study), *spots(study), *calibration(study)]
+            sections += [] if every is None else trend_sections(study, every, reference)
+            sections += [
+                *segment_sections(study),
+                *weak_spot_sections(study),
+                *calibration_sections(study),
+            ]
             if study.is_point_forecast:
-                sections.append(misses(study, numbered=not isinstance(predicted, Long)))
+                sections.append(
+                    largest_errors_section(study, numbered=not isinstance(predicted, Long))
+                )
         return Report(
-            title or f"Predictions of {study.target}", study.scope, [*sections, data(study)]
+            title or f"Predictions of {study.target}",
+            study.scope,
+            [*sections, data_problems_section(study)],
         )

@@ -21,7 +21,15 @@ from .._engine.request import Request
 from .._engine.units import per_unit
 from .._inference.estimate import TOO_FEW_UNITS
 from .._plot import charts
-from .._plot.formatting import apart, estimate, number, printable, quoted, segment_names, spread
+from .._plot.formatting import (
+    format_estimate,
+    format_number,
+    format_pair,
+    quote_names,
+    sanitize_text,
+    segment_names,
+    typical_difference,
+)
 from .._tables.compare import BETTER, compare_request
 from .page import Cell, Finding, Section, Table
 from .study import Study
@@ -31,19 +39,19 @@ _MAX_BYTES = 2_300_000  # of all the tables of segments, which keeps the page un
 _DRAWN = 15
 
 
-def segments(study: Study) -> Iterator[Section]:
+def segment_sections(study: Study) -> Iterator[Section]:
     count = len(study.request.keys)
     groupings = [(i,) for i in range(count)] + ([tuple(range(count))] if count > 1 else [])
     room = _MAX_BYTES
     for i, positions in enumerate(groupings):
         request = study.request.with_keys(*positions).with_score(study.score)
-        keys = printable(" / ".join(request.layout.key_names))
+        keys = sanitize_text(" / ".join(request.layout.key_names))
         alpha = study.confidence.alpha / len(groupings)
         table = _judged(study, request, alpha)
         listing, used = _listing(study, request, keys, table, room // (len(groupings) - i))
         room -= used
-        overall = study.own[study.metric.name]
-        note = f"The dashed line is the whole. Lines are {study.level} intervals"
+        overall = study.subject_scores[study.metric.name]
+        note = f"The dashed line is the whole. Lines are {study.confidence_label} intervals"
         note += ". ▲ is clearly worse" * table["is_worse"].any()
         title = (
             worst_segments_title(_DRAWN, table.height)
@@ -56,19 +64,20 @@ def segments(study: Study) -> Iterator[Section]:
             _DRAWN,
         )
         explanation = (
-            f"The chart and the verdicts are for {study.who}. A small segment often looks "
+            f"The chart and the verdicts are for {study.quoted_subject}. A small segment "
+            "often looks "
             "extreme by chance, so one is marked worse only if the gap is too large for that, "
             "given how many segments there are."
         )
-        chart = charts.dots(drawn, title, study.name, note, at=overall)
+        chart = charts.dot_plot(drawn, title, study.metric_label, note, at=overall)
         findings = [*_findings(study, keys, table), *_outdone(study, request, keys, alpha)]
         yield Section(f"By {keys}", findings, explanation, [listing], [chart])
 
 
 def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
     """The subject's segments, worst first, with `is_worse` and any `reason` for no verdict."""
-    model, keys, name = study.of_subject(request), request.keys, study.metric.name
-    values = study.scores(model).select(
+    model, keys, name = study.narrow_to_subject(request), request.keys, study.metric.name
+    values = study.score_table(model).select(
         *keys,
         "n",
         value=name,
@@ -98,22 +107,23 @@ def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
 
 
 def _findings(study: Study, keys: str, table: pl.DataFrame) -> Iterator[Finding]:
-    whole = study.own[study.metric.name]
+    whole = study.subject_scores[study.metric.name]
     worse, unjudged = table.filter("is_worse"), table.filter(pl.col("reason").is_not_null())
     judged = table.height - unjudged.height
 
     def example(rows: pl.DataFrame) -> str:
         segment, n, value = rows["segment", "n", "value"].row(0)
-        own, overall = apart(value, whole)
+        own, overall = format_pair(value, whole)
         return (
-            f"{quoted(segment)}, with {study.name} {own} on {count_noun(n, 'row')} "
+            f"{quote_names(segment)}, with {study.metric_label} {own} on {count_noun(n, 'row')} "
             f"against {overall} overall"
         )
 
     if worse.height:
         which = "That is" if worse.height == 1 else "The worst of those is"
         text = (
-            f"By {keys}, {study.who} does clearly worse than overall in {worse.height:,} of "
+            f"By {keys}, {study.quoted_subject} does clearly worse than overall in "
+            f"{worse.height:,} of "
             f"{count_noun(table.height, 'segment')}. {which} {example(worse)}."
         )
         yield Finding("segment", text, flagged=True)
@@ -123,14 +133,15 @@ def _findings(study: Study, keys: str, table: pl.DataFrame) -> Iterator[Finding]
         )
         yield Finding(
             "segment",
-            f"By {keys}, none of {among} is clearly worse than the whole for {study.who}.",
+            f"By {keys}, none of {among} is clearly worse than the whole for "
+            f"{study.quoted_subject}.",
         )
     if unjudged.height:
         reason = unjudged["reason"].value_counts().sort("count", "reason")["reason"][-1]
         mostly = "mostly " if unjudged["reason"].n_unique() > 1 else ""
         text = (
             f"By {keys}, {unjudged.height:,} of {count_noun(table.height, 'segment')} could not be "
-            f"judged for {study.who}, {mostly}because {reason}."
+            f"judged for {study.quoted_subject}, {mostly}because {reason}."
         )
         badness = study.metric.direction.badness
         if (
@@ -147,20 +158,22 @@ def _outdone(study: Study, request: Request, keys: str, alpha: float) -> Iterato
     if study.baseline is not None or not study.is_ranked:
         return
     rivals = pair_with_baseline(
-        replace(request.only(*study.scored), baseline=study.leader), "report"
+        replace(request.only(*study.scored_models), baseline=study.leader), "report"
     )
     table = compare_request(rivals, replace(study.confidence, level=1 - alpha))
     wins = table.with_columns(segment=segment_names(table, request.keys)).filter(verdict=BETTER)
     if wins.height:
         row = wins.sort(pl.col("difference").abs()).row(-1, named=True)
-        own, theirs = apart(row[BASELINE], row[VALUE])
+        own, theirs = format_pair(row[BASELINE], row[VALUE])
         count = (
             f"{wins['segment'].n_unique():,} of "
             f"{count_noun(table.n_unique(request.keys), 'segment')}"
         )
         text = (
-            f"By {keys}, another model is clearly better than {study.who} in {count}. In "
-            f"{quoted(row['segment'])}, {quoted(row[MODEL])} has {study.name} {theirs} "
+            f"By {keys}, another model is clearly better than {study.quoted_subject} in "
+            f"{count}. In "
+            f"{quote_names(row['segment'])}, {quote_names(row[MODEL])} has "
+            f"{study.metric_label} {theirs} "
             f"against {own}."
         )
         yield Finding("segment", text, flagged=True)
@@ -185,24 +198,24 @@ def _listing(
                 .join(own, request.keys, "left", nulls_equal=True, maintain_order="left")[name]
                 .to_list()
             )
-    doubt, used = spread(shown["value"]), 0
+    doubt, used = typical_difference(shown["value"]), 0
     rows: list[list[Cell]] = []
     for i, (segment, is_worse, reason, n, *value) in enumerate(
         shown["segment", "is_worse", "reason", "n", "value", "lower", "upper"].rows()
     ):
         verdict = "worse" if is_worse else "not judged" if reason else ""
-        own_cell = (number(value[0], doubt), estimate(*value)[1])
-        rest = [number(scores[model][i], doubt) for model in others]
+        own_cell = (format_number(value[0], doubt), format_estimate(*value)[1])
+        rest = [format_number(scores[model][i], doubt) for model in others]
         size = (
             90
-            + len(html.escape(printable(segment)).encode())
+            + len(html.escape(sanitize_text(segment)).encode())
             + sum(len(text.encode()) + 4 for text in (*own_cell, *rest))
         )
         if used + size > room:
             break
         used += size
         rows.append([segment, verdict, n, own_cell, *rest])
-    caption = f"{study.name} of each model" + (
+    caption = f"{study.metric_label} of each model" + (
         f" in the {len(rows):,} worst of {table.height:,} segments, as the page has no room "
         "for more"
         if len(rows) < table.height

@@ -7,14 +7,14 @@ import polars as pl
 from .._core.warning import count_noun
 from .._diagnosis.worst_segments import MIN_ROWS, worst_segments_table
 from .._engine.request import Request
-from .._plot.formatting import apart, label, printable
-from .page import Finding, Section, Table, doubt
+from .._plot.formatting import format_pair, metric_label, sanitize_text
+from .page import Finding, Section, Table, inconclusive_finding
 from .study import Study
-from .wording import introduced, leaning
+from .wording import describe_bias, label_with_meaning
 
 
-def spots(study: Study) -> Iterator[Section]:
-    model, loss = study.pooled, study.metric.row_loss
+def weak_spot_sections(study: Study) -> Iterator[Section]:
+    model, loss = study.pooled_request, study.metric.row_loss
     if not model.roles.features:
         return
     if study.metric.direction.worse_sign:
@@ -32,8 +32,12 @@ def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
     noun, metric = kind.replace("_", " "), model.scores[0].metric
     title = f"{noun.capitalize()}s"
     search = f"A search of {count_noun(len(model.roles.features), 'feature')}"
-    if study.own["n"] < 2 * MIN_ROWS:
-        few = doubt(kind, f"{title} of {study.who}", f"a search needs at least {2 * MIN_ROWS} rows")
+    if study.subject_scores["n"] < 2 * MIN_ROWS:
+        few = inconclusive_finding(
+            kind,
+            f"{title} of {study.quoted_subject}",
+            f"a search needs at least {2 * MIN_ROWS} rows",
+        )
         return Section(title, [few], few.text)
     table = worst_segments_table(model)
     rows = table.filter(pl.col("p_adjusted") < study.confidence.alpha)[
@@ -42,28 +46,38 @@ def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
     if not rows:
         how = "does clearly worse" if kind == "weak_spot" else "is clearly more biased"
         found = Finding(
-            kind, f"{search} found no group of rows where {study.who} {how} than elsewhere."
+            kind,
+            f"{search} found no group of rows where {study.quoted_subject} {how} than elsewhere.",
         )
         if reasons := table["reason"].drop_nulls().to_list():
-            found = doubt(kind, f"{search} found possible {noun}s of {study.who} that", reasons[0])
+            found = inconclusive_finding(
+                kind, f"{search} found possible {noun}s of {study.quoted_subject} that", reasons[0]
+            )
         return Section(title, [found], found.text)
-    cells = [(segment, n, *apart(value, rest)) for segment, n, value, rest in rows]
+    cells = [(segment, n, *format_pair(value, rest)) for segment, n, value, rest in rows]
     (segment, n, value, rest), (_, _, own, elsewhere) = rows[0], cells[0]
-    where = f"Where {printable(segment)} ({count_noun(n, 'row')})"
+    where = f"Where {sanitize_text(segment)} ({count_noun(n, 'row')})"
     if kind == "biased_spot":
         text = (
-            f"{where}, {study.who} predicts {leaning(value)} on average, against {leaning(rest)} "
+            f"{where}, {study.quoted_subject} predicts {describe_bias(value)} on average, "
+            f"against {describe_bias(rest)} "
             "elsewhere."
         )
     else:
-        name = study.name if metric.name == study.metric.name else introduced(metric)
+        name = (
+            study.metric_label if metric.name == study.metric.name else label_with_meaning(metric)
+        )
         text = (
-            f"{where}, {study.who} does clearly worse: its {name} is {own}, against {elsewhere} "
+            f"{where}, {study.quoted_subject} does clearly worse: its {name} is {own}, "
+            f"against {elsewhere} "
             "elsewhere."
         )
     explanation = (
-        f"Groups of rows where {study.who} does worse than on the rest, clearest first, allowing "
+        f"Groups of rows where {study.quoted_subject} does worse than on the rest, "
+        "clearest first, allowing "
         f"for how many groups were tried. {caveat}"
     )
-    listing = Table(introduced(metric), ["Group", "Rows", label(metric.name), "Elsewhere"], cells)
+    listing = Table(
+        label_with_meaning(metric), ["Group", "Rows", metric_label(metric.name), "Elsewhere"], cells
+    )
     return Section(title, [Finding(kind, text, flagged=True)], explanation, [listing])

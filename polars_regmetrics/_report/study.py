@@ -20,7 +20,7 @@ from .._engine.results import collect
 from .._engine.sample import scan_sample_with_per
 from .._engine.score import ACTUAL, EVENTS, event_count_score
 from .._inference.leaderboard import PLACE, leaderboard
-from .._plot.formatting import label, percent, printable, quoted
+from .._plot.formatting import format_percent, metric_label, quote_names, sanitize_text
 from .._tables.evaluate import interval_table
 
 _FOLLOW_THE_MEDIAN = ("mae", "wape", "mase", "median_ae")
@@ -32,32 +32,34 @@ class Study:
     def __init__(self, request: Request, confidence: Confidence) -> None:
         self.baseline, request = request.baseline, require_wide(request, "report")
         self.request = request = replace(request, baseline=None)
-        self.confidence, self.level = confidence, f"{100 * confidence.level:g}%"
-        self.models, self.target = request.models(), printable(request.sources[ACTUAL].label)
+        self.confidence, self.confidence_label = confidence, f"{100 * confidence.level:g}%"
+        self.models, self.target = request.models(), sanitize_text(request.sources[ACTUAL].label)
         ranking = [score for score in request.scores if score.metric.direction != Direction.NEITHER]
         if not ranking:
             raise ValueError("a report needs a metric by which to rank the models, such as 'mae'")
-        self.whole = request.with_keys()
-        table = self.scores(self.whole).sort(MODEL)
+        self.overall_request = request.with_keys()
+        table = self.score_table(self.overall_request).sort(MODEL)
         self.first_score = ranking[0]
         # A constant target has no R², but another metric may still say how good the models are.
         defined = (score for score in ranking if table[score.name].is_finite().any())
         self.score = next(defined, self.first_score)
         self.metric = self.score.metric
-        self.name = printable(label(self.metric.name))
-        self.overall = {row[MODEL]: row for row in table.iter_rows(named=True)}
-        self.scored: list[str] = table.filter(pl.col(self.metric.name).is_finite())[MODEL].to_list()
+        self.metric_label = sanitize_text(metric_label(self.metric.name))
+        self.overall_scores = {row[MODEL]: row for row in table.iter_rows(named=True)}
+        self.scored_models: list[str] = table.filter(pl.col(self.metric.name).is_finite())[
+            MODEL
+        ].to_list()
         self.board = self._board(table)
         self.leader: str | None = next(iter(self.board[MODEL]), None)
         self.subject = next((m for m in self.board[MODEL] if m != self.baseline), self.leader)
 
-    def about(self, model: str) -> "Study":
+    def with_subject(self, model: str) -> "Study":
         """The same study with another subject."""
         study = copy(self)
         study.subject = model
         return study
 
-    def scores(self, request: Request) -> pl.DataFrame:
+    def score_table(self, request: Request) -> pl.DataFrame:
         """With intervals. A score without units loses its rounding noise, so that 0 reads as 0."""
         unitless = [score.name for score in request.scores if score.metric.range[1] == 1]
         table = interval_table(scan_sample_with_per(request, request.keys), self.confidence)
@@ -65,9 +67,10 @@ class Study:
 
     def _board(self, overall: pl.DataFrame) -> pl.DataFrame:
         """The scored models in order: on the rows that they share, if those give a score."""
-        if len(self.scored) > 1:
+        if len(self.scored_models) > 1:
             board, _ = leaderboard(
-                self.whole.with_score(self.score).only(*self.scored), self.confidence
+                self.overall_request.with_score(self.score).only(*self.scored_models),
+                self.confidence,
             )
             if board["value"].is_finite().fill_null(False).all():
                 return board.sort(PLACE)
@@ -89,36 +92,37 @@ class Study:
         return self.metric.predicts_a_number and not is_quantile
 
     @property
-    def who(self) -> str:
-        return quoted(str(self.subject))
+    def quoted_subject(self) -> str:
+        return quote_names(str(self.subject))
 
     @property
-    def own(self) -> dict[str, Any]:
+    def subject_scores(self) -> dict[str, Any]:
         """The subject's counts and scores."""
-        return self.overall[str(self.subject)]
+        return self.overall_scores[str(self.subject)]
 
     @cached_property
-    def favours_zero(self) -> str:
+    def mostly_zero_caution(self) -> str:
         """A caution, if most actuals are 0 and the ranking metric follows the median."""
         if self.subject is None or self.metric.identity not in _FOLLOW_THE_MEDIAN:
             return ""
-        model = self.pooled
+        model = self.pooled_request
         counts = scan.values(
             model.with_score(event_count_score(model.weights, self.score.inputs)), []
         )
         share = 1 - counts[EVENTS].item() / counts["n"].item()
         words = (
-            f"{percent(share)} of the actuals are 0, so {self.name} favours a model that predicts 0"
+            f"{format_percent(share)} of the actuals are 0, so {self.metric_label} favours a "
+            "model that predicts 0"
         )
         return words if share > 0.5 else ""
 
-    def of_subject(self, request: Request) -> Request:
+    def narrow_to_subject(self, request: Request) -> Request:
         return request.with_score(self.score).only(str(self.subject))
 
     @property
-    def pooled(self) -> Request:
+    def pooled_request(self) -> Request:
         """For sections that pool the rows. Units of `per` are then clusters."""
-        model = _pooled(self.of_subject(self.whole))
+        model = _pooled(self.narrow_to_subject(self.overall_request))
         levels = model.by_level and _pooled(model.by_level.with_keys().only(str(self.subject)))
         return replace(model, by_level=levels)
 
@@ -134,14 +138,14 @@ class Study:
 
     @property
     def scope(self) -> str:
-        request, row = self.request, self.overall[self.models[0]]
+        request, row = self.request, self.overall_scores[self.models[0]]
         roles = request.roles
 
         def named(columns: Sequence[str]) -> str:
-            return " and ".join(printable(request.sources[c].label) for c in columns)
+            return " and ".join(sanitize_text(request.sources[c].label) for c in columns)
 
         parts = {
-            "weighted by {}": printable(request.sources[request.weights].label)
+            "weighted by {}": sanitize_text(request.sources[request.weights].label)
             if request.weights
             else "",
             "not counting {} with a weight of 0": self._weightless,

@@ -26,12 +26,12 @@ from .._monitoring.monitor import (
 from .._monitoring.series import MIN_PERIODS, PERIOD, SeriesKeys
 from .._monitoring.statuses import ALERT
 from .._plot import charts
-from .._plot.formatting import label, printable, segment_names
+from .._plot.formatting import metric_label, sanitize_text, segment_names
 from . import trend_findings
-from .changes import IS_SURE, Outcome, changes, with_scores
-from .page import Finding, Section, doubt
+from .changes import IS_FAMILYWISE_ALERT, ChangeStatus, add_change_scores, group_alerts_into_changes
+from .page import Finding, Section, inconclusive_finding
 from .study import Study
-from .wording import introduced
+from .wording import label_with_meaning
 
 _DRAWN_PERIODS, _DRAWN_SEGMENTS = 500, 4
 _EARLY = 0.4  # the share of the periods that show what is usual
@@ -48,17 +48,19 @@ class _History(NamedTuple):
     reference: Reference | None
 
 
-def trends(study: Study, every: Span, reference: Reference | None) -> list[Section]:
+def trend_sections(study: Study, every: Span, reference: Reference | None) -> list[Section]:
     """A section for the subject and, if that has been replaced, one for the model in service."""
     # All the models are monitored, since one may have taken cases over from another.
-    models = replace(study.request.with_score(study.score), roles=study.pooled.roles)
+    models = replace(study.request.with_score(study.score), roles=study.pooled_request.roles)
     request, windows = with_period_key(
         models if study.score.merges else models.with_metrics("mae"), every
     )
     history = _History(scan_cells(request), request.layout, windows, every, reference)
     sections = [_section("Over time", study, history)]
     if successor := _successor(study, history.cells):
-        sections.append(_section("Over time, the latest model", study.about(successor), history))
+        sections.append(
+            _section("Over time, the latest model", study.with_subject(successor), history)
+        )
     return sections
 
 
@@ -75,17 +77,17 @@ def _section(title: str, study: Study, history: _History) -> Section:
     cells, layout, windows, every, reference = history
     metric = cells.plan.scores[0].metric
     bucket = layout.keys[-1]
-    name = printable(label(metric.name))
-    clock = printable(windows.index.label)
-    mention = name if study.score.merges else introduced(metric)
+    name = sanitize_text(metric_label(metric.name))
+    clock = sanitize_text(windows.index.label)
+    mention = name if study.score.merges else label_with_meaning(metric)
     pooled = ", with all rows pooled," if study.request.roles.per else ""
-    subject = f"the {mention}{pooled} of {study.who}"
+    subject = f"the {mention}{pooled} of {study.quoted_subject}"
     explanation = f"This is {subject} in each period of {every}, labelled by its start."
     section = Section(title, [], explanation)
 
     own = cells.table.filter(pl.col(MODEL) == study.subject)
     if undated := int(own.filter(pl.col(bucket).is_null())["n"].sum()):
-        text = f"{count_noun(undated, 'row')} of {study.who} could not be placed in time"
+        text = f"{count_noun(undated, 'row')} of {study.quoted_subject} could not be placed in time"
         section.findings.append(Finding("trend", f"{text}, as {clock} is missing.", is_doubt=True))
     cells = cells.with_table(cells.table.drop_nulls(bucket))
     scores = cells.with_table(own.drop_nulls(bucket)).for_values()
@@ -97,20 +99,26 @@ def _section(title: str, study: Study, history: _History) -> Section:
         watch = Monitor(metric, layout, windows, ends, Confidence(CONFIDENCE))
         table, left_out, _ = _judged(study, watch, cells)
     except (ShortReferenceError, TooManyPeriodsError) as error:
-        reason = _TOO_FEW if isinstance(error, ShortReferenceError) else printable(str(error), 400)
-        section.findings.append(doubt("trend", f"Whether {subject} has changed over time", reason))
+        reason = (
+            _TOO_FEW if isinstance(error, ShortReferenceError) else sanitize_text(str(error), 400)
+        )
+        section.findings.append(
+            inconclusive_finding("trend", f"Whether {subject} has changed over time", reason)
+        )
         section.charts += [chart.unjudged()] if scores.table["n"].sum() else []
         return section
     table, left_out = (_named(t, labels, when=PERIOD) for t in (table, left_out))
-    found = with_scores(changes(table, labels), scores, labels)
+    found = add_change_scores(group_alerts_into_changes(table, labels), scores, labels)
     found = _named(_most_urgent_first(found, labels), labels, began="since", last="until")
     section.explanation += (
         f" The periods before {table.sort(PERIOD)['when'][0]} show what is usual."
     )
-    section.findings += trend_findings.of_changes(found, subject)
-    section.findings += trend_findings.of_the_rest(table, left_out, found.height > 0, subject)
-    section.tables += [trend_findings.listing(found, name)] if found.height else []
-    section.charts.append(chart.judged(table, trend_findings.told_together(found)))
+    section.findings += trend_findings.change_findings(found, subject)
+    section.findings += trend_findings.caveat_and_all_clear_findings(
+        table, left_out, found.height > 0, subject
+    )
+    section.tables += [trend_findings.changes_table(found, name)] if found.height else []
+    section.charts.append(chart.judged(table, trend_findings.group_concurrent_changes(found)))
     return section
 
 
@@ -121,7 +129,7 @@ def _early(periods: pl.Series) -> Reference:
 
 
 def _judged(study: Study, watch: Monitor, cells: Partials) -> JudgedPeriods:
-    """What the monitor says of the subject, with `IS_SURE`."""
+    """What the monitor says of the subject, with `IS_FAMILYWISE_ALERT`."""
     is_own = pl.col(MODEL) == study.subject
     usual = watch.judge_periods(cells)
     table = usual.table.filter(is_own)
@@ -133,13 +141,13 @@ def _judged(study: Study, watch: Monitor, cells: Partials) -> JudgedPeriods:
     if level > CONFIDENCE and ALERT in table["status"]:
         strict = replace(watch, confidence=Confidence(level)).judge_periods(cells).table
     on = [*SeriesKeys(watch.layout).series, PERIOD]
-    sure = strict.select(*on, (pl.col("status") == ALERT).alias(IS_SURE))
+    sure = strict.select(*on, (pl.col("status") == ALERT).alias(IS_FAMILYWISE_ALERT))
     table = table.join(sure, on, "left", nulls_equal=True)
     return usual._replace(table=table, left_out=usual.left_out.filter(is_own))
 
 
 def _most_urgent_first(found: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
-    has_ended = pl.col("outcome") == Outcome.ENDED.value
+    has_ended = pl.col("outcome") == ChangeStatus.ENDED.value
     gap = (pl.col("value") - pl.col("expected")).abs()
     order = [~pl.col("is_clear"), has_ended, -pl.col("alerts").cast(pl.Int64), pl.col(LEVEL), -gap]
     return found.sort(*order, *labels.segment, "since", nulls_last=True)

@@ -11,9 +11,9 @@ from .._gate.outcomes import NOT_TESTED
 from .._monitoring.control_limits import HAS_UNSTABLE_REFERENCE, IS_THRESHOLD_TOO_WIDE
 from .._monitoring.series import PERIOD, SERIES
 from .._monitoring.statuses import OK, Cause
-from .._plot.formatting import apart, printable, quoted
-from .changes import Outcome
-from .page import Finding, Table, doubt
+from .._plot.formatting import format_pair, quote_names, sanitize_text
+from .changes import ChangeStatus
+from .page import Finding, Table, inconclusive_finding
 
 _TOLD, _LISTED = 5, 50  # changes, in sentences and in the table
 _IS_WHOLE = pl.col(LEVEL) == 0
@@ -28,7 +28,7 @@ _KINDS = {
 }
 
 
-def told_together(changes: pl.DataFrame) -> list[pl.DataFrame]:
+def group_concurrent_changes(changes: pl.DataFrame) -> list[pl.DataFrame]:
     """The first few clear changes, in groups with the same dates. Each begins with its example."""
     clear = changes.filter("is_clear")
     groups = clear.partition_by("cause", "since", "until", "outcome")[:_TOLD]
@@ -38,8 +38,8 @@ def told_together(changes: pl.DataFrame) -> list[pl.DataFrame]:
     ]
 
 
-def of_changes(changes: pl.DataFrame, subject: str) -> Iterator[Finding]:
-    groups = told_together(changes)
+def change_findings(changes: pl.DataFrame, subject: str) -> Iterator[Finding]:
+    groups = group_concurrent_changes(changes)
     untold = changes.filter("is_clear").height - sum(group.height for group in groups)
     for group in groups:
         text = _in_words(group, subject)
@@ -55,13 +55,13 @@ def of_changes(changes: pl.DataFrame, subject: str) -> Iterator[Finding]:
         yield Finding("trend", text, is_doubt=True)
 
 
-def listing(changes: pl.DataFrame, metric: str) -> Table:
+def changes_table(changes: pl.DataFrame, metric: str) -> Table:
     rows = [
         (
             "All rows" if row[LEVEL] == 0 else row["segment"],
             _KINDS[row["cause"]] + ("" if row["is_clear"] else ", or chance"),
             row["began"],
-            row["last"] if row["outcome"] == Outcome.ENDED else row["outcome"],
+            row["last"] if row["outcome"] == ChangeStatus.ENDED else row["outcome"],
             row["expected"],
             row["value"],
         )
@@ -72,7 +72,7 @@ def listing(changes: pl.DataFrame, metric: str) -> Table:
     return Table(caption, ["Where", "What", "From", "Until", "Usual", "Then"], rows, text_columns=4)
 
 
-def of_the_rest(
+def caveat_and_all_clear_findings(
     table: pl.DataFrame, left_out: pl.DataFrame, has_alerts: bool, subject: str
 ) -> Iterator[Finding]:
     """What limits the judgement of the periods in the monitor's table, and any all-clear."""
@@ -100,7 +100,7 @@ def of_the_rest(
     if (unjudged := whole.filter(status=NOT_TESTED).sort(PERIOD)).height:
         which = f"For {subject}, the period of {unjudged['when'][-1]}"
         which += f" (one of {unjudged.height:,} such)" * (unjudged.height > 1)
-        yield doubt("trend", which, printable(unjudged["reason"][-1]))
+        yield inconclusive_finding("trend", which, sanitize_text(unjudged["reason"][-1]))
     reasons = {
         "there are too few rows or periods": untested,
         "the early periods vary too much for any but a gross change to show": blind,
@@ -108,22 +108,28 @@ def of_the_rest(
     for reason, series in reasons.items():
         if series.height:
             places = _places(series)
-            yield doubt("trend", f"{places[0].upper()}{places[1:]}, {subject} over time", reason)
+            yield inconclusive_finding(
+                "trend", f"{places[0].upper()}{places[1:]}, {subject} over time", reason
+            )
 
 
 def _in_words(group: pl.DataFrame, subject: str) -> str:
     row: dict[str, Any] = group.row(0, named=True)
-    example = "on all rows" if row[LEVEL] == 0 else f"in {quoted(row['segment'])}"
+    example = "on all rows" if row[LEVEL] == 0 else f"in {quote_names(row['segment'])}"
     example = f" {example}" * (group.height > 1)
     if row["cause"] == Cause.WORSE:
-        value, usual = apart(row["value"], row["expected"])
+        value, usual = format_pair(row["value"], row["expected"])
         what = f"got clearly worse {_places(group)}: {value} against a usual {usual}{example}"
     else:
-        what = f"had an alert {_places(group)}: at first{example}, {printable(row['reason'], 400)}"
+        what = (
+            f"had an alert {_places(group)}: at first{example}, {sanitize_text(row['reason'], 400)}"
+        )
     endings = {
-        Outcome.ENDED: f"It ended after the period of {row['last']}.",
-        Outcome.GOES_ON: "It has not ended.",
-        Outcome.UNKNOWN: f"Whether it outlasted the period of {row['last']} could not be judged.",
+        ChangeStatus.ENDED: f"It ended after the period of {row['last']}.",
+        ChangeStatus.GOES_ON: "It has not ended.",
+        ChangeStatus.UNKNOWN: (
+            f"Whether it outlasted the period of {row['last']} could not be judged."
+        ),
     }
     return f"From the period of {row['began']}, {subject} {what}. {endings[row['outcome']]}"
 
@@ -132,4 +138,4 @@ def _places(series: pl.DataFrame) -> str:
     """Words such as "on all rows and in “north”"."""
     segments = series.filter(~_IS_WHOLE)["segment"].unique(maintain_order=True)
     places = ["on all rows"] * (0 in series[LEVEL])
-    return " and ".join([*places, f"in {quoted(*segments)}"] if len(segments) else places)
+    return " and ".join([*places, f"in {quote_names(*segments)}"] if len(segments) else places)

@@ -5,7 +5,7 @@ import re
 from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import is_number
-from .._plot.formatting import label, number, printable
+from .._plot.formatting import format_number, metric_label, sanitize_text
 
 _MEANINGS = {
     "mae": "the average miss",
@@ -65,27 +65,27 @@ _DIRECTIONS = {
 
 def meaning(metric: Definition) -> str:
     opening = re.split(r"[:.\n]", (metric.formula.__doc__ or "").strip())[0]
-    what = _MEANINGS.get(metric.identity) or printable(opening) or "a score of the author's own"
+    what = _MEANINGS.get(metric.identity) or sanitize_text(opening) or "a score of the author's own"
     return f"{what}; {_DIRECTIONS[metric.direction]}"
 
 
-def introduced(metric: Definition) -> str:
+def label_with_meaning(metric: Definition) -> str:
     """For the first mention of a metric."""
-    return f"{printable(label(metric.name))} ({meaning(metric)})"
+    return f"{sanitize_text(metric_label(metric.name))} ({meaning(metric)})"
 
 
-def achieves(metric: Definition, value: str) -> str:
+def describe_score(metric: Definition, value: str) -> str:
     """What a model with this value does, to follow its name."""
     if metric.identity == "mae":
-        return f"misses by {value} on average ({label(metric.name)}; lower is better)"
-    return f"scores {value} in {introduced(metric)}"
+        return f"misses by {value} on average ({metric_label(metric.name)}; lower is better)"
+    return f"scores {value} in {label_with_meaning(metric)}"
 
 
-def heading(metric: Definition) -> str:
+def column_heading(metric: Definition) -> str:
     options = [f"{key} {value}" for key, value in metric.options.items() if is_number(value)]
-    return label(metric.name) + (f" ({', '.join(options)})" if options else "")
+    return metric_label(metric.name) + (f" ({', '.join(options)})" if options else "")
 
 
-def leaning(bias: float) -> str:
+def describe_bias(bias: float) -> str:
     """A mean of predicted minus actual, in words."""
-    return f"{number(abs(bias))} too {'high' if bias > 0 else 'low'}" if bias else "no bias"
+    return f"{format_number(abs(bias))} too {'high' if bias > 0 else 'low'}" if bias else "no bias"
