@@ -11,15 +11,15 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
+from .call_hints import require_known_keywords
 from .direct import DirectRows
 from .direction import Direction
 from .inputs import POINT_INPUTS, Input, is_number
-from .monotony import is_not_negative, monotonic_sign
+from .monotonicity import is_not_negative, monotonic_sign
 from .options import Rule
 from .population import Population
 from .reductions import Register, State, TracedRows
 from .rows import NAN, Reducer
-from .spelling import require_known_keywords
 
 # Where a column goes: the argument, then any level of a mapping or argument of a nested metric.
 Path: TypeAlias = tuple[Any, ...]

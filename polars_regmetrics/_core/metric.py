@@ -13,6 +13,7 @@ import polars as pl
 
 from . import compat
 from .arrays import mean_score, scorer_for, target_scores
+from .call_hints import suggest_keywords
 from .definition import Definition
 from .direction import Direction
 from .docstrings import full_docstring
@@ -20,7 +21,6 @@ from .inputs import SHARED, Column, as_expr, build_on_floats
 from .lazy import cloudpickle
 from .other_names import OTHER_NAMES
 from .rows import Reducer
-from .spelling import suggest_keywords
 
 P = ParamSpec("P")
 Better: TypeAlias = Literal["lower", "higher", "zero", "neither"]

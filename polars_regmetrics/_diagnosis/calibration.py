@@ -2,11 +2,11 @@
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.options import whole_number_rule
-from .._core.spelling import suggest_keywords
+from .._engine.caveats import untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
-from .._engine.doubts import untested_caveat, warn_if_any
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
@@ -15,7 +15,7 @@ from .._engine.sample import scan_sample
 from .._engine.score import PREDICTED
 from .._inference.estimator import Estimator
 from .._inference.significance import t_test
-from .binned import BIN_SCHEMA, binned_means
+from .bin_means import BIN_SCHEMA, binned_means
 from .conditions import feature_kind
 
 _COLUMNS = ("bin", "n", "mean_predicted", "mean_actual", "lower", "upper")

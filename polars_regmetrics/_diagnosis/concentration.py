@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.compat import deferred
 from .._core.inputs import Column, as_expr, as_floats
 from .._core.options import whole_number_rule
 from .._core.rows import NAN
-from .._core.spelling import suggest_keywords
 from .._engine.hubverse import rows_to_score
 from .._engine.layout import MODEL, Frame
 from .._engine.models import Long

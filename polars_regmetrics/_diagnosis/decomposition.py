@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.definition import Definition, plain_metric
 from .._core.direct import DirectRows
 from .._core.inputs import Column
 from .._core.lazy import optimize
 from .._core.metric import Metric, resolve
 from .._core.population import Population
-from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.layout import MODEL
 from .._engine.partitions import partitions
@@ -18,8 +18,8 @@ from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import aggregate, collect, warn_of_nan
-from .._engine.sampling import count_below, subsample
 from .._engine.score import ACTUAL, PREDICTED
+from .._engine.subsample import count_below, subsample
 from .._metrics.deviance import deviance_of_the_mean, tweedie_deviance
 
 _COLUMNS = ("n", "score", "miscalibration", "discrimination", "uncertainty")

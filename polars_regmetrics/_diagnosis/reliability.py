@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column, as_list
 from .._core.metric import resolve
 from .._core.options import FRACTION
 from .._core.rows import NAN
-from .._core.spelling import suggest_keywords
 from .._core.warning import count_noun
 from .._engine import scan
+from .._engine.caveats import reason_column, untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
-from .._engine.doubts import reason_column, untested_caveat, warn_if_any
 from .._engine.layout import MODEL
 from .._engine.models import Long
 from .._engine.quantile_rows import DECIMALS, QUANTILE, round_level

@@ -12,6 +12,7 @@ from typing import Any
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import Column
@@ -19,10 +20,9 @@ from .._core.lazy import np
 from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
 from .._core.rows import NAN
-from .._core.spelling import suggest_keywords
 from .._engine import scan
+from .._engine.caveats import untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
-from .._engine.doubts import untested_caveat, warn_if_any
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
 from .._engine.progress import progress
@@ -32,12 +32,12 @@ from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect
 from .._engine.sample import scan_sample
-from .._engine.sampling import subsample
 from .._engine.score import ACTUAL, require_row_loss
+from .._engine.subsample import subsample
 from .._inference.comparison import unpaired_worse_test
 from .._inference.estimate import TOO_FEW_UNITS, UNEVEN_WEIGHTS
 from .._inference.estimator import Estimator
-from .._inference.scores import to_series
+from .._inference.intervals import to_series
 from .._inference.significance import t_test
 from .bins import learn_bins
 from .conditions import conditions_to_json, feature_kind

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column, as_list
-from .._core.spelling import suggest_keywords
 
 TEMPLATE = "{model}"
 

@@ -8,8 +8,8 @@ from itertools import combinations
 import polars as pl
 
 from .._core.warning import count_noun
+from .caveats import as_sentence
 from .cells import LEVELS
-from .doubts import as_sentence
 from .layout import MODEL
 from .partials import ROWS
 from .plan import LABELLED

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core.definition import Definition
-from .._core.monotony import is_not_negative
+from .._core.monotonicity import is_not_negative
 from .._core.population import Population
 from .._core.reductions import Reduction, Register, State, overall_column
 from .._core.rows import Cause

@@ -12,8 +12,8 @@ from .._core.definition import Definition
 from .._core.inputs import as_floats, is_number
 from .._core.metric import resolve
 from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
+from .caveats import as_sentence
 from .cells import LEVELS
-from .doubts import as_sentence
 from .gathering import REPEATS_CURE, gather_forecasts, has_repeats
 from .hashing import hash_integers, uint64
 from .layout import MODEL

@@ -12,12 +12,12 @@ import polars as pl
 from . import scan
 from .layout import MODEL
 from .partials import Partials
+from .per_unit import per_unit, with_row_counts
 from .plan import Detail, Plan
 from .request import LogRequest, Request
 from .rescans import Rescans
 from .results import collect
 from .score import Score
-from .units import per_unit, with_row_counts
 
 # Beyond about this many clusters in all segments and models together, they are not kept apart.
 MAX_CLUSTERS = 2**19

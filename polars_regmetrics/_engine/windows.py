@@ -6,7 +6,7 @@ from typing import cast
 
 import polars as pl
 
-from .._core.spelling import P, Result
+from .._core.call_hints import P, Result
 from .buckets import Span, Steps, Times, buckets_for
 from .layout import MODEL
 from .partials import Partials

@@ -23,9 +23,9 @@ from .._inference.estimate import RESTS_ON_EXTREME, TOO_FEW_UNITS
 from .._inference.estimator import Estimator
 from .data_rule import has_too_few_scored
 from .evidence import Evidence, all_of, any_of
-from .gross import grossly_worse_than_baseline, lacks_a_row_test
+from .gross_errors import grossly_worse_than_baseline, lacks_a_row_test
 from .no_worse import pending_unit_comparison
-from .outcomes import (
+from .rule_rows import (
     FAIL,
     PASS,
     PendingRuleRows,

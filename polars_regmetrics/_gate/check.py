@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.options import FRACTION, number_rule
-from .._core.spelling import suggest_keywords
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL, Layout
 from .._engine.pairing import VALUE
@@ -24,7 +24,7 @@ from .data_rule import DataRule
 from .gate_input import GateInput, scan_for_gate
 from .leaks import leak_notes
 from .limit_rule import Limit, LimitRule, parse_limit
-from .outcomes import COLUMNS, EXCESS, FAIL, GROUPING, PendingRuleRows, rule_rows
+from .rule_rows import COLUMNS, EXCESS, FAIL, GROUPING, PendingRuleRows, rule_rows
 from .unpaired_rule import UnpairedRule
 from .verdict import Check
 

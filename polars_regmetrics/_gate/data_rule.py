@@ -13,15 +13,15 @@ from .._engine import scan
 from .._engine.layout import MODEL
 from .._engine.pairing import LEVEL_MISMATCHES, VALUE
 from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS
+from .._engine.per_unit import unit_averages
 from .._engine.plan import LABELLED
 from .._engine.quantile_rows import describe_level_mismatch
 from .._engine.request import Request
 from .._engine.results import per_group
 from .._engine.score import ACTUAL, EVENTS, PREDICTED
-from .._engine.units import unit_averages
 from .causes import causes_of
 from .gate_input import COMPLETE_ROWS, PREDICTED_ROWS, GateInput
-from .outcomes import FAIL, PASS, format_share, format_value, rule_rows
+from .rule_rows import FAIL, PASS, format_share, format_value, rule_rows
 
 _LEAST_SCORED = 0.5  # share of the rows with an actual, below which a rule proves nothing
 

@@ -15,7 +15,7 @@ import polars as pl
 from .._core.direction import Direction
 from .._core.lazy import Array, np, special
 from .._engine.pairing import BASELINE, VALUE
-from .._inference.capped import CappedT, values_to_keep
+from .._inference.capped_t import CappedT, values_to_keep
 from .._inference.estimate import (
     FEW_EVENTS,
     MIN_UNITS,
@@ -27,10 +27,10 @@ from .._inference.estimate import (
     mask_untestable,
 )
 from .._inference.estimator import Estimator
+from .._inference.gradient import to_floats
 from .._inference.influence import Linearization, Pending
-from .._inference.scores import to_series
+from .._inference.intervals import to_series
 from .._inference.significance import t_test
-from .._inference.slopes import to_floats
 from .loss_at import loss_at
 
 # Of the baseline's standard error, added to that of the difference. Without it, a model that is

@@ -15,8 +15,8 @@ from .._engine.pairing import VALUE
 from .._engine.sample import Sample
 from .._inference.estimator import Estimator
 from .evidence import Evidence, any_of
-from .gross import grossly_beyond_limit, lacks_a_row_test
-from .outcomes import FAIL, PASS, PendingRuleRows, format_value, rule_rows, segment_verdict
+from .gross_errors import grossly_beyond_limit, lacks_a_row_test
+from .rule_rows import FAIL, PASS, PendingRuleRows, format_value, rule_rows, segment_verdict
 
 
 class Limit(NamedTuple):

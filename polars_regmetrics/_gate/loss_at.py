@@ -6,11 +6,11 @@ from collections.abc import Callable
 import polars as pl
 
 from .._core.lazy import Array, np
-from .._core.monotony import is_not_negative
+from .._core.monotonicity import is_not_negative
 from .._engine.pairing import VALUE
-from .._inference.capped import LARGEST
+from .._inference.capped_t import LARGEST
 from .._inference.estimator import Estimator
-from .._inference.slopes import to_floats
+from .._inference.gradient import to_floats
 
 _TRIALS_PER_QUERY = 8192  # a query on so few rows takes little longer than one on a single row
 # The bits of positive floats, read as integers, are in the same order as the floats.

@@ -14,8 +14,8 @@ from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.results import collect
 from .._inference.estimator import Estimator
+from .._inference.gradient import to_floats
 from .._inference.influence import Linearization, Pending, share_column
-from .._inference.slopes import to_floats
 
 
 class UnitByUnit(NamedTuple):

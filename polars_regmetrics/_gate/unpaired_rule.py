@@ -19,9 +19,17 @@ from .._engine.plan import LABELLED
 from .._engine.sample import Sample
 from .._inference.estimator import Estimator
 from .baseline_rule import BaselineRule
-from .gross import grossly_worse_than_baseline
+from .gross_errors import grossly_worse_than_baseline
 from .limit_rule import Limit, LimitRule
-from .outcomes import FAIL, NOT_TESTED, PASS, PendingRuleRows, format_share, format_value, rule_rows
+from .rule_rows import (
+    FAIL,
+    NOT_TESTED,
+    PASS,
+    PendingRuleRows,
+    format_share,
+    format_value,
+    rule_rows,
+)
 
 UNPAIRED_RULE = "rows without a baseline"
 _ROWS = ":unpaired rows"

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from .._core.warning import count_noun
-from .outcomes import EXCESS, FAIL, GROUPING, NOT_TESTED
+from .rule_rows import EXCESS, FAIL, GROUPING, NOT_TESTED
 
 _LISTED = {FAIL: 10, NOT_TESTED: 5}
 

@@ -14,7 +14,7 @@ from .._core.reductions import State
 from .._engine.layout import MODEL
 from .._engine.plan import Plan
 from .._engine.results import collect
-from .slopes import gradient, rests_on_extreme, to_floats
+from .gradient import gradient, rests_on_extreme, to_floats
 
 _NODES = 24
 

@@ -23,10 +23,10 @@ from .estimate import (
     jackknife_estimate,
 )
 from .estimator import Estimator
+from .gradient import to_floats
 from .influence import ID, jackknifed, share_column
 from .pooling import Pool
 from .significance import p_value
-from .slopes import to_floats
 
 _AT_A_TIME = 1_000_000  # influence values
 

@@ -14,8 +14,8 @@ from .._engine.request import Request
 from .._engine.results import collect
 from .._engine.score import Score
 from .estimate import MIN_UNITS
+from .gradient import to_floats
 from .influence import ID
-from .slopes import to_floats
 
 _BUDGET = 1_000_000  # rows drawn, or values kept, at a time
 # From this many rows, a resample is quicker as a query of its own, which sorts each column once.

@@ -10,9 +10,9 @@ from .._engine.layout import cast_key
 from .._engine.pairing import BASELINE, VALUE
 from .estimate import Estimate, mask_untestable
 from .estimator import Estimator
-from .scores import inference_scale, to_series
+from .gradient import to_floats
+from .intervals import inference_scale, to_series
 from .significance import Test, holm, t_test
-from .slopes import to_floats
 
 
 def comparison(estimator: Estimator) -> pl.DataFrame:

@@ -26,11 +26,11 @@ from .estimate import (
     estimate_without_skew,
     jackknife_estimate,
 )
+from .gradient import gradient, magnitudes, rests_on_extreme, to_floats
+from .independent_units import InfluenceConsumer, independent_units
 from .influence import ID, Influences, Linearization, Pending
 from .pooling import Pool
 from .power_sums import PowerSums, pending_power_sums
-from .slopes import gradient, magnitudes, rests_on_extreme, to_floats
-from .units import InfluenceConsumer, independent_units
 
 # An interval, or a bootstrap, of fewer single rows than this does not hold its level.
 MIN_ROWS = 10

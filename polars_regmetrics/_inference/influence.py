@@ -16,7 +16,7 @@ from .._core.lazy import Array, np
 from .._engine.layout import MODEL
 from .._engine.partials import Partials
 from .._engine.results import collect
-from .slopes import to_floats
+from .gradient import to_floats
 
 ID = ":id"  # the position of a segment and model in its table
 

@@ -8,18 +8,18 @@ from .._core.definition import Definition
 from .._core.direct import DirectRows
 from .._core.direction import Direction
 from .._engine import scan
+from .._engine.caveats import TableWithCaveat
 from .._engine.confidence import Confidence
-from .._engine.doubts import TableWithCaveat
 from .._engine.layout import MODEL
 from .._engine.pairing import PRESENT, fill_absent_models, score_on_common_rows
+from .._engine.per_unit import count_columns, dropped_units_caveat, unit_score_column
 from .._engine.plan import LABELLED
 from .._engine.request import Request, model_column, stack_models
 from .._engine.results import collect
 from .._engine.sample import scan_sample_with_per
-from .._engine.units import count_columns, dropped_units_caveat, unit_score_column
 from .best_set import best_set, range_quantile
 from .estimator import Estimator
-from .scores import to_series
+from .intervals import to_series
 
 PLACE = ":place"
 _DIGITS = 9  # scores that agree in these are tied

@@ -14,9 +14,9 @@ from .estimate import (
     mask_untestable,
 )
 from .estimator import MIN_ROWS, Estimator
+from .gradient import to_floats
 from .influence import ID
 from .significance import Interval
-from .slopes import to_floats
 
 
 def quantile_interval(estimator: Estimator, name: str) -> Interval:

@@ -6,20 +6,20 @@ from dataclasses import fields, replace
 import polars as pl
 
 from .._core.lazy import Array, np
+from .._engine.caveats import TableWithCaveat
 from .._engine.confidence import Confidence
-from .._engine.doubts import TableWithCaveat
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, pair_all_models
+from .._engine.per_unit import unit_averages
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
 from .._engine.sample import scan_sample_with_per
-from .._engine.units import unit_averages
 from .best_set import badness_of, best_set_from_pairs
 from .estimate import Estimate, estimate_without_skew
 from .estimator import Estimator
+from .gradient import to_floats
+from .intervals import to_series
 from .leaderboard import require_error_metric, with_places
-from .scores import to_series
-from .slopes import to_floats
 
 _NOT_SHARED = "it shares no row with the best model"
 

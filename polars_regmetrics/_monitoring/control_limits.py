@@ -6,9 +6,8 @@ import polars as pl
 
 from .._core.definition import Definition
 from .._core.direction import Direction
-from .distributions import t_quantile
 from .error_scale import ErrorScale
-from .odd_stretch import flag_outlier_periods
+from .outlier_periods import flag_outlier_periods
 from .series import (
     ALPHA_PER_TEST,
     MIN_PERIODS,
@@ -20,6 +19,7 @@ from .series import (
     at_start_of_run,
     lag_in_series,
 )
+from .tail_probabilities import t_quantile
 
 Z = pl.col("z")  # a period's distance from the usual score, in standard deviations
 SINGLE_PERIOD_Z_LIMIT = pl.col("alone")  # the `Z` at which a period is an alert by itself

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import Column, is_number
 from .._core.metric import Metric, resolve
-from .._core.spelling import suggest_keywords
 from .._core.warning import count_noun
 from .._engine import scan
 from .._engine.buckets import Span
+from .._engine.caveats import warn_if_any
 from .._engine.confidence import Confidence
-from .._engine.doubts import warn_if_any
 from .._engine.layout import COUNTS, MODEL, Layout, sort_model_names
 from .._engine.partials import Partials
 from .._engine.plan import LABELLED, Detail
@@ -24,7 +24,7 @@ from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
 from .._engine.score import ACTUAL, require_merging
 from .._engine.windows import Windows, with_period_key
-from . import remarks, versions
+from . import versions, warning_messages
 from .counts import counts_and_scores_by_series, counts_by_cell
 from .gaps import with_gaps
 from .reference import compare_with_reference
@@ -154,9 +154,9 @@ class Monitor:
         table, left_out, silent_models = self.judge_periods(cells)
         labels = SeriesKeys(self.layout)
         warn_if_any(
-            remarks.outlier_periods_warning(left_out, labels, self.windows),
-            remarks.wide_threshold_warning(table, labels),
-            remarks.no_predictions_warning(silent_models),
+            warning_messages.outlier_periods_warning(left_out, labels, self.windows),
+            warning_messages.wide_threshold_warning(table, labels),
+            warning_messages.no_predictions_warning(silent_models),
         )
         table = table.with_columns(self.windows.label(pl.col(PERIOD)).alias(self.layout.keys[-1]))
         return self.layout.present(warn_of_nan(table, ["value"]), COLUMNS, totals=True)

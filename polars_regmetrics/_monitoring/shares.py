@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from .distributions import binomial_tail, t_quantile
-from .odd_stretch import flag_outlier_periods
+from .outlier_periods import flag_outlier_periods
 from .series import (
     ALPHA_PER_TEST,
     CASES,
@@ -14,6 +13,7 @@ from .series import (
     arcsine_standard_error,
     arcsine_transform,
 )
+from .tail_probabilities import binomial_tail, t_quantile
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import polars as pl
 
 from .._engine.layout import MODEL
 from .._engine.windows import Windows
-from .._gate.outcomes import NOT_TESTED
+from .._gate.rule_rows import NOT_TESTED
 from .control_limits import (
     HAS_HISTORY,
     IS_BEYOND_THRESHOLD,

@@ -6,16 +6,16 @@ from typing import Any
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.lazy import Chart
 from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
-from .._core.spelling import suggest_keywords
 from .._diagnosis.calibration import calibration
 from .._diagnosis.lift import lift
 from .._diagnosis.lorenz import lorenz
 from .._diagnosis.reliability import coverage_by_level, pit_histogram
-from .._diagnosis.segments import pick_worst_segments, worst_segments_title
+from .._diagnosis.segment_ranking import pick_worst_segments, worst_segments_title
 from .._engine.buckets import Span
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
@@ -28,8 +28,8 @@ from .._summaries.explain_change import explain_change
 from .._tables.evaluate import evaluate
 from .._tables.rank import rank
 from .._tables.rolling import rolling
-from . import charts, errors
-from .extra import require_plot_extra
+from . import charts, residual_charts
+from .dependencies import require_plot_extra
 from .formatting import metric_label, segment_names
 
 _BINS = 60
@@ -75,7 +75,7 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.actual_vs_predicted("price", "boosting")
         alt.LayerChart(...)
         """
-        return errors.actual_vs_predicted(self._model(actual, predicted, weights), _BINS)
+        return residual_charts.actual_vs_predicted(self._model(actual, predicted, weights), _BINS)
 
     @suggest_keywords
     def residuals(
@@ -93,7 +93,7 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.residuals("price", "boosting")
         alt.LayerChart(...)
         """
-        return errors.residuals(self._model(actual, predicted, weights), _BINS)
+        return residual_charts.residuals(self._model(actual, predicted, weights), _BINS)
 
     @suggest_keywords
     def error_distribution(
@@ -111,7 +111,7 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.error_distribution("price", "boosting")
         alt.LayerChart(...)
         """
-        return errors.error_distribution(self._model(actual, predicted, weights), _BINS)
+        return residual_charts.error_distribution(self._model(actual, predicted, weights), _BINS)
 
     def segments(
         self,

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from .._core.warning import count_noun
-from .._diagnosis.segments import pick_worst_segments, worst_segments_title
+from .._diagnosis.segment_ranking import pick_worst_segments, worst_segments_title
 from .._engine.layout import LEVEL, MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.request import Request
@@ -15,7 +15,7 @@ from .._engine.score import Score
 from .._gate.check import Gate
 from .._gate.gate_input import scan_for_gate
 from .._gate.leaks import leak_notes
-from .._gate.outcomes import EXCESS, FAIL, GROUPING, NOT_TESTED, PASS
+from .._gate.rule_rows import EXCESS, FAIL, GROUPING, NOT_TESTED, PASS
 from .._gate.unpaired_rule import UNPAIRED_RULE
 from .._plot import charts
 from .._plot.formatting import (

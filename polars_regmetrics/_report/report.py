@@ -12,12 +12,12 @@ from typing import Any
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column, as_list
 from .._core.lazy import jinja2
-from .._core.spelling import suggest_keywords
 from .._engine.buckets import Span
+from .._engine.caveats import warn_if_any
 from .._engine.confidence import Confidence
-from .._engine.doubts import warn_if_any
 from .._engine.draft import ModelLimit
 from .._engine.models import Long
 from .._engine.quantile_rows import levels_caveat
@@ -25,20 +25,20 @@ from .._engine.rescans import assert_same_rows
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._gate.check import Gate
 from .._monitoring.monitor import Reference
-from .._plot.extra import require_plot_extra
+from .._plot.dependencies import require_plot_extra
 from .._plot.formatting import sanitize_text
 from .._summaries.paths import Path
 from .._tables.rank import MAX_MODELS
-from .calibration import calibration_sections
-from .data import data_problems_section
-from .misses import largest_errors_section
+from .by_segment import segment_sections
+from .calibration_findings import calibration_sections
+from .data_problems import data_problems_section
+from .largest_errors import largest_errors_section
+from .model_scores import scores_section
 from .page import Section
 from .release import release_section
-from .scores import scores_section
-from .segments import segment_sections
-from .spots import weak_spot_sections
 from .study import Study
 from .trend import trend_sections
+from .weak_spots import weak_spot_sections
 
 
 class Report:

@@ -14,7 +14,7 @@ from .._engine.confidence import Confidence
 from .._engine.layout import LEVEL, MODEL, Layout
 from .._engine.partials import Partials
 from .._engine.windows import TooManyPeriodsError, Windows, with_period_key
-from .._gate.outcomes import NOT_TESTED
+from .._gate.rule_rows import NOT_TESTED
 from .._monitoring.monitor import (
     CONFIDENCE,
     JudgedPeriods,

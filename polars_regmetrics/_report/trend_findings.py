@@ -7,7 +7,7 @@ import polars as pl
 
 from .._core.warning import count_noun
 from .._engine.layout import LEVEL
-from .._gate.outcomes import NOT_TESTED
+from .._gate.rule_rows import NOT_TESTED
 from .._monitoring.control_limits import HAS_UNSTABLE_REFERENCE, IS_THRESHOLD_TOO_WIDE
 from .._monitoring.series import PERIOD, SERIES
 from .._monitoring.statuses import OK, Cause

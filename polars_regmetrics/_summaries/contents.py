@@ -12,19 +12,19 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.inputs import as_expr, as_list
 from .._core.metric import Metric, resolve
+from .._engine.argument_reader import target_first
 from .._engine.buckets import Span
 from .._engine.cells import CELL, LEVELS, PAIRING
 from .._engine.layout import COUNTS, MODEL, Layout, cast_key
 from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
 from .._engine.plan import LABELLED, Detail, Plan
 from .._engine.quantile_rows import Pick, for_quantile_rows
-from .._engine.reader import target_first
 from .._engine.request import Source
 from .._engine.resolution import Columns
 from .._engine.score import ACTUAL, EVENTS, WEIGHTS, scores_of
 from .._engine.windows import Windows
 from .description import describe_metric
-from .formulas import as_text, compare_descriptions, is_expression_record
+from .expression_records import as_text, compare_descriptions, is_expression_record
 
 # `n` counts the rows with inputs that only the call to `summarize` knew, so here a slot stands in.
 _COUNTS = {"n": (":counted",), LABELLED: (ACTUAL,)}

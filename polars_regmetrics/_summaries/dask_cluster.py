@@ -11,9 +11,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column, as_list
 from .._core.lazy import distributed
-from .._core.spelling import suggest_keywords
 from .._engine.models import Long
 from .._engine.progress import progress
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics

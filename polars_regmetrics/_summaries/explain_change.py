@@ -6,13 +6,13 @@ from typing import Any
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
-from .._core.spelling import suggest_keywords
 from .._core.warning import warn
 from .._engine import scan
+from .._engine.caveats import untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
-from .._engine.doubts import untested_caveat, warn_if_any
 from .._engine.layout import LEVEL, MODEL, Layout
 from .._engine.partials import Partials
 from .._engine.request import Request
@@ -26,7 +26,7 @@ from .._inference.comparison import change_test
 from .._inference.estimator import Estimator
 from .contents import Contents
 from .merging import merge_contents, retype_all_null_keys
-from .succession import find_model_replacement
+from .model_replacement import find_model_replacement
 from .summary import Summary, contents_of, scan_contents
 
 _VALUES = ("n_before", "n_after", "value_before", "value_after", "difference")

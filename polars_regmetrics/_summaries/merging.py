@@ -8,11 +8,11 @@ import polars as pl
 
 from .._core.warning import warn
 from .._engine.batches import merge_as_they_come
-from .._engine.doubts import warn_if_any
+from .._engine.caveats import warn_if_any
 from .._engine.layout import MODEL, cast_key, sort_model_names
 from .._engine.partials import Partials
 from .contents import Contents, description_with_models, rename_columns_for_plan
-from .formulas import Likeness, as_text, compare_descriptions, is_from_current_polars
+from .expression_records import Likeness, as_text, compare_descriptions, is_from_current_polars
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _OVERHEAD = 40_000  # bytes that a summary takes beside its numbers

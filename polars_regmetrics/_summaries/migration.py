@@ -9,7 +9,7 @@ from .._engine.cells import Pairing, without_cell
 from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
 from .._engine.plan import LABELLED
 from .._engine.results import per_group
-from .formulas import FORMULA_KEY, map_leaves
+from .expression_records import FORMULA_KEY, map_leaves
 
 
 def migrate_description(about: dict[str, Any]) -> dict[str, Any]:

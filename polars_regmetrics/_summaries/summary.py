@@ -8,13 +8,13 @@ from typing import IO, Any
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column, as_list
 from .._core.metric import Metric, resolve
-from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.buckets import Span
+from .._engine.caveats import warn_if_any
 from .._engine.confidence import Confidence
-from .._engine.doubts import warn_if_any
 from .._engine.layout import COUNTS, MODEL, sort_model_names
 from .._engine.models import Long
 from .._engine.plan import LABELLED, Detail

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.population import count_of
 from .._core.rows import Cause
-from .._core.spelling import suggest_keywords
 from .._engine.faults import NO_ROWS, PossibleCause, bad_inputs, find_causes, formula_causes
 from .._engine.layout import MODEL, with_every_model
 from .._engine.request import Request

@@ -2,12 +2,12 @@
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
-from .._core.spelling import suggest_keywords
 from .._core.warning import count_noun
+from .._engine.caveats import untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
-from .._engine.doubts import untested_caveat, warn_if_any
 from .._engine.pairing import (
     BASELINE,
     VALUE,
@@ -15,11 +15,11 @@ from .._engine.pairing import (
     lost_rows_caveat,
     pair_with_baseline,
 )
+from .._engine.per_unit import count_columns, dropped_units_caveat
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
 from .._engine.sample import Sample, scan_sample_with_per
-from .._engine.units import count_columns, dropped_units_caveat
 from .._inference.comparison import comparison, holm_adjusted
 from .._inference.estimator import Estimator
 

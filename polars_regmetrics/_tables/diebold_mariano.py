@@ -4,14 +4,14 @@ from typing import Any
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column, is_number
 from .._core.lazy import special
 from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
-from .._core.spelling import suggest_keywords
 from .._engine import scan
+from .._engine.caveats import untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
-from .._engine.doubts import untested_caveat, warn_if_any
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
 from .._engine.plan import LABELLED

@@ -6,28 +6,28 @@ from itertools import chain
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.compat import deferred
 from .._core.inputs import Column
-from .._core.spelling import suggest_keywords
 from .._engine import scan
-from .._engine.confidence import Confidence
-from .._engine.doubts import (
+from .._engine.caveats import (
     TableWithCaveat,
     fragile_caveat,
     reason_column,
     untested_caveat,
     warn_if_any,
 )
+from .._engine.confidence import Confidence
 from .._engine.layout import COUNTS, LEVEL, MODEL, Frame
+from .._engine.per_unit import count_columns, dropped_units_caveat, unit_averages
 from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.results import collect, warn_of_values
 from .._engine.sample import Sample, scan_sample, scan_sample_with_per
-from .._engine.units import count_columns, dropped_units_caveat, unit_averages
 from .._inference.estimator import Estimator
-from .._inference.scores import intervals
+from .._inference.intervals import intervals
 
 
 @suggest_keywords

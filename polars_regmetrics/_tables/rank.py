@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
-from .._core.spelling import suggest_keywords
 from .._core.warning import count_noun
+from .._engine.caveats import untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
-from .._engine.doubts import untested_caveat, warn_if_any
 from .._engine.draft import ModelLimit
 from .._engine.layout import MODEL
 from .._engine.pairing import lost_rows_caveat, require_wide
+from .._engine.per_unit import count_columns
 from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_values
-from .._engine.units import count_columns
 from .._inference.leaderboard import PLACE, leaderboard
 from .._inference.pairwise import tournament
 

@@ -4,12 +4,12 @@ from functools import partial
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.compat import deferred
 from .._core.inputs import Column
-from .._core.spelling import suggest_keywords
 from .._engine import scan
 from .._engine.buckets import Span
-from .._engine.doubts import warn_if_any
+from .._engine.caveats import warn_if_any
 from .._engine.draft import Draft
 from .._engine.layout import COUNTS, Frame
 from .._engine.quantile_rows import levels_caveat

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from .._core.call_hints import suggest_keywords
 from .._core.compat import deferred
 from .._core.inputs import Column, is_number
 from .._core.options import POSITIVE, whole_number_rule
-from .._core.spelling import suggest_keywords
 from .._core.warning import warn
 from .._engine.buckets import Span
 from .._engine.layout import Frame

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from polars_regmetrics._inference.slopes import gradient
+from polars_regmetrics._inference.gradient import gradient
 
 
 @pytest.mark.parametrize("gap", [1.0, 1e-3, 2e-5, 1e-7])

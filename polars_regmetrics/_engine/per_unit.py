@@ -7,7 +7,7 @@ import polars as pl
 
 from .._core.inputs import as_list
 from .._core.warning import count_noun
-from .doubts import TableWithCaveat
+from .caveats import TableWithCaveat
 from .layout import MODEL
 from .request import LogRequest, Origin, Request, WideRequest
 from .results import collect

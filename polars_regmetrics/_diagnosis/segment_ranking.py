@@ -11,7 +11,7 @@ from .._engine.request import Request
 from .._engine.sample import scan_sample_with_per
 from .._inference.comparison import estimate_on_test_scale, holm_adjusted, unpaired_worse_test
 from .._inference.estimator import Estimator
-from .._inference.scores import to_series
+from .._inference.intervals import to_series
 
 _PRIOR_ROWS = 10
 

@@ -3,9 +3,9 @@
 from .._diagnosis.concentration import concentration_table, worst_rows
 from .._engine.results import collect
 from .._engine.score import ACTUAL, PREDICTED
-from .._plot import errors
+from .._plot import residual_charts
 from .._plot.formatting import decimal_places, format_fixed, format_number, format_percent
-from .calibration import GRID_BINS
+from .calibration_findings import GRID_BINS
 from .page import Cell, Finding, Section, Table
 from .study import Study
 
@@ -55,7 +55,10 @@ def largest_errors_section(study: Study, *, numbered: bool) -> Section:
         "are worth a look: "
         "they may be mistakes in the data."
     )
-    drawn = [errors.error_distribution(model, GRID_BINS), errors.residuals(model, GRID_BINS)]
+    drawn = [
+        residual_charts.error_distribution(model, GRID_BINS),
+        residual_charts.residuals(model, GRID_BINS),
+    ]
     return Section("The largest misses", findings, explanation, tables, drawn)
 
 

@@ -16,7 +16,7 @@ from .._diagnosis.reliability import (
     reliability,
 )
 from .._engine.score import Score
-from .._plot import charts, errors
+from .._plot import charts, residual_charts
 from .._plot.formatting import (
     decimal_places,
     format_fixed,
@@ -65,7 +65,7 @@ def _of_the_mean(study: Study) -> Section:
     title = f"Ranges of the prediction, with {study.confidence_label} intervals"
     drawn = [
         charts.calibration(table.with_columns(model=pl.lit(study.subject)), title, study.target),
-        errors.actual_vs_predicted(model, GRID_BINS),
+        residual_charts.actual_vs_predicted(model, GRID_BINS),
     ]
     return Section(
         "Right on average?",

@@ -8,17 +8,17 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._core.warning import count_noun
-from .._diagnosis.segments import (
+from .._diagnosis.segment_ranking import (
     compare_segments_with_overall,
     pick_worst_segments,
     worst_segments_title,
 )
 from .._engine import scan
-from .._engine.doubts import reason_column
+from .._engine.caveats import reason_column
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, pair_with_baseline
+from .._engine.per_unit import per_unit
 from .._engine.request import Request
-from .._engine.units import per_unit
 from .._inference.estimate import TOO_FEW_UNITS
 from .._plot import charts
 from .._plot.formatting import (

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core.lazy import Array, np
-from .._core.monotony import is_not_negative
-from .._engine.doubts import fragile_column, reason_column
+from .._core.monotonicity import is_not_negative
+from .._engine.caveats import fragile_column, reason_column
 from .estimate import NO_EVENTS, UNSTABLE_BOOTSTRAP, Estimate, first_reason, mask_untestable
 from .estimator import MIN_ROWS, Estimator
+from .gradient import to_floats
 from .order_statistics import quantile_interval
 from .significance import Interval, interval, share_interval
-from .slopes import to_floats
 
 _FEW_UNITS = 7
 

@@ -17,7 +17,7 @@ from .._core.lazy import Array, np, special
 from .._engine.pairing import BASELINE, VALUE
 from .._inference.estimate import MIN_UNITS
 from .._inference.estimator import Estimator
-from .._inference.slopes import magnitudes, to_floats
+from .._inference.gradient import magnitudes, to_floats
 from .loss_at import loss_at
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from .._core.direction import Direction
 from .._core.warning import count_noun
 from .._diagnosis.calibration import overall_bias
-from .._engine.doubts import reason_column
+from .._engine.caveats import reason_column
 from .._engine.layout import MODEL
 from .._plot import charts
 from .._plot.formatting import (

@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from polars_regmetrics._inference.capped import CappedT, values_to_keep
+from polars_regmetrics._inference.capped_t import CappedT, values_to_keep
 from polars_regmetrics._inference.influence import ID
 
 

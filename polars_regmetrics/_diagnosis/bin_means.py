@@ -8,11 +8,11 @@ from .._core.definition import plain_metric
 from .._engine.confidence import Confidence
 from .._engine.request import Request
 from .._engine.sample import scan_sample
-from .._engine.sampling import subsample
 from .._engine.score import ACTUAL, PREDICTED
+from .._engine.subsample import subsample
 from .._inference.estimate import NO_VARIATION
 from .._inference.estimator import Estimator
-from .._inference.scores import to_series
+from .._inference.intervals import to_series
 from .._inference.significance import holm, interval, t_test
 from .bins import learn_bins
 from .conditions import FeatureKind
