@@ -45,7 +45,8 @@ def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
     def total(partials: pl.DataFrame) -> pl.DataFrame:
         return collect(plan.merged(partials.lazy(), [MODEL]))
 
-    ends, moments = pl.concat(map(total, periods)), state.columns("mean", "covariance")
+    ends = pl.concat(map(total, periods))
+    moments = state.columns("mean", "covariance")
     if not moments or rests_on_extreme(formula, ends, state.columns("min", "max")).any():
         raise ValueError(
             f"{name} rests on the most extreme row or on a quantile, so its change is not a sum "
@@ -133,7 +134,8 @@ def _additive(
 def _made_exact(slope: dict[str, float], change: dict[str, float], ends: Array) -> dict[str, float]:
     """Share out what the integration missed, in proportion to each moment's effect."""
     effects = {column: slope[column] * change[column] for column in slope}
-    missed, reach = ends[1] - ends[0] - sum(effects.values()), sum(map(abs, effects.values()))
+    missed = ends[1] - ends[0] - sum(effects.values())
+    reach = sum(map(abs, effects.values()))
     if not abs(missed) > 1e-14 * abs(ends).sum() or not reach > 1e-9 * abs(ends).sum():
         return slope
     return {

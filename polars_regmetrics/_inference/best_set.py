@@ -95,7 +95,8 @@ def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
         return of_segments.repeat(len(a))
 
     with np.errstate(all="ignore"):
-        gaps, sums = (badness[:, a] - badness[:, b]).ravel(), moments.of_differences(a, b)
+        gaps = (badness[:, a] - badness[:, b]).ravel()
+        sums = moments.of_differences(a, b)
         counts = by_pair(moments.units), by_pair(moments.shares)
         estimate = jackknife_estimate(gaps, sums, np.ones(len(gaps)), *counts)
         effective_units = 1 / moments.shares
@@ -124,10 +125,12 @@ def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
 
 def best_set_from_pairs(badness: Array, pairs: Estimate, alpha: float) -> BestSet:
     """`pairs` has each segment's differences in badness, in the order of `triu_indices`."""
-    (segments, models), best = badness.shape, _best(badness)
+    (segments, models) = badness.shape
+    best = _best(badness)
     a, b = np.triu_indices(models, 1)
     p, reason = (part.reshape(segments, len(a)) for part in p_value(pairs))
-    z, reasons = np.zeros((segments, models, models)), np.full((*badness.shape, models), "", object)
+    z = np.zeros((segments, models, models))
+    reasons = np.full((*badness.shape, models), "", object)
     signs = np.sign(pairs.value).reshape(p.shape)
     z[:, a, b] = np.nan_to_num(-special.ndtri(p / 2) * signs, posinf=40, neginf=-40)
     reasons[:, a, b] = reasons[:, b, a] = reason
@@ -150,7 +153,8 @@ def _moments(
     estimator: Estimator, quantities: dict[str, pl.Expr], best: Array
 ) -> tuple[_Moments, Array, Array]:
     """Influences are taken from the best model's, which keeps the digits of small differences."""
-    moments, reason = _Moments(len(best), len(quantities)), np.full(len(best), "", dtype=object)
+    moments = _Moments(len(best), len(quantities))
+    reason = np.full(len(best), "", dtype=object)
     if not estimator.is_smooth:
         for batch in estimator.resampled(quantities):
             values = np.stack(list(batch.values.values()), axis=2)
@@ -161,14 +165,16 @@ def _moments(
                 reason[i] = "" if is_stable(own[:, best[i]]) else UNSTABLE_BOOTSTRAP
                 with np.errstate(all="ignore"):
                     moments.products[1, 1][i] = np.cov(gaps.T) * (units / (units - 1)) ** 2
-                moments.units[i], moments.shares[i] = units, 1 / effective
+                moments.units[i] = units
+                moments.shares[i] = 1 / effective
         size = abs(np.column_stack([to_floats(estimator.table[name]) for name in quantities]))
         return moments, size, reason
     forms, sizes = zip(
         *(estimator.linearize(q, estimator.partials) for q in quantities.values()), strict=True
     )
     extremes = [*map(estimator.rests_on_extreme, quantities.values())]
-    weight, size = forms[0].weight, np.column_stack(sizes)  # the models have the same rows
+    weight = forms[0].weight
+    size = np.column_stack(sizes)  # the models have the same rows
     wanted = {
         name: form._replace(weight=weight) for name, form in zip(quantities, forms, strict=True)
     }

@@ -39,7 +39,8 @@ def resampled(
     confidence: Confidence,
 ) -> Iterator[Resampled]:
     """`rows` have the `ID` of their segment. The scores all count the same ones."""
-    population, clusters = scores[0].population(), request.roles.cluster
+    population = scores[0].population()
+    clusters = request.roles.cluster
     inputs = sorted(
         {*(slot for score in scores for slot in score.inputs), *filter(None, [request.weights])}
     )
@@ -72,16 +73,19 @@ def _batch(
     ids, first_unit, segment, units = np.unique(
         rows[ID].to_numpy()[first_row], return_index=True, return_inverse=True, return_counts=True
     )
-    inputs, expressions = rows.drop(ID, "unit", "weight", "batch"), [s.expression() for s in scores]
+    inputs = rows.drop(ID, "unit", "weight", "batch")
+    expressions = [s.expression() for s in scores]
     is_large = rows["batch"][0] < 0
-    step, chunks = 1 if is_large else max(1, _BUDGET // rows.height), []
+    step = 1 if is_large else max(1, _BUDGET // rows.height)
+    chunks = []
     for done in range(0, resamples, step):
         count = min(step, resamples - done)
         offsets = generator.random((count, len(sizes))) * units[segment]
         picks = (first_unit[segment] + offsets.astype(int)).ravel()
         groups = (np.arange(count)[:, None] * len(ids) + segment).ravel()
         if len(sizes) < rows.height:
-            groups, picks = groups.repeat(sizes[picks]), _ranges(first_row[picks], sizes[picks])
+            groups = groups.repeat(sizes[picks])
+            picks = _ranges(first_row[picks], sizes[picks])
         if is_large:
             chunks.append(inputs[np.sort(picks)].select(expressions))
         else:

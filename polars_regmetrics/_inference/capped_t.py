@@ -60,16 +60,19 @@ class CappedT:
         n = count[self._is_open]
         floor = least_error[self._is_open] ** 2
         keep = self._largest.shape[1]
-        below, squares_below = self._sums[self._is_open], self._squares[self._is_open]
+        below = self._sums[self._is_open]
+        squares_below = self._squares[self._is_open]
         best = np.zeros(len(n))
         for i in range(keep):  # the caps from the ith of the values kept up to the next
-            value, capped = self._largest[:, i], keep - i - 1
+            value = self._largest[:, i]
+            capped = keep - i - 1
             below += value
             squares_below += value**2
             with np.errstate(all="ignore"):
                 peak = np.where(below > 0, (squares_below + floor * (n - 1) / n) / below, np.inf)
                 cap = peak.clip(value, self._largest[:, min(i + 1, keep - 1)])
-                total, squares = below + capped * cap, squares_below + capped * cap**2
+                total = below + capped * cap
+                squares = squares_below + capped * cap**2
                 variance = (squares - total**2 / n).clip(0) * n / (n - 1)
                 best = np.fmax(best, total / np.sqrt(variance + floor))
         found = np.zeros(len(count))

@@ -22,7 +22,8 @@ def comparison(estimator: Estimator) -> pl.DataFrame:
     `side` is 1 where the model looks worse, -1 where it looks better, and 0 if the metric has no
     direction. `p_side` is the two-sided p-value of that.
     """
-    direction, tail = estimator.scores[VALUE].metric.direction, estimator.confidence.tail
+    direction = estimator.scores[VALUE].metric.direction
+    tail = estimator.confidence.tail
     quantities = {"difference": pl.col(VALUE) - pl.col(BASELINE)}
     # Two RMSEs or R² are equal just if their mean losses are, and those make the surer test.
     if estimator.loss_column(VALUE) and not _is_the_loss(estimator):
@@ -30,9 +31,11 @@ def comparison(estimator: Estimator) -> pl.DataFrame:
     if direction == Direction.ZERO:
         quantities["sum"] = pl.col(VALUE) + pl.col(BASELINE)
     found = estimator.pooled_estimates(quantities)
-    difference, tested = found["difference"], found.get("loss", found["difference"])
+    difference = found["difference"]
+    tested = found.get("loss", found["difference"])
     test = t_test(difference, tail) if tested is difference else _by_loss(difference, tested, tail)
-    side, p_side = direction.worse_sign * np.sign(difference.value), test.p_value
+    side = direction.worse_sign * np.sign(difference.value)
+    p_side = test.p_value
     if direction == Direction.ZERO:
         # |a| < |b| when a - b and a + b differ in sign, so both signs have to be certain.
         side = np.sign(difference.value) * np.sign(found["sum"].value)
@@ -63,7 +66,8 @@ def _excludes_zero(test: Test) -> Array:
 
 def _by_loss(difference: Estimate, loss: Estimate, tail: float) -> Test:
     """The test of the losses, with the difference's own bounds unless they tell another story."""
-    own, test = t_test(difference, tail), t_test(loss, tail)
+    own = t_test(difference, tail)
+    test = t_test(loss, tail)
     with np.errstate(all="ignore"):
         ratio_of_errors = difference.standard_error / loss.standard_error
         slope = np.where(loss.value != 0, difference.value / loss.value, ratio_of_errors)
@@ -89,7 +93,8 @@ def unpaired_worse_test(own: Estimate, other: Estimate, direction: Direction, ta
     """Two-sided, whether a score is worse than one on other rows; p is 1 if it looks better."""
     gap = own.minus(other)
     test = t_test(gap, tail)
-    p_value, is_worse = test.p_value, direction.worse_sign * gap.value >= 0
+    p_value = test.p_value
+    is_worse = direction.worse_sign * gap.value >= 0
     if direction == Direction.ZERO:  # it must also be off in its own right
         p_value = np.maximum(p_value, t_test(own, tail).p_value)
         is_worse = abs(own.value) > abs(other.value)

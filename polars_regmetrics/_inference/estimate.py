@@ -23,7 +23,8 @@ FEW_EVENTS = "too few actuals are other than 0"
 
 MIN_UNITS = 3
 # Shares of an estimate's size: below the first a difference is rounding, below the second a spread.
-ROUNDING, NOISE = 1e-10, 1e-8
+ROUNDING = 1e-10
+NOISE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ class Estimate:
     def as_normal(self, inflation: Array) -> Estimate:
         """For an ordinary t test, with the variance multiplied by `inflation`."""
         with np.errstate(all="ignore"):
-            zero, error = np.zeros_like(self.value), self.standard_error * np.sqrt(inflation)
+            zero = np.zeros_like(self.value)
+            error = self.standard_error * np.sqrt(inflation)
         return replace(self, standard_error=error, skew=zero, typical_skew=zero, kurtosis=zero)
 
     def minus(self, other: Estimate) -> Estimate:
@@ -98,7 +100,8 @@ def jackknife_estimate(
     value: Array, sums: Sequence[Array], size: Array, units: Array, squared_shares: Array
 ) -> Estimate:
     """The jackknife. `sums` are of four powers of the units' influence values, over `size`."""
-    (s1, s2, s3, s4), n = sums, units
+    (s1, s2, s3, s4) = sums
+    n = units
     with np.errstate(all="ignore"):
         mean = s1 / n
         c2 = np.maximum(s2 - n * mean**2, 0)

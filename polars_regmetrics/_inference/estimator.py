@@ -197,7 +197,8 @@ class Estimator:
 
     def rows_where(self, condition: pl.Expr) -> pl.LazyFrame:
         """The stacked rows, with their `ID`, of the segments in `table` that meet a condition."""
-        groups, rows = self.rows_in_memory.groups(self.keys), self.rows_in_memory.stacked()
+        groups = self.rows_in_memory.groups(self.keys)
+        rows = self.rows_in_memory.stacked()
         known = self.table.with_row_index(ID).filter(condition).select(ID, *groups).lazy()
         return (
             rows.join(known, groups, nulls_equal=True) if groups else rows.join(known, how="cross")
@@ -228,7 +229,9 @@ class Estimator:
         return lambda: {name: estimate_of(name) for name in quantities}
 
     def _from_resamples(self, name: str, quantity: pl.Expr) -> Estimate:
-        value, scores, tail = self.value(quantity), self._read(quantity), self.confidence.tail
+        value = self.value(quantity)
+        scores = self._read(quantity)
+        tail = self.confidence.tail
         units, effective, error, lower, upper = np.full((5, self.table.height), np.nan)
         if self.sample.rows is None:
             unknown = estimate_without_skew(value, error, value, units, effective)

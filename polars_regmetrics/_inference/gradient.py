@@ -18,9 +18,11 @@ def gradient(
     formula: Callable[[pl.DataFrame], Array], at: pl.DataFrame, size_of: Mapping[str, Array]
 ) -> dict[str, Array]:
     """By central differences, along each column of `size_of`."""
-    found, value = {}, formula(at)
+    found = {}
+    value = formula(at)
     for name, size in size_of.items():
-        centre, step = to_floats(at[name]), _STEP * np.where(size > 0, size, 1.0)
+        centre = to_floats(at[name])
+        step = _STEP * np.where(size > 0, size, 1.0)
         with np.errstate(all="ignore"):
             for _ in range(3):
                 ends = [centre + step, centre - step]

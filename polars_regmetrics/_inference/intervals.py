@@ -25,8 +25,10 @@ class Scale(NamedTuple):
 
 
 def inference_scale(estimator: Estimator, name: str) -> Scale:
-    score, value = estimator.scores[name], pl.col(name)
-    loss, mean = score.metric.row_loss, estimator.loss_column(name)
+    score = estimator.scores[name]
+    value = pl.col(name)
+    loss = score.metric.row_loss
+    mean = estimator.loss_column(name)
     if loss and loss.is_only_input and mean:
         least = 0 if is_not_negative(estimator.plan.reductions[mean].terms[0]) else -math.inf
 
@@ -50,7 +52,8 @@ def to_score_scale(
     estimator: Estimator, name: str, lower: Array, upper: Array
 ) -> tuple[Array, Array]:
     """Bounds on the scale of `inference_scale`, as bounds of the score."""
-    scale, (least, most) = inference_scale(estimator, name), estimator.scores[name].metric.range
+    scale = inference_scale(estimator, name)
+    (least, most) = estimator.scores[name].metric.range
     with np.errstate(all="ignore"):
         low, high = (scale.back(end) for end in (lower, upper)[:: scale.slope])
     # A bound beyond the formula's domain is no bound on that side.
@@ -90,7 +93,8 @@ def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
 
 
 def _interval(estimator: Estimator, name: str, estimate: Estimate) -> Interval:
-    tail, metric = estimator.confidence.tail, estimator.scores[name].metric
+    tail = estimator.confidence.tail
+    metric = estimator.scores[name].metric
     is_own_scale = np.allclose(estimate.value, to_floats(estimator.table[name]), equal_nan=True)
     if metric.range == (0, 1) and metric.row_loss and is_own_scale:
         return share_interval(estimate, tail, of_rows=estimator.units_are_rows)

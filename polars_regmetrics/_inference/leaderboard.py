@@ -45,7 +45,8 @@ def leaderboard(request: Request, confidence: Confidence) -> TableWithCaveat:
 def _board(
     request: Request, confidence: Confidence, present: pl.DataFrame | None
 ) -> TableWithCaveat:
-    models, keys = request.models(), request.keys
+    models = request.models()
+    keys = request.keys
     flags = [model_column(PRESENT, model) for model in models]
 
     def flagged(table: pl.LazyFrame) -> pl.LazyFrame:
@@ -89,7 +90,8 @@ def _board(
 
 def _of_units(request: Request, units: Request) -> pl.LazyFrame:
     """Each model's `mean_rank` and any `skill`."""
-    metric, rows = request.scores[0].metric, DirectRows(units.population)
+    metric = request.scores[0].metric
+    rows = DirectRows(units.population)
     scores = {
         model: pl.when(model_column(PRESENT, model)).then(unit_score_column(name))
         for model, name in zip(request.models(), units.metric_names, strict=True)
@@ -125,7 +127,8 @@ def _of_units(request: Request, units: Request) -> pl.LazyFrame:
 
 def _with_rank_bounds(board: pl.DataFrame, confidence: Confidence) -> pl.DataFrame:
     """Half of Nemenyi's critical difference on each side (Demšar 2006)."""
-    mean_rank, rivals = pl.col("mean_rank"), pl.col("rivals")
+    mean_rank = pl.col("mean_rank")
+    rivals = pl.col("rivals")
     quantiles = {n: range_quantile(confidence.level, int(n) + 1) for n in board["rivals"].unique()}
     variance = (rivals + 1) * (rivals + 2) / 12 / pl.col("effective_units")
     reach = rivals.replace(quantiles) / 2 * variance.sqrt()

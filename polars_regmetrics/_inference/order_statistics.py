@@ -25,7 +25,8 @@ def quantile_interval(estimator: Estimator, name: str) -> Interval:
     Uneven weights count as fewer rows (Woodruff 1952).
     """
     ((population, term, level),) = estimator.scores[name].state(Register()).quantiles
-    value, tail = to_floats(estimator.table[name]), estimator.confidence.tail
+    value = to_floats(estimator.table[name])
+    tail = estimator.confidence.tail
     counted = estimator.rows_where(pl.col(name).is_finite()).filter(population.is_counted)
     rows = collect(counted.select(ID, x=term, weight=population.weight()).sort(ID, "x", "weight"))
     share = pl.col("weight") / pl.sum("weight").over(ID)
@@ -37,7 +38,8 @@ def quantile_interval(estimator: Estimator, name: str) -> Interval:
     def total(values: Array | None) -> Array:
         return np.bincount(ids, values, len(value))
 
-    count, squares = total(None), ((x <= value[ids]) - level) ** 2
+    count = total(None)
+    squares = ((x <= value[ids]) - level) ** 2
     with np.errstate(all="ignore"):
         effective = np.fmin(
             1 / total(shares**2), total(squares) / count / total(shares**2 * squares)

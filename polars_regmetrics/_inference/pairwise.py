@@ -26,7 +26,9 @@ _NOT_SHARED = "it shares no row with the best model"
 
 def tournament(request: Request, confidence: Confidence) -> tuple[TableWithCaveat, list[list[int]]]:
     """As `leaderboard`, with `relative_skill`. Also the pairs that share no row in some segment."""
-    (score,), keys, models = request.scores, request.keys, len(request.models())
+    (score,) = request.scores
+    keys = request.keys
+    models = len(request.models())
     require_error_metric(score.metric, "relative_skill", "rank pairwise by one such as 'mae'")
     with assert_same_rows(request):
         table, left_out = unit_averages(request.with_score(score.named("value")), keys)
@@ -60,7 +62,8 @@ def _of_pairs(
     request: Request, segments: pl.DataFrame, confidence: Confidence
 ) -> tuple[Estimate, Array]:
     """For each segment and pair, the estimate of the gap and the logarithm of the ratio."""
-    keys, count = request.keys, math.comb(len(request.models()), 2)
+    keys = request.keys
+    count = math.comb(len(request.models()), 2)
     logs = np.full((segments.height, count), np.nan)
     gaps = estimate_without_skew(*np.full((5, logs.size), np.nan))
     gaps = replace(gaps, reason=np.full(logs.size, _NOT_SHARED, object))
@@ -69,7 +72,8 @@ def _of_pairs(
     pairs = Estimator(
         scan_sample_with_per(pair_all_models(request, "rank"), keys, paired=True), confidence
     )
-    table, place = pairs.table, pl.col(MODEL).to_physical().cast(pl.Int64)
+    table = pairs.table
+    place = pl.col(MODEL).to_physical().cast(pl.Int64)
     if keys:
         numbered = segments.select(keys).with_row_index(":segment")
         table = table.join(numbered, keys, "left", nulls_equal=True, maintain_order="left")

@@ -48,7 +48,8 @@ def pending_power_sums(
     )  # with no scan
 
     def sums_of(name: str, weight: str) -> PowerSums:
-        sums, unknown = summed(), np.full(segments.table.height, np.nan)
+        sums = summed()
+        unknown = np.full(segments.table.height, np.nan)
         powers = [sums.get(f"{name} {i}", unknown) for i in range(1, 5)]
         if not units.have_equal_shares:
             return PowerSums(powers, sums[f"{weight} units"], sums[f"{weight} shares"])

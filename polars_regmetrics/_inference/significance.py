@@ -109,7 +109,8 @@ def share_interval(estimate: Estimate, tail: float, *, of_rows: bool) -> Interva
 
 def holm(p_values: Array) -> Array:
     """Adjust for the number of tests made, so that any false finding is as rare as in one."""
-    order, made = np.argsort(p_values), np.isfinite(p_values).sum()
+    order = np.argsort(p_values)
+    made = np.isfinite(p_values).sum()
     adjusted = np.empty_like(p_values)
     adjusted[order] = np.maximum.accumulate(p_values[order] * (made - np.arange(len(order))))
     return np.minimum(adjusted, 1.0)
