@@ -22,9 +22,8 @@ NO_EVENTS = "every actual is 0"
 FEW_EVENTS = "too few actuals are other than 0"
 
 MIN_UNITS = 3
-# Shares of an estimate's size: below the first a difference is rounding, below the second a spread.
-ROUNDING = 1e-10
-NOISE = 1e-8
+ROUNDING = 1e-10  # a difference below this share of an estimate's size is only rounding
+_ROUNDING_SPREAD = 1e-8  # and so is a standard deviation below this share
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,9 @@ class Estimate:
     @property
     def rounding_error(self) -> Array:
         """The standard error that rounding alone could give."""
-        return np.asarray(NOISE * self.size / np.sqrt(np.fmax(self.effective_units - 1, 1)))
+        return np.asarray(
+            _ROUNDING_SPREAD * self.size / np.sqrt(np.fmax(self.effective_units - 1, 1))
+        )
 
     @property
     def is_flat(self) -> Array:
@@ -58,8 +59,8 @@ class Estimate:
 
     def as_normal(self, inflation: Array) -> Estimate:
         """For an ordinary t test, with the variance multiplied by `inflation`."""
+        zero = np.zeros_like(self.value)
         with np.errstate(all="ignore"):
-            zero = np.zeros_like(self.value)
             error = self.standard_error * np.sqrt(inflation)
         return replace(self, standard_error=error, skew=zero, typical_skew=zero, kurtosis=zero)
 
@@ -87,7 +88,15 @@ def estimate_without_skew(
     """An estimate of which only the standard error is known."""
     zero = np.zeros(len(value))
     estimate = Estimate(
-        value, error, size, units, effective, zero, zero, zero, np.full(len(zero), "")
+        value=value,
+        standard_error=error,
+        size=size,
+        units=units,
+        effective_units=effective,
+        skew=zero,
+        typical_skew=zero,
+        kurtosis=zero,
+        reason=np.full(len(zero), ""),
     )
     return estimate.mark_untestable(
         (~np.isfinite(value), NO_VALUE),
@@ -100,16 +109,15 @@ def jackknife_estimate(
     value: Array, sums: Sequence[Array], size: Array, units: Array, squared_shares: Array
 ) -> Estimate:
     """The jackknife. `sums` are of four powers of the units' influence values, over `size`."""
-    (s1, s2, s3, s4) = sums
+    s1, s2, s3, s4 = sums
     n = units
     with np.errstate(all="ignore"):
         mean = s1 / n
         c2 = np.maximum(s2 - n * mean**2, 0)
         c3 = s3 - 3 * mean * s2 + 2 * n * mean**3
         c4 = s4 - 4 * mean * s3 + 6 * mean**2 * s2 - 3 * n * mean**4
-        estimate = estimate_without_skew(
-            value, size * np.sqrt(c2 * (n - 1) / n), size, n, 1 / squared_shares
-        )
+        error = size * np.sqrt(c2 * (n - 1) / n)
+        estimate = estimate_without_skew(value, error, size, units=n, effective=1 / squared_shares)
         varies = c2 > 1e-20 * s2
         skew = np.where(varies, np.nan_to_num(c3 / c2**1.5), 0).clip(-1, 1)
         kurtosis = np.where(varies, np.nan_to_num(c4 / c2**2 - 1 / n), 0).clip(0, 1)

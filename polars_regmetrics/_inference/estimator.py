@@ -50,7 +50,7 @@ class Estimator:
         self.scores = {score.name: score for score in sample.plan.scores}
         self.partials = sample.segments.table
         self.table = sample.scores()
-        self.pool = _pool_of(sample)
+        self.pool = _build_pool(sample)
         self._units = independent_units(sample)
         # The bounds of the bootstrap's percentiles, for quantities that were resampled.
         self.percentiles: dict[str, tuple[Array, Array]] = {}
@@ -89,18 +89,20 @@ class Estimator:
         if test_share is None:  # that of k-fold
             request = self.sample.request
             repeat = pl.struct(folds[:-1] or pl.lit(0)).filter(request.population.is_counted)
-            found = collect(request.aggregate(self.keys, [repeat.n_unique().alias(":repeats")]))
-            order = [*self.keys, MODEL]
-            found = self.table.join(found, order, "left", nulls_equal=True, maintain_order="left")
-            test_share = to_floats(found[":repeats"] / found["n"])
+            repeats = collect(request.aggregate(self.keys, [repeat.n_unique().alias(":repeats")]))
+            labels = [*self.keys, MODEL]
+            counts = self.table.join(
+                repeats, labels, "left", nulls_equal=True, maintain_order="left"
+            )
+            test_share = to_floats(counts[":repeats"] / counts["n"])
         with np.errstate(all="ignore"):
             return np.asarray(1 + self.pool.rows * test_share / (1 - test_share))
 
     def loss_column(self, name: str) -> str | None:
         """The column of the mean loss that a score follows, if it follows one."""
         score = self.scores[name]
-        follows = score.is_smooth and score.metric.row_loss is not None
-        return self.plan.states[name].loss if follows else None
+        follows_loss = score.is_smooth and score.metric.row_loss is not None
+        return self.plan.states[name].loss if follows_loss else None
 
     def loss(self, name: str) -> pl.Expr:
         return pl.when(pl.col(name).is_not_nan()).then(pl.col(str(self.loss_column(name))))
@@ -109,7 +111,7 @@ class Estimator:
         """A quantity; or, if its scores merge, what it would be on other partial results."""
         table = self.table
         if partials is not None:
-            scores = {s.name: self.plan.states[s.name].value for s in self._read(quantity)}
+            scores = {s.name: self.plan.states[s.name].value for s in self._scores_in(quantity)}
             table = partials.with_columns(**scores)
         return to_floats(table.with_columns(quantity.alias(":value"))[":value"])
 
@@ -118,21 +120,23 @@ class Estimator:
         return self.pending_estimates(quantities)()
 
     def pending_estimates(self, quantities: Mapping[str, pl.Expr]) -> Pending[dict[str, Estimate]]:
-        smooth = {n: q for n, q in quantities.items() if all(s.is_smooth for s in self._read(q))}
-        from_influences = self._from_influences(smooth) if smooth else dict[str, Estimate]
+        smooth = {
+            n: q for n, q in quantities.items() if all(s.is_smooth for s in self._scores_in(q))
+        }
+        pending_smooth = self._pending_delta_method_estimates(smooth) if smooth else lambda: {}
 
-        def finish() -> dict[str, Estimate]:
-            found = from_influences()
+        def compute_estimates() -> dict[str, Estimate]:
+            estimates = pending_smooth()
             for name in quantities.keys() - smooth.keys():
-                found[name] = self._from_resamples(name, quantities[name])
+                estimates[name] = self._bootstrap_estimate(name, quantities[name])
             if self.variance_inflation is None:
-                return found
+                return estimates
             return {
                 name: estimate.as_normal(self.variance_inflation)
-                for name, estimate in found.items()
+                for name, estimate in estimates.items()
             }
 
-        return finish
+        return compute_estimates
 
     def pooled_estimates(self, quantities: Mapping[str, pl.Expr]) -> dict[str, Estimate]:
         """The `estimates`, informed by the other segments."""
@@ -142,20 +146,22 @@ class Estimator:
 
     def linearize(self, quantity: pl.Expr, at: pl.DataFrame) -> tuple[Linearization, Array]:
         """A quantity near some partial results, in units of its size; and that size."""
-        read = {*quantity.meta.root_names()}
-        states = [self.plan.states[score.name] for score in self._read(quantity)]
-        read |= {column for state in states for column in state.value.meta.root_names()}
-        moments = sorted({c for s in states for c in s.columns("mean", "covariance")} & read)
+        columns_read = {*quantity.meta.root_names()}
+        states = [self.plan.states[score.name] for score in self._scores_in(quantity)]
+        columns_read |= {column for state in states for column in state.value.meta.root_names()}
+        moments = sorted(
+            {c for s in states for c in s.columns("mean", "covariance")} & columns_read
+        )
         size_of = magnitudes(self.plan, at, moments)
-        along = gradient(partial(self.value, quantity), at, size_of)
+        slopes = gradient(partial(self.value, quantity), at, size_of)
         with np.errstate(all="ignore"):
-            size = sum((abs(along[c]) * size_of[c] for c in moments), np.zeros(at.height))
-            moving = (c for c in moments if np.nan_to_num(along[c]).any())
-            scaled = {c: along[c] / np.where(size > 0, size, 1) for c in moving}
+            size = sum((abs(slopes[c]) * size_of[c] for c in moments), np.zeros(at.height))
+            with_slope = (c for c in moments if np.nan_to_num(slopes[c]).any())
+            scaled = {c: slopes[c] / np.where(size > 0, size, 1) for c in with_slope}
         return Linearization(states[0].weight, scaled, at), size
 
     def rests_on_extreme(self, quantity: pl.Expr) -> Array:
-        states = [self.plan.states[score.name] for score in self._read(quantity)]
+        states = [self.plan.states[score.name] for score in self._scores_in(quantity)]
         extremes = sorted({column for state in states for column in state.columns("min", "max")})
         has_moments = any(state.columns("mean") for state in states)
         moves = rests_on_extreme(partial(self.value, quantity), self.partials, extremes)
@@ -188,7 +194,7 @@ class Estimator:
         )
 
     def resampled(self, quantities: Mapping[str, pl.Expr]) -> Iterator[bootstrap.Resampled]:
-        scores = {s.name: s for quantity in quantities.values() for s in self._read(quantity)}
+        scores = {s.name: s for quantity in quantities.values() for s in self._scores_in(quantity)}
         is_wanted = pl.any_horizontal(quantity.is_finite() for quantity in quantities.values())
         rows = self.rows_where(is_wanted)
         return bootstrap.resampled(
@@ -199,25 +205,31 @@ class Estimator:
         """The stacked rows, with their `ID`, of the segments in `table` that meet a condition."""
         groups = self.rows_in_memory.groups(self.keys)
         rows = self.rows_in_memory.stacked()
-        known = self.table.with_row_index(ID).filter(condition).select(ID, *groups).lazy()
+        segments = self.table.with_row_index(ID).filter(condition).select(ID, *groups).lazy()
         return (
-            rows.join(known, groups, nulls_equal=True) if groups else rows.join(known, how="cross")
+            rows.join(segments, groups, nulls_equal=True)
+            if groups
+            else rows.join(segments, how="cross")
         )
 
-    def _read(self, quantity: pl.Expr) -> list[Score]:
+    def _scores_in(self, quantity: pl.Expr) -> list[Score]:
         names = dict.fromkeys(quantity.meta.root_names())
         return [self.scores[name] for name in names if name in self.scores]
 
-    def _from_influences(self, quantities: Mapping[str, pl.Expr]) -> Pending[dict[str, Estimate]]:
-        forms = {
+    def _pending_delta_method_estimates(
+        self, quantities: Mapping[str, pl.Expr]
+    ) -> Pending[dict[str, Estimate]]:
+        linearized = {
             name: self.linearize(quantity, self.partials) for name, quantity in quantities.items()
         }
-        linears = {_influence_on(name): linear for name, (linear, _) in forms.items()}
-        summed = cache(self.pending_power_sums(linears, jackknife=True))
+        linearizations = {
+            _influence_column(name): linear for name, (linear, _) in linearized.items()
+        }
+        pending_sums = cache(self.pending_power_sums(linearizations, jackknife=True))
 
-        def estimate_of(name: str) -> Estimate:
-            powers, units, squared_shares = summed()[_influence_on(name)]
-            _, size = forms[name]
+        def delta_method_estimate(name: str) -> Estimate:
+            powers, units, squared_shares = pending_sums()[_influence_column(name)]
+            _, size = linearized[name]
             value = self.value(quantities[name])
             estimate = jackknife_estimate(value, powers, size, units, squared_shares)
             is_extreme = self.rests_on_extreme(quantities[name]) & np.isfinite(value)
@@ -226,51 +238,53 @@ class Estimator:
             )
             return estimate.mark_untestable((np.isnan(estimate.standard_error), NO_VALUE))
 
-        return lambda: {name: estimate_of(name) for name in quantities}
+        return lambda: {name: delta_method_estimate(name) for name in quantities}
 
-    def _from_resamples(self, name: str, quantity: pl.Expr) -> Estimate:
+    def _bootstrap_estimate(self, name: str, quantity: pl.Expr) -> Estimate:
         value = self.value(quantity)
-        scores = self._read(quantity)
+        scores = self._scores_in(quantity)
         tail = self.confidence.tail
         units, effective, error, lower, upper = np.full((5, self.table.height), np.nan)
         if self.sample.rows is None:
-            unknown = estimate_without_skew(value, error, value, units, effective)
+            unknown = estimate_without_skew(
+                value, error, size=value, units=units, effective=effective
+            )
             return replace(unknown, reason=np.where(np.isfinite(value), NEEDS_ROWS, NO_VALUE))
         for ids, *counts, values in self.resampled({name: quantity}):
             units[ids], effective[ids] = counts
             error[ids] = bootstrap.standard_error(values[name], effective[ids])
             lower[ids], upper[ids] = bootstrap.percentiles(values[name], effective[ids], tail)
             if len(scores) > 1:  # a difference, which is tested against 0
-                ties = bootstrap.error_with_ties(values[name], value[ids])
-                error[ids] = np.maximum(error[ids], ties)
+                error_with_ties = bootstrap.error_with_ties(values[name], value[ids])
+                error[ids] = np.maximum(error[ids], error_with_ties)
         self.percentiles[name] = lower, upper
         size = np.sum([abs(to_floats(self.table[score.name])) for score in scores], axis=0)
         # No resample reaches past the sample, and a tail quantile often lies there.
         levels = (quantile.level for s in scores for quantile in s.metric.state.quantiles)
         outermost = max((abs(level - 0.5) for level in levels), default=0)
-        is_beyond = (outermost > 0) & ((0.5 + outermost) ** self.pool.rows > tail)
+        may_lie_beyond_sample = (outermost > 0) & ((0.5 + outermost) ** self.pool.rows > tail)
         estimate = self.require_min_rows(
             estimate_without_skew(value, error, size, units, effective)
         )
         return estimate.mark_untestable(
-            (is_beyond, TOO_FEW_UNITS), (np.isnan(error), UNSTABLE_BOOTSTRAP)
+            (may_lie_beyond_sample, TOO_FEW_UNITS), (np.isnan(error), UNSTABLE_BOOTSTRAP)
         )
 
 
-def _influence_on(quantity: str) -> str:
+def _influence_column(quantity: str) -> str:
     return f":{quantity} influence"
 
 
-def _pool_of(sample: Sample) -> Pool:
+def _build_pool(sample: Sample) -> Pool:
     """Segments inform each other within a model, and within a target."""
     segments = sample.segments
-    alike = [*(key for key in sample.unpooled if key in sample.keys), MODEL]
+    family_keys = [*(key for key in sample.unpooled if key in sample.keys), MODEL]
     events = pl.col(EVENTS if EVENTS in segments.table.columns else "n")
-    found = segments.table.with_row_index(ID).select(
+    # Migrated summaries lack the count of events.
+    has_event_count = segments.rare_count(MIGRATED) == 0
+    table = segments.table.with_row_index(ID).select(
         "n",
-        family=pl.first(ID).over(alike).cast(pl.Int64),
-        events=pl.when(segments.rare_count(MIGRATED) == 0).then(
-            events
-        ),  # older files lack the count
+        family=pl.first(ID).over(family_keys).cast(pl.Int64),
+        events=pl.when(has_event_count).then(events),
     )
-    return Pool(found["family"].to_numpy(), to_floats(found["n"]), to_floats(found["events"]))
+    return Pool(table["family"].to_numpy(), to_floats(table["n"]), to_floats(table["events"]))

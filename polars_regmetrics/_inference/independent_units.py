@@ -34,21 +34,21 @@ class Units(ABC):
     ) -> Pending[dict[str, Array]]:
         """Sum terms of the influences over each segment's units."""
         sums = RunningSums(influences.segments.table.height, aggregates)
-        send = self.subscribe(influences, sums.add)
+        pending_accumulation = self.subscribe(influences, sums.add)
 
-        def finish() -> dict[str, Array]:
-            send()
+        def compute_totals() -> dict[str, Array]:
+            pending_accumulation()
             return sums.totals
 
-        return finish
+        return compute_totals
 
 
-def independent_units(found: Sample) -> Units:
-    if found.clusters or found.rows is None:
-        return Clusters(found.partials.table)
-    if found.request.roles.cluster:
-        return Blocks(found.rows, found.keys, found.segments.table.height)
-    return SingleRows(found.rows, found.keys)
+def independent_units(source: Sample) -> Units:
+    if source.clusters or source.rows is None:
+        return Clusters(source.partials.table)
+    if source.request.roles.cluster:
+        return Blocks(source.rows, source.keys, source.segments.table.height)
+    return SingleRows(source.rows, source.keys)
 
 
 class Clusters(Units):
@@ -75,14 +75,14 @@ class SingleRows(Units):
         return self._request.weights is None and not self._request.roles.cluster
 
     def subscribe(self, influences: Influences, reader: InfluenceConsumer) -> Pending[None]:
-        def read(batch: pl.DataFrame) -> None:
-            for rows in self._stacked(batch):
+        def compute_row_influences(batch: pl.DataFrame) -> None:
+            for rows in self._stack_in_slices(batch):
                 reader(influences.from_rows(rows, self._groups))
 
-        self._rescans.subscribe(read)
+        self._rescans.subscribe(compute_row_influences)
         return self._rescans.scan_for_subscribers
 
-    def _stacked(self, batch: pl.DataFrame) -> Iterator[pl.LazyFrame]:
+    def _stack_in_slices(self, batch: pl.DataFrame) -> Iterator[pl.LazyFrame]:
         size = batches.BATCH_ROWS // self._request.models_per_row + 1
         return (self._request.with_rows(part.lazy()).stacked() for part in batch.iter_slices(size))
 
@@ -95,42 +95,47 @@ class Blocks(SingleRows):
         self._segments = segments
 
     def subscribe(self, influences: Influences, reader: InfluenceConsumer) -> Pending[None]:
-        count, block = self._blocks
+        block_count, block = self._block_assignment
         shares = [*map(share_column, influences.weights)]
         sums = {
-            name: np.zeros(self._segments * count) for name in [*shares, *influences.quantities]
+            name: np.zeros(self._segments * block_count)
+            for name in [*shares, *influences.quantities]
         }
-        place = pl.col(ID).cast(pl.Int64) * count + pl.col(_BLOCK).cast(pl.Int64)
+        position = pl.col(ID).cast(pl.Int64) * block_count + pl.col(_BLOCK).cast(pl.Int64)
 
-        def add(batch: pl.DataFrame) -> None:
-            for rows in self._stacked(batch):
+        def add_to_blocks(batch: pl.DataFrame) -> None:
+            for rows in self._stack_in_slices(batch):
                 labelled = rows.with_columns(block.alias(_BLOCK))
-                found = influences.from_rows(labelled, self._groups, _BLOCK)
-                places, *columns = collect(found.select(place, pl.col(list(sums)).fill_null(0.0)))
+                row_influences = influences.from_rows(labelled, self._groups, _BLOCK)
+                positions, *columns = collect(
+                    row_influences.select(position, pl.col(list(sums)).fill_null(0.0))
+                )
                 with np.errstate(all="ignore"):
                     for column in columns:
-                        np.add.at(sums[column.name], places.to_numpy(), column.to_numpy())
+                        np.add.at(sums[column.name], positions.to_numpy(), column.to_numpy())
 
         @cache
-        def finish() -> None:
+        def compute_block_influences() -> None:
             self._rescans.scan_for_subscribers()
             table = pl.DataFrame({name: sums.pop(name) for name in list(sums)}).with_row_index(ID)
-            is_filled = pl.any_horizontal(pl.col(shares) != 0)
+            has_rows = pl.any_horizontal(pl.col(shares) != 0)
             for part in table.iter_slices(batches.BATCH_ROWS):
-                reader(part.lazy().filter(is_filled).with_columns(pl.col(ID) // count))
+                reader(part.lazy().filter(has_rows).with_columns(pl.col(ID) // block_count))
 
-        self._rescans.subscribe(add)
-        return finish
+        self._rescans.subscribe(add_to_blocks)
+        return compute_block_influences
 
     @cached_property
-    def _blocks(self) -> tuple[int, pl.Expr]:
+    def _block_assignment(self) -> tuple[int, pl.Expr]:
         """How many blocks there are, and each row's. Few clusters get one each."""
-        most = max(_MIN_BLOCKS, sample.MAX_CLUSTERS // self._segments)
+        max_blocks = max(_MIN_BLOCKS, sample.MAX_CLUSTERS // self._segments)
         identity = pl.struct(self._request.roles.cluster).hash().alias("identity")
         rows = self._request.rows.select(identity)
         # Counted roughly first, since listing many clusters would take much memory.
-        if collect(rows.select(pl.all().approx_n_unique())).item() < 2 * most:
-            found = collect(rows.unique()).to_series()
-            if len(found) <= most:
-                return len(found), identity.replace_strict(found, range(len(found)), default=0)
-        return most, identity % most
+        if collect(rows.select(pl.all().approx_n_unique())).item() < 2 * max_blocks:
+            clusters = collect(rows.unique()).to_series()
+            if len(clusters) <= max_blocks:
+                return len(clusters), identity.replace_strict(
+                    clusters, range(len(clusters)), default=0
+                )
+        return max_blocks, identity % max_blocks

@@ -49,44 +49,46 @@ class Influences:
 
     def from_clusters(self, clusters: pl.LazyFrame) -> pl.LazyFrame:
         """From the partial results of clusters."""
-        return self._of(clusters, [*self.segments.keys, MODEL], is_reduced=True)
+        return self._influence_table(clusters, [*self.segments.keys, MODEL], are_clusters=True)
 
     def from_rows(self, rows: pl.LazyFrame, groups: Sequence[str], *kept: str) -> pl.LazyFrame:
         """From stacked rows, whose segments the `groups` tell apart."""
-        return self._of(rows, groups, *kept, is_reduced=False)
+        return self._influence_table(rows, groups, *kept, are_clusters=False)
 
-    def _of(
-        self, units: pl.LazyFrame, groups: Sequence[str], *kept: str, is_reduced: bool
+    def _influence_table(
+        self, units: pl.LazyFrame, groups: Sequence[str], *kept: str, are_clusters: bool
     ) -> pl.LazyFrame:
-        shares = {share_column(weight): self._share(weight, is_reduced) for weight in self.weights}
-        columns = {name: self._influence(name, is_reduced) for name in self.quantities}
-        known = pl.DataFrame(self._totals | self._varying).with_row_index(ID)
+        shares = {
+            share_column(weight): self._share(weight, are_clusters) for weight in self.weights
+        }
+        columns = {name: self._influence(name, are_clusters) for name in self.quantities}
+        per_segment = pl.DataFrame(self._total_weights | self._varying_constants).with_row_index(ID)
         if groups:
-            known = known.hstack(self.segments.table.select(groups))
-            wanted = known.lazy().filter(pl.lit(self.is_wanted))
+            per_segment = per_segment.hstack(self.segments.table.select(groups))
+            wanted = per_segment.lazy().filter(pl.lit(self.is_wanted))
             units = units.join(wanted, groups, nulls_equal=True, maintain_order="left")
         else:
-            units = units.with_columns(pl.lit(c.item(), c.dtype).alias(c.name) for c in known)
+            units = units.with_columns(pl.lit(c.item(), c.dtype).alias(c.name) for c in per_segment)
         return units.with_columns(**shares).select(ID, *kept, *shares, **columns)
 
-    def _share(self, weight: str, is_reduced: bool) -> pl.Expr:
+    def _share(self, weight: str, are_clusters: bool) -> pl.Expr:
         population = self.segments.plan.reductions[weight].population
-        return (pl.col(weight) if is_reduced else population.weight()) / pl.col(f"{weight} total")
+        return (pl.col(weight) if are_clusters else population.weight()) / pl.col(f"{weight} total")
 
-    def _influence(self, name: str, is_reduced: bool) -> pl.Expr:
+    def _influence(self, name: str, are_clusters: bool) -> pl.Expr:
         weight, slopes, _ = self.quantities[name]
         population = self.segments.plan.reductions[weight].population
         # Rows without weights all have the same share, which is then part of the slopes.
-        has_equal_shares = not is_reduced and population.weights is None
+        has_equal_shares = not are_clusters and population.weights is None
         slope = "slope times share" if has_equal_shares else "slope"
         terms = [
-            self._constant(f"{name} {slope} {column}") * self._distance(name, column, is_reduced)
+            self._constant(f"{name} {slope} {column}") * self._deviation(name, column, are_clusters)
             for column in slopes
         ]
         total = reduce(operator.add, terms) if terms else pl.lit(0.0)
         if has_equal_shares:
             return pl.when(population.is_counted).then(total)
-        if is_reduced:  # the means of a cluster without rows are no numbers
+        if are_clusters:  # the means of a cluster without rows are no numbers
             return (
                 pl.when(pl.col(weight) != 0)
                 .then(pl.col(share_column(weight)) * total)
@@ -94,25 +96,29 @@ class Influences:
             )
         return pl.col(share_column(weight)) * total
 
-    def _distance(self, name: str, column: str, is_reduced: bool) -> pl.Expr:
+    def _deviation(self, name: str, column: str, are_clusters: bool) -> pl.Expr:
         """How far a row's term, or a cluster's reduction, lies from where `name` is linear."""
         reduction = self.segments.plan.reductions[column]
         terms = [term.cast(pl.Float64) for term in reduction.terms]
-        own = pl.col(column) if is_reduced else terms[0]
+        unit_value = pl.col(column) if are_clusters else terms[0]
         if reduction.means:
             a, b = (
-                (pl.col(mean) if is_reduced else term) - self._constant(f"{name} at {mean}")
+                (pl.col(mean) if are_clusters else term) - self._constant(f"{name} at {mean}")
                 for mean, term in zip(reduction.means, terms, strict=True)
             )
-            own = own + a * b if is_reduced else a * b
-        return own - self._constant(f"{name} at {column}")
+            unit_value = unit_value + a * b if are_clusters else a * b
+        return unit_value - self._constant(f"{name} at {column}")
 
     def _constant(self, name: str) -> pl.Expr:
         """One of the `_constants`: as a literal if all segments share it, which saves a join."""
-        return pl.col(name) if name in self._varying else pl.lit(float(self._constants[name][0]))
+        return (
+            pl.col(name)
+            if name in self._varying_constants
+            else pl.lit(float(self._constants[name][0]))
+        )
 
     @cached_property
-    def _varying(self) -> dict[str, Array]:
+    def _varying_constants(self) -> dict[str, Array]:
         """The `_constants` that differ between segments, or have no value. They become columns."""
         return {
             name: values
@@ -121,7 +127,7 @@ class Influences:
         }
 
     @cached_property
-    def _totals(self) -> dict[str, Array]:
+    def _total_weights(self) -> dict[str, Array]:
         """Always columns, since Polars inverts a literal to divide by it, which may overflow."""
         return {
             f"{weight} total": to_floats(self.segments.table[weight]) for weight in self.weights
@@ -133,7 +139,7 @@ class Influences:
         reductions = self.segments.plan.reductions
         constants = {}
         for name, (weight, slopes, at) in self.quantities.items():
-            total = self._totals[f"{weight} total"]
+            total = self._total_weights[f"{weight} total"]
             for column, slope in slopes.items():
                 constants[f"{name} slope {column}"] = slope
                 with np.errstate(all="ignore"):

@@ -39,16 +39,15 @@ def pending_power_sums(
         powers = (x, x * x, x * x * x, (x * x) * (x * x))  # quicker than `pow`
         aggregates |= {f"{name} {i}": power.sum() for i, power in enumerate(powers[:highest], 1)}
         if not units.have_equal_shares:
-            own = pl.col(share_column(weight))
-            aggregates[f"{weight} units"] = count_of(own > 0)
-            aggregates[f"{weight} shares"] = (own * own).sum()
+            share = pl.col(share_column(weight))
+            aggregates[f"{weight} units"] = count_of(share > 0)
+            aggregates[f"{weight} shares"] = (share * share).sum()
     influences = Influences(segments, quantities)
-    summed = (
-        units.pending_sums(influences, aggregates) if aggregates else lambda: {}
-    )  # with no scan
+    # With nothing to sum, do not subscribe: that would cost a scan.
+    pending_sums = units.pending_sums(influences, aggregates) if aggregates else lambda: {}
 
-    def sums_of(name: str, weight: str) -> PowerSums:
-        sums = summed()
+    def power_sums_of(name: str, weight: str) -> PowerSums:
+        sums = pending_sums()
         unknown = np.full(segments.table.height, np.nan)
         powers = [sums.get(f"{name} {i}", unknown) for i in range(1, 5)]
         if not units.have_equal_shares:
@@ -59,4 +58,4 @@ def pending_power_sums(
             powers = [power * factor**i for i, power in enumerate(powers, 1)]
             return PowerSums(powers, rows, np.where(rows > 0, 1 / rows, 0.0))
 
-    return lambda: {name: sums_of(name, linear.weight) for name, linear in quantities.items()}
+    return lambda: {name: power_sums_of(name, linear.weight) for name, linear in quantities.items()}
