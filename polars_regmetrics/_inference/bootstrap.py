@@ -17,9 +17,9 @@ from .estimate import MIN_UNITS
 from .gradient import to_floats
 from .influence import ID
 
-_BUDGET = 1_000_000  # rows drawn, or values kept, at a time
+_VALUES_PER_BATCH = 1_000_000  # rows drawn, or values kept, at a time
 # From this many rows, a resample is quicker as a query of its own, which sorts each column once.
-_LARGE = 4000
+_LARGE_SEGMENT_ROWS = 4000
 
 
 class Resampled(NamedTuple):
@@ -49,18 +49,19 @@ def resampled(
     unit = pl.struct(ID, *clusters).rle_id() if clusters else pl.int_range(pl.len())
     rows = rows.select(ID, *inputs, unit=unit, weight=population.weight())
     drawable = collect(rows.filter(pl.col("unit").n_unique().over(ID) >= MIN_UNITS))
-    is_large = pl.len().over(ID) >= _LARGE
-    among_small = pl.col(ID).rle_id().cast(pl.Int64) // max(
-        1, _BUDGET // confidence.enough_resamples
-    )
-    batch = pl.when(is_large).then(-1 - pl.col(ID).cast(pl.Int64)).otherwise(among_small)
+    is_large = pl.len().over(ID) >= _LARGE_SEGMENT_ROWS
+    segments_per_batch = max(1, _VALUES_PER_BATCH // confidence.enough_resamples)
+    shared_batch = pl.col(ID).rle_id().cast(pl.Int64) // segments_per_batch
+    batch = pl.when(is_large).then(-1 - pl.col(ID).cast(pl.Int64)).otherwise(shared_batch)
     generator = np.random.default_rng(confidence.seed)
     with progress(drawable.height * confidence.enough_resamples, "resampled rows") as bar:
         for part in drawable.with_columns(batch=batch).partition_by("batch"):
-            yield _batch(part, scores, quantities, confidence.enough_resamples, generator, bar)
+            yield _resample_batch(
+                part, scores, quantities, confidence.enough_resamples, generator, bar
+            )
 
 
-def _batch(
+def _resample_batch(
     rows: pl.DataFrame,
     scores: Sequence[Score],
     quantities: Mapping[str, pl.Expr],
@@ -76,7 +77,7 @@ def _batch(
     inputs = rows.drop(ID, "unit", "weight", "batch")
     expressions = [s.expression() for s in scores]
     is_large = rows["batch"][0] < 0
-    step = 1 if is_large else max(1, _BUDGET // rows.height)
+    step = 1 if is_large else max(1, _VALUES_PER_BATCH // rows.height)
     chunks = []
     for done in range(0, resamples, step):
         count = min(step, resamples - done)
@@ -85,7 +86,7 @@ def _batch(
         groups = (np.arange(count)[:, None] * len(ids) + segment).ravel()
         if len(sizes) < rows.height:
             groups = groups.repeat(sizes[picks])
-            picks = _ranges(first_row[picks], sizes[picks])
+            picks = _concatenated_ranges(first_row[picks], sizes[picks])
         if is_large:
             chunks.append(inputs[np.sort(picks)].select(expressions))
         else:
@@ -100,7 +101,7 @@ def _batch(
     )
 
 
-def _ranges(starts: Array, sizes: Array) -> Array:
+def _concatenated_ranges(starts: Array, sizes: Array) -> Array:
     """The consecutive numbers from each start, end to end."""
     shifted = (starts - (sizes.cumsum() - sizes)).repeat(sizes)
     return np.asarray(shifted + np.arange(len(shifted)))
@@ -113,9 +114,9 @@ def is_stable(values: Array) -> Array:
 
 def standard_error(values: Array, effective: Array) -> Array:
     """The spread of each segment's resampled values; NaN unless they are stable."""
-    known = np.ma.masked_invalid(values)
+    finite = np.ma.masked_invalid(values)
     with np.errstate(all="ignore"):
-        variance = (known - known.min(axis=1)[:, None]).var(axis=1).filled(np.nan)
+        variance = (finite - finite.min(axis=1)[:, None]).var(axis=1).filled(np.nan)
         error = np.sqrt(variance * effective / (effective - 1))
     return np.where(is_stable(values), error, np.nan)
 
@@ -138,5 +139,5 @@ def error_with_ties(values: Array, estimate: Array) -> Array:
 
     The medians of counts take only a few values, so their spread understates that.
     """
-    reached = (values * np.sign(estimate)[:, None] <= 0).mean(axis=1)
-    return np.asarray(abs(estimate) / -special.ndtri(np.minimum(reached, 0.4)))
+    share_reaching_zero = (values * np.sign(estimate)[:, None] <= 0).mean(axis=1)
+    return np.asarray(abs(estimate) / -special.ndtri(np.minimum(share_reaching_zero, 0.4)))

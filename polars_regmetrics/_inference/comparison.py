@@ -26,20 +26,24 @@ def comparison(estimator: Estimator) -> pl.DataFrame:
     tail = estimator.confidence.tail
     quantities = {"difference": pl.col(VALUE) - pl.col(BASELINE)}
     # Two RMSEs or R² are equal just if their mean losses are, and those make the surer test.
-    if estimator.loss_column(VALUE) and not _is_the_loss(estimator):
+    if estimator.loss_column(VALUE) and not _score_equals_mean_loss(estimator):
         quantities["loss"] = estimator.loss(VALUE) - estimator.loss(BASELINE)
     if direction == Direction.ZERO:
         quantities["sum"] = pl.col(VALUE) + pl.col(BASELINE)
-    found = estimator.pooled_estimates(quantities)
-    difference = found["difference"]
-    tested = found.get("loss", found["difference"])
-    test = t_test(difference, tail) if tested is difference else _by_loss(difference, tested, tail)
+    estimates = estimator.pooled_estimates(quantities)
+    difference = estimates["difference"]
+    tested = estimates.get("loss", difference)
+    test = (
+        t_test(difference, tail)
+        if tested is difference
+        else _test_by_mean_loss(difference, tested, tail)
+    )
     side = direction.worse_sign * np.sign(difference.value)
     p_side = test.p_value
     if direction == Direction.ZERO:
         # |a| < |b| when a - b and a + b differ in sign, so both signs have to be certain.
-        side = np.sign(difference.value) * np.sign(found["sum"].value)
-        p_side = np.maximum(p_side, t_test(found["sum"], tail).p_value)
+        side = np.sign(difference.value) * np.sign(estimates["sum"].value)
+        p_side = np.maximum(p_side, t_test(estimates["sum"], tail).p_value)
     with np.errstate(all="ignore"):
         statistic = np.sign(difference.value) * abs(tested.value) / tested.standard_error
     return estimator.table.with_columns(
@@ -52,7 +56,7 @@ def comparison(estimator: Estimator) -> pl.DataFrame:
     )
 
 
-def _is_the_loss(estimator: Estimator) -> bool:
+def _score_equals_mean_loss(estimator: Estimator) -> bool:
     value = estimator.value
     return all(
         np.array_equal(value(pl.col(name)), value(estimator.loss(name)), equal_nan=True)
@@ -64,19 +68,21 @@ def _excludes_zero(test: Test) -> Array:
     return np.asarray((test.lower > 0) | (test.upper < 0))
 
 
-def _by_loss(difference: Estimate, loss: Estimate, tail: float) -> Test:
+def _test_by_mean_loss(difference: Estimate, loss: Estimate, tail: float) -> Test:
     """The test of the losses, with the difference's own bounds unless they tell another story."""
-    own = t_test(difference, tail)
-    test = t_test(loss, tail)
+    direct_test = t_test(difference, tail)
+    loss_test = t_test(loss, tail)
     with np.errstate(all="ignore"):
         ratio_of_errors = difference.standard_error / loss.standard_error
         slope = np.where(loss.value != 0, difference.value / loss.value, ratio_of_errors)
-        scaled = np.sort([slope * test.lower, slope * test.upper], axis=0)
-    agrees = (own.reason == "") & (_excludes_zero(own) == _excludes_zero(test))
-    lower, upper = np.where(agrees, (own.lower, own.upper), scaled)
-    p_value = np.where(difference.value == 0, 1.0, test.p_value)  # a formula may clip both
-    p_value, lower, upper = (mask_untestable(part, test.reason) for part in (p_value, lower, upper))
-    return Test(p_value, lower, upper, test.reason)
+        scaled = np.sort([slope * loss_test.lower, slope * loss_test.upper], axis=0)
+    agrees = (direct_test.reason == "") & (_excludes_zero(direct_test) == _excludes_zero(loss_test))
+    lower, upper = np.where(agrees, (direct_test.lower, direct_test.upper), scaled)
+    p_value = np.where(difference.value == 0, 1.0, loss_test.p_value)  # a formula may clip both
+    p_value, lower, upper = (
+        mask_untestable(part, loss_test.reason) for part in (p_value, lower, upper)
+    )
+    return Test(p_value, lower, upper, loss_test.reason)
 
 
 def holm_adjusted(p_values: pl.Series) -> pl.Series:
@@ -106,16 +112,16 @@ def change_test(
 ) -> pl.DataFrame:
     """The `Test` of the one score's change, for the rows that both have. `types` are the keys'."""
     periods = {":before": before, ":after": after}
-    labels = (
+    labels_before, labels_after = (
         period.table.select(cast_key(k, t) for k, t in types.items()).with_row_index(name)
         for name, period in periods.items()
     )
-    both = next(labels).join(next(labels), list(types), nulls_equal=True)
+    matched = labels_before.join(labels_after, list(types), nulls_equal=True)
     old, new = (
         period.pooled_estimates({VALUE: pl.col(period.plan.scores[0].name)})[VALUE][
-            both[name].to_numpy()
+            matched[name].to_numpy()
         ]
         for name, period in periods.items()
     )
     test = t_test(new.minus(old), before.confidence.tail)
-    return both.select(*types, *map(to_series, test._fields, test))
+    return matched.select(*types, *map(to_series, test._fields, test))

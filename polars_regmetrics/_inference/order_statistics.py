@@ -30,40 +30,45 @@ def quantile_interval(estimator: Estimator, name: str) -> Interval:
     counted = estimator.rows_where(pl.col(name).is_finite()).filter(population.is_counted)
     rows = collect(counted.select(ID, x=term, weight=population.weight()).sort(ID, "x", "weight"))
     share = pl.col("weight") / pl.sum("weight").over(ID)
-    ids, x, shares, reached = (
+    ids, x, shares, cumulative_shares = (
         column.to_numpy()
         for column in rows.select(ID, "x", share, reached=share.cum_sum().over(ID))
     )
 
-    def total(values: Array | None) -> Array:
+    def sum_by_segment(values: Array | None) -> Array:
         return np.bincount(ids, values, len(value))
 
-    count = total(None)
+    count = sum_by_segment(None)
     squares = ((x <= value[ids]) - level) ** 2
     with np.errstate(all="ignore"):
         effective = np.fmin(
-            1 / total(shares**2), total(squares) / count / total(shares**2 * squares)
+            1 / sum_by_segment(shares**2),
+            sum_by_segment(squares) / count / sum_by_segment(shares**2 * squares),
         )
     # A segment without rows has an infinite count here, on which SciPy's search never ends.
     n = np.where(np.isfinite(effective), effective.round(), 1).clip(1)
-    ranks = _binomial_quantile(n, level, tail), n + 1 - _binomial_quantile(n, 1 - level, tail)
+    lower_rank = _binomial_quantile(n, level, tail)
+    upper_rank = n + 1 - _binomial_quantile(n, 1 - level, tail)
     # The kth of n even rows spans the shares from (k - 1) / n to k / n.
-    places = (count.cumsum() - count + total(reached < ((k - 0.5) / n)[ids]) for k in ranks)
-    lower, upper = (np.append(x, np.nan).take(p.astype(int), mode="clip") for p in places)
+    positions = (
+        count.cumsum() - count + sum_by_segment(cumulative_shares < ((k - 0.5) / n)[ids])
+        for k in (lower_rank, upper_rank)
+    )
+    lower, upper = (np.append(x, np.nan).take(p.astype(int), mode="clip") for p in positions)
     reason = first_reason(
         np.full(len(value), ""),
         (~np.isfinite(value), NO_VALUE),
         (count < MIN_ROWS, TOO_FEW_UNITS),
         (effective < 2, UNEVEN_WEIGHTS),
-        ((ranks[0] < 1) | (ranks[1] > n), TOO_FEW_UNITS),
-        (total(x != value[ids]) == 0, NO_VARIATION),
+        ((lower_rank < 1) | (upper_rank > n), TOO_FEW_UNITS),
+        (sum_by_segment(x != value[ids]) == 0, NO_VARIATION),
     )
     return Interval(mask_untestable(lower, reason), mask_untestable(upper, reason), reason)
 
 
-def _binomial_quantile(n: Array, chance: float, tail: float) -> Array:
+def _binomial_quantile(n: Array, probability: float, tail: float) -> Array:
     """The least count whose cumulative probability is above `tail`."""
-    if chance in (0, 1):
-        return n * chance
-    found = np.floor(special.bdtrik(tail, n, chance)) + 1
-    return np.where((1 - chance) ** n > tail, 0, found)
+    if probability in (0, 1):
+        return n * probability
+    count = np.floor(special.bdtrik(tail, n, probability)) + 1
+    return np.where((1 - probability) ** n > tail, 0, count)

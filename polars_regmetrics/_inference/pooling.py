@@ -26,10 +26,10 @@ class Pool:
     def is_sparse(self) -> Array:
         """Most actuals are 0, but not all: ready-made errors are scored against 0 throughout."""
         rows = self.family_total(np.where(np.isnan(self.events), 0, self.rows))
-        return np.asarray((self._known_events > 0) & (self._known_events < rows / 2))
+        return np.asarray((self._family_events > 0) & (self._family_events < rows / 2))
 
     @property
-    def _known_events(self) -> Array:
+    def _family_events(self) -> Array:
         return self.family_total(np.nan_to_num(self.events))
 
     @property
@@ -42,7 +42,7 @@ class Pool:
 
     def is_eventless(self, estimate: Estimate) -> Array:
         """Every actual is 0, in data that is not ready-made errors, which would vary."""
-        return np.asarray((self.events == 0) & ((self._known_events > 0) | estimate.is_flat))
+        return np.asarray((self.events == 0) & ((self._family_events > 0) | estimate.is_flat))
 
     def min_standard_error(self, estimate: Estimate) -> Array:
         """Where events are few, the standard error of a like number of rows from the whole."""
@@ -61,8 +61,10 @@ class Pool:
             skew = self.family_mean(estimate.skew * np.sqrt(n), weights) / np.sqrt(n)
             kurtosis = self.family_mean(estimate.kurtosis * n, weights) / n
             # A standard error with a floor is no less sure than that floor, which all rows give.
-            of_floor = kurtosis * n / self.family_total(weights)
-            kurtosis = np.where(self.lacks_events, of_floor, np.fmax(estimate.kurtosis, kurtosis))
+            kurtosis_of_floor = kurtosis * n / self.family_total(weights)
+            kurtosis = np.where(
+                self.lacks_events, kurtosis_of_floor, np.fmax(estimate.kurtosis, kurtosis)
+            )
             return replace(
                 estimate,
                 standard_error=np.maximum(
@@ -74,10 +76,12 @@ class Pool:
 
     def prepare_for_test(self, estimate: Estimate) -> Estimate:
         """Informed, and with a reason where even the whole has too few events."""
-        informed = self.with_family_shape(estimate)
-        is_blank = self.is_eventless(informed) & informed.is_flat & (estimate.value != 0)
-        return informed.mark_untestable(
-            (self.whole_lacks_events, FEW_EVENTS), (is_blank, NO_EVENTS)
+        pooled = self.with_family_shape(estimate)
+        is_constant_without_events = (
+            self.is_eventless(pooled) & pooled.is_flat & (estimate.value != 0)
+        )
+        return pooled.mark_untestable(
+            (self.whole_lacks_events, FEW_EVENTS), (is_constant_without_events, NO_EVENTS)
         )
 
     def family_mean(self, values: Array, weights: Array) -> Array:

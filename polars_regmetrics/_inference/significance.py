@@ -26,8 +26,8 @@ def t_test(estimate: Estimate, tail: float) -> Test:
     value = estimate.value
     with np.errstate(all="ignore"):
         error = np.fmax(estimate.standard_error, estimate.rounding_error)
-        lower = value - error * _critical_value(*_against(estimate, 1), tail)
-        upper = value + error * _critical_value(*_against(estimate, -1), tail)
+        lower = value - error * _critical_value(*_adverse_skew_and_degrees(estimate, side=1), tail)
+        upper = value + error * _critical_value(*_adverse_skew_and_degrees(estimate, side=-1), tail)
     p, reason = p_value(estimate)
     return Test(
         p, mask_untestable(lower, estimate.reason), mask_untestable(upper, estimate.reason), reason
@@ -39,15 +39,15 @@ def p_value(estimate: Estimate) -> tuple[Array, Array]:
     value = estimate.value
     with np.errstate(all="ignore"):
         t = abs(value) / np.fmax(estimate.standard_error, estimate.rounding_error)
-        skew, degrees = _against(estimate, np.sign(value))
-        p = 2 * special.stdtr(degrees, -_quantile_for(t, skew))
+        skew, degrees = _adverse_skew_and_degrees(estimate, np.sign(value))
+        p = 2 * special.stdtr(degrees, -_inverse_of_critical_value(t, skew))
         p = np.where(abs(value) <= ROUNDING * estimate.size, 1.0, np.minimum(p, 1))
     is_infinite = np.isinf(value)  # which no sample of finite errors could make up for
     reason = np.where(is_infinite, "", estimate.reason)
     return mask_untestable(np.where(is_infinite, 0.0, p), reason), reason
 
 
-def _against(estimate: Estimate, side: Array | int) -> tuple[Array, Array]:
+def _adverse_skew_and_degrees(estimate: Estimate, side: Array | int) -> tuple[Array, Array]:
     """The skew that counts against a finding on this side of 0, and the degrees of freedom.
 
     A heavy tail on the finding's own side inflates the standard error, and needs no more.
@@ -68,7 +68,7 @@ def _critical_value(skew: Array, degrees: Array, tail: float) -> Array:
     return np.asarray(q + skew * (2 * q**2 + 1) / 6)
 
 
-def _quantile_for(t: Array, skew: Array) -> Array:
+def _inverse_of_critical_value(t: Array, skew: Array) -> Array:
     """The quantile whose `_critical_value` is `t`."""
     excess = t - skew / 6
     return np.where(np.isinf(t), t, 2 * excess / (1 + np.sqrt(1 + 4 * skew * excess / 3)))
@@ -94,11 +94,14 @@ def share_interval(estimate: Estimate, tail: float, *, of_rows: bool) -> Interva
     """For a mean of values from 0 to 1: the exact binomial interval, on as many units as would
     give this standard error (Korn and Graubard 1998)."""
     with np.errstate(all="ignore"):
-        share, units = estimate.value.clip(0, 1), estimate.effective_units
-        equivalent = share * (1 - share) / estimate.standard_error**2 + 1
+        share = estimate.value.clip(0, 1)
+        units = estimate.effective_units
+        equivalent_units = share * (1 - share) / estimate.standard_error**2 + 1
         is_extreme = np.minimum(share, 1 - share) < ROUNDING
-        shrinkage = (special.stdtrit(equivalent - 1, tail) / special.stdtrit(units - 1, tail)) ** 2
-        count = np.where(is_extreme, units, equivalent * np.minimum(shrinkage, 1))
+        shrinkage = (
+            special.stdtrit(equivalent_units - 1, tail) / special.stdtrit(units - 1, tail)
+        ) ** 2
+        count = np.where(is_extreme, units, equivalent_units * np.minimum(shrinkage, 1))
         count = np.minimum(count, units) if of_rows else count  # a light miss is no certainty
         hits, misses = share * count, (1 - share) * count
         lower = np.where(hits > ROUNDING, special.betaincinv(hits, misses + 1, tail), 0.0)
@@ -110,7 +113,7 @@ def share_interval(estimate: Estimate, tail: float, *, of_rows: bool) -> Interva
 def holm(p_values: Array) -> Array:
     """Adjust for the number of tests made, so that any false finding is as rare as in one."""
     order = np.argsort(p_values)
-    made = np.isfinite(p_values).sum()
+    test_count = np.isfinite(p_values).sum()
     adjusted = np.empty_like(p_values)
-    adjusted[order] = np.maximum.accumulate(p_values[order] * (made - np.arange(len(order))))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * (test_count - np.arange(len(order))))
     return np.minimum(adjusted, 1.0)
