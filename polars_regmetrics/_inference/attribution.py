@@ -16,7 +16,7 @@ from .._engine.plan import Plan
 from .._engine.results import collect
 from .gradient import gradient, rests_on_extreme, to_floats
 
-_NODES = 24
+_QUADRATURE_NODES = 24
 
 
 def attribution(
@@ -25,18 +25,20 @@ def attribution(
     """The keys, `MODEL`, `mix` and `within`, for a plan of one score."""
     segments = pl.concat([before, after]).select(*keys, MODEL).unique()
     tables = [segments.clear().with_columns(mix=pl.lit(0.0), within=pl.lit(0.0))]
-    for own in segments.partition_by(MODEL):
+    for model_segments in segments.partition_by(MODEL):
         periods = [
-            own.join(p, own.columns, "left", nulls_equal=True, maintain_order="left")
+            model_segments.join(
+                p, model_segments.columns, "left", nulls_equal=True, maintain_order="left"
+            )
             for p in (before, after)
         ]
         with np.errstate(all="ignore"):
-            mix, within = _parts(plan, periods)
-        tables.append(own.with_columns(mix=mix, within=within))
+            mix, within = _mix_and_within_effects(plan, periods)
+        tables.append(model_segments.with_columns(mix=mix, within=within))
     return pl.concat(tables)
 
 
-def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
+def _mix_and_within_effects(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
     ((name, state),) = plan.states.items()
 
     def formula(partials: pl.DataFrame) -> Array:
@@ -45,55 +47,60 @@ def _parts(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
     def total(partials: pl.DataFrame) -> pl.DataFrame:
         return collect(plan.merged(partials.lazy(), [MODEL]))
 
-    ends = pl.concat(map(total, periods))
+    period_totals = pl.concat(map(total, periods))
     moments = state.columns("mean", "covariance")
-    if not moments or rests_on_extreme(formula, ends, state.columns("min", "max")).any():
+    if not moments or rests_on_extreme(formula, period_totals, state.columns("min", "max")).any():
         raise ValueError(
             f"{name} rests on the most extreme row or on a quantile, so its change is not a sum "
             "over segments: use a metric such as 'mae' or 'rmse'"
         )
     weights = np.nan_to_num([to_floats(period[state.weight]) for period in periods])
     shares = weights / weights.sum(axis=1, keepdims=True)
-    centres = {mean: to_floats(ends[mean]).mean() for mean in state.columns("mean")}
-    levels = {moment: _additive(state, moment, periods, centres, shares) for moment in moments}
+    centres = {mean: to_floats(period_totals[mean]).mean() for mean in state.columns("mean")}
+    levels = {
+        moment: _additive_moment(state, moment, periods, centres, shares) for moment in moments
+    }
     counts = {
         c: np.nan_to_num([to_floats(period[c]) for period in periods])
         for c in state.columns("count")
     }
-    wholes = {c: (shares * level).sum(axis=1) for c, level in levels.items()} | {
+    overall = {c: (shares * level).sum(axis=1) for c, level in levels.items()} | {
         c: n.sum(axis=1) for c, n in counts.items()
     }
     sizes = {
         c: (shares * abs(level + centres.get(c, 0))).sum(axis=1) for c, level in levels.items()
-    } | {c: wholes[c] for c in counts}
+    } | {c: overall[c] for c in counts}
 
     path, path_weights = _quadrature()
 
     def on_path(pair: Array) -> Array:
         return np.asarray((1 - path) * pair[0] + path * pair[1])
 
-    points = {column: on_path(whole) for column, whole in wholes.items()}
-    native = {column: point + centres.get(column, 0) for column, point in points.items()}
+    points = {column: on_path(pair) for column, pair in overall.items()}
+    reductions = {column: point + centres.get(column, 0) for column, point in points.items()}
     for column in state.columns("covariance"):
         a, b = state.reductions[column].means
-        native[column] = points[column] - points[a] * points[b]
-    fixed = total(pl.concat(periods)).with_columns(pl.col(state.columns("rounding")) * 0)
-    at = fixed[[0] * len(path)].with_columns(
-        pl.Series(column, values) for column, values in native.items()
+        reductions[column] = points[column] - points[a] * points[b]
+    both_periods = total(pl.concat(periods)).with_columns(pl.col(state.columns("rounding")) * 0)
+    at = both_periods[[0] * len(path)].with_columns(
+        pl.Series(column, values) for column, values in reductions.items()
     )
     step_sizes = {
-        c: abs(native[c]) if c in state.columns("covariance") else on_path(sizes[c]) for c in wholes
+        c: abs(reductions[c]) if c in state.columns("covariance") else on_path(sizes[c])
+        for c in overall
     }
-    along = gradient(formula, at, step_sizes)
+    path_slopes = gradient(formula, at, step_sizes)
     for column in state.columns("covariance"):
         a, b = state.reductions[column].means
-        along[a] = along[a] - along[column] * points[b]
-        along[b] = along[b] - along[column] * points[a]
-    slope = {column: path_weights @ np.nan_to_num(along[column]) for column in wholes}
-    slope = _made_exact(slope, {c: w[1] - w[0] for c, w in wholes.items()}, formula(ends))
+        path_slopes[a] = path_slopes[a] - path_slopes[column] * points[b]
+        path_slopes[b] = path_slopes[b] - path_slopes[column] * points[a]
+    slope = {column: path_weights @ np.nan_to_num(path_slopes[column]) for column in overall}
+    slope = _correct_integration_error(
+        slope, {c: w[1] - w[0] for c, w in overall.items()}, formula(period_totals)
+    )
 
     mix = sum(
-        slope[c] * (shares[1] - shares[0]) * (m.mean(axis=0) - wholes[c].mean())
+        slope[c] * (shares[1] - shares[0]) * (m.mean(axis=0) - overall[c].mean())
         for c, m in levels.items()
     )
     mix += sum(slope[c] * (n[1] - n[0]) for c, n in counts.items())
@@ -107,12 +114,12 @@ def _quadrature() -> tuple[Array, Array]:
 
     They are Gauss-Legendre nodes, crowded toward the ends, where a square root may be steep.
     """
-    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
+    nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
     points = np.sin(np.pi * (nodes + 1) / 4) ** 2
     return points, weights * np.pi / 4 * np.sin(np.pi * (nodes + 1) / 2)
 
 
-def _additive(
+def _additive_moment(
     state: State,
     moment: str,
     periods: Sequence[pl.DataFrame],
@@ -131,13 +138,16 @@ def _additive(
     return np.where(shares > 0, level, np.where(shares[::-1] > 0, level[::-1], 0.0))
 
 
-def _made_exact(slope: dict[str, float], change: dict[str, float], ends: Array) -> dict[str, float]:
+def _correct_integration_error(
+    slope: dict[str, float], change: dict[str, float], ends: Array
+) -> dict[str, float]:
     """Share out what the integration missed, in proportion to each moment's effect."""
     effects = {column: slope[column] * change[column] for column in slope}
-    missed = ends[1] - ends[0] - sum(effects.values())
-    reach = sum(map(abs, effects.values()))
-    if not abs(missed) > 1e-14 * abs(ends).sum() or not reach > 1e-9 * abs(ends).sum():
+    residual = ends[1] - ends[0] - sum(effects.values())
+    total_effect = sum(map(abs, effects.values()))
+    if not abs(residual) > 1e-14 * abs(ends).sum() or not total_effect > 1e-9 * abs(ends).sum():
         return slope
     return {
-        column: slope[column] * (1 + np.sign(effects[column]) * missed / reach) for column in slope
+        column: slope[column] * (1 + np.sign(effects[column]) * residual / total_effect)
+        for column in slope
     }

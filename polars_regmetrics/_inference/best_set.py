@@ -28,7 +28,7 @@ from .influence import ID, jackknifed, share_column
 from .pooling import Pool
 from .significance import p_value
 
-_AT_A_TIME = 1_000_000  # influence values
+_INFLUENCES_PER_SLICE = 1_000_000
 
 
 class BestSet(NamedTuple):
@@ -53,21 +53,23 @@ class _Moments:
         """Some units, sorted by segment. Segments of like size are padded to one, and stacked."""
         self.units += np.bincount(ids, minlength=len(self.units))
         self.shares += np.bincount(ids, shares * shares, len(self.units))
-        segments, firsts, counts = np.unique(ids, return_index=True, return_counts=True)
+        segments, starts, counts = np.unique(ids, return_index=True, return_counts=True)
         padded = np.vstack([influences, np.zeros(influences.shape[1])])
-        sizes = np.ceil(np.log2(counts))
-        for alike in (sizes == size for size in np.unique(sizes)):
-            steps = np.arange(counts[alike].max())
-            x = padded[np.where(steps < counts[alike, None], firsts[alike, None] + steps, -1)]
+        size_classes = np.ceil(np.log2(counts))
+        for in_class in (size_classes == size for size in np.unique(size_classes)):
+            offsets = np.arange(counts[in_class].max())
+            x = padded[
+                np.where(offsets < counts[in_class, None], starts[in_class, None] + offsets, -1)
+            ]
             powers = (np.ones_like(x[..., :1]), x, x * x, x * x * x)
             for (i, j), sums in self.products.items():
-                sums[segments[alike]] += powers[i].swapaxes(1, 2) @ powers[j]
+                sums[segments[in_class]] += powers[i].swapaxes(1, 2) @ powers[j]
 
     def of_differences(self, a: Array, b: Array) -> list[Array]:
         """The sums of the first four powers of the influence of models `a` less that of `b`."""
         p = self.products
 
-        def halves(a: Array, b: Array) -> tuple[Array, ...]:
+        def half_of_expansion(a: Array, b: Array) -> tuple[Array, ...]:
             return (
                 p[1, 0][:, a, a],
                 p[1, 1][:, a, a] - p[1, 1][:, a, b],
@@ -75,8 +77,8 @@ class _Moments:
                 p[2, 2][:, a, a] - 4 * p[3, 1][:, a, b] + 3 * p[2, 2][:, a, b],
             )
 
-        both = zip(halves(a, b), halves(b, a), strict=True)
-        return [(own + (-1) ** i * other).ravel() for i, (own, other) in enumerate(both, 1)]
+        terms = zip(half_of_expansion(a, b), half_of_expansion(b, a), strict=True)
+        return [(of_a + (-1) ** i * of_b).ravel() for i, (of_a, of_b) in enumerate(terms, 1)]
 
 
 def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
@@ -89,44 +91,52 @@ def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
     )
     badness = np.where(is_present, badness, np.nan)
     a, b = np.triu_indices(len(names), 1)
-    moments, size, reason = _moments(estimator, quantities, _best(badness))
+    moments, size, reason = _influence_moments(estimator, quantities, _best_model_index(badness))
 
-    def by_pair(of_segments: Array) -> Array:
-        return of_segments.repeat(len(a))
+    def repeat_per_pair(per_segment: Array) -> Array:
+        return per_segment.repeat(len(a))
 
     with np.errstate(all="ignore"):
         gaps = (badness[:, a] - badness[:, b]).ravel()
         sums = moments.of_differences(a, b)
-        counts = by_pair(moments.units), by_pair(moments.shares)
-        estimate = jackknife_estimate(gaps, sums, np.ones(len(gaps)), *counts)
+        estimate = jackknife_estimate(
+            gaps,
+            sums,
+            size=np.ones(len(gaps)),
+            units=repeat_per_pair(moments.units),
+            squared_shares=repeat_per_pair(moments.shares),
+        )
         effective_units = 1 / moments.shares
     estimate = replace(
         estimate,
         size=(size[:, a] + size[:, b]).ravel(),
-        reason=np.where(by_pair(reason == ""), estimate.reason, by_pair(reason)),
+        reason=np.where(repeat_per_pair(reason == ""), estimate.reason, repeat_per_pair(reason)),
     )
     if estimator.scores[names[0]].metric.direction == Direction.ZERO:
         # Near 0 the sign of a bias is in doubt, so errors that two models share may not cancel.
-        own = estimator.estimates({name: pl.col(name) for name in names})
-        errors = np.column_stack([side.standard_error for side in own.values()])
+        per_model = estimator.estimates({name: pl.col(name) for name in names})
+        errors = np.column_stack([model.standard_error for model in per_model.values()])
         estimate = replace(estimate, standard_error=(errors[:, a] + errors[:, b]).ravel())
     if not estimator.is_smooth:
         estimate = estimator.require_min_rows(estimate)
     if estimator.variance_inflation is not None:
-        estimate = estimate.as_normal(by_pair(estimator.variance_inflation))
+        estimate = estimate.as_normal(repeat_per_pair(estimator.variance_inflation))
         effective_units /= estimator.variance_inflation
-    family = by_pair(estimator.pool.family) * len(a) + np.tile(np.arange(len(a)), len(badness))
-    pool = Pool(family, by_pair(estimator.pool.rows), by_pair(estimator.pool.events))
-    found = best_set_from_pairs(
+    pair_index = np.tile(np.arange(len(a)), len(badness))
+    family = repeat_per_pair(estimator.pool.family) * len(a) + pair_index
+    pool = Pool(
+        family, repeat_per_pair(estimator.pool.rows), repeat_per_pair(estimator.pool.events)
+    )
+    best_models = best_set_from_pairs(
         badness, pool.prepare_for_test(estimate), estimator.confidence.alpha
     )
-    return found, effective_units
+    return best_models, effective_units
 
 
 def best_set_from_pairs(badness: Array, pairs: Estimate, alpha: float) -> BestSet:
     """`pairs` has each segment's differences in badness, in the order of `triu_indices`."""
-    (segments, models) = badness.shape
-    best = _best(badness)
+    segments, models = badness.shape
+    best = _best_model_index(badness)
     a, b = np.triu_indices(models, 1)
     p, reason = (part.reshape(segments, len(a)) for part in p_value(pairs))
     z = np.zeros((segments, models, models))
@@ -138,7 +148,7 @@ def best_set_from_pairs(badness: Array, pairs: Estimate, alpha: float) -> BestSe
     return BestSet(members, np.where(members, reasons[np.arange(segments), :, best], ""))
 
 
-def _best(badness: Array) -> Array:
+def _best_model_index(badness: Array) -> Array:
     return np.asarray(np.where(np.isnan(badness), np.inf, badness).argmin(axis=1))
 
 
@@ -149,7 +159,7 @@ def badness_of(estimator: Estimator, name: str) -> pl.Expr:
     return metric.direction.badness(pl.col(name))
 
 
-def _moments(
+def _influence_moments(
     estimator: Estimator, quantities: dict[str, pl.Expr], best: Array
 ) -> tuple[_Moments, Array, Array]:
     """Influences are taken from the best model's, which keeps the digits of small differences."""
@@ -158,52 +168,58 @@ def _moments(
     if not estimator.is_smooth:
         for batch in estimator.resampled(quantities):
             values = np.stack(list(batch.values.values()), axis=2)
-            for i, own, units, effective in zip(
+            for i, resamples, units, effective in zip(
                 batch.ids, values, batch.units, batch.effective_units, strict=True
             ):
-                gaps = np.nan_to_num(own - own[:, [best[i]]], posinf=0, neginf=0)
-                reason[i] = "" if is_stable(own[:, best[i]]) else UNSTABLE_BOOTSTRAP
+                gaps = np.nan_to_num(resamples - resamples[:, [best[i]]], posinf=0, neginf=0)
+                reason[i] = "" if is_stable(resamples[:, best[i]]) else UNSTABLE_BOOTSTRAP
                 with np.errstate(all="ignore"):
                     moments.products[1, 1][i] = np.cov(gaps.T) * (units / (units - 1)) ** 2
                 moments.units[i] = units
                 moments.shares[i] = 1 / effective
         size = abs(np.column_stack([to_floats(estimator.table[name]) for name in quantities]))
         return moments, size, reason
-    forms, sizes = zip(
+    linearizations, sizes = zip(
         *(estimator.linearize(q, estimator.partials) for q in quantities.values()), strict=True
     )
     extremes = [*map(estimator.rests_on_extreme, quantities.values())]
-    weight = forms[0].weight
-    size = np.column_stack(sizes)  # the models have the same rows
-    wanted = {
-        name: form._replace(weight=weight) for name, form in zip(quantities, forms, strict=True)
+    weight = linearizations[0].weight  # the models have the same rows
+    size = np.column_stack(sizes)
+    by_model = {
+        name: linear._replace(weight=weight)
+        for name, linear in zip(quantities, linearizations, strict=True)
     }
-    columns = [pl.col(ID, share_column(weight)), *(jackknifed(name, weight) for name in wanted)]
+    columns = [pl.col(ID, share_column(weight)), *(jackknifed(name, weight) for name in by_model)]
 
-    def add(part: pl.LazyFrame) -> None:
+    def add_to_moments(part: pl.LazyFrame) -> None:
         units = collect(part.filter(pl.col(share_column(weight)) > 0).select(columns)).sort(ID)
-        for rows in units.iter_slices(_AT_A_TIME // len(wanted)):
-            ids, table = rows[ID].to_numpy(), rows.drop(ID).to_numpy()
+        for rows in units.iter_slices(_INFLUENCES_PER_SLICE // len(by_model)):
+            ids = rows[ID].to_numpy()
+            table = rows.drop(ID).to_numpy()
+            shares, influences = table[:, 0], table[:, 1:]
             with np.errstate(all="ignore"):
-                scaled = np.nan_to_num(table[:, 1:] * size[ids], posinf=0, neginf=0)
-                moments.add(ids, scaled - scaled[np.arange(len(ids)), best[ids], None], table[:, 0])
+                scaled = np.nan_to_num(influences * size[ids], posinf=0, neginf=0)
+                moments.add(ids, scaled - scaled[np.arange(len(ids)), best[ids], None], shares)
 
-    estimator.subscribe_to_influences(wanted, add)()
+    pending_accumulation = estimator.subscribe_to_influences(by_model, add_to_moments)
+    pending_accumulation()
     return moments, size, first_reason(reason, (np.any(extremes, axis=0), RESTS_ON_EXTREME))
 
 
-def _survivors(z: Array, alive: Array, alpha: float) -> Array:
+def _survivors(z: Array, is_member: Array, alpha: float) -> Array:
     """Drop the model that is most surely worse than another, while that is beyond chance."""
-    alive, open_ = alive.copy(), np.flatnonzero(alive.sum(axis=1) > 1)
-    while open_.size:
-        left = alive[open_]
-        worst = np.where(left[:, :, None] & left[:, None, :], z[open_], 0).max(axis=2)
-        counts, places = np.unique(left.sum(axis=1), return_inverse=True)
+    is_member = is_member.copy()
+    undecided = np.flatnonzero(is_member.sum(axis=1) > 1)
+    while undecided.size:
+        remaining = is_member[undecided]
+        both_remain = remaining[:, :, None] & remaining[:, None, :]
+        largest_z = np.where(both_remain, z[undecided], 0).max(axis=2)
+        counts, count_index = np.unique(remaining.sum(axis=1), return_inverse=True)
         critical = np.array([range_quantile(1 - alpha, int(n)) for n in counts]) / math.sqrt(2)
-        goes = worst.max(axis=1) >= critical[places]
-        alive[open_[goes], worst[goes].argmax(axis=1)] = False
-        open_ = open_[goes & (counts[places] > 2)]
-    return alive
+        drops_one = largest_z.max(axis=1) >= critical[count_index]
+        is_member[undecided[drops_one], largest_z[drops_one].argmax(axis=1)] = False
+        undecided = undecided[drops_one & (counts[count_index] > 2)]
+    return is_member
 
 
 @functools.cache

@@ -22,8 +22,8 @@ from .estimator import Estimator
 from .intervals import to_series
 
 PLACE = ":place"
-_DIGITS = 9  # scores that agree in these are tied
-_RATIOS = (0.01, 100.0)  # as in fev, so that one perfect unit does not decide the skill
+_TIE_DIGITS = 9  # scores that agree in these are tied
+_RATIO_LIMITS = (0.01, 100.0)  # as in fev, so that one perfect unit does not decide the skill
 
 
 def leaderboard(request: Request, confidence: Confidence) -> TableWithCaveat:
@@ -31,35 +31,37 @@ def leaderboard(request: Request, confidence: Confidence) -> TableWithCaveat:
     if (metric := request.scores[0].metric).direction == Direction.NEITHER:
         raise ValueError(f"{metric.name} cannot rank models, as neither lower nor higher is better")
     flags = {model: model_column(PRESENT, model) for model in request.models()}
-    board, left_out = _board(request, confidence, None)
+    board, caveat = _unsorted_leaderboard(request, confidence, present=None)
     if request.keys and board.filter(pl.col("n") == 0, pl.col(LABELLED) > 0).height:
         counts = scan.values(replace(request, scores=()), request.keys)
         present = counts.group_by(request.keys).agg(
             (pl.col("n").filter(pl.col(MODEL) == model).sum() > 0).alias(flag)
             for model, flag in flags.items()
         )
-        board, left_out = _board(fill_absent_models(request, present), confidence, present)
-    return TableWithCaveat(with_places(board, metric.direction.badness(pl.col("value"))), left_out)
+        board, caveat = _unsorted_leaderboard(
+            fill_absent_models(request, present), confidence, present
+        )
+    return TableWithCaveat(with_places(board, metric.direction.badness(pl.col("value"))), caveat)
 
 
-def _board(
+def _unsorted_leaderboard(
     request: Request, confidence: Confidence, present: pl.DataFrame | None
 ) -> TableWithCaveat:
     models = request.models()
     keys = request.keys
     flags = [model_column(PRESENT, model) for model in models]
 
-    def flagged(table: pl.LazyFrame) -> pl.LazyFrame:
+    def with_presence_flags(table: pl.LazyFrame) -> pl.LazyFrame:
         if present is None:
             return table.with_columns(**dict.fromkeys(flags, True))
         table = table.drop(flags, strict=False)
         return table.join(present.lazy(), keys, "left", nulls_equal=True, maintain_order="left")
 
-    together = score_on_common_rows(request, "rank")
-    sample = scan_sample_with_per(together, keys, paired=True)
+    on_common_rows = score_on_common_rows(request, "rank")
+    sample = scan_sample_with_per(on_common_rows, keys, paired=True)
     units = sample.request
     estimator = Estimator(sample, confidence)
-    table = flagged(estimator.table.lazy()).collect()
+    table = with_presence_flags(estimator.table.lazy()).collect()
     (members, reasons), effective_units = best_set(estimator, table[flags].to_numpy())
     table = table.with_columns(
         *(pl.Series(f"{name} member", members[:, i]) for i, name in enumerate(units.metric_names)),
@@ -68,7 +70,7 @@ def _board(
         rivals=pl.sum_horizontal(flags) - 1.0,
     )
     counts = count_columns(request, "n")
-    own = {
+    model_columns = {
         model: {
             "value": pl.when(flag).then(name),
             "in_best_set": pl.when(flag, pl.col(name).is_not_nan()).then(f"{name} member"),
@@ -79,16 +81,18 @@ def _board(
         for model, name, flag in zip(models, units.metric_names, flags, strict=True)
     }
     rows = sample.with_row_counts(table).lazy()
-    board = stack_models(rows, [*keys, LABELLED, "effective_units", "rivals"], own, request.layout)
+    board = stack_models(
+        rows, [*keys, LABELLED, "effective_units", "rivals"], model_columns, request.layout
+    )
     if not request.roles.per:
         return TableWithCaveat(collect(board), "")
-    ranks = _of_units(request, units.with_rows(flagged(units.rows)))
+    ranks = _mean_ranks_and_skill(request, units.with_rows(with_presence_flags(units.rows)))
     board = board.join(ranks, [*keys, MODEL], "left", nulls_equal=True)
-    left_out = dropped_units_caveat(together, units, keys, paired=True)
-    return TableWithCaveat(_with_rank_bounds(collect(board), confidence), left_out)
+    caveat = dropped_units_caveat(on_common_rows, units, keys, paired=True)
+    return TableWithCaveat(_with_rank_bounds(collect(board), confidence), caveat)
 
 
-def _of_units(request: Request, units: Request) -> pl.LazyFrame:
+def _mean_ranks_and_skill(request: Request, units: Request) -> pl.LazyFrame:
     """Each model's `mean_rank` and any `skill`."""
     metric = request.scores[0].metric
     rows = DirectRows(units.population)
@@ -99,28 +103,30 @@ def _of_units(request: Request, units: Request) -> pl.LazyFrame:
     badness = pl.concat_list(metric.direction.badness(score) for score in scores.values())
     ranked = units.with_rows(
         units.rows.with_columns(
-            badness.list.eval(pl.element().round_sig_figs(_DIGITS).rank()).alias(":ranks")
+            badness.list.eval(pl.element().round_sig_figs(_TIE_DIGITS).rank()).alias(":ranks")
         )
     )
-    own = {
+    aggregates = {
         # Adding 0 times the score passes on a NaN, which ranks would hide.
         model: {"mean_rank": rows.mean(pl.col(":ranks").list.get(i) + 0 * score.clip(-1, 1))}
         for i, (model, score) in enumerate(scores.items())
     }
     if request.baseline is not None:
         require_error_metric(metric, "skill", "leave out `baseline`")
-        base = scores[request.baseline]
+        baseline_score = scores[request.baseline]
         for model, score in scores.items():
-            ratio = pl.when(score - base == 0).then(1.0).otherwise(score / base)
-            own[model]["skill"] = 1 - rows.mean(ratio.clip(*_RATIOS).log()).exp()
-    flat = {(model, name): f":{name} of {model}" for model in own for name in own[model]}
+            ratio = pl.when(score - baseline_score == 0).then(1.0).otherwise(score / baseline_score)
+            aggregates[model]["skill"] = 1 - rows.mean(ratio.clip(*_RATIO_LIMITS).log()).exp()
+    aliases = {
+        (model, name): f":{name} of {model}" for model in aggregates for name in aggregates[model]
+    }
     wide = ranked.aggregate(
-        request.keys, (own[m][name].alias(alias) for (m, name), alias in flat.items())
+        request.keys, (aggregates[m][name].alias(alias) for (m, name), alias in aliases.items())
     )
     return stack_models(
         wide,
         request.keys,
-        {m: {name: pl.col(flat[m, name]) for name in own[m]} for m in own},
+        {m: {name: pl.col(aliases[m, name]) for name in aggregates[m]} for m in aggregates},
         request.layout,
     )
 
@@ -131,10 +137,10 @@ def _with_rank_bounds(board: pl.DataFrame, confidence: Confidence) -> pl.DataFra
     rivals = pl.col("rivals")
     quantiles = {n: range_quantile(confidence.level, int(n) + 1) for n in board["rivals"].unique()}
     variance = (rivals + 1) * (rivals + 2) / 12 / pl.col("effective_units")
-    reach = rivals.replace(quantiles) / 2 * variance.sqrt()
+    half_width = rivals.replace(quantiles) / 2 * variance.sqrt()
     return board.with_columns(
-        mean_rank_lower=mean_rank - reach,
-        mean_rank_upper=mean_rank + reach,
+        mean_rank_lower=mean_rank - half_width,
+        mean_rank_upper=mean_rank + half_width,
         win_rate=pl.when(rivals > 0).then((rivals + 1 - mean_rank) / rivals),
     )
 
@@ -144,6 +150,6 @@ def with_places(board: pl.DataFrame, badness: pl.Expr) -> pl.DataFrame:
     return board.sort(*order, nulls_last=True).with_row_index(PLACE)
 
 
-def require_error_metric(metric: Definition, ratio: str, cure: str) -> None:
+def require_error_metric(metric: Definition, ratio: str, advice: str) -> None:
     if metric.direction != Direction.LOWER or metric.range[0] < 0:
-        raise ValueError(f"`{ratio}` is a ratio of errors, which {metric.name} is not: {cure}")
+        raise ValueError(f"`{ratio}` is a ratio of errors, which {metric.name} is not: {advice}")

@@ -28,22 +28,27 @@ def tournament(request: Request, confidence: Confidence) -> tuple[TableWithCavea
     """As `leaderboard`, with `relative_skill`. Also the pairs that share no row in some segment."""
     (score,) = request.scores
     keys = request.keys
-    models = len(request.models())
+    model_count = len(request.models())
     require_error_metric(score.metric, "relative_skill", "rank pairwise by one such as 'mae'")
     with assert_same_rows(request):
-        table, left_out = unit_averages(request.with_score(score.named("value")), keys)
+        table, caveat = unit_averages(request.with_score(score.named("value")), keys)
         table = table.sort(*keys, MODEL)
-        gaps, log_ratios = _of_pairs(request, table[::models], confidence)
-    own, (a, b) = to_floats(table["value"]).reshape(-1, models), np.triu_indices(models, 1)
-    logs, is_sound = np.zeros((len(own), models, models)), np.isfinite(own)
+        gaps, log_ratios = _pairwise_gaps_and_log_ratios(request, table[::model_count], confidence)
+    scores = to_floats(table["value"]).reshape(-1, model_count)
+    a, b = np.triu_indices(model_count, 1)
+    logs = np.zeros((len(scores), model_count, model_count))
+    is_finite = np.isfinite(scores)
     logs[:, a, b], logs[:, b, a] = log_ratios, -log_ratios
     # A broken model would spoil the skill of all the others.
-    are_sound = is_sound[:, :, None] & is_sound[:, None, :]
-    counts = are_sound & ~np.isnan(logs)
+    both_finite = is_finite[:, :, None] & is_finite[:, None, :]
+    has_ratio = both_finite & ~np.isnan(logs)
     with np.errstate(all="ignore"):
-        skills = np.where(is_sound, np.exp(np.sum(logs, 2, where=counts) / counts.sum(2)), own)
+        skills = np.where(
+            is_finite, np.exp(np.sum(logs, 2, where=has_ratio) / has_ratio.sum(2)), scores
+        )
     members, reason = best_set_from_pairs(skills, gaps, confidence.alpha)
-    value, skill = pl.col("value"), pl.col("relative_skill")
+    value = pl.col("value")
+    skill = pl.col("relative_skill")
     table = table.with_columns(
         to_series("reason", reason.ravel()),
         in_best_set=pl.when(value.is_not_nan()).then(pl.Series(members.ravel())),
@@ -52,41 +57,40 @@ def tournament(request: Request, confidence: Confidence) -> tuple[TableWithCavea
     )
     table = with_places(table, skill)
     if request.baseline is not None:
-        base = skill.filter(pl.col(MODEL) == request.baseline).first()
-        table = table.with_columns(skill / base.over(keys or pl.lit(0)))
-    apart = np.argwhere(np.triu((are_sound & ~counts).any(axis=0))).tolist()
-    return TableWithCaveat(table, left_out), apart
+        baseline_skill = skill.filter(pl.col(MODEL) == request.baseline).first()
+        table = table.with_columns(skill / baseline_skill.over(keys or pl.lit(0)))
+    disjoint_pairs = np.argwhere(np.triu((both_finite & ~has_ratio).any(axis=0))).tolist()
+    return TableWithCaveat(table, caveat), disjoint_pairs
 
 
-def _of_pairs(
+def _pairwise_gaps_and_log_ratios(
     request: Request, segments: pl.DataFrame, confidence: Confidence
 ) -> tuple[Estimate, Array]:
     """For each segment and pair, the estimate of the gap and the logarithm of the ratio."""
     keys = request.keys
-    count = math.comb(len(request.models()), 2)
-    logs = np.full((segments.height, count), np.nan)
-    gaps = estimate_without_skew(*np.full((5, logs.size), np.nan))
-    gaps = replace(gaps, reason=np.full(logs.size, _NOT_SHARED, object))
-    if not count:
-        return gaps, logs
+    pair_count = math.comb(len(request.models()), 2)
+    log_ratios = np.full((segments.height, pair_count), np.nan)
+    gaps = estimate_without_skew(*np.full((5, log_ratios.size), np.nan))
+    gaps = replace(gaps, reason=np.full(log_ratios.size, _NOT_SHARED, object))
+    if not pair_count:
+        return gaps, log_ratios
     pairs = Estimator(
         scan_sample_with_per(pair_all_models(request, "rank"), keys, paired=True), confidence
     )
     table = pairs.table
-    place = pl.col(MODEL).to_physical().cast(pl.Int64)
+    position = pl.col(MODEL).to_physical().cast(pl.Int64)
     if keys:
         numbered = segments.select(keys).with_row_index(":segment")
         table = table.join(numbered, keys, "left", nulls_equal=True, maintain_order="left")
-        place += pl.col(":segment").cast(pl.Int64) * count
+        position += pl.col(":segment").cast(pl.Int64) * pair_count
     is_shared = table["n"].to_numpy() > 0
-    places = table.select(place).to_series().to_numpy()[is_shared]
-    found = pairs.pooled_estimates({"gap": badness_of(pairs, VALUE) - badness_of(pairs, BASELINE)})[
-        "gap"
-    ]
+    positions = table.select(position).to_series().to_numpy()[is_shared]
+    gap = badness_of(pairs, VALUE) - badness_of(pairs, BASELINE)
+    estimate = pairs.pooled_estimates({"gap": gap})["gap"]
     parts = [getattr(gaps, field.name).copy() for field in fields(gaps)]
     for part, field in zip(parts, fields(gaps), strict=True):
-        part[places] = getattr(found, field.name)[is_shared]
+        part[positions] = getattr(estimate, field.name)[is_shared]
     first, second = (to_floats(table[name])[is_shared] for name in (VALUE, BASELINE))
     with np.errstate(all="ignore"):
-        logs.flat[places] = np.where(first == second, 0.0, np.log(first / second))
-    return Estimate(*parts), logs
+        log_ratios.flat[positions] = np.where(first == second, 0.0, np.log(first / second))
+    return Estimate(*parts), log_ratios
