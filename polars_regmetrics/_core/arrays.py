@@ -119,7 +119,8 @@ class _Gain:
     """A metric as scikit-learn calls one, with greater better. Unlike a closure it pickles."""
 
     def __init__(self, metric: Any) -> None:
-        self.metric, self.__name__ = metric, metric.name
+        self.metric = metric
+        self.__name__ = metric.name
 
     def __call__(self, y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
         definition = self.metric._definition

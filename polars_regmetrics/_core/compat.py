@@ -63,7 +63,8 @@ def check_expands(build: Callable[[pl.Expr], pl.Expr], name: str) -> None:
     """On Polars 1 a selector expands inside `max_horizontal` and its kin, which mixes models."""
     if not POLARS_1:
         return
-    frame, both = pl.LazyFrame(schema={"a": pl.Float64, "b": pl.Float64}), pl.col("a", "b")
+    frame = pl.LazyFrame(schema={"a": pl.Float64, "b": pl.Float64})
+    both = pl.col("a", "b")
     one_by_one = (named_after(build(pl.col(c)), pl.col(c), "") for c in "ab")
     queries = frame.select(named_after(build(both), both, "")), frame.select(one_by_one)
     if len({query.explain(optimized=False) for query in queries}) > 1:

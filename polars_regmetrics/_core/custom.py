@@ -119,7 +119,8 @@ def _define(
     one_of(*map(str, Direction)).check("better", better)
     if not range[0] < range[1]:
         raise ValueError(f"`range` must be (lowest, highest), got {range!r}")
-    name, parameters = formula.__name__, inspect.signature(formula).parameters
+    name = formula.__name__
+    parameters = inspect.signature(formula).parameters
     positional = [key for key, p in parameters.items() if p.kind != p.KEYWORD_ONLY][1:]
     if len(positional) < 2:
         raise TypeError(

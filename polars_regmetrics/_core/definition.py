@@ -137,7 +137,8 @@ class Definition:
         """Everything that is read from the frame, in the order of the arguments."""
         found: dict[Path, Binding] = {}
         for name in self.signature.parameters:
-            value, declared = self.arguments.get(name), self.inputs.get(name)
+            value = self.arguments.get(name)
+            declared = self.inputs.get(name)
             if name in self.nested:
                 found |= {
                     (name, *path): b for path, b in self.arguments[name].column_options.items()

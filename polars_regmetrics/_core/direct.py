@@ -77,7 +77,8 @@ class DirectRows(Reducer):
         self.population = self.population.within(condition)
 
     def comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment:
-        term, w = self.population.term, self.population.weights
+        term = self.population.term
+        w = self.population.weights
         if w is None:
             plain = term(a).var(ddof=0) if a is b else self._plain_covariance(a, b)
             return Comoment((plain,), first)
@@ -154,7 +155,8 @@ def _weighted_covariance(
 ) -> pl.Expr:
     from_mean, from_zero = _distances(mean_wbb, cov_w_b, var_b, mean_w)
     centre = mean_wa / mean_w
-    centred, products = cov_wa_b - centre * cov_w_b, mean_wab - centre * mean_wb
+    centred = cov_wa_b - centre * cov_w_b
+    products = mean_wab - centre * mean_wb
     return pl.when(from_mean < from_zero).then(centred).otherwise(products) / mean_w
 
 

@@ -82,7 +82,8 @@ class Metric(Generic[P]):
     def __call__(self, *args: Any, **kwargs: Any) -> pl.Expr:
         # On small frames building the expression costs more than running it. Only calls by
         # name are kept, since an expression may hold data, and a user's formula may read globals.
-        named, options = [*map(_by_name, args)], {k: _by_name(v) for k, v in kwargs.items()}
+        named = [*map(_by_name, args)]
+        options = {k: _by_name(v) for k, v in kwargs.items()}
         if self._definition.family and all(type(v) in _PLAIN for v in (*named, *options.values())):
             return _kept_expression(self._definition, *named, **options)
         return _expression(self._definition, *args, **kwargs)
@@ -248,7 +249,8 @@ def built_in(
     """Make a metric of a formula and list it in the catalogue. See `Definition` for the rest."""
 
     def define(formula: Callable[Concatenate[Reducer, P], pl.Expr]) -> Metric[P]:
-        name, direction = formula.__name__, Direction(better)
+        name = formula.__name__
+        direction = Direction(better)
         definition = Definition(
             formula, name, name, name, family=family, direction=direction, **declared
         )

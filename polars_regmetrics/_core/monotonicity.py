@@ -34,7 +34,8 @@ def _partial_slope(expr: pl.Expr, inputs: list[pl.Expr], i: int, not_negative: b
     """The slope of `expr` by way of its input `i`."""
     inner = monotonic_sign(inputs[i], not_negative=not_negative)
     others = [_constant(part) for part in inputs[:i] + inputs[i + 1 :]]
-    fixed, other = None not in others, (others[0] if others else None) or 0.0
+    fixed = None not in others
+    other = (others[0] if others else None) or 0.0
     positive = is_not_negative(inputs[i], columns=not_negative)
     outer = 0.0
     if _is(expr, pl.Expr.add) or (fixed and i == 0 and any(_is(expr, f) for f in _RISING)):

@@ -87,7 +87,8 @@ class Reduction:
 
         A covariance also reads the `overall` value of each of its means.
         """
-        column, weight = pl.col(name), pl.col(self.weight)
+        column = pl.col(name)
+        weight = pl.col(self.weight)
         match self.kind:
             case "weight" | "count" | "missing":
                 return column.sum()
@@ -171,7 +172,9 @@ class TracedRows(Reducer):
     """Runs a formula to learn its state: each reduction becomes a column, and is read from it."""
 
     def __init__(self, name: str, population: Population, register: Register) -> None:
-        self._name, self._population, self._register = name, population, register
+        self._name = name
+        self._population = population
+        self._register = register
         self._reductions: dict[str, Reduction] = {}
         self._seen: dict[Hashable, str] = {}
         self._merges = True

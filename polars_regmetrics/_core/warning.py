@@ -24,9 +24,11 @@ class RegmetricsWarning(RuntimeWarning):
 
 def warn(message: str) -> None:
     """Warn at the first line outside this package."""
-    level, frame = 1, inspect.currentframe()
+    level = 1
+    frame = inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        level, frame = level + 1, frame.f_back
+        level = level + 1
+        frame = frame.f_back
     warnings.warn(message, RegmetricsWarning, stacklevel=level)
 
 

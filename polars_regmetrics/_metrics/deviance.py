@@ -81,7 +81,9 @@ def deviance_of_the_mean(rows: Reducer, actual: pl.Expr, power: float) -> pl.Exp
     """The mean deviance of predicting mean(y), without a second pass over the rows."""
     if power == 0:
         return rows.variance(actual)
-    mean, low, high = rows.mean(actual), rows.min(actual), rows.max(actual)
+    mean = rows.mean(actual)
+    low = rows.min(actual)
+    high = rows.max(actual)
     # The deviance is the Bregman divergence of this convex function, so the terms linear in y
     # drop out of its mean.
     mean_of_convex = rows.mean(_convex(actual, power))
@@ -92,8 +94,10 @@ def deviance_of_the_mean(rows: Reducer, actual: pl.Expr, power: float) -> pl.Exp
 
     def choose(*values: pl.Expr) -> pl.Expr:
         mean, low, high, mean_of_convex, variance = values
-        approximate, width = variance * _to_the(mean, -power / 3), (high - low) / mean
-        truncation, rounding = approximate * width.pow(2) / 30, EPSILON * mean_of_convex.abs()
+        approximate = variance * _to_the(mean, -power / 3)
+        width = (high - low) / mean
+        truncation = approximate * width.pow(2) / 30
+        rounding = EPSILON * mean_of_convex.abs()
         return (
             pl.when(low == high)
             .then(0.0)

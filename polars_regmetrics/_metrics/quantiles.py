@@ -228,7 +228,8 @@ def _part(rows: Reducer, actual: pl.Expr, quantiles: Mapping[float, pl.Expr], pa
 
 def pinball_part(actual: pl.Expr, predicted: pl.Expr, quantile: pl.Expr, part: str) -> pl.Expr:
     """One quantile's share of a part of the weighted interval score."""
-    side, excess = (quantile - 0.5).sign(), predicted - actual
+    side = (quantile - 0.5).sign()
+    excess = predicted - actual
     match part:
         case "overprediction":
             return excess.clip(0.0) * (1 - side) / 2

@@ -166,7 +166,8 @@ def _by_step(paired: Request, sign: int) -> pl.DataFrame:
 
 def _statistic(horizon: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     weight, gap = (pl.col(name).filter(pl.col("weight") != 0) for name in ("weight", "gap"))
-    steps, share = gap.len().cast(pl.Float64), weight / weight.sum()
+    steps = gap.len().cast(pl.Float64)
+    share = weight / weight.sum()
     mean = (share * gap).sum()
     influence = share * (gap - mean)
     # The sum of the autocovariances at lags below the horizon, in both directions.

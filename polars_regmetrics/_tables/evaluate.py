@@ -167,7 +167,8 @@ def names_with_bounds(names: Sequence[str]) -> list[str]:
 
 
 def _table(request: Request, totals: bool, confidence: Confidence | None) -> TableWithCaveat:
-    layout, levels = request.layout, request.layout.levels(totals)
+    layout = request.layout
+    levels = request.layout.levels(totals)
     if request.roles.per:
         with assert_same_rows(request) if len(levels) > 1 else nullcontext():
             found = [_over_units(request, keys, confidence) for keys in levels]

@@ -23,7 +23,8 @@ from .._inference.leaderboard import PLACE, leaderboard
 from .._inference.pairwise import tournament
 
 _NAMED = 10  # models or pairs in a warning
-MAX_MODELS, _MAX_PAIRWISE = 500, 200
+MAX_MODELS = 500
+_MAX_PAIRWISE = 200
 _OF_UNITS = ("mean_rank", "mean_rank_lower", "mean_rank_upper", "win_rate")
 
 

@@ -121,7 +121,8 @@ def _losses(request: Request, power: float, every: Span | None, skips_zeros: boo
     if skips_zeros:
         has_begun = (pl.col(ACTUAL) != 0).fill_null(False).cum_max().over(":series")
         ordered = ordered.with_columns(pl.when(has_begun).then(ACTUAL))
-    place, back = pl.int_range(pl.len()), pl.col("lag").cast(pl.Int64)
+    place = pl.int_range(pl.len())
+    back = pl.col("lag").cast(pl.Int64)
     if every is None:
         _check_history(ordered.with_columns(step="time"), keys)
         _warn_of_gaps(ordered, keys)
@@ -170,10 +171,13 @@ def _check_history(ordered: pl.DataFrame, keys: Sequence[str]) -> None:
 
 def _at_cutoffs(request: Request, losses: pl.LazyFrame, cutoffs: pl.LazyFrame) -> pl.LazyFrame:
     """A running mean along each series, looked up at each cutoff."""
-    names, keys, schema = request.layout.key_names, request.keys, cutoffs.collect_schema()
+    names = request.layout.key_names
+    keys = request.keys
+    schema = cutoffs.collect_schema()
     if absent := [name for name in (*names, "cutoff") if name not in schema]:
         raise ValueError(f"`cutoffs` must have the keys and a `cutoff` column, but lacks {absent}")
-    clock, cutoff = losses.collect_schema()["time"], request.layout.with_key("cutoff").keys[-1]
+    clock = losses.collect_schema()["time"]
+    cutoff = request.layout.with_key("cutoff").keys[-1]
     # A cutoff without a time zone would be read as UTC, and could see hours of the future.
     kinds = {
         (t.is_temporal(), bool(getattr(t, "time_zone", None))) for t in (clock, schema["cutoff"])
