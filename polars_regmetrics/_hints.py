@@ -7,16 +7,16 @@ from ._core.metric import BUILT_IN
 from ._core.other_names import OTHER_NAMES
 
 
-def our_name(name: str, known: Collection[str]) -> str | None:
+def _intended_name(name: str, known: Collection[str]) -> str | None:
     """Which of the `known` names a user most likely means."""
     name = name.lower().removeprefix("neg_")
     if name in OTHER_NAMES:
         return OTHER_NAMES[name].split("'")[1]
-    return next(iter(get_close_matches(name, known, 1, cutoff=0.7)), None)
+    return next(iter(get_close_matches(name, known, n=1, cutoff=0.7)), None)
 
 
 def module_attribute_error(name: str, known: Collection[str]) -> AttributeError:
-    meant = None if name.startswith("_") else our_name(name, known)
+    meant = None if name.startswith("_") else _intended_name(name, known)
     hint = f": did you mean `rm.{meant}`?" if meant else ""
     return AttributeError(f"module 'polars_regmetrics' has no attribute {name!r}{hint}")
 
@@ -25,7 +25,7 @@ def column_attribute_error(
     name: str, expressions: Collection[str], tables: Collection[str]
 ) -> AttributeError:
     """For the `.reg` of an expression or a Series."""
-    meant = our_name(name, [*expressions, *tables])
+    meant = _intended_name(name, [*expressions, *tables])
     if meant in tables:
         hint = f"`{meant}` belongs to a frame, as in `df.reg.{meant}(...)`"
     else:
@@ -36,9 +36,9 @@ def column_attribute_error(
 def frame_attribute_error(
     name: str, expressions: Collection[str], tables: Collection[str]
 ) -> AttributeError:
-    meant = our_name(name, [*expressions, *tables])
+    meant = _intended_name(name, [*expressions, *tables])
     if meant and meant in expressions:
-        hint = f"it belongs to a column, as in `df.select({_expression(meant)})`"
+        hint = f"it belongs to a column, as in `df.select({_example_call(meant)})`"
         if meant in BUILT_IN:
             hint += f". For a table, call `df.reg.evaluate('y', 'pred', metrics={meant!r})`"
     else:
@@ -48,12 +48,12 @@ def frame_attribute_error(
 
 def group_by_attribute_error(name: str) -> AttributeError:
     """For the `.reg` of what `group_by` returns."""
-    metric = _expression(our_name(name, BUILT_IN) or "rmse")
+    metric = _example_call(_intended_name(name, BUILT_IN) or "rmse")
     return AttributeError(
         f"`.reg.{name}` cannot follow `group_by`: write `df.group_by(...).agg({metric})`, or "
         "`df.reg.evaluate('y', 'pred', by=...)`"
     )
 
 
-def _expression(metric: str) -> str:
+def _example_call(metric: str) -> str:
     return f"pl.col('y').reg.{metric}('pred')"

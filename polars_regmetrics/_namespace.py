@@ -72,7 +72,7 @@ class _Namespace:
         self._subject = subject
 
     @classmethod
-    def _offer(cls, function: Any) -> None:
+    def _add_method(cls, function: Any) -> None:
         """Add `function` as a method, with the namespace's subject as its first argument."""
         method = property(lambda self: MethodType(function, self._subject), doc=function.__doc__)
         setattr(cls, function.__name__, method)
@@ -113,16 +113,16 @@ class _GroupsNamespace(_Namespace):
         raise _hints.group_by_attribute_error(name)
 
 
-def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
+def _series_function(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
     merges = isinstance(function, Metric) and resolve(function).merges
 
     @functools.wraps(function, updated=())
     def call(actual: pl.Series, *args: Any, **kwargs: Any) -> Any:
         columns: list[pl.Series] = []  # for a frame, since literals do not stream
 
-        def column(value: Any) -> Any:
+        def as_column(value: Any) -> Any:
             if isinstance(value, Mapping):
-                return {key: column(item) for key, item in value.items()}
+                return {key: as_column(item) for key, item in value.items()}
             if isinstance(value, pl.Expr) and not pl.select(value, eager=False).collect_schema():
                 raise pl.exceptions.ColumnNotFoundError  # a selector would pick from `columns`
             if isinstance(value, str) or not hasattr(value, "__len__"):
@@ -134,8 +134,9 @@ def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
             return pl.col(columns[-1].name)
 
         try:
-            inputs = [column(value) for value in (actual, *args)]
-            expression = function(*inputs, **{key: column(value) for key, value in kwargs.items()})
+            inputs = [as_column(value) for value in (actual, *args)]
+            options = {key: as_column(value) for key, value in kwargs.items()}
+            expression = function(*inputs, **options)
             result = select(pl.DataFrame(columns), expression, merges=merges)
         except pl.exceptions.ColumnNotFoundError:
             raise TypeError(
@@ -148,10 +149,10 @@ def _on_series(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
 
 
 for _function in _AGGREGATES + _PER_ROW:
-    ExprNamespace._offer(_function)
-    SeriesNamespace._offer(_on_series(_function))
+    ExprNamespace._add_method(_function)
+    SeriesNamespace._add_method(_series_function(_function))
 for _table in _TABLES:
-    FrameNamespace._offer(_table)
+    FrameNamespace._add_method(_table)
 
 pl.api.register_expr_namespace("reg")(ExprNamespace)
 # Polars caches a registered namespace on its instance. That cycle would keep the data alive after

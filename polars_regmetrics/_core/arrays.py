@@ -41,7 +41,6 @@ def as_series(values: Any, role: str, shape: Shape = "number") -> pl.Series:
 
 
 def _as_array(values: Any) -> Any:
-
     is_frame = hasattr(values, "columns")
     if isinstance(values, pl.DataFrame) and values.null_count().sum_horizontal().item():
         values = values.rows()
@@ -53,7 +52,7 @@ def _as_array(values: Any) -> Any:
     return np.ma.asarray(values)
 
 
-def _targets(values: Any) -> list[Any]:
+def _split_targets(values: Any) -> list[Any]:
     """The columns of a matrix, or else the values themselves."""
     is_listed = isinstance(values, list | tuple) and not (values and hasattr(values[0], "__len__"))
     if is_listed or isinstance(values, str | pl.Series | pl.Expr | range) or is_number(values):
@@ -66,20 +65,22 @@ def target_scores(
     metric: Definition, actual: Any, predicted: Any, weights: Any
 ) -> list[float | None]:
     """The score of each column of the actual."""
-    actuals = _targets(actual)
-    predictions = _targets(predicted) if len(actuals) > 1 else [predicted]
+    actuals = _split_targets(actual)
+    predictions = _split_targets(predicted) if len(actuals) > 1 else [predicted]
     if len(actuals) != len(predictions):
         raise ValueError(
             f"shapes differ: {len(actuals)} columns of actuals, {len(predictions)} of predictions"
         )
-    return [_score(metric, *pair, weights) for pair in zip(actuals, predictions, strict=True)]
+    return [
+        _score_target(metric, *pair, weights) for pair in zip(actuals, predictions, strict=True)
+    ]
 
 
 def mean_score(scores: Sequence[Any]) -> Any:
     return None if None in scores else sum(scores) / len(scores)
 
 
-def _score(metric: Definition, actual: Any, predicted: Any, weights: Any) -> float | None:
+def _score_target(metric: Definition, actual: Any, predicted: Any, weights: Any) -> float | None:
     _require_prediction(metric)
     given = {"actual": actual, "prediction": predicted}
     inputs: dict[str, tuple[str, Shape, Any]] = {
@@ -94,25 +95,25 @@ def _score(metric: Definition, actual: Any, predicted: Any, weights: Any) -> flo
             raise TypeError(
                 f"`score` takes arrays, and `{role}` names a column: call the metric itself"
             )
-        rows = len(columns["0"]) if columns else 1
-        series = as_series([values] * rows if is_number(values) else values, role, shape)
-        if columns and len(series) != rows:
-            raise ValueError(f"lengths differ: {rows} actuals, {len(series)} in `{role}`")
+        row_count = len(columns["0"]) if columns else 1
+        series = as_series([values] * row_count if is_number(values) else values, role, shape)
+        if columns and len(series) != row_count:
+            raise ValueError(f"lengths differ: {row_count} actuals, {len(series)} in `{role}`")
         if series.dtype != pl.Float64 or shape == "samples":
             series = pl.select(as_floats(pl.lit(series), series.dtype, role, shape)).to_series()
         columns[name] = series
-    build = _kept_expression if metric.family and not metric.column_options else _expression
+    build = _cached_expression if metric.family and not metric.column_options else _build_expression
     expression = build(metric, weights is not None)
     return select(pl.DataFrame(columns), expression, merges=metric.state.merges).item()  # type: ignore[no-any-return]
 
 
-def _expression(metric: Definition, weighted: bool) -> pl.Expr:
+def _build_expression(metric: Definition, weighted: bool) -> pl.Expr:
     metric.state  # noqa: B018 - tracing refuses a formula that goes around `rows`
     columns = {path: pl.col(f"{i}") for i, path in enumerate(metric.bindings)}
     return metric.expression(columns, pl.col("weights") if weighted else None).cast(pl.Float64)
 
 
-_kept_expression = functools.lru_cache(maxsize=64)(_expression)
+_cached_expression = functools.lru_cache(maxsize=64)(_build_expression)
 
 
 class _Gain:

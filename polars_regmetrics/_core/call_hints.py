@@ -24,24 +24,25 @@ def require_known_keywords(function: str, given: Iterable[str], known: Collectio
     """Raise for a keyword that is not `known`, and suggest the one that was meant."""
     for name in given:
         if name not in known:
-            raise TypeError(f"`{function}` has no argument `{name}`: {_hint(name, known)}")
+            raise TypeError(f"`{function}` has no argument `{name}`: {_keyword_hint(name, known)}")
 
 
-def _hint(name: str, known: Collection[str]) -> str:
-    ours = OTHER_ARGUMENTS.get(name, [name])
-    if meant := [word for word in ours if word in known] or get_close_matches(name, known, 1, 0.7):
+def _keyword_hint(name: str, known: Collection[str]) -> str:
+    our_names = OTHER_ARGUMENTS.get(name, [name])
+    synonyms = [word for word in our_names if word in known]
+    if meant := synonyms or get_close_matches(name, known, n=1, cutoff=0.7):
         return f"did you mean `{meant[0]}`?"
-    return _ADVICE.get(ours[0], "it takes " + ", ".join(f"`{word}`" for word in known))
+    return _ADVICE.get(our_names[0], "it takes " + ", ".join(f"`{word}`" for word in known))
 
 
-def _usage(function: str, positional: Sequence[str], keyword_only: Sequence[str]) -> str:
+def _usage_message(function: str, positional: Sequence[str], keyword_only: Sequence[str]) -> str:
     """How to call a function, for a call with too many or too few arguments by position."""
     names = [name for name in positional if name != "self"]
     options = [f"{name}=..." for name in keyword_only[:1]]
-    words = f"`{function}` is called as `{function}({', '.join([*names, *options])})`"
+    usage = f"`{function}` is called as `{function}({', '.join([*names, *options])})`"
     if names[:1] == ["frame"]:
-        words += f", or as `frame.reg.{function}({', '.join([*names[1:], *options])})`"
-    return f"{words}. Several columns go in one list, and options by name"
+        usage += f", or as `frame.reg.{function}({', '.join([*names[1:], *options])})`"
+    return f"{usage}. Several columns go in one list, and options by name"
 
 
 def suggest_keywords(function: Callable[P, Result]) -> Callable[P, Result]:
@@ -56,7 +57,7 @@ def suggest_keywords(function: Callable[P, Result]) -> Callable[P, Result]:
     def checked(*args: P.args, **kwargs: P.kwargs) -> Result:
         require_known_keywords(function.__name__, kwargs, known)
         if len(args) > len(positional) or not kwargs.keys() >= set(required[len(args) :]):
-            raise TypeError(_usage(function.__name__, positional, keyword_only))
+            raise TypeError(_usage_message(function.__name__, positional, keyword_only))
         return function(*args, **kwargs)
 
     return checked

@@ -82,23 +82,23 @@ def deferred(compute: Callable[[], pl.DataFrame], schema: pl.Schema) -> pl.LazyF
     its workers in `map_batches`. A `defer` inside a `map_batches` does neither.
     """
 
-    def table(_: pl.DataFrame) -> pl.DataFrame:
+    def compute_table(_: pl.DataFrame) -> pl.DataFrame:
         errors: list[Exception] = []
 
-        def caught() -> pl.DataFrame:
+        def compute_or_record_error() -> pl.DataFrame:
             try:
                 return compute()
             except Exception as error:  # on Polars 1, `defer` would hide its type
                 errors.append(error)
                 return pl.DataFrame(schema=schema)
 
-        found = pl.defer(caught, schema=schema).collect(engine="in-memory")
+        result = pl.defer(compute_or_record_error, schema=schema).collect(engine="in-memory")
         if errors:
             raise errors.pop()
-        return found
+        return result
 
     return pl.LazyFrame(schema=schema).map_batches(
-        table, predicate_pushdown=False, projection_pushdown=False, slice_pushdown=False
+        compute_table, predicate_pushdown=False, projection_pushdown=False, slice_pushdown=False
     )
 
 

@@ -134,9 +134,9 @@ def _define(
     inputs = dict.fromkeys([*further, *as_list(columns)], Input("shared", levels=True))
     definition = Definition(
         formula,
-        name,
-        name,
-        uuid.uuid4().hex,
+        kind=name,
+        name=name,
+        identity=uuid.uuid4().hex,
         inputs=inputs | {actual: ACTUAL, predicted: replace(PREDICTION, levels=True)},
         direction=Direction(better),
         range=(float(range[0]), float(range[1])),

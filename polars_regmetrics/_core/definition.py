@@ -73,7 +73,8 @@ class Definition:
     @property
     def best(self) -> float:
         """The value of a perfect model, or 0 if the metric does not say."""
-        end = self.range[self.direction == Direction.HIGHER]
+        low, high = self.range
+        end = high if self.direction == Direction.HIGHER else low
         return end if self.direction.worse_sign and math.isfinite(end) else 0.0
 
     def with_arguments(self, *args: Any, **kwargs: Any) -> Definition:
@@ -135,21 +136,21 @@ class Definition:
     @cached_property
     def bindings(self) -> dict[Path, Binding]:
         """Everything that is read from the frame, in the order of the arguments."""
-        found: dict[Path, Binding] = {}
+        by_path: dict[Path, Binding] = {}
         for name in self.signature.parameters:
             value = self.arguments.get(name)
             declared = self.inputs.get(name)
             if name in self.nested:
-                found |= {
+                by_path |= {
                     (name, *path): b for path, b in self.arguments[name].column_options.items()
                 }
             elif declared and self.is_filled_in(name):
-                found[(name,)] = Binding(declared, None)
+                by_path[(name,)] = Binding(declared, None)
             elif declared and declared.levels and isinstance(value, Mapping):
-                found |= {(name, key): Binding(declared, item) for key, item in value.items()}
+                by_path |= {(name, key): Binding(declared, item) for key, item in value.items()}
             elif declared and (value is not None or self.family is None):
-                found[(name,)] = Binding(declared, value)
-        return found
+                by_path[(name,)] = Binding(declared, value)
+        return by_path
 
     @property
     def column_options(self) -> dict[Path, Binding]:
@@ -158,8 +159,8 @@ class Definition:
     @property
     def prediction(self) -> Input | None:
         """The input that takes a table's `predicted`. A metric of bounds has none."""
-        filled = (declared for name, declared in self.inputs.items() if self.is_filled_in(name))
-        return next((declared for declared in filled if declared.owner == "prediction"), None)
+        inputs = (declared for name, declared in self.inputs.items() if self.is_filled_in(name))
+        return next((declared for declared in inputs if declared.owner == "prediction"), None)
 
     @property
     def predicts_a_number(self) -> bool:
@@ -195,11 +196,11 @@ class Definition:
         return value if low is None and high is None else value.clip(low, high)
 
     def apply_to_pair(self, rows: Reducer, options: Columns, *pair: pl.Expr) -> pl.Expr:
-        filled = (path for path in self.bindings if self.is_filled_in(path[0]))
-        return self.apply(rows, {**options, **dict(zip(filled, pair, strict=True))})
+        filled_paths = (path for path in self.bindings if self.is_filled_in(path[0]))
+        return self.apply(rows, {**options, **dict(zip(filled_paths, pair, strict=True))})
 
     def population(self, inputs: Iterable[pl.Expr], weights: pl.Expr | None) -> Population:
-        return Population(tuple(inputs), weights, self.is_trusted)
+        return Population(tuple(inputs), weights, trusted=self.is_trusted)
 
     def expression(self, columns: Columns, weights: pl.Expr | None) -> pl.Expr:
         return self.apply(DirectRows(self.population(columns.values(), weights)), columns)
@@ -229,11 +230,11 @@ class Definition:
         if not state.merges or [r.kind for r in state.reductions.values()] != ["weight", "mean"]:
             return None
         (term,) = state.reductions[state.loss].terms
-        proved = monotonic_sign(state.value, not_negative=is_not_negative(term))
-        return None if proved is None else RowLoss(proved)
+        slope = monotonic_sign(state.value, not_negative=is_not_negative(term))
+        return None if slope is None else RowLoss(slope)
 
 
 def plain_metric(name: str, formula: Callable[..., pl.Expr], **declared: Any) -> Definition:
     """A formula of the package's own that is not in the catalogue."""
     declared = {"family": "", "range": ANY_VALUE} | declared
-    return Definition(formula, name, name, name, **declared)
+    return Definition(formula, kind=name, name=name, identity=name, **declared)

@@ -25,52 +25,55 @@ class DirectRows(Reducer):
         return self.population.count()
 
     def mean(self, term: pl.Expr) -> pl.Expr:
-        rows = self.population
-        weighted = rows.term(term if rows.weights is None else term * rows.weights)
-        if rows.complete and not rows.dropped:  # sums are quicker, and share their count
-            return weighted.sum() / rows.total_weight()
-        # Means, not sums, so that no rows give null.
-        return weighted.mean() if rows.weights is None else weighted.mean() / rows.weight().mean()
+        population = self.population
+        weights = population.weights
+        weighted = population.term(term if weights is None else term * weights)
+        # Sums are quicker than means, and share their count.
+        if population.complete and not population.dropped:
+            return weighted.sum() / population.total_weight()
+        # Means, not sums, so that a group without rows gives null.
+        return weighted.mean() if weights is None else weighted.mean() / population.weight().mean()
 
     def min(self, term: pl.Expr) -> pl.Expr:
-        return self._if_weight_is_good(term).nan_min()
+        return self._term_with_weight_check(term).nan_min()
 
     def max(self, term: pl.Expr) -> pl.Expr:
-        return self._if_weight_is_good(term).nan_max()
+        return self._term_with_weight_check(term).nan_max()
 
     def extremes(self, term: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
         values = self.population.term(term)
         return values.min(), values.max()  # several times as fast as those that look for NaN
 
     def quantile(self, term: pl.Expr, level: float) -> pl.Expr:
-        rows = self.population
-        values = rows.term(term)
-        if rows.weights is None and level == 0.5:
-            return self._unless(values.is_nan().any(), values.median())
+        population = self.population
+        values = population.term(term)
+        if population.weights is None and level == 0.5:
+            return self._restore_nan(values.is_nan().any(), values.median())
         # The slack makes ten weights of 0.1 reach a half after exactly five, as integers would.
-        if rows.weights is None:
+        if population.weights is None:
             low, high = (
                 values.quantile(min(max(level + slack, 0.0), 1.0), "equiprobable")
                 for slack in (-4 * EPSILON, 4 * EPSILON)
             )
         else:
             ordered = values.sort(nulls_last=True)
-            share = rows.weight().sort_by(values, nulls_last=True).cum_sum() / rows.total_weight()
+            cumulative_weight = population.weight().sort_by(values, nulls_last=True).cum_sum()
+            share = cumulative_weight / population.total_weight()
             slack = EPSILON * self.count()
             low = ordered.filter(share >= level - slack).first().fill_null(values.max())
             high = ordered.filter(share > level + slack).first().fill_null(values.max())
-        return self._unless(values.is_nan().any(), (low + high) / 2)
+        return self._restore_nan(values.is_nan().any(), (low + high) / 2)
 
     def rank(self, term: pl.Expr) -> pl.Expr:
-        rows = self.population
-        values = rows.term(term)
-        if rows.weights is None:
+        population = self.population
+        values = population.term(term)
+        if population.weights is None:
             excess = 2 * values.rank("average") - 1 - self.count()
-            return self._unless(values.is_nan(), excess / self.count())
-        weights = rows.weight().sort_by(values, nulls_last=True)
+            return self._restore_nan(values.is_nan(), excess / self.count())
+        weights = population.weight().sort_by(values, nulls_last=True)
         below = weights.cum_sum().shift(1, fill_value=0).gather(values.rank("min") - 1)
         above = weights.cum_sum(reverse=True).shift(-1).fill_null(0).gather(values.rank("max") - 1)
-        return self._unless(values.is_nan(), (below - above) / rows.total_weight())
+        return self._restore_nan(values.is_nan(), (below - above) / population.total_weight())
 
     def require(self, condition: pl.Expr, otherwise: str) -> None:
         self.explain(~condition, Cause(otherwise))
@@ -112,19 +115,19 @@ class DirectRows(Reducer):
             return formula(*values)
         # Polars computes an aggregate again at each mention. A one-element array
         # of structs binds them to names, and unlike `struct.with_fields` it keeps streaming.
-        slots = [next(i for i, v in enumerate(values) if v.meta.eq(value)) for value in values]
-        bound = pl.struct(values[i].alias(str(i)) for i in sorted(set(slots)))
-        names = (pl.element().struct.field(str(i)) for i in slots)
-        return pl.concat_arr(bound).arr.eval(formula(*names)).arr.first()
+        positions = [next(i for i, v in enumerate(values) if v.meta.eq(value)) for value in values]
+        packed = pl.struct(values[i].alias(str(i)) for i in sorted(set(positions)))
+        fields = (pl.element().struct.field(str(i)) for i in positions)
+        return pl.concat_arr(packed).arr.eval(formula(*fields)).arr.first()
 
     def _plain_covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
         return pl.cov(self.population.term(a), self.population.term(b), ddof=0)
 
-    def _unless(self, is_nan: pl.Expr, value: pl.Expr) -> pl.Expr:
+    def _restore_nan(self, is_nan: pl.Expr, value: pl.Expr) -> pl.Expr:
         """Sorting hides a NaN. Our own terms have one only where an input does, and are guarded."""
         return value if self.population.trusted else pl.when(is_nan).then(NAN).otherwise(value)
 
-    def _if_weight_is_good(self, term: pl.Expr) -> pl.Expr:
+    def _term_with_weight_check(self, term: pl.Expr) -> pl.Expr:
         if (weights := self.population.weights) is not None:
             term = pl.when(weights.is_between(0, sys.float_info.max)).then(term).otherwise(NAN)
         return self.population.term(term)

@@ -18,14 +18,16 @@ _SHARED = {
     ),
     "weights": "The weight of each row. Rows with a weight of 0 are left out.",
 }
-_PARAMETERS, _EXAMPLES = "\n\nParameters\n----------", "\n\nExamples\n--------"
+_PARAMETERS = "\n\nParameters\n----------"
+_EXAMPLES = "\n\nExamples\n--------"
 
 
 def full_docstring(metric: Definition) -> str:
     """The formula's docstring, with the shared parameters around its own."""
     text, heading, examples = (inspect.getdoc(metric.formula) or "").partition(_EXAMPLES)
-    summary, _, own = text.partition(_PARAMETERS)
+    summary, _, specific_entries = text.partition(_PARAMETERS)
     names = [name for name in (*metric.signature.parameters, "weights") if name in _SHARED]
     entries = {name: f"\n{name}\n    {_SHARED[name]}" for name in names}
-    last = "".join(entries.pop(name, "") for name in ("scale", "weights"))
-    return "".join([summary, _PARAMETERS, *entries.values(), own, last, heading, examples])
+    last_entries = "".join(entries.pop(name, "") for name in ("scale", "weights"))
+    parameters = "".join([*entries.values(), specific_entries, last_entries])
+    return "".join([summary, _PARAMETERS, parameters, heading, examples])

@@ -32,7 +32,9 @@ class Input:
     may_be_infinite: bool = False
 
 
-ACTUAL, PREDICTION, SHARED = Input("actual"), Input("prediction"), Input("shared")
+ACTUAL = Input("actual")
+PREDICTION = Input("prediction")
+SHARED = Input("shared")
 POINT_INPUTS = {"actual": ACTUAL, "predicted": PREDICTION}
 
 
@@ -60,11 +62,11 @@ def as_expr(value: Column, role: str) -> pl.Expr:
         return pl.lit(value)
     raise TypeError(
         f"`{role}` must be a column name, a number or an expression, not {type(value).__name__}: "
-        + _right_call(value, role)
+        + _call_advice(value, role)
     )
 
 
-def _right_call(value: object, role: str) -> str:
+def _call_advice(value: object, role: str) -> str:
     """What to write in place of an argument that is no column."""
     if role in ("by", "cluster", "per", "row", "features") or isinstance(value, Set | Mapping):
         return f"several go in a list, as in `{role}=['a', pl.col('b').alias('c')]`"
@@ -96,7 +98,9 @@ def as_floats(column: pl.Expr, dtype: pl.DataType | None, name: str, shape: Shap
     if dtype == pl.String:
         return column.map_batches(partial(_parse_numbers, name), pl.Float64, is_elementwise=True)
     if not _holds_numbers(dtype):
-        raise TypeError(f"column {name!r} has type {dtype}, which is not numeric: {_cure(dtype)}")
+        raise TypeError(
+            f"column {name!r} has type {dtype}, which is not numeric: {_conversion_advice(dtype)}"
+        )
     return column if dtype == pl.Float64 else column.cast(pl.Float64)
 
 
@@ -108,10 +112,10 @@ def _parse_numbers(name: str, text: pl.Series) -> pl.Series:
     """
     text = text.str.strip_chars()
     numbers = text.cast(pl.Float64, strict=False)
-    if (wrong := text.filter(numbers.is_null() & (text != ""))).len():
+    if (non_numbers := text.filter(numbers.is_null() & (text != ""))).len():
         raise TypeError(
-            f"column {name!r} has type String and holds {wrong[0]!r}, which is not numeric. If it "
-            "comes from a CSV file, pass `null_values=` for a word that means missing, or "
+            f"column {name!r} has type String and holds {non_numbers[0]!r}, which is not numeric. "
+            "If it comes from a CSV file, pass `null_values=` for a word that means missing, or "
             "`decimal_comma=True` with `schema_overrides=` if a comma is its decimal mark"
         )
     return numbers
@@ -127,7 +131,7 @@ def _holds_samples(dtype: pl.DataType) -> bool:
     )
 
 
-def _cure(dtype: pl.DataType) -> str:
+def _conversion_advice(dtype: pl.DataType) -> str:
     if dtype == pl.Duration:
         return "choose a unit with `.dt.total_seconds()` or the like"
     if dtype.is_temporal():
@@ -149,24 +153,24 @@ def build_on_floats(
     expanding = [i for i, (_, column) in enumerate(inputs) if column.meta.has_multiple_outputs()]
     expanding.sort(key=lambda i: {"actual": 1, "shared": 2}.get(inputs[i][0].owner, 0))
     # Polars asks several times for each query.
-    built: dict[tuple[Any, ...], pl.Expr] = {}
+    cache: dict[tuple[Any, ...], pl.Expr] = {}
 
-    def planned(typed: compat.Typed) -> pl.Expr:
+    def build_for_types(typed: compat.Typed) -> pl.Expr:
         key = tuple((str(column), dtype) for column, dtype in typed)
-        if key not in built:
+        if key not in cache:
             floats = (
-                as_floats(column, dtype, _name(column), declared.shape)
+                as_floats(column, dtype, _column_name(column), declared.shape)
                 for (column, dtype), (declared, _) in zip(typed, inputs, strict=True)
             )
             result = build(*floats)
             if expanding:
                 result = compat.named_after(result, typed[expanding[0]][0], f"_{name}")
-            built[key] = result
-        return built[key]
+            cache[key] = result
+        return cache[key]
 
-    result = compat.with_types([column for _, column in inputs], planned)
+    result = compat.with_types([column for _, column in inputs], build_for_types)
     return result if expanding else result.alias(name)
 
 
-def _name(column: pl.Expr) -> str:
+def _column_name(column: pl.Expr) -> str:
     return column.meta.output_name(raise_if_undetermined=False) or str(column)

@@ -82,11 +82,12 @@ class Metric(Generic[P]):
     def __call__(self, *args: Any, **kwargs: Any) -> pl.Expr:
         # On small frames building the expression costs more than running it. Only calls by
         # name are kept, since an expression may hold data, and a user's formula may read globals.
-        named = [*map(_by_name, args)]
-        options = {k: _by_name(v) for k, v in kwargs.items()}
-        if self._definition.family and all(type(v) in _PLAIN for v in (*named, *options.values())):
-            return _kept_expression(self._definition, *named, **options)
-        return _expression(self._definition, *args, **kwargs)
+        values = [*map(_name_if_column, args)]
+        options = {k: _name_if_column(v) for k, v in kwargs.items()}
+        is_cacheable = all(type(v) in _CACHEABLE_TYPES for v in (*values, *options.values()))
+        if self._definition.family and is_cacheable:
+            return _cached_expression(self._definition, *values, **options)
+        return _build_expression(self._definition, *args, **kwargs)
 
     def with_options(self, **options: Any) -> Metric[...]:
         """This metric with `options` set, for `metrics=`.
@@ -186,7 +187,6 @@ def _built_in_with(kind: str, name: str, options: Mapping[str, Any]) -> Metric[.
 
 
 def _unpickled(definition: bytes) -> Metric[...]:
-
     return Metric(cloudpickle.loads(definition))
 
 
@@ -201,7 +201,7 @@ def _comparable(value: Any) -> Any:
     return (value.meta,) if isinstance(value, pl.Expr) else value
 
 
-def _expression(
+def _build_expression(
     definition: Definition, /, *args: Any, weights: Any = None, **options: Any
 ) -> pl.Expr:
     called = definition.with_arguments(*args, **options)
@@ -235,11 +235,11 @@ def _expression(
     return build_on_floats(called.name, inputs, build)
 
 
-_kept_expression = functools.lru_cache(maxsize=256, typed=True)(_expression)
-_PLAIN = (str, int, float, bool, type(None))
+_cached_expression = functools.lru_cache(maxsize=256, typed=True)(_build_expression)
+_CACHEABLE_TYPES = (str, int, float, bool, type(None))
 
 
-def _by_name(value: Any) -> Any:
+def _name_if_column(value: Any) -> Any:
     return value.meta.output_name() if type(value) is pl.Expr and value.meta.is_column() else value
 
 
@@ -252,7 +252,13 @@ def built_in(
         name = formula.__name__
         direction = Direction(better)
         definition = Definition(
-            formula, name, name, name, family=family, direction=direction, **declared
+            formula,
+            kind=name,
+            name=name,
+            identity=name,
+            family=family,
+            direction=direction,
+            **declared,
         )
         metric: Metric[P] = Metric(definition)
         STORABLE[name] = metric
@@ -273,14 +279,16 @@ def resolve(metric: str | Metric[...] | Definition) -> Definition:
         raise TypeError(
             "a metric is a name such as 'rmse', an object such as `rm.huber.with_options(delta=2)`"
             " or a function decorated with `rm.loss`, and several go in a list; got "
-            f"{type(metric).__name__}. {_hint(getattr(metric, '__name__', '')).capitalize()}"
+            f"{type(metric).__name__}. {_metric_hint(getattr(metric, '__name__', '')).capitalize()}"
         )
     if metric not in BUILT_IN:
-        raise ValueError(f"unknown metric {metric!r}: {_hint(metric)}`rm.catalog()` lists them all")
+        raise ValueError(
+            f"unknown metric {metric!r}: {_metric_hint(metric)}`rm.catalog()` lists them all"
+        )
     return BUILT_IN[metric]._definition
 
 
-def _hint(name: str) -> str:
+def _metric_hint(name: str) -> str:
     name = name.lower().removeprefix("neg_")
     if "," in name:
         return f"several go in a list, as in {[part.strip() for part in name.split(',')]}. "

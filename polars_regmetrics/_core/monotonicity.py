@@ -25,36 +25,39 @@ def monotonic_sign(expr: pl.Expr, *, not_negative: bool) -> int | None:
     if expr.meta.is_column():
         return 1
     inputs = expr.meta.pop()[::-1]
-    moving = [i for i, part in enumerate(inputs) if part.meta.root_names()]
-    signs = {_partial_slope(expr, inputs, i, not_negative) for i in moving}
+    varying = [i for i, part in enumerate(inputs) if part.meta.root_names()]
+    signs = {_partial_slope(expr, inputs, i, not_negative) for i in varying}
     return signs.pop() if len(signs) == 1 else None
 
 
 def _partial_slope(expr: pl.Expr, inputs: list[pl.Expr], i: int, not_negative: bool) -> int | None:
     """The slope of `expr` by way of its input `i`."""
     inner = monotonic_sign(inputs[i], not_negative=not_negative)
-    others = [_constant(part) for part in inputs[:i] + inputs[i + 1 :]]
-    fixed = None not in others
+    others = [_constant_value(part) for part in inputs[:i] + inputs[i + 1 :]]
+    others_are_constant = None not in others
     other = (others[0] if others else None) or 0.0
-    positive = is_not_negative(inputs[i], columns=not_negative)
+    input_not_negative = is_not_negative(inputs[i], columns=not_negative)
     outer = 0.0
-    if _is(expr, pl.Expr.add) or (fixed and i == 0 and any(_is(expr, f) for f in _RISING)):
+    is_rising = others_are_constant and i == 0 and any(_is_operation(expr, f) for f in _RISING)
+    if _is_operation(expr, pl.Expr.add) or is_rising:
         outer = 1
-    elif _is(expr, pl.Expr.sub):
+    elif _is_operation(expr, pl.Expr.sub):
         outer = 1 if i == 0 else -1
-    elif _is(expr, pl.Expr.neg):
+    elif _is_operation(expr, pl.Expr.neg):
         outer = -1
-    elif _is(expr, pl.Expr.abs):
-        outer = positive
-    elif _is(expr, pl.Expr.mul):
+    elif _is_operation(expr, pl.Expr.abs):
+        outer = 1 if input_not_negative else 0
+    elif _is_operation(expr, pl.Expr.mul):
         outer = other
-    elif _is(expr, pl.Expr.truediv):
-        outer = other if i == 0 else -other * positive
-    elif i == 0 and _is(expr, pl.Expr.log):
-        outer = other and other - 1
-    elif i == 0 and _is(expr, pl.Expr.pow):
+    elif _is_operation(expr, pl.Expr.truediv):
+        denominator_slope = -1 if input_not_negative else 0
+        outer = other if i == 0 else other * denominator_slope
+    elif i == 0 and _is_operation(expr, pl.Expr.log):
+        outer = other - 1 if other else 0
+    elif i == 0 and _is_operation(expr, pl.Expr.pow):
         # A fractional power has no value below 0, and an odd one keeps the sign.
-        outer = other * (positive or other % 1 != 0 or (other > 0 and other % 2 == 1))
+        is_monotonic = input_not_negative or other % 1 != 0 or (other > 0 and other % 2 == 1)
+        outer = other if is_monotonic else 0
     return inner * int(math.copysign(1, outer)) if inner and outer else None
 
 
@@ -63,21 +66,21 @@ def is_not_negative(expr: pl.Expr, *, columns: bool = False) -> bool:
     expr = expr.meta.undo_aliases()
     if expr.meta.is_column():
         return columns
-    if (constant := _constant(expr)) is not None:
+    if (constant := _constant_value(expr)) is not None:
         return bool(constant >= 0)
     inputs = expr.meta.pop()[::-1]
-    if any(_is(expr, f) for f in (pl.Expr.abs, pl.Expr.sqrt, pl.Expr.exp)):
+    if any(_is_operation(expr, f) for f in (pl.Expr.abs, pl.Expr.sqrt, pl.Expr.exp)):
         return True
-    if _is(expr, pl.Expr.pow):
-        return (_constant(inputs[1]) or 1) % 2 == 0 or is_not_negative(inputs[0], columns=columns)
-    if _is(expr, lambda x, low: x.clip(low)):
+    if _is_operation(expr, pl.Expr.pow):
+        is_even = (_constant_value(inputs[1]) or 1) % 2 == 0
+        return is_even or is_not_negative(inputs[0], columns=columns)
+    if _is_operation(expr, lambda x, low: x.clip(low)):
         return any(is_not_negative(part, columns=columns) for part in inputs)
-    return any(_is(expr, f) for f in (pl.Expr.add, pl.Expr.mul, pl.Expr.truediv)) and all(
-        is_not_negative(part, columns=columns) for part in inputs
-    )
+    keeps_sign = any(_is_operation(expr, f) for f in (pl.Expr.add, pl.Expr.mul, pl.Expr.truediv))
+    return keeps_sign and all(is_not_negative(part, columns=columns) for part in inputs)
 
 
-def _is(expr: pl.Expr, operation: _Operation) -> bool:
+def _is_operation(expr: pl.Expr, operation: _Operation) -> bool:
     """Whether the last step of `expr` is this operation."""
     try:
         return expr.meta.eq(operation(*expr.meta.pop()[::-1]))
@@ -85,7 +88,7 @@ def _is(expr: pl.Expr, operation: _Operation) -> bool:
         return False
 
 
-def _constant(expr: pl.Expr) -> Any:
+def _constant_value(expr: pl.Expr) -> Any:
     if expr.meta.root_names():
         return None
     values = pl.select(expr).to_series()

@@ -20,14 +20,16 @@ class Rule:
             raise ValueError(f"`{name}` must be {self.description}, got {value!r}")
 
 
-def number_rule(wanted: str, holds: Callable[[float], bool]) -> Rule:
-    return Rule(wanted, lambda v: isinstance(v, Real) and math.isfinite(v) and holds(float(v)))
+def number_rule(description: str, holds: Callable[[float], bool]) -> Rule:
+    return Rule(description, lambda v: isinstance(v, Real) and math.isfinite(v) and holds(float(v)))
 
 
 def whole_number_rule(least: int, most: float = math.inf) -> Rule:
     span = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
     return Rule(
-        f"a whole number {span}", lambda v: isinstance(v, Integral) and least <= int(v) <= most, int
+        f"a whole number {span}",
+        lambda v: isinstance(v, Integral) and least <= int(v) <= most,
+        restore=int,
     )
 
 

@@ -81,18 +81,20 @@ class Population:
             and is_surely_row_level(term)
         ):
             # Our own terms are null where a column that they read is, so those need no mask.
-            read = term.meta.root_names()
-            others = [
-                c for c in self.inputs if not (c.meta.is_column() and c.meta.output_name() in read)
+            columns_read = term.meta.root_names()
+            unread_inputs = [
+                c
+                for c in self.inputs
+                if not (c.meta.is_column() and c.meta.output_name() in columns_read)
             ]
-            return Population(tuple(others))._masked(term) if others else term
-        return self._masked(term)
+            return Population(tuple(unread_inputs))._mask_uncounted(term) if unread_inputs else term
+        return self._mask_uncounted(term)
 
     def weight(self) -> pl.Expr:
         """Each row's weight: null in a row left out, NaN where it is negative."""
         if self.weights is None:
-            return self._masked(pl.lit(1.0))
-        return self._masked(pl.when(self.weights < 0).then(NAN).otherwise(self.weights))
+            return self._mask_uncounted(pl.lit(1.0))
+        return self._mask_uncounted(pl.when(self.weights < 0).then(NAN).otherwise(self.weights))
 
     def is_bad(self, faults: Sequence[pl.Expr]) -> pl.Expr:
         if self.weights is not None:
@@ -106,13 +108,13 @@ class Population:
 
     def missing(self) -> pl.Expr:
         """How many rows have a null. One with a weight of 0 is not wanted, so not missing."""
-        lacking = ~self.is_counted.fill_null(False)
-        return count_of(lacking if self.weights is None else lacking & self.weights.ne_missing(0))
+        left_out = ~self.is_counted.fill_null(False)
+        return count_of(left_out if self.weights is None else left_out & self.weights.ne_missing(0))
 
     def total_weight(self) -> pl.Expr:
         return self.count().cast(pl.Float64) if self.weights is None else self.weight().sum()
 
-    def _masked(self, term: pl.Expr) -> pl.Expr:
+    def _mask_uncounted(self, term: pl.Expr) -> pl.Expr:
         # A constant needs the mask to make it as long as the rows.
         if self.complete and not self.dropped and term.meta.root_names():
             return term

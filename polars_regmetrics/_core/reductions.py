@@ -102,19 +102,19 @@ class Reduction:
                 # Polars 1 mixes the groups up if it drops null lists. A tally skips nulls anyway.
                 entries = column.list.explode(empty_as_null=True, keep_nulls=True).struct
                 return _tally(entries.field("value"), entries.field("weight"))
-        pieces = DirectRows(Population((weight,), weight))
+        partials = DirectRows(Population((weight,), weight))
         if self.kind == "covariance":
             a, b = (pl.col(mean) - pl.col(overall_column(mean)) for mean in self.means)
             column += a * b
-        return pieces.mean(column)
+        return partials.mean(column)
 
 
 def _tally(values: pl.Expr, weights: pl.Expr) -> pl.Expr:
     """A list of the distinct values in order, each with its total weight."""
     value, weight = (pl.element().struct.field(name) for name in ("value", "weight"))
     is_last = value.is_not_null() & value.ne_missing(value.shift(-1))
-    reached = weight.cum_sum().filter(is_last)
-    totals = pl.struct(value.filter(is_last), reached - reached.shift(1, fill_value=0.0))
+    cumulative = weight.cum_sum().filter(is_last)
+    totals = pl.struct(value.filter(is_last), cumulative - cumulative.shift(1, fill_value=0.0))
     # In a list, so that the sort is done once however often it is mentioned.
     ordered = pl.struct(value=values, weight=weights).sort_by(values, nulls_last=True).implode()
     return ordered.list.eval(totals)
@@ -187,7 +187,7 @@ class TracedRows(Reducer):
 
     def state(self, value: pl.Expr) -> State:
         """The state of the formula whose result, on these rows, was `value`."""
-        self._weight()
+        self._record_weight()
         if not set(value.meta.root_names()) <= set(self._reductions):
             raise TypeError(
                 f"the formula of {self._name!r} must reduce its columns through `rows`, as in "
@@ -207,7 +207,8 @@ class TracedRows(Reducer):
     def extremes(self, term: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
         # A formula has one column for a term's minimum, and a user's may need it to show a NaN.
         low = self._record("min", term, skips_nan=self.is_trusted)
-        return pl.col(low), pl.col(self._record("max", term, skips_nan=self.is_trusted))
+        high = self._record("max", term, skips_nan=self.is_trusted)
+        return pl.col(low), pl.col(high)
 
     def count(self) -> pl.Expr:
         return pl.col(self._record("count"))
@@ -237,9 +238,8 @@ class TracedRows(Reducer):
         if a is not b or self._population.weights is None:
             return Comoment((column,), first)
         # Kept, not acted on: a variance lost in one part may be negligible in the whole.
-        return Comoment(
-            (column, pl.col(self._record("rounding", a, a))), first, lambda _, lost: lost
-        )
+        rounding = pl.col(self._record("rounding", a, a))
+        return Comoment((column, rounding), value=first, rounding=lambda _, error: error)
 
     def drop(self, condition: pl.Expr, cause: str) -> None:
         self._population = self._population.without(condition)
@@ -254,7 +254,7 @@ class TracedRows(Reducer):
         if not cause.by_row:
             self._causes[cause] = self._causes.get(cause, pl.lit(False)) | condition
 
-    def _weight(self) -> str:
+    def _record_weight(self) -> str:
         return self._add(Reduction("weight", replace(self._population, domain=(), trusted=True)))
 
     def _record(
@@ -264,7 +264,14 @@ class TracedRows(Reducer):
         if key not in self._seen:
             for term in terms:
                 self._check_row_level(term)
-            reduction = Reduction(kind, self._population, terms, self._weight(), means, skips_nan)
+            reduction = Reduction(
+                kind,
+                self._population,
+                terms,
+                weight=self._record_weight(),
+                means=means,
+                skips_nan=skips_nan,
+            )
             self._seen[key] = self._add(reduction)
         return self._seen[key]
 

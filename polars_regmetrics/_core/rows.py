@@ -180,10 +180,10 @@ class Reducer(Rows):
         if rounding is None:
             return value(*reductions).clip(0.0) * (low != high).cast(pl.Float64)
 
-        def trusted(low: pl.Expr, high: pl.Expr, *reductions: pl.Expr) -> pl.Expr:
-            return _trusted_variance(value(*reductions), rounding(*reductions), low, high)
+        def checked_variance(low: pl.Expr, high: pl.Expr, *reductions: pl.Expr) -> pl.Expr:
+            return _checked_variance(value(*reductions), rounding(*reductions), low, high)
 
-        return self.evaluate_once(trusted, low, high, *reductions)
+        return self.evaluate_once(checked_variance, low, high, *reductions)
 
     def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
         reductions, value, _ = self.comoment(a, b)
@@ -191,9 +191,8 @@ class Reducer(Rows):
 
     def divide(self, value: pl.Expr, yardstick: pl.Expr, otherwise: str) -> pl.Expr:
         self.explain(yardstick == 0, Cause(otherwise, gives_null=True, by_row=False))
-        if (
-            not self.is_trusted
-        ):  # it may pass a value for each row, which `evaluate_once` would mix up
+        # A user's formula may pass a value for each row, which `evaluate_once` would mix up.
+        if not self.is_trusted:
             return _ratio(value, yardstick)
         return self.evaluate_once(_ratio, value, yardstick)
 
@@ -252,7 +251,7 @@ def _ratio(value: pl.Expr, yardstick: pl.Expr) -> pl.Expr:
     return ratio.fill_null(pl.when(~value.is_finite()).then(NAN))
 
 
-def _trusted_variance(value: pl.Expr, rounding: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Expr:
+def _checked_variance(value: pl.Expr, rounding: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Expr:
     return (
         pl.when((low == high) & value.is_finite())
         .then(0.0)

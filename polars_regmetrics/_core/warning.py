@@ -27,7 +27,7 @@ def warn(message: str) -> None:
     level = 1
     frame = inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        level = level + 1
+        level += 1
         frame = frame.f_back
     warnings.warn(message, RegmetricsWarning, stacklevel=level)
 
