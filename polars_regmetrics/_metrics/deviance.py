@@ -48,7 +48,7 @@ def mean_deviance(rows: Reducer, actual: pl.Expr, predicted: pl.Expr, power: flo
     elif power >= 1:
         rows.require(actual >= 0, "an actual is negative")
     half = _half_deviance(actual, predicted, float(power))
-    return 2 * rows.mean(half if power == 2 else half * _to_the(predicted, 2.0 - power))
+    return 2 * rows.mean(half if power == 2 else half * _power(predicted, 2.0 - power))
 
 
 @built_in(FAMILY, loss=RowLoss(), domain="y ≥ 0, p > 0")
@@ -82,19 +82,18 @@ def deviance_of_the_mean(rows: Reducer, actual: pl.Expr, power: float) -> pl.Exp
     if power == 0:
         return rows.variance(actual)
     mean = rows.mean(actual)
-    low = rows.min(actual)
-    high = rows.max(actual)
+    low, high = rows.min(actual), rows.max(actual)
     # The deviance is the Bregman divergence of this convex function, so the terms linear in y
     # drop out of its mean.
-    mean_of_convex = rows.mean(_convex(actual, power))
+    mean_of_convex = rows.mean(_bregman_generator(actual, power))
     # That difference cancels when y hardly varies. There, the variance of y^(1 - power/3)
     # agrees with the deviance to third order. The form with the smaller error is taken.
     transformed = _antiderivative(actual.abs(), 1 - power / 3)
     variance = rows.covariance(transformed, transformed)
 
-    def choose(*values: pl.Expr) -> pl.Expr:
+    def more_accurate_form(*values: pl.Expr) -> pl.Expr:
         mean, low, high, mean_of_convex, variance = values
-        approximate = variance * _to_the(mean, -power / 3)
+        approximate = variance * _power(mean, -power / 3)
         width = (high - low) / mean
         truncation = approximate * width.pow(2) / 30
         rounding = EPSILON * mean_of_convex.abs()
@@ -103,35 +102,38 @@ def deviance_of_the_mean(rows: Reducer, actual: pl.Expr, power: float) -> pl.Exp
             .then(0.0)
             .when(width.is_between(0, 0.1) & ((width < 1e-4) | (truncation < rounding)))
             .then(approximate)
-            .otherwise(2 * (mean_of_convex - _convex(mean, power)))
+            .otherwise(2 * (mean_of_convex - _bregman_generator(mean, power)))
         )
 
-    return rows.evaluate_once(choose, mean, low, high, mean_of_convex, variance)
+    return rows.evaluate_once(more_accurate_form, mean, low, high, mean_of_convex, variance)
 
 
 def _half_deviance(actual: pl.Expr, predicted: pl.Expr, power: float) -> pl.Expr:
     """Half the deviance of a row, in units of predicted^(2 - power)."""
     a, b = 1 - power, 2 - power
-    ratio, excess = actual / predicted, (actual - predicted) / predicted
+    ratio = actual / predicted
+    excess = (actual - predicted) / predicted
     # Two forms of one function: each divides by the exponent that is not near 0.
     if power < 1.5:
-        closed, divisor = ratio * _box_cox(ratio, a) - (ratio - 1), b
+        closed_form = ratio * _box_cox(ratio, a) - (ratio - 1)
+        divisor = b
     else:
-        closed, divisor = (ratio - 1) - _box_cox(ratio, b), -a
-    closed = closed if divisor == 1 else closed / divisor
+        closed_form = (ratio - 1) - _box_cox(ratio, b)
+        divisor = -a
+    closed_form = closed_form if divisor == 1 else closed_form / divisor
     # Both cancel as the ratio nears 1, where the Taylor series takes over.
     series = pl.lit(1.0)
     for k in range(7, 1, -1):
         series = 1 + series * excess * ((b - k) / (k + 1))
     half = pl.when((ratio - 1).abs() < 0.01 / max(1, abs(power))).then(excess.pow(2) * series / 2)
     if power < 0:
-        return half.when(actual <= 0).then(1 / b - ratio / a).otherwise(closed)
+        return half.when(actual <= 0).then(1 / b - ratio / a).otherwise(closed_form)
     if power < 1.5:
-        return half.when(actual == 0).then(1 / b).otherwise(closed)
-    return half.otherwise(closed)
+        return half.when(actual == 0).then(1 / b).otherwise(closed_form)
+    return half.otherwise(closed_form)
 
 
-def _convex(y: pl.Expr, power: float) -> pl.Expr:
+def _bregman_generator(y: pl.Expr, power: float) -> pl.Expr:
     """A function whose second derivative is y^-power."""
     a, b = 1 - power, 2 - power
     if power >= 1.5:
@@ -146,7 +148,7 @@ def _antiderivative(x: pl.Expr, exponent: float) -> pl.Expr:
     if abs(exponent) < _NEAR_ZERO:
         # Polars has no expm1, but expm1(t) = 2 / (coth(t / 2) - 1).
         return (2 / exponent) / (1 / (x.log() * (exponent / 2)).tanh() - 1)
-    return _to_the(x, exponent) / exponent
+    return _power(x, exponent) / exponent
 
 
 def _box_cox(x: pl.Expr, exponent: float) -> pl.Expr:
@@ -155,5 +157,5 @@ def _box_cox(x: pl.Expr, exponent: float) -> pl.Expr:
     return antiderivative if abs(exponent) < _NEAR_ZERO else antiderivative - 1 / exponent
 
 
-def _to_the(x: pl.Expr, exponent: float) -> pl.Expr:
+def _power(x: pl.Expr, exponent: float) -> pl.Expr:
     return pl.lit(1.0) if exponent == 0 else x if exponent == 1 else x.pow(exponent)

@@ -50,7 +50,7 @@ def crps(rows: Reducer, actual: Column, samples: Column, *, fair: bool = False) 
     >>> df.select(rm.crps("y", "draws").round(3)).item()
     1.812
     """
-    rows.require(_is_sound(samples), "a sample is NaN or infinite")
+    rows.require(_all_finite(samples), "a sample is NaN or infinite")
     size = samples.list.len().cast(pl.Int64)
     if fair:
         rows.require(size > 1, "the fair score needs two samples")
@@ -60,11 +60,11 @@ def crps(rows: Reducer, actual: Column, samples: Column, *, fair: bool = False) 
     return rows.mean((errors.list.eval(pl.element().abs()).list.sum() - spread) / size)
 
 
-def _is_sound(samples: pl.Expr) -> pl.Expr:
+def _all_finite(samples: pl.Expr) -> pl.Expr:
     return samples.list.eval(pl.element().is_finite()).list.all()
 
 
-def _standardised(rows: Reducer, actual: pl.Expr, predicted: pl.Expr, sd: pl.Expr) -> pl.Expr:
+def _z_score(rows: Reducer, actual: pl.Expr, predicted: pl.Expr, sd: pl.Expr) -> pl.Expr:
     rows.require((sd > 0) & sd.is_finite(), "a standard deviation is 0 or less, or not finite")
     return (actual - predicted) / sd
 
@@ -86,7 +86,7 @@ def crps_normal(rows: Reducer, actual: Column, predicted: Column, *, sd: Column)
     >>> df.select(rm.crps_normal("y", "pred", sd=2).round(3)).item()
     1.67
     """
-    z = _standardised(rows, actual, predicted, sd)
+    z = _z_score(rows, actual, predicted, sd)
     density = (-z.pow(2) / 2).exp() / math.sqrt(2 * math.pi)
     spread = z * erf(z / math.sqrt(2), "crps_normal") + 2 * density
     return rows.mean(sd * (spread - 1 / math.sqrt(math.pi)))
@@ -109,7 +109,7 @@ def log_score_normal(rows: Reducer, actual: Column, predicted: Column, *, sd: Co
     >>> df.select(rm.log_score_normal("y", "pred", sd=2).round(3)).item()
     2.695
     """
-    z = _standardised(rows, actual, predicted, sd)
+    z = _z_score(rows, actual, predicted, sd)
     return rows.mean((sd * math.sqrt(2 * math.pi)).log() + z.pow(2) / 2)
 
 
@@ -139,6 +139,6 @@ def pit(actual: Column, samples: Column) -> pl.Expr:
 def share_below(actual: pl.Expr, samples: pl.Expr) -> pl.Expr:
     share = (1 - (samples - actual).list.eval(pl.element().sign()).list.mean()) / 2
     is_bad = (
-        ~(_is_sound(samples) & actual.is_finite()) & actual.is_not_null() & samples.is_not_null()
+        ~(_all_finite(samples) & actual.is_finite()) & actual.is_not_null() & samples.is_not_null()
     )
     return pl.when(is_bad).then(NAN).otherwise(share)

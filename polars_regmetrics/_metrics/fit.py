@@ -41,10 +41,10 @@ def r2(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     │ b    ┆ null │
     └──────┴──────┘
     """
-    return 1 - _unexplained(rows, actual, predicted)
+    return 1 - _unexplained_share(rows, actual, predicted)
 
 
-def _unexplained(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+def _unexplained_share(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     return rows.divide(
         rows.mean(squared_error_term(actual, predicted)), rows.variance(actual), NO_SPREAD
     )
@@ -74,9 +74,9 @@ def adjusted_r2(rows: Reducer, actual: Column, predicted: Column, *, n_features:
     -1.0
     """
     n = rows.count().cast(pl.Float64)
-    unexplained = _unexplained(rows, actual, predicted) * (n - 1)
-    spare = (n - n_features - 1).clip(0.0)
-    return 1 - rows.divide(unexplained, spare, "too few rows for `n_features`")
+    unexplained = _unexplained_share(rows, actual, predicted) * (n - 1)
+    degrees_of_freedom = (n - n_features - 1).clip(0.0)
+    return 1 - rows.divide(unexplained, degrees_of_freedom, "too few rows for `n_features`")
 
 
 @built_in(FAMILY, better="higher", range=RANGE_UP_TO_ONE, guarded=True)

@@ -21,14 +21,14 @@ _SCALED: dict[str, Any] = {
 }
 
 
-def _scores_a_point(metric: Any) -> bool:
+def _is_point_loss(metric: Any) -> bool:
     inner = resolve(metric)
     is_shared = all("{model}" not in str(value) for value in inner.options.values())
     return inner.direction == "lower" and inner.predicts_a_number and is_shared
 
 
-_A_LOSS = Rule(
-    "a metric of one prediction for which lower is better, such as 'rmse'", _scores_a_point
+_POINT_LOSS_RULE = Rule(
+    "a metric of one prediction for which lower is better, such as 'rmse'", _is_point_loss
 )
 
 
@@ -70,7 +70,7 @@ def rmsse(rows: Reducer, actual: Column, predicted: Column, *, scale: Column) ->
     domain="that of `metric`",
     inputs=POINT_INPUTS | {"baseline": SHARED},
     nested={"metric": resolve},
-    rules={"metric": _A_LOSS},
+    rules={"metric": _POINT_LOSS_RULE},
     guarded=True,
 )
 def skill(
@@ -91,5 +91,6 @@ def skill(
     >>> df.select(rm.skill("y", "pred", baseline=6, metric="mae").round(3)).item()
     0.25
     """
-    model, reference = metric(actual, predicted), metric(actual, baseline)
-    return 1 - rows.divide(model, reference, "the baseline has no error")
+    model_score = metric(actual, predicted)
+    baseline_score = metric(actual, baseline)
+    return 1 - rows.divide(model_score, baseline_score, "the baseline has no error")

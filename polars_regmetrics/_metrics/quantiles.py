@@ -20,7 +20,7 @@ _BOUNDS = {"actual": ACTUAL, "lower": _BOUND, "upper": _BOUND}
 _LEVELS = Rule(
     "a mapping from levels from 0 to 1 to columns, such as {0.1: 'p10', 0.5: 'p50'}",
     lambda v: isinstance(v, Mapping) and len(v) > 0 and all(map(FRACTION.is_valid, v)),
-    lambda stored: {float(level): column for level, column in stored.items()},
+    restore=lambda stored: {float(level): column for level, column in stored.items()},
 )
 
 
@@ -206,15 +206,17 @@ def weighted_interval_score(
     1.0
     """
     levels = {float(level): column for level, column in quantiles.items()}
-    whole = sum(
+    total = sum(
         (pinball_loss(actual, column, level) for level, column in levels.items()), pl.lit(0.0)
     )
-    # Adding 0 times the whole passes on bad data in a column that the part does not read.
-    loss = whole if part is None else _part(rows, actual, levels, part) + 0 * whole
+    # Adding 0 times the total passes on bad data in a column that the part does not read.
+    loss = total if part is None else _interval_score_part(rows, actual, levels, part) + 0 * total
     return 2 * mean_scaled_loss(rows, loss, scale) / len(levels)
 
 
-def _part(rows: Reducer, actual: pl.Expr, quantiles: Mapping[float, pl.Expr], part: str) -> pl.Expr:
+def _interval_score_part(
+    rows: Reducer, actual: pl.Expr, quantiles: Mapping[float, pl.Expr], part: str
+) -> pl.Expr:
     levels = sorted(quantiles)
     for low, high in zip(levels[: (len(levels) + 1) // 2], reversed(levels), strict=False):
         if not math.isclose(low + high, 1):

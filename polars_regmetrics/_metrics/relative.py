@@ -33,7 +33,7 @@ def msle(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.msle("y", "pred").round(3)).item()
     0.139
     """
-    return _mean_squared_log(rows, actual, predicted)
+    return _mean_squared_log_error(rows, actual, predicted)
 
 
 @built_in(FAMILY, loss=RowLoss(), domain="y > -1, p > -1")
@@ -48,15 +48,15 @@ def rmsle(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.rmsle("y", "pred").round(3)).item()
     0.373
     """
-    return root(_mean_squared_log(rows, actual, predicted))
+    return root(_mean_squared_log_error(rows, actual, predicted))
 
 
-def _mean_squared_log(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+def _mean_squared_log_error(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     rows.require(is_in_log_domain(actual, predicted), "an actual or a prediction is -1 or less")
     return rows.mean(absolute_log_error_term(actual, predicted).pow(2))
 
 
-def _percentages(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+def _percentage_errors(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     rows.explain((actual == 0) & (predicted != 0), Cause("a miss on an actual of 0"))
     return absolute_percentage_term(actual, predicted)
 
@@ -83,7 +83,7 @@ def mape(
     """
     if zeros == "drop":
         rows.drop(actual == 0, ALL_ZERO)
-    return rows.mean(_percentages(rows, actual, predicted))
+    return rows.mean(_percentage_errors(rows, actual, predicted))
 
 
 @built_in(FAMILY, merges=False, is_quantile=True, guarded=True)
@@ -96,7 +96,7 @@ def median_ape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.median_ape("y", "pred").round(3)).item()
     0.333
     """
-    return rows.quantile(_percentages(rows, actual, predicted), 0.5)
+    return rows.quantile(_percentage_errors(rows, actual, predicted), 0.5)
 
 
 @built_in(FAMILY, loss=RowLoss(), range=(0.0, 2.0))

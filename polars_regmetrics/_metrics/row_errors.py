@@ -34,7 +34,7 @@ def absolute_log_error_term(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     return (absolute_error_term(actual, predicted) / (1 + lesser(actual, predicted))).log1p()
 
 
-def _per_row(
+def _row_expression(
     name: str, actual: Column, predicted: Column, term: Callable[[pl.Expr, pl.Expr], pl.Expr]
 ) -> pl.Expr:
     inputs = [(ACTUAL, as_expr(actual, "actual")), (PREDICTION, as_expr(predicted, "predicted"))]
@@ -55,7 +55,7 @@ def error(actual: Column, predicted: Column) -> pl.Expr:
     >>> counts.select(rm.error("y", "p")).to_series().to_list()
     [-2.0, 1.0]
     """
-    return _per_row("error", actual, predicted, lambda y, p: p - y)
+    return _row_expression("error", actual, predicted, lambda y, p: p - y)
 
 
 def absolute_error(actual: Column, predicted: Column) -> pl.Expr:
@@ -72,7 +72,7 @@ def absolute_error(actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.absolute_error("y", "pred").round(3)).to_series().to_list()
     [1.0, 0.0, 5.0]
     """
-    return _per_row("absolute_error", actual, predicted, absolute_error_term)
+    return _row_expression("absolute_error", actual, predicted, absolute_error_term)
 
 
 def squared_error(actual: Column, predicted: Column) -> pl.Expr:
@@ -89,7 +89,7 @@ def squared_error(actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.squared_error("y", "pred").round(3)).to_series().to_list()
     [1.0, 0.0, 25.0]
     """
-    return _per_row("squared_error", actual, predicted, squared_error_term)
+    return _row_expression("squared_error", actual, predicted, squared_error_term)
 
 
 def percentage_error(actual: Column, predicted: Column) -> pl.Expr:
@@ -106,7 +106,9 @@ def percentage_error(actual: Column, predicted: Column) -> pl.Expr:
     >>> df.select(rm.percentage_error("y", "pred").round(3)).to_series().to_list()
     [0.333, 0.0, -0.5]
     """
-    return _per_row("percentage_error", actual, predicted, lambda y, p: error_ratio(p - y, y.abs()))
+    return _row_expression(
+        "percentage_error", actual, predicted, lambda y, p: error_ratio(p - y, y.abs())
+    )
 
 
 def log_error(actual: Column, predicted: Column) -> pl.Expr:
@@ -129,4 +131,4 @@ def log_error(actual: Column, predicted: Column) -> pl.Expr:
             absolute_log_error_term(y, p)
         ).otherwise(NAN)
 
-    return _per_row("log_error", actual, predicted, term)
+    return _row_expression("log_error", actual, predicted, term)

@@ -57,9 +57,9 @@ def mean_scaled_loss(rows: Reducer, loss: pl.Expr, scale: pl.Expr | None) -> pl.
     rows.explain(scale == 0, Cause("a scale is 0", gives_null=True))
     # A row with a scale of 0 still has to show a NaN, which outranks the null that it causes.
     mean = rows.mean(loss / pl.when(scale == 0).then(1.0).otherwise(scale))
-    return rows.evaluate_once(_unless_a_scale_is_zero, mean, rows.any(scale == 0))
+    return rows.evaluate_once(_null_if_zero_scale, mean, rows.any(scale == 0))
 
 
-def _unless_a_scale_is_zero(mean: pl.Expr, has_zero: pl.Expr) -> pl.Expr:
+def _null_if_zero_scale(mean: pl.Expr, has_zero: pl.Expr) -> pl.Expr:
     """Null where a scale is 0, unless bad data has made the mean NaN or infinite."""
     return pl.when(~has_zero | ~mean.is_finite()).then(mean)
