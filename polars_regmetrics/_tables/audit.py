@@ -19,7 +19,7 @@ from .._engine.score import Score
 _COLUMNS = ("metric", "value", "cause", "rows")
 
 
-class _Count(NamedTuple):
+class _CauseCount(NamedTuple):
     cause: Cause
     rows: pl.Expr  # an aggregate: how many have this cause
     slot: str | None = None  # the column that the cause is about
@@ -94,35 +94,39 @@ def causes(request: Request) -> pl.DataFrame:
     )
     if not request.keys:
         table = with_every_model(table, [f"{name} {end}" for name in scores for end in ("0", "n")])
-    odd = collect(
+    non_finite = collect(
         table.filter(pl.any_horizontal(~pl.col(list(scores)).is_finite().fill_null(False)))
     )
     return pl.concat(
-        _findings(request, odd, name, counts[name]).with_columns(metric=pl.lit(score.name))
+        _causes_of_score(request, non_finite, name, counts[name]).with_columns(
+            metric=pl.lit(score.name)
+        )
         for name, score in scores.items()
     )
 
 
-def _counts_of_causes(score: Score) -> Iterator[_Count]:
+def _counts_of_causes(score: Score) -> Iterator[_CauseCount]:
     population = score.population()
-    yield _Count(NO_ROWS, pl.len())
+    yield _CauseCount(NO_ROWS, pl.len())
     for slot, kind, condition in bad_inputs(score):
-        yield _Count(Cause(f" is {kind}"), count_of(condition & population.is_counted), slot)
+        yield _CauseCount(Cause(f" is {kind}"), count_of(condition & population.is_counted), slot)
     for cause, condition in formula_causes(score).items():
         if cause.by_row:
-            yield _Count(cause, count_of(condition & population.is_counted))
+            yield _CauseCount(cause, count_of(condition & population.is_counted))
         else:
-            yield _Count(cause, pl.when(condition).then(population.count()))
+            yield _CauseCount(cause, pl.when(condition).then(population.count()))
 
 
-def _findings(request: Request, odd: pl.DataFrame, name: str, counts: list[_Count]) -> pl.DataFrame:
+def _causes_of_score(
+    request: Request, non_finite: pl.DataFrame, name: str, counts: list[_CauseCount]
+) -> pl.DataFrame:
     """The causes of one score, from a table of its `counts`."""
-    models = odd[MODEL].unique().cast(pl.String)
-    suspects = []
+    models = non_finite[MODEL].unique().cast(pl.String)
+    possible_causes = []
     for i, (cause, _, slot) in enumerate(counts):
         words = pl.lit(cause.text)
         if slot is not None:
             names = {model: repr(request.source(slot, model).name) for model in models}
             words = pl.col(MODEL).cast(pl.String).replace(names) + words
-        suspects.append(PossibleCause(cause, words, pl.col(f"{name} {i}")))
-    return find_causes(odd, request.keys, pl.col(name), pl.col(f"{name} n"), suspects)
+        possible_causes.append(PossibleCause(cause, words, pl.col(f"{name} {i}")))
+    return find_causes(non_finite, request.keys, pl.col(name), pl.col(f"{name} n"), possible_causes)

@@ -114,8 +114,8 @@ def warn_of_comparisons(table: pl.DataFrame, confidence: Confidence, *remarks: s
     warn_if_any(baseline_levels_caveat(table))
     warn_of_nan(table, ["difference"])
     reasons = table.filter(pl.col("difference").is_not_nan().fill_null(True))["reason"]
-    doubts = untested_caveat(reasons, "comparison"), _out_of_reach(table, confidence)
-    warn_if_any(lost_rows_caveat(table), *remarks, *doubts)
+    caveats = untested_caveat(reasons, "comparison"), _too_few_units_caveat(table, confidence)
+    warn_if_any(lost_rows_caveat(table), *remarks, *caveats)
 
 
 def compare_request(paired: Request, confidence: Confidence) -> pl.DataFrame:
@@ -145,16 +145,17 @@ def verdicts(paired: Sample, confidence: Confidence) -> pl.DataFrame:
     return paired.with_row_counts(table.with_columns(verdict=verdict))
 
 
-def _out_of_reach(table: pl.DataFrame, confidence: Confidence) -> str:
+def _too_few_units_caveat(table: pl.DataFrame, confidence: Confidence) -> str:
     """Words for comparisons that look clear alone, on too few units to stand out among many."""
-    tests = table["p_value"].count()
-    is_short = 2.0 ** (1 - pl.col("independent_units")) * tests > confidence.alpha
-    short = table.filter(is_short, pl.col("p_value") < confidence.alpha, verdict=UNSURE)
-    if short.is_empty():
+    test_count = table["p_value"].count()
+    has_too_few_units = 2.0 ** (1 - pl.col("independent_units")) * test_count > confidence.alpha
+    undecided = table.filter(
+        has_too_few_units, pl.col("p_value") < confidence.alpha, verdict=UNSURE
+    )
+    if undecided.is_empty():
         return ""
     return (
-        f"In {count_noun(short.height, 'comparison')} the rows or clusters favour one "
-        "side, but they "
-        f"are too few for a verdict among {count_noun(tests, 'test')}: 'cannot tell' does not mean "
-        "equal there."
+        f"In {count_noun(undecided.height, 'comparison')} the rows or clusters favour one side, "
+        f"but they are too few for a verdict among {count_noun(test_count, 'test')}: "
+        "'cannot tell' does not mean equal there."
     )

@@ -83,38 +83,39 @@ def diebold_mariano(
     """
     if is_number(horizon):
         whole_number_rule(1).check("horizon", horizon)
-    chosen = resolve(metric)
-    if not chosen.direction.worse_sign:
-        raise ValueError(f"`diebold_mariano` needs a loss, and a lower {chosen.name} is not better")
+    definition = resolve(metric)
+    if not definition.direction.worse_sign:
+        raise ValueError(
+            f"`diebold_mariano` needs a loss, and a lower {definition.name} is not better"
+        )
     if cluster is not None and not (is_number(horizon) and horizon == 1):
         raise ValueError("`cluster` takes the place of `horizon`: pass one of them")
-    carry: dict[str, Any] = {"order_by": order_by, "cluster": cluster, "horizon": horizon}
+    roles: dict[str, Any] = {"order_by": order_by, "cluster": cluster, "horizon": horizon}
     request = request_for(
         frame,
         actual,
         predicted,
         by=by,
         weights=weights,
-        metrics=[chosen],
+        metrics=[definition],
         baseline=baseline,
-        **carry,
+        **roles,
     )
     request.layout.check_names(_COLUMNS)
     sign = (
-        chosen.direction.worse_sign
+        definition.direction.worse_sign
         * require_row_loss(request.scores[0].metric, "diebold_mariano").slope
     )
     require_order(request)
     paired = pair_with_baseline(request, "diebold_mariano")
     warn_if_any(levels_caveat(request))
-    table = _by_step(paired, sign) if cluster is None else _by_cluster(paired)
+    table = _test_by_time_step(paired, sign) if cluster is None else _test_by_cluster(paired)
     warn_of_nan(table, ["statistic"])
     warn_if_any(lost_rows_caveat(table), untested_caveat(table["reason"], "test"))
     return paired.layout.present(table, _COLUMNS)
 
 
-def _by_cluster(paired: Request) -> pl.DataFrame:
-
+def _test_by_cluster(paired: Request) -> pl.DataFrame:
     table = comparison(Estimator(scan_sample(paired, paired.keys), Confidence()))
     statistic = pl.col("statistic").abs() * pl.col("side")
     return table.with_columns(
@@ -122,14 +123,14 @@ def _by_cluster(paired: Request) -> pl.DataFrame:
     )
 
 
-def _by_step(paired: Request, sign: int) -> pl.DataFrame:
-
+def _test_by_time_step(paired: Request, sign: int) -> pl.DataFrame:
     time = required_column(paired.roles.order_by)
     horizon = required_column(paired.roles.horizon)
     plan = paired.plan()
-    own, rival = (pl.col(plan.states[side].loss) for side in (VALUE, BASELINE))
+    model_loss, baseline_loss = (pl.col(plan.states[side].loss) for side in (VALUE, BASELINE))
     difference = pl.col(VALUE) - pl.col(BASELINE)
-    is_rounding = ((own - rival).abs() <= ROUNDING * rival.abs()) & rival.is_finite()
+    is_close = (model_loss - baseline_loss).abs() <= ROUNDING * baseline_loss.abs()
+    is_rounding = is_close & baseline_loss.is_finite()
     steps = scan.partials(paired, [*paired.keys, time, horizon], plan).table.with_columns(
         plan.expressions()
     )
@@ -140,21 +141,22 @@ def _by_step(paired: Request, sign: int) -> pl.DataFrame:
             .then(difference)
             .when(is_rounding)
             .then(0.0)
-            .otherwise(sign * (own - rival)),
+            .otherwise(sign * (model_loss - baseline_loss)),
         )
         .with_columns(gives_null=difference.is_null() & (pl.col("weight") > 0))
         .sort(time)
     )
     require_times(ordered[time])
-    ahead = pl.col(horizon).cast(pl.Float64)
-    is_sound = is_step_count(ahead) & (ahead == ahead.first().over(*paired.keys, MODEL))
-    if (odd := ordered.filter(~is_sound.fill_null(False))).height:
+    steps_ahead = pl.col(horizon).cast(pl.Float64)
+    is_constant = steps_ahead == steps_ahead.first().over(*paired.keys, MODEL)
+    is_valid = is_step_count(steps_ahead) & is_constant
+    if (invalid_steps := ordered.filter(~is_valid.fill_null(False))).height:
         raise ValueError(
             "`horizon` must be a whole number of at least 1 that is the same throughout a segment, "
-            f"but it also holds {odd[horizon][0]}: add it to `by`"
+            f"but it also holds {invalid_steps[horizon][0]}: add it to `by`"
         )
     table = ordered.group_by(*paired.keys, MODEL).agg(
-        pl.sum("n", LABELLED), *_statistic(ahead.first())
+        pl.sum("n", LABELLED), *_statistic_and_steps(steps_ahead.first())
     )
     statistic = table["statistic"]
     p = pl.Series(2 * special.stdtr(table["steps"].to_numpy() - 1, -statistic.abs().to_numpy()))
@@ -164,15 +166,16 @@ def _by_step(paired: Request, sign: int) -> pl.DataFrame:
     )
 
 
-def _statistic(horizon: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+def _statistic_and_steps(horizon: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     weight, gap = (pl.col(name).filter(pl.col("weight") != 0) for name in ("weight", "gap"))
     steps = gap.len().cast(pl.Float64)
     share = weight / weight.sum()
     mean = (share * gap).sum()
     influence = share * (gap - mean)
     # The sum of the autocovariances at lags below the horizon, in both directions.
-    reached = influence.cum_sum()
-    earlier = reached.shift(1, fill_value=0) - reached.shift(horizon.cast(pl.Int64)).fill_null(0)
+    cumulative = influence.cum_sum()
+    beyond_horizon = cumulative.shift(horizon.cast(pl.Int64)).fill_null(0)
+    earlier = cumulative.shift(1, fill_value=0) - beyond_horizon
     variance = influence.dot(influence + 2 * earlier)
     correction = (steps + 1 - 2 * horizon + horizon * (horizon - 1) / steps) / steps
     testable = (steps > horizon) & (variance > 0) & (gap.min() != gap.max())

@@ -106,7 +106,7 @@ def evaluate(
     │ null ┆ 0     ┆ 3   ┆ 0         ┆ 2.0 │
     └──────┴───────┴─────┴───────────┴─────┘
     """
-    carry = {"cluster": cluster, "per": per, "per_weights": per_weights}
+    roles = {"cluster": cluster, "per": per, "per_weights": per_weights}
     draft = draft_for(
         frame,
         actual,
@@ -115,13 +115,13 @@ def evaluate(
         by=by,
         weights=weights,
         metrics=metrics,
-        **carry,
+        **roles,
     )
     options = None if confidence is None else Confidence(confidence, resamples, seed)
     if isinstance(frame, pl.DataFrame):
         return evaluate_request(draft.request(), totals, options)
     request: Request = draft.unchecked
-    columns: tuple[list[str], list[str]] = _columns(request, totals, options)
+    columns: tuple[list[str], list[str]] = _result_columns(request, totals, options)
     is_plain = not (options or draft.names_cases or request.roles.per or len(request.counts) > 1)
     if not (is_plain and scan.fits_one_query(request)):
         return deferred(
@@ -135,9 +135,9 @@ def evaluate(
 def evaluate_request(
     request: Request, totals: bool, confidence: Confidence | None, *, quietly: bool = False
 ) -> pl.DataFrame:
-    counts, values = _columns(request, totals, confidence)
-    table, left_out = _table(request, totals, confidence)
-    warn_if_any(left_out)
+    counts, values = _result_columns(request, totals, confidence)
+    table, units_caveat = _score_table(request, totals, confidence)
+    warn_if_any(units_caveat)
     warn_if_any(levels_caveat(request))
     warn_if_any(scan.row_count_caveat(request, table.filter(pl.col(LEVEL) == len(request.keys))))
     if not quietly:
@@ -146,7 +146,7 @@ def evaluate_request(
     return request.layout.present(table, [*counts, *values], totals=totals)
 
 
-def _columns(
+def _result_columns(
     request: Request, totals: bool, confidence: Confidence | None
 ) -> tuple[list[str], list[str]]:
     """The names of the counts and of the values, if the request is sound."""
@@ -166,14 +166,14 @@ def names_with_bounds(names: Sequence[str]) -> list[str]:
     return [name + end for name in names for end in ("", "_lower", "_upper")]
 
 
-def _table(request: Request, totals: bool, confidence: Confidence | None) -> TableWithCaveat:
+def _score_table(request: Request, totals: bool, confidence: Confidence | None) -> TableWithCaveat:
     layout = request.layout
     levels = request.layout.levels(totals)
     if request.roles.per:
         with assert_same_rows(request) if len(levels) > 1 else nullcontext():
-            found = [_over_units(request, keys, confidence) for keys in levels]
+            averages = [_average_over_units(request, keys, confidence) for keys in levels]
         return TableWithCaveat(
-            layout.stack_levels([level.table for level in found], totals), found[0].caveat
+            layout.stack_levels([level.table for level in averages], totals), averages[0].caveat
         )
     if confidence is None:
         return TableWithCaveat(
@@ -184,14 +184,14 @@ def _table(request: Request, totals: bool, confidence: Confidence | None) -> Tab
     return TableWithCaveat(layout.stack_levels(tables, totals), "")
 
 
-def _over_units(
+def _average_over_units(
     request: Request, keys: Sequence[str], confidence: Confidence | None
 ) -> TableWithCaveat:
     if confidence is None:
         return unit_averages(request, keys)
     sample = scan_sample_with_per(request, keys)
-    left_out = dropped_units_caveat(request, sample.request, keys)
-    return TableWithCaveat(interval_table(sample, confidence), left_out)
+    units_caveat = dropped_units_caveat(request, sample.request, keys)
+    return TableWithCaveat(interval_table(sample, confidence), units_caveat)
 
 
 def interval_caveats(table: pl.DataFrame, names: Sequence[str]) -> list[str]:

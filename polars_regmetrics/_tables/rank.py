@@ -22,10 +22,10 @@ from .._engine.results import warn_of_values
 from .._inference.leaderboard import PLACE, leaderboard
 from .._inference.pairwise import tournament
 
-_NAMED = 10  # models or pairs in a warning
+_MAX_LISTED = 10  # models or pairs in a warning
 MAX_MODELS = 500
 _MAX_PAIRWISE = 200
-_OF_UNITS = ("mean_rank", "mean_rank_lower", "mean_rank_upper", "win_rate")
+_PER_UNIT_COLUMNS = ("mean_rank", "mean_rank_lower", "mean_rank_upper", "win_rate")
 
 
 @suggest_keywords
@@ -109,46 +109,47 @@ def rank(
     if pairwise:
         columns.append("relative_skill")
     elif request.roles.per:
-        columns += _OF_UNITS if baseline is None else [*_OF_UNITS, "skill"]
+        columns += _PER_UNIT_COLUMNS if baseline is None else [*_PER_UNIT_COLUMNS, "skill"]
     request = require_wide(request, "rank")
     layout = replace(request.layout, has_model_column=True)
     layout.check_names(columns)
-    table, remarks = (_by_pairs if pairwise else _together)(request, options)
+    rank_models = _rank_pairwise if pairwise else _rank_on_common_rows
+    table, remarks = rank_models(request, options)
     warn_if_any(levels_caveat(request))
     warn_of_values(table, {"value": request.scores[0].metric})
-    warn_if_any(*remarks, _absences(table), untested_caveat(table["reason"], "model"))
+    warn_if_any(*remarks, _absent_models_caveat(table), untested_caveat(table["reason"], "model"))
     return layout.present(table, columns, order=PLACE)
 
 
-def _together(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, list[str]]:
-
-    table, left_out = leaderboard(request, confidence)
-    warn_if_any(left_out)
+def _rank_on_common_rows(
+    request: Request, confidence: Confidence
+) -> tuple[pl.DataFrame, list[str]]:
+    table, units_caveat = leaderboard(request, confidence)
+    warn_if_any(units_caveat)
     segments = table.sort("n").unique(request.keys, keep="last") if request.keys else table[:1]
-    lost = lost_rows_caveat(
+    rows_caveat = lost_rows_caveat(
         segments.with_columns(request.layout.model_literal(request.models()[0]))
     )
     advice = "To rank models that skip rows, pass `pairwise=True`."
-    return table, [lost, advice] if lost or table["is_absent"].any() else []
+    return table, [rows_caveat, advice] if rows_caveat or table["is_absent"].any() else []
 
 
-def _by_pairs(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, list[str]]:
-
-    (table, left_out), apart = tournament(request, confidence)
-    warn_if_any(left_out)
+def _rank_pairwise(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, list[str]]:
+    (table, units_caveat), disjoint_pairs = tournament(request, confidence)
+    warn_if_any(units_caveat)
     models = request.models()
-    pairs = _some([f"{models[a]!r} and {models[b]!r}" for a, b in apart])
+    pairs = _shortened_list([f"{models[a]!r} and {models[b]!r}" for a, b in disjoint_pairs])
     where = " in some segment" if request.keys else ""
     remark = f"These pairs share no rows{where}, so their ratio is left out: {pairs}."
-    return table, [remark] if apart else []
+    return table, [remark] if disjoint_pairs else []
 
 
-def _absences(table: pl.DataFrame) -> str:
+def _absent_models_caveat(table: pl.DataFrame) -> str:
     absent = table.filter("is_absent")[MODEL].value_counts().sort(MODEL).rows()
-    models = _some([f"{model!r} in {count_noun(n, 'segment')}" for model, n in absent])
+    models = _shortened_list([f"{model!r} in {count_noun(n, 'segment')}" for model, n in absent])
     return f"Not ranked, for lack of rows: {models}." if absent else ""
 
 
-def _some(items: Sequence[str]) -> str:
-    more = [f"and {len(items) - _NAMED:,} more"] if len(items) > _NAMED else []
-    return "; ".join([*items[:_NAMED], *more])
+def _shortened_list(items: Sequence[str]) -> str:
+    more = [f"and {len(items) - _MAX_LISTED:,} more"] if len(items) > _MAX_LISTED else []
+    return "; ".join([*items[:_MAX_LISTED], *more])

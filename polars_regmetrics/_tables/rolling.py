@@ -72,13 +72,13 @@ def rolling(
     outline, windows = with_period_key(draft.unchecked, every, period)
     outline.layout.check_names([*COUNTS, *outline.metric_names])
     if isinstance(frame, pl.DataFrame):
-        return warn_of_values(_table(draft, every, period), outline.plan().metrics)
+        return warn_of_values(_window_table(draft, every, period), outline.plan().metrics)
     schema = outline.schema(COUNTS, outline.metric_names, totals=False)
     schema[windows.index.name] = windows.index.dtype
-    return deferred(partial(_table, draft, every, period), schema)
+    return deferred(partial(_window_table, draft, every, period), schema)
 
 
-def _table(draft: Draft, every: Span, period: Span | None) -> pl.DataFrame:
+def _window_table(draft: Draft, every: Span, period: Span | None) -> pl.DataFrame:
     request, windows = with_period_key(draft.request(), every, period)
     buckets = scan.partials(request, request.keys, request.plan())
     warn_if_any(scan.row_count_caveat(request, buckets.table))

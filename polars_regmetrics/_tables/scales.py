@@ -92,24 +92,26 @@ def scales(
     layout = request.layout if cutoffs is None else request.layout.with_key("cutoff")
     layout.check_names(["scale"])
 
-    def table(history: Request, wanted: AnyFrame | None) -> pl.DataFrame:
-        losses = _losses(history, power, every, skip_leading_zeros)
-        if wanted is None:
+    def scale_table(history: Request, cutoff_rows: AnyFrame | None) -> pl.DataFrame:
+        losses = _naive_losses(history, power, every, skip_leading_zeros)
+        if cutoff_rows is None:
             keys = (pl.first(key) for key in history.keys)
-            found = losses.group_by(":series").agg(*keys, scale=pl.mean("loss"))
+            result = losses.group_by(":series").agg(*keys, scale=pl.mean("loss"))
         else:
-            found = _at_cutoffs(history, losses, wanted.lazy())
-        return collect(layout.present(found, ["scale"], order=":series"))
+            result = _scales_at_cutoffs(history, losses, cutoff_rows.lazy())
+        return collect(layout.present(result, ["scale"], order=":series"))
 
     if isinstance(train, pl.DataFrame):
-        return table(request, cutoffs)
-    empty = table(
+        return scale_table(request, cutoffs)
+    empty = scale_table(
         request.with_rows(request.rows.clear()), None if cutoffs is None else cutoffs.clear()
     )
-    return deferred(lambda: table(request, cutoffs), empty.schema)
+    return deferred(lambda: scale_table(request, cutoffs), empty.schema)
 
 
-def _losses(request: Request, power: float, every: Span | None, skips_zeros: bool) -> pl.LazyFrame:
+def _naive_losses(
+    request: Request, power: float, every: Span | None, skips_zeros: bool
+) -> pl.LazyFrame:
     """The keys, the `:series`, its `time` in order, and the naive forecast's `loss`."""
     time = required_column(request.roles.order_by)
     lag = required_column(request.roles.lag)
@@ -121,21 +123,22 @@ def _losses(request: Request, power: float, every: Span | None, skips_zeros: boo
     if skips_zeros:
         has_begun = (pl.col(ACTUAL) != 0).fill_null(False).cum_max().over(":series")
         ordered = ordered.with_columns(pl.when(has_begun).then(ACTUAL))
-    place = pl.int_range(pl.len())
-    back = pl.col("lag").cast(pl.Int64)
+    row_index = pl.int_range(pl.len())
+    steps_back = pl.col("lag").cast(pl.Int64)
     if every is None:
         _check_history(ordered.with_columns(step="time"), keys)
         _warn_of_gaps(ordered, keys)
-        source = (place - back).clip(0)
-        is_own = (place >= back) & (pl.col(":series").gather(source) == pl.col(":series"))
-        earlier: pl.Expr = pl.when(is_own).then(pl.col(ACTUAL).gather(source))
+        earlier_index = (row_index - steps_back).clip(0)
+        is_same_series = pl.col(":series").gather(earlier_index) == pl.col(":series")
+        has_earlier = (row_index >= steps_back) & is_same_series
+        earlier: pl.Expr = pl.when(has_earlier).then(pl.col(ACTUAL).gather(earlier_index))
     else:
         steps = Windows(request.sources[time], every, None).steps(ordered["time"], _MAX_STEPS)
-        _check_history(ordered := ordered.with_columns(step=steps), keys)
-        wanted = ordered.select(":series", pl.col("step") - back)
-        earlier = pl.lit(
-            wanted.join(ordered, wanted.columns, "left", maintain_order="left")[ACTUAL]
-        )
+        ordered = ordered.with_columns(step=steps)
+        _check_history(ordered, keys)
+        earlier_steps = ordered.select(":series", pl.col("step") - steps_back)
+        matches = earlier_steps.join(ordered, earlier_steps.columns, "left", maintain_order="left")
+        earlier = pl.lit(matches[ACTUAL])
     loss = naive_loss(pl.col(ACTUAL), earlier, power)
     return ordered.select(*keys, ":series", "time", loss=loss).lazy()
 
@@ -147,68 +150,78 @@ def _warn_of_gaps(ordered: pl.DataFrame, keys: Sequence[str]) -> None:
     gap = pl.when(pl.col(":series") == pl.col(":series").shift()).then(gap)
     # Months, and days when the clocks change, are nearly even.
     is_wide = pl.col("gap") > 1.5 * pl.min("gap").over(":series")
-    if (wide := ordered.with_columns(gap=gap).filter(is_wide)).height:
+    if (after_gaps := ordered.with_columns(gap=gap).filter(is_wide)).height:
         warn(
-            f"`order_by` has uneven steps, as before {wide['time'][0]}{_in_series(wide, keys)}, "
-            "and `lag` counts rows. Pass `every=` to count steps of time instead."
+            f"`order_by` has uneven steps, as before {after_gaps['time'][0]}"
+            f"{_series_phrase(after_gaps, keys)}, and `lag` counts rows. "
+            "Pass `every=` to count steps of time instead."
         )
 
 
-def _in_series(rows: pl.DataFrame, keys: Sequence[str]) -> str:
+def _series_phrase(rows: pl.DataFrame, keys: Sequence[str]) -> str:
     return f" in the series {rows.select(keys).row(0)}" if keys else ""
 
 
 def _check_history(ordered: pl.DataFrame, keys: Sequence[str]) -> None:
     if not ordered.select(is_step_count(pl.col("lag")).all()).item():
         raise ValueError("`lag` must be a whole number of at least 1 in every row")
-    again = ordered.filter(pl.col(c) == pl.col(c).shift() for c in (":series", "step"))
-    if again.height:
+    repeats = ordered.filter(pl.col(c) == pl.col(c).shift() for c in (":series", "step"))
+    if repeats.height:
         raise ValueError(
-            f"the step of time {again['time'][0]} comes more than once{_in_series(again, keys)}: "
+            f"the step of time {repeats['time'][0]} comes more than once"
+            f"{_series_phrase(repeats, keys)}: "
             "drop the repeats, or add to `by` the columns that tell them apart"
         )
 
 
-def _at_cutoffs(request: Request, losses: pl.LazyFrame, cutoffs: pl.LazyFrame) -> pl.LazyFrame:
+def _scales_at_cutoffs(
+    request: Request, losses: pl.LazyFrame, cutoffs: pl.LazyFrame
+) -> pl.LazyFrame:
     """A running mean along each series, looked up at each cutoff."""
     names = request.layout.key_names
     keys = request.keys
     schema = cutoffs.collect_schema()
     if absent := [name for name in (*names, "cutoff") if name not in schema]:
         raise ValueError(f"`cutoffs` must have the keys and a `cutoff` column, but lacks {absent}")
-    clock = losses.collect_schema()["time"]
+    time_type = losses.collect_schema()["time"]
     cutoff = request.layout.with_key("cutoff").keys[-1]
     # A cutoff without a time zone would be read as UTC, and could see hours of the future.
     kinds = {
-        (t.is_temporal(), bool(getattr(t, "time_zone", None))) for t in (clock, schema["cutoff"])
+        (t.is_temporal(), bool(getattr(t, "time_zone", None)))
+        for t in (time_type, schema["cutoff"])
     }
     if len(kinds) > 1 or schema["cutoff"] == pl.String:
-        raise TypeError(f"`cutoff` has type {schema['cutoff']}, but `order_by` has {clock}")
+        raise TypeError(f"`cutoff` has type {schema['cutoff']}, but `order_by` has {time_type}")
     loss = pl.col("loss")
-    known = losses.select(":series", *keys).unique(":series")
+    series_keys = losses.select(":series", *keys).unique(":series")
     for key, name in zip(keys, names, strict=True):
         # A key that the cutoffs' type cannot hold would become null, or another key.
-        theirs = pl.col(key).cast(schema[name], strict=False)
-        is_held = theirs.cast(known.collect_schema()[key], strict=False).eq_missing(pl.col(key))
-        known = known.filter(is_held).with_columns(theirs)
-    if clock.is_numeric():  # or a cutoff of -0.5 would become 0
-        clock = (
-            pl.LazyFrame(schema={"a": clock, "b": schema["cutoff"]})
+        cast_key = pl.col(key).cast(schema[name], strict=False)
+        cast_back = cast_key.cast(series_keys.collect_schema()[key], strict=False)
+        survives_cast = cast_back.eq_missing(pl.col(key))
+        series_keys = series_keys.filter(survives_cast).with_columns(cast_key)
+    if time_type.is_numeric():  # or a cutoff of -0.5 would become 0
+        time_type = (
+            pl.LazyFrame(schema={"a": time_type, "b": schema["cutoff"]})
             .select(pl.coalesce("a", "b"))
             .collect_schema()["a"]
         )
-    wanted = cutoffs.select(**dict(zip([*keys, cutoff], [*names, "cutoff"], strict=True))).unique()
-    wanted = (
-        wanted.join(known, keys, "left", nulls_equal=True)
+    sources = dict(zip([*keys, cutoff], [*names, "cutoff"], strict=True))
+    series_cutoffs = cutoffs.select(**sources).unique()
+    series_cutoffs = (
+        series_cutoffs.join(series_keys, keys, "left", nulls_equal=True)
         if keys
-        else wanted.with_columns(pl.lit(0, pl.UInt32).alias(":series"))
+        else series_cutoffs.with_columns(pl.lit(0, pl.UInt32).alias(":series"))
     )
-    running = losses.select(
+    running_scales = losses.select(
         ":series",
-        pl.col("time").cast(clock),
+        pl.col("time").cast(time_type),
         scale=pl.when(loss.cum_count() > 0)
         .then(loss.fill_null(0.0).cum_sum() / loss.cum_count())
         .over(":series"),
     )
-    asked = wanted.with_columns(time=pl.col(cutoff).cast(clock)).sort(":series", "time")
-    return asked.join_asof(running, on="time", by=":series", check_sortedness=False)
+    return (
+        series_cutoffs.with_columns(time=pl.col(cutoff).cast(time_type))
+        .sort(":series", "time")
+        .join_asof(running_scales, on="time", by=":series", check_sortedness=False)
+    )
