@@ -44,7 +44,9 @@ class Aggregation:
     """Builds those queries for one request, some keys and a plan."""
 
     def __init__(self, request: Request, keys: Sequence[str], plan: Plan) -> None:
-        self._request, self._keys, self._plan = request, list(keys), plan
+        self._request = request
+        self._keys = list(keys)
+        self._plan = plan
         self.inputs = request.columns_of(plan.inputs)
         self.levels = request.columns_of([LEVELS]) if LEVELS in request.model_slots else []
         self._bits = {

@@ -25,7 +25,8 @@ class ArgumentReader:
     """Evaluates arguments on a frame, and gathers the columns of a request."""
 
     def __init__(self, frame: pl.LazyFrame) -> None:
-        self.frame, self.schema = frame, frame.collect_schema()
+        self.frame = frame
+        self.schema = frame.collect_schema()
         self.computed: list[pl.Expr] = []
         self.columns: dict[str, pl.Expr] = {}
         self.sources: dict[str, Source] = {}

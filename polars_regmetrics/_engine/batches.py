@@ -67,5 +67,6 @@ def merge_as_they_come(
         added += size(part) if waiting else 0
         waiting.append(part)
         if added > max(_WAITING_BYTES, size(waiting[0])):
-            waiting, added = [merge(waiting)], 0
+            waiting = [merge(waiting)]
+            added = 0
     return merge(waiting) if len(waiting) > 1 else waiting[0]

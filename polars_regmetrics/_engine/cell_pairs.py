@@ -94,7 +94,8 @@ def _by_count(unmatched: Partials, theirs: pl.DataFrame, matched: pl.DataFrame) 
         unmatched.plan.merged(table.lazy(), labels).collect() for table in (unmatched.table, spare)
     )
     (state,) = unmatched.plan.states.values()
-    weight, other_weight = pl.col(state.weight), _of_baseline(state.weight)
+    weight = pl.col(state.weight)
+    other_weight = _of_baseline(state.weight)
     has_same_weight = weight.is_close(other_weight, rel_tol=1e-10, nans_equal=True)
     is_shared = (pl.col("n") == _of_baseline("n")) & has_same_weight
     return _joined(mine, theirs, labels, "left").with_columns(

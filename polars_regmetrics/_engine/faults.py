@@ -75,7 +75,8 @@ def find_causes(
         )
         return found.select(*keys, MODEL, value=":value", cause=":cause", rows=":rows")
 
-    is_null, is_bad = value.is_null(), ~value.is_finite()
+    is_null = value.is_null()
+    is_bad = ~value.is_finite()
     findings = []
     has_cause = pl.lit(False)
     for cause, words, rows in suspects:

@@ -16,7 +16,8 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 MODEL = ":model"
 LEVEL = ":level"
-TARGET, EACH_TARGET = "target", "{target}"  # the key, and what stands for its value in a name
+TARGET = "target"
+EACH_TARGET = "{target}"  # the key, and what stands for its value in a name
 COUNTS = ("n", "n_missing")
 
 

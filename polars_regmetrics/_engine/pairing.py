@@ -61,7 +61,8 @@ def pair_with_baseline(request: Request, function: str) -> Request:
     if request.baseline is None:
         raise TypeError(f"`{function}` needs a `baseline`: the prediction to compare with")
     request = require_wide(request, function)
-    (score,), baseline = request.scores, str(request.baseline)
+    (score,) = request.scores
+    baseline = str(request.baseline)
     require_own_columns(request, score, function)
     rivals = challengers(baseline, request.models(), function)
     # The baseline's columns stay, as shared ones.
@@ -157,7 +158,8 @@ def fill_absent_models(request: Request, present: pl.DataFrame) -> Request:
 def score_on_common_rows(request: Request, function: str) -> Request:
     """The one score for each model, as that many scores of one, on the rows that all have."""
     request = require_wide(request, function)
-    (score,), models = request.scores, request.models()
+    (score,) = request.scores
+    models = request.models()
     if len(models) > 1:
         require_own_columns(request, score, function)
     scores = [

@@ -15,7 +15,8 @@ from .plan import LABELLED, RARE, Detail, Plan
 from .results import collect, per_group
 
 # Rows of files that are older than cells, and those of them that may or may not have an actual.
-MIGRATED, MAYBE_LABELLED = f"{RARE}migrated", f"{RARE}maybe labelled"
+MIGRATED = f"{RARE}migrated"
+MAYBE_LABELLED = f"{RARE}maybe labelled"
 ROWS = pl.col("n") + pl.col("n_missing")  # all but those with a weight of 0
 
 
@@ -101,7 +102,8 @@ class Partials:
 
         More rows never make fewer cells, so the order of merging makes no difference.
         """
-        table, pairing = self.table, pl.col(PAIRING)
+        table = self.table
+        pairing = pl.col(PAIRING)
         is_cell = pairing != Pairing.BY_COUNT.literal
         was_crowded = is_cell & pl.col(CELL).is_null()
         if table.height <= cells.MAX_CELLS and not table.select(was_crowded.any()).item():

@@ -31,7 +31,8 @@ def partitions(rows: pl.LazyFrame, keys: Sequence[str]) -> Iterator[pl.LazyFrame
     if total <= PARTITION_ROWS or groups <= _FEW_GROUPS:
         yield rows
         return
-    scratch, count = TemporaryFolder(), min(_MAX_PARTITIONS, math.ceil(2 * total / PARTITION_ROWS))
+    scratch = TemporaryFolder()
+    count = min(_MAX_PARTITIONS, math.ceil(2 * total / PARTITION_ROWS))
     key = {"part": pl.struct(keys).hash() % count}
     rows.sink_ipc(
         pl.PartitionBy(scratch.path, key=key, include_key=False), mkdir=True, compression="lz4"
@@ -42,7 +43,9 @@ def partitions(rows: pl.LazyFrame, keys: Sequence[str]) -> Iterator[pl.LazyFrame
 
 def concat_via_disk(parts: Iterator[pl.DataFrame]) -> tuple[pl.LazyFrame, TemporaryFolder | None]:
     """The parts as one frame, which is on disk if there are several, and what keeps it there."""
-    held, scratch, files = next(parts), None, []
+    held = next(parts)
+    scratch = None
+    files = []
     for i, part in enumerate(parts):
         scratch = scratch or TemporaryFolder()
         files.append(scratch.path / f"{i}.parquet")

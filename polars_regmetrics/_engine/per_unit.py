@@ -76,7 +76,8 @@ def with_row_counts(
     """In a table of `units`, call its count `UNITS`, and add the request's own counts of rows."""
     if not request.roles.per:
         return table
-    counts, scored = [*request.counts, "n_missing"], units.population.is_counted
+    counts = [*request.counts, "n_missing"]
+    scored = units.population.is_counted
     # Other counts are compared with `n`, so all are of the same units. One without rows has only
     # missing ones.
     wanted = scored.fill_null(False) | (pl.col("n") == 0)
@@ -98,7 +99,8 @@ def dropped_units_caveat(
     """Words for the units that have rows but no score or weight, which `n_missing` hides."""
     if not request.roles.per:
         return ""
-    unit, weights = [*keys, *request.roles.per], request.roles.per_weights
+    unit = [*keys, *request.roles.per]
+    weights = request.roles.per_weights
     lacks = {name: pl.col(unit_score_column(name)).is_null() for name in request.metric_names}
     if paired:
         lacks = {"score": pl.any_horizontal(lacks.values())}
