@@ -34,42 +34,48 @@ class ArgumentReader:
         self._by_target: dict[str, list[pl.Expr]] = {}
 
     def find(self, role: str, value: Column) -> list[ResolvedColumn]:
-        return [found for item in as_list(value) for found in self._expand(role, item)]
+        return [column for item in as_list(value) for column in self._resolve_item(role, item)]
 
     def find_keys(self, role: str, value: Column) -> list[ResolvedColumn]:
         """As `find`, but with several targets their key can be named too."""
         target = ResolvedColumn(Source(TARGET, pl.String(), TARGET), pl.col(_TARGET))
         return [
-            found
+            column
             for item in as_list(value)
-            for found in (
-                [target] if self.targets and is_target(item) else self._expand(role, item)
+            for column in (
+                [target] if self.targets and is_target(item) else self._resolve_item(role, item)
             )
         ]
 
     def find_one(self, role: str, value: Column) -> ResolvedColumn:
-        found = self.find(role, [value] if value is None else value)
-        if len(found) != 1:
-            raise ValueError(f"`{role}` must be one column, but it matches {list(names_of(found))}")
-        return found[0]
+        matches = self.find(role, [value] if value is None else value)
+        if len(matches) != 1:
+            raise ValueError(
+                f"`{role}` must be one column, but it matches {list(names_of(matches))}"
+            )
+        return matches[0]
 
-    def keep(self, name: str, found: ResolvedColumn, shape: Shape | None = None) -> str:
+    def keep(self, name: str, resolved: ResolvedColumn, shape: Shape | None = None) -> str:
         """Put a column in the request; given a shape, as floats."""
-        (label, dtype, _), column = found
-        self.columns[name] = column if shape is None else as_floats(column, dtype, label, shape)
-        self.sources[name] = found.source
+        source, column = resolved
+        if shape is not None:
+            column = as_floats(column, source.dtype, source.name, shape)
+        self.columns[name] = column
+        self.sources[name] = source
         return name
 
     def rows(self) -> pl.LazyFrame:
         rows = self.frame.with_columns(self.computed)
         if self.targets:
-            read = {name for column in self.columns.values() for name in column.meta.root_names()}
-            shared = sorted(read - self._by_target.keys())
-            each = [
+            columns_read = {
+                name for column in self.columns.values() for name in column.meta.root_names()
+            }
+            shared = sorted(columns_read - self._by_target.keys())
+            columns_by_target = [
                 {name: columns[i] for name, columns in self._by_target.items()}
                 for i in range(len(self.targets))
             ]
-            rows = unpivoted(rows, shared, each)
+            rows = unpivoted(rows, shared, columns_by_target)
         return rows.select(**self.columns)
 
     def stack_targets(self, actuals: Sequence[ResolvedColumn]) -> ResolvedColumn:
@@ -78,19 +84,21 @@ class ArgumentReader:
         if len(set(self.targets)) < len(actuals):
             raise ValueError(f"two targets have the same name in {list(self.targets)}")
         self._by_target[_TARGET] = [pl.lit(name) for name in self.targets]
-        return self._stacked(EACH_TARGET, actuals)
+        return self._stack_columns(EACH_TARGET, actuals)
 
-    def _stacked(self, name: str, found: Sequence[ResolvedColumn]) -> ResolvedColumn:
-        shape: Shape = "samples" if found[0].source.dtype.is_nested() else "number"
-        private = f"{_TARGET} {name}"
-        self._by_target[private] = [as_floats(c, s.dtype, s.name, shape) for s, c in found]
+    def _stack_columns(self, name: str, columns: Sequence[ResolvedColumn]) -> ResolvedColumn:
+        shape: Shape = "samples" if columns[0].source.dtype.is_nested() else "number"
+        private_name = f"{_TARGET} {name}"
+        self._by_target[private_name] = [as_floats(c, s.dtype, s.name, shape) for s, c in columns]
         dtype = pl.List(pl.Float64) if shape == "samples" else pl.Float64()
-        return ResolvedColumn(Source(name, dtype, name), pl.col(private))
+        return ResolvedColumn(Source(name, dtype, name), pl.col(private_name))
 
-    def _expand(self, role: str, item: Column) -> list[ResolvedColumn]:
+    def _resolve_item(self, role: str, item: Column) -> list[ResolvedColumn]:
         if self.targets and isinstance(item, str) and EACH_TARGET in item:
-            own = [self.find_one(role, item.replace(EACH_TARGET, name)) for name in self.targets]
-            return [self._stacked(item, own)]
+            per_target = [
+                self.find_one(role, item.replace(EACH_TARGET, name)) for name in self.targets
+            ]
+            return [self._stack_columns(item, per_target)]
         if isinstance(item, str) and item in self.schema and not item.startswith("^"):
             # Quick, for many models.
             return [ResolvedColumn(Source(item, self.schema[item], item), pl.col(item))]
@@ -99,18 +107,22 @@ class ArgumentReader:
             and item not in self.schema
             and not pl.col(item).meta.has_multiple_outputs()
         ):
-            raise pl.exceptions.ColumnNotFoundError(_no_column(role, item, self.schema.names()))
+            raise pl.exceptions.ColumnNotFoundError(
+                _missing_column_message(role, item, self.schema.names())
+            )
         prefix = f":argument {len(self.computed)}:"
         self.computed.append(as_expr(item, role).name.prefix(prefix))
         schema = self.frame.select(self.computed[-1]).collect_schema()
         names = {private: private.removeprefix(prefix) for private in schema}
         return [
-            ResolvedColumn(Source(name, schema[private], _formula(item) or name), pl.col(private))
+            ResolvedColumn(
+                Source(name, schema[private], _formula_label(item) or name), pl.col(private)
+            )
             for private, name in names.items()
         ]
 
 
-def _no_column(role: str, name: str, columns: Sequence[str]) -> str:
+def _missing_column_message(role: str, name: str, columns: Sequence[str]) -> str:
     """Words for a name that is not among a frame's `columns`, with what may have been meant."""
     parts = [part.strip() for part in name.split(",")]
     if set(parts) <= set(columns):
@@ -118,11 +130,12 @@ def _no_column(role: str, name: str, columns: Sequence[str]) -> str:
     elif nearest := get_close_matches(name, columns, 1):
         hint = f"did you mean {nearest[0]!r}?"
     else:
-        hint = f"the columns are {list(columns[:20])}{' and more' * (len(columns) > 20)}"
+        more = " and more" if len(columns) > 20 else ""
+        hint = f"the columns are {list(columns[:20])}{more}"
     return f"unable to find column {name!r} for `{role}`: {hint}"
 
 
-def _formula(item: Column) -> str | None:
+def _formula_label(item: Column) -> str | None:
     """A computed column in words. Polars names it after its first input, which would mislead."""
     if is_number(item):
         return str(item)
@@ -140,5 +153,5 @@ def target_first(by: Column) -> list[Column]:
     return [TARGET, *(key for key in as_list(by) if not is_target(key))]
 
 
-def names_of(found: Sequence[ResolvedColumn]) -> tuple[str, ...]:
-    return tuple(source.name for source, _ in found)
+def names_of(columns: Sequence[ResolvedColumn]) -> tuple[str, ...]:
+    return tuple(source.name for source, _ in columns)

@@ -13,7 +13,7 @@ import polars as pl
 
 BATCH_ROWS = 1_000_000
 _BATCH_VALUES = 8_000_000
-_NESTED = 32  # a guess at the values in a list
+_VALUES_PER_LIST = 32  # a guess at the values in a list
 _WAITING_BYTES = 16_000_000
 # Polars has 512 threads that may block. A stream needs two, and each `collect_async` holds one. If
 # hundreds of those all waited for a stream, none would finish. So further scans do not stream.
@@ -23,20 +23,20 @@ Batch = TypeVar("Batch")
 Part = TypeVar("Part")
 
 
-def batches(rows: pl.LazyFrame, least: int, cost: int) -> Iterator[pl.DataFrame]:
+def batches(rows: pl.LazyFrame, min_rows: int, memory_factor: int) -> Iterator[pl.DataFrame]:
     """Of at `least` that many rows. Without rows there is one empty batch.
 
     `cost` is how many times the usual memory the work takes.
     """
     schema = rows.collect_schema()
-    width = sum(_NESTED if dtype.is_nested() else 1 for dtype in schema.dtypes())
-    size = max(least, min(BATCH_ROWS // cost, _BATCH_VALUES // width + 1))
-    found = _slices(rows, size)
-    yield next(found, pl.DataFrame(schema=schema))
-    yield from found
+    width = sum(_VALUES_PER_LIST if dtype.is_nested() else 1 for dtype in schema.dtypes())
+    size = max(min_rows, min(BATCH_ROWS // memory_factor, _BATCH_VALUES // width + 1))
+    slices = _stream_slices(rows, size)
+    yield next(slices, pl.DataFrame(schema=schema))
+    yield from slices
 
 
-def _slices(rows: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
+def _stream_slices(rows: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
     if not _STREAMS.acquire(blocking=False):
         yield from rows.collect(engine="streaming").iter_slices(size)
         return
@@ -62,11 +62,11 @@ def merge_as_they_come(
 ) -> Part:
     """The parts as one. They are merged whenever many bytes have gathered."""
     waiting: list[Part] = []
-    added = 0.0
+    added_bytes = 0.0
     for part in parts:
-        added += size(part) if waiting else 0
+        added_bytes += size(part) if waiting else 0
         waiting.append(part)
-        if added > max(_WAITING_BYTES, size(waiting[0])):
+        if added_bytes > max(_WAITING_BYTES, size(waiting[0])):
             waiting = [merge(waiting)]
-            added = 0
+            added_bytes = 0
     return merge(waiting) if len(waiting) > 1 else waiting[0]

@@ -12,7 +12,7 @@ Span: TypeAlias = str | int | dt.timedelta
 
 _ELAPSED = re.compile(r"(\d+(ns|us|ms|s|m|h))+")
 _DURATION = re.compile(r"(\d+(ns|us|ms|s|m|h|d|w|mo|q|y))+")
-_PROBES = pl.Series(
+_PROBE_TIMES = pl.Series(
     [dt.datetime(2023, 1, 1, 13, 47) + dt.timedelta(days) for days in range(0, 1461, 11)]
 )
 
@@ -20,12 +20,16 @@ _PROBES = pl.Series(
 def buckets_for(dtype: pl.DataType, every: Span, period: Span | None) -> "Steps | Times":
     buckets: Steps | Times
     if dtype.is_integer():
-        buckets = Steps(_steps("every", every), 0 if period is None else _steps("period", period))
+        buckets = Steps(
+            every=_parse_steps("every", every),
+            period=0 if period is None else _parse_steps("period", period),
+        )
     elif dtype in (pl.Date, pl.Datetime):
-        spans = _duration("every", every), "" if period is None else _duration("period", period)
-        if dtype == pl.Date and not re.fullmatch(r"(\d+(d|w|mo|q|y))+", spans[0]):
+        every_text = _parse_duration("every", every)
+        period_text = "" if period is None else _parse_duration("period", period)
+        if dtype == pl.Date and not re.fullmatch(r"(\d+(d|w|mo|q|y))+", every_text):
             raise ValueError(f"on a Date index `every` must be in days or longer, got {every!r}")
-        buckets = Times(*spans, getattr(dtype, "time_zone", None))
+        buckets = Times(every_text, period_text, zone=getattr(dtype, "time_zone", None))
     else:
         raise TypeError(f"`index` must be an integer, Date or Datetime column, not {dtype}")
     if period is not None and not buckets.is_whole():
@@ -67,9 +71,9 @@ class Times:
         return bool(self.zone and _ELAPSED.fullmatch(self.every))
 
     def bucket(self, index: pl.Expr) -> pl.Expr:
-        if self.zone is None or self._is_short():
+        if self.zone is None or self._is_at_most_an_hour():
             return index.dt.truncate(self.every)
-        return self.instant(self._on_the_wall(index))
+        return self.instant(self._wall_clock_bucket(index))
 
     def after(self, bucket: pl.Expr) -> pl.Expr:
         """About where the next one starts."""
@@ -79,30 +83,34 @@ class Times:
 
     def between(self, first: pl.Expr, last: pl.Expr) -> pl.Expr:
         """The buckets from one to another."""
-        if self.zone is None or (self._is_short() and _ELAPSED.fullmatch(self.every)):
+        if self.zone is None or (self._is_at_most_an_hour() and _ELAPSED.fullmatch(self.every)):
             return pl.datetime_range(first, last, self.every)
-        walls = pl.datetime_range(self._on_the_wall(first), self._on_the_wall(last), self.every)
-        return self.instant(walls)
+        wall_times = pl.datetime_range(
+            self._wall_clock_bucket(first), self._wall_clock_bucket(last), self.every
+        )
+        return self.instant(wall_times)
 
     def window_start(self, bucket: pl.Expr) -> pl.Expr:
         if self.zone is None:
-            return self._back(bucket)
-        if self._is_short() and _ELAPSED.fullmatch(self.period):
-            return self._back(bucket.dt.convert_time_zone("UTC")).dt.convert_time_zone(self.zone)
-        return self.instant(self._back(self._on_the_wall(bucket))).clip(upper_bound=bucket)
+            return self._period_before_end(bucket)
+        if self._is_at_most_an_hour() and _ELAPSED.fullmatch(self.period):
+            utc_start = self._period_before_end(bucket.dt.convert_time_zone("UTC"))
+            return utc_start.dt.convert_time_zone(self.zone)
+        wall_start = self._period_before_end(self._wall_clock_bucket(bucket))
+        return self.instant(wall_start).clip(upper_bound=bucket)
 
     def is_whole(self) -> bool:
-        start = self._back(pl.lit(_PROBES).dt.truncate(self.every))
+        start = self._period_before_end(pl.lit(_PROBE_TIMES).dt.truncate(self.every))
         return bool(pl.select((start == start.dt.truncate(self.every)).all()).item())
 
-    def _is_short(self) -> bool:
-        end = pl.lit(_PROBES).dt.offset_by(self.every) - pl.lit(_PROBES)
-        return bool(pl.select(end.max() <= dt.timedelta(hours=1)).item())
+    def _is_at_most_an_hour(self) -> bool:
+        lengths = pl.lit(_PROBE_TIMES).dt.offset_by(self.every) - pl.lit(_PROBE_TIMES)
+        return bool(pl.select(lengths.max() <= dt.timedelta(hours=1)).item())
 
-    def _back(self, bucket: pl.Expr) -> pl.Expr:
+    def _period_before_end(self, bucket: pl.Expr) -> pl.Expr:
         return bucket.dt.offset_by(self.every).dt.offset_by(f"-{self.period}")
 
-    def _on_the_wall(self, index: pl.Expr) -> pl.Expr:
+    def _wall_clock_bucket(self, index: pl.Expr) -> pl.Expr:
         return index.dt.replace_time_zone(None).dt.truncate(self.every)
 
     def instant(self, wall: pl.Expr) -> pl.Expr:
@@ -114,7 +122,7 @@ class Times:
         )
 
 
-def _steps(name: str, span: Span) -> int:
+def _parse_steps(name: str, span: Span) -> int:
     if isinstance(span, str) and re.fullmatch(r"\d+i", span):
         span = int(span[:-1])
     if not isinstance(span, Integral) or span < 1:
@@ -122,7 +130,7 @@ def _steps(name: str, span: Span) -> int:
     return int(span)
 
 
-def _duration(name: str, span: Span) -> str:
+def _parse_duration(name: str, span: Span) -> str:
     text = span
     if isinstance(span, dt.timedelta):
         parts = {"d": span.days, "s": span.seconds, "us": span.microseconds}
