@@ -14,8 +14,8 @@ class TableWithCaveat(NamedTuple):
     caveat: str
 
 
-def as_sentence(words: str) -> str:
-    return f"{words[0].upper()}{words[1:]}."
+def as_sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def reason_column(metric: str) -> str:
@@ -30,13 +30,13 @@ def fragile_column(metric: str) -> str:
 
 def untested_caveat(reasons: pl.Series, noun: str) -> str:
     """Words for the results that have a reason not to be judged, if any do."""
-    found = reasons.drop_nulls().rename("reason").value_counts()
-    if found.is_empty():
+    counts = reasons.drop_nulls().rename("reason").value_counts()
+    if counts.is_empty():
         return ""
-    found = found.sort("count", "reason", descending=True)
-    causes = "; ".join(f"{count:,} because {reason}" for reason, count in found.rows())
+    counts = counts.sort("count", "reason", descending=True)
+    causes = "; ".join(f"{count:,} because {reason}" for reason, count in counts.rows())
     return (
-        f"{found['count'].sum():,} of {count_noun(len(reasons), noun)} could not be judged: "
+        f"{counts['count'].sum():,} of {count_noun(len(reasons), noun)} could not be judged: "
         f"{causes}."
     )
 
@@ -46,8 +46,7 @@ def fragile_caveat(table: pl.DataFrame, metric: str) -> str:
         return ""
     return (
         f"A few rows or clusters make most of the {metric} in "
-        f"{count_noun(count, 'result')}, so the "
-        "interval there is likely too short."
+        f"{count_noun(count, 'result')}, so the interval there is likely too short."
     )
 
 

@@ -14,7 +14,7 @@ from .plan import LABELLED, Detail, Plan
 from .request import model_column
 from .score import ACTUAL, EVENTS, Score
 
-_ROWS = ":rows"
+_CELL_ROWS = ":rows"
 _IS_SHARED = ":is shared"
 _OBSTACLES = {
     Pairing.NO_CASES: (
@@ -47,65 +47,80 @@ def pair_cells_with_baseline(
     separate summaries, pairs if the two models have the same count and weight there.
     """
     counts = {"n": score.inputs, LABELLED: (ACTUAL,)}
-    own = cells.narrow_to(Plan([score], counts, cells.plan.weights, Detail.TESTS))
-    _require_pairing(own.table)
-    table = own.table.with_columns(ROWS.alias(_ROWS))
-    mine = table.filter(pl.col(MODEL) != baseline)
-    theirs = table.filter(pl.col(MODEL) == baseline).drop(MODEL)
-    cell = [*own.keys, CELL, _ROWS]
-    partners = theirs.drop_nulls(CELL)
-    by_cell = _joined(mine, partners, cell).with_columns(
-        ((pl.col("n") > 0) & (_of_baseline("n") > 0)).alias(_IS_SHARED)
+    score_cells = cells.narrow_to(Plan([score], counts, cells.plan.weights, Detail.TESTS))
+    _require_pairing(score_cells.table)
+    table = score_cells.table.with_columns(ROWS.alias(_CELL_ROWS))
+    candidate_cells = table.filter(pl.col(MODEL) != baseline)
+    baseline_cells = table.filter(pl.col(MODEL) == baseline).drop(MODEL)
+    cell_keys = [*score_cells.keys, CELL, _CELL_ROWS]
+    pairable_cells = baseline_cells.drop_nulls(CELL)
+    by_cell = _join_baseline(candidate_cells, pairable_cells, cell_keys).with_columns(
+        ((pl.col("n") > 0) & (_baseline_column("n") > 0)).alias(_IS_SHARED)
     )
-    unmatched = mine.join(partners, cell, "anti", nulls_equal=True)
-    by_count = _by_count(own.with_table(unmatched), theirs, by_cell.select(*cell, MODEL))
-    plan = _paired_plan(score, baseline, own.plan.weights, counts_unlike_levels)
-    parts = [Partials(_on_shared_rows(t, own, plan), own.keys, plan) for t in (by_cell, by_count)]
-    unpaired = _on_other_rows([by_cell, by_count], own)
-    return Paired(parts[0].merged(parts[1]), unpaired, _doubt(own.with_table(by_count)))
+    unmatched = candidate_cells.join(pairable_cells, cell_keys, "anti", nulls_equal=True)
+    by_count = _pair_by_count(
+        score_cells.with_table(unmatched), baseline_cells, by_cell.select(*cell_keys, MODEL)
+    )
+    plan = _paired_plan(score, baseline, score_cells.plan.weights, counts_unlike_levels)
+    parts = [
+        Partials(_shared_rows_table(t, score_cells, plan), score_cells.keys, plan)
+        for t in (by_cell, by_count)
+    ]
+    unpaired = _unpaired_partials([by_cell, by_count], score_cells)
+    return Paired(
+        partials=parts[0].merged(parts[1]),
+        unpaired=unpaired,
+        remark=_paired_by_count_caveat(score_cells.with_table(by_count)),
+    )
 
 
 def _require_pairing(table: pl.DataFrame) -> None:
-    found = table.filter(pl.col("n") > 0)[PAIRING].unique().to_list()
-    for obstacle in (_OBSTACLES[pairing] for pairing in _OBSTACLES if pairing in found):
-        raise ValueError(f"the summary cannot tell which rows its models share, as {obstacle}")
+    pairings = table.filter(pl.col("n") > 0)[PAIRING].unique().to_list()
+    for pairing, obstacle in _OBSTACLES.items():
+        if pairing in pairings:
+            raise ValueError(f"the summary cannot tell which rows its models share, as {obstacle}")
 
 
-def _joined(
-    mine: pl.DataFrame, theirs: pl.DataFrame, on: list[str], how: str = "inner"
+def _join_baseline(
+    candidates: pl.DataFrame, baseline: pl.DataFrame, on: list[str], how: str = "inner"
 ) -> pl.DataFrame:
-    return mine.join(theirs, on, how, suffix=" of the baseline", nulls_equal=True)  # type: ignore[arg-type]
+    return candidates.join(baseline, on, how, suffix=" of the baseline", nulls_equal=True)  # type: ignore[arg-type]
 
 
-def _of_baseline(column: str) -> pl.Expr:
+def _baseline_column(column: str) -> pl.Expr:
     return pl.col(f"{column} of the baseline")
 
 
-def _by_count(unmatched: Partials, theirs: pl.DataFrame, matched: pl.DataFrame) -> pl.DataFrame:
+def _pair_by_count(
+    unmatched: Partials, baseline_cells: pl.DataFrame, matched: pl.DataFrame
+) -> pl.DataFrame:
     """For each group and model, the rows that no cell paired, beside those of the baseline."""
     labels = [*unmatched.keys, MODEL]
     groups = unmatched.table.select(labels).unique()
     if unmatched.keys:
-        candidates = groups.join(theirs, unmatched.keys, nulls_equal=True)
+        baseline_in_groups = groups.join(baseline_cells, unmatched.keys, nulls_equal=True)
     else:
-        candidates = groups.join(theirs, how="cross")
-    spare = candidates.join(matched, matched.columns, "anti", nulls_equal=True)
-    mine, theirs = (
-        unmatched.plan.merged(table.lazy(), labels).collect() for table in (unmatched.table, spare)
+        baseline_in_groups = groups.join(baseline_cells, how="cross")
+    baseline_unmatched = baseline_in_groups.join(matched, matched.columns, "anti", nulls_equal=True)
+    model_totals, baseline_totals = (
+        unmatched.plan.merged(table.lazy(), labels).collect()
+        for table in (unmatched.table, baseline_unmatched)
     )
     (state,) = unmatched.plan.states.values()
     weight = pl.col(state.weight)
-    other_weight = _of_baseline(state.weight)
-    has_same_weight = weight.is_close(other_weight, rel_tol=1e-10, nans_equal=True)
-    is_shared = (pl.col("n") == _of_baseline("n")) & has_same_weight
-    return _joined(mine, theirs, labels, "left").with_columns(
+    baseline_weight = _baseline_column(state.weight)
+    has_same_weight = weight.is_close(baseline_weight, rel_tol=1e-10, nans_equal=True)
+    is_shared = (pl.col("n") == _baseline_column("n")) & has_same_weight
+    return _join_baseline(model_totals, baseline_totals, labels, "left").with_columns(
         is_shared.fill_null(False).alias(_IS_SHARED)
     )
 
 
 def _paired_plan(score: Score, baseline: str, weights: str | None, has_levels: bool) -> Plan:
-    rival = score.with_slots(lambda slot: slot if slot == ACTUAL else model_column(slot, baseline))
-    scores, counts = paired_scores(score, rival)
+    baseline_score = score.with_slots(
+        lambda slot: slot if slot == ACTUAL else model_column(slot, baseline)
+    )
+    scores, counts = paired_scores(score, baseline_score)
     return Plan(
         scores,
         counts | ({LEVEL_MISMATCHES: (LEVEL_MISMATCHES,)} if has_levels else {}),
@@ -114,49 +129,49 @@ def _paired_plan(score: Score, baseline: str, weights: str | None, has_levels: b
     )
 
 
-def _on_shared_rows(joined: pl.DataFrame, own: Partials, plan: Plan) -> pl.DataFrame:
+def _shared_rows_table(joined: pl.DataFrame, score_cells: Partials, plan: Plan) -> pl.DataFrame:
     """The columns of the paired plan, from a table of a model's own and its baseline's."""
-    (name,) = own.plan.states
+    (name,) = score_cells.plan.states
     sources = {"n": pl.col("n"), EVENTS: pl.col(EVENTS)}
-    for side, read in ((BASELINE, _of_baseline), (VALUE, pl.col)):
+    for side, read in ((BASELINE, _baseline_column), (VALUE, pl.col)):
         targets = plan.columns[side]
-        sources |= {targets[part]: read(c) for part, c in own.plan.columns[name].items()}
+        sources |= {targets[part]: read(c) for part, c in score_cells.plan.columns[name].items()}
     columns = {
         column: plan.reductions[column].only_if(pl.col(_IS_SHARED), source)
         for column, source in sources.items()
     }
     columns |= {"n_missing": ROWS - columns["n"], LABELLED: pl.col(LABELLED)}
-    columns |= {c: pl.col(c) for c in (MIGRATED, MAYBE_LABELLED) if c in own.table.columns}
+    columns |= {c: pl.col(c) for c in (MIGRATED, MAYBE_LABELLED) if c in score_cells.table.columns}
     if LEVEL_MISMATCHES in plan.counts:
-        differs = pl.col(LEVELS) != _of_baseline(LEVELS) if LEVELS in joined.columns else False
+        differs = pl.col(LEVELS) != _baseline_column(LEVELS) if LEVELS in joined.columns else False
         columns[LEVEL_MISMATCHES] = pl.when(differs).then(ROWS).otherwise(0)
-    return joined.select(*own.keys, MODEL, **columns)
+    return joined.select(*score_cells.keys, MODEL, **columns)
 
 
-def _on_other_rows(joined: Sequence[pl.DataFrame], own: Partials) -> Partials:
+def _unpaired_partials(joined: Sequence[pl.DataFrame], score_cells: Partials) -> Partials:
     """A model's score as `VALUE`, on the rows that it does not share with its baseline."""
     columns = {
         name: reduction.only_if(~pl.col(_IS_SHARED), pl.col(name))
-        for name, reduction in own.plan.reductions.items()
+        for name, reduction in score_cells.plan.reductions.items()
     }
     columns["n_missing"] = ROWS - columns["n"]
     first, *rest = (
-        own.with_table(table.select(*own.keys, MODEL, f"^{MIGRATED}$", **columns))
+        score_cells.with_table(table.select(*score_cells.keys, MODEL, f"^{MIGRATED}$", **columns))
         for table in joined
     )
-    (score,) = own.plan.scores
-    plan = Plan([score.named(VALUE)], {"n": score.inputs}, own.plan.weights, Detail.TESTS)
+    (score,) = score_cells.plan.scores
+    plan = Plan([score.named(VALUE)], {"n": score.inputs}, score_cells.plan.weights, Detail.TESTS)
     return first.merged(*rest).narrow_to(plan)
 
 
-def _doubt(by_count: Partials) -> str:
+def _paired_by_count_caveat(by_count: Partials) -> str:
     """Words for the rows that were paired by count, although the models may lack different ones."""
     lacks_rows = pl.col("n") < pl.col(LABELLED) + by_count.rare_count(MAYBE_LABELLED)
     doubtful = by_count.table.filter(_IS_SHARED, lacks_rows).group_by(MODEL).agg(pl.sum("n"))
-    if not (most := max(doubtful["n"], default=0)):
+    if not (most_rows := max(doubtful["n"], default=0)):
         return ""
     return (
-        f"{count_noun(most, 'row')} are paired by their counts alone, as they come from "
-        "older files "
-        "or separate summaries. Rows are missing there, so the models may not have the same ones."
+        f"{count_noun(most_rows, 'row')} are paired by their counts alone, as they come from older "
+        "files or separate summaries. Rows are missing there, so the models may not have the same "
+        "ones."
     )

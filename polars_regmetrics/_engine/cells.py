@@ -35,5 +35,5 @@ PAIRING_TYPE = pl.Enum([pairing.value for pairing in Pairing])
 
 def without_cell(pairing: pl.Expr) -> dict[str, pl.Expr]:
     """The `CELL_KEYS` of a row that holds all the cells of one model and group."""
-    none = pl.lit(None, pl.UInt64)
-    return {CELL: none, PAIRING: pairing.alias(PAIRING), LEVELS: none}
+    null = pl.lit(None, pl.UInt64)
+    return {CELL: null, PAIRING: pairing.alias(PAIRING), LEVELS: null}

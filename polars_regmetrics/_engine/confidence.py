@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from .._core.options import INNER_FRACTION, whole_number_rule
 
 MAX_RESAMPLES = 1_000_000
-_ENOUGH_AT_95 = 40
+_MIN_RESAMPLES_AT_95 = 40
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,8 @@ class Confidence:
 
     def __post_init__(self) -> None:
         INNER_FRACTION.check("confidence", self.level)
-        least = min(round(1 / self.tail), _ENOUGH_AT_95)
-        whole_number_rule(least, MAX_RESAMPLES).check("resamples", self.resamples)
+        min_resamples = min(round(1 / self.tail), _MIN_RESAMPLES_AT_95)
+        whole_number_rule(min_resamples, MAX_RESAMPLES).check("resamples", self.resamples)
         whole_number_rule(0).check("seed", self.seed)
 
     @property

@@ -65,24 +65,26 @@ def find_causes(
     keys: Sequence[str],
     value: pl.Expr,
     scored: pl.Expr,
-    suspects: Iterable[PossibleCause],
+    possible_causes: Iterable[PossibleCause],
 ) -> pl.DataFrame:
     """For each result whose `value` is no number, a row for each `cause`, with its `rows`."""
 
-    def finding(applies: pl.Expr, words: pl.Expr, rows: pl.Expr) -> pl.DataFrame:
-        found = results.filter(applies).with_columns(
+    def rows_for_cause(applies: pl.Expr, words: pl.Expr, rows: pl.Expr) -> pl.DataFrame:
+        affected = results.filter(applies).with_columns(
             value.alias(":value"), words.alias(":cause"), rows.cast(pl.Int64).alias(":rows")
         )
-        return found.select(*keys, MODEL, value=":value", cause=":cause", rows=":rows")
+        return affected.select(*keys, MODEL, value=":value", cause=":cause", rows=":rows")
 
     is_null = value.is_null()
-    is_bad = ~value.is_finite()
+    is_not_finite = ~value.is_finite()
     findings = []
     has_cause = pl.lit(False)
-    for cause, words, rows in suspects:
-        has_it = scored == 0 if cause == NO_ROWS else rows > 0
-        applies = ((is_null if cause.gives_null else is_bad) & has_it).fill_null(False)
-        findings.append(finding(applies, words, rows))
+    for cause, words, rows in possible_causes:
+        is_present = scored == 0 if cause == NO_ROWS else rows > 0
+        applies = ((is_null if cause.gives_null else is_not_finite) & is_present).fill_null(False)
+        findings.append(rows_for_cause(applies, words, rows))
         has_cause |= applies
-    findings.append(finding((is_null | is_bad) & ~has_cause, pl.lit(UNEXPLAINED), scored))
+    findings.append(
+        rows_for_cause((is_null | is_not_finite) & ~has_cause, pl.lit(UNEXPLAINED), scored)
+    )
     return pl.concat(findings)
