@@ -39,27 +39,32 @@ def gather_forecasts(
         rows.group_by(constants).agg(**values, **faults).collect(engine=engine) for rows in parts
     )
     checked = collect(table.select(*constants, *faults))
-    _require_sound(log, checked, faults)
+    _require_valid_forecasts(log, checked, faults)
     return replace(
         log,
         rows=table.drop(*faults),
         roles=replace(log.roles, quantile=None, sample=None),
-        origin=Origin(True, 0 if scratch else checked.height, scratch),
+        origin=Origin(
+            is_repeatable=True, rows_in_memory=0 if scratch else checked.height, scratch=scratch
+        ),
     )
 
 
-def _require_sound(log: LogRequest, forecasts: pl.DataFrame, faults: Collection[str]) -> None:
+def _require_valid_forecasts(
+    log: LogRequest, forecasts: pl.DataFrame, faults: Collection[str]
+) -> None:
     """Raise if a forecast has one of the `faults`, or rows that differ in their actual or keys."""
-    identity = [MODEL, *log.roles.row]
-    conditions = {words: pl.col(words) for words in faults}
-    if forecasts.select(pl.struct(identity).hash().n_unique()).item() < forecasts.height:
-        for name in (c for c in forecasts.columns if c in log.sources and c not in identity):
-            words = f"has more than one {log.sources[name].name!r} among its rows: {REPEATS_CURE}"
-            conditions[words] = pl.col(name).n_unique().over(identity) > 1
-    for words, is_faulty in conditions.items():
-        if (found := forecasts.filter(is_faulty)).height:
+    forecast_keys = [MODEL, *log.roles.row]
+    conditions = {description: pl.col(description) for description in faults}
+    if forecasts.select(pl.struct(forecast_keys).hash().n_unique()).item() < forecasts.height:
+        for name in (c for c in forecasts.columns if c in log.sources and c not in forecast_keys):
+            label = log.sources[name].name
+            description = f"has more than one {label!r} among its rows: {REPEATS_CURE}"
+            conditions[description] = pl.col(name).n_unique().over(forecast_keys) > 1
+    for description, is_faulty in conditions.items():
+        if (faulty := forecasts.filter(is_faulty)).height:
             raise ValueError(
-                f"the forecast of {found[MODEL][0]!r} for {log.describe_case(found)} "
-                f"{words}. In all, "
-                f"{found.n_unique(identity):,} of {forecasts.n_unique(identity):,} forecasts do."
+                f"the forecast of {faulty[MODEL][0]!r} for {log.describe_case(faulty)} "
+                f"{description}. In all, {faulty.n_unique(forecast_keys):,} of "
+                f"{forecasts.n_unique(forecast_keys):,} forecasts do."
             )

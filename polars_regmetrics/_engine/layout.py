@@ -16,8 +16,8 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 MODEL = ":model"
 LEVEL = ":level"
-TARGET = "target"
-EACH_TARGET = "{target}"  # the key, and what stands for its value in a name
+TARGET = "target"  # the name of the key that tells several targets apart
+EACH_TARGET = "{target}"  # in a column's name, a placeholder for each target's name
 COUNTS = ("n", "n_missing")
 
 
@@ -35,7 +35,7 @@ class Layout:
     @property
     def whole_keys(self) -> list[str]:
         """The keys of the coarsest results."""
-        return self.keys[: self.has_targets]
+        return self.keys[:1] if self.has_targets else []
 
     @cached_property
     def model_type(self) -> pl.DataType:
@@ -56,8 +56,8 @@ class Layout:
 
     def levels(self, totals: bool) -> list[list[str]]:
         """The keys of each level of a table, from the finest."""
-        least = len(self.whole_keys if totals else self.keys)
-        return [self.keys[:i] for i in range(len(self.keys), least - 1, -1)]
+        fewest_keys = len(self.whole_keys if totals else self.keys)
+        return [self.keys[:i] for i in range(len(self.keys), fewest_keys - 1, -1)]
 
     def stack_levels(self, tables: Sequence[Frame], totals: bool) -> Frame:
         """The tables of `levels` as one."""
@@ -70,14 +70,17 @@ class Layout:
     def check_names(self, columns: Iterable[str], *, totals: bool = False) -> None:
         """Refuse a result in which two columns would have one name."""
         names = Counter([*self.key_names, *self._labels(totals), *columns])
-        for name in (name for name, times in names.items() if times > 1):
+        if duplicates := [name for name, times in names.items() if times > 1]:
+            name = duplicates[0]
             if name in self.key_names:
-                cure = f"rename the key, as in `by=pl.col({name!r}).alias('{name}_key')`"
+                advice = f"rename the key, as in `by=pl.col({name!r}).alias('{name}_key')`"
                 if name == "model":
-                    cure += ", or leave it out if it names the models"
+                    advice += ", or leave it out if it names the models"
             else:
-                cure = "name a metric apart, as in `rm.huber.with_options(delta=2).alias('huber2')`"
-            raise ValueError(f"the result would have two columns named {name!r}: {cure}")
+                advice = (
+                    "name a metric apart, as in `rm.huber.with_options(delta=2).alias('huber2')`"
+                )
+            raise ValueError(f"the result would have two columns named {name!r}: {advice}")
 
     def present(
         self,
@@ -90,8 +93,9 @@ class Layout:
         """Sort a table by its keys, then by `order` or the model, and give it the user's names."""
         self.check_names(columns, totals=totals)
         level = [-pl.col(LEVEL)] if totals else []
-        last = [order] if order else self.model_order
-        return table.sort(*self.keys, *level, *last, nulls_last=True, maintain_order=True).select(
+        tie_break = [order] if order else self.model_order
+        table = table.sort(*self.keys, *level, *tie_break, nulls_last=True, maintain_order=True)
+        return table.select(
             *(pl.col(key).alias(name) for key, name in zip(self.keys, self.key_names, strict=True)),
             *(column.alias(name) for name, column in self._labels(totals).items()),
             *columns,

@@ -76,10 +76,10 @@ def match_columns_to_models(
     """For each model, which of an option's columns is its own; None if all share one."""
     if by_name:
         for whole_words in (True, False):
-            owners = [_owner(column, models, whole_words) for column in columns]
+            owners = [_model_named_in(column, models, whole_words) for column in columns]
             if len(owners) == len(models) and set(owners) == set(models):
                 return [owners.index(model) for model in models]
-        owners = [_owner(column, models, whole_words=True) for column in columns]
+        owners = [_model_named_in(column, models, whole_words=True) for column in columns]
         is_misplaced = any(o not in (None, m) for o, m in zip(owners, models, strict=False))
         if len(models) > 1 and any(owners) and (is_misplaced or len(columns) != len(models)):
             raise ValueError(
@@ -89,18 +89,18 @@ def match_columns_to_models(
     if len(columns) == 1:
         return None
     if len(columns) != len(models):
-        each = f", or one for each of the models {list(models)}" if len(models) > 1 else ""
+        or_one_each = f", or one for each of the models {list(models)}" if len(models) > 1 else ""
         raise ValueError(
-            f"`{option}` must be one column{each}, but it matches {list(columns)}. A pattern such "
-            f"as '{TEMPLATE}_{option}' gives each model its own"
+            f"`{option}` must be one column{or_one_each}, but it matches {list(columns)}. "
+            f"A pattern such as '{TEMPLATE}_{option}' gives each model its own"
         )
     return list(range(len(models)))
 
 
-def _owner(column: str, models: Sequence[str], whole_words: bool) -> str | None:
+def _model_named_in(column: str, models: Sequence[str], whole_words: bool) -> str | None:
     """The one longest name of a model that the column's name holds."""
-    held = [model for model in models if model in column]
+    matches = [model for model in models if model in column]
     if whole_words:
-        held = [m for m in held if re.search(rf"(?<![^\W_]){re.escape(m)}(?![^\W_])", column)]
-    longest = [model for model in held if len(model) == max(map(len, held))]
+        matches = [m for m in matches if re.search(rf"(?<![^\W_]){re.escape(m)}(?![^\W_])", column)]
+    longest = [model for model in matches if len(model) == max(map(len, matches))]
     return longest[0] if len(longest) == 1 else None

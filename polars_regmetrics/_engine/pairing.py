@@ -18,9 +18,8 @@ from .request import LogRequest, Request, WideRequest, model_column, stack_model
 from .score import ACTUAL, Score
 
 VALUE, BASELINE = "value", "baseline_value"
-LEVEL_MISMATCHES = (
-    ":unlike"  # the count of cases in which a model's quantile levels are not its baseline's
-)
+# The count of cases in which a model's quantile levels are not its baseline's.
+LEVEL_MISMATCHES = ":unlike"
 PRESENT = ":present"
 _UNPAIRED = ":unpaired"  # not null where the baseline lacks an input
 
@@ -51,9 +50,9 @@ def require_baseline_among(baseline: object, models: Sequence[str]) -> None:
 
 def challengers(baseline: str, models: Sequence[str], function: str) -> tuple[str, ...]:
     """The models other than the baseline, of which there must be one."""
-    if not (rivals := tuple(model for model in models if model != baseline)):
+    if not (candidates := tuple(model for model in models if model != baseline)):
         raise ValueError(f"`{function}` has no model to set against the baseline {baseline!r}")
-    return rivals
+    return candidates
 
 
 def pair_with_baseline(request: Request, function: str) -> Request:
@@ -64,27 +63,27 @@ def pair_with_baseline(request: Request, function: str) -> Request:
     (score,) = request.scores
     baseline = str(request.baseline)
     require_own_columns(request, score, function)
-    rivals = challengers(baseline, request.models(), function)
+    candidates = challengers(baseline, request.models(), function)
     # The baseline's columns stay, as shared ones.
-    rival = score.with_slots(partial(request.column_name, baseline))
-    layout = replace(request.layout, models=rivals)
-    paired = _beside(replace(request, layout=layout), score, rival)
-    return _counting_unlike_levels(paired, baseline) if LEVELS in request.model_slots else paired
+    baseline_score = score.with_slots(partial(request.column_name, baseline))
+    layout = replace(request.layout, models=candidates)
+    paired = _with_paired_scores(replace(request, layout=layout), score, baseline_score)
+    return _with_level_mismatch_count(paired, baseline) if LEVELS in request.model_slots else paired
 
 
 def mark_unpaired_rows(paired: Request, score: Score) -> tuple[Request, Score]:
     """Mark the rows that the baseline lacks. Also gives `score` on just those rows."""
-    of_baseline = [slot for slot in paired.counts["n"] if slot not in score.inputs]
-    is_unpaired = pl.any_horizontal(False, *(pl.col(slot).is_null() for slot in of_baseline))
+    baseline_inputs = [slot for slot in paired.counts["n"] if slot not in score.inputs]
+    is_unpaired = pl.any_horizontal(False, *(pl.col(slot).is_null() for slot in baseline_inputs))
     rows = paired.rows.with_columns(pl.when(is_unpaired).then(1.0).alias(_UNPAIRED))
     return paired.with_rows(rows), replace(score, needs=(_UNPAIRED,)).named(":unpaired score")
 
 
-def _counting_unlike_levels(paired: Request, baseline: str) -> Request:
-    theirs = pl.col(model_column(LEVELS, baseline))
+def _with_level_mismatch_count(paired: Request, baseline: str) -> Request:
+    baseline_levels = pl.col(model_column(LEVELS, baseline))
     flags = {
         model_column(LEVEL_MISMATCHES, model): pl.when(
-            pl.col(model_column(LEVELS, model)) != theirs
+            pl.col(model_column(LEVELS, model)) != baseline_levels
         ).then(1.0)
         for model in paired.models()
     }
@@ -103,10 +102,12 @@ def pair_all_models(request: Request, function: str) -> Request:
     """
     (score,) = request.scores
     require_own_columns(request, score, function)
-    other = {slot: f"{slot} of the other" for slot in request.model_slots if slot in score.inputs}
+    second_slots = {
+        slot: f"{slot} of the other" for slot in request.model_slots if slot in score.inputs
+    }
     columns = {
-        f"{i}": {slot: pl.col(model_column(slot, a)) for slot in other}
-        | {name: pl.col(model_column(slot, b)) for slot, name in other.items()}
+        f"{i}": {slot: pl.col(model_column(slot, a)) for slot in second_slots}
+        | {name: pl.col(model_column(slot, b)) for slot, name in second_slots.items()}
         for i, (a, b) in enumerate(combinations(request.models(), 2))
     }
     layout = replace(request.layout, models=tuple(columns))
@@ -116,23 +117,28 @@ def pair_all_models(request: Request, function: str) -> Request:
         LogRequest,
         rows=rows,
         layout=layout,
-        model_slots=(*other, *other.values()),
+        model_slots=(*second_slots, *second_slots.values()),
     )
-    return _beside(pairs, score, score.with_slots(lambda slot: other.get(slot, slot)))
+    return _with_paired_scores(
+        pairs, score, score.with_slots(lambda slot: second_slots.get(slot, slot))
+    )
 
 
-def _beside(request: Request, score: Score, rival: Score) -> Request:
-    scores, counts = paired_scores(score, rival)
+def _with_paired_scores(request: Request, score: Score, baseline_score: Score) -> Request:
+    scores, counts = paired_scores(score, baseline_score)
     return replace(request, scores=scores, counts=counts)
 
 
 def paired_scores(
-    score: Score, rival: Score
+    score: Score, baseline_score: Score
 ) -> tuple[tuple[Score, Score], dict[str, Sequence[str]]]:
     """Two scores as `VALUE` and `BASELINE`, on the rows that both have; and a plan's counts."""
-    both = tuple(dict.fromkeys([*score.inputs, *rival.inputs]))
-    scores = replace(score, needs=both).named(VALUE), replace(rival, needs=both).named(BASELINE)
-    return scores, {"n": both, LABELLED: (ACTUAL,)}
+    all_inputs = tuple(dict.fromkeys([*score.inputs, *baseline_score.inputs]))
+    scores = (
+        replace(score, needs=all_inputs).named(VALUE),
+        replace(baseline_score, needs=all_inputs).named(BASELINE),
+    )
+    return scores, {"n": all_inputs, LABELLED: (ACTUAL,)}
 
 
 def fill_absent_models(request: Request, present: pl.DataFrame) -> Request:
@@ -141,18 +147,18 @@ def fill_absent_models(request: Request, present: pl.DataFrame) -> Request:
     `present` has the keys, and each model's `PRESENT` flag, which the rows gain.
     """
     rows = request.rows.join(present.lazy(), request.keys, "left", nulls_equal=True)
-    filled = []
+    filled_columns = []
     for slot in request.model_slots:
-        known = {
+        where_present = {
             m: pl.when(model_column(PRESENT, m)).then(model_column(slot, m))
             for m in request.models()
         }
-        rows = rows.with_columns(pl.coalesce(known.values()).alias(f"{slot} stand-in"))
-        filled += [
-            own.otherwise(f"{slot} stand-in").alias(model_column(slot, m))
-            for m, own in known.items()
+        rows = rows.with_columns(pl.coalesce(where_present.values()).alias(f"{slot} stand-in"))
+        filled_columns += [
+            value.otherwise(f"{slot} stand-in").alias(model_column(slot, m))
+            for m, value in where_present.items()
         ]
-    return request.with_rows(rows.with_columns(filled))
+    return request.with_rows(rows.with_columns(filled_columns))
 
 
 def score_on_common_rows(request: Request, function: str) -> Request:
@@ -181,10 +187,12 @@ def score_on_common_rows(request: Request, function: str) -> Request:
 def require_own_columns(request: Request, score: Score, function: str) -> None:
     """Refuse to set models against each other on a column that belongs to one of them."""
     options = score.metric.column_options
-    owned = [
+    per_model_options = [
         path for path, b in options.items() if b.declared.owner != "shared" and path in score.slots
     ]
-    for path in (path for path in owned if score.slots[path] not in request.model_slots):
+    shared = [path for path in per_model_options if score.slots[path] not in request.model_slots]
+    if shared:
+        path = shared[0]
         raise ValueError(
             f"`{function}` would score every model with `{path[0]}`={options[path].column!r}, "
             f"which belongs to one: name each model's own, as in '{{model}}_{path[0]}'"
@@ -196,18 +204,18 @@ def lost_rows_caveat(table: pl.DataFrame) -> str:
     by_model = table.group_by(MODEL).agg(
         pl.sum(LABELLED), lost=(pl.col(LABELLED) - pl.col("n")).sum()
     )
-    if (losers := by_model.filter(pl.col("lost") > 0).sort("lost", MODEL)).is_empty():
+    if (affected := by_model.filter(pl.col("lost") > 0).sort("lost", MODEL)).is_empty():
         return ""
-    model, labelled, lost = losers.row(-1)
-    whose = f" for {model!r}" if by_model.height > 1 else ""
+    model, labelled, lost = affected.row(-1)
+    for_model = f" for {model!r}" if by_model.height > 1 else ""
     others = (
-        f", and fewer for {count_noun(losers.height - 1, 'other model')}"
-        if losers.height > 1
+        f", and fewer for {count_noun(affected.height - 1, 'other model')}"
+        if affected.height > 1
         else ""
     )
     return (
         f"{lost:,} of {count_noun(labelled, 'row')} with an actual are left out of the comparison"
-        f"{whose}{others}, because a prediction or another input is missing."
+        f"{for_model}{others}, because a prediction or another input is missing."
     )
 
 
@@ -216,8 +224,5 @@ def baseline_levels_caveat(table: pl.DataFrame) -> str:
     if LEVEL_MISMATCHES not in table.columns or not table[LEVEL_MISMATCHES].sum():
         return ""
     by_model = table.group_by(MODEL).agg(pl.sum(LEVEL_MISMATCHES), rows=ROWS.sum())
-    return as_sentence(
-        describe_level_mismatch(
-            *by_model.sort(LEVEL_MISMATCHES, "rows")[LEVEL_MISMATCHES, "rows"].row(-1)
-        )
-    )
+    mismatches, rows = by_model.sort(LEVEL_MISMATCHES, "rows")[LEVEL_MISMATCHES, "rows"].row(-1)
+    return as_sentence(describe_level_mismatch(mismatches, rows))

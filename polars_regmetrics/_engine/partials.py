@@ -14,9 +14,8 @@ from .layout import MODEL, with_every_model
 from .plan import LABELLED, RARE, Detail, Plan
 from .results import collect, per_group
 
-# Rows of files that are older than cells, and those of them that may or may not have an actual.
-MIGRATED = f"{RARE}migrated"
-MAYBE_LABELLED = f"{RARE}maybe labelled"
+MIGRATED = f"{RARE}migrated"  # the count of rows from files whose format has no cells
+MAYBE_LABELLED = f"{RARE}maybe labelled"  # those of them that may or may not have an actual
 ROWS = pl.col("n") + pl.col("n_missing")  # all but those with a weight of 0
 
 
@@ -42,14 +41,14 @@ class Partials:
     def merged(self, *others: Partials) -> Partials:
         """One row for each group, model and any cell, of these and others of the same plan."""
         table = pl.concat([part.table for part in (self, *others)], how="diagonal")
-        merged = self.with_table(self._merged_by(table, [*self.keys, MODEL, *self.cell_keys]))
+        merged = self.with_table(self._merge_by(table, [*self.keys, MODEL, *self.cell_keys]))
         return merged.with_cell_limit() if self.cell_keys else merged
 
     def regrouped(self, keys: Sequence[str]) -> Partials:
         """One row for each model's own rows by some of the keys. Without keys, none is left out."""
         table = self.table
         if self.cell_keys or tuple(keys) != self.keys:
-            table = self._merged_by(table, [*keys, MODEL])
+            table = self._merge_by(table, [*keys, MODEL])
         if not keys and _lacks_a_model(table):
             table = collect(with_every_model(table.lazy(), self.plan.count_columns))
         return Partials(table, tuple(keys), self.plan)
@@ -65,36 +64,44 @@ class Partials:
 
     def narrow_to(self, plan: Plan) -> Partials:
         """The partial results of a plan whose scores are among ours, under any names."""
-        held = self.plan.reductions | self.plan.fault_counts
-        ours = {held[name]: name for name in reversed(held) if name in self.table.columns}
+        available = self.plan.reductions | self.plan.fault_counts
+        column_of = {
+            available[name]: name for name in reversed(available) if name in self.table.columns
+        }
         columns = {
-            name: pl.col(ours[reduction]) if reduction in ours else self._rows_with(reduction)
+            name: pl.col(column_of[reduction])
+            if reduction in column_of
+            else self._derive_count(reduction)
             for name, reduction in plan.reductions.items()
             if name != "n_missing"
         }
         columns["n_missing"] = ROWS - columns["n"]
-        columns |= {name: pl.col(ours[r]) for name, r in plan.fault_counts.items() if r in ours}
+        columns |= {
+            name: pl.col(column_of[r]) for name, r in plan.fault_counts.items() if r in column_of
+        }
         columns |= {c: pl.col(c) for c in (MIGRATED, MAYBE_LABELLED) if c in self.table.columns}
         table = self.table.select(*self.keys, MODEL, *self.cell_keys, **columns)
         return Partials(table, self.keys, plan)
 
-    def _rows_with(self, count: Reduction) -> pl.Expr:
+    def _derive_count(self, count: Reduction) -> pl.Expr:
         """The rows that have the inputs of several scores, from the count of each.
 
         In a cell that is exact. Where cells were merged, no two gaps are taken to share a row.
         """
         assert count.kind == "count"
-        held = {
+        count_columns = {
             _slots_of(other): name
             for name, other in self.plan.reductions.items()
             if other.kind == "count" and not other.population.dropped
         }
-        parts = [slots for slots in held if slots <= _slots_of(count)]
-        widest = [held[slots] for slots in parts if not any(slots < other for other in parts)]
+        subsets = [slots for slots in count_columns if slots <= _slots_of(count)]
+        widest = [
+            count_columns[slots] for slots in subsets if not any(slots < other for other in subsets)
+        ]
         gaps = pl.sum_horizontal(pl.col(LABELLED) - pl.col(name) for name in widest)
         return (pl.col(LABELLED) - gaps).clip(0)
 
-    def _merged_by(self, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    def _merge_by(self, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         return collect(self.plan.merged(table.lazy(), keys))
 
     def with_cell_limit(self) -> Partials:
@@ -109,13 +116,13 @@ class Partials:
         if table.height <= cells.MAX_CELLS and not table.select(was_crowded.any()).item():
             return self
         has_too_many = (is_cell.sum() > cells.MAX_CELLS) & (pl.n_unique(CELL) > 1)
-        in_group = per_group(has_too_many | was_crowded.any(), self.keys)
-        is_crowded = table.select(is_cell & in_group).to_series()
+        is_group_crowded = per_group(has_too_many | was_crowded.any(), self.keys)
+        is_crowded = table.select(is_cell & is_group_crowded).to_series()
         if not is_crowded.any():
             return self
-        lost = pairing.replace(Pairing.BY_CELL.value, Pairing.TOO_MANY_CELLS.value)
-        crowded = table.filter(is_crowded).with_columns(**without_cell(lost))
-        merged = self._merged_by(crowded, [*self.keys, MODEL, *CELL_KEYS])
+        crowded_pairing = pairing.replace(Pairing.BY_CELL.value, Pairing.TOO_MANY_CELLS.value)
+        crowded = table.filter(is_crowded).with_columns(**without_cell(crowded_pairing))
+        merged = self._merge_by(crowded, [*self.keys, MODEL, *CELL_KEYS])
         return self.with_table(pl.concat([table.filter(~is_crowded), merged], how="diagonal"))
 
 

@@ -26,8 +26,11 @@ class TemporaryFolder:
 
 def partitions(rows: pl.LazyFrame, keys: Sequence[str]) -> Iterator[pl.LazyFrame]:
     """The rows, in parts that keep equal keys together. Many rows go through temporary files."""
-    sizes = (pl.len(), pl.struct(keys).hash().approx_n_unique().alias("groups")) if keys else ()
-    total, groups = collect(rows.select(sizes)).row(0) if keys else (0, 0)
+    if not keys:
+        yield rows
+        return
+    sizes = (pl.len(), pl.struct(keys).hash().approx_n_unique().alias("groups"))
+    total, groups = collect(rows.select(sizes)).row(0)
     if total <= PARTITION_ROWS or groups <= _FEW_GROUPS:
         yield rows
         return
@@ -43,7 +46,7 @@ def partitions(rows: pl.LazyFrame, keys: Sequence[str]) -> Iterator[pl.LazyFrame
 
 def concat_via_disk(parts: Iterator[pl.DataFrame]) -> tuple[pl.LazyFrame, TemporaryFolder | None]:
     """The parts as one frame, which is on disk if there are several, and what keeps it there."""
-    held = next(parts)
+    first = next(parts)
     scratch = None
     files = []
     for i, part in enumerate(parts):
@@ -51,5 +54,5 @@ def concat_via_disk(parts: Iterator[pl.DataFrame]) -> tuple[pl.LazyFrame, Tempor
         files.append(scratch.path / f"{i}.parquet")
         part.write_parquet(files[-1], compression="lz4", statistics=False)
     if scratch is None:
-        return held.lazy(), None
-    return pl.concat([held.lazy(), pl.scan_parquet(files, glob=False)]), scratch
+        return first.lazy(), None
+    return pl.concat([first.lazy(), pl.scan_parquet(files, glob=False)]), scratch

@@ -23,14 +23,16 @@ def per_unit(request: Request, keys: Sequence[str], *, paired: bool = False) -> 
 
     If `paired`, a unit counts only if it has every score. Without `per` it is the request itself.
     """
-    if not (unit := request.roles.per):
+    if not (unit_keys := request.roles.per):
         return request
     weights = request.roles.per_weights
     constants = [*as_list(weights), *request.roles.cluster]
     # For a test, a unit's count of events stands as its actual.
-    scored_too = (event_count_score(request.weights, ()).named(ACTUAL),) if paired else ()
-    table = values(replace(request, scores=request.scores + scored_too), [*keys, *unit, *constants])
-    if constants and table.select(*keys, *unit, MODEL).is_duplicated().any():
+    event_counts = (event_count_score(request.weights, ()).named(ACTUAL),) if paired else ()
+    table = values(
+        replace(request, scores=request.scores + event_counts), [*keys, *unit_keys, *constants]
+    )
+    if constants and table.select(*keys, *unit_keys, MODEL).is_duplicated().any():
         names = " and ".join(repr(request.sources[name].name) for name in constants)
         raise ValueError(f"{names} must be the same in all the rows of a unit of `per`")
     combine = pl.all_horizontal if paired else pl.any_horizontal
@@ -80,8 +82,10 @@ def with_row_counts(
     scored = units.population.is_counted
     # Other counts are compared with `n`, so all are of the same units. One without rows has only
     # missing ones.
-    wanted = scored.fill_null(False) | (pl.col("n") == 0)
-    sums = units.aggregate(keys, ((pl.col(name) * wanted.cast(pl.Int64)).sum() for name in counts))
+    is_included = scored.fill_null(False) | (pl.col("n") == 0)
+    sums = units.aggregate(
+        keys, ((pl.col(name) * is_included.cast(pl.Int64)).sum() for name in counts)
+    )
     table = table.drop("n_missing").rename({"n": UNITS})
     joined = table.join(
         collect(sums), [*keys, MODEL], "left", nulls_equal=True, maintain_order="left"
@@ -99,24 +103,28 @@ def dropped_units_caveat(
     """Words for the units that have rows but no score or weight, which `n_missing` hides."""
     if not request.roles.per:
         return ""
-    unit = [*keys, *request.roles.per]
+    unit_keys = [*keys, *request.roles.per]
     weights = request.roles.per_weights
-    lacks = {name: pl.col(unit_score_column(name)).is_null() for name in request.metric_names}
+    null_flags = {name: pl.col(unit_score_column(name)).is_null() for name in request.metric_names}
     if paired:
-        lacks = {"score": pl.any_horizontal(lacks.values())}
+        null_flags = {"score": pl.any_horizontal(null_flags.values())}
     if weights is not None:
-        lacks = {name: null & pl.col(weights).ne_missing(0) for name, null in lacks.items()}
-        lacks["weight"] = pl.col(weights).is_null()
+        null_flags = {
+            name: null & pl.col(weights).ne_missing(0) for name, null in null_flags.items()
+        }
+        null_flags["weight"] = pl.col(weights).is_null()
     table = collect(units.rows)
-    faulty = table.filter(pl.any_horizontal(lacks.values()), pl.col("n") > 0)
-    if faulty.is_empty():
+    dropped = table.filter(pl.any_horizontal(null_flags.values()), pl.col("n") > 0)
+    if dropped.is_empty():
         return ""
-    flags = faulty.group_by(unit).agg(null.any().alias(f":{name}") for name, null in lacks.items())
-    counts = {name: int(flags[f":{name}"].sum()) for name in lacks}
+    flags = dropped.group_by(unit_keys).agg(
+        null.any().alias(f":{name}") for name, null in null_flags.items()
+    )
+    counts = {name: int(flags[f":{name}"].sum()) for name in null_flags}
     nulls = " and ".join(
         f"{count_noun(n, 'unit')} with a null {name}" for name, n in counts.items() if n
     )
     return (
-        f"Left out of the average: {nulls}, of {table.n_unique(unit):,}. `audit` with the same "
-        "arguments gives the cause, such as a flat series with a scale of 0."
+        f"Left out of the average: {nulls}, of {table.n_unique(unit_keys):,}. `audit` with the "
+        "same arguments gives the cause, such as a flat series with a scale of 0."
     )

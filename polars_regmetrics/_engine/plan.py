@@ -96,7 +96,7 @@ class Plan:
         means = {
             name: state.reductions[name]
             for state in self.states.values()
-            for name in self._means_read(state)
+            for name in self._means_in_value(state)
         }
         return {
             name: self._register.column(replace(mean, terms=(mean.terms[0].abs(),)))
@@ -148,8 +148,10 @@ class Plan:
     @cached_property
     def repeats(self) -> dict[str, str]:
         """Maps each column that equals an earlier one to that one, from which it is copied."""
-        firsts = {self.reductions[name]: name for name in reversed(self.reductions)}
-        return {name: firsts[r] for name, r in self.reductions.items() if firsts[r] != name}
+        first_column = {self.reductions[name]: name for name in reversed(self.reductions)}
+        return {
+            name: first_column[r] for name, r in self.reductions.items() if first_column[r] != name
+        }
 
     @cached_property
     def distinct_reductions(self) -> dict[str, Reduction]:
@@ -173,19 +175,20 @@ class Plan:
     def inputs(self) -> list[str]:
         """The slots that it reads, the weights too."""
         slots = chain(*self.counts.values(), *(score.inputs for score in self.scores))
-        return sorted({*slots, *filter(None, [self.weights])})
+        weights = [self.weights] if self.weights else []
+        return sorted({*slots, *weights})
 
     @cached_property
     def columns(self) -> dict[str, dict[str, str]]:
         """Each score's columns, under names that do not depend on the plan's other scores."""
-        return {metric: self._columns_of(metric) for metric in self.states}
+        return {metric: self._score_columns(metric) for metric in self.states}
 
-    def _columns_of(self, metric: str) -> dict[str, str]:
+    def _score_columns(self, metric: str) -> dict[str, str]:
         state = self.states[metric]
-        names = _numbered((r.kind, column) for column, r in state.reductions.items())
+        names = _number_by_kind((r.kind, column) for column, r in state.reductions.items())
         names = {"weight" if name == "weight1" else name: column for name, column in names.items()}
         for name, column in list(names.items()):
-            if column in self.sizes and column in self._means_read(state):
+            if column in self.sizes and column in self._means_in_value(state):
                 names[name.replace("mean", "size")] = self.sizes[column]
         if self.detail < Detail.STORED:
             return names
@@ -194,7 +197,7 @@ class Plan:
             for column, cause in self.faults[metric]
         )
         counts = self.accounts[metric]._asdict() | self.predictions[metric]._asdict()
-        return names | counts | _numbered(faults)
+        return names | counts | _number_by_kind(faults)
 
     def merged(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """Merge partial results by these keys, which include any `MODEL`."""
@@ -239,13 +242,13 @@ class Plan:
         ]
 
     @staticmethod
-    def _means_read(state: State) -> list[str]:
+    def _means_in_value(state: State) -> list[str]:
         """The means that a formula's value mentions. Others only centre a covariance."""
         read = state.value.meta.root_names()
         return [name for name in state.columns("mean") if name in read]
 
 
-def _numbered(columns: Iterable[tuple[str, str]]) -> dict[str, str]:
+def _number_by_kind(columns: Iterable[tuple[str, str]]) -> dict[str, str]:
     """From (kind, column) pairs, the columns by names such as "mean1", "mean2" and "min1"."""
     seen: Counter[str] = Counter()
     names = {}

@@ -9,8 +9,8 @@ from .._core.lazy import tqdm
 def progress(total: int, unit: str) -> Any:
     """A bar that shows on a terminal only, and only once a second has passed."""
 
-    text = "{percentage:3.0f}% of {total:,} {unit} |{bar}| {elapsed}<{remaining}"
+    bar_format = "{percentage:3.0f}% of {total:,} {unit} |{bar}| {elapsed}<{remaining}"
     is_terminal = sys.stderr is not None and sys.stderr.isatty()
     return tqdm.tqdm(
-        total=total, unit=unit, bar_format=text, disable=not is_terminal, delay=1, leave=False
+        total=total, unit=unit, bar_format=bar_format, disable=not is_terminal, delay=1, leave=False
     )
