@@ -1,1 +1,1 @@
-"""A request resolved against a frame, the plan of its reductions, and the shape of a result."""
+"""The engine: it resolves a call's arguments, scans the rows, and lays out the result table."""

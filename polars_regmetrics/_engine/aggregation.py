@@ -1,4 +1,8 @@
-"""The queries that reduce a request's rows to partial results: cell by cell, or model by model."""
+"""Queries that reduce a request's rows to partial results, by cell or by model.
+
+A cell is the rows of one group that have nulls in the same inputs. A slot is the private name of an
+input.
+"""
 
 import math
 import operator
@@ -23,25 +27,26 @@ from .results import aggregate
 # Each aggregate holds a hash table of its own. Past this many, models are stacked instead.
 _MAX_AGGREGATES = 2000
 _WORD_BITS = 64
-_ZERO_WEIGHT = ":unwanted"  # the rows with a weight of 0
+_ZERO_WEIGHT = ":unwanted"  # names the bit that marks a row with a weight of 0
 
 
 class RowTraits(NamedTuple):
-    """What a query has to allow for in its rows."""
+    """The nulls, zero weights and bad values that a query must be ready to meet in its rows."""
 
     gaps: frozenset[str]  # the columns that may hold nulls
     has_zero_weights: bool
-    has_faults: bool = False
-    is_batch: bool = True  # so that a count of 32 bits cannot wrap around
+    has_faults: bool = False  # whether bad values, such as NaN, have to be counted
+    is_batch: bool = True  # whether the rows are too few to overflow a 32-bit count
     absent: tuple[str, ...] = ()  # the slots that are null in every row
 
     @property
     def is_complete(self) -> bool:
+        """Whether the rows are known to have no null inputs and no weights of 0."""
         return not (self.gaps or self.absent or self.has_zero_weights)
 
 
 class Aggregation:
-    """Builds those queries for one request, some keys and a plan."""
+    """A builder of lazy queries that compute a plan's reductions for each group and model."""
 
     def __init__(self, request: Request, keys: Sequence[str], plan: Plan) -> None:
         self._request = request
@@ -56,13 +61,21 @@ class Aggregation:
 
     @property
     def pairing(self) -> Pairing:
-        """That of the cells which it makes."""
+        """The `Pairing` label of this request's cells: how models can be paired, or why not.
+
+        It is `BY_CELL` for a wide request. For a log it is `CONFLICTING_CASES` if the models
+        disagree on a case, and otherwise `NO_CASES`.
+        """
         if not isinstance(self._request, LogRequest):
             return Pairing.BY_CELL
         return Pairing.CONFLICTING_CASES if self._request.disagreement else Pairing.NO_CASES
 
     def by_model(self, rows: pl.LazyFrame, has_faults: bool = False) -> pl.LazyFrame:
-        """A row for each group and model. Each model's aggregates mask the rows that it lacks."""
+        """Return a query for partial results, with one row for each group and model.
+
+        The columns are the keys, `MODEL`, the plan's reductions and, if `has_faults`, its counts of
+        bad values. Each model's aggregates mask out the rows in which it lacks an input.
+        """
         aggregates = self._aggregates(has_faults, is_batch=None)
         table = self._aggregate_rows(rows, self._keys, aggregates, slots=())
         table = table.select(*self._keys, MODEL, *_reductions_to_compute(self._plan, has_faults))
@@ -71,9 +84,11 @@ class Aggregation:
     def by_cell(
         self, rows: pl.LazyFrame, traits: RowTraits, *, named: bool = False
     ) -> pl.LazyFrame:
-        """A row for each group, cell and model; if `named`, with the `CELL_KEYS`.
+        """Return a query for partial results, with one row for each group, cell and model.
 
-        No aggregate needs a mask, so the models share those of the actual.
+        The columns are the keys, `MODEL`, the plan's reductions and, if `named`, the `CELL_KEYS`. A
+        cell's rows all lack the same inputs, so no aggregate needs a mask, and the models share the
+        aggregates of the actual.
         """
         words = self.pattern(traits)
         groups = [*self._keys, *words, *(self.levels if named else [])]
@@ -96,7 +111,11 @@ class Aggregation:
         return table.with_columns(**self._plan.repeats)
 
     def pattern(self, traits: RowTraits) -> dict[str, pl.Expr]:
-        """Words that have a bit for each input that a row lacks, and for a weight of 0."""
+        """Return per-row integer bitmasks, by column name, that identify each row's cell.
+
+        There is one bit for each null input and one for a weight of 0, with up to 64 bits in a
+        column. The dict is empty if `traits` allows for neither.
+        """
         dtype = pl.UInt8 if len(self._bits) <= 8 else pl.UInt64  # a narrow key is quicker
         terms: dict[str, list[pl.Expr]] = {}
         for name, flag in self.flags(traits).items():
@@ -107,14 +126,20 @@ class Aggregation:
         return {name: reduce(operator.or_, bits) for name, bits in terms.items()}
 
     def flags(self, traits: RowTraits) -> dict[str, pl.Expr]:
-        """The conditions under which a row is not in the cell that lacks nothing."""
+        """Return a per-row "is null" condition for each column in `traits.gaps`, by column name.
+
+        If weights may be 0, the dict also has a "weight is 0" condition under `_ZERO_WEIGHT`.
+        """
         flags = {name: pl.col(name).is_null() for name in sorted(traits.gaps)}
         if traits.has_zero_weights:
             flags[_ZERO_WEIGHT] = pl.col(str(self._plan.weights)).eq_missing(0)
         return flags
 
     def may_have_faults(self, rows: pl.DataFrame) -> bool:
-        """False if no row has any of the plan's faults, so that those need not be counted."""
+        """Test whether the rows may hold bad values that the plan counts, such as NaN.
+
+        False means that there are none, or that the plan counts none, so counting can be skipped.
+        """
         if not self._plan.faults:
             return False
         numbers = (rows[name] for name in self.inputs if rows[name].dtype == pl.Float64)
@@ -126,7 +151,11 @@ class Aggregation:
 
     @cached_property
     def _finite_fault_checks(self) -> list[pl.Expr]:
-        """Whether any row has each of the faults that a sum does not show, such as a domain's."""
+        """Boolean aggregates, each of which tests whether any row has one kind of bad value.
+
+        They cover only the faults that leave a column's sum finite: a negative weight, or a cause
+        that a formula declares, such as a value outside its domain.
+        """
         conditions = [] if self._plan.weights is None else [pl.col(self._plan.weights) < 0]
         faults = chain(*self._plan.faults.values())
         columns = {column for column, cause in faults if isinstance(cause, Cause)}
@@ -136,7 +165,7 @@ class Aggregation:
 
     @cached_property
     def _plans_by_model(self) -> dict[str, Plan]:
-        """The plan on each model's columns."""
+        """A copy of the plan for each model, reading that model's columns. A log has one, at ""."""
         request = self._request
         if isinstance(request, LogRequest):
             return {"": self._plan}
@@ -144,11 +173,20 @@ class Aggregation:
 
     @cached_property
     def _stacks_first(self) -> bool:
+        """Whether to stack the models as rows before aggregating, instead of afterwards.
+
+        It is true if each row holds one model, or if the models would need too many aggregates.
+        """
         count = self._request.models_per_row
         return count == 1 or count * len(self._plan.reductions) > _MAX_AGGREGATES
 
     def _aggregates(self, has_faults: bool, is_batch: bool | None) -> "_Aggregates":
-        """Those of cells, in a batch or not; or with None, those that mask."""
+        """Return the plan's distinct aggregates, and which of them fills each model's columns.
+
+        With `is_batch=None` the aggregates mask out incomplete rows. With True or False they are
+        for cells and have no masks, and False uses a row count that cannot overflow. The result is
+        cached.
+        """
         if (key := (has_faults, is_batch)) not in self._aggregates_cache:
             size = pl.len().cast(pl.Int64) if is_batch else count_of(pl.col(_word_column(0)) >= 0)
             plans = {"": self._plan} if self._stacks_first else self._plans_by_model
@@ -171,10 +209,14 @@ class Aggregation:
         slots: Sequence[str],
         gaps: Collection[str] = (),
     ) -> pl.LazyFrame:
-        """A row for each group and model, with a flag for each of the `slots` that it lacks."""
+        """Return a query that computes the `aggregates`, with a row for each group and model.
+
+        It has the `groups` columns, `MODEL`, a column for each reduction, and for each of the
+        `slots` a Boolean column that is true where the model lacks that input.
+        """
         request = self._request
         if self._stacks_first:
-            # Stacking would take a model's levels from among the groups.
+            # Stacking drops each model's levels column, so group by a copy of it.
             copies = {name: f"{name} as key" for name in groups if name in self.levels}
             stacked = request.with_rows(
                 rows.with_columns(**{c: n for n, c in copies.items()})
@@ -198,11 +240,19 @@ class Aggregation:
         )
 
     def _has_bit(self, name: str) -> pl.Expr:
+        """Return a per-row condition: the bit for `name` is set in the `pattern` bitmask.
+
+        The bit says that the column `name` is null or, for `_ZERO_WEIGHT`, that the weight is 0.
+        """
         index, bit = self._bits[name]
         return (pl.col(_word_column(index)) & uint64(1 << bit)) != 0
 
     def _cell_keys(self, words: Collection[str]) -> dict[str, pl.Expr]:
-        """The `CELL_KEYS`. Cells of other models or metrics never get the same hash."""
+        """Return expressions for the `CELL`, `PAIRING` and `LEVELS` columns, by name.
+
+        `CELL` hashes the bitmask columns `words` and the quantile levels. It also hashes the plan's
+        inputs and metrics, so that cells of other models or metrics never get the same hash.
+        """
         metrics = [(score.name, score.inputs) for score in self._plan.scores]
         cell = hash_text(repr([self.inputs, metrics]))
         for name in [*words, *self.levels]:
@@ -224,12 +274,18 @@ class Aggregation:
 
 
 class _Aggregates(NamedTuple):
+    """The aggregates to compute, and how each model's columns are read from their results."""
+
     expressions: list[pl.Expr]
     columns: dict[str, dict[str, pl.Expr]]  # by model, which result fills each column of the plan
 
 
 def _deduplicate_aggregates(reductions: Mapping[str, Mapping[str, Reduction]]) -> _Aggregates:
-    """Aggregate each reduction once, however many models and columns share it."""
+    """Return one aggregate for each distinct reduction, however many models and columns share it.
+
+    `reductions` is by model and then by column. The result's `columns` has the same keys, and gives
+    the aggregated column to read for each.
+    """
     distinct = dict.fromkeys(r for by_column in reductions.values() for r in by_column.values())
     names = {reduction: f":aggregate {i}" for i, reduction in enumerate(distinct)}
     return _Aggregates(
@@ -242,6 +298,7 @@ def _deduplicate_aggregates(reductions: Mapping[str, Mapping[str, Reduction]]) -
 
 
 def _reductions_to_compute(plan: Plan, has_faults: bool) -> dict[str, Reduction]:
+    """Return the plan's distinct reductions by column, plus its fault counts if `has_faults`."""
     return plan.distinct_reductions | (plan.fault_counts if has_faults else {})
 
 
@@ -252,7 +309,12 @@ def _cell_column(
     is_weight_nonzero: pl.Expr,
     traits: RowTraits,
 ) -> pl.Expr:
-    """A column that was reduced over a whole cell, emptied if the cell lacks one of its inputs."""
+    """Return the aggregated column `name`, emptied for the cells whose rows do not count.
+
+    A cell does not count if it lacks an input of the reduction or has a weight of 0. It then gets
+    the value for no rows: 0, False or null. A count of missing rows is the reverse: it is kept only
+    for cells that lack an input and whose weight is not 0.
+    """
     needed = {column.meta.output_name() for column in reduction.population.required}
     lacks_input = pl.any_horizontal(
         False, *(_missing_flag_column(slot) for slot in slots if slot in needed)
@@ -267,8 +329,10 @@ def _cell_column(
 
 
 def _word_column(index: int) -> str:
+    """Return the name of the column that holds the `index`-th 64 bits of the null bitmask."""
     return f":pattern {index}"
 
 
 def _missing_flag_column(slot: str) -> str:
+    """Return the name of the Boolean column that is true where the input `slot` is null."""
     return f":lacks {slot}"

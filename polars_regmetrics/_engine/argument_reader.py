@@ -1,4 +1,4 @@
-"""Arguments evaluated on a frame, and gathered as the columns of a request."""
+"""Resolves column arguments against a frame's schema, and collects the columns of a request."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -15,14 +15,18 @@ _TARGET = ":target"
 
 
 class ResolvedColumn(NamedTuple):
-    """A column that an argument came to."""
+    """One column that an argument matched: its name and type, and the expression that reads it."""
 
     source: Source
     column: pl.Expr
 
 
 class ArgumentReader:
-    """Evaluates arguments on a frame, and gathers the columns of a request."""
+    """A resolver of column arguments against a frame, which collects the columns to keep.
+
+    The `find` methods resolve an argument, `keep` records a column under a private name, and `rows`
+    selects the recorded columns. A `role` is the argument's name, for error messages.
+    """
 
     def __init__(self, frame: pl.LazyFrame) -> None:
         self.frame = frame
@@ -34,10 +38,14 @@ class ArgumentReader:
         self._by_target: dict[str, list[pl.Expr]] = {}
 
     def find(self, role: str, value: Column) -> list[ResolvedColumn]:
+        """Return every column that an argument's names, patterns or expressions match, in order."""
         return [column for item in as_list(value) for column in self._resolve_item(role, item)]
 
     def find_keys(self, role: str, value: Column) -> list[ResolvedColumn]:
-        """As `find`, but with several targets their key can be named too."""
+        """Return every column that a grouping argument matches, in order.
+
+        Unlike in `find`, with several targets "target" means the column of each row's target name.
+        """
         target = ResolvedColumn(Source(TARGET, pl.String(), TARGET), pl.col(_TARGET))
         return [
             column
@@ -48,6 +56,7 @@ class ArgumentReader:
         ]
 
     def find_one(self, role: str, value: Column) -> ResolvedColumn:
+        """Return the one column that an argument matches. Raise ValueError for none or several."""
         matches = self.find(role, [value] if value is None else value)
         if len(matches) != 1:
             raise ValueError(
@@ -56,7 +65,10 @@ class ArgumentReader:
         return matches[0]
 
     def keep(self, name: str, resolved: ResolvedColumn, shape: Shape | None = None) -> str:
-        """Put a column in the request; given a shape, as floats."""
+        """Record a column for the request under the private `name`, and return that name.
+
+        If a `shape` is given, the column is cast to floats of that shape.
+        """
         source, column = resolved
         if shape is not None:
             column = as_floats(column, source.dtype, source.name, shape)
@@ -65,6 +77,10 @@ class ArgumentReader:
         return name
 
     def rows(self) -> pl.LazyFrame:
+        """Return the frame with only the columns recorded by `keep`, under their private names.
+
+        With several targets, each row of the frame appears once for each target.
+        """
         rows = self.frame.with_columns(self.computed)
         if self.targets:
             columns_read = {
@@ -79,7 +95,11 @@ class ArgumentReader:
         return rows.select(**self.columns)
 
     def stack_targets(self, actuals: Sequence[ResolvedColumn]) -> ResolvedColumn:
-        """From now on the rows come once for each target. Gives the actual of those."""
+        """Record `actuals` as the targets, and return the one column that holds them stacked.
+
+        From then on, `rows` repeats each row once for each target. Raise ValueError if two targets
+        have the same name.
+        """
         self.targets = names_of(actuals)
         if len(set(self.targets)) < len(actuals):
             raise ValueError(f"two targets have the same name in {list(self.targets)}")
@@ -87,6 +107,7 @@ class ArgumentReader:
         return self._stack_columns(EACH_TARGET, actuals)
 
     def _stack_columns(self, name: str, columns: Sequence[ResolvedColumn]) -> ResolvedColumn:
+        """Record one column for each target, and return the float column that stacks them."""
         shape: Shape = "samples" if columns[0].source.dtype.is_nested() else "number"
         private_name = f"{_TARGET} {name}"
         self._by_target[private_name] = [as_floats(c, s.dtype, s.name, shape) for s, c in columns]
@@ -94,13 +115,18 @@ class ArgumentReader:
         return ResolvedColumn(Source(name, dtype, name), pl.col(private_name))
 
     def _resolve_item(self, role: str, item: Column) -> list[ResolvedColumn]:
+        """Return the columns that one name, pattern, number or expression matches.
+
+        A name that contains "{target}" gives one column, stacked over the targets. Anything but a
+        plain name is added to `self.computed`. An unknown name raises ColumnNotFoundError.
+        """
         if self.targets and isinstance(item, str) and EACH_TARGET in item:
             per_target = [
                 self.find_one(role, item.replace(EACH_TARGET, name)) for name in self.targets
             ]
             return [self._stack_columns(item, per_target)]
         if isinstance(item, str) and item in self.schema and not item.startswith("^"):
-            # Quick, for many models.
+            # A plain name needs no schema query, which saves time when there are many models.
             return [ResolvedColumn(Source(item, self.schema[item], item), pl.col(item))]
         if (
             isinstance(item, str)
@@ -123,7 +149,7 @@ class ArgumentReader:
 
 
 def _missing_column_message(role: str, name: str, columns: Sequence[str]) -> str:
-    """Words for a name that is not among a frame's `columns`, with what may have been meant."""
+    """Return the error message for a `name` that is not among the `columns`, with a hint."""
     parts = [part.strip() for part in name.split(",")]
     if set(parts) <= set(columns):
         hint = f"several go in a list, as in {parts}"
@@ -136,7 +162,11 @@ def _missing_column_message(role: str, name: str, columns: Sequence[str]) -> str
 
 
 def _formula_label(item: Column) -> str | None:
-    """A computed column in words. Polars names it after its first input, which would mislead."""
+    """Return the text of a number or computed expression, to show as its label.
+
+    Return None for anything else, such as a name, a plain column or a selector. Polars names a
+    computed column after its first input, which would mislead.
+    """
     if is_number(item):
         return str(item)
     if not isinstance(item, pl.Expr) or item.meta.has_multiple_outputs() or item.meta.is_column():
@@ -145,13 +175,15 @@ def _formula_label(item: Column) -> str | None:
 
 
 def is_target(item: Column) -> bool:
+    """Test whether an argument is the string "target", which names the key of several targets."""
     return isinstance(item, str) and item == TARGET
 
 
 def target_first(by: Column) -> list[Column]:
-    """The keys of a table of several targets, which are never pooled."""
+    """Return the `by` keys as a list with "target" first and once, as targets are never pooled."""
     return [TARGET, *(key for key in as_list(by) if not is_target(key))]
 
 
 def names_of(columns: Sequence[ResolvedColumn]) -> tuple[str, ...]:
+    """Return the user's name of each of the resolved columns, in order."""
     return tuple(source.name for source, _ in columns)

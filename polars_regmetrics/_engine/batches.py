@@ -1,6 +1,6 @@
-"""Rows in batches, and results merged as they come.
+"""Reads rows in batches, and merges the batches' results as they arrive.
 
-Polars' streaming `group_by` holds its input back once the groups are many. Batches bound that.
+Polars' streaming `group_by` buffers its input once the groups are many. Batches bound that memory.
 """
 
 from collections import deque
@@ -13,7 +13,7 @@ import polars as pl
 
 BATCH_ROWS = 1_000_000
 _BATCH_VALUES = 8_000_000
-_VALUES_PER_LIST = 32  # a guess at the values in a list
+_VALUES_PER_LIST = 32  # the assumed length of a list, for sizing batches
 _WAITING_BYTES = 16_000_000
 # Polars has 512 threads that may block. A stream needs two, and each `collect_async` holds one. If
 # hundreds of those all waited for a stream, none would finish. So further scans do not stream.
@@ -24,9 +24,10 @@ Part = TypeVar("Part")
 
 
 def batches(rows: pl.LazyFrame, min_rows: int, memory_factor: int) -> Iterator[pl.DataFrame]:
-    """Of at `least` that many rows. Without rows there is one empty batch.
+    """Yield the rows as consecutive DataFrames of bounded size, or one empty one if there are none.
 
-    `cost` is how many times the usual memory the work takes.
+    The batch size is at least `min_rows`. Above that it shrinks for wide rows, and with
+    `memory_factor`: how many times the usual memory the work on a batch takes.
     """
     schema = rows.collect_schema()
     width = sum(_VALUES_PER_LIST if dtype.is_nested() else 1 for dtype in schema.dtypes())
@@ -37,6 +38,10 @@ def batches(rows: pl.LazyFrame, min_rows: int, memory_factor: int) -> Iterator[p
 
 
 def _stream_slices(rows: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
+    """Yield the rows as DataFrames of `size` rows, streaming them if possible.
+
+    If too many streams are already open, all the rows are collected first and then sliced.
+    """
     if not _STREAMS.acquire(blocking=False):
         yield from rows.collect(engine="streaming").iter_slices(size)
         return
@@ -47,7 +52,10 @@ def _stream_slices(rows: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
 
 
 def map_two_at_a_time(work: Callable[[Batch], Part], rows: Iterable[Batch]) -> Iterator[Part]:
-    """The work on each batch, two at a time: a query leaves cores idle as it starts and ends."""
+    """Yield `work(batch)` for each batch in order, running two at a time in threads.
+
+    A single query leaves cores idle as it starts and ends. There must be at least one batch.
+    """
     with ThreadPoolExecutor(2) as pool:
         running: deque[Future[Part]] = deque()
         for batch in rows:
@@ -60,7 +68,10 @@ def map_two_at_a_time(work: Callable[[Batch], Part], rows: Iterable[Batch]) -> I
 def merge_as_they_come(
     parts: Iterable[Part], merge: Callable[[list[Part]], Part], size: Callable[[Part], float]
 ) -> Part:
-    """The parts as one. They are merged whenever many bytes have gathered."""
+    """Return all the parts merged into one by `merge`. There must be at least one part.
+
+    To bound memory, the waiting parts are merged whenever their `size` in bytes grows large.
+    """
     waiting: list[Part] = []
     added_bytes = 0.0
     for part in parts:
