@@ -1,4 +1,7 @@
-"""The cases of a log, which `row=` names: each is checked, and its models are set side by side."""
+"""Checks the cases of a log, and pivots it so that its models stand side by side.
+
+A log has one row for each prediction. A case is one thing to predict, identified by `row=`.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,17 +15,20 @@ from .partitions import concat_via_disk, partitions
 from .request import LogRequest, Origin, Request, WideRequest, model_column, wide_sources
 from .results import collect
 
-_POSITION = ":place"  # of a row in its partition
-_CASE = ":case"  # the place of the first row of the same case
-_SKIPPED = ":skipped"
+_POSITION = ":place"  # the row's index within its partition
+_CASE = ":case"  # the index of the first row of the same case
+_SKIPPED = ":skipped"  # true in a row added for a case that a model skipped, else null
 
 
 class _DisagreementError(Exception):
-    """The models' rows of a case differ in a column that belongs to the case."""
+    """Raised when the models' rows of one case differ in a shared column, such as the actual."""
 
 
 def materialize_log(log: LogRequest) -> LogRequest:
-    """The log in memory or in temporary files, where it can be read again, and with its models."""
+    """Return the log with its rows stored for rereading, and its list of models filled in.
+
+    The rows are kept in memory or in temporary files.
+    """
     if log.origin.rows_in_memory:
         return log.in_memory().with_models()
     if log.origin.scratch:
@@ -33,15 +39,17 @@ def materialize_log(log: LogRequest) -> LogRequest:
 
 
 def require_distinct_cases(log: LogRequest) -> None:
-    """Raise if a model has a case more than once."""
+    """Raise ValueError if a model has more than one row for the same case."""
     for _ in _checked_partitions(log):
         pass
 
 
 def with_skipped_cases(log: LogRequest) -> Request:
-    """The checked log, with a null prediction for each case that a model skipped.
+    """Return the log as a wide request, with a null prediction for each case a model skipped.
 
-    It is made wide, unless the models disagree on a case's actual, weight or keys.
+    If the models disagree on a case's actual, weight or keys, it stays a log: it gains rows for the
+    skipped cases, and `disagreement` describes the conflict. A log without models is returned
+    unchanged. Raise ValueError if a model has a case twice.
     """
     if not (models := log.models()):
         return log
@@ -60,7 +68,10 @@ def with_skipped_cases(log: LogRequest) -> Request:
 
 
 def _checked_partitions(log: LogRequest) -> Iterator[pl.DataFrame]:
-    """The rows in parts that hold whole cases, with `_POSITION` and `_CASE`."""
+    """Yield the log's rows in DataFrames that never split a case. Raise if a model repeats a case.
+
+    Each gains `_POSITION`, the row's index, and `_CASE`, the index of the first row of its case.
+    """
     for part in [log.rows] if log.origin.rows_in_memory else partitions(log.rows, log.roles.row):
         rows = collect(part).with_row_index(_POSITION)
         rows = rows.with_columns(pl.first(_POSITION).over(log.roles.row).alias(_CASE))
@@ -76,12 +87,16 @@ def _checked_partitions(log: LogRequest) -> Iterator[pl.DataFrame]:
 
 
 def _disagreeing_rows(rows: pl.DataFrame, name: str) -> pl.DataFrame:
-    """The rows in which a column is not as in the first row of their case."""
+    """Return the rows whose value in column `name` differs from that in their case's first row."""
     return rows.filter(pl.col(name).ne_missing(pl.col(name).gather(_CASE)))
 
 
 def _pivot_models(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
-    """A row for each case, with each model's columns."""
+    """Return the rows pivoted wide: one for each case, with shared and per-model columns.
+
+    A model's columns are null for a case that it skipped. Raise `_DisagreementError` if the models'
+    rows of a case differ in a shared column.
+    """
     for name in log.shared_columns():
         if name not in log.roles.row and (differing := _disagreeing_rows(rows, name)).height:
             raise _DisagreementError(
@@ -106,15 +121,17 @@ def _pivot_models(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _add_skipped_rows(log: LogRequest) -> LogRequest:
-    """The log with a row for each skipped case, which has the keys that its first model gives.
+    """Return the log with an added row, of null predictions, for each case that a model skipped.
 
-    A key that differs in most cases describes the model, as its version does. That leaves no
-    segment in which to count a skipped case, so none is added.
+    The added row takes its keys from the case's first model. A key that differs between models in
+    most cases describes the model, as its version does. There is then no segment in which to count
+    a skipped case, so no rows are added.
     """
     shared_cases = 0
     differing_cases: Counter[str] = Counter()
 
     def parts() -> Iterator[pl.DataFrame]:
+        """Yield each partition with its added rows, and count the shared and differing cases."""
         nonlocal shared_cases
         for rows in _checked_partitions(log):
             shared_cases += rows.filter(pl.col(_POSITION) != pl.col(_CASE))[_CASE].n_unique()
@@ -134,7 +151,10 @@ def _add_skipped_rows(log: LogRequest) -> LogRequest:
 def _rows_for_skipped_cases(
     rows: pl.DataFrame, models: Sequence[str], model_slots: Sequence[str]
 ) -> pl.DataFrame:
-    """A row, marked `_SKIPPED`, for each model and each case that it lacks."""
+    """Return one new row, marked `_SKIPPED`, for each model and each case that it has no row for.
+
+    The row copies the shared columns of the case's first model, and lacks the `model_slots`.
+    """
     cases = rows.lazy().sort(MODEL).unique(_CASE, keep="first").drop(MODEL, *model_slots)
     all_models = pl.LazyFrame({MODEL: models, _SKIPPED: True}).cast({MODEL: rows[MODEL].dtype})
     return collect(cases.join(all_models, how="cross").join(rows.lazy(), [_CASE, MODEL], "anti"))

@@ -1,4 +1,4 @@
-"""Words for the results that could not be judged, or not as surely as they claim."""
+"""Warning texts for results that could not be tested, or whose intervals are unreliable."""
 
 from typing import NamedTuple
 
@@ -8,28 +8,32 @@ from .._core.warning import count_noun, warn
 
 
 class TableWithCaveat(NamedTuple):
-    """A table, and what the public function should warn of, or ""."""
+    """A result table, and the warning that the public function should give ("" if none)."""
 
     table: pl.DataFrame
     caveat: str
 
 
 def as_sentence(text: str) -> str:
+    """Return the text with its first letter capitalised and a full stop added."""
     return f"{text[0].upper()}{text[1:]}."
 
 
 def reason_column(metric: str) -> str:
-    """The column that says why a metric has no interval."""
+    """Return the name of the private column that says why a metric has no confidence interval."""
     return f":reason {metric}"
 
 
 def fragile_column(metric: str) -> str:
-    """The column that says whether a few units make most of a metric."""
+    """Return the name of the Boolean column that flags a metric dominated by a few units."""
     return f":fragile {metric}"
 
 
 def untested_caveat(reasons: pl.Series, noun: str) -> str:
-    """Words for the results that have a reason not to be judged, if any do."""
+    """Return a sentence that counts the results which could not be judged, by reason, or "".
+
+    `reasons` has one element for each result, and is null where the result was judged.
+    """
     counts = reasons.drop_nulls().rename("reason").value_counts()
     if counts.is_empty():
         return ""
@@ -42,6 +46,10 @@ def untested_caveat(reasons: pl.Series, noun: str) -> str:
 
 
 def fragile_caveat(table: pl.DataFrame, metric: str) -> str:
+    """Return a warning that counts the results in which a few rows or clusters dominate `metric`.
+
+    Their intervals are likely too short. Return "" if there are none.
+    """
     if not (count := int(table[fragile_column(metric)].sum())):
         return ""
     return (
@@ -51,5 +59,6 @@ def fragile_caveat(table: pl.DataFrame, metric: str) -> str:
 
 
 def warn_if_any(*remarks: str) -> None:
+    """Issue one warning that joins the non-empty remarks. Do nothing if all are empty."""
     if any(remarks):
         warn(" ".join(filter(None, remarks)))

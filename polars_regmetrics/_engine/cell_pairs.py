@@ -1,4 +1,7 @@
-"""Each model beside its baseline on the rows that both have, from their cells alone."""
+"""Pairs each model with its baseline on the rows that both have, using only stored cells.
+
+A cell is the rows of one group that have nulls in the same inputs.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -33,17 +36,22 @@ _OBSTACLES = {
 
 
 class Paired(NamedTuple):
-    partials: Partials  # by the same keys, for the models other than the baseline
-    unpaired: Partials  # of `VALUE` alone, on the model's other rows
-    remark: str  # words for the rows whose pairing is in doubt
+    """The partial results of models paired with a baseline, and of the rows left unpaired."""
+
+    partials: Partials  # `VALUE` and `BASELINE` on the shared rows, for each other model
+    unpaired: Partials  # `VALUE` alone, on the model's rows that the baseline lacks
+    remark: str  # a warning about rows whose pairing is uncertain, or ""
 
 
 def pair_cells_with_baseline(
     cells: Partials, score: Score, baseline: str, *, counts_unlike_levels: bool
 ) -> Paired:
-    """One of the scores twice, as `VALUE` and `BASELINE`, as a scan `pair_with_baseline` gives it.
+    """Return partial results that score each model and the baseline on the rows that both have.
 
-    Models of one summary pair cell by cell. What is left of a group, as of older files or of
+    The two scores are named `VALUE` and `BASELINE`, as in a scan of `pair_with_baseline`. The
+    result also holds each model's score on its unpaired rows, and any warning.
+
+    Models of one summary pair cell by cell. The rest of a group, such as rows from older files or
     separate summaries, pairs if the two models have the same count and weight there.
     """
     counts = {"n": score.inputs, LABELLED: (ACTUAL,)}
@@ -75,6 +83,7 @@ def pair_cells_with_baseline(
 
 
 def _require_pairing(table: pl.DataFrame) -> None:
+    """Raise ValueError if the `PAIRING` of any cell with scored rows says it cannot be paired."""
     pairings = table.filter(pl.col("n") > 0)[PAIRING].unique().to_list()
     for pairing, obstacle in _OBSTACLES.items():
         if pairing in pairings:
@@ -84,17 +93,26 @@ def _require_pairing(table: pl.DataFrame) -> None:
 def _join_baseline(
     candidates: pl.DataFrame, baseline: pl.DataFrame, on: list[str], how: str = "inner"
 ) -> pl.DataFrame:
+    """Return `candidates` joined to `baseline`, whose columns get the suffix " of the baseline".
+
+    Null keys match each other.
+    """
     return candidates.join(baseline, on, how, suffix=" of the baseline", nulls_equal=True)  # type: ignore[arg-type]
 
 
 def _baseline_column(column: str) -> pl.Expr:
+    """Return an expression for the baseline's copy of a column, after `_join_baseline`."""
     return pl.col(f"{column} of the baseline")
 
 
 def _pair_by_count(
     unmatched: Partials, baseline_cells: pl.DataFrame, matched: pl.DataFrame
 ) -> pl.DataFrame:
-    """For each group and model, the rows that no cell paired, beside those of the baseline."""
+    """Return a row for each group and model that merges its cells which matched no baseline cell.
+
+    The baseline's unmatched cells are merged likewise, and joined on as further columns.
+    `_IS_SHARED` is true where the two sides have the same row count and total weight.
+    """
     labels = [*unmatched.keys, MODEL]
     groups = unmatched.table.select(labels).unique()
     if unmatched.keys:
@@ -117,6 +135,10 @@ def _pair_by_count(
 
 
 def _paired_plan(score: Score, baseline: str, weights: str | None, has_levels: bool) -> Plan:
+    """Return the plan that scores a model as `VALUE` and its baseline as `BASELINE` on shared rows.
+
+    If `has_levels`, it also counts the cases in which their quantile levels differ.
+    """
     baseline_score = score.with_slots(
         lambda slot: slot if slot == ACTUAL else model_column(slot, baseline)
     )
@@ -130,7 +152,12 @@ def _paired_plan(score: Score, baseline: str, weights: str | None, has_levels: b
 
 
 def _shared_rows_table(joined: pl.DataFrame, score_cells: Partials, plan: Plan) -> pl.DataFrame:
-    """The columns of the paired plan, from a table of a model's own and its baseline's."""
+    """Return the table of partial results for the paired `plan`, with a row for each `joined` row.
+
+    `joined` has a model's columns beside its baseline's. The result has the keys, `MODEL` and the
+    plan's columns. Where `_IS_SHARED` is false, both scores are empty and the rows count as
+    missing.
+    """
     (name,) = score_cells.plan.states
     sources = {"n": pl.col("n"), EVENTS: pl.col(EVENTS)}
     for side, read in ((BASELINE, _baseline_column), (VALUE, pl.col)):
@@ -149,7 +176,10 @@ def _shared_rows_table(joined: pl.DataFrame, score_cells: Partials, plan: Plan) 
 
 
 def _unpaired_partials(joined: Sequence[pl.DataFrame], score_cells: Partials) -> Partials:
-    """A model's score as `VALUE`, on the rows that it does not share with its baseline."""
+    """Return partial results of each model's score on the rows that its baseline lacks.
+
+    The score is named `VALUE`, and there is a row for each group and model.
+    """
     columns = {
         name: reduction.only_if(~pl.col(_IS_SHARED), pl.col(name))
         for name, reduction in score_cells.plan.reductions.items()
@@ -165,7 +195,10 @@ def _unpaired_partials(joined: Sequence[pl.DataFrame], score_cells: Partials) ->
 
 
 def _paired_by_count_caveat(by_count: Partials) -> str:
-    """Words for the rows that were paired by count, although the models may lack different ones."""
+    """Return a warning about rows paired by count alone in groups that have missing rows, or "".
+
+    The models may lack different rows there. The count given is that of the most affected model.
+    """
     lacks_rows = pl.col("n") < pl.col(LABELLED) + by_count.rare_count(MAYBE_LABELLED)
     doubtful = by_count.table.filter(_IS_SHARED, lacks_rows).group_by(MODEL).agg(pl.sum("n"))
     if not (most_rows := max(doubtful["n"], default=0)):

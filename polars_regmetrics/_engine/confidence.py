@@ -1,4 +1,4 @@
-"""The options of intervals and tests."""
+"""The options of confidence intervals and significance tests."""
 
 from dataclasses import dataclass
 
@@ -10,8 +10,10 @@ _MIN_RESAMPLES_AT_95 = 40
 
 @dataclass(frozen=True)
 class Confidence:
+    """A confidence level with its bootstrap settings. Invalid values raise on creation."""
+
     level: float = 0.95
-    # For medians and ranks alone.
+    # Only medians and ranks are bootstrapped, so only they use these two.
     resamples: int = 1000
     seed: int = 0
 
@@ -23,13 +25,18 @@ class Confidence:
 
     @property
     def enough_resamples(self) -> int:
-        """With fewer, no resample would lie beyond a bound."""
+        """The number of bootstrap resamples to draw: `resamples`, raised to at least 1 / `tail`.
+
+        With fewer, no resample would lie beyond a bound. It is capped at `MAX_RESAMPLES`.
+        """
         return min(max(self.resamples, round(1 / self.tail)), MAX_RESAMPLES)
 
     @property
     def alpha(self) -> float:
+        """The significance level, 1 - `level`: 0.05 at 95% confidence."""
         return 1 - float(self.level)
 
     @property
     def tail(self) -> float:
+        """The probability in each tail of a two-sided interval, `alpha` / 2."""
         return self.alpha / 2

@@ -1,4 +1,4 @@
-"""The step from a call's resolved arguments to its request, in which a log is checked."""
+"""Turns a call's resolved arguments into its request, and checks the cases of a log on the way."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,12 +11,13 @@ from .sample_rows import gather_samples
 
 
 class ModelLimit(NamedTuple):
-    """The most models that a function takes."""
+    """The largest number of models that a public function accepts, with the function's name."""
 
     function: str
     most: int
 
     def enforce(self, request: Request) -> None:
+        """Raise ValueError if the request has more than `most` models."""
         if (count := len(request.models())) > self.most:
             raise ValueError(
                 f"`{self.function}` takes up to {self.most} models, got {count:,}: shortlist them "
@@ -36,13 +37,16 @@ class Draft:
 
     @property
     def names_cases(self) -> bool:
-        """Whether it is a log with `row=`, so that `request` reads its rows."""
+        """Whether the input is a log with `row=`, in which case `request` has to read the rows."""
         return bool(self.unchecked.roles.row)
 
     def request(self, *, fills_skipped: bool = True, limit: ModelLimit | None = None) -> Request:
-        """The request, with a log's cases checked and any quantile or sample rows gathered.
+        """Return the request, ready to scan, with a log's cases checked for repeats.
 
-        Tables that neither pair models nor count missing rows can do without `fills_skipped`.
+        Quantile or sample rows are gathered into one row for each forecast. With `fills_skipped`, a
+        case that a model skipped gets a null prediction, and the log is made wide if it can be.
+        Tables that neither pair models nor count missing rows can do without that. Raise ValueError
+        if there are more models than `limit` allows.
         """
         request = self.unchecked
         if isinstance(request, LogRequest) and self.names_cases:

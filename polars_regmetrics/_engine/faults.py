@@ -1,4 +1,4 @@
-"""What in the rows can leave a score without a number."""
+"""Finds what in the rows can make a score null, NaN or infinite."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ UNEXPLAINED = "the arithmetic failed: it overflowed, was undefined, or lost all 
 
 
 class BadInput(NamedTuple):
-    """A kind of bad value in one input."""
+    """One kind of bad value in one input, with the per-row condition that detects it."""
 
     slot: str
     kind: str  # "NaN", "infinite" or "negative"
@@ -23,7 +23,11 @@ class BadInput(NamedTuple):
 
 
 def bad_inputs(score: Score, column: Lookup = pl.col) -> Iterator[BadInput]:
-    """The bad values that a score's inputs and weights may hold."""
+    """Yield a `BadInput` for each kind of bad value that a score's inputs and weights may hold.
+
+    An input may be NaN or, unless it allows that, infinite. A weight may also be negative. Lists of
+    samples are skipped.
+    """
     for path, slot in score.slots.items():
         declared = score.metric.bindings[path].declared
         if declared.shape != "samples":
@@ -38,9 +42,11 @@ def bad_inputs(score: Score, column: Lookup = pl.col) -> Iterator[BadInput]:
 
 
 def formula_causes(score: Score, column: Lookup = pl.col) -> dict[Cause, pl.Expr]:
-    """The causes that a score's formula declares, such as its domain, each with its condition.
+    """Return the causes of an undefined result that a score's formula declares, with conditions.
 
-    A condition on rows passes over those with a NaN or an infinity, which have a cause already.
+    An example is a value outside the domain. A condition is per row if `cause.by_row`, and is
+    otherwise an aggregate. A per-row one is false for rows with a NaN or an infinity, which have a
+    cause already.
     """
     rows = DirectRows(score.population(column))
     score.metric.apply(rows, score.columns(column))
@@ -53,11 +59,11 @@ def formula_causes(score: Score, column: Lookup = pl.col) -> dict[Cause, pl.Expr
 
 
 class PossibleCause(NamedTuple):
-    """A possible cause, as expressions on a table of results."""
+    """A possible reason why a score is null or not finite, as expressions on a table of results."""
 
     cause: Cause
-    words: pl.Expr
-    rows: pl.Expr  # how many have it
+    words: pl.Expr  # the text to show
+    rows: pl.Expr  # how many of the result's rows have this cause
 
 
 def find_causes(
@@ -67,9 +73,15 @@ def find_causes(
     scored: pl.Expr,
     possible_causes: Iterable[PossibleCause],
 ) -> pl.DataFrame:
-    """For each result whose `value` is no number, a row for each `cause`, with its `rows`."""
+    """Return a table with a row for each cause of each result whose `value` is null or not finite.
+
+    The columns are the keys, `MODEL`, `value`, `cause` (text) and `rows` (how many rows have the
+    cause). A result that no possible cause explains gets one row, with the cause `UNEXPLAINED` and
+    its count of `scored` rows.
+    """
 
     def rows_for_cause(applies: pl.Expr, words: pl.Expr, rows: pl.Expr) -> pl.DataFrame:
+        """Return the output rows of one cause: one for each result in which `applies` is true."""
         affected = results.filter(applies).with_columns(
             value.alias(":value"), words.alias(":cause"), rows.cast(pl.Int64).alias(":rows")
         )

@@ -1,4 +1,4 @@
-"""The step that gathers a forecast's rows, one for each quantile level or sample, into one row."""
+"""Gathers a forecast's rows, one for each quantile level or sample, into a single row."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -16,7 +16,7 @@ REPEATS_CURE = "drop the repeats, or name in `model` and `row` what tells foreca
 
 
 def has_repeats(part: pl.Expr) -> pl.Expr:
-    """An aggregate that says whether a value other than null comes twice."""
+    """Return a Boolean aggregate that is true if any non-null value occurs more than once."""
     return part.n_unique() - (part.null_count() > 0) < part.count()
 
 
@@ -27,10 +27,11 @@ def gather_forecasts(
     faults: Mapping[str, pl.Expr],
     engine: Literal["streaming", "in-memory"] = "streaming",
 ) -> LogRequest:
-    """The log with a row for each forecast and model. Raise for a faulty forecast, and show it.
+    """Return the log aggregated to one row for each forecast and model.
 
-    The column `part` tells a forecast's rows apart. `values` and `faults` are aggregates of those
-    rows: the columns to keep, and conditions by the words that describe them.
+    The column `part`, a quantile level or sample number, tells a forecast's rows apart. `values`
+    are the aggregates to keep, by column name. `faults` are Boolean aggregates, by their
+    description: if one is true, raise a ValueError that shows the forecast.
     """
     constants = [name for name in log.rows.collect_schema() if name not in (part, PREDICTED)]
     is_in_memory = bool(log.origin.rows_in_memory)
@@ -53,7 +54,10 @@ def gather_forecasts(
 def _require_valid_forecasts(
     log: LogRequest, forecasts: pl.DataFrame, faults: Collection[str]
 ) -> None:
-    """Raise if a forecast has one of the `faults`, or rows that differ in their actual or keys."""
+    """Raise ValueError if a forecast has a fault, or rows that differ in their actual or keys.
+
+    `faults` names Boolean columns of `forecasts`, and each name describes its fault.
+    """
     forecast_keys = [MODEL, *log.roles.row]
     conditions = {description: pl.col(description) for description in faults}
     if forecasts.select(pl.struct(forecast_keys).hash().n_unique()).item() < forecasts.height:

@@ -1,4 +1,4 @@
-"""Tables of the hubverse standard, which mix quantile, sample, pmf and other rows."""
+"""Support for tables of the hubverse standard, which mix quantile, sample, pmf and other rows."""
 
 import polars as pl
 
@@ -10,7 +10,11 @@ _ID = "output_type_id"  # a level, a sample's number or a category, depending on
 
 
 def rows_to_score(frame: Frame, predicted: object) -> Frame:
-    """Of a hubverse table, the rows of the kind that `rm.long` asks for. Any other frame, whole."""
+    """Return a hubverse table filtered to its quantile or its sample rows, as `rm.long` asks.
+
+    The frame is returned unchanged if it lacks the hubverse columns, or if `predicted` is not an
+    `rm.long` with `quantile=` or `sample=`.
+    """
     if not isinstance(predicted, Long) or (predicted.quantile is None and predicted.sample is None):
         return frame
     if not {_KIND, _ID} <= set(frame.collect_schema()):
