@@ -1,4 +1,4 @@
-"""How the models of a frame are named, and which columns are whose."""
+"""Describes the models of a log (`rm.long`), and matches an option's columns to their models."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ TEMPLATE = "{model}"
 
 @dataclass(frozen=True)
 class Long:
+    """The arguments of `rm.long`, which describe a log with one row for each prediction."""
+
     predicted: Column
     model: str | pl.Expr | None
     row: str | pl.Expr | Sequence[str | pl.Expr] | None
@@ -73,7 +75,11 @@ def long(
 def match_columns_to_models(
     option: str, columns: Sequence[str], models: Sequence[str], by_name: bool
 ) -> list[int] | None:
-    """For each model, which of an option's columns is its own; None if all share one."""
+    """Return, for each model, the index of its own column in `columns`, or None if all share one.
+
+    With `by_name`, a column goes to the model whose name it contains, if that gives each model one.
+    Otherwise columns go by position. Raise ValueError if their number or names do not fit.
+    """
     if by_name:
         for whole_words in (True, False):
             owners = [_model_named_in(column, models, whole_words) for column in columns]
@@ -98,7 +104,10 @@ def match_columns_to_models(
 
 
 def _model_named_in(column: str, models: Sequence[str], whole_words: bool) -> str | None:
-    """The one longest name of a model that the column's name holds."""
+    """Return the longest model name that occurs in the column's name, or None if none or a tie.
+
+    With `whole_words`, a name counts only if no letter or digit is next to it.
+    """
     matches = [model for model in models if model in column]
     if whole_words:
         matches = [m for m in matches if re.search(rf"(?<![^\W_]){re.escape(m)}(?![^\W_])", column)]

@@ -1,4 +1,4 @@
-"""Models side by side on the same cases: each beside its baseline, or all together."""
+"""Scores models on the same cases: each with its baseline, in all pairs, or all together."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,12 +20,16 @@ from .score import ACTUAL, Score
 VALUE, BASELINE = "value", "baseline_value"
 # The count of cases in which a model's quantile levels are not its baseline's.
 LEVEL_MISMATCHES = ":unlike"
-PRESENT = ":present"
+PRESENT = ":present"  # whether a model has any scored row in a segment
 _UNPAIRED = ":unpaired"  # not null where the baseline lacks an input
 
 
 def require_wide(request: Request, function: str) -> WideRequest:
-    """The request, if its models can be paired case by case."""
+    """Return the request as a `WideRequest`, in which models can be paired case by case.
+
+    A log of one model is converted. Raise ValueError for a log of several, for no models, or for a
+    baseline that is not among them. `function` names the caller in the message.
+    """
     models = request.models()
     if request.baseline is not None:
         require_baseline_among(request.baseline, models)
@@ -44,19 +48,24 @@ def require_wide(request: Request, function: str) -> WideRequest:
 
 
 def require_baseline_among(baseline: object, models: Sequence[str]) -> None:
+    """Raise ValueError unless `baseline` is the name of one of the models."""
     if not (isinstance(baseline, str) and baseline in models):
         raise ValueError(f"`baseline` must name one of the models {list(models)}, got {baseline!r}")
 
 
 def challengers(baseline: str, models: Sequence[str], function: str) -> tuple[str, ...]:
-    """The models other than the baseline, of which there must be one."""
+    """Return the names of the models other than the baseline. Raise ValueError if there is none."""
     if not (candidates := tuple(model for model in models if model != baseline)):
         raise ValueError(f"`{function}` has no model to set against the baseline {baseline!r}")
     return candidates
 
 
 def pair_with_baseline(request: Request, function: str) -> Request:
-    """The one score twice, `VALUE` and `BASELINE`, on the rows that both sides have."""
+    """Return a request that scores each model and the baseline on the rows that both have.
+
+    The request's one score becomes two: `VALUE` for the model and `BASELINE` for the baseline. The
+    baseline is no longer among the models. Raise if there is none, or if pairing is impossible.
+    """
     if request.baseline is None:
         raise TypeError(f"`{function}` needs a `baseline`: the prediction to compare with")
     request = require_wide(request, function)
@@ -72,7 +81,10 @@ def pair_with_baseline(request: Request, function: str) -> Request:
 
 
 def mark_unpaired_rows(paired: Request, score: Score) -> tuple[Request, Score]:
-    """Mark the rows that the baseline lacks. Also gives `score` on just those rows."""
+    """Return the request with a marker column added, and `score` limited to the marked rows.
+
+    The marker is 1.0 in the rows where the baseline lacks an input, and null elsewhere.
+    """
     baseline_inputs = [slot for slot in paired.counts["n"] if slot not in score.inputs]
     is_unpaired = pl.any_horizontal(False, *(pl.col(slot).is_null() for slot in baseline_inputs))
     rows = paired.rows.with_columns(pl.when(is_unpaired).then(1.0).alias(_UNPAIRED))
@@ -80,6 +92,10 @@ def mark_unpaired_rows(paired: Request, score: Score) -> tuple[Request, Score]:
 
 
 def _with_level_mismatch_count(paired: Request, baseline: str) -> Request:
+    """Return the request with an added count, `LEVEL_MISMATCHES`, and the flags that it counts.
+
+    It counts, for each model, the cases in which its quantile levels differ from the baseline's.
+    """
     baseline_levels = pl.col(model_column(LEVELS, baseline))
     flags = {
         model_column(LEVEL_MISMATCHES, model): pl.when(
@@ -96,9 +112,10 @@ def _with_level_mismatch_count(paired: Request, baseline: str) -> Request:
 
 
 def pair_all_models(request: Request, function: str) -> Request:
-    """The one score twice, as `pair_with_baseline` gives it, for each two models of a wide request.
+    """Return a log request whose "models" are all the pairs of a wide request's models.
 
-    The pairs stand as the models of a log, numbered in the order of `combinations`.
+    The pairs are named "0", "1" and so on, in the order of `itertools.combinations`. Each has two
+    scores on the rows that both models have: `VALUE` for the first and `BASELINE` for the second.
     """
     (score,) = request.scores
     require_own_columns(request, score, function)
@@ -125,6 +142,10 @@ def pair_all_models(request: Request, function: str) -> Request:
 
 
 def _with_paired_scores(request: Request, score: Score, baseline_score: Score) -> Request:
+    """Return the request with its scores and counts replaced by those of `paired_scores`.
+
+    The two scores are named `VALUE` and `BASELINE`, and use only the rows that both can score.
+    """
     scores, counts = paired_scores(score, baseline_score)
     return replace(request, scores=scores, counts=counts)
 
@@ -132,7 +153,11 @@ def _with_paired_scores(request: Request, score: Score, baseline_score: Score) -
 def paired_scores(
     score: Score, baseline_score: Score
 ) -> tuple[tuple[Score, Score], dict[str, Sequence[str]]]:
-    """Two scores as `VALUE` and `BASELINE`, on the rows that both have; and a plan's counts."""
+    """Return the two scores limited to the rows that both can score, and the counts for a plan.
+
+    The scores are renamed `VALUE` and `BASELINE`. The counts give the inputs that a row needs in
+    order to count: all those of both scores for "n", and the actual for `LABELLED`.
+    """
     all_inputs = tuple(dict.fromkeys([*score.inputs, *baseline_score.inputs]))
     scores = (
         replace(score, needs=all_inputs).named(VALUE),
@@ -142,9 +167,10 @@ def paired_scores(
 
 
 def fill_absent_models(request: Request, present: pl.DataFrame) -> Request:
-    """Where a model has no row in a segment, another's stand in, so that the rest keep theirs.
+    """Return the request with another model's values filled in where a model has none in a segment.
 
-    `present` has the keys, and each model's `PRESENT` flag, which the rows gain.
+    Otherwise one absent model would leave the rest without common rows there. `present` has the
+    keys and each model's `PRESENT` flag. The rows gain those flags.
     """
     rows = request.rows.join(present.lazy(), request.keys, "left", nulls_equal=True)
     filled_columns = []
@@ -162,7 +188,11 @@ def fill_absent_models(request: Request, present: pl.DataFrame) -> Request:
 
 
 def score_on_common_rows(request: Request, function: str) -> Request:
-    """The one score for each model, as that many scores of one, on the rows that all have."""
+    """Return a request with one score for each model, on the rows that all the models predict.
+
+    The scores are named ":score 0", ":score 1" and so on, in the order of the models. The request
+    itself has a single placeholder model, "all".
+    """
     request = require_wide(request, function)
     (score,) = request.scores
     models = request.models()
@@ -185,7 +215,10 @@ def score_on_common_rows(request: Request, function: str) -> Request:
 
 
 def require_own_columns(request: Request, score: Score, function: str) -> None:
-    """Refuse to set models against each other on a column that belongs to one of them."""
+    """Raise ValueError if all the models would share an option's column that belongs to one model.
+
+    An example is one column of interval bounds, given for several models.
+    """
     options = score.metric.column_options
     per_model_options = [
         path for path, b in options.items() if b.declared.owner != "shared" and path in score.slots
@@ -200,7 +233,10 @@ def require_own_columns(request: Request, score: Score, function: str) -> None:
 
 
 def lost_rows_caveat(table: pl.DataFrame) -> str:
-    """Words for the rows that a comparison lost to missing predictions, if it lost any."""
+    """Return a warning that counts the rows with an actual that a comparison left out, or "".
+
+    They were left out for a missing input. The count is that of the model which lost the most.
+    """
     by_model = table.group_by(MODEL).agg(
         pl.sum(LABELLED), lost=(pl.col(LABELLED) - pl.col("n")).sum()
     )
@@ -220,7 +256,10 @@ def lost_rows_caveat(table: pl.DataFrame) -> str:
 
 
 def baseline_levels_caveat(table: pl.DataFrame) -> str:
-    """Words for the most cases in which a model's quantile levels are not the baseline's."""
+    """Return a warning that counts the cases whose quantile levels differ from the baseline's.
+
+    The count is that of the model with the most such cases. Return "" if there are none.
+    """
     if LEVEL_MISMATCHES not in table.columns or not table[LEVEL_MISMATCHES].sum():
         return ""
     by_model = table.group_by(MODEL).agg(pl.sum(LEVEL_MISMATCHES), rows=ROWS.sum())
