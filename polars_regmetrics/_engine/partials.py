@@ -1,4 +1,4 @@
-"""Partial results: what one scan makes of the rows, and what every table and decision reads."""
+"""Partial results: the mergeable counts and means from one scan, which tables and tests read."""
 
 from __future__ import annotations
 
@@ -16,12 +16,16 @@ from .results import collect, per_group
 
 MIGRATED = f"{RARE}migrated"  # the count of rows from files whose format has no cells
 MAYBE_LABELLED = f"{RARE}maybe labelled"  # those of them that may or may not have an actual
-ROWS = pl.col("n") + pl.col("n_missing")  # all but those with a weight of 0
+ROWS = pl.col("n") + pl.col("n_missing")  # the count of all rows whose weight is not 0
 
 
 @dataclass(frozen=True)
 class Partials:
-    """The columns of a plan for each group and model and, where cells are kept, each cell."""
+    """A table of mergeable statistics, such as counts and means, from which scores are computed.
+
+    It has a row for each group and model or, where cells are kept, for each cell of those. A cell
+    is the rows of one group that have nulls in the same inputs.
+    """
 
     table: pl.DataFrame  # the keys, `MODEL`, any `CELL_KEYS`, and the plan's columns
     keys: tuple[str, ...]
@@ -29,23 +33,32 @@ class Partials:
 
     @property
     def cell_keys(self) -> list[str]:
+        """The names of the `CELL_KEYS` columns if the table keeps cells, or else an empty list."""
         return list(CELL_KEYS) if CELL in self.table.columns else []
 
     def with_table(self, table: pl.DataFrame) -> Partials:
+        """Return a copy that has another table, with the same keys and plan."""
         return replace(self, table=table)
 
     def rare_count(self, count: str) -> pl.Expr:
-        """A `RARE` count, which is 0 if the table leaves it out."""
+        """Return an expression for an optional (`RARE`) count column: 0 where null or absent."""
         return pl.col(count).fill_null(0) if count in self.table.columns else pl.lit(0, pl.Int64)
 
     def merged(self, *others: Partials) -> Partials:
-        """One row for each group, model and any cell, of these and others of the same plan."""
+        """Return these partial results combined with others that have the same plan and keys.
+
+        The result has one row for each group, model and any cell, within the limit on cells.
+        """
         table = pl.concat([part.table for part in (self, *others)], how="diagonal")
         merged = self.with_table(self._merge_by(table, [*self.keys, MODEL, *self.cell_keys]))
         return merged.with_cell_limit() if self.cell_keys else merged
 
     def regrouped(self, keys: Sequence[str]) -> Partials:
-        """One row for each model's own rows by some of the keys. Without keys, none is left out."""
+        """Return the partial results merged to one row for each model and group of `keys`.
+
+        `keys` are some of the current keys. Cells are merged away. With no keys, every known model
+        gets a row, even if it has no data.
+        """
         table = self.table
         if self.cell_keys or tuple(keys) != self.keys:
             table = self._merge_by(table, [*keys, MODEL])
@@ -54,16 +67,25 @@ class Partials:
         return Partials(table, tuple(keys), self.plan)
 
     def values(self) -> pl.DataFrame:
-        """The counts and scores of each group and model."""
+        """Return a table of final scores, with one row for each group and model.
+
+        The columns are the keys, `MODEL`, the counts such as "n", and one column for each score.
+        """
         return collect(self.plan.values(self.regrouped(self.keys).table.lazy(), self.keys))
 
     def for_values(self) -> Partials:
-        """Only what the scores need, with a row for each group and model."""
+        """Return the partial results with only "n", "n_missing" and the columns that scores need.
+
+        Cells are merged, which leaves one row for each group and model.
+        """
         plan = replace(self.plan, counts={"n": self.plan.counts["n"]}, detail=Detail.VALUES)
         return self.narrow_to(plan).regrouped(self.keys)
 
     def narrow_to(self, plan: Plan) -> Partials:
-        """The partial results of a plan whose scores are among ours, under any names."""
+        """Return the same rows with the columns of another plan, taken from those already computed.
+
+        The scores of `plan` must be among this plan's, though their names may differ.
+        """
         available = self.plan.reductions | self.plan.fault_counts
         column_of = {
             available[name]: name for name in reversed(available) if name in self.table.columns
@@ -84,9 +106,11 @@ class Partials:
         return Partials(table, self.keys, plan)
 
     def _derive_count(self, count: Reduction) -> pl.Expr:
-        """The rows that have the inputs of several scores, from the count of each.
+        """Return an expression that estimates a row count which the table does not hold.
 
-        In a cell that is exact. Where cells were merged, no two gaps are taken to share a row.
+        It counts the rows that have the inputs of several scores: those with an actual, minus those
+        that each score lacks. In a cell that is exact. Where cells were merged, it assumes that no
+        two scores lack the same row, so it is a lower bound.
         """
         assert count.kind == "count"
         count_columns = {
@@ -102,12 +126,15 @@ class Partials:
         return (pl.col(LABELLED) - gaps).clip(0)
 
     def _merge_by(self, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+        """Return a table of partial results merged to one row for each combination of `keys`."""
         return collect(self.plan.merged(table.lazy(), keys))
 
     def with_cell_limit(self) -> Partials:
-        """Merge each model's cells into one row, in the groups that have too many.
+        """Return the partial results with each model's cells merged, in groups that have too many.
 
-        More rows never make fewer cells, so the order of merging makes no difference.
+        A group has too many if cells times models exceed `MAX_CELLS`, or did so before. Its merged
+        rows can no longer be paired. More rows never make fewer cells, so the order of merging
+        makes no difference.
         """
         table = self.table
         pairing = pl.col(PAIRING)
@@ -127,10 +154,11 @@ class Partials:
 
 
 def _lacks_a_model(table: pl.DataFrame) -> bool:
-    """Whether a table without keys has fewer rows than there are known models."""
+    """Test whether a table without keys has fewer rows than its `MODEL` Enum has models."""
     models = table.schema[MODEL]
     return isinstance(models, pl.Enum) and table.height < len(models.categories)
 
 
 def _slots_of(count: Reduction) -> frozenset[str]:
+    """Return the names of the inputs that must be non-null for a row to be counted by `count`."""
     return frozenset(column.meta.output_name() for column in count.population.inputs)

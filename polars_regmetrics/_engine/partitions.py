@@ -1,4 +1,4 @@
-"""Work that needs all the rows of a group in memory, done on a few groups at a time."""
+"""Splits large data by group into temporary files, for work that needs whole groups in memory."""
 
 import math
 import shutil
@@ -13,11 +13,11 @@ from .results import collect
 
 PARTITION_ROWS = 2_000_000
 _MAX_PARTITIONS = 256
-_FEW_GROUPS = 8  # which parts would hardly make smaller
+_FEW_GROUPS = 8  # with so few groups, partitions would hardly be smaller than all the rows
 
 
 class TemporaryFolder:
-    """A temporary folder that lasts as long as this object."""
+    """A temporary folder at `path`, which is deleted when this object is garbage collected."""
 
     def __init__(self) -> None:
         self.path = Path(tempfile.mkdtemp(prefix="polars-regmetrics-"))
@@ -25,7 +25,11 @@ class TemporaryFolder:
 
 
 def partitions(rows: pl.LazyFrame, keys: Sequence[str]) -> Iterator[pl.LazyFrame]:
-    """The rows, in parts that keep equal keys together. Many rows go through temporary files."""
+    """Yield the rows in parts, such that rows with equal keys are in the same part.
+
+    Without keys, or with few rows or groups, there is one part. Otherwise the parts are read from
+    temporary files, which last only until the iteration ends.
+    """
     if not keys:
         yield rows
         return
@@ -45,7 +49,11 @@ def partitions(rows: pl.LazyFrame, keys: Sequence[str]) -> Iterator[pl.LazyFrame
 
 
 def concat_via_disk(parts: Iterator[pl.DataFrame]) -> tuple[pl.LazyFrame, TemporaryFolder | None]:
-    """The parts as one frame, which is on disk if there are several, and what keeps it there."""
+    """Return the parts concatenated as a LazyFrame, and the temporary folder that it reads from.
+
+    The first part stays in memory, and the others are written to the folder. The caller must keep
+    the folder for as long as the frame. With only one part, the folder is None.
+    """
     first = next(parts)
     scratch = None
     files = []

@@ -1,4 +1,4 @@
-"""`per=`: each unit, such as a series, is scored, and then counts as one row."""
+"""Implements `per=`: each unit, such as a series, is scored, and then counts as one row."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,19 +15,20 @@ from .scan import values
 from .score import ACTUAL, event_count_score, mean_score_of_slot
 
 UNITS = "units"
-_SCORED = ":scored"
+_SCORED = ":scored"  # 1.0 for a unit that counts in the averages, else null
 
 
 def per_unit(request: Request, keys: Sequence[str], *, paired: bool = False) -> Request:
-    """A request whose rows are the units' scores, and whose scores are the means of those.
+    """Return a request with a row for each unit of `per=` and model, holding the unit's scores.
 
-    If `paired`, a unit counts only if it has every score. Without `per` it is the request itself.
+    The new request's scores are the means of those over the units. If `paired`, a unit counts only
+    if it has every score. Without `per=`, the request is returned unchanged.
     """
     if not (unit_keys := request.roles.per):
         return request
     weights = request.roles.per_weights
     constants = [*as_list(weights), *request.roles.cluster]
-    # For a test, a unit's count of events stands as its actual.
+    # Tests count non-zero actuals, so a unit's own count of them serves as its actual.
     event_counts = (event_count_score(request.weights, ()).named(ACTUAL),) if paired else ()
     table = values(
         replace(request, scores=request.scores + event_counts), [*keys, *unit_keys, *constants]
@@ -62,26 +63,35 @@ def per_unit(request: Request, keys: Sequence[str], *, paired: bool = False) -> 
 def unit_averages(
     request: Request, keys: Sequence[str], *, paired: bool = False
 ) -> TableWithCaveat:
-    """The counts and scores of each segment and model, averaged over any units."""
+    """Return a table of counts and scores for each group and model, and a warning or "".
+
+    With `per=`, each score is the mean of the units' scores, and the warning counts the units that
+    were left out. Otherwise the scores are computed on the rows.
+    """
     units = per_unit(request, keys, paired=paired)
     table = with_row_counts(values(units, keys), request, units, keys)
     return TableWithCaveat(table, dropped_units_caveat(request, units, keys, paired=paired))
 
 
 def unit_score_column(name: str) -> str:
+    """Return the name of the private column that holds each unit's score for the metric `name`."""
     return f":unit {name}"
 
 
 def with_row_counts(
     table: pl.DataFrame, request: Request, units: Request, keys: Sequence[str]
 ) -> pl.DataFrame:
-    """In a table of `units`, call its count `UNITS`, and add the request's own counts of rows."""
+    """Return a table of averages over units, with counts of the original rows added.
+
+    The table's "n", which counts units, is renamed "units". Then "n", "n_missing" and the request's
+    other counts are added, summed over the units. Without `per=`, the table is unchanged.
+    """
     if not request.roles.per:
         return table
     counts = [*request.counts, "n_missing"]
     scored = units.population.is_counted
-    # Other counts are compared with `n`, so all are of the same units. One without rows has only
-    # missing ones.
+    # Other counts are compared with `n`, so all must cover the same units. A unit without scored
+    # rows is included, since it adds only missing rows.
     is_included = scored.fill_null(False) | (pl.col("n") == 0)
     sums = units.aggregate(
         keys, ((pl.col(name) * is_included.cast(pl.Int64)).sum() for name in counts)
@@ -94,13 +104,18 @@ def with_row_counts(
 
 
 def count_columns(request: Request, *counts: str) -> list[str]:
+    """Return the names of a result's count columns: `counts`, after "units" if `per=` is used."""
     return [UNITS, *counts] if request.roles.per else list(counts)
 
 
 def dropped_units_caveat(
     request: Request, units: Request, keys: Sequence[str], *, paired: bool = False
 ) -> str:
-    """Words for the units that have rows but no score or weight, which `n_missing` hides."""
+    """Return a warning that counts the units left out of an average for a null score or weight.
+
+    These units have scored rows, so `n_missing` does not show them. Return "" if there are none, or
+    without `per=`.
+    """
     if not request.roles.per:
         return ""
     unit_keys = [*keys, *request.roles.per]

@@ -1,4 +1,8 @@
-"""The columns of a partial result: the counts, and the reductions that the scores share."""
+"""Plans the columns of a partial result: the row counts, and the reductions that the scores share.
+
+A reduction is one mergeable aggregate, such as a mean. A slot is the private name of an input. A
+fault is a bad value that makes a score null or not finite.
+"""
 
 from __future__ import annotations
 
@@ -21,8 +25,8 @@ from .faults import BadInput, bad_inputs, formula_causes
 from .layout import MODEL
 from .score import ACTUAL, EVENTS, Lookup, Score
 
-LABELLED = ":labelled"  # the count of rows with an actual, but for those with a weight of 0
-# Counts that are nearly always 0 start with this. A table may leave them out.
+LABELLED = ":labelled"  # the count of rows that have an actual and whose weight is not 0
+# The names of counts that are nearly always 0 start with this. A table may leave them out.
 RARE = ":rare "
 
 
@@ -36,21 +40,21 @@ class Detail(IntEnum):
 
 
 class Account(NamedTuple):
-    """The columns that count the rows which have all of a score's inputs."""
+    """The names of the two columns that count the rows which have all of a score's inputs."""
 
     scored: str
     events: str  # those whose actual is not 0
 
 
 class Predictions(NamedTuple):
-    """The columns that count the rows which have the inputs that a score takes from the model."""
+    """The names of the two columns that count the rows in which a model gives a score's inputs."""
 
     predicted: str
-    labelled_and_predicted: str
+    labelled_and_predicted: str  # those that also have an actual
 
 
 class Fault(NamedTuple):
-    """A count of the rows that leave a score without a number for one cause."""
+    """One cause of a null or non-finite score, with the name of the column that counts its rows."""
 
     column: str
     cause: BadInput | Cause
@@ -58,29 +62,40 @@ class Fault(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """What to reduce rows to. Scores that do not merge have counts, but no state."""
+    """The counts and reductions that a scan must compute for some scores, each under a column name.
+
+    A score that cannot be merged, such as a median, has counts but no reductions.
+    """
 
     scores: Sequence[Score]
     counts: Mapping[str, Sequence[str]]  # "n" and any others, each with the slots that a row needs
     weights: str | None
     detail: Detail = Detail.VALUES
-    has_actual: bool = True  # not so for rows that are themselves scores or shares
-    column: Lookup = pl.col
+    has_actual: bool = True  # false for rows that are themselves scores or shares
+    column: Lookup = pl.col  # gives the expression that reads a slot
 
     @cached_property
     def _register(self) -> Register:
+        """The register that gives each distinct reduction a column name, so scores can share it."""
         return Register()
 
     @cached_property
     def _rare_register(self) -> Register:
+        """The register that gives each count of faults a column name, which starts with `RARE`."""
         return Register(RARE)
 
     @cached_property
     def states(self) -> dict[str, State]:
+        """The `State` of each mergeable score, by name: its reductions, and its formula on them."""
         return {s.name: s.state(self._register, self.column) for s in self.scores if s.merges}
 
     @cached_property
     def counters(self) -> dict[str, Reduction]:
+        """The reductions that count rows, by column name.
+
+        They are "n" and the other `counts`, "n_missing" and, from `Detail.TESTS` up, `EVENTS`: the
+        count of non-zero actuals.
+        """
         counters = {name: self._count(slots) for name, slots in self.counts.items()}
         if LABELLED in counters:
             labelled = replace(counters[LABELLED].population, needs_weight=False)
@@ -92,7 +107,11 @@ class Plan:
 
     @cached_property
     def sizes(self) -> dict[str, str]:
-        """For each mean that may be near 0 by cancelling, the mean of its term's absolute value."""
+        """A map from the column of each mean of a signed term to that of its mean absolute value.
+
+        The latter shows whether a mean is near 0 only because its terms cancel. The map is empty
+        below `Detail.TESTS`.
+        """
         means = {
             name: state.reductions[name]
             for state in self.states.values()
@@ -106,6 +125,10 @@ class Plan:
 
     @cached_property
     def accounts(self) -> dict[str, Account]:
+        """The names of the columns that count each score's scored rows and non-zero actuals.
+
+        The dict is by score name, and is empty below `Detail.ACCOUNTS`.
+        """
         self.sizes  # noqa: B018 - so that columns are numbered in the same order every time
         column = self._register.column
         return {
@@ -119,6 +142,10 @@ class Plan:
 
     @cached_property
     def predictions(self) -> dict[str, Predictions]:
+        """The names of the columns that count each score's predicted rows, and those with actuals.
+
+        The dict is by score name, and is empty below `Detail.STORED`.
+        """
         self.accounts  # noqa: B018 - as above
         column = self._register.column
         return {
@@ -132,7 +159,11 @@ class Plan:
 
     @cached_property
     def faults(self) -> dict[str, list[Fault]]:
-        """By score. Bad inputs count whether or not their row can be scored."""
+        """The possible faults of each mergeable score, each with the column that counts its rows.
+
+        The dict is by score name, and is empty below `Detail.ACCOUNTS`. A bad input counts whether
+        or not its row can be scored.
+        """
         return {
             score.name: self._faults_of(score)
             for score in self.scores
@@ -141,13 +172,16 @@ class Plan:
 
     @cached_property
     def reductions(self) -> dict[str, Reduction]:
-        """Every column but the `RARE` ones."""
+        """Every reduction of the plan by column name, with the row counts but no `fault_counts`."""
         self.predictions  # noqa: B018 - fills the register
         return self.counters | {name: reduction for reduction, name in self._register.items()}
 
     @cached_property
     def repeats(self) -> dict[str, str]:
-        """Maps each column that equals an earlier one to that one, from which it is copied."""
+        """A map from each column that duplicates an earlier reduction to that earlier column.
+
+        A duplicate is copied instead of computed again.
+        """
         first_column = {self.reductions[name]: name for name in reversed(self.reductions)}
         return {
             name: first_column[r] for name, r in self.reductions.items() if first_column[r] != name
@@ -155,35 +189,45 @@ class Plan:
 
     @cached_property
     def distinct_reductions(self) -> dict[str, Reduction]:
-        """The `reductions` without their `repeats`."""
+        """The reductions by column name, without those that duplicate an earlier column."""
         return {name: r for name, r in self.reductions.items() if name not in self.repeats}
 
     @cached_property
     def fault_counts(self) -> dict[str, Reduction]:
+        """The reductions that count the rows with each fault, such as a NaN, by column name."""
         self.faults  # noqa: B018 - fills the register
         return {name: reduction for reduction, name in self._rare_register.items()}
 
     @property
     def count_columns(self) -> list[str]:
+        """The names of all the columns that count rows, scored or missing, except fault counts."""
         return [name for name, r in self.reductions.items() if r.kind in ("count", "missing")]
 
     @property
     def metrics(self) -> dict[str, Definition]:
+        """The metric definition of each score, by score name."""
         return {score.name: score.metric for score in self.scores}
 
     @property
     def inputs(self) -> list[str]:
-        """The slots that it reads, the weights too."""
+        """The sorted names of the slots (input columns) that the plan reads, weights included."""
         slots = chain(*self.counts.values(), *(score.inputs for score in self.scores))
         weights = [self.weights] if self.weights else []
         return sorted({*slots, *weights})
 
     @cached_property
     def columns(self) -> dict[str, dict[str, str]]:
-        """Each score's columns, under names that do not depend on the plan's other scores."""
+        """A map for each mergeable score, by name, from stable names to the plan's column names.
+
+        A stable name, such as "weight" or "mean1", does not depend on the plan's other scores.
+        """
         return {metric: self._score_columns(metric) for metric in self.states}
 
     def _score_columns(self, metric: str) -> dict[str, str]:
+        """Return a map from stable names, such as "weight" or "mean1", to one score's columns.
+
+        At `Detail.STORED` it also has the score's counts of rows and of faults.
+        """
         state = self.states[metric]
         names = _number_by_kind((r.kind, column) for column, r in state.reductions.items())
         names = {"weight" if name == "weight1" else name: column for name, column in names.items()}
@@ -200,10 +244,14 @@ class Plan:
         return names | counts | _number_by_kind(faults)
 
     def merged(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-        """Merge partial results by these keys, which include any `MODEL`."""
+        """Return partial results merged to one row for each combination of `keys`.
+
+        The columns are the keys, the plan's reductions and any `RARE` counts. To keep models apart,
+        `keys` must include `MODEL`.
+        """
         columns = (r.merged(name).alias(name) for name, r in self.distinct_reductions.items())
         rare_counts = pl.selectors.starts_with(RARE)
-        # Found beforehand, since an aggregate inside an aggregate does not stream.
+        # The overall means are found first, since an aggregate inside an aggregate does not stream.
         means = {mean for reduction in self.reductions.values() for mean in reduction.means}
         centres = {
             overall_column(m): self.reductions[m].merged(m).over(keys) for m in sorted(means)
@@ -212,24 +260,35 @@ class Plan:
         return merged.with_columns(**self.repeats).select(*keys, *self.reductions, rare_counts)
 
     def values(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-        """The counts and scores that each row of partial results stands for."""
+        """Return the keys, `MODEL`, the counts and the scores for each row of partial results."""
         return partials.select(*keys, MODEL, *self.counters, *self.expressions())
 
     def expressions(self) -> list[pl.Expr]:
+        """Return a Float64 expression for each mergeable score, named after the score.
+
+        Each is evaluated row by row on a table of partial results.
+        """
         return [state.value.cast(pl.Float64).alias(name) for name, state in self.states.items()]
 
     def _population(self, slots: Iterable[str]) -> Population:
+        """Return the `Population` of rows that have all these inputs and a weight other than 0."""
         weights = None if self.weights is None else self.column(self.weights)
         return Population(tuple(map(self.column, slots)), weights)
 
     def _count(self, slots: Iterable[str], where: pl.Expr | None = None) -> Reduction:
+        """Return a reduction that counts the rows which have these inputs and meet any `where`."""
         population = self._population(slots)
         return Reduction("count", population if where is None else population.without(~where))
 
     def _count_of_events(self, slots: Iterable[str]) -> Reduction:
+        """Return a reduction that counts the rows which have these inputs and a non-zero actual."""
         return self._count([ACTUAL, *slots], self.column(ACTUAL) != 0)
 
     def _faults_of(self, score: Score) -> list[Fault]:
+        """Return a score's possible faults, and register a column to count the rows of each.
+
+        Bad inputs, such as NaN, come first. The per-row causes that its formula declares follow.
+        """
         column = self._rare_register.column
         faults = [
             Fault(column(self._count([bad.slot], bad.condition)), bad)
@@ -243,13 +302,19 @@ class Plan:
 
     @staticmethod
     def _means_in_value(state: State) -> list[str]:
-        """The means that a formula's value mentions. Others only centre a covariance."""
+        """Return the column names of the means that the score's final formula reads.
+
+        The state's other means serve only to centre a covariance.
+        """
         read = state.value.meta.root_names()
         return [name for name in state.columns("mean") if name in read]
 
 
 def _number_by_kind(columns: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """From (kind, column) pairs, the columns by names such as "mean1", "mean2" and "min1"."""
+    """Return a dict of the columns, keyed by kind and a running number: "mean1", "mean2", "min1".
+
+    `columns` holds (kind, column name) pairs.
+    """
     seen: Counter[str] = Counter()
     names = {}
     for kind, column in columns:

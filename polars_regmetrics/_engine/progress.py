@@ -1,4 +1,4 @@
-"""Progress of long runs."""
+"""A progress bar for long runs."""
 
 import sys
 from typing import Any
@@ -7,7 +7,7 @@ from .._core.lazy import tqdm
 
 
 def progress(total: int, unit: str) -> Any:
-    """A bar that shows on a terminal only, and only once a second has passed."""
+    """Return a tqdm progress bar, which shows only on a terminal and only after one second."""
 
     bar_format = "{percentage:3.0f}% of {total:,} {unit} |{bar}| {elapsed}<{remaining}"
     is_terminal = sys.stderr is not None and sys.stderr.isatty()
