@@ -23,7 +23,9 @@ from .score import ACTUAL, PREDICTED
 
 QUANTILE = ":quantile 0"  # the column of levels
 DECIMALS = 6  # in which two levels must agree
-_LEVEL, _VALUE, _Y = pl.col(QUANTILE), pl.col(PREDICTED), pl.col(ACTUAL)
+_LEVEL = pl.col(QUANTILE)
+_VALUE = pl.col(PREDICTED)
+_Y = pl.col(ACTUAL)
 _INTERVALS = ("coverage", "interval_score", "interval_width")
 _AT_ONE_LEVEL = "pinball loss at "
 

@@ -210,7 +210,8 @@ class Request(ABC):
         self, tables: Iterable[pl.DataFrame], schema: pl.Schema
     ) -> pl.DataFrame:
         """One table from those of `each_model`, which have the keys and the columns of `schema`."""
-        model, known = self.layout.model_type, self.rows.collect_schema()
+        model = self.layout.model_type
+        known = self.rows.collect_schema()
         empty = pl.DataFrame(
             schema={**{key: known[key] for key in self.keys}, MODEL: model, **schema}
         )

@@ -13,7 +13,8 @@ from .results import collect
 from .score import ACTUAL
 
 # Columns that are computed on the way may be rounded differently at each scan.
-_OF_ITSELF, _OF_THE_ACTUAL = 1e-6, 1e-12
+_OF_ITSELF = 1e-6
+_OF_THE_ACTUAL = 1e-12
 
 
 class Rescans:

@@ -266,7 +266,8 @@ def _read_wide(
     """Keep the predictions and the column options. Gives the slots that are each model's own."""
     for model, found in models.items():
         _keep_prediction(reader, model_column(PREDICTED, model), found, scores)
-    own, names = [PREDICTED], names_of([*models.values()])
+    own = [PREDICTED]
+    names = names_of([*models.values()])
     for slot, option, (declared, value) in _column_options(scores):
         if isinstance(value, str) and TEMPLATE in value:
             columns = [reader.find_one(option, value.replace(TEMPLATE, name)) for name in names]

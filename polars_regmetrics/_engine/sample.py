@@ -123,7 +123,8 @@ def scan_sample(request: Request, keys: Sequence[str], detail: Detail = Detail.T
     """Scan a request: once, unless its clusters turn out too many to keep apart."""
     if not request.merges:  # medians and ranks need all the rows at once
         request = request.in_memory()
-    rows, plan = RowSource(request, Rescans(request)), request.plan(detail)
+    rows = RowSource(request, Rescans(request))
+    plan = request.plan(detail)
     unpooled = tuple(key for key in request.layout.whole_keys if key in keys)
     if clusters := tuple(request.roles.cluster):
         partials = _partials_if_few(rows, [*keys, *clusters], plan)

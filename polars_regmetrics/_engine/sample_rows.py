@@ -23,7 +23,8 @@ def require_metrics_of_samples(metrics: Sequence[Definition]) -> None:
 
 def gather_samples(log: LogRequest, sample: str) -> LogRequest:
     """The log with a row for each forecast and model. The column `sample` numbers the samples."""
-    number, value = pl.col(sample), pl.col(PREDICTED)
+    number = pl.col(sample)
+    value = pl.col(PREDICTED)
     # A row without a number, such as a point forecast, is no sample.
     rows = log.rows.with_columns(pl.when(number.is_not_null()).then(value))
     faults = {f"has a sample more than once: {REPEATS_CURE}": has_repeats(number)}

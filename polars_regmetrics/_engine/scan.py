@@ -194,7 +194,8 @@ def merged_levels(
     plan: Plan, layout: Layout, finest: pl.LazyFrame, totals: bool
 ) -> list[pl.LazyFrame]:
     """`values` at each level, from a row of partial results for each segment and model."""
-    tables, level = [], finest
+    tables = []
+    level = finest
     for keys in layout.levels(totals):
         if keys != layout.keys:
             level = plan.merged(level, [*keys, MODEL])

@@ -19,7 +19,8 @@ def subsample(rows: pl.LazyFrame, floats: Sequence[str]) -> tuple[pl.DataFrame, 
     total = collect(rows.select(pl.len())).item()
     if total <= SAMPLE_ROWS:
         return collect(rows), total
-    identity, share = uint64(0), uint64(SAMPLE_ROWS * 2**64 // total)
+    identity = uint64(0)
+    share = uint64(SAMPLE_ROWS * 2**64 // total)
     for name in floats:
         identity = hash_integers(identity + pl.col(name).reinterpret(dtype=pl.UInt64))
     some = collect(rows.filter(identity < share).head(2 * SAMPLE_ROWS))

@@ -43,13 +43,15 @@ class TooManyPeriodsError(ValueError):
 
 class Windows:
     def __init__(self, index: Source, every: Span, period: Span | None) -> None:
-        self.index, self._is_unbounded = index, period is None
+        self.index = index
+        self._is_unbounded = period is None
         self._buckets = buckets_for(index.dtype, every, period)
         self.bucket = self._buckets.bucket
 
     def values(self, partials: Partials) -> pl.DataFrame:
         """The scores of the window that ends with each bucket. The bucket is the last key."""
-        plan, keys = partials.plan, partials.keys
+        plan = partials.plan
+        keys = partials.keys
         *segment, bucket = keys
         self.require_no_nulls(partials.table[bucket])
         ordered = partials.table.sort(*segment, MODEL, bucket)
@@ -65,7 +67,8 @@ class Windows:
                 labels, on=bucket, by=":series", strategy="forward", check_sortedness=False
             )[":node"]
         spans = labels.select(window=":node", low=firsts, high=pl.col(":node") + 1)
-        nodes, longest = ordered.select(list(plan.reductions)), (spans["high"] - spans["low"]).max()
+        nodes = ordered.select(list(plan.reductions))
+        longest = (spans["high"] - spans["low"]).max()
         step = int(_AT_A_TIME * nodes.height // (nodes.estimated_size() + 1)) + 1
         tiers = _tiers(plan, nodes, cast(int, longest or 0), 4 * step)
         scores = (
@@ -172,7 +175,9 @@ def _tiers(plan: Plan, nodes: pl.DataFrame, longest: int, step: int) -> list[pl.
 
 def _merged(plan: Plan, tiers: Sequence[pl.DataFrame], spans: pl.DataFrame) -> pl.DataFrame:
     """At most two nodes of each tier. Nothing is subtracted, so a spike leaves no trace."""
-    low, high, pieces = pl.col("low"), pl.col("high"), []
+    low = pl.col("low")
+    high = pl.col("high")
+    pieces = []
     for nodes in tiers:
         for taken, node in ((low % 2 == 1, low), (high % 2 == 1, high - 1)):
             ends = spans.filter(taken).select("window", node=node)

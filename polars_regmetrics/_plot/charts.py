@@ -91,7 +91,8 @@ def dot_plot(
 
 def ranks(board: pl.DataFrame, metric: str) -> Chart:
     """A leaderboard with its `model`, in order, and with mean ranks if it has them."""
-    by_rank, none = "mean_rank" in board.columns, pl.lit(None, pl.Float64)
+    by_rank = "mean_rank" in board.columns
+    none = pl.lit(None, pl.Float64)
     shown = "relative_skill" if "relative_skill" in board.columns else "value"
     metric = metric if shown == "value" else f"relative skill in {metric}"
     table = board.select(
@@ -149,7 +150,8 @@ def monitor(table: pl.DataFrame, title: str, index: str, metric: str, top: int) 
     base = base_chart(table).encode(
         axis, color=colour, tooltip=["line:N", "n:Q", "value:Q", "status:N"]
     )
-    values, tested = base.encode(y_axis("value", metric)), "datum.status != 'not tested'"
+    values = base.encode(y_axis("value", metric))
+    tested = "datum.status != 'not tested'"
     layers = [
         base.mark_line(**_RULE | {"strokeWidth": 1, "strokeDash": [3, 3]}).encode(
             y_axis("threshold", metric)
@@ -206,7 +208,8 @@ def calibration_by_feature(table: pl.DataFrame, title: str) -> Chart:
 
 def lift(table: pl.DataFrame, title: str, along: str, actual: str) -> Chart:
     """`table` is that of `rm.lift`, with a `model` column. Totals are drawn as rates."""
-    weight, is_one = pl.col("weight"), table["model"].n_unique() <= 1
+    weight = pl.col("weight")
+    is_one = table["model"].n_unique() <= 1
     table = table.with_columns(
         place=pl.int_range(1, pl.len() + 1).over("model"),
         **{end: pl.col(end) * pl.col("expected") / weight for end in ("lower", "upper")},

@@ -12,7 +12,10 @@ from .._core.lazy import Chart, alt
 from .formatting import sanitize_text, wrap_labels
 
 # Each shows on a light and on a dark page.
-BLUE, ORANGE, GREY, RED = "#3b82d6", "#e07b28", "#8a93a0", "#d63b3b"
+BLUE = "#3b82d6"
+ORANGE = "#e07b28"
+GREY = "#8a93a0"
+RED = "#d63b3b"
 _AXIS: dict[str, Any] = {
     "tickCount": 4,
     "labelFlush": True,
@@ -51,7 +54,8 @@ def _axis(channel: Any, field: str, title: str, scale: dict[str, Any]) -> Any:
 
 def time_axis(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, Any]:
     """Times are shown as if in UTC, so that every browser shows the data's own clock."""
-    time, dtype = pl.col("time"), table["time"].dtype
+    time = pl.col("time")
+    dtype = table["time"].dtype
     if not dtype.is_temporal():
         return table, x_axis("time", title)
     clock = time if dtype == pl.Date else time.dt.replace_time_zone(None)

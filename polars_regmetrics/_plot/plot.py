@@ -142,7 +142,8 @@ class Plot:
         alt.LayerChart(...)
         """
         whole_number_rule(1).check("top", top)
-        chosen, layout = resolve(metric), self._request(actual, predicted, by, metric).layout
+        chosen = resolve(metric)
+        layout = self._request(actual, predicted, by, metric).layout
         # Lazily, so without a warning: the chart itself shows which segments have no interval.
         options |= {"by": by, "metrics": metric, "confidence": confidence}
         query = evaluate(self._frame.lazy(), actual, predicted, **options)
@@ -153,7 +154,8 @@ class Plot:
             model="model" if layout.has_model_column else pl.lit(""),
             **{name: pl.nth(i) for i, name in enumerate(("value", "lower", "upper"), -3)},
         )
-        count, name = rows["segment"].n_unique(), metric_label(chosen.name)
+        count = rows["segment"].n_unique()
+        name = metric_label(chosen.name)
         note = f"Lines are {100 * confidence:g}% intervals"
         note = f"{worst_segments_title(top, count)}. {note}" if count > top else note
         return charts.dot_plot(
@@ -196,7 +198,8 @@ class Plot:
         columns: dict[str, Any] = {"by": by, "weights": weights, "metrics": metric}
         table = collect(rolling(self._frame.lazy(), actual, predicted, **columns, **window))
         request = self._request(actual, predicted, by, metric)
-        time, name = table.columns[len(request.keys)], metric_label(resolve(metric).name)
+        time = table.columns[len(request.keys)]
+        name = metric_label(resolve(metric).name)
         warn_of_nan(table, request.metric_names)
         table = table.select(
             "n", time=pl.nth(len(request.keys)), line=_lines(table, request), value=pl.last()
