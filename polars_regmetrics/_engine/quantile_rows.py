@@ -25,9 +25,9 @@ QUANTILE = ":quantile 0"  # the column of levels
 DECIMALS = 6  # in which two levels must agree
 _LEVEL = pl.col(QUANTILE)
 _VALUE = pl.col(PREDICTED)
-_Y = pl.col(ACTUAL)
+_ACTUAL = pl.col(ACTUAL)
 _INTERVALS = ("coverage", "interval_score", "interval_width")
-_AT_ONE_LEVEL = "pinball loss at "
+_PINBALL_PREFIX = "pinball loss at "
 
 
 class Pick(str):
@@ -38,7 +38,7 @@ class Pick(str):
     needs_pairs: bool
 
 
-def _pick(name: str, aggregate: pl.Expr, *, needs_pairs: bool = False) -> Pick:
+def _make_pick(name: str, aggregate: pl.Expr, *, needs_pairs: bool = False) -> Pick:
     pick = Pick(f"the {name}{Pick.ENDING}")
     pick.aggregate = aggregate
     pick.needs_pairs = needs_pairs
@@ -50,7 +50,7 @@ def round_level(level: pl.Expr) -> pl.Expr:
     return level.round(DECIMALS)
 
 
-def _at(level: float, value: pl.Expr = _VALUE) -> pl.Expr:
+def _value_at_level(level: float, value: pl.Expr = _VALUE) -> pl.Expr:
     return pl.when(round_level(pl.lit(level)) == _LEVEL).then(value).max()
 
 
@@ -58,7 +58,7 @@ def for_quantile_rows(metric: Definition) -> Definition:
     """The metric, with picks for the options that quantile rows fill in."""
     options = metric.options
 
-    def of_losses(loss: Pick) -> Definition:
+    def as_forecast_loss(loss: Pick) -> Definition:
         return (
             resolve(forecast_loss)
             .with_arguments(loss=loss, scale=options.get("scale"))
@@ -67,15 +67,14 @@ def for_quantile_rows(metric: Definition) -> Definition:
 
     if metric.identity == "weighted_interval_score" and "quantiles" not in options:
         if part := options.get("part"):
-            mean = pinball_part(_Y, _VALUE, _LEVEL, part).mean()
-            return of_losses(_pick(part, 2 * mean, needs_pairs=True))
-        mean = pinball_loss(_Y, _VALUE, _LEVEL).mean()
-        return of_losses(_pick("weighted interval score", 2 * mean))
+            mean = pinball_part(_ACTUAL, _VALUE, _LEVEL, part).mean()
+            return as_forecast_loss(_make_pick(part, 2 * mean, needs_pairs=True))
+        mean = pinball_loss(_ACTUAL, _VALUE, _LEVEL).mean()
+        return as_forecast_loss(_make_pick("weighted interval score", 2 * mean))
     if metric.identity == "pinball" and is_number(options.get("quantile")):
         level = float(options["quantile"])
-        return of_losses(
-            _pick(f"{_AT_ONE_LEVEL}{level}", _at(level, pinball_loss(_Y, _VALUE, level)))
-        )
+        loss = _value_at_level(level, pinball_loss(_ACTUAL, _VALUE, level))
+        return as_forecast_loss(_make_pick(f"{_PINBALL_PREFIX}{level}", loss))
     if metric.identity in _INTERVALS and not options.keys() & {"lower", "upper"}:
         if options.get("level") is None:
             raise TypeError(
@@ -83,11 +82,12 @@ def for_quantile_rows(metric: Definition) -> Definition:
                 f"`rm.{metric.kind}.with_options(level=0.9)`"
             )
         ends = ((1 + side * float(options["level"])) / 2 for side in (-1, 1))
-        lower, upper = (_pick(f"{end:.6g} quantile", _at(end)) for end in ends)
+        lower, upper = (_make_pick(f"{end:.6g} quantile", _value_at_level(end)) for end in ends)
         return metric.with_arguments(lower=lower, upper=upper)
-    for used in (metric, *(metric.arguments[name] for name in metric.nested)):
-        aim = used.arguments.get("quantile")
-        if used.identity in ("pinball", "d2_pinball") and not (is_number(aim) and aim == 0.5):
+    for definition in (metric, *(metric.arguments[name] for name in metric.nested)):
+        quantile = definition.arguments.get("quantile")
+        is_median = is_number(quantile) and quantile == 0.5
+        if definition.identity in ("pinball", "d2_pinball") and not is_median:
             raise ValueError(
                 f"on quantile rows {metric.name} would read only the median: use "
                 "'weighted_interval_score', or `pinball` with one level"
@@ -97,7 +97,7 @@ def for_quantile_rows(metric: Definition) -> Definition:
 
 def averages_over_levels(metric: Definition) -> bool:
     """Whether a metric of quantile rows, stored or not, depends on which levels a model gives."""
-    return metric.kind == "forecast_loss" and _AT_ONE_LEVEL not in metric.options["loss"]
+    return metric.kind == "forecast_loss" and _PINBALL_PREFIX not in metric.options["loss"]
 
 
 def as_levels(column: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
@@ -116,19 +116,22 @@ def gather_quantiles(log: LogRequest, picks: Mapping[str, Pick]) -> LogRequest:
     rows = rows.with_columns(
         pl.when(_LEVEL.is_not_null()).then(_VALUE), pl.when(_VALUE.is_not_null()).then(_LEVEL)
     )
-    values = {slot: pick.aggregate for slot, pick in picks.items()} | {PREDICTED: _at(0.5)}
-    own = log.model_slots
+    values = {slot: pick.aggregate for slot, pick in picks.items()}
+    values[PREDICTED] = _value_at_level(0.5)
+    model_slots = log.model_slots
     if any(averages_over_levels(score.metric) for score in log.scores):
         values[LEVELS] = _signature_of_levels()
-        own = (*own, LEVELS)
-    forecasts = gather_forecasts(log.with_rows(rows), QUANTILE, values, _faults(log, picks))
+        model_slots = (*model_slots, LEVELS)
+    forecasts = gather_forecasts(
+        log.with_rows(rows), QUANTILE, values, _forecast_faults(log, picks)
+    )
     by_level = replace(
         log, rows=rows, model_slots=tuple(slot for slot in log.model_slots if slot not in picks)
     )
-    return replace(forecasts, model_slots=own, by_level=by_level)
+    return replace(forecasts, model_slots=model_slots, by_level=by_level)
 
 
-def _faults(log: LogRequest, picks: Mapping[str, Pick]) -> dict[str, pl.Expr]:
+def _forecast_faults(log: LogRequest, picks: Mapping[str, Pick]) -> dict[str, pl.Expr]:
     """What may be wrong with a forecast's rows: aggregates, by the words that describe them."""
     is_outside = ~_LEVEL.is_between(0, 1).all()
     faults = {
@@ -141,8 +144,8 @@ def _faults(log: LogRequest, picks: Mapping[str, Pick]) -> dict[str, pl.Expr]:
     for score in log.scores:
         if score.slots.get(("lower",)) in picks:
             lower, upper = (picks[score.slots[end,]].aggregate for end in ("lower", "upper"))
-            words = f"has quantiles that cross, which {score.name} cannot score: sort its values"
-            faults[words] = lower.fill_nan(None) > upper.fill_nan(None)
+            message = f"has quantiles that cross, which {score.name} cannot score: sort its values"
+            faults[message] = lower.fill_nan(None) > upper.fill_nan(None)
     return faults
 
 
@@ -159,10 +162,10 @@ def levels_caveat(request: Request) -> str:
         return ""
     if isinstance(request, LogRequest):
         cases = request.rows.group_by(request.roles.row)
-        return _unlike(cases.agg(differs=pl.min(LEVELS) != pl.max(LEVELS)), "case")
+        return _mismatch_caveat(cases.agg(differs=pl.min(LEVELS) != pl.max(LEVELS)), "case")
     levels = pl.col(request.columns_of([LEVELS]))
     differs = pl.min_horizontal(levels) != pl.max_horizontal(levels)
-    return _unlike(request.rows.select(differs=differs), "case")
+    return _mismatch_caveat(request.rows.select(differs=differs), "case")
 
 
 def stored_levels_caveat(cells: pl.DataFrame, keys: Sequence[str]) -> str:
@@ -170,12 +173,14 @@ def stored_levels_caveat(cells: pl.DataFrame, keys: Sequence[str]) -> str:
     if LEVELS not in cells.columns or not cells[LEVELS].count():
         return ""
     # A number that stands for all the sets of levels that a model gives in a segment.
-    given = pl.col(LEVELS).unique().bitwise_xor()
-    models = cells.lazy().drop_nulls(LEVELS).group_by(*keys, MODEL).agg(given)
-    return _unlike(aggregate(models, keys, [(pl.n_unique(LEVELS) > 1).alias("differs")]), "segment")
+    signature = pl.col(LEVELS).unique().bitwise_xor()
+    models = cells.lazy().drop_nulls(LEVELS).group_by(*keys, MODEL).agg(signature)
+    return _mismatch_caveat(
+        aggregate(models, keys, [(pl.n_unique(LEVELS) > 1).alias("differs")]), "segment"
+    )
 
 
-def _unlike(groups: pl.LazyFrame, noun: str) -> str:
+def _mismatch_caveat(groups: pl.LazyFrame, noun: str) -> str:
     """The sentence for a table with a row for each case or segment, and a column `differs`."""
     count, total = collect(groups.select(pl.sum("differs"), pl.len())).row(0)
     return as_sentence(describe_level_mismatch(count, total, noun)) if count else ""

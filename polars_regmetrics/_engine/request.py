@@ -139,8 +139,8 @@ class Request(ABC):
 
     def shared_columns(self) -> list[str]:
         """The columns of `rows` that belong to no model."""
-        own = {MODEL, *self.columns_of(self.model_slots)}
-        return [name for name in self.rows.collect_schema() if name not in own]
+        model_columns = {MODEL, *self.columns_of(self.model_slots)}
+        return [name for name in self.rows.collect_schema() if name not in model_columns]
 
     def groups(self, keys: Sequence[str]) -> list[str]:
         """What tells the results apart in stacked rows. Each further key slows a scan."""
@@ -200,8 +200,8 @@ class Request(ABC):
 
     def schema(self, counts: Sequence[str], values: Sequence[str], totals: bool) -> pl.Schema:
         """That of a result, as it is presented."""
-        known = self.rows.collect_schema()
-        types = {key: known[key] for key in self.keys} | {MODEL: pl.String()}
+        row_schema = self.rows.collect_schema()
+        types = {key: row_schema[key] for key in self.keys} | {MODEL: pl.String()}
         types |= dict.fromkeys([LEVEL, *counts], pl.Int64()) | dict.fromkeys(values, pl.Float64())
         table = pl.DataFrame(schema=types)
         return self.layout.present(table, [*counts, *values], totals=totals).schema
@@ -210,12 +210,12 @@ class Request(ABC):
         self, tables: Iterable[pl.DataFrame], schema: pl.Schema
     ) -> pl.DataFrame:
         """One table from those of `each_model`, which have the keys and the columns of `schema`."""
-        model = self.layout.model_type
-        known = self.rows.collect_schema()
+        model_type = self.layout.model_type
+        row_schema = self.rows.collect_schema()
         empty = pl.DataFrame(
-            schema={**{key: known[key] for key in self.keys}, MODEL: model, **schema}
+            schema={**{key: row_schema[key] for key in self.keys}, MODEL: model_type, **schema}
         )
-        retyped = (table.cast({MODEL: pl.String}).cast({MODEL: model}) for table in tables)
+        retyped = (table.cast({MODEL: pl.String}).cast({MODEL: model_type}) for table in tables)
         return pl.concat([empty, *(table.select(empty.columns) for table in retyped)])
 
 
@@ -230,11 +230,11 @@ class WideRequest(Request):
         return sorted({self.column_name(model, slot) for slot in slots for model in self.models()})
 
     def stacked(self) -> pl.LazyFrame:
-        own = {
-            m: {slot: pl.col(model_column(slot, m)) for slot in self.model_slots}
-            for m in self.models()
+        columns = {
+            model: {slot: pl.col(model_column(slot, model)) for slot in self.model_slots}
+            for model in self.models()
         }
-        return stack_models(self.rows, self.shared_columns(), own, self.layout)
+        return stack_models(self.rows, self.shared_columns(), columns, self.layout)
 
     def only(self, *models: str) -> WideRequest:
         columns = [model_column(slot, model) for model in models for slot in self.model_slots]
@@ -286,7 +286,7 @@ def model_column(slot: str, model: str) -> str:
 
 def wide_sources(request: Request, models: Iterable[str]) -> dict[str, Source]:
     """The sources of a log made wide, in which a prediction is named after its model."""
-    own = {
+    model_sources = {
         model_column(slot, model): source._replace(name=model, label=model)
         if slot == PREDICTED
         else source
@@ -294,7 +294,7 @@ def wide_sources(request: Request, models: Iterable[str]) -> dict[str, Source]:
         if slot in request.model_slots
         for model in models
     }
-    return {**request.sources, **own}
+    return {**request.sources, **model_sources}
 
 
 def stack_models(
@@ -305,10 +305,13 @@ def stack_models(
 ) -> pl.LazyFrame:
     """A row for each model, from each model's `columns`. It streams."""
     if len(columns) == 1:
-        ((model, own),) = columns.items()
-        return table.select(*shared, **own).with_columns(layout.model_literal(model))
-    each = [{MODEL: layout.model_literal(model), **own} for model, own in columns.items()]
-    return unpivoted(table, shared, each)
+        ((model, model_columns),) = columns.items()
+        return table.select(*shared, **model_columns).with_columns(layout.model_literal(model))
+    parts = [
+        {MODEL: layout.model_literal(model), **model_columns}
+        for model, model_columns in columns.items()
+    ]
+    return unpivoted(table, shared, parts)
 
 
 def unpivoted(

@@ -27,7 +27,7 @@ Columns: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
 Metrics: TypeAlias = str | Metric[...] | Sequence[str | Metric[...]]
 
 DEFAULT_METRICS = ("mae", "rmse", "r2", "bias")
-_ONE_COLUMN = (
+_ONE_COLUMN_ROLES = (
     "per_weights",
     "index",
     "order_by",
@@ -65,66 +65,75 @@ def draft_for(
     folds: Columns | None = None,
     test_share: Any = None,
     takes_targets: bool = False,
-    **carry: Column | None,
+    **role_columns: Column | None,
 ) -> Draft:
-    """Resolve a table's arguments. `carry` holds those that fill `Roles`, such as `cluster`."""
-    _check_folds(folds, test_share, carry)
+    """Resolve a table's arguments. `role_columns` fill `Roles`, such as `cluster`."""
+    _check_folds(folds, test_share, role_columns)
     if folds is not None:
-        carry["per"] = folds
-    _check_arguments(frame, carry)
+        role_columns["per"] = folds
+    _check_arguments(frame, role_columns)
     reader = ArgumentReader(rows_to_score(frame.lazy(), predicted))
     definitions = [resolve(metric) for metric in as_list(metrics)]
     if isinstance(predicted, Long):
-        carry |= {"row": predicted.row, "quantile": predicted.quantile, "sample": predicted.sample}
-    if carry.get("quantile") is not None:
+        role_columns |= {
+            "row": predicted.row,
+            "quantile": predicted.quantile,
+            "sample": predicted.sample,
+        }
+    if role_columns.get("quantile") is not None:
         definitions = [*map(for_quantile_rows, definitions)]
-    if carry.get("sample") is not None:
+    if role_columns.get("sample") is not None:
         require_metrics_of_samples(definitions)
     scores = scores_of(definitions, weights is not None)
     for score in scores:
         score.merges  # noqa: B018 - tracing refuses a formula that goes around `rows`
     actuals = reader.find("actual", actual) if takes_targets else []
-    if len(actuals) > 1 or (actuals and _names_a_target(predicted)):
+    if len(actuals) > 1 or (actuals and _has_target_placeholder(predicted)):
         reader.keep(ACTUAL, reader.stack_targets(actuals), "number")
-        if carry.get("row") is not None:
-            carry["row"] = [TARGET, *as_list(carry["row"])]
+        if role_columns.get("row") is not None:
+            role_columns["row"] = [TARGET, *as_list(role_columns["row"])]
     else:
         reader.keep(ACTUAL, reader.find_one("actual", actual), "number")
-    has_targets = bool(reader.targets) and not any(map(is_target, as_list(carry.get("per"))))
+    has_targets = bool(reader.targets) and not any(map(is_target, as_list(role_columns.get("per"))))
     if has_targets:
         by = target_first(by)
     if weights is not None:
         reader.keep(WEIGHTS, reader.find_one("weights", weights), "number")
-    keys = _keys(reader, by)
+    keys = _resolve_keys(reader, by)
     if isinstance(predicted, Long):
-        layout = Layout(names_of(keys), None, predicted.model is not None, has_targets)
-        own = _read_long(reader, predicted, scores)
+        has_model_column = predicted.model is not None
+        layout = Layout(names_of(keys), None, has_model_column, has_targets)
+        model_slots = _keep_long_columns(reader, predicted, scores)
         if isinstance(baseline, pl.Expr | pl.Series):
             raise TypeError("with `rm.long`, `baseline` is the name of one of the models")
         baseline = None if baseline is None else str(baseline)
     else:
-        models, baseline = _models(reader, predicted, baseline, scores)
-        several = isinstance(predicted, list | tuple) or _expands(predicted, "predicted")
-        layout = Layout(names_of(keys), tuple(models), several, has_targets)
-        own = _read_wide(reader, models, scores)
-    for key, found in zip(layout.keys, keys, strict=True):
-        reader.keep(key, found)
-    roles = Roles(**{role: _carry(reader, role, v) for role, v in carry.items() if v is not None})
+        models, baseline = _resolve_models(reader, predicted, baseline, scores)
+        is_list = isinstance(predicted, list | tuple)
+        has_model_column = is_list or _is_multi_column(predicted, "predicted")
+        layout = Layout(names_of(keys), tuple(models), has_model_column, has_targets)
+        model_slots = _keep_wide_columns(reader, models, scores)
+    for key, column in zip(layout.keys, keys, strict=True):
+        reader.keep(key, column)
+    roles = Roles(
+        **{role: _keep_role(reader, role, v) for role, v in role_columns.items() if v is not None}
+    )
     _require_part_outside_row(roles, reader)
     if folds is not None:
         roles = replace(roles, folds=roles.per, test_share=test_share)
     is_log = isinstance(predicted, Long)
     rows_in_memory = frame.height if isinstance(frame, pl.DataFrame) else 0
+    is_repeatable = isinstance(frame, pl.DataFrame) and not reader.computed
     request = (LogRequest if is_log else WideRequest)(
         rows=reader.rows().drop_nulls(MODEL) if is_log else reader.rows(),
         layout=layout,
         scores=scores,
-        counts=_counts(scores),
+        counts=_slots_by_count(scores),
         weights=None if weights is None else WEIGHTS,
-        model_slots=own,
+        model_slots=model_slots,
         sources=reader.sources,
         roles=roles,
-        origin=Origin(isinstance(frame, pl.DataFrame) and not reader.computed, rows_in_memory),
+        origin=Origin(is_repeatable, rows_in_memory),
         baseline=baseline,
     )
     if is_log and not layout.has_model_column:
@@ -147,25 +156,28 @@ def _require_part_outside_row(roles: Roles, reader: ArgumentReader) -> None:
 def check_frame(role: str, frame: object) -> None:
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
-        cure = "; make one with `pl.DataFrame`, `pl.concat` or, from files, `pl.scan_csv`"
+        advice = "; make one with `pl.DataFrame`, `pl.concat` or, from files, `pl.scan_csv`"
         if kind.startswith("pandas"):
-            cure = "; convert it with `pl.from_pandas`"
+            advice = "; convert it with `pl.from_pandas`"
         raise TypeError(
-            f"`{role}` must be a Polars DataFrame or LazyFrame of rows, not {kind}{cure}"
+            f"`{role}` must be a Polars DataFrame or LazyFrame of rows, not {kind}{advice}"
         )
 
 
-def _check_arguments(frame: object, carry: Mapping[str, Column | None]) -> None:
+def _check_arguments(frame: object, role_columns: Mapping[str, Column | None]) -> None:
     check_frame("frame", frame)
-    features = as_list(carry.get("features"))
+    features = as_list(role_columns.get("features"))
     if not all(as_expr(feature, "features").meta.is_column_selection() for feature in features):
         raise TypeError("`features` must be columns: add a computed one with `with_columns` first")
-    if carry.get("per_weights") is not None and carry.get("per") is None:
+    if role_columns.get("per_weights") is not None and role_columns.get("per") is None:
         raise ValueError("`per_weights` weighs the units of `per`: pass that too, or use `weights`")
 
 
-def _check_folds(folds: Any, test_share: float | None, carry: Mapping[str, Column | None]) -> None:
-    if folds is not None and not (carry.get("per") is None and carry.get("cluster") is None):
+def _check_folds(
+    folds: Any, test_share: float | None, role_columns: Mapping[str, Column | None]
+) -> None:
+    has_units = role_columns.get("per") is not None or role_columns.get("cluster") is not None
+    if folds is not None and has_units:
         raise ValueError("`folds` makes the folds the evidence, so it takes no `per` or `cluster`")
     if test_share is not None:
         INNER_FRACTION.check("test_share", test_share)
@@ -193,62 +205,68 @@ def is_step_count(steps: pl.Expr) -> pl.Expr:
     return ((steps >= 1) & (steps % 1 == 0)).fill_null(False)
 
 
-def _names_a_target(predicted: Column) -> bool:
+def _has_target_placeholder(predicted: Column) -> bool:
     items = as_list(predicted.predicted if isinstance(predicted, Long) else predicted)
     return any(isinstance(item, str) and EACH_TARGET in item for item in items)
 
 
-def _keys(reader: ArgumentReader, by: Columns | None) -> list[ResolvedColumn]:
-    found = [reader.find_keys("by", item) for item in as_list(by)]
-    for item in (item for item, columns in zip(as_list(by), found, strict=True) if not columns):
-        warn(f"`by` holds {item!r}, which matches no column, so the result is not split by it")
-    return [column for columns in found for column in columns]
+def _resolve_keys(reader: ArgumentReader, by: Columns | None) -> list[ResolvedColumn]:
+    matches = [reader.find_keys("by", item) for item in as_list(by)]
+    for item, columns in zip(as_list(by), matches, strict=True):
+        if not columns:
+            warn(f"`by` holds {item!r}, which matches no column, so the result is not split by it")
+    return [column for columns in matches for column in columns]
 
 
-def _carry(reader: ArgumentReader, role: str, value: Column) -> Any:
+def _keep_role(reader: ArgumentReader, role: str, value: Column) -> Any:
     """Keep the columns of a role. Gives their names, or the name if the role takes one."""
-    found = [reader.find_one(role, value)] if role in _ONE_COLUMN else reader.find_keys(role, value)
-    if not found and (as_list(value) or role == "per"):
+    columns = (
+        [reader.find_one(role, value)]
+        if role in _ONE_COLUMN_ROLES
+        else reader.find_keys(role, value)
+    )
+    if not columns and (as_list(value) or role == "per"):
         raise ValueError(f"`{role}` matches no column")
     if role == "quantile":
-        found = [ResolvedColumn(s, as_levels(column, s.dtype, s.name)) for s, column in found]
+        columns = [ResolvedColumn(s, as_levels(column, s.dtype, s.name)) for s, column in columns]
     shape: Shape | None = "number" if role == "per_weights" else None
-    names = tuple(reader.keep(f":{role} {i}", column, shape) for i, column in enumerate(found))
-    return names[0] if role in _ONE_COLUMN else names
+    names = tuple(reader.keep(f":{role} {i}", column, shape) for i, column in enumerate(columns))
+    return names[0] if role in _ONE_COLUMN_ROLES else names
 
 
-def _models(
+def _resolve_models(
     reader: ArgumentReader, predicted: Column, baseline: Column | None, scores: Sequence[Score]
 ) -> tuple[dict[str, ResolvedColumn], str | None]:
     """Each model's prediction by name, the baseline's too; and the name of the baseline."""
 
-    def or_name(item: Column) -> Column:
+    def column_or_placeholder(item: Column) -> Column:
         """Where only bounds are scored, a model's name need not be a column."""
         needs_column = not scores or any(score.metric.prediction for score in scores)
         is_absent = isinstance(item, str) and item not in reader.schema
-        if needs_column or not is_absent or _expands(item, "predicted"):
+        if needs_column or not is_absent or _is_multi_column(item, "predicted"):
             return item
         return pl.lit(None).alias(str(item))
 
-    found: list[ResolvedColumn] = []
+    predictions: list[ResolvedColumn] = []
     computed: list[str] = []  # the models that are not simply the column of their name
     for item in as_list(predicted):
-        columns = reader.find("predicted", [or_name(item)])
-        found += columns
-        computed += [] if _selects_columns(item) else names_of(columns)
-    if not found:
+        columns = reader.find("predicted", [column_or_placeholder(item)])
+        predictions += columns
+        if not _selects_columns(item):
+            computed += names_of(columns)
+    if not predictions:
         raise ValueError("`predicted` matches no column")
-    _require_distinct(names_of(found))
-    models = dict(zip(names_of(found), found, strict=True))
+    _require_distinct(names_of(predictions))
+    models = dict(zip(names_of(predictions), predictions, strict=True))
     if baseline is None:
         return models, None
-    rival = reader.find_one("baseline", or_name(baseline))
-    name = rival.source.name
+    baseline_column = reader.find_one("baseline", column_or_placeholder(baseline))
+    name = baseline_column.source.name
     if name in models and not (isinstance(baseline, str) and len(models) > 1):
         name += " (baseline)"
     # The baseline takes the place of the model of its name, so that must be the same column.
     _require_distinct([*computed, name])
-    return models | {name: rival}, name
+    return models | {name: baseline_column}, name
 
 
 def _selects_columns(item: Column) -> bool:
@@ -260,63 +278,65 @@ def _require_distinct(models: Sequence[str]) -> None:
         raise ValueError(f"two models have the same name in {list(models)}: use `.alias` on one")
 
 
-def _read_wide(
+def _keep_wide_columns(
     reader: ArgumentReader, models: Mapping[str, ResolvedColumn], scores: Sequence[Score]
 ) -> tuple[str, ...]:
     """Keep the predictions and the column options. Gives the slots that are each model's own."""
-    for model, found in models.items():
-        _keep_prediction(reader, model_column(PREDICTED, model), found, scores)
-    own = [PREDICTED]
+    for model, column in models.items():
+        _keep_prediction(reader, model_column(PREDICTED, model), column, scores)
+    model_slots = [PREDICTED]
     names = names_of([*models.values()])
     for slot, option, (declared, value) in _column_options(scores):
         if isinstance(value, str) and TEMPLATE in value:
             columns = [reader.find_one(option, value.replace(TEMPLATE, name)) for name in names]
         else:
             columns = reader.find(option, value)
-            by_name = not isinstance(value, list | tuple) and _expands(value, option)
+            by_name = not isinstance(value, list | tuple) and _is_multi_column(value, option)
             by_name &= len(columns) > 1 or declared.owner == "model"
             order = match_columns_to_models(option, names_of(columns), names, by_name)
             if order is None:
                 reader.keep(slot, columns[0], "number")
                 continue
             columns = [columns[i] for i in order]
-        own.append(slot)
-        for model, found in zip(models, columns, strict=True):
-            reader.keep(model_column(slot, model), found, "number")
-    return tuple(own)
+        model_slots.append(slot)
+        for model, column in zip(models, columns, strict=True):
+            reader.keep(model_column(slot, model), column, "number")
+    return tuple(model_slots)
 
 
-def _read_long(reader: ArgumentReader, predicted: Long, scores: Sequence[Score]) -> tuple[str, ...]:
-    found = reader.find_one("predicted", predicted.predicted)
+def _keep_long_columns(
+    reader: ArgumentReader, predicted: Long, scores: Sequence[Score]
+) -> tuple[str, ...]:
+    prediction = reader.find_one("predicted", predicted.predicted)
     if predicted.sample is None:
-        _keep_prediction(reader, PREDICTED, found, scores)
+        _keep_prediction(reader, PREDICTED, prediction, scores)
     else:
-        reader.keep(PREDICTED, found, "number")
+        reader.keep(PREDICTED, prediction, "number")
     source, model = reader.find_one(
-        "model", pl.lit(found.source.name) if predicted.model is None else predicted.model
+        "model", pl.lit(prediction.source.name) if predicted.model is None else predicted.model
     )
     reader.keep(MODEL, ResolvedColumn(source, model.cast(pl.String)))
-    own = [PREDICTED]
+    model_slots = [PREDICTED]
     for slot, option, (_, value) in _column_options(scores):
         if isinstance(value, Pick):
-            own.append(slot)
-            reader.sources[slot] = found.source
+            model_slots.append(slot)
+            reader.sources[slot] = prediction.source
             continue
         if isinstance(value, str) and TEMPLATE in value:
             raise ValueError(
                 f"with `rm.long`, `{option}` is read from each model's own rows: name its one "
                 f"column, in place of {value!r}"
             )
-        own.append(reader.keep(slot, reader.find_one(option, value), "number"))
-    return tuple(own)
+        model_slots.append(reader.keep(slot, reader.find_one(option, value), "number"))
+    return tuple(model_slots)
 
 
 def _keep_prediction(
-    reader: ArgumentReader, name: str, found: ResolvedColumn, scores: Sequence[Score]
+    reader: ArgumentReader, name: str, prediction: ResolvedColumn, scores: Sequence[Score]
 ) -> None:
     shapes = {score.metric.prediction.shape for score in scores if score.metric.prediction}
     for shape in shapes or {"number"}:  # no column is of two shapes, so one of them is refused
-        reader.keep(name, found, shape)
+        reader.keep(name, prediction, shape)
 
 
 def _column_options(scores: Sequence[Score]) -> list[tuple[str, str, Binding]]:
@@ -329,21 +349,22 @@ def _column_options(scores: Sequence[Score]) -> list[tuple[str, str, Binding]]:
     ]
 
 
-def _counts(scores: Sequence[Score]) -> dict[str, Sequence[str]]:
+def _slots_by_count(scores: Sequence[Score]) -> dict[str, Sequence[str]]:
     """`n` counts the rows that are scored. If metrics read different columns, each has a count."""
 
-    def read(score: Score) -> set[Hashable]:
-        options = {slot: _comparable(value) for slot, _, (_, value) in _column_options([score])}
+    def columns_read(score: Score) -> set[Hashable]:
+        options = {slot: _comparison_key(value) for slot, _, (_, value) in _column_options([score])}
         return {options.get(slot, slot) for slot in score.inputs}
 
-    if scores and all(read(score) == read(scores[0]) for score in scores):
+    if scores and all(columns_read(score) == columns_read(scores[0]) for score in scores):
         return {"n": scores[0].inputs}
-    on_bounds = scores and not any(score.metric.prediction for score in scores)
-    usual = scores[0].inputs if on_bounds else (ACTUAL, PREDICTED)
-    return {"n": usual} | {row_count_column(s.name): s.inputs for s in scores if s.inputs != usual}
+    scores_only_bounds = bool(scores) and not any(score.metric.prediction for score in scores)
+    n_slots = scores[0].inputs if scores_only_bounds else (ACTUAL, PREDICTED)
+    other_counts = {row_count_column(s.name): s.inputs for s in scores if s.inputs != n_slots}
+    return {"n": n_slots, **other_counts}
 
 
-def _comparable(value: Column) -> Hashable:
+def _comparison_key(value: Column) -> Hashable:
     return value.meta if isinstance(value, pl.Expr) else str(value)
 
 
@@ -351,5 +372,5 @@ def row_count_column(metric: str) -> str:
     return f":rows of {metric}"
 
 
-def _expands(value: Column, role: str) -> bool:
+def _is_multi_column(value: Column, role: str) -> bool:
     return as_expr(value, role).meta.has_multiple_outputs()

@@ -30,7 +30,7 @@ def gather_samples(log: LogRequest, sample: str) -> LogRequest:
     faults = {f"has a sample more than once: {REPEATS_CURE}": has_repeats(number)}
     # Lists do not stream, and the in-memory engine builds them faster.
     forecasts = gather_forecasts(
-        log.with_rows(rows), sample, {PREDICTED: value}, faults, "in-memory"
+        log.with_rows(rows), sample, {PREDICTED: value}, faults, engine="in-memory"
     )
     samples = as_floats(value, pl.List(pl.Float64), PREDICTED, "samples")
     return replace(forecasts, rows=forecasts.rows.with_columns(samples))

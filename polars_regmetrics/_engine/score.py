@@ -43,10 +43,10 @@ class Score:
     @property
     def predictions(self) -> tuple[str, ...]:
         """The inputs that a model has to give. A missing actual or scale is not its doing."""
-        theirs = ("actual", "shared") if self.metric.family else ("actual",)
+        other_owners = ("actual", "shared") if self.metric.family else ("actual",)
         bindings = self.metric.bindings
         return tuple(
-            s for path, s in self.slots.items() if bindings[path].declared.owner not in theirs
+            s for path, s in self.slots.items() if bindings[path].declared.owner not in other_owners
         )
 
     @property
@@ -86,11 +86,11 @@ def scores_of(metrics: Sequence[Definition], weighted: bool) -> tuple[Score, ...
     """Each metric on the actual, the prediction, and a slot for each of its column options."""
 
     def slots(metric: Definition, position: int) -> dict[Path, str]:
-        filled = {"actual": ACTUAL, "prediction": PREDICTED}
+        slot_by_owner = {"actual": ACTUAL, "prediction": PREDICTED}
         return {
             path: f":option {position} {i}"
             if path in metric.column_options
-            else filled[declared.owner]
+            else slot_by_owner[declared.owner]
             for i, (path, (declared, column)) in enumerate(metric.bindings.items())
             if not is_number(column)
         }
@@ -110,14 +110,14 @@ def require_merging(scores: Sequence[Score], function: str) -> None:
 
 def require_row_loss(metric: Definition, function: str) -> RowLoss:
     if metric.row_loss is None or not metric.row_loss.is_only_input or not metric.state.merges:
-        own = (
+        custom_hint = (
             ""
             if metric.family
             else ", or does not provably rise or fall with one; `rm.loss` declares that"
         )
         raise ValueError(
             f"`{function}` compares the losses of single rows, and {metric.name} is not an average "
-            f"of those{own}: use a metric such as 'mae', 'rmse', 'rmsle' or a deviance"
+            f"of those{custom_hint}: use a metric such as 'mae', 'rmse', 'rmsle' or a deviance"
         )
     return metric.row_loss
 
