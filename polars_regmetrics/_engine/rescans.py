@@ -13,8 +13,8 @@ from .results import collect
 from .score import ACTUAL
 
 # Columns that are computed on the way may be rounded differently at each scan.
-_OF_ITSELF = 1e-6
-_OF_THE_ACTUAL = 1e-12
+_RELATIVE_TOLERANCE = 1e-6
+_TOLERANCE_OF_ACTUAL = 1e-12
 
 
 class Rescans:
@@ -22,17 +22,19 @@ class Rescans:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._first: list[float] | None = None
-        self._waiting: list[Callable[[pl.DataFrame], None]] = []
+        self._first_fingerprint: list[float] | None = None
+        self._subscribers: list[Callable[[pl.DataFrame], None]] = []
 
     def subscribe(self, reader: Callable[[pl.DataFrame], None]) -> None:
         """Have the next `scan_for_subscribers` give every batch to a reader."""
-        self._waiting.append(reader)
+        self._subscribers.append(reader)
 
     def scan_for_subscribers(self) -> None:
         """Scan once for all the readers that are waiting, if there are any."""
-        readers, self._waiting = self._waiting, []
-        for batch in self if readers else ():
+        readers, self._subscribers = self._subscribers, []
+        if not readers:
+            return
+        for batch in self:
             for reader in readers:
                 reader(batch)
 
@@ -44,9 +46,9 @@ class Rescans:
         for batch in self._request.batches():
             sums.append(_fingerprint(batch, self._request))
             yield batch
-        found = [math.fsum(column) for column in zip(*sums, strict=True)]
-        self._first = self._first or found
-        if not _agree(self._first, found):
+        fingerprint = [math.fsum(column) for column in zip(*sums, strict=True)]
+        self._first_fingerprint = self._first_fingerprint or fingerprint
+        if not _fingerprints_match(self._first_fingerprint, fingerprint):
             raise ValueError(
                 "the frame gave other rows when it was scanned again, as it may after `head`, "
                 "`unique` or a shuffle, or if its files change: `collect` it or `sink_parquet` it "
@@ -76,10 +78,10 @@ def _fingerprint(batch: pl.DataFrame, request: Request) -> tuple[float, ...]:
     groups = [*request.roles.cluster, *request.roles.per]
     labels = [name for name in dict.fromkeys([*request.keys, *groups, MODEL]) if name in schema]
     # The codes of a Categorical may differ between scans.
-    stable = [
+    label_columns = [
         pl.col(c).cast(pl.String) if schema[c] == pl.Categorical else pl.col(c) for c in labels
     ]
-    tag = 1 + sum((column.hash() / 2.0**64 for column in stable), pl.lit(0.0))
+    tag = 1 + sum((column.hash() / 2.0**64 for column in label_columns), pl.lit(0.0))
     numbers = [
         pl.col(name) for name, dtype in schema.items() if dtype == pl.Float64 and name != ACTUAL
     ]
@@ -95,8 +97,8 @@ def _fingerprint(batch: pl.DataFrame, request: Request) -> tuple[float, ...]:
     return batch.height, *collect(rows.select(sums)).row(0)
 
 
-def _agree(first: list[float], again: list[float]) -> bool:
+def _fingerprints_match(first: list[float], again: list[float]) -> bool:
     return first[0] == again[0] and all(
-        math.isclose(a, b, rel_tol=_OF_ITSELF, abs_tol=_OF_THE_ACTUAL * first[1])
+        math.isclose(a, b, rel_tol=_RELATIVE_TOLERANCE, abs_tol=_TOLERANCE_OF_ACTUAL * first[1])
         for a, b in zip(first, again, strict=True)
     )

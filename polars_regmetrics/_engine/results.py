@@ -22,11 +22,11 @@ def collect(query: pl.LazyFrame) -> pl.DataFrame:
 
 
 def warn_of_nan(table: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
-    if spoiled := [name for name in columns if table[name].is_nan().any()]:
+    if nan_columns := [name for name in columns if table[name].is_nan().any()]:
         warn(
-            f"{', '.join(spoiled)} came out NaN because of bad data in some rows. For the cause, "
-            "call `audit` on the rows, with the same columns and metrics. If NaN marks missing "
-            "values in your data, use `.fill_nan(None)` first."
+            f"{', '.join(nan_columns)} came out NaN because of bad data in some rows. For the "
+            "cause, call `audit` on the rows, with the same columns and metrics. If NaN marks "
+            "missing values in your data, use `.fill_nan(None)` first."
         )
     return table
 

@@ -71,22 +71,22 @@ class Sample:
     def scores(self) -> pl.DataFrame:
         """The table of `segments`, with a column for each score."""
         table = self.segments.table.with_columns(self.plan.expressions())
-        if others := tuple(score for score in self.plan.scores if not score.merges):
-            exact = scan.values(replace(self.request, scores=others), self.keys)
-            table = table.hstack(exact.sort(*self.keys, MODEL).select(s.name for s in others))
+        if unmergeable := tuple(score for score in self.plan.scores if not score.merges):
+            exact = scan.values(replace(self.request, scores=unmergeable), self.keys)
+            table = table.hstack(exact.sort(*self.keys, MODEL).select(s.name for s in unmergeable))
         return table
 
     def regroup(self, keys: Sequence[str]) -> Sample:
         """The sample by some of its keys."""
         if list(keys) == self.keys:
             return self
-        if tuple(keys) not in self._coarser:
+        if tuple(keys) not in self._regroup_cache:
             partials = self.partials.regrouped([*keys, *self.clusters])
-            self._coarser[tuple(keys)] = replace(self, partials=partials)
-        return self._coarser[tuple(keys)]
+            self._regroup_cache[tuple(keys)] = replace(self, partials=partials)
+        return self._regroup_cache[tuple(keys)]
 
     @cached_property
-    def _coarser(self) -> dict[tuple[str, ...], Sample]:
+    def _regroup_cache(self) -> dict[tuple[str, ...], Sample]:
         """The results of `by`, which several rules of a gate ask for."""
         return {}
 
@@ -131,30 +131,31 @@ def scan_sample(request: Request, keys: Sequence[str], detail: Detail = Detail.T
         if partials is not None:
             return Sample(partials, clusters, unpooled, rows)
     # Without clusters, or with too many, the evidence for tests takes a further scan.
-    return Sample(scan.partials(request, keys, plan, rows.rescans), (), unpooled, rows)
+    partials = scan.partials(request, keys, plan, rows.rescans)
+    return Sample(partials, clusters=(), unpooled=unpooled, rows=rows)
 
 
 def _partials_if_few(rows: RowSource, groups: Sequence[str], plan: Plan) -> Partials | None:
     """Scan by `groups`. Give up, with None, before a batch that takes them past `MAX_CLUSTERS`."""
     request = rows.request
-    most = MAX_CLUSTERS / request.models_per_row
-    labels = [*groups, *[MODEL] * isinstance(request, LogRequest)]
+    max_groups = MAX_CLUSTERS / request.models_per_row
+    labels = [*groups, MODEL] if isinstance(request, LogRequest) else groups
     # Listing every group would take as long as the scan, so only one in so many is counted.
-    one_in = max(1, int(most) // _COUNTED_CLUSTERS)
+    sampling_factor = max(1, int(max_groups) // _COUNTED_CLUSTERS)
     identity = pl.sum_horizontal(pl.col(name).hash(seed) for seed, name in enumerate(labels))
     seen = pl.Series(dtype=pl.UInt64)
 
-    def while_few() -> Iterator[pl.DataFrame]:
+    def batches_within_limit() -> Iterator[pl.DataFrame]:
         nonlocal seen
         # Smooth scores by cluster take no second scan, so the first needs no fingerprint.
         for batch in request.batches() if request.is_smooth else rows.rescans:
             hashes = batch.lazy().select(identity=identity)
-            counted = hashes.filter(pl.col("identity") <= (2**64 - 1) // one_in)
+            counted = hashes.filter(pl.col("identity") <= (2**64 - 1) // sampling_factor)
             seen = seen.append(collect(counted).to_series()).unique()
-            if len(seen) * one_in > most:
+            if len(seen) * sampling_factor > max_groups:
                 yield batch.clear()  # a scan needs at least one batch
                 return
             yield batch
 
-    partials = scan.partials(request, groups, plan, while_few())
-    return partials if len(seen) * one_in <= most else None
+    partials = scan.partials(request, groups, plan, batches_within_limit())
+    return partials if len(seen) * sampling_factor <= max_groups else None

@@ -25,20 +25,22 @@ def partials(
     """Each model's own rows in each group, reduced. `rows` may give the request's batches."""
     aggregation = Aggregation(request, keys, plan)
 
-    def of_batch(batch: pl.DataFrame) -> Partials:
+    def reduce_batch(batch: pl.DataFrame) -> Partials:
         has_faults = aggregation.may_have_faults(batch)
-        absent = _mostly_absent(batch, request, plan)
-        usual, rest = _by_usual_cell(batch, aggregation, plan, request.columns_of(absent))
+        absent = _mostly_null_slots(batch, request, plan)
+        usual, rest = _split_off_usual_cell(batch, aggregation, plan, request.columns_of(absent))
         queries = []
         if usual.height:
-            variant = RowTraits(frozenset(), False, has_faults=has_faults, absent=absent)
-            queries.append(aggregation.by_cell(usual.lazy(), variant))
+            traits = RowTraits(
+                gaps=frozenset(), has_zero_weights=False, has_faults=has_faults, absent=absent
+            )
+            queries.append(aggregation.by_cell(usual.lazy(), traits))
         if rest.height or not queries:
             queries.append(aggregation.by_model(rest.lazy(), has_faults))
-        return _merged([Partials(collect(query), tuple(keys), plan) for query in queries])
+        return _merge_partials([Partials(collect(query), tuple(keys), plan) for query in queries])
 
-    parts = map_two_at_a_time(of_batch, request.batches() if rows is None else rows)
-    return merge_as_they_come(parts, _merged, _size).regrouped(keys)
+    parts = map_two_at_a_time(reduce_batch, request.batches() if rows is None else rows)
+    return merge_as_they_come(parts, _merge_partials, _size_in_bytes).regrouped(keys)
 
 
 def partials_by_cell(request: Request, plan: Plan) -> Partials:
@@ -49,23 +51,23 @@ def partials_by_cell(request: Request, plan: Plan) -> Partials:
         Pairing.TOO_MANY_CELLS if aggregation.pairing == Pairing.BY_CELL else aggregation.pairing
     )
 
-    def of_batch(rows: tuple[pl.DataFrame, pl.DataFrame]) -> Partials:
+    def reduce_batch(rows: tuple[pl.DataFrame, pl.DataFrame]) -> Partials:
         batch, crowded = rows
-        variant = _variant_of(batch, aggregation, plan)
-        table = collect(aggregation.by_cell(batch.lazy(), variant, named=True))
+        traits = _row_traits(batch, aggregation, plan)
+        table = collect(aggregation.by_cell(batch.lazy(), traits, named=True))
         # Without keys, even no rows make a group.
         parts = [Partials(table if batch.height else table.clear(), keys, plan)]
         if crowded.height:
             query = aggregation.by_model(crowded.lazy(), aggregation.may_have_faults(crowded))
             table = collect(query.with_columns(**without_cell(crowded_pairing.literal)))
             parts.append(Partials(table, keys, plan))
-        return _merged(parts)
+        return _merge_partials(parts)
 
-    parts = map_two_at_a_time(of_batch, _set_apart_crowded(request, aggregation, plan))
-    return merge_as_they_come(parts, _merged, _size).with_cell_limit()
+    parts = map_two_at_a_time(reduce_batch, _split_off_crowded_groups(request, aggregation, plan))
+    return merge_as_they_come(parts, _merge_partials, _size_in_bytes).with_cell_limit()
 
 
-def _set_apart_crowded(
+def _split_off_crowded_groups(
     request: Request, aggregation: Aggregation, plan: Plan
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """Each batch, split into the other rows and those of groups known to have too many cells.
@@ -73,35 +75,37 @@ def _set_apart_crowded(
     Merging would bound those groups too, but only after reducing every one of their cells.
     """
     keys = [*request.keys, ":all"]
-    most = max(1, cells.MAX_CELLS // request.models_per_row)
-    every_gap = RowTraits(frozenset(aggregation.inputs), plan.weights is not None)
-    words = (bits.alias(name) for name, bits in aggregation.pattern(every_gap).items())
-    pattern = pl.struct(*aggregation.levels, *words).hash()
+    max_cells = max(1, cells.MAX_CELLS // request.models_per_row)
+    every_gap = RowTraits(
+        gaps=frozenset(aggregation.inputs), has_zero_weights=plan.weights is not None
+    )
+    bit_fields = (bits.alias(name) for name, bits in aggregation.pattern(every_gap).items())
+    pattern = pl.struct(*aggregation.levels, *bit_fields).hash()
     seen: list[pl.LazyFrame] = []
     for batch in request.batches():
-        variant = _variant_of(batch, aggregation, plan, looks_for_faults=False)
-        if 2 ** (len(variant.gaps) + variant.has_zero_weights) <= most:
+        traits = _row_traits(batch, aggregation, plan, looks_for_faults=False)
+        if 2 ** (len(traits.gaps) + traits.has_zero_weights) <= max_cells:
             yield batch, batch.clear()
             continue
         rows = batch.lazy().with_columns(pl.lit(True).alias(":all"))
-        found = pl.concat([*seen, rows.select(*keys, pattern.alias(_PATTERN))]).unique()
-        seen = [collect(found.group_by(keys).head(most + 1)).lazy()]
-        crowded = seen[0].group_by(keys).len().filter(pl.col("len") > most)
+        patterns = pl.concat([*seen, rows.select(*keys, pattern.alias(_PATTERN))]).unique()
+        seen = [collect(patterns.group_by(keys).head(max_cells + 1)).lazy()]
+        crowded = seen[0].group_by(keys).len().filter(pl.col("len") > max_cells)
         is_crowded = collect(
             rows.select(keys).join(crowded, keys, "left", nulls_equal=True, maintain_order="left")
         )["len"].is_not_null()
         yield batch.filter(~is_crowded), batch.filter(is_crowded)
 
 
-def _merged(parts: Sequence[Partials]) -> Partials:
+def _merge_partials(parts: Sequence[Partials]) -> Partials:
     return parts[0].merged(*parts[1:]) if len(parts) > 1 else parts[0]
 
 
-def _size(part: Partials) -> float:
+def _size_in_bytes(part: Partials) -> float:
     return part.table.estimated_size()
 
 
-def _variant_of(
+def _row_traits(
     batch: pl.DataFrame, aggregation: Aggregation, plan: Plan, *, looks_for_faults: bool = True
 ) -> RowTraits:
     return RowTraits(
@@ -111,7 +115,7 @@ def _variant_of(
     )
 
 
-def _mostly_absent(batch: pl.DataFrame, request: Request, plan: Plan) -> tuple[str, ...]:
+def _mostly_null_slots(batch: pl.DataFrame, request: Request, plan: Plan) -> tuple[str, ...]:
     """The slots that are null in most rows, for every model."""
     return tuple(
         slot
@@ -120,17 +124,17 @@ def _mostly_absent(batch: pl.DataFrame, request: Request, plan: Plan) -> tuple[s
     )
 
 
-def _by_usual_cell(
+def _split_off_usual_cell(
     batch: pl.DataFrame, aggregation: Aggregation, plan: Plan, absent: Sequence[str]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The cell that lacks just the `absent` columns, if it is worth copying out; and the rest."""
-    variant = _variant_of(batch, aggregation, plan, looks_for_faults=False)
-    if variant.is_complete:
+    traits = _row_traits(batch, aggregation, plan, looks_for_faults=False)
+    if traits.is_complete:
         return batch, batch.clear()
-    oddities = (
-        ~flag if name in absent else flag for name, flag in aggregation.flags(variant).items()
+    differences = (
+        ~flag if name in absent else flag for name, flag in aggregation.flags(traits).items()
     )
-    is_usual = batch.select(~pl.any_horizontal(oddities)).to_series()
+    is_usual = batch.select(~pl.any_horizontal(differences)).to_series()
     if is_usual.all():
         return batch, batch.clear()
     if 2 * is_usual.sum() < batch.height:
@@ -157,18 +161,22 @@ def _lazy_partials(request: Request, plan: Plan) -> pl.LazyFrame:
     aggregation = Aggregation(request, request.keys, plan)
     if request.models_per_row == 1:
         return aggregation.by_model(request.rows)
-    variant = RowTraits(frozenset(aggregation.inputs), plan.weights is not None, is_batch=False)
-    return plan.merged(aggregation.by_cell(request.rows, variant), [*request.keys, MODEL])
+    traits = RowTraits(
+        gaps=frozenset(aggregation.inputs),
+        has_zero_weights=plan.weights is not None,
+        is_batch=False,
+    )
+    return plan.merged(aggregation.by_cell(request.rows, traits), [*request.keys, MODEL])
 
 
 def values(request: Request, keys: Sequence[str]) -> pl.DataFrame:
     """The counts and scores of each segment and model."""
     if request.merges:
         return partials(request, keys, request.plan()).values()
-    return collect(_of_all_rows(request, keys))
+    return collect(_values_from_whole_groups(request, keys))
 
 
-def _of_all_rows(request: Request, keys: Sequence[str]) -> pl.LazyFrame:
+def _values_from_whole_groups(request: Request, keys: Sequence[str]) -> pl.LazyFrame:
     counters = request.plan().counters
     counts = (reduction.aggregate().alias(name) for name, reduction in counters.items())
     table = request.aggregate(keys, [*counts, *(score.expression() for score in request.scores)])
@@ -180,7 +188,8 @@ def levels(request: Request, totals: bool, *, lazily: bool) -> list[pl.LazyFrame
     if not request.merges:
         rows = request.rows.cache() if totals else request.rows
         return [
-            _of_all_rows(request.with_rows(rows), keys) for keys in request.layout.levels(totals)
+            _values_from_whole_groups(request.with_rows(rows), keys)
+            for keys in request.layout.levels(totals)
         ]
     plan = request.plan()
     if lazily:
@@ -207,16 +216,17 @@ def merged_levels(
 
 def row_count_caveat(request: Request, table: pl.DataFrame) -> str:
     """Words for the metrics that read further columns, and were not scored on the rows of `n`."""
-    odd = [
+    mismatches = [
         f"{name} is scored on {count_noun(int(table[row_count_column(name)].sum()), 'row')}"
         for name in request.metric_names
         if row_count_column(name) in request.counts
         and (table[row_count_column(name)] != table["n"]).any()
     ]
-    if not odd:
+    if not mismatches:
         return ""
+    total = count_noun(int(table["n"].sum()), "row")
     return (
-        f"`n` counts {count_noun(int(table['n'].sum()), 'row')} in all, but {' and '.join(odd)}: "
+        f"`n` counts {total} in all, but {' and '.join(mismatches)}: "
         "the metrics read different columns, and some of those have nulls. A table of one "
         "metric counts its own rows."
     )

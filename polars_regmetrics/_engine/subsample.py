@@ -19,14 +19,14 @@ def subsample(rows: pl.LazyFrame, floats: Sequence[str]) -> tuple[pl.DataFrame, 
     total = collect(rows.select(pl.len())).item()
     if total <= SAMPLE_ROWS:
         return collect(rows), total
-    identity = uint64(0)
-    share = uint64(SAMPLE_ROWS * 2**64 // total)
+    row_hash = uint64(0)
+    threshold = uint64(SAMPLE_ROWS * 2**64 // total)
     for name in floats:
-        identity = hash_integers(identity + pl.col(name).reinterpret(dtype=pl.UInt64))
-    some = collect(rows.filter(identity < share).head(2 * SAMPLE_ROWS))
-    if some.height < 2 * SAMPLE_ROWS and some.n_unique(floats) > 0.7 * SAMPLE_ROWS:
-        return some, total
-    by_position = hash_integers(pl.col(":row").cast(pl.UInt64)) < share
+        row_hash = hash_integers(row_hash + pl.col(name).reinterpret(dtype=pl.UInt64))
+    sample = collect(rows.filter(row_hash < threshold).head(2 * SAMPLE_ROWS))
+    if sample.height < 2 * SAMPLE_ROWS and sample.n_unique(floats) > 0.7 * SAMPLE_ROWS:
+        return sample, total
+    by_position = hash_integers(pl.col(":row").cast(pl.UInt64)) < threshold
     return collect(rows.with_row_index(":row").filter(by_position).drop(":row")), total
 
 

@@ -15,7 +15,7 @@ from .request import Request, Source
 from .results import collect
 from .roles import required_column
 
-_AT_A_TIME = 8_000_000  # bytes of partial results
+_CHUNK_BYTES = 8_000_000  # bytes of partial results
 
 
 def explains_period(function: Callable[P, Result]) -> Callable[P, Result]:
@@ -25,7 +25,7 @@ def explains_period(function: Callable[P, Result]) -> Callable[P, Result]:
     """
 
     @functools.wraps(function)
-    def checked(*args: P.args, **kwargs: P.kwargs) -> Result:
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> Result:
         if "period" not in kwargs and "every" in kwargs:
             raise TypeError(
                 f"`{function.__name__}` needs `period`, the length of each window: pass "
@@ -34,7 +34,7 @@ def explains_period(function: Callable[P, Result]) -> Callable[P, Result]:
             )
         return function(*args, **kwargs)
 
-    return checked
+    return wrapper
 
 
 class TooManyPeriodsError(ValueError):
@@ -69,10 +69,11 @@ class Windows:
         spans = labels.select(window=":node", low=firsts, high=pl.col(":node") + 1)
         nodes = ordered.select(list(plan.reductions))
         longest = (spans["high"] - spans["low"]).max()
-        step = int(_AT_A_TIME * nodes.height // (nodes.estimated_size() + 1)) + 1
-        tiers = _tiers(plan, nodes, cast(int, longest or 0), 4 * step)
+        chunk_rows = int(_CHUNK_BYTES * nodes.height // (nodes.estimated_size() + 1)) + 1
+        tiers = _build_segment_tree(plan, nodes, cast(int, longest or 0), 4 * chunk_rows)
         scores = (
-            _merged(plan, tiers, spans.slice(i, step)) for i in range(0, spans.height or 1, step)
+            _window_scores(plan, tiers, spans.slice(i, chunk_rows))
+            for i in range(0, spans.height or 1, chunk_rows)
         )
         return labels.select(*segment, self.label(pl.col(bucket)), MODEL).hstack(pl.concat(scores))
 
@@ -89,32 +90,30 @@ class Windows:
             return buckets
         first, last = pl.lit(buckets).min(), pl.lit(buckets).max()
         # Counted beforehand, since one wrong date could make billions.
-        if (
-            pl.select((last.to_physical() - first.to_physical()) / self._step(buckets)).item()
-            > most
-        ):
+        periods = (last.to_physical() - first.to_physical()) / self._bucket_length(buckets)
+        if pl.select(periods).item() > most:
             raise TooManyPeriodsError(
                 f"the index {self.index.name!r} runs from {buckets.min()!s} to {buckets.max()!s}, "
                 f"which is over {most:,} periods: leave out wrong times, or use longer periods"
             )
-        found = pl.select(self._buckets.between(first, last).cast(buckets.dtype)).to_series()
-        return pl.concat([buckets, found.alias(buckets.name)]).unique().sort()
+        full_range = pl.select(self._buckets.between(first, last).cast(buckets.dtype)).to_series()
+        return pl.concat([buckets, full_range.alias(buckets.name)]).unique().sort()
 
     def require_no_leap(self, buckets: pl.Series, most: int) -> None:
         """Refuse buckets, distinct and in order, of which two neighbours are over `most` apart."""
         if len(buckets) < 2:
             return
         leaps = pl.select(
-            pl.lit(buckets).to_physical().cast(pl.Float64).diff() / self._step(buckets)
+            pl.lit(buckets).to_physical().cast(pl.Float64).diff() / self._bucket_length(buckets)
         )
-        if (place := (leaps.to_series() > most).arg_true().first()) is not None:
-            before, after = buckets.slice(cast(int, place) - 1, 2).cast(pl.String)
+        if (position := (leaps.to_series() > most).arg_true().first()) is not None:
+            before, after = buckets.slice(cast(int, position) - 1, 2).cast(pl.String)
             raise TooManyPeriodsError(
                 f"the index {self.index.name!r} leaps from {before} to {after}, which is over "
                 f"{most:,} periods: leave out wrong times, or use longer periods"
             )
 
-    def _step(self, buckets: pl.Series) -> pl.Expr:
+    def _bucket_length(self, buckets: pl.Series) -> pl.Expr:
         """About how long a bucket is, in the physical units of the index."""
         first = pl.lit(buckets).min()
         return self._buckets.after(first).cast(buckets.dtype).to_physical() - first.to_physical()
@@ -123,8 +122,8 @@ class Windows:
         """The number of each time's bucket. Hours here are real ones, whatever the clock does."""
         if isinstance(self._buckets, Times) and self._buckets.is_zoned_but_elapsed:
             times = times.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-            plain = Windows(self.index._replace(dtype=times.dtype), self._buckets.every, None)
-            return plain.steps(times, most)
+            in_utc = Windows(self.index._replace(dtype=times.dtype), self._buckets.every, None)
+            return in_utc.steps(times, most)
         buckets = pl.select(self.bucket(pl.lit(times))).to_series()
         if isinstance(self._buckets, Steps):
             return buckets // self._buckets.every
@@ -157,7 +156,9 @@ def with_period_key(
     return request.with_key(windows.index.name, windows.bucket(pl.col(time))), windows
 
 
-def _tiers(plan: Plan, nodes: pl.DataFrame, longest: int, step: int) -> list[pl.DataFrame]:
+def _build_segment_tree(
+    plan: Plan, nodes: pl.DataFrame, longest: int, chunk_rows: int
+) -> list[pl.DataFrame]:
     """A segment tree: node i of each tier merges nodes 2i and 2i + 1 of the tier below."""
     tiers = [nodes]
     while 2 ** len(tiers) <= longest:
@@ -167,20 +168,20 @@ def _tiers(plan: Plan, nodes: pl.DataFrame, longest: int, step: int) -> list[pl.
                     part.lazy().with_columns(parent=pl.int_range(pl.len()) // 2), ["parent"]
                 ).sort("parent")
             )
-            for part in tiers[-1].iter_slices(step)
+            for part in tiers[-1].iter_slices(chunk_rows)
         )
         tiers.append(pl.concat(parents, rechunk=True).drop("parent"))
     return tiers
 
 
-def _merged(plan: Plan, tiers: Sequence[pl.DataFrame], spans: pl.DataFrame) -> pl.DataFrame:
+def _window_scores(plan: Plan, tiers: Sequence[pl.DataFrame], spans: pl.DataFrame) -> pl.DataFrame:
     """At most two nodes of each tier. Nothing is subtracted, so a spike leaves no trace."""
     low = pl.col("low")
     high = pl.col("high")
     pieces = []
     for nodes in tiers:
-        for taken, node in ((low % 2 == 1, low), (high % 2 == 1, high - 1)):
-            ends = spans.filter(taken).select("window", node=node)
+        for is_taken, node in ((low % 2 == 1, low), (high % 2 == 1, high - 1)):
+            ends = spans.filter(is_taken).select("window", node=node)
             pieces.append(nodes[ends["node"]].with_columns(ends["window"]))
         spans = spans.with_columns((low + 1) // 2, high // 2).filter(low < high)
     windows = plan.merged(pl.concat(pieces).lazy(), ["window"]).sort("window")
