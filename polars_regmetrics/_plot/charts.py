@@ -14,13 +14,15 @@ _DOT: dict[str, Any] = {"size": 50, "opacity": 1, "aria": False}
 _RULE: dict[str, Any] = {"strokeWidth": 1.5, "aria": False}
 
 
-def density(histogram: Histogram, title: str, across: str, up: str, *, diagonal: bool) -> Chart:
+def density(
+    histogram: Histogram, title: str, x_title: str, y_title: str, *, diagonal: bool
+) -> Chart:
     cells = histogram.cells.select("x", "y", "weight", "rows")
-    strength = alt.Opacity("weight:Q", legend=None).scale(type="log", range=[0.35, 1])
+    opacity = alt.Opacity("weight:Q", legend=None).scale(type="log", range=[0.35, 1])
     dots = base_chart(cells).mark_circle(size=30, color=BLUE, aria=False)
     layers = [
         dots.encode(
-            x_axis("x", across), y_axis("y", up), strength, tooltip=["x:Q", "y:Q", "rows:Q"]
+            x_axis("x", x_title), y_axis("y", y_title), opacity, tooltip=["x:Q", "y:Q", "rows:Q"]
         )
     ]
     if not diagonal:
@@ -28,11 +30,14 @@ def density(histogram: Histogram, title: str, across: str, up: str, *, diagonal:
     elif cells.height:
         # Only where both axes have data, so that the line does not stretch them.
         low, high = max(cells["x", "y"].min().row(0)), min(cells["x", "y"].max().row(0))
-        layers += [marks.diagonal(low, high)] if low < high else []
-    return layer_chart(layers, title, _left_out(histogram) or "A stronger dot stands for more rows")
+        if low < high:
+            layers.append(marks.diagonal(low, high))
+    return layer_chart(
+        layers, title, _left_out_note(histogram) or "A stronger dot stands for more rows"
+    )
 
 
-def distribution(histogram: Histogram, title: str, across: str) -> Chart:
+def distribution(histogram: Histogram, title: str, x_title: str) -> Chart:
     cells = histogram.cells.select("x_start", "x_end", "weight", "rows")
     label = "rows" if (cells["weight"] == cells["rows"]).all() else "weight"
     # On a logarithmic axis a single outlier still has a bar.
@@ -43,14 +48,14 @@ def distribution(histogram: Histogram, title: str, across: str) -> Chart:
         base_chart(cells)
         .mark_rect(color=BLUE, aria=False)
         .encode(
-            x_axis("x_start", across),
+            x_axis("x_start", x_title),
             height.axis(values=powers, grid=False, format=",~r"),
             alt.X2("x_end:Q"),
             y2=alt.datum(floor),
             tooltip=["rows:Q"],
         )
     )
-    return layer_chart([bars, reference_line("x", 0)], title, _left_out(histogram))
+    return layer_chart([bars, reference_line("x", 0)], title, _left_out_note(histogram))
 
 
 def dot_plot(
@@ -64,19 +69,21 @@ def dot_plot(
 ) -> Chart:
     """`table` has `segment`, `rank`, `model`, `n`, `value`, `lower`, `upper`, any `is_marked`."""
     table = table.select("segment", "rank", "model", "n", "value", "lower", "upper", "^is_marked$")
-    models = table["model"].n_unique() if dodge else 1
+    model_count = table["model"].n_unique() if dodge else 1
     if has_marks := "is_marked" in table.columns and table["is_marked"].any():
         table = table.with_columns(
             segment=pl.when("is_marked").then("▲ " + pl.col("segment")).otherwise("segment")
         )
-    table, rows, height = marks.segment_axis(table, models)
+    table, segment_axis, height = marks.segment_axis(table, model_count)
     table, colour = marks.colour_encoding(table, "model")
     if has_marks:
         colour = alt.condition("datum.is_marked", alt.value(marks.RED), alt.value(BLUE))
     base = base_chart(table).encode(
-        rows, color=colour, tooltip=["segment:N", "model:N", "n:Q", "value:Q", "lower:Q", "upper:Q"]
+        segment_axis,
+        color=colour,
+        tooltip=["segment:N", "model:N", "n:Q", "value:Q", "lower:Q", "upper:Q"],
     )
-    if models > 1:
+    if model_count > 1:
         base = base.encode(alt.YOffset("model:N", sort=None).scale(paddingOuter=1))
     bars = base.mark_rule(**_RULE).encode(x_axis("lower", axis), alt.X2("upper:Q"))
     layers = [bars, base.mark_circle(**_DOT).encode(x_axis("value", axis))]
@@ -89,22 +96,22 @@ def dot_plot(
     )
 
 
-def ranks(board: pl.DataFrame, metric: str) -> Chart:
+def ranks(leaderboard: pl.DataFrame, metric: str) -> Chart:
     """A leaderboard with its `model`, in order, and with mean ranks if it has them."""
-    by_rank = "mean_rank" in board.columns
-    none = pl.lit(None, pl.Float64)
-    shown = "relative_skill" if "relative_skill" in board.columns else "value"
-    metric = metric if shown == "value" else f"relative skill in {metric}"
-    table = board.select(
+    by_rank = "mean_rank" in leaderboard.columns
+    null = pl.lit(None, pl.Float64)
+    score_column = "relative_skill" if "relative_skill" in leaderboard.columns else "value"
+    metric = metric if score_column == "value" else f"relative skill in {metric}"
+    table = leaderboard.select(
         "n",
         segment="model",
         rank=pl.int_range(pl.len()),
         model=pl.when("in_best_set")
         .then(pl.lit("may be the best"))
         .otherwise(pl.lit("is not the best")),
-        value="mean_rank" if by_rank else shown,
-        lower="mean_rank_lower" if by_rank else none,
-        upper="mean_rank_upper" if by_rank else none,
+        value="mean_rank" if by_rank else score_column,
+        lower="mean_rank_lower" if by_rank else null,
+        upper="mean_rank_upper" if by_rank else null,
     )
     note = "Colour tests the mean score; lines test the mean rank" if by_rank else ""
     return dot_plot(
@@ -143,7 +150,8 @@ def monitor(table: pl.DataFrame, title: str, index: str, metric: str, top: int) 
     table = table.sort("level", -alerts.cast(pl.Int64), "line", "time")
     lines = table["line"].unique(maintain_order=True)
     note = "Dashed: the threshold. Red: an alert. Hollow dot: not tested"
-    title += f": {top} of {len(lines):,} lines" * (len(lines) > top)
+    if len(lines) > top:
+        title += f": {top} of {len(lines):,} lines"
     table, axis = marks.time_axis(table.filter(pl.col("line").is_in(lines[:top].implode())), index)
     table = table.with_columns(pl.when(pl.col("status") != "not tested").then("threshold"))
     table, colour = marks.colour_encoding(table, "line")
@@ -206,10 +214,10 @@ def calibration_by_feature(table: pl.DataFrame, title: str) -> Chart:
     return dot_plot(rows, title, "mean prediction − mean actual", at=0)
 
 
-def lift(table: pl.DataFrame, title: str, along: str, actual: str) -> Chart:
+def lift(table: pl.DataFrame, title: str, binned_by: str, actual: str) -> Chart:
     """`table` is that of `rm.lift`, with a `model` column. Totals are drawn as rates."""
     weight = pl.col("weight")
-    is_one = table["model"].n_unique() <= 1
+    has_one_model = table["model"].n_unique() <= 1
     table = table.with_columns(
         place=pl.int_range(1, pl.len() + 1).over("model"),
         **{end: pl.col(end) * pl.col("expected") / weight for end in ("lower", "upper")},
@@ -219,7 +227,7 @@ def lift(table: pl.DataFrame, title: str, along: str, actual: str) -> Chart:
         table.select(
             "place",
             "bin",
-            line=pl.lit(name) if is_one else pl.format("{}: {}", "model", pl.lit(name)),
+            line=pl.lit(name) if has_one_model else pl.format("{}: {}", "model", pl.lit(name)),
             value=pl.col(total) / weight,
             **{end: pl.when(total == "actual").then(end) for end in ("lower", "upper")},
         )
@@ -227,10 +235,10 @@ def lift(table: pl.DataFrame, title: str, along: str, actual: str) -> Chart:
         if total in table.columns
     )
     lines, colour = marks.colour_encoding(lines, "line")
-    across = alt.X("place:O", title=f"bins of equal weight, by {along}").axis(
+    bin_axis = alt.X("place:O", title=f"bins of equal weight, by {binned_by}").axis(
         labelAngle=0, labelOverlap=True
     )
-    base = base_chart(lines).encode(across, color=colour, tooltip=["line:N", "bin:N", "value:Q"])
+    base = base_chart(lines).encode(bin_axis, color=colour, tooltip=["line:N", "bin:N", "value:Q"])
     layers = [
         base.mark_rule(**_RULE | {"opacity": 0.6}).encode(
             y_axis("lower", f"mean {actual}"), alt.Y2("upper:Q")
@@ -284,13 +292,13 @@ def change_by_segment(table: pl.DataFrame, metric: str, top: int) -> Chart:
         index=["segment", "rank"],
         variable_name="part",
     )
-    parts, rows, height = marks.segment_axis(parts, 2)
+    parts, segment_axis, height = marks.segment_axis(parts, 2)
     parts, colour = marks.colour_encoding(parts, "part")
     bars = (
         base_chart(parts)
         .mark_bar(aria=False)
         .encode(
-            rows.scale(paddingInner=0.25),
+            segment_axis.scale(paddingInner=0.25),
             x_axis("value", f"effect on the overall {metric}", zero=True).stack(None),
             alt.YOffset("part:N", sort=None),
             color=colour,
@@ -307,9 +315,9 @@ def coverage(table: pl.DataFrame) -> Chart:
     table, colour = marks.colour_encoding(
         table.select("line", "quantile", "n", "below", "lower", "upper"), "line"
     )
-    across = x_axis("quantile", "quantile level", domain=[0, 1]).axis(format="%", tickCount=5)
+    level_axis = x_axis("quantile", "quantile level", domain=[0, 1]).axis(format="%", tickCount=5)
     base = base_chart(table).encode(
-        across, color=colour, tooltip=["line:N", "quantile:Q", "n:Q", "below:Q"]
+        level_axis, color=colour, tooltip=["line:N", "quantile:Q", "n:Q", "below:Q"]
     )
     below, lower = (
         y_axis(field, "actuals at or below it", domain=[0, 1]).axis(format="%", tickCount=5)
@@ -351,7 +359,7 @@ def pit(table: pl.DataFrame) -> Chart:
     )
 
 
-def _left_out(histogram: Histogram) -> str:
+def _left_out_note(histogram: Histogram) -> str:
     return (
         f"Not drawn: {count_noun(histogram.left_out, 'row')} of bad data"
         if histogram.left_out

@@ -45,7 +45,7 @@ def sanitize_text(text: str, limit: int = 200) -> str:
     """With control characters spelt out, and the middle of a very long text cut."""
     if len(text) > limit:
         text = f"{text[: limit // 2]}…{text[-(limit // 2) + 1 :]}"
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def distinct(labels: Iterable[str]) -> list[str]:
@@ -68,13 +68,13 @@ def split_at_underscores(text: str, longest: int) -> list[str]:
 def wrap_labels(texts: Sequence[str], width: int) -> dict[str, str]:
     """For each text a label of a few lines, and no two alike."""
 
-    def lines(text: str) -> str:
+    def wrap(text: str) -> str:
         spaced = " ".join(split_at_underscores(sanitize_text(text, 4 * width), width))
         # A word that is only a little too long reads better whole.
         is_far_too_long = max(map(len, spaced.split()), default=0) > 1.5 * width
         return "\n".join(textwrap.wrap(spaced, width, break_long_words=is_far_too_long))
 
-    labels = (lines(text).replace("_ ", "_") or '""' for text in texts)
+    labels = (wrap(text).replace("_ ", "_") or '""' for text in texts)
     return dict(zip(texts, distinct(labels), strict=True))
 
 
@@ -83,7 +83,7 @@ def segment_names(table: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
     if not keys:
         return pl.repeat("all", table.height, dtype=pl.String, eager=True)
 
-    def text(key: pl.Series) -> pl.Series:
+    def as_text(key: pl.Series) -> pl.Series:
         if key.dtype.is_nested() or key.dtype == pl.Binary:
             return pl.Series(
                 [None if value is None else str(value) for value in key.to_list()], dtype=pl.String
@@ -97,7 +97,10 @@ def segment_names(table: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
     segments = table.select(keys).unique(maintain_order=True)
     names = pl.select(
         pl.concat_str(
-            (text(key).str.replace(r"^\s*$", "(blank)").fill_null("(missing)") for key in segments),
+            (
+                as_text(key).str.replace(r"^\s*$", "(blank)").fill_null("(missing)")
+                for key in segments
+            ),
             separator=" / ",
         )
     ).to_series()
@@ -112,8 +115,8 @@ def decimal_places(value: float, digits: int) -> int:
     return digits - 1 - math.floor(math.log10(abs(value)))
 
 
-def format_number(value: float | None, doubt: float | None = None, *, digits: int = 3) -> str:
-    """At least `digits` significant digits, and enough to show two digits of `doubt`."""
+def format_number(value: float | None, difference: float | None = None, *, digits: int = 3) -> str:
+    """At least `digits` significant digits, and enough to show two of `difference`."""
     if value is None:
         return "–"
     if not math.isfinite(value):
@@ -121,21 +124,21 @@ def format_number(value: float | None, doubt: float | None = None, *, digits: in
     if value == 0:
         return "0"
     places = decimal_places(value, digits)
-    if doubt and math.isfinite(doubt):
-        places = min(max(places, decimal_places(doubt, 2)), decimal_places(value, 15))
+    if difference and math.isfinite(difference):
+        places = min(max(places, decimal_places(difference, 2)), decimal_places(value, 15))
     return format_fixed(value, places)
 
 
 def format_pair(first: float | None, second: float | None) -> tuple[str, str]:
     """Two values, with enough digits to show how they differ."""
-    doubt = None
+    difference = None
     if (
         first is not None
         and second is not None
         and not math.isclose(first, second, rel_tol=ROUNDING_TOLERANCE)
     ):
-        doubt = 3 * abs(first - second)
-    return format_number(first, doubt), format_number(second, doubt)
+        difference = 3 * abs(first - second)
+    return format_number(first, difference), format_number(second, difference)
 
 
 def format_fixed(value: float, places: int) -> str:
@@ -143,18 +146,20 @@ def format_fixed(value: float, places: int) -> str:
         math.isfinite(value)
         and value
         and not 1e-5 <= abs(value) < 1e15
-        and (shown := places - decimal_places(value, 1)) >= 0
+        and (mantissa_places := places - decimal_places(value, 1)) >= 0
     ):
-        return f"{value:.{min(shown, 14)}e}".replace("-", "−")
+        return f"{value:.{min(mantissa_places, 14)}e}".replace("-", "−")
     # Adding 0 takes the sign off -0.
     return f"{round(value, places) + 0.0:,.{max(places, 0)}f}".replace("-", "−")
 
 
 def typical_difference(values: Iterable[float | None]) -> float | None:
     """A typical difference between values, which their digits should show."""
-    known = sorted({value for value in values if value is not None and math.isfinite(value)})
-    middle = statistics.median(known) if known else 0.0
-    return 2 * statistics.median(abs(value - middle) for value in known) if len(known) > 1 else None
+    finite = sorted({value for value in values if value is not None and math.isfinite(value)})
+    if len(finite) < 2:
+        return None
+    middle = statistics.median(finite)
+    return 2 * statistics.median(abs(value - middle) for value in finite)
 
 
 def format_estimate(
@@ -168,13 +173,13 @@ def format_estimate(
         places = min(
             max(places, min(decimal_places(value, 2), places + 2)), decimal_places(value, 15)
         )
-    return format_fixed(
-        value, places
-    ), f"{format_fixed(lower, places)} to {format_fixed(upper, places)}"
+    interval = f"{format_fixed(lower, places)} to {format_fixed(upper, places)}"
+    return format_fixed(value, places), interval
 
 
 def quote_names(*models: str) -> str:
-    names = [f"“{sanitize_text(name)}”" for name in models[: 4 if len(models) > 5 else 5]]
+    listed = models[:4] if len(models) > 5 else models
+    names = [f"“{sanitize_text(name)}”" for name in listed]
     if len(names) < len(models):
         names.append(f"{len(models) - len(names)} more")
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

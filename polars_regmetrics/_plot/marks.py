@@ -22,7 +22,7 @@ _AXIS: dict[str, Any] = {
     "labelOverlap": True,
     "labelSeparation": 8,
 }
-_LINES: dict[str, Any] = {"labelExpr": "split(datum.label, '\\n')", "labelLimit": 0}
+_MULTILINE_LABELS: dict[str, Any] = {"labelExpr": "split(datum.label, '\\n')", "labelLimit": 0}
 
 
 def base_chart(table: pl.DataFrame) -> Any:
@@ -65,7 +65,7 @@ def time_axis(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, Any]:
     return table.with_columns(clock.dt.epoch("ms")), axis
 
 
-def labelled(table: pl.DataFrame, field: str, width: int) -> pl.DataFrame:
+def _with_wrapped_labels(table: pl.DataFrame, field: str, width: int) -> pl.DataFrame:
     """With `<field>_label`, which is wrapped and tells the field's values apart."""
     labels = wrap_labels(table[field].unique(maintain_order=True).to_list(), width)
     return table.with_columns(
@@ -73,21 +73,22 @@ def labelled(table: pl.DataFrame, field: str, width: int) -> pl.DataFrame:
     )
 
 
-def segment_axis(table: pl.DataFrame, marks: int = 1) -> tuple[pl.DataFrame, Any, int]:
+def segment_axis(table: pl.DataFrame, marks_per_segment: int = 1) -> tuple[pl.DataFrame, Any, int]:
     """A row for each `segment`, in the order of `rank`; and the height that they need."""
-    table = labelled(table, "segment", 19)
+    table = _with_wrapped_labels(table, "segment", 19)
     lines = max((text.count("\n") + 1 for text in table["segment_label"]), default=1)
-    lift = {"expr": "-7 * (length(split(datum.label, '\\n')) - 1)"}  # to centre several lines
+    offset = {"expr": "-7 * (length(split(datum.label, '\\n')) - 1)"}  # to centre several lines
     axis = alt.Y("segment_label:N", title=None, sort=alt.EncodingSortField("rank", op="min")).axis(
         grid=True,
         ticks=False,
         domain=False,
         labelPadding=6,
         labelLineHeight=14,
-        labelOffset=lift,
-        **_LINES,
+        labelOffset=offset,
+        **_MULTILINE_LABELS,
     )
-    return table, axis, max(40, table["segment"].n_unique() * (8 + max(14 * lines, 10 * marks)))
+    segment_height = 8 + max(14 * lines, 10 * marks_per_segment)
+    return table, axis, max(40, table["segment"].n_unique() * segment_height)
 
 
 def colour_encoding(table: pl.DataFrame, field: str) -> tuple[pl.DataFrame, Any]:
@@ -99,8 +100,8 @@ def colour_encoding(table: pl.DataFrame, field: str) -> tuple[pl.DataFrame, Any]
         if count == 2
         else {"scheme": "tableau10" if count <= 10 else "tableau20"}
     )
-    legend = alt.Legend(orient="bottom", direction="vertical", symbolLimit=20, **_LINES)
-    return labelled(table, field, 32), alt.Color(
+    legend = alt.Legend(orient="bottom", direction="vertical", symbolLimit=20, **_MULTILINE_LABELS)
+    return _with_wrapped_labels(table, field, 32), alt.Color(
         f"{field}_label:N", title=None, sort=None, scale=scale, legend=legend
     )
 
@@ -122,7 +123,7 @@ def reference_line(channel: str, value: float) -> Any:
     return line.encode(**{channel: "at:Q"})
 
 
-def _room(layers: list[Any], channel: str) -> list[Any]:
+def _padding_layers(layers: list[Any], channel: str) -> list[Any]:
     """Unseen points that widen an axis whose values are all equal, which has no true ticks."""
     fields = ((layer, getattr(layer.encoding[channel], "shorthand", "")) for layer in layers)
     values = [
@@ -134,8 +135,8 @@ def _room(layers: list[Any], channel: str) -> list[Any]:
     ]
     if not values or max(values) - min(values) > 1e-9 * abs(values[0]):
         return []
-    reach = abs(values[0]) / 10 or 1.0
-    ends = pl.DataFrame({"at": [values[0] - reach, values[0] + reach]})
+    margin = abs(values[0]) / 10 or 1.0
+    ends = pl.DataFrame({"at": [values[0] - margin, values[0] + margin]})
     return [base_chart(ends).mark_point(opacity=0, aria=False).encode(**{channel: "at:Q"})]
 
 
@@ -151,5 +152,5 @@ def layer_chart(
         subtitleColor=GREY,
         limit=width + 100,
     )
-    room = [layer for channel in "xy" for layer in _room(layers, channel)]
-    return alt.LayerChart(layer=[*layers, *room], title=heading, width=width, height=height)
+    padding = [layer for channel in "xy" for layer in _padding_layers(layers, channel)]
+    return alt.LayerChart(layer=[*layers, *padding], title=heading, width=width, height=height)

@@ -75,7 +75,8 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.actual_vs_predicted("price", "boosting")
         alt.LayerChart(...)
         """
-        return residual_charts.actual_vs_predicted(self._model(actual, predicted, weights), _BINS)
+        request = self._one_model_request(actual, predicted, weights)
+        return residual_charts.actual_vs_predicted(request, _BINS)
 
     @suggest_keywords
     def residuals(
@@ -93,7 +94,8 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.residuals("price", "boosting")
         alt.LayerChart(...)
         """
-        return residual_charts.residuals(self._model(actual, predicted, weights), _BINS)
+        request = self._one_model_request(actual, predicted, weights)
+        return residual_charts.residuals(request, _BINS)
 
     @suggest_keywords
     def error_distribution(
@@ -111,7 +113,8 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.error_distribution("price", "boosting")
         alt.LayerChart(...)
         """
-        return residual_charts.error_distribution(self._model(actual, predicted, weights), _BINS)
+        request = self._one_model_request(actual, predicted, weights)
+        return residual_charts.error_distribution(request, _BINS)
 
     def segments(
         self,
@@ -142,12 +145,12 @@ class Plot:
         alt.LayerChart(...)
         """
         whole_number_rule(1).check("top", top)
-        chosen = resolve(metric)
-        layout = self._request(actual, predicted, by, metric).layout
+        definition = resolve(metric)
+        layout = self._unchecked_request(actual, predicted, by, metric).layout
         # Lazily, so without a warning: the chart itself shows which segments have no interval.
         options |= {"by": by, "metrics": metric, "confidence": confidence}
         query = evaluate(self._frame.lazy(), actual, predicted, **options)
-        table = warn_of_nan(collect(query), [chosen.name])
+        table = warn_of_nan(collect(query), [definition.name])
         rows = table.select(
             "n",
             segment=segment_names(table, layout.key_names),
@@ -155,11 +158,11 @@ class Plot:
             **{name: pl.nth(i) for i, name in enumerate(("value", "lower", "upper"), -3)},
         )
         count = rows["segment"].n_unique()
-        name = metric_label(chosen.name)
+        name = metric_label(definition.name)
         note = f"Lines are {100 * confidence:g}% intervals"
         note = f"{worst_segments_title(top, count)}. {note}" if count > top else note
         return charts.dot_plot(
-            pick_worst_segments(rows, chosen.direction, top),
+            pick_worst_segments(rows, definition.direction, top),
             f"{name} by {', '.join(layout.key_names)}",
             name,
             note,
@@ -197,12 +200,12 @@ class Plot:
         window: dict[str, Any] = {"index": index, "every": every, "period": period}
         columns: dict[str, Any] = {"by": by, "weights": weights, "metrics": metric}
         table = collect(rolling(self._frame.lazy(), actual, predicted, **columns, **window))
-        request = self._request(actual, predicted, by, metric)
+        request = self._unchecked_request(actual, predicted, by, metric)
         time = table.columns[len(request.keys)]
         name = metric_label(resolve(metric).name)
         warn_of_nan(table, request.metric_names)
         table = table.select(
-            "n", time=pl.nth(len(request.keys)), line=_lines(table, request), value=pl.last()
+            "n", time=pl.nth(len(request.keys)), line=_line_names(table, request), value=pl.last()
         )
         note = f"Every {every}, over " + ("all history" if period is None else f"the last {period}")
         return charts.over_time(table, f"{name} over time", time, name, note)
@@ -225,16 +228,16 @@ class Plot:
         """
         whole_number_rule(1).check("top", top)
         metric = options.get("metric", "rmse")
-        request = self._request(actual, predicted, options.get("by"), metric)
+        request = self._unchecked_request(actual, predicted, options.get("by"), metric)
         table = monitor(self._frame, actual, predicted, **options)
         name = metric_label(resolve(metric).name)
         time = table.columns[len(request.keys)]
-        everything = (
+        overall_name = (
             pl.format("all rows, {}", "model")
             if request.layout.has_model_column
             else pl.lit("all rows")
         )
-        line = pl.when(level=0).then(everything).otherwise(_lines(table, request))
+        line = pl.when(level=0).then(overall_name).otherwise(_line_names(table, request))
         table = table.select(
             "level", "n", "value", "threshold", "status", time=pl.nth(len(request.keys)), line=line
         )
@@ -253,9 +256,9 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.calibration("price", ["linear", "boosting"])
         alt.LayerChart(...)
         """
-        request = self._request(actual, predicted, options.get("by"))
+        request = self._unchecked_request(actual, predicted, options.get("by"))
         table = calibration(self._frame, actual, predicted, **options)
-        table = table.select(*table.columns[-6:], model=_lines(table, request))
+        table = table.select(*table.columns[-6:], model=_line_names(table, request))
         if options.get("feature") is not None:
             return charts.calibration_by_feature(table, "Calibration by feature")
         return charts.calibration(table, "Calibration", request.sources[ACTUAL].label)
@@ -273,17 +276,17 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.lift("price", "boosting", baseline="linear")
         alt.LayerChart(...)
         """
-        request = self._request(actual, predicted, options.get("by"))
+        request = self._unchecked_request(actual, predicted, options.get("by"))
         table = lift(self._frame, actual, predicted, **options)
         table = table.select(
-            *table.columns[table.get_column_index("bin") :], model=_lines(table, request)
+            *table.columns[table.get_column_index("bin") :], model=_line_names(table, request)
         )
-        words = (
+        title, binned_by = (
             ("Lift", "prediction")
             if options.get("baseline") is None
             else ("Double lift", "prediction / baseline")
         )
-        return charts.lift(table, *words, request.sources[ACTUAL].label)
+        return charts.lift(table, title, binned_by, request.sources[ACTUAL].label)
 
     @suggest_keywords
     def lorenz(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> Chart:
@@ -323,10 +326,12 @@ class Plot:
         >>> houses.reg.plot.ranks("price", ["linear", "forest", "boosting"], per="neighborhood")
         alt.LayerChart(...)
         """
-        board = rank(self._frame, actual, predicted, **options)
-        names = board.columns[: board.get_column_index("model") + 1]
-        board = board.select(*board.columns[len(names) :], model=segment_names(board, names))
-        return charts.ranks(board, metric_label(resolve(options.get("metric", "rmse")).name))
+        leaderboard = rank(self._frame, actual, predicted, **options)
+        names = leaderboard.columns[: leaderboard.get_column_index("model") + 1]
+        leaderboard = leaderboard.select(
+            *leaderboard.columns[len(names) :], model=segment_names(leaderboard, names)
+        )
+        return charts.ranks(leaderboard, metric_label(resolve(options.get("metric", "rmse")).name))
 
     def change(
         self, after: AnyFrame, actual: Column, predicted: Column, *, top: int = 12, **options: Any
@@ -348,11 +353,11 @@ class Plot:
         """
         whole_number_rule(1).check("top", top)
         metric = options.get("metric", "rmse")
-        request = self._request(actual, predicted, options.get("by"), metric)
+        request = self._unchecked_request(actual, predicted, options.get("by"), metric)
         table = explain_change(self._frame, after, actual, predicted, **options).filter(
             level=len(request.keys)
         )
-        table = table.select("mix", "within", segment=_lines(table, request))
+        table = table.select("mix", "within", segment=_line_names(table, request))
         return charts.change_by_segment(table, metric_label(resolve(metric).name), top)
 
     @suggest_keywords
@@ -399,18 +404,20 @@ class Plot:
         line = segment_names(table, table.columns[:-6])
         return charts.coverage(table.select(*table.columns[-6:], line=line))
 
-    def _request(
+    def _unchecked_request(
         self, actual: Column, predicted: Column, by: Columns | None, metric: Any = ()
     ) -> Request:
         """For the names in a chart. Its table reads the rows."""
         return draft_for(self._frame, actual, predicted, by=by, metrics=metric).unchecked
 
-    def _model(self, actual: Column, predicted: Column, weights: Column | None) -> Request:
+    def _one_model_request(
+        self, actual: Column, predicted: Column, weights: Column | None
+    ) -> Request:
         return request_for(self._frame, actual, predicted, weights=weights).require_one_model(
             "this chart"
         )
 
 
-def _lines(table: pl.DataFrame, request: Request) -> pl.Series:
+def _line_names(table: pl.DataFrame, request: Request) -> pl.Series:
     keys = request.layout.key_names
     return segment_names(table, [*keys, "model"] if request.layout.has_model_column else keys)

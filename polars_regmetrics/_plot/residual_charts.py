@@ -12,13 +12,19 @@ _ERROR = "predicted − actual"
 def actual_vs_predicted(model: Request, bins: int) -> Chart:
     cells = histogram(model, {"x": "predicted", "y": "actual"}, bins)
     return charts.density(
-        cells, "Actual against predicted", _name(model), model.sources[ACTUAL].label, diagonal=True
+        cells,
+        "Actual against predicted",
+        _prediction_label(model),
+        model.sources[ACTUAL].label,
+        diagonal=True,
     )
 
 
 def residuals(model: Request, bins: int) -> Chart:
     cells = histogram(model, {"x": "predicted", "y": "error"}, bins)
-    return charts.density(cells, "Error against predicted", _name(model), _ERROR, diagonal=False)
+    return charts.density(
+        cells, "Error against predicted", _prediction_label(model), _ERROR, diagonal=False
+    )
 
 
 def error_distribution(model: Request, bins: int) -> Chart:
@@ -27,5 +33,5 @@ def error_distribution(model: Request, bins: int) -> Chart:
     )
 
 
-def _name(model: Request) -> str:
+def _prediction_label(model: Request) -> str:
     return model.source(PREDICTED, model.model).label
