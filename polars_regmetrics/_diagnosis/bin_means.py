@@ -68,7 +68,8 @@ def binned_means(
     cut = learn_bins(label, kind, some[":along"], total, bins, _RARE, weights)
     binned = model.with_key("bin", cut.code(pl.col(":along")))
     estimator = Estimator(scan_sample(binned, binned.keys), confidence)
-    table, bias = estimator.table, estimator.estimates({"bias": pl.col("bias")})["bias"]
+    table = estimator.table
+    bias = estimator.estimates({"bias": pl.col("bias")})["bias"]
     bias = estimator.require_min_rows(bias)
     # In a bin without a single event, the errors only show how the predictions vary.
     is_constant = (table["least"] == table["most"]).fill_null(False).to_numpy()

@@ -106,7 +106,9 @@ def learn_bins(
 def _edges(tally: pl.DataFrame, count: int, least: float, kind: FeatureKind) -> list[float]:
     # A value that would fill a bin, such as the 0 of most claims, gets one to itself, and the
     # other values share the bins that are left.
-    light, weight, distinct = tally, pl.col("weight"), tally["value"]
+    light = tally
+    weight = pl.col("weight")
+    distinct = tally["value"]
     while (
         count > 1
         and (heavy := light.filter(weight > weight.sum() / count, pl.col("rows") >= least)).height
@@ -121,7 +123,8 @@ def _edges(tally: pl.DataFrame, count: int, least: float, kind: FeatureKind) -> 
     shares = pl.Series([i / count + 1e-12 for i in range(1, count)], dtype=pl.Float64)
     cuts = light["place"].gather(reached.search_sorted(shares).clip(0, light.height - 1))
     places = sorted({0, *cuts, *exact} - {len(distinct)})
-    marks, edges = [*distinct.gather(places), math.inf], set()
+    marks = [*distinct.gather(places), math.inf]
+    edges = set()
     for place, before, mark, after in zip(places[1:], marks, marks[1:], marks[2:], strict=False):
         below = distinct[place - 1]
         # The first and last bins may reach to outliers, so the values near the mark count too.

@@ -64,7 +64,8 @@ def concentration(
 
 
 def concentration_table(request: Request) -> pl.DataFrame:
-    keys, population = [*request.keys, MODEL], request.population
+    keys = [*request.keys, MODEL]
+    population = request.population
     rows = request.stacked().filter(population.is_counted)
     rows = rows.select(
         *keys,
@@ -77,7 +78,8 @@ def concentration_table(request: Request) -> pl.DataFrame:
 
 def _shares(sizes: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Exact without sorting the rows: a histogram, then a second look at the cells that are cut."""
-    size, weight = pl.col("size"), pl.col("weight")
+    size = pl.col("size")
+    weight = pl.col("weight")
     rows = sizes.select(
         *keys,
         size,
@@ -86,7 +88,8 @@ def _shares(sizes: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
         absolute=weight * size,
         squared=weight * size.pow(2),
     )
-    sums, cell = pl.col("rows", "absolute", "squared").sum(), [*keys, "cell"]
+    sums = pl.col("rows", "absolute", "squared").sum()
+    cell = [*keys, "cell"]
     cells = collect(rows.group_by(cell).agg(sums)).lazy()
     cut = collect(
         _taken(cells, keys, ["cell"]).filter(pl.col("taken").is_between(0, 1, "none"))
@@ -113,7 +116,8 @@ def _shares(sizes: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
 
 def _taken(pieces: pl.LazyFrame, keys: Sequence[str], order: Sequence[str]) -> pl.LazyFrame:
     """For each fraction, how much of each piece lies within it."""
-    rows, one_in = pl.col("rows"), pl.col("one_in")
+    rows = pl.col("rows")
+    one_in = pl.col("one_in")
     ranked = pieces.sort(order, descending=True).with_columns(
         before=(rows.cum_sum() - rows).over(keys), total=rows.sum().over(keys)
     )

@@ -76,7 +76,8 @@ def decomposition(request: Request, metric: Definition) -> pl.DataFrame:
         guarded=True,
     )
     request = request.with_metrics(metric.named("score"), uncertainty)
-    keys, schema = request.keys, pl.Schema({"discrimination": pl.Float64})
+    keys = request.keys
+    schema = pl.Schema({"discrimination": pl.Float64})
     gains = request.concat_model_tables(
         (
             _discrimination(model, part, power).with_columns(
@@ -88,7 +89,8 @@ def decomposition(request: Request, metric: Definition) -> pl.DataFrame:
         schema,
     )
     table = scan.values(request, keys).join(gains, [*keys, MODEL], "left", nulls_equal=True)
-    score, flat = pl.col("score"), pl.col("uncertainty") == 0
+    score = pl.col("score")
+    flat = pl.col("uncertainty") == 0
     # Adding 0 * score passes on the null of no rows, and the NaN of bad ones.
     gain = pl.when(flat).then(0.0).otherwise(pl.col("discrimination").fill_null(0.0)) + 0 * score
     # Recalibrating can always leave the predictions as they are, which pooling them might miss.

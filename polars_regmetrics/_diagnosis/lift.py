@@ -84,10 +84,12 @@ def lift_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFr
 
     def table(model: Request) -> pl.DataFrame:
         column = model.column_name(model.model, PREDICTED)
-        along, label = pl.col(column), model.sources[column].label
+        along = pl.col(column)
+        label = model.sources[column].label
         if rival is not None:
             model = model.with_rows(model.rows.drop_nulls(rival))
-            along, label = along / pl.col(rival), f"{label} / {model.sources[rival].label}"
+            along = along / pl.col(rival)
+            label = f"{label} / {model.sources[rival].label}"
         return binned_means(
             model, along, label, "number", bins, confidence, by_weight=True, rival=rival
         )
@@ -95,7 +97,8 @@ def lift_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFr
     schema = (
         BIN_SCHEMA if rival is None else pl.Schema({**BIN_SCHEMA, "mean_baseline": pl.Float64()})
     )
-    weight, predicted = pl.col("weight"), pl.col("mean_predicted")
+    weight = pl.col("weight")
+    predicted = pl.col("mean_predicted")
     share = pl.when(predicted > 0).then(
         1 / predicted
     )  # a ratio to less would turn the bounds round

@@ -182,7 +182,9 @@ def reliability(model: Request, confidence: Confidence) -> pl.DataFrame:
 
 def coverage_claims(score: Score, levels: Sequence[float] | None = None) -> list[Claim]:
     """What the columns of a score claim; nothing, for a forecast of the mean or the median."""
-    metric, columns, predicted = score.metric, score.columns(), pl.col(PREDICTED)
+    metric = score.metric
+    columns = score.columns()
+    predicted = pl.col(PREDICTED)
     match metric.identity:
         case "pinball":
             return [_below(columns["quantile",], predicted)]
@@ -226,7 +228,8 @@ def _below(level: pl.Expr, bound: pl.Expr, opposite: pl.Expr | None = None) -> C
 
 
 def _inside(level: float, low: pl.Expr, high: pl.Expr) -> Claim:
-    loosely, strictly = _Y.is_between(low, high, "both"), _Y.is_between(low, high, "none")
+    loosely = _Y.is_between(low, high, "both")
+    strictly = _Y.is_between(low, high, "none")
     return Claim(pl.lit(level), loosely, loosely, strictly, strictly)
 
 
@@ -243,7 +246,8 @@ def _by_level(request: Request, levels: Sequence[float] | None) -> Request:
         rows = request.stacked().filter(score.population().is_counted)
         claims = coverage_claims(score, levels)
     else:
-        request, level = request.by_level, pl.col(QUANTILE)
+        request = request.by_level
+        level = pl.col(QUANTILE)
         rows = request.stacked().drop_nulls([QUANTILE, ACTUAL])
         identity = [MODEL, *request.roles.row]
         opposites = rows.select(
@@ -284,8 +288,10 @@ def _pit_between(start: float, end: float, as_draws: bool) -> pl.Expr:
     A row is spread evenly over the ranks that its actual could take as one more draw. Unless
     `as_draws`, one that ties is spread over those samples' share (Czado, Gneiting and Held, 2009).
     """
-    y, samples = pl.col(ACTUAL), pl.col(PREDICTED)
-    size, ties = samples.list.len().cast(pl.Float64), (samples - y).list.count_matches(0.0)
+    y = pl.col(ACTUAL)
+    samples = pl.col(PREDICTED)
+    size = samples.list.len().cast(pl.Float64)
+    ties = (samples - y).list.count_matches(0.0)
     below = share_below(y, samples) * size - ties / 2
     own = ((ties == 0) | as_draws).cast(pl.Float64)
     low, high = ((edge * (size + own) - below) / (ties + own) for edge in (start, end))

@@ -19,7 +19,8 @@ _PRIOR_ROWS = 10
 def compare_segments_with_overall(model: Request, confidence: Confidence) -> pl.DataFrame:
     """The keys, `p_adjusted` for being worse than the whole, and any `reason` not to test."""
 
-    (score,), levels = model.scores, (model.keys, model.keys[:0])
+    (score,) = model.scores
+    levels = (model.keys, model.keys[:0])
     segments, whole = (Estimator(scan_sample_with_per(model, keys), confidence) for keys in levels)
     own, rest = (estimate_on_test_scale(estimator, score.name) for estimator in (segments, whole))
     found = unpaired_worse_test(
@@ -44,7 +45,9 @@ def pick_worst_segments(table: pl.DataFrame, direction: Direction, top: int) -> 
     flag `is_marked` come before the rest.
     """
     badness = (Direction.LOWER if direction == Direction.NEITHER else direction).badness
-    lower, upper, n = pl.col("lower"), pl.col("upper"), pl.col("n")
+    lower = pl.col("lower")
+    upper = pl.col("upper")
+    n = pl.col("n")
     seemingly = badness(pl.col("value")).fill_nan(None)
     surely = pl.min_horizontal(badness(lower), badness(upper))
     usual = seemingly.filter(seemingly.is_finite()).median()

@@ -69,7 +69,8 @@ class Search:
             if max(best) <= 0:
                 return
             i = int(np.where(np.array(best) > 0, log_p, np.inf).argmin())
-            grid, at = self._grids[i], np.unravel_index(scores[i].z.argmax(), scores[i].z.shape)
+            grid = self._grids[i]
+            at = np.unravel_index(scores[i].z.argmax(), scores[i].z.shape)
             mean, rest = grid.means(at)
             yield Finding(grid.conditions(at), float(special.ndtr(-best[i])), shares[i])
 
@@ -77,7 +78,8 @@ class Search:
             inside = grid.holds(codes, at) & (abs(listed) < abs(mean - rest))
             listed[inside] = mean - rest
             rows = np.flatnonzero(listed)
-            their_codes, excess = [code[rows] for code in codes], (listed * weight)[rows]
+            their_codes = [code[rows] for code in codes]
+            excess = (listed * weight)[rows]
             for grid, score, seen in zip(self._grids, scores, sampled, strict=True):
                 with np.errstate(all="ignore"):
                     own = grid.spanned(grid.tally(their_codes, [excess]))[0]
@@ -90,7 +92,8 @@ class _Grid:
     """The cells of one combination of features."""
 
     def __init__(self, features: Sequence[int], bins: Sequence[Bins]) -> None:
-        self.features, self.bins = features, bins
+        self.features = features
+        self.bins = bins
         self.shape = [feature.size for feature in bins]
         self.spans = [np.array(list(feature.spans())) for feature in bins]
         self.sums: Array = np.zeros(())
@@ -167,7 +170,8 @@ def _score(sums: Array, total: Array, is_worse: IsWorse, min_rows: int) -> _Scor
         # A segment's own spread keeps one wild row from making a finding, and the pooled spread
         # keeps a few rows that happen to be alike from making one.
         variance = np.maximum(own, spread * share) + np.maximum(rest_own, spread * rest_share)
-        gap, freedom = mean - rest, 1 / np.maximum(share, rest_share) - 1
+        gap = mean - rest
+        freedom = 1 / np.maximum(share, rest_share) - 1
         z = np.sqrt(freedom * np.log1p(gap**2 / variance / freedom))  # Student's t, as a normal
         large = np.minimum(n, rest_n) >= min_rows
         worse = is_worse(mean, rest) & (abs(gap) > 1e-9 * abs(rest))

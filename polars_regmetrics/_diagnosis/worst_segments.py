@@ -141,7 +141,9 @@ def worst_segments_table(request: Request, depth: int = 2, top: int = 10) -> pl.
     spans = math.comb(_bin_count(depth) + 1, 2)
     _check_size([3 if request.sources[f].dtype == pl.Boolean else spans for f in features], depth)
 
-    keys, tables, searches = request.keys, [], 0
+    keys = request.keys
+    tables = []
+    searches = 0
     for model in request.each_model():
         segments = (
             collect(model.rows.select(keys).unique()) if keys else pl.DataFrame({":all": [0]})
@@ -233,7 +235,8 @@ def _search(request: Request, depth: int) -> Iterator[Finding]:
         "loss",
         *weight,
     ]
-    search, weights = Search(bins, depth), pl.col("^weight$")
+    search = Search(bins, depth)
+    weights = pl.col("^weight$")
     has_variance = pl.col("loss").pow(2).is_finite()
     is_good = pl.all_horizontal(has_variance, weights.is_finite() & (weights > 0))
     with progress(total, "rows") as bar:

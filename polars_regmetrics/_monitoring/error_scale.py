@@ -16,7 +16,8 @@ from .series import SERIES, VALUE, N, arcsine_standard_error, arcsine_transform
 _ROUNDING = 1e-9
 _LAST_DIGITS = 1e-14
 _TINY = 1e-300
-_IS_LOG, _OFFSET = pl.col("is_log"), pl.col("offset")
+_IS_LOG = pl.col("is_log")
+_OFFSET = pl.col("offset")
 
 
 class ErrorScale:
@@ -88,7 +89,8 @@ class ErrorScale:
 
     def is_out_of_reach(self, threshold: pl.Expr, centre: pl.Expr, ratio: float) -> pl.Expr:
         """Whether a scaled threshold is over `ratio` times the usual error, or past any error."""
-        usual, allowed = self.error_at(centre), self.error_at(threshold)
+        usual = self.error_at(centre)
+        allowed = self.error_at(threshold)
         return (_IS_LOG & (usual > 0) & (allowed > ratio * usual)) | (
             allowed >= self._largest_error
         )

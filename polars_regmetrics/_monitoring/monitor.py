@@ -242,7 +242,8 @@ class Monitor:
     def _moment(self, argument: str, given: Any) -> pl.Expr:
         """A time that the user gave, on the index's own clock."""
         name, dtype, _ = self.windows.index
-        zone, has_zone = getattr(dtype, "time_zone", None), getattr(given, "tzinfo", None)
+        zone = getattr(dtype, "time_zone", None)
+        has_zone = getattr(given, "tzinfo", None)
         if dtype.is_integer() and is_number(given):
             return pl.lit(given)
         if dtype.is_integer() or not isinstance(given, dt.date) or (has_zone and not zone):

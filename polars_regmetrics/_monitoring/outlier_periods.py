@@ -11,7 +11,9 @@ from .series import MIN_PERIODS, SERIES
 _SCALES = 4  # by which a lone period must be out
 _LONG = 4  # periods, in a stretch that need only be half as far out
 _STEP_PER_SCALE = 0.954  # the median distance between two normal values, in standard deviations
-_X, _SCALE, _LEAST = pl.col("x"), pl.col("scale"), pl.col("least")
+_X = pl.col("x")
+_SCALE = pl.col("scale")
+_LEAST = pl.col("least")
 
 
 def flag_outlier_periods(

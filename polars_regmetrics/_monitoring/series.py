@@ -9,7 +9,8 @@ import polars as pl
 
 from .._engine.layout import LEVEL, MODEL, Layout
 
-SERIES, PERIOD = ":series", ":period"
+SERIES = ":series"
+PERIOD = ":period"
 MIN_PERIODS = 4  # of the reference
 MIN_SHARE_OF_USUAL_ROWS = 0.25  # of the usual number of rows
 

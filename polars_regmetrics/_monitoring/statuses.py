@@ -39,7 +39,8 @@ from .series import (
 )
 from .versions import HAS_JUST_STOPPED, IS_REGIONAL, IS_RETIRED
 
-OK, ALERT = "ok", "alert"
+OK = "ok"
+ALERT = "alert"
 CAUSE = ":cause"  # the first that an alert has
 
 
