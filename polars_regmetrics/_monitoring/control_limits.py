@@ -35,12 +35,14 @@ IS_TOO_GOOD = pl.col("is_too_good")
 
 MAX_THRESHOLD_RATIO = 5  # of the threshold's error to the usual one
 SHIFT_WINDOW_PERIODS = 4  # periods whose mean finds a small shift
-_TOO_GOOD = 0.1  # of the usual error
-_LUCKY_ROWS = 4  # so few may all be nearly right by chance
-_CENTRE, _SD, _SIDE = map(pl.col, ("centre", "sd", "side"))
+_TOO_GOOD_RATIO = 0.1  # of the usual error
+_FEW_ROWS = 4  # so few may all be nearly right by chance
+_CENTRE = pl.col("centre")
+_SD = pl.col("sd")
+_SIDE = pl.col("side")
 
 
-class Usual(NamedTuple):
+class ReferenceFit(NamedTuple):
     table: pl.DataFrame  # a row for each series that has enough reference periods
     left_out: pl.DataFrame  # the odd periods of the reference
 
@@ -50,20 +52,22 @@ class ControlLimits:
         self._scale = ErrorScale(metric)
         self._is_two_sided = metric.direction == Direction.ZERO
 
-    def fit_reference(self, reference: pl.DataFrame, has_few_events: pl.Expr) -> Usual:
+    def fit_reference(self, reference: pl.DataFrame, has_few_events: pl.Expr) -> ReferenceFit:
         """Describe the reference of each series, for `with_limits`."""
         scale = self._scale
         # A nearly empty period, such as a partial first one, would pass for a wide spread.
-        known = reference.filter(N > 0)
-        known = known.filter(
+        usable = reference.filter(N > 0)
+        usable = usable.filter(
             VALUE.is_finite(), MIN_SHARE_OF_USUAL_ROWS * N.median().over(SERIES) <= N
         )
-        known = scale.with_scale_choice(known.filter(pl.len().over(SERIES) >= MIN_PERIODS))
-        odd = flag_outlier_periods(known, scale.scaled, scale.doubling_distance, scale.min_sd)
+        usable = scale.with_scale_choice(usable.filter(pl.len().over(SERIES) >= MIN_PERIODS))
+        is_outlier = flag_outlier_periods(
+            usable, scale.scaled, scale.doubling_distance, scale.min_sd
+        )
         # Where events are few or errors are rare, a period far from the median is nothing odd.
-        may_be_odd = ~has_few_events & (scale.error.median() != 0).over(SERIES)
-        known = known.with_columns(is_odd=odd & may_be_odd)
-        kept = scale.with_offset(known.filter(~pl.col("is_odd")))
+        may_be_outlier = ~has_few_events & (scale.error.median() != 0).over(SERIES)
+        usable = usable.with_columns(is_odd=is_outlier & may_be_outlier)
+        kept = scale.with_offset(usable.filter(~pl.col("is_odd")))
         badness = scale.badness
         # A bias that is usually near 0 is often twice as large.
         straddles_0 = (VALUE.min() < 0) & (VALUE.max() > 0) & self._is_two_sided
@@ -73,7 +77,7 @@ class ControlLimits:
             sd=pl.max_horizontal(scale.scaled.std(), scale.min_sd),
             periods=pl.len(),
             usual_n=N.median(),
-            is_unsteady=_drifts(scale.scaled) & (scale.scaled.std() > scale.min_sd),
+            is_unsteady=_has_drift(scale.scaled) & (scale.scaled.std() > scale.min_sd),
             worst=pl.when(straddles_0).then(2.0).otherwise(1.0) * badness.max(),
         )
         critical = t_quantile(
@@ -81,10 +85,10 @@ class ControlLimits:
         )
         table = table.drop("tail").with_columns(critical=critical)
         table = table.with_columns(alone=pl.col("critical") * (1 + 1 / pl.col("periods")).sqrt())
-        is_blind = scale.is_out_of_reach(
+        is_too_wide = scale.is_out_of_reach(
             _CENTRE + SINGLE_PERIOD_Z_LIMIT * _SD, _CENTRE, MAX_THRESHOLD_RATIO
         )
-        return Usual(table.with_columns(is_blind=is_blind), known.filter("is_odd"))
+        return ReferenceFit(table.with_columns(is_blind=is_too_wide), usable.filter("is_odd"))
 
     def with_limits(
         self, later: pl.DataFrame, is_late: pl.Expr, has_few_events: pl.Expr
@@ -106,15 +110,15 @@ class ControlLimits:
         ).with_columns(side=pl.when((Z < 0) & self._is_two_sided).then(-1).otherwise(1))
         # The first labels may be no fair sample, so they say nothing of a small shift.
         late = table.filter(is_late).with_columns(limit=SINGLE_PERIOD_Z_LIMIT, onset=PERIOD)
-        table = pl.concat([_with_lasting_limit(table.filter(~is_late)), late], how="diagonal")
+        table = pl.concat([_with_shift_limit(table.filter(~is_late)), late], how="diagonal")
         is_too_good = (
-            (scale.error < _TOO_GOOD * usual_error)
+            (scale.error < _TOO_GOOD_RATIO * usual_error)
             & (Z < -SINGLE_PERIOD_Z_LIMIT)
-            & (N > _LUCKY_ROWS)
+            & (N > _FEW_ROWS)
             & ~(is_late | has_few_events | scale.is_linear)
         )
         low = pl.min_horizontal(
-            _TOO_GOOD * usual_error, scale.error_at(_CENTRE - SINGLE_PERIOD_Z_LIMIT * _SD)
+            _TOO_GOOD_RATIO * usual_error, scale.error_at(_CENTRE - SINGLE_PERIOD_Z_LIMIT * _SD)
         )
         high = scale.error_at(_CENTRE + _SIDE * pl.col("limit") * _SD)
         table = table.sort(SERIES, PERIOD).with_columns(
@@ -127,27 +131,27 @@ class ControlLimits:
         return table.with_columns(since=pl.when(IS_BEYOND_THRESHOLD).then(since))
 
 
-def _drifts(x: pl.Expr) -> pl.Expr:
+def _has_drift(values: pl.Expr) -> pl.Expr:
     """Whether neighbours are far more alike than other periods: von Neumann's ratio test."""
-    ratio = (x.diff() ** 2).mean() / (2 * x.var())
+    ratio = (values.diff() ** 2).mean() / (2 * values.var())
     count = pl.len().cast(pl.Float64)
     return ratio < 1 - 2.5 * ((count - 2) / (count**2 - 1)).sqrt()
 
 
-def _with_lasting_limit(table: pl.DataFrame) -> pl.DataFrame:
+def _with_shift_limit(table: pl.DataFrame) -> pl.DataFrame:
     """Add the `limit` on `Z`, which is lower after raised periods, and the `onset` of the rise."""
-    together = pl.col("critical") * (1 / SHIFT_WINDOW_PERIODS + 1 / pl.col("periods")).sqrt()
+    mean_limit = pl.col("critical") * (1 / SHIFT_WINDOW_PERIODS + 1 / pl.col("periods")).sqrt()
     # Clipped, so that one bad period cannot keep the next ones in alert.
-    previous = (
+    previous_z = (
         lag_in_series(Z.clip(-SINGLE_PERIOD_Z_LIMIT, SINGLE_PERIOD_Z_LIMIT), steps)
         for steps in range(1, SHIFT_WINDOW_PERIODS)
     )
-    before = pl.sum_horizontal(previous, ignore_nulls=False)
+    previous_sum = pl.sum_horizontal(previous_z, ignore_nulls=False)
     # A lasting shift must also show in this period, by half as much, or else it has ended.
-    raised = together / 2
-    lasting = (SHIFT_WINDOW_PERIODS * together - _SIDE * before).clip(raised)
-    start_of_rise = at_start_of_run(_SIDE * (raised < _SIDE * Z), pl.col(PERIOD))
+    raised_z = mean_limit / 2
+    shift_limit = (SHIFT_WINDOW_PERIODS * mean_limit - _SIDE * previous_sum).clip(raised_z)
+    start_of_rise = at_start_of_run(_SIDE * (raised_z < _SIDE * Z), pl.col(PERIOD))
     return table.with_columns(
-        limit=pl.min_horizontal(SINGLE_PERIOD_Z_LIMIT, lasting),
+        limit=pl.min_horizontal(SINGLE_PERIOD_Z_LIMIT, shift_limit),
         onset=pl.when(_SIDE * Z > SINGLE_PERIOD_Z_LIMIT).then(PERIOD).otherwise(start_of_rise),
     )

@@ -13,8 +13,8 @@ from .._core.definition import Definition
 from .._core.direction import Direction
 from .series import SERIES, VALUE, N, arcsine_standard_error, arcsine_transform
 
-_ROUNDING = 1e-9
-_LAST_DIGITS = 1e-14
+_MIN_RELATIVE_SD = 1e-9
+_RELATIVE_ROUNDING = 1e-14
 _TINY = 1e-300
 _IS_LOG = pl.col("is_log")
 _OFFSET = pl.col("offset")
@@ -49,7 +49,8 @@ class ErrorScale:
     def error(self) -> pl.Expr:
         """The distance from a perfect score. Rounding counts as none, as its logarithm is wild."""
         error = self._sign * (VALUE - self._best)
-        return pl.when(error.abs() <= _LAST_DIGITS * abs(self._best)).then(0.0).otherwise(error)
+        is_rounding = error.abs() <= _RELATIVE_ROUNDING * abs(self._best)
+        return pl.when(is_rounding).then(0.0).otherwise(error)
 
     @property
     def badness(self) -> pl.Expr:
@@ -85,7 +86,7 @@ class ErrorScale:
         if self._is_share:
             return arcsine_standard_error(N.median())
         size = pl.when(_IS_LOG.first()).then(1.0).otherwise(VALUE.abs().max())
-        return _ROUNDING * size + _TINY
+        return _MIN_RELATIVE_SD * size + _TINY
 
     def is_out_of_reach(self, threshold: pl.Expr, centre: pl.Expr, ratio: float) -> pl.Expr:
         """Whether a scaled threshold is over `ratio` times the usual error, or past any error."""

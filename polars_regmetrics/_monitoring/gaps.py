@@ -18,20 +18,21 @@ GAP = pl.col("gap")  # for how many periods a series has had no rows
 IS_OVERDUE = pl.col("is_overdue")
 IS_GONE = pl.col("is_gone")
 
-_LEAST_GAPS = 3  # that show a rhythm
+_MIN_REGULAR_GAPS = 3  # that show a rhythm
 _POSITION = pl.int_range(pl.len())
 
 
 def with_gaps(
-    table: pl.DataFrame, is_due: pl.Expr, labels: SeriesKeys, in_reference: pl.Expr
+    table: pl.DataFrame, is_due: pl.Expr, keys: SeriesKeys, in_reference: pl.Expr
 ) -> pl.DataFrame:
     """Add `GAP` to a table in order, with a row for every period; and what `with_test` needs."""
-    usual = pl.col("usual_cases")
+    usual_cases = pl.col("usual_cases")
     table = table.with_columns(usual_cases=pl.when(in_reference).then(CASES).mean().over(SERIES))
     # On a holiday, or in a period that has just begun, fewer rows are due. Other segments show it.
-    others = labels.overall_value(CASES, PERIOD)
-    usual_others = labels.overall_value(usual) - usual
-    volume = pl.when((others > 0) & (usual_others > others)).then(others / usual_others)
+    all_cases = keys.overall_value(CASES, PERIOD)
+    usual_other_cases = keys.overall_value(usual_cases) - usual_cases
+    is_quiet_period = (all_cases > 0) & (usual_other_cases > all_cases)
+    volume = pl.when(is_quiet_period).then(all_cases / usual_other_cases)
     table = table.with_columns(is_empty=(ROWS == 0) & is_due, volume=volume.fill_null(1.0))
     return table.with_columns(
         gap=_sum_in_run(pl.col("is_empty"), pl.lit(1)),
@@ -43,24 +44,24 @@ def usual_gaps(reference: pl.DataFrame) -> pl.DataFrame:
     """Describe the reference of each series that has enough periods with rows."""
     starts = _POSITION.filter(GAP == 1)
     # A shop that closes every Sunday does not do so by chance.
-    has_rhythm = (starts.len() >= _LEAST_GAPS) & (starts.diff().min() == starts.diff().max())
-    known = reference.filter((ROWS > 0).sum().over(SERIES) >= MIN_PERIODS)
-    return known.group_by(SERIES).agg(
+    is_regular = (starts.len() >= _MIN_REGULAR_GAPS) & (starts.diff().min() == starts.diff().max())
+    usable = reference.filter((ROWS > 0).sum().over(SERIES) >= MIN_PERIODS)
+    return usable.group_by(SERIES).agg(
         longest_gap=GAP.max(),
         cases_per_period=CASES.mean(),
-        chance_of_no_rows=pl.when(has_rhythm).then(0.0).otherwise((GAP > 0).mean()),
+        chance_of_no_rows=pl.when(is_regular).then(0.0).otherwise((GAP > 0).mean()),
     )
 
 
-def with_gap_test(later: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
+def with_gap_test(later: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
     """Add `IS_OVERDUE` and `IS_GONE` to periods that are in order, and have their `usual_gaps`."""
-    by_rows = (-pl.col("cases_per_period") * pl.col("periods_due")).exp()  # Poisson's
-    by_periods = pl.col("chance_of_no_rows") ** GAP  # as rows may come in batches
+    p_from_rows = (-pl.col("cases_per_period") * pl.col("periods_due")).exp()  # Poisson's
+    p_from_periods = pl.col("chance_of_no_rows") ** GAP  # as rows may come in batches
     is_unusual = (pl.col("longest_gap") < GAP) & (
-        pl.max_horizontal(by_rows, by_periods) < ALPHA_PER_TEST
+        pl.max_horizontal(p_from_rows, p_from_periods) < ALPHA_PER_TEST
     )
     table = later.with_columns(is_overdue=is_unusual.fill_null(False))
-    is_gone = (_sum_in_run(IS_OVERDUE, pl.lit(1)) > MAX_GAP_ALERTS) & ~labels.is_whole
+    is_gone = (_sum_in_run(IS_OVERDUE, pl.lit(1)) > MAX_GAP_ALERTS) & ~keys.is_whole
     return table.with_columns(is_gone=is_gone, is_overdue=IS_OVERDUE & ~is_gone)
 
 

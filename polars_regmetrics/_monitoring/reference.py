@@ -26,7 +26,7 @@ from .series import (
 from .shares import ShareTest
 from .versions import IS_REGIONAL, IS_RETIRED
 
-_LATE = 0.9  # of the usual share of predictions that have a label
+_LATE_LABEL_RATIO = 0.9  # of the usual share of predictions that have a label
 _SOURCE = ":source"  # the series whose reference a row is held to
 HAS_FEW_EVENTS = pl.col("has_few_events")
 _LABELLED_SHARE = (N / (ROWS - MISSING)).fill_nan(None)
@@ -55,43 +55,45 @@ IS_FIRST_EVENT = (
 ).fill_null(False)
 
 
-class Tested(NamedTuple):
+class TestedPeriods(NamedTuple):
     table: pl.DataFrame  # the later periods in order, with the columns of all the tests
     left_out: pl.DataFrame  # the odd periods of the reference
 
 
 def compare_with_reference(
-    table: pl.DataFrame, in_reference: pl.Expr, labels: SeriesKeys, metric: Definition, alpha: float
-) -> Tested:
+    table: pl.DataFrame, in_reference: pl.Expr, keys: SeriesKeys, metric: Definition, alpha: float
+) -> TestedPeriods:
     """Test the later periods of a table that is in order, with a row for every period."""
-    table = _with_tails(table, in_reference, alpha)
+    table = _with_alpha_per_test(table, in_reference, alpha)
     reference = table.filter(in_reference, ~IS_RETIRED)
-    habits = _habits(reference, labels)
+    usual_labels = _usual_labels(reference, keys)
     limits = ControlLimits(metric)
-    comparable = reference.filter(~IS_REGIONAL).join(habits, SERIES, maintain_order="left")
-    usual = limits.fit_reference(comparable, HAS_FEW_EVENTS)
-    later = _with_sources(table.filter(~in_reference), reference, labels)
-    for description in (habits, usual.table, usual_gaps(reference)):
-        later = _joined(later, description, pl.col(_SOURCE))
+    comparable = reference.filter(~IS_REGIONAL).join(usual_labels, SERIES, maintain_order="left")
+    fit = limits.fit_reference(comparable, HAS_FEW_EVENTS)
+    later = _with_source_series(table.filter(~in_reference), reference, keys)
+    for description in (usual_labels, fit.table, usual_gaps(reference)):
+        later = _join_description(later, description, pl.col(_SOURCE))
     for test in (MISSING_PREDICTIONS, BAD_VALUES):
         description = test.fit_reference(reference)
         # A new segment has no history of errors, but should be as complete as the whole.
         has_history = pl.col(_SOURCE).is_in(description[SERIES].implode())
-        whole = labels.overall_value(pl.col(_SOURCE))
-        later = _joined(later, description, pl.when(has_history).then(_SOURCE).otherwise(whole))
+        overall_source = keys.overall_value(pl.col(_SOURCE))
+        later = _join_description(
+            later, description, pl.when(has_history).then(_SOURCE).otherwise(overall_source)
+        )
         later = test.with_test(later)
-    later = with_gap_test(later, labels)
+    later = with_gap_test(later, keys)
     # The whole of a regional version is still tested if its segments cannot be, as in a new market.
-    judged_rows = (N * (HAS_HISTORY & ~labels.is_whole)).sum().over(*labels.target, MODEL, PERIOD)
+    judged_rows = (N * (HAS_HISTORY & ~keys.is_whole)).sum().over(*keys.target, MODEL, PERIOD)
     later = later.with_columns(is_regional=IS_REGIONAL & (2 * judged_rows > N))
     has_score = (HAS_HISTORY & VALUE.is_not_nan() & ~IS_FIRST_EVENT & ~IS_REGIONAL).fill_null(False)
     scored = limits.with_limits(later.filter(has_score), HAS_LATE_LABELS, HAS_FEW_EVENTS)
     later = pl.concat([scored, later.filter(~has_score)], how="diagonal")
-    left_out = usual.left_out.filter(pl.col(SERIES).is_in(later[_SOURCE].implode()))
-    return Tested(later.sort(SERIES, PERIOD), left_out)
+    left_out = fit.left_out.filter(pl.col(SERIES).is_in(later[_SOURCE].implode()))
+    return TestedPeriods(later.sort(SERIES, PERIOD), left_out)
 
 
-def _with_tails(table: pl.DataFrame, in_reference: pl.Expr, alpha: float) -> pl.DataFrame:
+def _with_alpha_per_test(table: pl.DataFrame, in_reference: pl.Expr, alpha: float) -> pl.DataFrame:
     """Share the error rate out, as `ALPHA_PER_TEST`.
 
     The whole gets as much as all segments together, so that many segments do not blind it. Half of
@@ -99,46 +101,50 @@ def _with_tails(table: pl.DataFrame, in_reference: pl.Expr, alpha: float) -> pl.
     """
     scored = table.filter(in_reference, N > 0).group_by(SERIES, MODEL, LEVEL).len()
     levels = scored.filter(pl.col("len") >= MIN_PERIODS).group_by(MODEL, LEVEL).len()
-    tails = levels.select(
+    alphas = levels.select(
         pl.col(MODEL).alias(REFERENCE_MODEL),
         LEVEL,
         tail=alpha / pl.len().over(MODEL) / pl.col("len") / 2,
     )
     table = table.join(
-        tails, [REFERENCE_MODEL, LEVEL], "left", nulls_equal=True, maintain_order="left"
+        alphas, [REFERENCE_MODEL, LEVEL], "left", nulls_equal=True, maintain_order="left"
     )
     return table.with_columns(pl.col("tail").fill_null(alpha / 4))
 
 
-def _habits(reference: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
+def _usual_labels(reference: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
     """For each series, how its labels usually are: how many, and how often other than 0."""
     share = _LABELLED_SHARE.filter(N > 0)
     table = reference.group_by(SERIES).agg(
-        pl.first(*labels.series),
+        pl.first(*keys.series),
         N.sum(),
         # Well below the usual share, and below that of every reference period.
-        late_share=pl.min_horizontal(_LATE * share.median(), share.min()),
+        late_share=pl.min_horizontal(_LATE_LABEL_RATIO * share.median(), share.min()),
         had_every_score=VALUE.filter(N > 0).is_not_null().all() & (N.max() > 0),
         reference_events=pl.when(EVENTS.null_count() == 0).then(EVENTS.sum()),
         usual_events=EVENTS.filter(N > 0).median(),
     )
     events = pl.col("reference_events")
-    is_sparse = (2 * events < N) & (labels.overall_value(events) > 0)
+    is_sparse = (2 * events < N) & (keys.overall_value(events) > 0)
     has_few_events = (is_sparse & (pl.col("usual_events") < MIN_EVENTS)).fill_null(False)
     return table.select(
         SERIES, "late_share", "had_every_score", events, has_few_events=has_few_events
     )
 
 
-def _with_sources(later: pl.DataFrame, reference: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
+def _with_source_series(
+    later: pl.DataFrame, reference: pl.DataFrame, keys: SeriesKeys
+) -> pl.DataFrame:
     sources = reference.unique(SERIES).select(
-        *labels.segment, LEVEL, pl.col(MODEL).alias(REFERENCE_MODEL), pl.col(SERIES).alias(_SOURCE)
+        *keys.segment, LEVEL, pl.col(MODEL).alias(REFERENCE_MODEL), pl.col(SERIES).alias(_SOURCE)
     )
-    on = [*labels.segment, LEVEL, REFERENCE_MODEL]
+    on = [*keys.segment, LEVEL, REFERENCE_MODEL]
     return later.join(sources, on, "left", nulls_equal=True, maintain_order="left")
 
 
-def _joined(later: pl.DataFrame, description: pl.DataFrame, source: pl.Expr) -> pl.DataFrame:
+def _join_description(
+    later: pl.DataFrame, description: pl.DataFrame, source: pl.Expr
+) -> pl.DataFrame:
     """Give each period the columns that describe the reference of its `source` series."""
     keyed = later.with_columns(source.alias(":key"))
     joined = keyed.join(description.rename({SERIES: ":key"}), ":key", "left", maintain_order="left")

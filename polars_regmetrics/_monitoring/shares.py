@@ -22,7 +22,7 @@ class ShareTest:
 
     name: str
     count: pl.Expr  # the rows that surely have the fault
-    possible: pl.Expr  # those that may have it, which is what the reference goes by
+    possible_count: pl.Expr  # those that may have it, which is what the reference goes by
 
     def column(self, part: str) -> pl.Expr:
         return pl.col(f"{self.name} {part}")
@@ -37,15 +37,20 @@ class ShareTest:
 
     def fit_reference(self, reference: pl.DataFrame) -> pl.DataFrame:
         """Describe the reference of each series that has enough periods, without any outage."""
-        known = reference.filter(CASES > 0).filter(pl.len().over(SERIES) >= MIN_PERIODS)
-        count = self.possible.clip(upper_bound=CASES)
+        usable = reference.filter(CASES > 0).filter(pl.len().over(SERIES) >= MIN_PERIODS)
+        count = self.possible_count.clip(upper_bound=CASES)
         share = count / CASES
-        twofold = arcsine_transform(2 * share.median()) - arcsine_transform(share.median())
-        odd = flag_outlier_periods(
-            known, arcsine_transform(share), twofold, arcsine_standard_error(CASES.median())
+        median = share.median()
+        doubling_distance = arcsine_transform(2 * median) - arcsine_transform(median)
+        is_outlier = flag_outlier_periods(
+            usable,
+            arcsine_transform(share),
+            doubling_distance,
+            arcsine_standard_error(CASES.median()),
         )
-        known = known.with_columns(was_never_seen=(count.sum() == 0).over(SERIES)).filter(~odd)
-        table = known.group_by(SERIES).agg(
+        usable = usable.with_columns(was_never_seen=(count.sum() == 0).over(SERIES))
+        usable = usable.filter(~is_outlier)
+        table = usable.group_by(SERIES).agg(
             pl.first("was_never_seen", "tail"),
             CASES.sum(),
             count=count.sum(),
@@ -55,8 +60,8 @@ class ShareTest:
             periods=pl.len(),
         )
         periods = pl.col("periods")
-        reach = pl.lit(t_quantile(table, periods - 1, ALPHA_PER_TEST)) * (1 + 1 / periods).sqrt()
-        table = table.with_columns(reach=reach * pl.col("sd")).drop("sd", "tail")
+        margin = pl.lit(t_quantile(table, periods - 1, ALPHA_PER_TEST)) * (1 + 1 / periods).sqrt()
+        table = table.with_columns(reach=margin * pl.col("sd")).drop("sd", "tail")
         return table.select(SERIES, pl.exclude(SERIES).name.prefix(f"{self.name} "))
 
     def with_test(self, later: pl.DataFrame) -> pl.DataFrame:
@@ -66,10 +71,10 @@ class ShareTest:
         """
         count = self.count.clip(upper_bound=CASES)
         usual_cases = self.column("cases") / self.column("periods")
-        reach = self.column("reach") * (usual_cases / CASES).clip(1).sqrt()
-        is_far = arcsine_transform(count / CASES) > self.column("centre") + reach
+        margin = self.column("reach") * (usual_cases / CASES).clip(1).sqrt()
+        is_far = arcsine_transform(count / CASES) > self.column("centre") + margin
         # If nothing changed, each faulty row falls in this period as often as any row does.
         rate = CASES / (CASES + self.column("cases"))
-        luck = pl.lit(binomial_tail(later, count, count + self.column("count"), rate))
-        is_raised = (is_far & (luck < ALPHA_PER_TEST)).fill_null(False)
+        p_value = pl.lit(binomial_tail(later, count, count + self.column("count"), rate))
+        is_raised = (is_far & (p_value < ALPHA_PER_TEST)).fill_null(False)
         return later.with_columns(is_raised.alias(f"{self.name} is_raised"))
