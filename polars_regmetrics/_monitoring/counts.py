@@ -20,8 +20,8 @@ def counts_by_cell(cells: Partials) -> pl.DataFrame:
     is_migrated = cells.rare_count(MIGRATED) > 0
     unknown = cells.rare_count(MAYBE_LABELLED)
     predicted = pl.when(is_migrated).then(n).otherwise(predictions.predicted)
-    lack_a_scale = pl.when(~is_migrated).then(pl.col(predictions.labelled_and_predicted) - n)
-    bad = (
+    rows_without_scale = pl.when(~is_migrated).then(pl.col(predictions.labelled_and_predicted) - n)
+    bad_counts = (
         cells.rare_count(column)
         for column, cause in cells.plan.faults[name]
         if not (isinstance(cause, Cause) and cause.gives_null)
@@ -35,9 +35,10 @@ def counts_by_cell(cells: Partials) -> pl.DataFrame:
         is_own_row.alias(IS_OWN_ROW),
         cases=partials.ROWS,
         predicted=predicted,
-        missing=(partials.ROWS - predicted - unknown).clip(0) + lack_a_scale.fill_null(0).clip(0),
+        missing=(partials.ROWS - predicted - unknown).clip(0)
+        + rows_without_scale.fill_null(0).clip(0),
         unknown=unknown,
-        bad=pl.sum_horizontal(pl.lit(0, pl.Int64), *bad),
+        bad=pl.sum_horizontal(pl.lit(0, pl.Int64), *bad_counts),
         events=pl.col(score.EVENTS),
         migrated=cells.rare_count(MIGRATED),
     )
@@ -45,19 +46,19 @@ def counts_by_cell(cells: Partials) -> pl.DataFrame:
 
 
 def counts_and_scores_by_series(
-    counts: pl.DataFrame, scores: Partials, labels: SeriesKeys
+    counts: pl.DataFrame, scores: Partials, keys: SeriesKeys
 ) -> pl.DataFrame:
     """The counts, `n` and `value` of each period, in the segments and in the whole."""
     (name,) = scores.plan.states
     bucket = scores.keys[-1]
-    summed = pl.exclude(*labels.segment, PERIOD, MODEL, CELL, IS_OWN_ROW).sum()
+    sums = pl.exclude(*keys.segment, PERIOD, MODEL, CELL, IS_OWN_ROW).sum()
     tables = []
-    for keys in labels.levels:
-        values = scores.regrouped([*keys, bucket]).values().rename({bucket: PERIOD, name: "value"})
-        on = [*keys, PERIOD, MODEL]
-        table = (
-            counts.group_by(on).agg(summed).join(values[*on, "n", "value"], on, nulls_equal=True)
+    for level_keys in keys.levels:
+        values = (
+            scores.regrouped([*level_keys, bucket]).values().rename({bucket: PERIOD, name: "value"})
         )
-        tables.append(table.with_columns(pl.lit(len(keys), pl.Int64).alias(LEVEL)))
+        on = [*level_keys, PERIOD, MODEL]
+        table = counts.group_by(on).agg(sums).join(values[*on, "n", "value"], on, nulls_equal=True)
+        tables.append(table.with_columns(pl.lit(len(level_keys), pl.Int64).alias(LEVEL)))
     table = pl.concat(tables, how="diagonal")
     return table.with_columns(pl.when(pl.col("migrated") == 0).then(EVENTS)).drop("migrated")

@@ -110,14 +110,16 @@ def monitor(
     require_merging(request.scores, "monitor")
     request, windows = with_period_key(request, every)
     (score,) = request.scores
-    watch = Monitor(score.metric, request.layout, windows, reference, Confidence(confidence), until)
-    return watch.result_table(scan_cells(request))
+    period_monitor = Monitor(
+        score.metric, request.layout, windows, reference, Confidence(confidence), until
+    )
+    return period_monitor.result_table(scan_cells(request))
 
 
 def scan_cells(request: Request) -> Partials:
     """Scan a request for what the monitor reads, which is what a summary stores."""
-    counting = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
-    return scan.partials_by_cell(request, counting.plan(Detail.STORED))
+    with_label_count = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
+    return scan.partials_by_cell(request, with_label_count.plan(Detail.STORED))
 
 
 class JudgedPeriods(NamedTuple):
@@ -145,17 +147,20 @@ class Monitor:
             )
         if not (isinstance(self.reference, tuple | list) and len(self.reference) == 2):
             raise TypeError(f"`reference` must be (start, end), got {self.reference!r}")
-        _, end = self._ends  # refuses ends of the wrong type
-        if self.until is not None and pl.select(self._moment("until", self.until) < end).item():
+        _, end = self._reference_ends  # refuses ends of the wrong type
+        if (
+            self.until is not None
+            and pl.select(self._time_literal("until", self.until) < end).item()
+        ):
             raise ValueError(f"`until` is {self.until}, which is before the end of the `reference`")
 
     def result_table(self, cells: Partials) -> pl.DataFrame:
         self.layout.check_names(COLUMNS, totals=True)
         table, left_out, silent_models = self.judge_periods(cells)
-        labels = SeriesKeys(self.layout)
+        keys = SeriesKeys(self.layout)
         warn_if_any(
-            warning_messages.outlier_periods_warning(left_out, labels, self.windows),
-            warning_messages.wide_threshold_warning(table, labels),
+            warning_messages.outlier_periods_warning(left_out, keys, self.windows),
+            warning_messages.wide_threshold_warning(table, keys),
             warning_messages.no_predictions_warning(silent_models),
         )
         table = table.with_columns(self.windows.label(pl.col(PERIOD)).alias(self.layout.keys[-1]))
@@ -163,83 +168,85 @@ class Monitor:
 
     def judge_periods(self, cells: Partials) -> JudgedPeriods:
         """Count each period's rows, test it against the reference, and give it a status."""
-        labels = SeriesKeys(self.layout)
-        start, end = self._ends
+        keys = SeriesKeys(self.layout)
+        start, end = self._reference_ends
         in_reference = pl.col(PERIOD).is_between(start, end, closed="left")
-        cells = self._due(cells)
-        counts = versions.with_shadow_counts(counts_by_cell(cells), labels)
-        models = versions.model_generations(counts, in_reference)
-        silent = counts.filter(CASES > 0).join(models, MODEL, "anti")[MODEL].unique()
+        cells = self._due_cells(cells)
+        counts = versions.with_shadow_counts(counts_by_cell(cells), keys)
+        generations = versions.model_generations(counts, in_reference)
+        silent_models = counts.filter(CASES > 0).join(generations, MODEL, "anti")[MODEL].unique()
         counts = versions.without_cases_of_others(
-            counts.filter(pl.col(PERIOD) >= start), models, labels
+            counts.filter(pl.col(PERIOD) >= start), generations, keys
         )
-        table = counts_and_scores_by_series(counts, cells.for_values(), labels)
+        table = counts_and_scores_by_series(counts, cells.for_values(), keys)
         self._require_reference(table.filter(in_reference))
-        table = self._with_every_period(table, labels)
-        table = versions.with_handovers(table, models, labels)
-        table = versions.with_regional_flag(table, labels)
-        table = with_reference_models(table, in_reference, labels)
-        table = with_gaps(table, ~versions.IS_RETIRED, labels, in_reference)
+        table = self._with_every_period(table, keys)
+        table = versions.with_handovers(table, generations, keys)
+        table = versions.with_regional_flag(table, keys)
+        table = with_reference_models(table, in_reference, keys)
+        table = with_gaps(table, ~versions.IS_RETIRED, keys, in_reference)
         later, left_out = compare_with_reference(
-            table, in_reference, labels, self.metric, self.confidence.alpha
+            table, in_reference, keys, self.metric, self.confidence.alpha
         )
         later = with_statuses(later, self.metric.name, self.windows)
         return JudgedPeriods(
-            later.with_columns(n_missing=ROWS - N), left_out, sort_model_names(silent)
+            later.with_columns(n_missing=ROWS - N), left_out, sort_model_names(silent_models)
         )
 
     @property
-    def _ends(self) -> list[pl.Expr]:
-        return [self._moment("reference", end) for end in self.reference]
+    def _reference_ends(self) -> list[pl.Expr]:
+        return [self._time_literal("reference", end) for end in self.reference]
 
-    def _due(self, cells: Partials) -> Partials:
+    def _due_cells(self, cells: Partials) -> Partials:
         bucket = self.layout.keys[-1]
         self.windows.require_no_nulls(cells.table[bucket])
         if self.until is None:
             return cells
         return cells.with_table(
-            cells.table.filter(pl.col(bucket) < self._moment("until", self.until))
+            cells.table.filter(pl.col(bucket) < self._time_literal("until", self.until))
         )
 
     def _require_reference(self, reference: pl.DataFrame) -> None:
         if (count := reference.filter(N > 0)[PERIOD].n_unique()) < MIN_PERIODS:
-            found = f"rows in only {count_noun(count, 'period')}" if count else "no rows to score"
+            contents = (
+                f"rows in only {count_noun(count, 'period')}" if count else "no rows to score"
+            )
             raise ShortReferenceError(
                 f"the `reference` from {self.reference[0]} up to {self.reference[1]} holds "
-                f"{found}, and it takes at least {MIN_PERIODS} periods to show how they vary"
+                f"{contents}, and it takes at least {MIN_PERIODS} periods to show how they vary"
             )
 
-    def _with_every_period(self, table: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
+    def _with_every_period(self, table: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
         """Number the series, and give each a row for every period from its first, in order."""
         period = pl.col(PERIOD)
         periods = table[PERIOD]
         table = table.filter(period >= period.filter(PREDICTED > 0).min().over(MODEL))
-        series = table.filter(ROWS > 0).group_by(labels.series).agg(first=period.min())
+        series = table.filter(ROWS > 0).group_by(keys.series).agg(first=period.min())
         grid = series.with_row_index(SERIES).join(
-            self._periods(periods, MAX_ROWS // series.height).to_frame(),
+            self._due_periods(periods, MAX_ROWS // series.height).to_frame(),
             how="cross",
             maintain_order="left_right",
         )
         grid = grid.filter(period >= pl.col("first")).drop("first")
-        on = [*labels.series, PERIOD]
+        on = [*keys.series, PERIOD]
         grid = grid.join(table, on, "left", nulls_equal=True, maintain_order="left")
         is_absent = CASES.is_null()
         counts = pl.exclude(*on, SERIES, "value")
         return grid.with_columns(pl.when(~is_absent).then(counts).otherwise(0))
 
-    def _periods(self, found: pl.Series, most: int) -> pl.Series:
+    def _due_periods(self, periods: pl.Series, max_periods: int) -> pl.Series:
         """Every period from the first that was found to the last that is due."""
         is_due = pl.lit(True)
         if self.until is not None:
-            until = self._moment("until", self.until)
-            last = pl.select(self.windows.bucket(until.cast(found.dtype)).cast(found.dtype))
-            found = pl.concat([found, last.to_series().alias(PERIOD)])
+            until = self._time_literal("until", self.until)
+            last = pl.select(self.windows.bucket(until.cast(periods.dtype)).cast(periods.dtype))
+            periods = pl.concat([periods, last.to_series().alias(PERIOD)])
             is_due = pl.col(PERIOD) < until
-        found = found.unique().sort()
-        self.windows.require_no_leap(found, MAX_GAP)
-        return self.windows.fill_gaps(found, most).to_frame().filter(is_due).to_series()
+        periods = periods.unique().sort()
+        self.windows.require_no_leap(periods, MAX_GAP)
+        return self.windows.fill_gaps(periods, max_periods).to_frame().filter(is_due).to_series()
 
-    def _moment(self, argument: str, given: Any) -> pl.Expr:
+    def _time_literal(self, argument: str, given: Any) -> pl.Expr:
         """A time that the user gave, on the index's own clock."""
         name, dtype, _ = self.windows.index
         zone = getattr(dtype, "time_zone", None)

@@ -15,51 +15,57 @@ REFERENCE_MODEL = ":reference model"  # null for a stand-in, whose `MODEL` is nu
 
 
 def with_reference_models(
-    table: pl.DataFrame, in_reference: pl.Expr, labels: SeriesKeys
+    table: pl.DataFrame, in_reference: pl.Expr, keys: SeriesKeys
 ) -> pl.DataFrame:
     """Add `REFERENCE_MODEL` to a table in order, and append the rows of any stand-ins."""
     if table[MODEL].n_unique() == 1:
         return table.with_columns(pl.col(MODEL).alias(REFERENCE_MODEL))
-    place = [*labels.segment, LEVEL]
+    segment_keys = [*keys.segment, LEVEL]
     reference = table.filter(in_reference, ~IS_REGIONAL)
-    established = _established(reference, labels)
-    stand_ins = _stand_ins(reference, labels, first_number=pl.lit(table[SERIES]).max() + 1)
+    established = _established_series(reference, keys)
+    stand_ins = _stand_in_series(reference, keys, first_number=pl.lit(table[SERIES]).max() + 1)
     # Each place has its lenders in order of preference, and a stand-in comes last.
-    lenders = pl.concat([established, _established(stand_ins, labels)])
-    lenders = lenders.unique(place, keep="first").rename({MODEL: "lender"})
-    needed = lenders.filter(pl.col("lender").is_null())
+    lenders = pl.concat([established, _established_series(stand_ins, keys)])
+    lenders = lenders.unique(segment_keys, keep="first").rename({MODEL: "lender"})
+    without_lender = lenders.filter(pl.col("lender").is_null())
     series = (
         table.unique(SERIES)
-        .select(SERIES, *labels.series)
-        .join(established.with_columns(has_own=True), labels.series, "left", nulls_equal=True)
-        .join(lenders.with_columns(has_lender=True), place, "left", nulls_equal=True)
+        .select(SERIES, *keys.series)
+        .join(established.with_columns(has_own=True), keys.series, "left", nulls_equal=True)
+        .join(lenders.with_columns(has_lender=True), segment_keys, "left", nulls_equal=True)
     )
-    chosen = pl.when("has_own").then(MODEL).otherwise("lender")
+    choice = pl.when("has_own").then(MODEL).otherwise("lender")
     # A segment that no model has a reference for goes with the whole.
-    of_whole = chosen.filter(labels.is_whole).first().over(*labels.target, MODEL)
+    overall_choice = choice.filter(keys.is_whole).first().over(*keys.target, MODEL)
     series = series.select(
-        SERIES, pl.when("has_lender").then(chosen).otherwise(of_whole).alias(REFERENCE_MODEL)
+        SERIES, pl.when("has_lender").then(choice).otherwise(overall_choice).alias(REFERENCE_MODEL)
     )
     table = table.join(series, SERIES, "left", maintain_order="left")
-    if needed.is_empty():
+    if without_lender.is_empty():
         return table
-    is_needed = pl.concat([needed[place], stand_ins.filter(labels.is_whole)[place]])
-    stand_ins = stand_ins.join(is_needed, place, "semi", nulls_equal=True, maintain_order="left")
+    needed_segments = pl.concat(
+        [without_lender[segment_keys], stand_ins.filter(keys.is_whole)[segment_keys]]
+    )
+    stand_ins = stand_ins.join(
+        needed_segments, segment_keys, "semi", nulls_equal=True, maintain_order="left"
+    )
     return pl.concat([table, stand_ins], how="diagonal")
 
 
-def _established(reference: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
+def _established_series(reference: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
     """The labels of the series that have enough periods, from the model with the most rows."""
-    series = reference.group_by(labels.series).agg(N.sum(), periods=(PREDICTED > 0).sum())
-    series = series.sort(-N.sum().over(MODEL), *labels.layout.model_order)
-    return series.filter(pl.col("periods") >= MIN_PERIODS).select(labels.series)
+    series = reference.group_by(keys.series).agg(N.sum(), periods=(PREDICTED > 0).sum())
+    series = series.sort(-N.sum().over(MODEL), *keys.layout.model_order)
+    return series.filter(pl.col("periods") >= MIN_PERIODS).select(keys.series)
 
 
-def _stand_ins(reference: pl.DataFrame, labels: SeriesKeys, first_number: pl.Expr) -> pl.DataFrame:
+def _stand_in_series(
+    reference: pl.DataFrame, keys: SeriesKeys, first_number: pl.Expr
+) -> pl.DataFrame:
     """A series for each segment and for the whole, in order, of each period's largest model."""
-    place = [*labels.segment, LEVEL]
-    rows = reference.sort(-N, "is_retired", SERIES).unique([*place, PERIOD], keep="first")
-    number = first_number + pl.min(SERIES).over(place)
+    segment_keys = [*keys.segment, LEVEL]
+    rows = reference.sort(-N, "is_retired", SERIES).unique([*segment_keys, PERIOD], keep="first")
+    number = first_number + pl.min(SERIES).over(segment_keys)
     return rows.with_columns(
         number.alias(SERIES), pl.lit(None, reference.schema[MODEL]).alias(MODEL), is_retired=False
     ).sort(SERIES, PERIOD)

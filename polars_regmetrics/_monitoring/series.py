@@ -47,7 +47,7 @@ class SeriesKeys:
     @property
     def levels(self) -> list[list[str]]:
         """The keys of the segments and, if those are others, of the whole."""
-        return [self.segment, *[self.target] * (self.segment != self.target)]
+        return [self.segment] if self.segment == self.target else [self.segment, self.target]
 
     @property
     def is_whole(self) -> pl.Expr:

@@ -58,30 +58,36 @@ class Cause(StrEnum):
 
 def with_statuses(table: pl.DataFrame, metric: str, windows: Windows) -> pl.DataFrame:
     """Add `status`, `reason` and `CAUSE` to the tested periods, which are in order."""
-    holds = {cause: condition.fill_null(False) for cause, condition in _causes().items()}
-    first = pl.coalesce(pl.when(flag).then(pl.lit(cause.value)) for cause, flag in holds.items())
-    table = table.with_columns(first.alias(CAUSE))
+    conditions = {
+        cause: condition.fill_null(False) for cause, condition in _alert_conditions().items()
+    }
+    first_cause = pl.coalesce(
+        pl.when(flag).then(pl.lit(cause.value)) for cause, flag in conditions.items()
+    )
+    table = table.with_columns(first_cause.alias(CAUSE))
     start = at_start_of_run(pl.col(CAUSE).fill_null(""), pl.col(PERIOD))
     table = table.with_columns(since=pl.coalesce("since", start))
-    words = _alerts(metric, _date(windows.label(pl.col("since"))))
-    reasons = (pl.when(flag).then(words[cause]) for cause, flag in holds.items())
+    messages = _alert_messages(metric, _format_period(windows.label(pl.col("since"))))
+    reasons = (pl.when(flag).then(messages[cause]) for cause, flag in conditions.items())
     alerts = table.drop_nulls(CAUSE).with_columns(
         status=pl.lit(ALERT), reason=pl.concat_str(reasons, separator="; ", ignore_nulls=True)
     )
-    doubt = pl.coalesce(pl.when(flag).then(pl.lit(text)) for text, flag in _doubts().items())
+    untested_reason = pl.coalesce(
+        pl.when(flag).then(pl.lit(text)) for text, flag in _not_tested_conditions().items()
+    )
     others = table.filter(pl.col(CAUSE).is_null()).with_columns(
-        status=pl.when(doubt.is_null()).then(pl.lit(OK)).otherwise(pl.lit(NOT_TESTED)),
-        reason=doubt.fill_null("no worse than the reference periods can explain"),
+        status=pl.when(untested_reason.is_null()).then(pl.lit(OK)).otherwise(pl.lit(NOT_TESTED)),
+        reason=untested_reason.fill_null("no worse than the reference periods can explain"),
     )
     is_borrowed = pl.col(REFERENCE_MODEL).ne_missing(pl.col(MODEL)) & ~(IS_RETIRED | IS_REGIONAL)
     lender = pl.format("'{}'", REFERENCE_MODEL).fill_null("the earlier versions")
-    borrowed = pl.format("{}; held to the reference of {}", "reason", lender)
+    reason_with_lender = pl.format("{}; held to the reference of {}", "reason", lender)
     return pl.concat([others, alerts]).with_columns(
-        reason=pl.when(is_borrowed).then(borrowed).otherwise("reason")
+        reason=pl.when(is_borrowed).then(reason_with_lender).otherwise("reason")
     )
 
 
-def _causes() -> dict[Cause, pl.Expr]:
+def _alert_conditions() -> dict[Cause, pl.Expr]:
     """When a period is an alert, from the gravest cause."""
     return {
         Cause.STOPPED: HAS_JUST_STOPPED,
@@ -94,19 +100,21 @@ def _causes() -> dict[Cause, pl.Expr]:
     }
 
 
-def _alerts(metric: str, since: pl.Expr) -> dict[Cause, pl.Expr]:
+def _alert_messages(metric: str, since: pl.Expr) -> dict[Cause, pl.Expr]:
     name = pl.lit(metric)
     expected = pl.col("expected")
-    scores = pl.format("{} is {}, against a usual {}", name, _number(VALUE), _number(expected))
+    score_text = pl.format(
+        "{} is {}, against a usual {}", name, _format_number(VALUE), _format_number(expected)
+    )
     side = pl.when(expected < VALUE).then(pl.lit("high")).otherwise(pl.lit("low"))
 
-    def among(count: pl.Expr, usual: pl.Expr) -> pl.Expr:
+    def count_text(count: pl.Expr, usual: pl.Expr) -> pl.Expr:
         shown = pl.min_horizontal(count, CASES)
         return pl.format(
-            "in {} of {} rows, against a usual {}%", shown, CASES, _number(100 * usual, 2)
+            "in {} of {} rows, against a usual {}%", shown, CASES, _format_number(100 * usual, 2)
         )
 
-    bad = "values are NaN, infinite or outside the metric's domain"
+    bad_values_text = "values are NaN, infinite or outside the metric's domain"
     return {
         Cause.STOPPED: pl.lit("it has stopped making predictions, while another model goes on"),
         Cause.NO_ROWS: pl.format(
@@ -116,21 +124,21 @@ def _alerts(metric: str, since: pl.Expr) -> dict[Cause, pl.Expr]:
         ),
         Cause.MISSING: pl.format(
             "a prediction or another input is missing {}",
-            among(MISSING, MISSING_PREDICTIONS.usual_share),
+            count_text(MISSING, MISSING_PREDICTIONS.usual_share),
         ),
         # Older files did not count them.
         Cause.BAD_VALUES: pl.when(BAD > 0)
-        .then(pl.format(bad + " {}", among(BAD, BAD_VALUES.usual_share)))
-        .otherwise(pl.lit(bad)),
+        .then(pl.format(bad_values_text + " {}", count_text(BAD, BAD_VALUES.usual_share)))
+        .otherwise(pl.lit(bad_values_text)),
         Cause.NO_SCORE: pl.format("{} has no value, as when the actual turns constant", name),
-        Cause.WORSE: pl.format("{}: too {} since {}", scores, side, since),
+        Cause.WORSE: pl.format("{}: too {} since {}", score_text, side, since),
         Cause.TOO_GOOD: pl.format(
-            "{}: the error is far too low, as after a leak or a change of units", scores
+            "{}: the error is far too low, as after a leak or a change of units", score_text
         ),
     }
 
 
-def _doubts() -> dict[str, pl.Expr]:
+def _not_tested_conditions() -> dict[str, pl.Expr]:
     """Why a period that is no alert is not "ok" either. The first that holds is given."""
     return {
         "it has stopped, and another model serves its cases": IS_RETIRED,
@@ -144,16 +152,18 @@ def _doubts() -> dict[str, pl.Expr]:
             VALUE.fill_nan(None).is_null()
         ),
         "its reference holds no actual other than 0, and this period does": IS_FIRST_EVENT,
-        "it has far fewer rows than usual, which may hide a change": N
-        < MIN_SHARE_OF_USUAL_ROWS * USUAL_N,
-        "its error is over twice the usual one, but the reference varies too much to "
-        "tell": IS_FAR_ABOVE_USUAL,
+        "it has far fewer rows than usual, which may hide a change": (
+            N < MIN_SHARE_OF_USUAL_ROWS * USUAL_N
+        ),
+        "its error is over twice the usual one, but the reference varies too much to tell": (
+            IS_FAR_ABOVE_USUAL
+        ),
     }
 
 
-def _number(value: pl.Expr, digits: int = 4) -> pl.Expr:
+def _format_number(value: pl.Expr, digits: int = 4) -> pl.Expr:
     return value.round_sig_figs(digits).cast(pl.String).str.strip_suffix(".0")
 
 
-def _date(period: pl.Expr) -> pl.Expr:
+def _format_period(period: pl.Expr) -> pl.Expr:
     return period.cast(pl.String).str.replace(r"( 00:00:00)?\.0+\b", "")

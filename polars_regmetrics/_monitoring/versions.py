@@ -28,17 +28,17 @@ IS_RETIRED = pl.col("is_retired")
 HAS_JUST_STOPPED = pl.col("has_just_stopped")  # and no other version took its cases over
 IS_REGIONAL = pl.col("is_regional")  # only ever for the whole
 
-_UNEVEN = 1.1  # as for a version that is absent from segments with a tenth of the rows
+_UNEVEN_RATIO = 1.1  # as for a version that is absent from segments with a tenth of the rows
 _GENERATION = ":generation"
 _SHADOWED = pl.col("shadowed")  # the predictions of cases that another model predicted too
 _OWN_ROWS = pl.col("own_rows")  # in a log without `row=`, which no other model can serve
 
 
-def with_shadow_counts(counts: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
+def with_shadow_counts(counts: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
     """Add to the counts by cell how many predictions had another model's beside them."""
     if _has_one_model(counts):
         return counts.with_columns(shadowed=0, own_rows=0)
-    period = [*labels.segment, PERIOD]
+    period = [*keys.segment, PERIOD]
     # A log without `row=` shares its cases after all if it is a wide frame turned long.
     cases = CASES.sum().over(*period, MODEL)
     counts = counts.with_columns(all_cases=cases)
@@ -71,17 +71,17 @@ def model_generations(counts: pl.DataFrame, in_reference: pl.Expr) -> pl.DataFra
 
 
 def without_cases_of_others(
-    counts: pl.DataFrame, models: pl.DataFrame, labels: SeriesKeys
+    counts: pl.DataFrame, generations: pl.DataFrame, keys: SeriesKeys
 ) -> pl.DataFrame:
     """Add `rows`, and take from the missing ones those that another generation served.
 
     In a cell that is exact. Where the cell is unknown, it goes by the counts.
     """
-    if models.height == 1:
-        return counts.join(models, MODEL, "semi").with_columns(rows=CASES)
-    served = _sum_of_other_generations(PREDICTED, [*labels.segment, PERIOD, CELL])
+    if generations.height == 1:
+        return counts.join(generations, MODEL, "semi").with_columns(rows=CASES)
+    served = _sum_of_other_generations(PREDICTED, [*keys.segment, PERIOD, CELL])
     excused = pl.min_horizontal(CASES - PREDICTED, served)
-    counts = counts.join(models, MODEL).with_columns(
+    counts = counts.join(generations, MODEL).with_columns(
         rows=CASES - excused,
         missing=(MISSING - excused).clip(0),
         unknown=(UNKNOWN - (excused - MISSING).clip(0)).clip(0),
@@ -89,18 +89,20 @@ def without_cases_of_others(
     return counts.drop(_GENERATION)
 
 
-def with_handovers(table: pl.DataFrame, models: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
+def with_handovers(
+    table: pl.DataFrame, generations: pl.DataFrame, keys: SeriesKeys
+) -> pl.DataFrame:
     """Add `IS_RETIRED` and `HAS_JUST_STOPPED` to a table in order, with a row for every period."""
-    if models.height < 2:
+    if generations.height < 2:
         return table.with_columns(is_retired=False, has_just_stopped=False)
-    place = [*labels.segment, LEVEL, PERIOD]
+    segment_period = [*keys.segment, LEVEL, PERIOD]
     generation = pl.col(_GENERATION)
     is_idle = (PREDICTED == 0) & (_OWN_ROWS == 0)
     was_shadow = pl.when(PREDICTED > 0).then(2 * _SHADOWED > PREDICTED).forward_fill().over(SERIES)
-    table = table.join(models, MODEL, maintain_order="left").with_columns(
-        by_anyone=PREDICTED.sum().over(place),
-        by_others=_sum_of_other_generations(PREDICTED, place),
-        newest=pl.when(PREDICTED > 0).then(generation).max().over(place),
+    table = table.join(generations, MODEL, maintain_order="left").with_columns(
+        by_anyone=PREDICTED.sum().over(segment_period),
+        by_others=_sum_of_other_generations(PREDICTED, segment_period),
+        newest=pl.when(PREDICTED > 0).then(generation).max().over(segment_period),
         was_shadow=was_shadow,
         usual_rows=(PREDICTED.cum_sum() / (PREDICTED > 0).cum_sum()).over(SERIES),
     )
@@ -109,8 +111,8 @@ def with_handovers(table: pl.DataFrame, models: pl.DataFrame, labels: SeriesKeys
         (pl.col("newest") > generation) | ~pl.col("was_shadow")
     )
     table = table.with_columns(
-        has_stopped=labels.overall_value(is_idle & (pl.col("by_anyone") > 0), PERIOD),
-        is_taken_over=labels.overall_value(is_taken_over, PERIOD),
+        has_stopped=keys.overall_value(is_idle & (pl.col("by_anyone") > 0), PERIOD),
+        is_taken_over=keys.overall_value(is_taken_over, PERIOD),
     )
     # A segment that vanishes at a handover is left to the old version, whose gap is then an alert.
     has_stopped_here = pl.col("has_stopped") & ((pl.col("by_anyone") > 0) | (ROWS > 0))
@@ -123,28 +125,32 @@ def with_handovers(table: pl.DataFrame, models: pl.DataFrame, labels: SeriesKeys
     return table.with_columns(has_just_stopped=has_just_stopped.fill_null(False))
 
 
-def with_regional_flag(table: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
+def with_regional_flag(table: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
     """Add `IS_REGIONAL`, for a version that serves some segments far more than others.
 
     Its score on all its rows is then that of another mix of segments than the reference has. The
     measure is how much likelier a row is to be its own if a row of the same segment is. The table
     comes from `with_handovers`.
     """
-    if _has_one_model(table) or len(labels.levels) == 1:
+    if _has_one_model(table) or len(keys.levels) == 1:
         return table.with_columns(is_regional=False)
-    others = _sum_of_other_generations(PREDICTED - _SHADOWED, [*labels.segment, LEVEL, PERIOD])
-    table = table.with_columns(all_cases=pl.max_horizontal(CASES, ROWS + others))
+    served_by_others = _sum_of_other_generations(
+        PREDICTED - _SHADOWED, [*keys.segment, LEVEL, PERIOD]
+    )
+    table = table.with_columns(all_cases=pl.max_horizontal(CASES, ROWS + served_by_others))
     all_cases = pl.col("all_cases")
     share = (ROWS - 1) / (all_cases - 1)  # of a row's neighbours
-    rows = pl.when(~labels.is_whole & (all_cases > 1)).then(ROWS)
-    period = [*labels.target, MODEL, PERIOD]
-    in_segments = (rows * share).sum().over(period) / rows.sum().over(period)
+    rows = pl.when(~keys.is_whole & (all_cases > 1)).then(ROWS)
+    period = [*keys.target, MODEL, PERIOD]
+    share_in_segments = (rows * share).sum().over(period) / rows.sum().over(period)
     # The models' parts of a segment add up to 1, so their sum counts the segments.
-    parts = pl.when(~labels.is_whole & (PREDICTED > 0)).then(PREDICTED / pl.col("by_anyone"))
-    segments = parts.sum().over(*labels.target, PERIOD)
+    parts = pl.when(~keys.is_whole & (PREDICTED > 0)).then(PREDICTED / pl.col("by_anyone"))
+    segment_count = parts.sum().over(*keys.target, PERIOD)
     # The ratio less 1 is a chi-squared statistic per row. This is four of its standard errors.
-    chance = 4 * (2 * segments).sqrt() / ROWS
-    is_regional = labels.is_whole & ((in_segments / share).fill_nan(None) > _UNEVEN + chance)
+    margin = 4 * (2 * segment_count).sqrt() / ROWS
+    is_regional = keys.is_whole & (
+        (share_in_segments / share).fill_nan(None) > _UNEVEN_RATIO + margin
+    )
     return table.with_columns(is_regional=is_regional.fill_null(False)).drop("all_cases")
 
 
