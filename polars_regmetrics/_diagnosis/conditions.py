@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 FeatureKind: TypeAlias = Literal["number", "date", "datetime", "clock", "duration", "text"]
-_TEMPORAL: dict[object, FeatureKind] = {
+_TEMPORAL_KINDS: dict[object, FeatureKind] = {
     pl.Date: "date",
     pl.Datetime: "datetime",
     pl.Time: "clock",
@@ -21,7 +21,7 @@ _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1
 def feature_kind(name: str, dtype: pl.DataType) -> FeatureKind:
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise TypeError(f"the feature {name!r} has type {dtype}, which cannot be binned")
-    return "number" if dtype.is_numeric() else _TEMPORAL.get(dtype.base_type(), "text")
+    return "number" if dtype.is_numeric() else _TEMPORAL_KINDS.get(dtype.base_type(), "text")
 
 
 def cast_feature(column: pl.Expr, kind: FeatureKind) -> pl.Expr:
@@ -74,19 +74,19 @@ class Condition:
         if self.low == -math.inf or self.other_than == ():
             return f"{self.column} is known"
         if self.equals is not None:
-            return f"{self.column} = {self._words(self.equals)}"
+            return f"{self.column} = {self._format_value(self.equals)}"
         if self.other_than:
             return f"{self.column} is a rare value"
         if self.high is None:
             return (
                 f"{self.column} is missing"
                 if self.low is None
-                else f"{self.column} ≥ {self._words(self.low)}"
+                else f"{self.column} ≥ {self._format_value(self.low)}"
             )
-        start = "" if self.low is None else f"{self._words(self.low)} ≤ "
-        return f"{start}{self.column} < {self._words(self.high)}"
+        start = "" if self.low is None else f"{self._format_value(self.low)} ≤ "
+        return f"{start}{self.column} < {self._format_value(self.high)}"
 
-    def _words(self, value: str | float) -> str:
+    def _format_value(self, value: str | float) -> str:
         if isinstance(value, str):
             return value or '""'
         if self.kind in ("date", "datetime", "clock"):
@@ -94,7 +94,7 @@ class Condition:
             seconds = min(max(value, _FIRST_SECOND), _LAST_SECOND)
             time = dt.datetime(1970, 1, 1) + dt.timedelta(seconds=seconds)
             return str(time.time()) if self.kind == "clock" else str(time).removesuffix(" 00:00:00")
-        return f"{value:.15g}" + " s" * (self.kind == "duration")
+        return f"{value:.15g}" + (" s" if self.kind == "duration" else "")
 
 
 def conditions_to_json(conditions: list[Condition]) -> str:

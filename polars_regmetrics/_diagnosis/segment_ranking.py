@@ -20,14 +20,16 @@ def compare_segments_with_overall(model: Request, confidence: Confidence) -> pl.
     """The keys, `p_adjusted` for being worse than the whole, and any `reason` not to test."""
 
     (score,) = model.scores
-    levels = (model.keys, model.keys[:0])
-    segments, whole = (Estimator(scan_sample_with_per(model, keys), confidence) for keys in levels)
-    own, rest = (estimate_on_test_scale(estimator, score.name) for estimator in (segments, whole))
-    found = unpaired_worse_test(
-        own, rest[np.zeros(len(own.value), dtype=int)], score.metric.direction, confidence.tail
+    segments = Estimator(scan_sample_with_per(model, model.keys), confidence)
+    whole = Estimator(scan_sample_with_per(model, []), confidence)
+    by_segment = estimate_on_test_scale(segments, score.name)
+    overall = estimate_on_test_scale(whole, score.name)
+    repeated_overall = overall[np.zeros(len(by_segment.value), dtype=int)]
+    test = unpaired_worse_test(
+        by_segment, repeated_overall, score.metric.direction, confidence.tail
     )
     return segments.table.select(
-        *model.keys, holm_adjusted(to_series("p", found.p_value)), to_series("reason", found.reason)
+        *model.keys, holm_adjusted(to_series("p", test.p_value)), to_series("reason", test.reason)
     )
 
 
@@ -45,18 +47,21 @@ def pick_worst_segments(table: pl.DataFrame, direction: Direction, top: int) -> 
     flag `is_marked` come before the rest.
     """
     badness = (Direction.LOWER if direction == Direction.NEITHER else direction).badness
-    lower = pl.col("lower")
-    upper = pl.col("upper")
+    lower, upper = pl.col("lower"), pl.col("upper")
     n = pl.col("n")
-    seemingly = badness(pl.col("value")).fill_nan(None)
-    surely = pl.min_horizontal(badness(lower), badness(upper))
-    usual = seemingly.filter(seemingly.is_finite()).median()
+    value_badness = badness(pl.col("value")).fill_nan(None)
+    bound_badness = pl.min_horizontal(badness(lower), badness(upper))
+    usual = value_badness.filter(value_badness.is_finite()).median()
     if direction == Direction.ZERO:
-        surely, usual = pl.when(lower * upper <= 0).then(0.0).otherwise(surely), pl.lit(0.0)
-    shrunk = usual + (seemingly - usual) * n / (n + _PRIOR_ROWS)
+        bound_badness = pl.when(lower * upper <= 0).then(0.0).otherwise(bound_badness)
+        usual = pl.lit(0.0)
+    shrunk = usual + (value_badness - usual) * n / (n + _PRIOR_ROWS)
     is_marked = pl.col("is_marked") if "is_marked" in table.columns else pl.lit(False)
     scores = table.select(
-        "segment", is_marked=is_marked, surely=surely.fill_null(shrunk), seemingly=seemingly
+        "segment",
+        is_marked=is_marked,
+        surely=bound_badness.fill_null(shrunk),
+        seemingly=value_badness,
     )
     segments = scores.group_by("segment", maintain_order=True).max()
     order: dict[str, Any] = {"descending": True, "nulls_last": True, "maintain_order": True}

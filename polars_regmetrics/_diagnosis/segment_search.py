@@ -39,53 +39,63 @@ class Search:
         ]
 
     def add(self, batch: pl.DataFrame) -> None:
-        codes, loss, w = _arrays(batch)
+        codes, loss, w = _batch_arrays(batch)
         terms = [None, loss, loss**2]
         if w is not None:
             terms = [None, w * loss, (w * loss) ** 2, w, w**2, w**2 * loss]
         for grid in self._grids:
-            grid.sums = grid.sums + grid.tally(codes, terms)
+            grid.sums = grid.sums + grid.sum_by_cell(codes, terms)
 
     def findings(self, sample: pl.DataFrame, is_worse: IsWorse, min_rows: int) -> Iterator[Finding]:
         """From the strongest evidence down."""
-        codes, _, w = _arrays(sample)
+        codes, _, w = _batch_arrays(sample)
         weight = np.ones(sample.height) if w is None else w
         scores = [
-            _score(grid.spanned(grid.sums), grid.total(), is_worse, min_rows)
+            _score_candidates(grid.sum_by_candidate(grid.sums), grid.total(), is_worse, min_rows)
             for grid in self._grids
         ]
-        sampled = [grid.spanned(grid.tally(codes, [weight]))[0] for grid in self._grids]
+        sample_weights = [
+            grid.sum_by_candidate(grid.sum_by_cell(codes, [weight]))[0] for grid in self._grids
+        ]
         # Each depth has an equal share of the chance of a false finding, so that one feature is
         # preferred to a pair that adds nothing to it.
-        tried: dict[int, int] = {}
+        tried_by_depth: dict[int, int] = {}
         for grid, score in zip(self._grids, scores, strict=True):
-            tried[len(grid.bins)] = tried.get(len(grid.bins), 0) + score.tried
-        shares = [max(1, len(tried) * tried[len(grid.bins)]) for grid in self._grids]
+            tried_by_depth[len(grid.bins)] = tried_by_depth.get(len(grid.bins), 0) + score.n_tried
+        multipliers = [
+            max(1, len(tried_by_depth) * tried_by_depth[len(grid.bins)]) for grid in self._grids
+        ]
 
-        listed = np.zeros(sample.height)  # each row's gap in the segments found so far
+        listed_gap = np.zeros(sample.height)  # each row's gap in the segments found so far
         while True:
-            best = [score.z.max() for score in scores]
-            log_p = special.log_ndtr(-np.array(best)) + np.log(shares)
-            if max(best) <= 0:
+            best_z = [score.z.max() for score in scores]
+            log_p = special.log_ndtr(-np.array(best_z)) + np.log(multipliers)
+            if max(best_z) <= 0:
                 return
-            i = int(np.where(np.array(best) > 0, log_p, np.inf).argmin())
+            i = int(np.where(np.array(best_z) > 0, log_p, np.inf).argmin())
             grid = self._grids[i]
-            at = np.unravel_index(scores[i].z.argmax(), scores[i].z.shape)
-            mean, rest = grid.means(at)
-            yield Finding(grid.conditions(at), float(special.ndtr(-best[i])), shares[i])
+            candidate = np.unravel_index(scores[i].z.argmax(), scores[i].z.shape)
+            mean, rest_mean = grid.means(candidate)
+            yield Finding(
+                grid.conditions(candidate), float(special.ndtr(-best_z[i])), multipliers[i]
+            )
 
-            scores[i].z[at] = 0
-            inside = grid.holds(codes, at) & (abs(listed) < abs(mean - rest))
-            listed[inside] = mean - rest
-            rows = np.flatnonzero(listed)
-            their_codes = [code[rows] for code in codes]
-            excess = (listed * weight)[rows]
-            for grid, score, seen in zip(self._grids, scores, sampled, strict=True):
+            scores[i].z[candidate] = 0
+            inside = grid.row_mask(codes, candidate) & (abs(listed_gap) < abs(mean - rest_mean))
+            listed_gap[inside] = mean - rest_mean
+            rows = np.flatnonzero(listed_gap)
+            listed_codes = [code[rows] for code in codes]
+            excess = (listed_gap * weight)[rows]
+            for grid, score, weight_inside in zip(self._grids, scores, sample_weights, strict=True):
                 with np.errstate(all="ignore"):
-                    own = grid.spanned(grid.tally(their_codes, [excess]))[0]
-                    explained = own / seen - (excess.sum() - own) / (weight.sum() - seen)
+                    excess_by_cell = grid.sum_by_cell(listed_codes, [excess])
+                    excess_inside = grid.sum_by_candidate(excess_by_cell)[0]
+                    mean_inside = excess_inside / weight_inside
+                    mean_outside = (excess.sum() - excess_inside) / (weight.sum() - weight_inside)
+                    explained = mean_inside - mean_outside
                     # A near-copy owes over a third of its gap to segments already listed.
-                    score.z[np.fmax(explained / score.gap, own / seen / score.gap) > 1 / 3] = 0
+                    is_near_copy = np.fmax(explained / score.gap, mean_inside / score.gap) > 1 / 3
+                    score.z[is_near_copy] = 0
 
 
 class _Grid:
@@ -98,7 +108,7 @@ class _Grid:
         self.spans = [np.array(list(feature.spans())) for feature in bins]
         self.sums: Array = np.zeros(())
 
-    def tally(self, codes: Codes, terms: Iterable[Array | None]) -> Array:
+    def sum_by_cell(self, codes: Codes, terms: Iterable[Array | None]) -> Array:
         cell = codes[self.features[0]].astype(np.intp)
         for feature, size in zip(self.features[1:], self.shape[1:], strict=True):
             cell *= size
@@ -106,7 +116,7 @@ class _Grid:
         sums = [np.bincount(cell, term, math.prod(self.shape)) for term in terms]
         return np.array(sums, dtype=float).reshape(-1, *self.shape)
 
-    def spanned(self, sums: Array) -> Array:
+    def sum_by_candidate(self, sums: Array) -> Array:
         """From sums by cell to sums by candidate."""
         for spans, size in zip(self.spans, self.shape, strict=True):
             member = (spans[:, :1] <= np.arange(size)) & (np.arange(size) < spans[:, 1:])
@@ -116,35 +126,38 @@ class _Grid:
     def total(self) -> Array:
         return np.asarray(self.sums.sum(axis=tuple(range(1, self.sums.ndim))))
 
-    def cells(self, at: Sequence[np.intp]) -> Array:
+    def cell_mask(self, candidate: Sequence[np.intp]) -> Array:
         """Which cells a candidate holds."""
         inside = np.zeros(self.shape, dtype=bool)
-        inside[tuple(slice(*spans[i]) for spans, i in zip(self.spans, at, strict=True))] = True
+        slices = tuple(slice(*spans[i]) for spans, i in zip(self.spans, candidate, strict=True))
+        inside[slices] = True
         return inside
 
-    def holds(self, codes: Codes, at: Sequence[np.intp]) -> Array:
-        return self.cells(at)[tuple(codes[feature] for feature in self.features)]
+    def row_mask(self, codes: Codes, candidate: Sequence[np.intp]) -> Array:
+        return self.cell_mask(candidate)[tuple(codes[feature] for feature in self.features)]
 
-    def means(self, at: Sequence[np.intp]) -> tuple[float, float]:
+    def means(self, candidate: Sequence[np.intp]) -> tuple[float, float]:
         """A candidate's mean loss, and the rest's. Subtracting would lose digits."""
-        inside = self.cells(at)
-        own, rest = (_moments(self.sums[:, cells].sum(axis=1)) for cells in (inside, ~inside))
-        return float(own[1]), float(rest[1])
+        inside = self.cell_mask(candidate)
+        _, mean, _, _ = _moments(self.sums[:, inside].sum(axis=1))
+        _, rest_mean, _, _ = _moments(self.sums[:, ~inside].sum(axis=1))
+        return float(mean), float(rest_mean)
 
-    def conditions(self, at: Sequence[np.intp]) -> list[Condition]:
+    def conditions(self, candidate: Sequence[np.intp]) -> list[Condition]:
         return [
-            b.condition(*spans[i]) for b, spans, i in zip(self.bins, self.spans, at, strict=True)
+            b.condition(*spans[i])
+            for b, spans, i in zip(self.bins, self.spans, candidate, strict=True)
         ]
 
 
 @dataclass
-class _Score:
+class _CandidateScores:
     z: Array  # 0 for a candidate that is too small, or no worse than the rest
     gap: Array
-    tried: int
+    n_tried: int
 
 
-def _arrays(batch: pl.DataFrame) -> tuple[Codes, Array, Array | None]:
+def _batch_arrays(batch: pl.DataFrame) -> tuple[Codes, Array, Array | None]:
     codes = [column.to_numpy() for column in batch.drop("loss", "weight", strict=False)]
     return (
         codes,
@@ -161,20 +174,24 @@ def _moments(sums: Array) -> tuple[Array, Array, Array, Array]:
     return n, mean, (wwll - 2 * mean * wwl + mean**2 * ww) / w**2, ww / w**2
 
 
-def _score(sums: Array, total: Array, is_worse: IsWorse, min_rows: int) -> _Score:
+def _score_candidates(
+    sums: Array, total: Array, is_worse: IsWorse, min_rows: int
+) -> _CandidateScores:
     with np.errstate(all="ignore"):
-        _, overall, pooled, overall_share = _moments(total)
-        n, mean, own, share = _moments(sums)
-        rest_n, rest, rest_own, rest_share = _moments((total - sums.T).T)
-        spread = max(pooled / overall_share, 1e-16 * overall**2)
+        _, overall_mean, overall_variance, overall_inverse_n = _moments(total)
+        n, mean, mean_variance, inverse_n = _moments(sums)
+        rest_n, rest_mean, rest_variance, rest_inverse_n = _moments((total - sums.T).T)
+        row_variance = max(overall_variance / overall_inverse_n, 1e-16 * overall_mean**2)
         # A segment's own spread keeps one wild row from making a finding, and the pooled spread
         # keeps a few rows that happen to be alike from making one.
-        variance = np.maximum(own, spread * share) + np.maximum(rest_own, spread * rest_share)
-        gap = mean - rest
-        freedom = 1 / np.maximum(share, rest_share) - 1
-        z = np.sqrt(freedom * np.log1p(gap**2 / variance / freedom))  # Student's t, as a normal
-        large = np.minimum(n, rest_n) >= min_rows
-        worse = is_worse(mean, rest) & (abs(gap) > 1e-9 * abs(rest))
+        variance = np.maximum(mean_variance, row_variance * inverse_n) + np.maximum(
+            rest_variance, row_variance * rest_inverse_n
+        )
+        gap = mean - rest_mean
+        degrees = 1 / np.maximum(inverse_n, rest_inverse_n) - 1
+        z = np.sqrt(degrees * np.log1p(gap**2 / variance / degrees))  # Student's t, as a normal
+        is_large = np.minimum(n, rest_n) >= min_rows
+        looks_worse = is_worse(mean, rest_mean) & (abs(gap) > 1e-9 * abs(rest_mean))
         # Rounded, so that candidates that tie come in the same order whatever the order of rows.
-        z = np.where(large & worse & (z > 0), z, 0.0).astype(np.float32).astype(float)
-        return _Score(z, gap, int(large.sum()))
+        z = np.where(is_large & looks_worse & (z > 0), z, 0.0).astype(np.float32).astype(float)
+        return _CandidateScores(z, gap, int(is_large.sum()))

@@ -47,7 +47,7 @@ MIN_ROWS = 30
 MAX_CANDIDATES = 25_000_000
 # The search ranks as if rows were independent, so with clusters more of its best are tested.
 _TESTED_WITH_CLUSTERS = 20
-_OF_BASELINE = {BASELINE: pl.Float64, f"rest_{BASELINE}": pl.Float64}
+_BASELINE_COLUMNS = {BASELINE: pl.Float64, f"rest_{BASELINE}": pl.Float64}
 
 
 @suggest_keywords
@@ -114,17 +114,17 @@ def worst_segments(
         cluster=cluster,
         fills_skipped=baseline is not None,
     )
-    columns = [name for name in _schema(request) if name != "reason"]
+    columns = [name for name in _result_schema(request) if name != "reason"]
     request.layout.check_names(columns)
-    lost = ""
+    lost_rows_warning = ""
     if baseline is not None:
         paired = pair_with_baseline(request, "worst_segments")
         warn_if_any(levels_caveat(request))
         request = paired
-        lost = lost_rows_caveat(scan.values(replace(request, scores=()), []))
+        lost_rows_warning = lost_rows_caveat(scan.values(replace(request, scores=()), []))
     with assert_same_rows(request):
         table = worst_segments_table(request, depth, top)
-    warn_if_any(lost, untested_caveat(table["reason"], "segment"))
+    warn_if_any(lost_rows_warning, untested_caveat(table["reason"], "segment"))
     return request.layout.present(table, columns)
 
 
@@ -134,12 +134,18 @@ def worst_segments_table(request: Request, depth: int = 2, top: int = 10) -> pl.
     require_row_loss(metric, "worst_segments")
     if request.baseline is not None and not metric.direction.worse_sign:
         raise ValueError("with `baseline`, the metric must say which way is better, as 'mae' does")
-    if metric.direction == Direction.ZERO and not metric.family and _at_zero(metric) != 0:
+    if (
+        metric.direction == Direction.ZERO
+        and not metric.family
+        and _value_at_zero_loss(metric) != 0
+    ):
         raise ValueError(f"{metric.name} is best at 0, so it must be 0 where its mean loss is")
-    if not (features := _features(request)):
+    if not (features := _feature_slots(request)):
         raise ValueError("`features` matches no column")
     spans = math.comb(_bin_count(depth) + 1, 2)
-    _check_size([3 if request.sources[f].dtype == pl.Boolean else spans for f in features], depth)
+    _check_candidate_count(
+        [3 if request.sources[f].dtype == pl.Boolean else spans for f in features], depth
+    )
 
     keys = request.keys
     tables = []
@@ -158,20 +164,22 @@ def worst_segments_table(request: Request, depth: int = 2, top: int = 10) -> pl.
             )
             searches += 1
             part = model.with_rows(rows).with_keys()
-            wanted = max(top, _TESTED_WITH_CLUSTERS) if part.roles.cluster else top
-            if found := list(islice(_search(part, depth), wanted)):
+            n_to_test = max(top, _TESTED_WITH_CLUSTERS) if part.roles.cluster else top
+            if findings := list(islice(_search_candidates(part, depth), n_to_test)):
                 tables.append(
                     segment.join(
-                        _tested(part, found).head(top), how="cross", maintain_order="right"
+                        _test_findings(part, findings).head(top),
+                        how="cross",
+                        maintain_order="right",
                     )
                 )
-    table = request.concat_model_tables(tables, _schema(request))
+    table = request.concat_model_tables(tables, _result_schema(request))
     return table.with_columns((pl.col("p_adjusted") * searches).clip(upper_bound=1.0))
 
 
-def _schema(request: Request) -> pl.Schema:
+def _result_schema(request: Request) -> pl.Schema:
     values = {VALUE: pl.Float64, "rest_value": pl.Float64} | (
-        {} if request.baseline is None else _OF_BASELINE
+        {} if request.baseline is None else _BASELINE_COLUMNS
     )
     return pl.Schema(
         {
@@ -185,17 +193,17 @@ def _schema(request: Request) -> pl.Schema:
     )
 
 
-def _features(request: Request) -> list[str]:
+def _feature_slots(request: Request) -> list[str]:
     return list({request.sources[f].name: f for f in request.roles.features}.values())
 
 
-def _at_zero(metric: Definition) -> Any:
+def _value_at_zero_loss(metric: Definition) -> Any:
     state = metric.state
     zeros = {name: False if r.kind == "any" else 0.0 for name, r in state.reductions.items()}
     return pl.DataFrame([zeros]).select(state.value).item()
 
 
-def _sign(metric: Definition) -> int:
+def _worse_loss_sign(metric: Definition) -> int:
     """1 if a larger loss is worse, -1 if it is better, and 0 if that depends."""
     return metric.direction.worse_sign * require_row_loss(metric, "worst_segments").slope
 
@@ -209,12 +217,12 @@ def _row_loss(request: Request) -> pl.Expr:
         for guard in state.columns("any"):
             loss = pl.when(state.reductions[guard].terms[0]).then(NAN).otherwise(loss)
         losses.append(mean.population.term(loss))
-    return (_sign(request.scores[0].metric) or 1) * reduce(operator.sub, losses)
+    return (_worse_loss_sign(request.scores[0].metric) or 1) * reduce(operator.sub, losses)
 
 
-def _search(request: Request, depth: int) -> Iterator[Finding]:
+def _search_candidates(request: Request, depth: int) -> Iterator[Finding]:
 
-    features = {name: request.sources[name] for name in _features(request)}
+    features = {name: request.sources[name] for name in _feature_slots(request)}
     kinds = [feature_kind(source.name, source.dtype) for source in features.values()]
     weight = {"weight": request.weights} if request.weights else {}
     rows = (
@@ -222,15 +230,17 @@ def _search(request: Request, depth: int) -> Iterator[Finding]:
         .select(*features, ACTUAL, loss=_row_loss(request), **weight)
         .drop_nulls("loss")
     )
-    some, total = subsample(rows, [ACTUAL, "loss"])
+    sample, total = subsample(rows, [ACTUAL, "loss"])
     if not total:
         return
     bins = [
-        learn_bins(source.name, kind, some[name], total, _bin_count(depth), MIN_ROWS)
+        learn_bins(
+            source.name, kind, sample[name], total, count=_bin_count(depth), min_rows=MIN_ROWS
+        )
         for (name, source), kind in zip(features.items(), kinds, strict=True)
     ]
-    _check_size([len(list(feature.spans())) for feature in bins], depth)
-    coded = [
+    _check_candidate_count([len(list(feature.spans())) for feature in bins], depth)
+    batch_columns = [
         *(b.code(pl.col(name)).alias(name) for b, name in zip(bins, features, strict=True)),
         "loss",
         *weight,
@@ -241,9 +251,9 @@ def _search(request: Request, depth: int) -> Iterator[Finding]:
     is_good = pl.all_horizontal(has_variance, weights.is_finite() & (weights > 0))
     with progress(total, "rows") as bar:
         for batch in (
-            [some.select(coded)]
-            if some.height == total
-            else rows.select(coded).collect_batches(chunk_size=100_000)
+            [sample.select(batch_columns)]
+            if sample.height == total
+            else rows.select(batch_columns).collect_batches(chunk_size=100_000)
         ):
             if not batch.select(is_good.all()).item():
                 raise ValueError(
@@ -261,19 +271,19 @@ def _search(request: Request, depth: int) -> Iterator[Finding]:
                 return mean != rest
         return (mean > rest) & (mean > 0 if request.baseline is not None else True)
 
-    yield from search.findings(some.select(coded), is_worse, MIN_ROWS)
+    yield from search.findings(sample.select(batch_columns), is_worse, MIN_ROWS)
 
 
-def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
+def _test_findings(request: Request, findings: Sequence[Finding]) -> pl.DataFrame:
     """Each candidate against its rest, by the influence of rows or clusters."""
 
-    private = {request.sources[name].name: pl.col(name) for name in _features(request)}
-    sides = {
-        f"{i:09}": pl.all_horizontal(c.holds(private[c.column]) for c in finding.conditions)
-        for i, finding in enumerate(found)
+    feature_columns = {request.sources[name].name: pl.col(name) for name in _feature_slots(request)}
+    is_inside = {
+        f"{i:09}": pl.all_horizontal(c.holds(feature_columns[c.column]) for c in finding.conditions)
+        for i, finding in enumerate(findings)
     }
     kept = [name for name in request.rows.collect_schema() if name not in request.roles.features]
-    rows = request.rows.select(*kept, **sides).unpivot(
+    rows = request.rows.select(*kept, **is_inside).unpivot(
         index=kept, variable_name=":candidate", value_name=":inside"
     )
     split = (
@@ -281,34 +291,43 @@ def _tested(request: Request, found: Sequence[Finding]) -> pl.DataFrame:
     )
     estimator = Estimator(scan_sample(split, split.keys), Confidence())
     metric = request.scores[0].metric
-    sign, tail = _sign(metric), estimator.confidence.tail
+    sign = _worse_loss_sign(metric)
+    tail = estimator.confidence.tail
     loss = (sign or 1) * reduce(operator.sub, map(estimator.loss, request.metric_names))
     # A candidate and its rest make up the whole.
     estimator.pool = replace(estimator.pool, family=np.arange(estimator.table.height) // 2)
-    sides_of_all = estimator.pooled_estimates({"loss": loss})["loss"]
-    rest, own = sides_of_all[0::2], sides_of_all[1::2]
+    estimates = estimator.pooled_estimates({"loss": loss})["loss"]
+    rest, inside = estimates[0::2], estimates[1::2]
     p, _, _, reason = unpaired_worse_test(
-        own, rest, Direction.LOWER if sign else metric.direction, tail
+        inside, rest, Direction.LOWER if sign else metric.direction, tail
     )
     if request.baseline is not None:
-        regressed = t_test(own, tail)
-        p = np.maximum(p, regressed.p_value)
-        reason = np.where(reason == "", regressed.reason, reason)
+        regression_test = t_test(inside, tail)
+        p = np.maximum(p, regression_test.p_value)
+        reason = np.where(reason == "", regression_test.reason, reason)
     # The search's own p-value knows the spread of all the rows, so it guards against a few alike.
-    searched, tried = np.array([(finding.p_value, finding.n_candidates) for finding in found]).T
-    searched, p = (2 * searched, p) if sign == 0 else (searched, p / 2)
-    is_clear = (searched * tried >= 1) & (reason != TOO_FEW_UNITS) & (reason != UNEVEN_WEIGHTS)
-    p = np.where(is_clear, 1.0, np.maximum(searched, p) * tried)
-    rest_table, table = (estimator.table.gather_every(2, offset) for offset in (0, 1))
+    search_p, n_tried = np.array(
+        [(finding.p_value, finding.n_candidates) for finding in findings]
+    ).T
+    if sign == 0:
+        search_p = 2 * search_p
+    else:
+        p = p / 2
+    is_insignificant = (
+        (search_p * n_tried >= 1) & (reason != TOO_FEW_UNITS) & (reason != UNEVEN_WEIGHTS)
+    )
+    p = np.where(is_insignificant, 1.0, np.maximum(search_p, p) * n_tried)
+    rest_table = estimator.table.gather_every(2, offset=0)
+    table = estimator.table.gather_every(2, offset=1)
     names = dict(zip((VALUE, BASELINE), request.metric_names, strict=False))
     table = table.select(
         MODEL,
         "n",
         to_series("p_adjusted", p),
-        to_series("reason", np.where(is_clear, "", reason)),
+        to_series("reason", np.where(is_insignificant, "", reason)),
         *(rest_table[name].alias(f"rest_{side}") for side, name in names.items()),
-        segment=pl.Series(" and ".join(map(str, finding.conditions)) for finding in found),
-        filter=pl.Series(conditions_to_json(finding.conditions) for finding in found),
+        segment=pl.Series(" and ".join(map(str, finding.conditions)) for finding in findings),
+        filter=pl.Series(conditions_to_json(finding.conditions) for finding in findings),
         **names,
     )
     return table.sort((pl.col("p_adjusted") >= 2 * tail).fill_null(True), maintain_order=True)
@@ -318,11 +337,13 @@ def _bin_count(depth: int) -> int:
     return 10 if depth <= 2 else 5
 
 
-def _check_size(spans: Sequence[int], depth: int) -> None:
+def _check_candidate_count(spans: Sequence[int], depth: int) -> None:
     """`spans` counts the conditions on each feature."""
     by_depth = [1] + [0] * min(depth, len(spans))
     for count in spans:
-        by_depth[1:] = [own + fewer * count for fewer, own in pairwise(by_depth)]
+        by_depth[1:] = [
+            same_depth + one_shallower * count for one_shallower, same_depth in pairwise(by_depth)
+        ]
     if sum(by_depth) > MAX_CANDIDATES:
         raise ValueError(
             f"{len(spans)} features at depth {depth} make {sum(by_depth):,} segments to try, and "
