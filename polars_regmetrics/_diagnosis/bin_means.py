@@ -17,7 +17,7 @@ from .._inference.significance import holm, interval, t_test
 from .bins import learn_bins
 from .conditions import FeatureKind
 
-_RARE = 10  # rows of a category
+_MIN_BIN_ROWS = 10  # rows of a category
 
 BIN_SCHEMA = pl.Schema(
     {"bin": pl.String, "n": pl.Int64, "reason": pl.String, "untested": pl.String}
@@ -25,7 +25,7 @@ BIN_SCHEMA = pl.Schema(
         ["weight", "mean_predicted", "mean_actual", "lower", "upper", "p_adjusted"], pl.Float64
     )
 )
-_MEANS = (
+_BIN_METRICS = (
     plain_metric("mean_predicted", lambda rows, actual, predicted: rows.mean(predicted)),
     plain_metric("mean_actual", lambda rows, actual, predicted: rows.mean(actual)),
     plain_metric("least", lambda rows, actual, predicted: rows.min(actual)),
@@ -42,7 +42,7 @@ def binned_means(
     confidence: Confidence,
     *,
     by_weight: bool = False,
-    rival: str | None = None,
+    baseline_column: str | None = None,
 ) -> pl.DataFrame:
     """`lower` and `upper` bound the mean actual, or there is a `reason` why not.
 
@@ -50,12 +50,15 @@ def binned_means(
     """
 
     model = model.with_rows(model.rows.with_columns(along.alias(":along"))).with_metrics(
-        *_MEANS, "bias"
+        *_BIN_METRICS, "bias"
     )
-    if rival is not None:
-        mean = model.scores[0].with_slots(lambda slot: rival if slot == PREDICTED else slot)
+    if baseline_column is not None:
+        mean_score = model.scores[0].with_slots(
+            lambda slot: baseline_column if slot == PREDICTED else slot
+        )
         model = replace(
-            model, scores=(*model.scores, replace(mean, needs=(PREDICTED,)).named("mean_baseline"))
+            model,
+            scores=(*model.scores, replace(mean_score, needs=(PREDICTED,)).named("mean_baseline")),
         )
     population = model.population
     rows = (
@@ -63,10 +66,12 @@ def binned_means(
         .filter(population.is_counted)
         .select(ACTUAL, PREDICTED, ":along", weight=population.weight())
     )
-    some, total = subsample(rows, [ACTUAL, PREDICTED])
-    weights = some["weight"].clip(0).fill_nan(0) if by_weight else None
-    cut = learn_bins(label, kind, some[":along"], total, bins, _RARE, weights)
-    binned = model.with_key("bin", cut.code(pl.col(":along")))
+    sample, total = subsample(rows, [ACTUAL, PREDICTED])
+    weights = sample["weight"].clip(0).fill_nan(0) if by_weight else None
+    binning = learn_bins(
+        label, kind, sample[":along"], total, count=bins, min_rows=_MIN_BIN_ROWS, weights=weights
+    )
+    binned = model.with_key("bin", binning.code(pl.col(":along")))
     estimator = Estimator(scan_sample(binned, binned.keys), confidence)
     table = estimator.table
     bias = estimator.estimates({"bias": pl.col("bias")})["bias"]
@@ -77,13 +82,13 @@ def binned_means(
         estimator.pool.with_family_shape(bias).mark_untestable((is_constant, NO_VARIATION)),
         confidence.tail,
     )
-    tested = t_test(estimator.pool.prepare_for_test(bias), confidence.tail)
-    labels = pl.Series([str(cut.condition(code, code + 1)) for code in range(cut.size)])
+    test = t_test(estimator.pool.prepare_for_test(bias), confidence.tail)
+    labels = pl.Series([str(binning.condition(code, code + 1)) for code in range(binning.size)])
     floor = pl.when(pl.col("least").min() >= 0).then(0.0).otherwise(-float("inf"))
     return table.with_columns(
         to_series("reason", reason),
-        to_series("p_adjusted", holm(tested.p_value)),
-        to_series("untested", tested.reason),
+        to_series("p_adjusted", holm(test.p_value)),
+        to_series("untested", test.reason),
         bin=labels.gather(table[binned.keys[-1]]),
         weight=estimator.plan.states["bias"].weight,
         lower=(pl.col("mean_predicted") - to_series("", high)).clip(floor),

@@ -27,8 +27,10 @@ class Ranges:
 
     def code(self, column: pl.Expr) -> pl.Expr:
         value = cast_feature(column, self.kind)
-        passed = pl.sum_horizontal(pl.lit(0, pl.UInt16), *(value >= edge for edge in self.edges))
-        return pl.when(value.is_null()).then(self.size - 1).otherwise(passed).cast(pl.UInt16)
+        edges_passed = pl.sum_horizontal(
+            pl.lit(0, pl.UInt16), *(value >= edge for edge in self.edges)
+        )
+        return pl.when(value.is_null()).then(self.size - 1).otherwise(edges_passed).cast(pl.UInt16)
 
     def spans(self) -> Iterator[tuple[int, int]]:
         """Each run of neighbouring bins, as its first bin and the one after its last."""
@@ -57,8 +59,10 @@ class Categories:
         return len(self.common) + 2
 
     def code(self, column: pl.Expr) -> pl.Expr:
-        known = cast_feature(column, "text").cast(pl.Enum(self.common), strict=False).to_physical()
-        code = known.cast(pl.UInt16).fill_null(self.size - 2)
+        common_index = (
+            cast_feature(column, "text").cast(pl.Enum(self.common), strict=False).to_physical()
+        )
+        code = common_index.cast(pl.UInt16).fill_null(self.size - 2)
         return pl.when(column.is_null()).then(self.size - 1).otherwise(code).cast(pl.UInt16)
 
     def spans(self) -> Iterator[tuple[int, int]]:
@@ -80,7 +84,7 @@ def learn_bins(
     sample: pl.Series,
     total: int,
     count: int,
-    rare: int,
+    min_rows: int,
     weights: pl.Series | None = None,
 ) -> Bins:
     """About `count` bins of equal weight; or the categories with `rare` rows of `total`."""
@@ -88,9 +92,9 @@ def learn_bins(
         weight=1 if weights is None else weights
     )
     tally = rows.drop_nulls().group_by("value").agg(pl.sum("weight"), rows=pl.len())
-    least = rare * len(sample) / max(total, 1)
+    min_sample_rows = min_rows * len(sample) / max(total, 1)
     if kind == "text":
-        common = tally.filter(pl.col("rows") >= least).sort(
+        common = tally.filter(pl.col("rows") >= min_sample_rows).sort(
             "rows", "value", descending=[True, False]
         )
         return Categories(name, sorted(common.head(MAX_CATEGORIES)["value"]))
@@ -98,48 +102,59 @@ def learn_bins(
     distinct = finite["value"]
     if len(distinct) <= count:
         # A sample may have missed a value, and then a bin is a range after all.
-        complete = len(sample) == total and finite.height == tally.height
-        return Ranges(name, kind, distinct[1:].to_list(), distinct.to_list() if complete else None)
-    return Ranges(name, kind, _edges(finite.with_row_index("place"), count, least, kind), None)
+        has_every_value = len(sample) == total and finite.height == tally.height
+        return Ranges(
+            name, kind, distinct[1:].to_list(), distinct.to_list() if has_every_value else None
+        )
+    edges = _equal_weight_edges(finite.with_row_index("place"), count, min_sample_rows, kind)
+    return Ranges(name, kind, edges, values=None)
 
 
-def _edges(tally: pl.DataFrame, count: int, least: float, kind: FeatureKind) -> list[float]:
+def _equal_weight_edges(
+    tally: pl.DataFrame, count: int, min_rows: float, kind: FeatureKind
+) -> list[float]:
     # A value that would fill a bin, such as the 0 of most claims, gets one to itself, and the
     # other values share the bins that are left.
     light = tally
     weight = pl.col("weight")
     distinct = tally["value"]
-    while (
-        count > 1
-        and (heavy := light.filter(weight > weight.sum() / count, pl.col("rows") >= least)).height
-    ):
+    while count > 1:
+        heavy = light.filter(weight > weight.sum() / count, pl.col("rows") >= min_rows)
+        if heavy.is_empty():
+            break
         light = light.join(heavy, "place", "anti", maintain_order="left")
         count = count - heavy.height
-    alone = tally.join(light, "place", "anti")["place"]
-    exact = {place for start in alone for place in (start, start + 1)}
-    if len(alone):
-        count = max(1, min(count, int(float(light["rows"].sum()) / max(least, 1))))
-    reached = light["weight"].cum_sum() / light["weight"].sum()
+    heavy_places = tally.join(light, "place", "anti")["place"]
+    exact_places = {place for start in heavy_places for place in (start, start + 1)}
+    if len(heavy_places):
+        count = max(1, min(count, int(float(light["rows"].sum()) / max(min_rows, 1))))
+    cumulative_share = light["weight"].cum_sum() / light["weight"].sum()
     shares = pl.Series([i / count + 1e-12 for i in range(1, count)], dtype=pl.Float64)
-    cuts = light["place"].gather(reached.search_sorted(shares).clip(0, light.height - 1))
-    places = sorted({0, *cuts, *exact} - {len(distinct)})
-    marks = [*distinct.gather(places), math.inf]
+    cuts = light["place"].gather(cumulative_share.search_sorted(shares).clip(0, light.height - 1))
+    places = sorted({0, *cuts, *exact_places} - {len(distinct)})
+    raw_edges = [*distinct.gather(places), math.inf]
     edges = set()
-    for place, before, mark, after in zip(places[1:], marks, marks[1:], marks[2:], strict=False):
+    for place, before, raw_edge, after in zip(
+        places[1:], raw_edges, raw_edges[1:], raw_edges[2:], strict=False
+    ):
         below = distinct[place - 1]
         # The first and last bins may reach to outliers, so the values near the mark count too.
-        reach = max(1, len(distinct) // len(places))
-        near = (
-            distinct[min(place + reach // 2, len(distinct) - 1)]
-            - distinct[max(place - (reach + 1) // 2, 0)]
+        window = max(1, len(distinct) // len(places))
+        local_span = (
+            distinct[min(place + window // 2, len(distinct) - 1)]
+            - distinct[max(place - (window + 1) // 2, 0)]
         )
-        gap = mark - below if place in exact else min(mark - before, after - mark, 2 * near)
-        edge = _rounded(mark, gap, kind)
-        edges.add(edge if place not in exact or below < edge <= mark else mark)
+        gap = (
+            raw_edge - below
+            if place in exact_places
+            else min(raw_edge - before, after - raw_edge, 2 * local_span)
+        )
+        edge = _round_edge(raw_edge, gap, kind)
+        edges.add(edge if place not in exact_places or below < edge <= raw_edge else raw_edge)
     return sorted(edges)
 
 
-def _rounded(edge: float, gap: float, kind: FeatureKind) -> float:
+def _round_edge(edge: float, gap: float, kind: FeatureKind) -> float:
     """An edge with no more digits than set it apart from its neighbours."""
     if kind in ("date", "datetime", "clock"):
         unit = next((unit for unit in (86_400, 3600, 60, 1) if gap >= unit), None)

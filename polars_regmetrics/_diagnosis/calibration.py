@@ -82,13 +82,13 @@ def calibration(
 
 
 def calibration_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFrame:
-    def table(model: Request) -> pl.DataFrame:
+    def model_table(model: Request) -> pl.DataFrame:
         column = model.roles.feature or model.column_name(model.model, PREDICTED)
         _, dtype, label = model.sources[column]
         kind = feature_kind(label, dtype) if model.roles.feature else "number"
         return binned_means(model, pl.col(column), label, kind, bins, confidence)
 
-    return request.concat_model_tables(map(table, request.each_model()), BIN_SCHEMA)
+    return request.concat_model_tables(map(model_table, request.each_model()), BIN_SCHEMA)
 
 
 def overall_bias(model: Request, confidence: Confidence) -> tuple[float, float, float, float, str]:

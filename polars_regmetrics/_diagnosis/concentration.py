@@ -73,10 +73,10 @@ def concentration_table(request: Request) -> pl.DataFrame:
         weight=population.weight(),
     )
     parts = partitions(rows, request.groups(request.keys))
-    return pl.concat(_shares(part, keys) for part in parts).sort("worst")
+    return pl.concat(_worst_row_shares(part, keys) for part in parts).sort("worst")
 
 
-def _shares(sizes: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
+def _worst_row_shares(sizes: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Exact without sorting the rows: a histogram, then a second look at the cells that are cut."""
     size = pl.col("size")
     weight = pl.col("weight")
@@ -89,14 +89,19 @@ def _shares(sizes: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
         squared=weight * size.pow(2),
     )
     sums = pl.col("rows", "absolute", "squared").sum()
-    cell = [*keys, "cell"]
-    cells = collect(rows.group_by(cell).agg(sums)).lazy()
-    cut = collect(
-        _taken(cells, keys, ["cell"]).filter(pl.col("taken").is_between(0, 1, "none"))
+    cell_keys = [*keys, "cell"]
+    cells = collect(rows.group_by(cell_keys).agg(sums)).lazy()
+    split_cells = collect(
+        _with_share_taken(cells, keys, ["cell"]).filter(pl.col("taken").is_between(0, 1, "none"))
     ).lazy()
-    exact = rows.join(cut, cell, "semi", nulls_equal=True).group_by(*cell, "size").agg(sums)
+    by_size = (
+        rows.join(split_cells, cell_keys, "semi", nulls_equal=True)
+        .group_by(*cell_keys, "size")
+        .agg(sums)
+    )
     pieces = pl.concat(
-        [collect(exact).lazy(), cells.join(cut, cell, "anti", nulls_equal=True)], how="diagonal"
+        [collect(by_size).lazy(), cells.join(split_cells, cell_keys, "anti", nulls_equal=True)],
+        how="diagonal",
     )
 
     def share(column: str) -> pl.Expr:
@@ -104,7 +109,9 @@ def _shares(sizes: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
         part = (pl.col("taken") * pl.col(column)).sum() / total
         return pl.when(total.is_infinite()).then(NAN).when(total != 0).then(part)
 
-    table = _taken(pieces, keys, ["cell", "size"]).group_by(*keys, worst=1 / pl.col("one_in"))
+    table = _with_share_taken(pieces, keys, ["cell", "size"]).group_by(
+        *keys, worst=1 / pl.col("one_in")
+    )
     return collect(
         table.agg(
             rows=pl.col("wanted").first(),
@@ -114,7 +121,9 @@ def _shares(sizes: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
     )
 
 
-def _taken(pieces: pl.LazyFrame, keys: Sequence[str], order: Sequence[str]) -> pl.LazyFrame:
+def _with_share_taken(
+    pieces: pl.LazyFrame, keys: Sequence[str], order: Sequence[str]
+) -> pl.LazyFrame:
     """For each fraction, how much of each piece lies within it."""
     rows = pl.col("rows")
     one_in = pl.col("one_in")
@@ -159,26 +168,28 @@ def worst_rows(
         draft.unchecked.require_one_model("worst_rows")
     if "error" in frame.collect_schema():
         raise ValueError("the result would have two columns named 'error': rename the frame's own")
-    counted = pl.col("error").is_not_null()
+    is_counted = pl.col("error").is_not_null()
     if weights is not None:
-        counted &= _numbers(frame, weights, "weights") != 0
-    errors = error(_numbers(frame, actual, "actual"), _numbers(frame, predicted, "predicted"))
+        is_counted &= _float_argument(frame, weights, "weights") != 0
+    errors = error(
+        _float_argument(frame, actual, "actual"), _float_argument(frame, predicted, "predicted")
+    )
     size = pl.col("error").abs()
     rows = (
         frame.lazy()
         .with_columns(errors.alias("error"))
-        .filter(counted)
+        .filter(is_counted)
         .top_k(top, by=size)
         .sort(size, descending=True)
     )
 
-    def checked() -> pl.DataFrame:
+    def check_and_collect() -> pl.DataFrame:
         draft.request(fills_skipped=False)
         return collect(rows)
 
     if isinstance(frame, pl.DataFrame):
-        return checked()
-    return deferred(checked, rows.collect_schema()) if draft.names_cases else rows
+        return check_and_collect()
+    return deferred(check_and_collect, rows.collect_schema()) if draft.names_cases else rows
 
 
 def _rows_with_one_prediction(frame: Frame, log: Long) -> Frame:
@@ -188,17 +199,19 @@ def _rows_with_one_prediction(frame: Frame, log: Long) -> Frame:
         frame = frame.filter(as_expr(log.model, "model").is_not_null())
     if log.quantile is not None:
         frame = frame.filter(
-            round_level(as_levels(*_typed(frame, log.quantile, "quantile"))) == 0.5
+            round_level(as_levels(*_resolve_argument(frame, log.quantile, "quantile"))) == 0.5
         )
     return frame
 
 
-def _numbers(frame: AnyFrame, value: Column, role: str) -> pl.Expr:
+def _float_argument(frame: AnyFrame, value: Column, role: str) -> pl.Expr:
     """An argument as floats. With the frame's types at hand, text works on Polars 1 too."""
-    return as_floats(*_typed(frame, value, role), "number")
+    return as_floats(*_resolve_argument(frame, value, role), "number")
 
 
-def _typed(frame: AnyFrame, value: Column, role: str) -> tuple[pl.Expr, pl.DataType, str]:
+def _resolve_argument(
+    frame: AnyFrame, value: Column, role: str
+) -> tuple[pl.Expr, pl.DataType, str]:
     """An argument's expression, type and name."""
     column = as_expr(value, role)
     ((name, dtype),) = frame.lazy().select(column).collect_schema().items()

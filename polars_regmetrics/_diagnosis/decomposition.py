@@ -24,7 +24,7 @@ from .._metrics.deviance import deviance_of_the_mean, tweedie_deviance
 
 _COLUMNS = ("n", "score", "miscalibration", "discrimination", "uncertainty")
 EXACT_ROWS = 2_000_000
-_POWERS = {"mse": 0, "poisson_deviance": 1, "gamma_deviance": 2}
+_TWEEDIE_POWERS = {"mse": 0, "poisson_deviance": 1, "gamma_deviance": 2}
 
 
 @suggest_keywords
@@ -64,11 +64,11 @@ def decompose(
 
 
 def decomposition(request: Request, metric: Definition) -> pl.DataFrame:
-    if metric.identity not in (*_POWERS, "tweedie_deviance"):
+    if metric.identity not in (*_TWEEDIE_POWERS, "tweedie_deviance"):
         raise ValueError(
             f"`decompose` needs 'mse' or a deviance, which the mean minimises; got {metric.name}"
         )
-    power = float(metric.arguments.get("power", _POWERS.get(metric.kind, 0)))
+    power = float(metric.arguments.get("power", _TWEEDIE_POWERS.get(metric.kind, 0)))
     uncertainty = plain_metric(
         "uncertainty",
         lambda rows, actual, predicted: deviance_of_the_mean(rows, actual, power),
@@ -90,33 +90,38 @@ def decomposition(request: Request, metric: Definition) -> pl.DataFrame:
     )
     table = scan.values(request, keys).join(gains, [*keys, MODEL], "left", nulls_equal=True)
     score = pl.col("score")
-    flat = pl.col("uncertainty") == 0
+    is_constant = pl.col("uncertainty") == 0
     # Adding 0 * score passes on the null of no rows, and the NaN of bad ones.
-    gain = pl.when(flat).then(0.0).otherwise(pl.col("discrimination").fill_null(0.0)) + 0 * score
+    gain = (
+        pl.when(is_constant).then(0.0).otherwise(pl.col("discrimination").fill_null(0.0))
+        + 0 * score
+    )
     # Recalibrating can always leave the predictions as they are, which pooling them might miss.
-    unaided = pl.col("uncertainty") - score
+    gain_as_predicted = pl.col("uncertainty") - score
     return table.with_columns(
-        discrimination=gain.clip(unaided), miscalibration=(gain - unaided).clip(0.0)
+        discrimination=gain.clip(gain_as_predicted),
+        miscalibration=(gain - gain_as_predicted).clip(0.0),
     )
 
 
-def _discrimination(model: Request, counted: pl.LazyFrame, power: float) -> pl.DataFrame:
+def _discrimination(model: Request, scored_rows: pl.LazyFrame, power: float) -> pl.DataFrame:
     """What recalibrated predictions gain on the mean is, for these scores, their deviance."""
-    keys, rows = model.keys, DirectRows(model.population)
+    keys = model.keys
+    rows = DirectRows(model.population)
     actual, predicted = pl.col(ACTUAL), pl.col(PREDICTED)
-    some, total = subsample(counted.select(predicted, actual), [ACTUAL, PREDICTED])
+    sample, total = subsample(scored_rows.select(predicted, actual), [ACTUAL, PREDICTED])
     steps = [predicted.alias("step")]
     if total > EXACT_ROWS:
         # To bound the memory, pool predictions that are close both in rank and in value.
-        rank = count_below(some[PREDICTED].sort(), predicted)
+        rank = count_below(sample[PREDICTED].sort(), predicted)
         steps = [rank.alias("step rank"), predicted.round_sig_figs(4).alias("step")]
-    cells = counted.group_by(*keys, *steps).agg(
+    cells = scored_rows.group_by(*keys, *steps).agg(
         mean=rows.mean(actual), weight=rows.population.total_weight()
     )
     cells = cells.filter(pl.col("mean").is_finite()).sort(step.meta.output_name() for step in steps)
-    fitted = pl.map_groups(["mean", "weight"], _isotonic, pl.Float64)
-    pieces = DirectRows(Population((pl.col("mean"),), pl.col("weight")))
-    overall = pieces.mean(pl.col("mean"))
+    fitted = pl.map_groups(["mean", "weight"], _isotonic_fit, pl.Float64)
+    cell_rows = DirectRows(Population((pl.col("mean"),), pl.col("weight")))
+    overall = cell_rows.mean(pl.col("mean"))
     cells = cells.with_columns(
         fitted=fitted.over(keys or pl.lit(0)), overall=overall.over(keys or pl.lit(0))
     )
@@ -124,7 +129,7 @@ def _discrimination(model: Request, counted: pl.LazyFrame, power: float) -> pl.D
     return collect(aggregate(cells, keys, [gain.alias("discrimination")]))
 
 
-def _isotonic(columns: Sequence[pl.Series]) -> pl.Series:
+def _isotonic_fit(columns: Sequence[pl.Series]) -> pl.Series:
 
     means, weights = columns
     return (

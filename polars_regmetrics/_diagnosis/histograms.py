@@ -19,10 +19,10 @@ class Histogram(NamedTuple):
 def histogram(request: Request, axes: Mapping[str, str], bins: int) -> Histogram:
     """`axes` maps names to "actual", "predicted" or "error"."""
     with assert_same_rows(request):
-        return _histogram(request.with_metrics(), axes, bins)
+        return _count_on_grid(request.with_metrics(), axes, bins)
 
 
-def _histogram(model: Request, axes: Mapping[str, str], bins: int) -> Histogram:
+def _count_on_grid(model: Request, axes: Mapping[str, str], bins: int) -> Histogram:
     actual, predicted = pl.col(ACTUAL), pl.col(PREDICTED)
     values = {"actual": actual, "predicted": predicted, "error": predicted - actual}
     rows = (
@@ -36,15 +36,15 @@ def _histogram(model: Request, axes: Mapping[str, str], bins: int) -> Histogram:
     left_out = collect(rows.select((~is_good).sum())).item()
     rows = rows.filter(is_good)
     ends = collect(rows.select(pl.col(axes).min().name.prefix("min "), pl.col(axes).max()))
-    places = []
+    bin_numbers = []
     edges: dict[str, pl.Expr] = {}
     for axis in axes:
         low, high = ends[f"min {axis}"].item() or 0.0, ends[axis].item() or 0.0
         width = (high - low) / bins or 1 / bins
-        places.append(
+        bin_numbers.append(
             ((pl.col(axis) - low) / width).floor().clip(0, bins - 1).alias(f"{axis}_start")
         )
         start = low + width * pl.col(f"{axis}_start")
         edges |= {f"{axis}_start": start, f"{axis}_end": start + width}
-    cells = rows.group_by(places).agg(pl.col(axes).mean(), pl.sum("weight"), rows=pl.len())
+    cells = rows.group_by(bin_numbers).agg(pl.col(axes).mean(), pl.sum("weight"), rows=pl.len())
     return Histogram(collect(cells.with_columns(**edges).sort("weight", *axes)), left_out)

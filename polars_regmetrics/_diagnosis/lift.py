@@ -80,32 +80,46 @@ def lift(
 
 
 def lift_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFrame:
-    rival = None if request.baseline is None else model_column(PREDICTED, request.baseline)
+    baseline_column = (
+        None if request.baseline is None else model_column(PREDICTED, request.baseline)
+    )
 
-    def table(model: Request) -> pl.DataFrame:
+    def model_table(model: Request) -> pl.DataFrame:
         column = model.column_name(model.model, PREDICTED)
         along = pl.col(column)
         label = model.sources[column].label
-        if rival is not None:
-            model = model.with_rows(model.rows.drop_nulls(rival))
-            along = along / pl.col(rival)
-            label = f"{label} / {model.sources[rival].label}"
+        if baseline_column is not None:
+            model = model.with_rows(model.rows.drop_nulls(baseline_column))
+            along = along / pl.col(baseline_column)
+            label = f"{label} / {model.sources[baseline_column].label}"
         return binned_means(
-            model, along, label, "number", bins, confidence, by_weight=True, rival=rival
+            model,
+            along,
+            label,
+            "number",
+            bins,
+            confidence,
+            by_weight=True,
+            baseline_column=baseline_column,
         )
 
     schema = (
-        BIN_SCHEMA if rival is None else pl.Schema({**BIN_SCHEMA, "mean_baseline": pl.Float64()})
+        BIN_SCHEMA
+        if baseline_column is None
+        else pl.Schema({**BIN_SCHEMA, "mean_baseline": pl.Float64()})
     )
     weight = pl.col("weight")
     predicted = pl.col("mean_predicted")
-    share = pl.when(predicted > 0).then(
-        1 / predicted
-    )  # a ratio to less would turn the bounds round
-    return request.concat_model_tables(map(table, request.each_model()), schema).with_columns(
-        pl.col("lower", "upper") * share,
-        *([] if rival is None else [(weight * pl.col("mean_baseline")).alias("baseline_expected")]),
+    # Dividing by a negative prediction would swap the bounds.
+    inverse_predicted = pl.when(predicted > 0).then(1 / predicted)
+    return request.concat_model_tables(map(model_table, request.each_model()), schema).with_columns(
+        pl.col("lower", "upper") * inverse_predicted,
+        *(
+            []
+            if baseline_column is None
+            else [(weight * pl.col("mean_baseline")).alias("baseline_expected")]
+        ),
         actual=weight * pl.col("mean_actual"),
         expected=weight * predicted,
-        ratio=pl.col("mean_actual") * share,
+        ratio=pl.col("mean_actual") * inverse_predicted,
     )

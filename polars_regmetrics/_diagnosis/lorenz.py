@@ -22,9 +22,9 @@ def lorenz(model: Request, order: str = PREDICTED) -> pl.DataFrame:
         rows.select(pl.all_horizontal(pl.all().is_finite() & (pl.col(ACTUAL) >= 0)).all())
     ).item():
         raise ValueError("a Lorenz curve needs actuals of at least 0 and no bad data: see `audit`")
-    some = subsample(rows, [ACTUAL, PREDICTED])[0].sort(order)
-    reached = (pl.col("weight").cum_sum() / pl.sum("weight") * _POINTS).ceil()
-    edges = some.filter(reached.is_last_distinct())[order].unique().sort()
+    sample, _ = subsample(rows, [ACTUAL, PREDICTED])
+    point_number = (pl.col("weight").cum_sum() / pl.sum("weight") * _POINTS).ceil()
+    edges = sample.sort(order).filter(point_number.is_last_distinct())[order].unique().sort()
     steps = rows.group_by(step=count_below(edges, pl.col(order))).agg(
         pl.sum("weight"), actual=(pl.col("weight") * pl.col(ACTUAL)).sum()
     )

@@ -28,11 +28,11 @@ from .._metrics.distributions import share_below
 from .._tables.evaluate import interval_table
 
 _COLUMNS = ("quantile", "n", "below", "lower", "upper", "coverage")
-_OF_SAMPLES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
+_DEFAULT_SAMPLE_LEVELS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 _NORMAL_80 = 1.2815515655446004  # standard deviations that hold the middle 80%
 _MAX_LEVELS = 200  # of a test; more are pooled into tenths
 _Y = pl.col(ACTUAL)
-_SHARES = ("share", "below", "coverage", "other_below", "other_coverage")  # of a `Claim`
+_CLAIM_SHARES = ("share", "below", "coverage", "other_below", "other_coverage")  # of a `Claim`
 
 
 class Claim(NamedTuple):
@@ -114,18 +114,19 @@ def coverage_by_level(
         fills_skipped=False,
     )
     request.layout.check_names(_COLUMNS)
-    shares = _by_level(request, levels)
+    shares = _request_by_level(request, levels)
     if request.by_level is not None and levels:
         _require_levels(request.by_level, levels)
     if metric.identity != "crps":
-        _require_order(shares)
+        _require_no_crossing(shares)
     table = interval_table(scan_sample(shares, shares.keys), Confidence(confidence))
     table = table.with_columns(
         reason=reason_column("below"), other_reason=reason_column("other_below")
     )
     if metric.identity == "crps":
-        gaps = ((pl.col(c) - pl.col("share")).pow(2).sum() for c in ("other_below", "below"))
-        is_nearer = (next(gaps) < next(gaps)).over(*request.keys, MODEL)
+        other_gap = (pl.col("other_below") - pl.col("share")).pow(2).sum()
+        gap = (pl.col("below") - pl.col("share")).pow(2).sum()
+        is_nearer = (other_gap < gap).over(*request.keys, MODEL)
         table = table.with_columns(
             pl.when(is_nearer).then(f"other_{name}").otherwise(name).alias(name)
             for name in ("below", "below_lower", "below_upper", "coverage", "reason")
@@ -147,7 +148,7 @@ def _require_levels(quantile_rows: Request, levels: Sequence[float]) -> None:
         )
 
 
-def _require_order(shares: Request) -> None:
+def _require_no_crossing(shares: Request) -> None:
     """Raise if the two quantiles that bound an interval cross, so that it has no coverage."""
     crossed = shares.rows.filter(pl.col("is_crossed") == 1, shares.population.is_counted)
     counts = collect(crossed.group_by(MODEL, shares.keys[-1]).len()).sort(MODEL, shares.keys[-1])
@@ -166,12 +167,14 @@ def reliability(model: Request, confidence: Confidence) -> pl.DataFrame:
 
     The verdict allows for the number of levels, and lets ties count either way.
     """
-    shares = _by_level(model, None)
+    shares = _request_by_level(model, None)
     (level,) = shares.keys
     if (count := collect(shares.rows.select(pl.n_unique(level))).item()) > _MAX_LEVELS:
-        shares, count = shares.with_rows(shares.rows.with_columns(pl.col(level).round(1))), 11
-    strict = replace(confidence, level=1 - confidence.alpha / max(count, 1))
-    table, claimed = interval_table(scan_sample(shares, [level]), strict), pl.col("share")
+        shares = shares.with_rows(shares.rows.with_columns(pl.col(level).round(1)))
+        count = 11
+    bonferroni = replace(confidence, level=1 - confidence.alpha / max(count, 1))
+    table = interval_table(scan_sample(shares, [level]), bonferroni)
+    claimed = pl.col("share")
     lower, upper = pl.min_horizontal("^.*below_lower$"), pl.max_horizontal("^.*below_upper$")
     reason = pl.coalesce(reason_column("below"), reason_column("other_below"))
     is_off = reason.is_null() & ~claimed.is_between(lower, upper)
@@ -187,21 +190,26 @@ def coverage_claims(score: Score, levels: Sequence[float] | None = None) -> list
     predicted = pl.col(PREDICTED)
     match metric.identity:
         case "pinball":
-            return [_below(columns["quantile",], predicted)]
+            return [_quantile_claim(columns["quantile",], predicted)]
         case "d2_pinball":
-            return [_below(pl.lit(float(metric.arguments["quantile"])), predicted)]
+            return [_quantile_claim(pl.lit(float(metric.arguments["quantile"])), predicted)]
         case "weighted_interval_score":
             ends = {round(float(p[1]), DECIMALS): column for p, column in columns.items() if p[1:]}
             return [
-                _below(pl.lit(q), end, ends.get(round(1 - q, DECIMALS))) for q, end in ends.items()
+                _quantile_claim(pl.lit(q), end, ends.get(round(1 - q, DECIMALS)))
+                for q, end in ends.items()
             ]
         case "crps":
-            return [_below_samples(level) for level in levels or _OF_SAMPLES]
+            return [_sample_claim(level) for level in levels or _DEFAULT_SAMPLE_LEVELS]
         case "crps_normal" | "log_score_normal":
-            reach = _NORMAL_80 * columns["sd",]
-            return [_inside(0.8, predicted - reach, predicted + reach)]
+            half_width = _NORMAL_80 * columns["sd",]
+            return [_interval_claim(0.8, predicted - half_width, predicted + half_width)]
         case "interval_score" | "coverage" | "interval_width" if metric.arguments["level"]:
-            return [_inside(float(metric.arguments["level"]), columns["lower",], columns["upper",])]
+            return [
+                _interval_claim(
+                    float(metric.arguments["level"]), columns["lower",], columns["upper",]
+                )
+            ]
     return []
 
 
@@ -211,7 +219,7 @@ def is_interval_forecast(model: Request) -> bool:
     return model.by_level is None and bool({("sd",), ("lower",)} & score.metric.bindings.keys())
 
 
-def _below(level: pl.Expr, bound: pl.Expr, opposite: pl.Expr | None = None) -> Claim:
+def _quantile_claim(level: pl.Expr, bound: pl.Expr, opposite: pl.Expr | None = None) -> Claim:
     other = pl.lit(None, pl.Float64) if opposite is None else opposite
     inside = (
         pl.when(level < 0.5)
@@ -219,27 +227,45 @@ def _below(level: pl.Expr, bound: pl.Expr, opposite: pl.Expr | None = None) -> C
         .otherwise(_Y.is_between(other, bound))
     )
     is_bad = ~_Y.is_finite() | bound.is_nan()
-    loosely = pl.when(is_bad).then(NAN).otherwise(bound >= _Y)
-    strictly = pl.when(is_bad).then(NAN).otherwise(bound > _Y)
+    with_ties = pl.when(is_bad).then(NAN).otherwise(bound >= _Y)
+    without_ties = pl.when(is_bad).then(NAN).otherwise(bound > _Y)
     coverage = pl.when(is_bad | other.is_nan()).then(NAN).otherwise(inside)
     coverage = pl.when(other.is_not_null()).then(coverage)
     is_crossed = ((bound - other) * (0.5 - level)).fill_nan(None) > 0
-    return Claim(level, loosely, coverage, strictly, coverage, is_crossed)
+    return Claim(
+        share=level,
+        below=with_ties,
+        coverage=coverage,
+        other_below=without_ties,
+        other_coverage=coverage,
+        is_crossed=is_crossed,
+    )
 
 
-def _inside(level: float, low: pl.Expr, high: pl.Expr) -> Claim:
-    loosely = _Y.is_between(low, high, "both")
-    strictly = _Y.is_between(low, high, "none")
-    return Claim(pl.lit(level), loosely, loosely, strictly, strictly)
+def _interval_claim(level: float, low: pl.Expr, high: pl.Expr) -> Claim:
+    with_ties = _Y.is_between(low, high, "both")
+    without_ties = _Y.is_between(low, high, "none")
+    return Claim(
+        share=pl.lit(level),
+        below=with_ties,
+        coverage=with_ties,
+        other_below=without_ties,
+        other_coverage=without_ties,
+    )
 
 
-def _below_samples(level: float) -> Claim:
-    spans = (0.0, level), (min(level, 1 - level), max(level, 1 - level))
-    readings = (_pit_between(*span, as_draws) for as_draws in (True, False) for span in spans)
-    return Claim(pl.lit(level), *readings)
+def _sample_claim(level: float) -> Claim:
+    low, high = min(level, 1 - level), max(level, 1 - level)
+    return Claim(
+        share=pl.lit(level),
+        below=_pit_between(0.0, level, as_draws=True),
+        coverage=_pit_between(low, high, as_draws=True),
+        other_below=_pit_between(0.0, level, as_draws=False),
+        other_coverage=_pit_between(low, high, as_draws=False),
+    )
 
 
-def _by_level(request: Request, levels: Sequence[float] | None) -> Request:
+def _request_by_level(request: Request, levels: Sequence[float] | None) -> Request:
     """A request for the means of the parts of each claim, with its level as a last key."""
     if request.by_level is None:
         (score,) = request.scores
@@ -254,13 +280,15 @@ def _by_level(request: Request, levels: Sequence[float] | None) -> Request:
             *identity, round_level(1 - level).alias(QUANTILE), opposite=PREDICTED
         )
         rows = rows.join(opposites, [*identity, QUANTILE], "left", nulls_equal=True)
-        claims = [_below(level, pl.col(PREDICTED), pl.col("opposite"))]
+        claims = [_quantile_claim(level, pl.col(PREDICTED), pl.col("opposite"))]
         if levels is not None:
             rows = rows.filter(level.is_in(round_level(pl.lit(pl.Series(levels))).implode()))
     kept = [*request.keys, MODEL, *request.roles.cluster, *as_list(request.weights)]
     parts = ({k: term.cast(pl.Float64) for k, term in claim._asdict().items()} for claim in claims)
     rows = unpivoted(rows, kept, parts)
-    return _means(request, rows, _SHARES).with_key("quantile", round_level(pl.col("share")))
+    return _request_for_means(request, rows, _CLAIM_SHARES).with_key(
+        "quantile", round_level(pl.col("share"))
+    )
 
 
 def pit_histogram(model: Request, bins: int) -> pl.DataFrame:
@@ -270,11 +298,19 @@ def pit_histogram(model: Request, bins: int) -> pl.DataFrame:
     """
     ends = list(pairwise(i / bins for i in range(bins + 1)))
     terms = {
-        f"{i} {way}": _pit_between(*ends[i], way) for way in (True, False) for i in range(bins)
+        f"{i} {as_draws}": _pit_between(*ends[i], as_draws)
+        for as_draws in (True, False)
+        for i in range(bins)
     }
     rows = model.stacked().filter(model.population.is_counted).with_columns(**terms)
-    both = scan.values(_means(model, rows, list(terms)), []).select(*terms).row(0)
-    shares = min(both[:bins], both[bins:], key=lambda parts: sum((x or 0) ** 2 for x in parts))
+    both_readings = (
+        scan.values(_request_for_means(model, rows, list(terms)), []).select(*terms).row(0)
+    )
+    shares = min(
+        both_readings[:bins],
+        both_readings[bins:],
+        key=lambda parts: sum((x or 0) ** 2 for x in parts),
+    )
     return pl.DataFrame(
         [(*span, share) for span, share in zip(ends, shares, strict=True)],
         dict.fromkeys(["start", "end", "share"], pl.Float64),
@@ -293,12 +329,14 @@ def _pit_between(start: float, end: float, as_draws: bool) -> pl.Expr:
     size = samples.list.len().cast(pl.Float64)
     ties = (samples - y).list.count_matches(0.0)
     below = share_below(y, samples) * size - ties / 2
-    own = ((ties == 0) | as_draws).cast(pl.Float64)
-    low, high = ((edge * (size + own) - below) / (ties + own) for edge in (start, end))
+    extra_draw = ((ties == 0) | as_draws).cast(pl.Float64)
+    low, high = (
+        (edge * (size + extra_draw) - below) / (ties + extra_draw) for edge in (start, end)
+    )
     return pl.when(below.is_nan()).then(NAN).otherwise(high.clip(0, 1) - low.clip(0, 1))
 
 
-def _means(request: Request, rows: pl.LazyFrame, shares: Sequence[str]) -> Request:
+def _request_for_means(request: Request, rows: pl.LazyFrame, shares: Sequence[str]) -> Request:
     """A request for the means of some columns of stacked rows, which lie from 0 to 1."""
     scores = tuple(mean_score_of_slot(name, name, request.weights, range=(0, 1)) for name in shares)
     counts = {"n": scores[0].inputs}
