@@ -1,4 +1,8 @@
-"""A table's arguments, resolved against a frame."""
+"""The request: the rows that a table reads, with its resolved arguments.
+
+A slot is the private name of an input, such as the actual or the prediction. A `WideRequest` has a
+column for each model's prediction, and a `LogRequest` has a row for each prediction.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +27,7 @@ Form = TypeVar("Form", bound="Request")
 
 
 class Source(NamedTuple):
-    """The user's column behind a private one."""
+    """The name, type and display label of the user's column behind a private column."""
 
     name: str
     dtype: pl.DataType
@@ -32,16 +36,19 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a request's rows come from."""
+    """What is known about the source of a request's rows, which decides how they are scanned."""
 
     is_repeatable: bool = False  # known to give the same rows at every scan
-    rows_in_memory: int = 0  # which are there anyway, so that a batch may have as many
+    rows_in_memory: int = 0  # rows that are already loaded, so a batch may be this large
     scratch: object = None  # keeps alive the temporary files that the rows are read from
 
 
 @dataclass(frozen=True)
 class Request(ABC):
-    """A frame narrowed to what a table reads, under private names and with numbers as Float64."""
+    """The rows that a table reads, with the metrics, keys and models to score them by.
+
+    Only the needed columns are kept, under private names and with numbers as Float64.
+    """
 
     rows: pl.LazyFrame
     layout: Layout
@@ -57,97 +64,114 @@ class Request(ABC):
 
     @abstractmethod
     def column_name(self, model: str, slot: str) -> str:
-        """The column of `rows` that fills a slot for a model."""
+        """Return the name of the column of `rows` that holds one model's input `slot`."""
 
     @abstractmethod
     def columns_of(self, slots: Iterable[str]) -> list[str]:
-        """The columns of `rows` that fill these slots, for any model."""
+        """Return the sorted names of the columns that hold these inputs, for all models."""
 
     @abstractmethod
     def stacked(self) -> pl.LazyFrame:
-        """The rows once for each model, with `MODEL` and a column for each slot."""
+        """Return the rows in long form: one per case and model, with `MODEL` and each slot."""
 
     @abstractmethod
     def only(self, *models: str) -> WideRequest:
-        """This request for some of its models."""
+        """Return a wide request that keeps only the named models."""
 
     @property
     @abstractmethod
     def models_per_row(self) -> int:
-        """How many stacked rows each of `rows` makes."""
+        """The number of models that each row of `rows` holds predictions for."""
 
     @property
     def has_one_model(self) -> bool:
-        """Whether the stacked rows need no grouping by model."""
+        """Whether this is a wide request with one model, so that no grouping by model is needed."""
         return False
 
     @property
     def keys(self) -> list[str]:
+        """The private names of the columns that results are grouped by."""
         return self.layout.keys
 
     @property
     def metric_names(self) -> list[str]:
+        """The name of each metric, in order."""
         return [score.name for score in self.scores]
 
     @property
     def merges(self) -> bool:
+        """Whether every metric can be merged from partial results, as an exact median cannot."""
         return all(score.merges for score in self.scores)
 
     @property
     def is_smooth(self) -> bool:
+        """Whether every metric is a formula of moments, such as means, with no quantile or rank."""
         return all(score.is_smooth for score in self.scores)
 
     @property
     def model(self) -> str:
-        """The name of the only model."""
+        """The name of the only model. It raises ValueError unless there is exactly one."""
         (name,) = self.models()
         return name
 
     @property
     def population(self) -> Population:
-        """The stacked rows that `n` counts."""
+        """The rule for which stacked rows `n` counts: no null input, and no weight of 0."""
         weights = None if self.weights is None else pl.col(self.weights)
         return Population(tuple(map(pl.col, self.counts["n"])), weights)
 
     def models(self) -> tuple[str, ...]:
-        """The models' names, which in a log takes a scan."""
+        """Return the models' names in order. A log is scanned if they are not yet known."""
         if self.layout.models is not None:
             return self.layout.models
         return sort_model_names(collect(self.rows.select(MODEL).unique())[MODEL])
 
     def with_models(self, models: tuple[str, ...] | None = None) -> Self:
-        """With its models known, and so in order."""
+        """Return a request whose models are known, with `MODEL` as an Enum in their order.
+
+        They are `models` if given, or else found by a scan. A request that already knows its models
+        is returned unchanged.
+        """
         if self.layout.models is not None:
             return self
         layout = replace(self.layout, models=models or self.models())
         return replace(self, rows=self.rows.cast({MODEL: layout.model_type}), layout=layout)
 
     def plan(self, detail: Detail = Detail.VALUES) -> Plan:
+        """Return the `Plan` of the counts and reductions that a scan needs for these metrics."""
         has_actual = detail == Detail.VALUES or ACTUAL in self.rows.collect_schema()
         return Plan(self.scores, self.counts, self.weights, detail, has_actual)
 
     def lookup(self, model: str) -> Lookup:
+        """Return a function that maps a slot name to this model's column, as an expression."""
         return lambda slot: pl.col(self.column_name(model, slot))
 
     def source(self, slot: str, model: str = "") -> Source:
+        """Return the name, type and label of the user's column that fills a slot for a model."""
         return self.sources[self.column_name(model, slot)]
 
     def describe_case(self, rows: pl.DataFrame) -> str:
-        """Words for the first of some rows of a log."""
+        """Return text that identifies the first of these log rows, like "the case id = 7"."""
         values = (f"{self.sources[c].name} = {rows[c][0]!r}" for c in self.roles.row)
         return "the case " + ", ".join(values)
 
     def shared_columns(self) -> list[str]:
-        """The columns of `rows` that belong to no model."""
+        """Return the names of the columns that all models share, such as the actual and keys."""
         model_columns = {MODEL, *self.columns_of(self.model_slots)}
         return [name for name in self.rows.collect_schema() if name not in model_columns]
 
     def groups(self, keys: Sequence[str]) -> list[str]:
-        """What tells the results apart in stacked rows. Each further key slows a scan."""
+        """Return the columns to group stacked rows by: `keys`, then `MODEL` if it is needed.
+
+        A wide request with one model leaves `MODEL` out, because each further key slows a scan.
+        """
         return list(keys) if self.has_one_model else [*keys, MODEL]
 
     def aggregate(self, keys: Sequence[str], columns: Iterable[pl.Expr]) -> pl.LazyFrame:
-        """A row for each segment and model, from aggregates of slots."""
+        """Return a query with a row per segment and model: `keys`, `MODEL` and the aggregates.
+
+        `columns` are aggregated over the stacked rows, so they name their inputs by slot.
+        """
         table = aggregate(self.stacked(), self.groups(keys), columns)
         return (
             table.with_columns(self.layout.model_literal(self.model))
@@ -156,50 +180,60 @@ class Request(ABC):
         )
 
     def recast(self, form: type[Form], **changes: Any) -> Form:
-        """This request with some fields changed, as one of another form."""
+        """Return a copy of this request as the subclass `form`, with `changes` to its fields."""
         shared = {field.name: getattr(self, field.name) for field in fields(Request)}
         return form(**shared | changes)
 
     def with_rows(self, rows: pl.LazyFrame) -> Self:
+        """Return a copy of this request that reads other rows."""
         return replace(self, rows=rows)
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        cost = 1 if self.is_smooth else 3  # a tally sorts
+        """Return an iterator over the rows in batches. With no rows, it gives one empty batch."""
+        cost = 1 if self.is_smooth else 3  # a quantile's tally is sorted, which takes memory
         return batches(self.rows, self.origin.rows_in_memory, cost)
 
     def in_memory(self) -> Self:
+        """Return a copy whose rows are collected, so that every scan sees the same rows."""
         origin = replace(self.origin, is_repeatable=True)
         return replace(self, rows=collect(self.rows).lazy(), origin=origin)
 
     def with_metrics(self, *metrics: str | Definition) -> Request:
-        """This request with other metrics, which read the actual and the prediction alone."""
+        """Return a copy with these metrics instead, which read only the actual and prediction."""
         scores = scores_of([*map(resolve, metrics)], self.weights is not None)
         return replace(self, scores=scores, counts={"n": (ACTUAL, PREDICTED)})
 
     def with_score(self, score: Score) -> Self:
+        """Return a copy with only this score, in which `n` counts the rows that have its inputs."""
         return replace(self, scores=(score,), counts={"n": score.inputs})
 
     def with_key(self, name: str, key: pl.Expr) -> Request:
+        """Return a copy that is also grouped by `key`, as a last key that results call `name`."""
         layout = self.layout.with_key(name)
         return replace(self, rows=self.rows.with_columns(key.alias(layout.keys[-1])), layout=layout)
 
     def with_keys(self, *positions: int) -> Request:
-        """This request by some of its keys, or by none."""
+        """Return a copy that is grouped only by the keys at these positions, or by none."""
         names = tuple(self.layout.key_names[i] for i in positions)
         layout = replace(self.layout, key_names=names, has_targets=False)
         keys = {key: self.keys[i] for key, i in zip(layout.keys, positions, strict=True)}
         return replace(self, rows=self.rows.select(pl.exclude(self.keys), **keys), layout=layout)
 
     def each_model(self) -> Iterator[Request]:
+        """Return an iterator that gives a one-model request for each model, in order."""
         return map(self.only, self.models())
 
     def require_one_model(self, function: str) -> Request:
+        """Return the wide request of the only model. Otherwise raise, naming `function`."""
         if len(models := self.models()) != 1:
             raise ValueError(f"{function} takes one model, got {list(models)}")
         return self.only(*models)
 
     def schema(self, counts: Sequence[str], values: Sequence[str], totals: bool) -> pl.Schema:
-        """That of a result, as it is presented."""
+        """Return the schema of a result table as the user sees it, without reading any rows.
+
+        It has the keys, any `model` and `level`, then `counts` as Int64 and `values` as Float64.
+        """
         row_schema = self.rows.collect_schema()
         types = {key: row_schema[key] for key in self.keys} | {MODEL: pl.String()}
         types |= dict.fromkeys([LEVEL, *counts], pl.Int64()) | dict.fromkeys(values, pl.Float64())
@@ -209,7 +243,10 @@ class Request(ABC):
     def concat_model_tables(
         self, tables: Iterable[pl.DataFrame], schema: pl.Schema
     ) -> pl.DataFrame:
-        """One table from those of `each_model`, which have the keys and the columns of `schema`."""
+        """Concatenate one table per model into one with the keys, `MODEL` and `schema`'s columns.
+
+        With no tables, the result is empty but still has those columns.
+        """
         model_type = self.layout.model_type
         row_schema = self.rows.collect_schema()
         empty = pl.DataFrame(
@@ -221,15 +258,18 @@ class Request(ABC):
 
 @dataclass(frozen=True)
 class WideRequest(Request):
-    """A row for each case, in which each model has a column for each of the `own` slots."""
+    """A request with one row per case, in which each model has its own column per model slot."""
 
     def column_name(self, model: str, slot: str) -> str:
+        """Return the name of the model's own column for a slot, or the slot if models share it."""
         return model_column(slot, model) if slot in self.model_slots else slot
 
     def columns_of(self, slots: Iterable[str]) -> list[str]:
+        """Return the sorted names of the columns that hold these inputs, for all models."""
         return sorted({self.column_name(model, slot) for slot in slots for model in self.models()})
 
     def stacked(self) -> pl.LazyFrame:
+        """Return the rows in long form: one per case and model, with `MODEL` and each slot."""
         columns = {
             model: {slot: pl.col(model_column(slot, model)) for slot in self.model_slots}
             for model in self.models()
@@ -237,36 +277,43 @@ class WideRequest(Request):
         return stack_models(self.rows, self.shared_columns(), columns, self.layout)
 
     def only(self, *models: str) -> WideRequest:
+        """Return a copy that keeps only the named models and drops the others' columns."""
         columns = [model_column(slot, model) for model in models for slot in self.model_slots]
         rows = self.rows.select(*self.shared_columns(), *columns)
         return replace(self, rows=rows, layout=replace(self.layout, models=models))
 
     @property
     def models_per_row(self) -> int:
+        """The number of models, since every row has columns for each of them."""
         return len(self.models())
 
     @property
     def has_one_model(self) -> bool:
+        """Whether there is exactly one model."""
         return len(self.models()) == 1
 
 
 @dataclass(frozen=True)
 class LogRequest(Request):
-    """A row for each prediction. Each slot is one column, and `MODEL` says whose a row is."""
+    """A request with one row per prediction, in which the column `MODEL` names the model."""
 
-    disagreement: str = ""  # words for a case on which the models' rows differ, if one is known
+    disagreement: str = ""  # describes a case on which the models' rows differ, if one is known
 
     def column_name(self, model: str, slot: str) -> str:
+        """Return `slot` itself, since in a log all models use the same column."""
         return slot
 
     def columns_of(self, slots: Iterable[str]) -> list[str]:
+        """Return the distinct slots in sorted order, since in a log each slot is one column."""
         return sorted(set(slots))
 
     def stacked(self) -> pl.LazyFrame:
+        """Return `rows` unchanged, since a log already has one row per case and model."""
         return self.rows
 
     def only(self, *models: str) -> WideRequest:
-        (model,) = models  # several could not stand side by side
+        """Return a wide request with the rows of one model. Exactly one must be named."""
+        (model,) = models  # the rows of several models are not aligned
         names = {slot: model_column(slot, model) for slot in self.model_slots}
         return self.recast(
             WideRequest,
@@ -277,15 +324,20 @@ class LogRequest(Request):
 
     @property
     def models_per_row(self) -> int:
+        """The number of models in each row, which in a log is always 1."""
         return 1
 
 
 def model_column(slot: str, model: str) -> str:
+    """Return the name of one model's column for a slot in a wide request: "<slot> of <model>"."""
     return f"{slot} of {model}"
 
 
 def wide_sources(request: Request, models: Iterable[str]) -> dict[str, Source]:
-    """The sources of a log made wide, in which a prediction is named after its model."""
+    """Return a log's `sources` plus an entry for each model's columns in the wide form.
+
+    The keys are private column names. The source of a prediction is renamed after its model.
+    """
     model_sources = {
         model_column(slot, model): source._replace(name=model, label=model)
         if slot == PREDICTED
@@ -303,7 +355,11 @@ def stack_models(
     columns: Mapping[str, Mapping[str, pl.Expr]],
     layout: Layout,
 ) -> pl.LazyFrame:
-    """A row for each model, from each model's `columns`. It streams."""
+    """Return `table` in long form, with each row repeated once for each model.
+
+    The result has the `shared` columns, `MODEL`, and the named expressions that `columns` gives for
+    that model. The query streams.
+    """
     if len(columns) == 1:
         ((model, model_columns),) = columns.items()
         return table.select(*shared, **model_columns).with_columns(layout.model_literal(model))
@@ -317,7 +373,11 @@ def stack_models(
 def unpivoted(
     table: pl.LazyFrame, shared: Sequence[str], parts: Iterable[Mapping[str, pl.Expr]]
 ) -> pl.LazyFrame:
-    """The rows once for each part, with its columns. Unlike `concat` it takes one scan."""
+    """Return `table` with each row repeated once per part: `shared`, plus that part's columns.
+
+    Each part maps the same column names to its own expressions. Unlike `concat`, this takes one
+    scan.
+    """
     structs = (
         pl.struct(c.alias(name) for name, c in part.items()).alias(f":part {i}")
         for i, part in enumerate(parts)

@@ -1,4 +1,4 @@
-"""Running a query, and what is said about its result."""
+"""Helpers that aggregate and collect a query, and warn of NaN or null scores in its result."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -9,19 +9,22 @@ from .._core.warning import warn
 
 
 def aggregate(rows: pl.LazyFrame, keys: Sequence[str], columns: Iterable[pl.Expr]) -> pl.LazyFrame:
+    """Return a query with a row of the aggregates `columns` per group, or one row if no `keys`."""
     return rows.group_by(keys).agg(columns) if keys else rows.select(columns)
 
 
 def per_group(expression: pl.Expr, keys: Sequence[str]) -> pl.Expr:
-    """`Expr.over`, which without keys takes all the rows as one group."""
+    """Return `expression.over(keys)`, or the expression unchanged if there are no keys."""
     return expression.over(keys) if keys else expression
 
 
 def collect(query: pl.LazyFrame) -> pl.DataFrame:
+    """Run a query on the streaming engine and return its DataFrame."""
     return query.collect(engine="streaming")
 
 
 def warn_of_nan(table: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
+    """Warn if any of these columns holds NaN, and return the table unchanged."""
     if nan_columns := [name for name in columns if table[name].is_nan().any()]:
         warn(
             f"{', '.join(nan_columns)} came out NaN because of bad data in some rows. For the "
@@ -32,7 +35,11 @@ def warn_of_nan(table: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
 
 
 def warn_of_values(table: pl.DataFrame, metrics: Mapping[str, Definition]) -> pl.DataFrame:
-    """Of NaN, and of a null that one row can cause. `metrics` are by their column."""
+    """Warn of NaN scores and of null scaled scores, and return the table unchanged.
+
+    One row with a scale of 0 makes a scaled metric null. `metrics` maps each column of scores to
+    its metric.
+    """
     scaled = (name for name, metric in metrics.items() if metric.options.get("scale") is not None)
     if nulls := [name for name in scaled if (table[name].is_null() & (table["n"] > 0)).any()]:
         warn(

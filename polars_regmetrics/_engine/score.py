@@ -1,4 +1,4 @@
-"""Metrics bound to the columns of a request."""
+"""Scores: metrics bound to the private columns of a request."""
 
 from __future__ import annotations
 
@@ -20,29 +20,35 @@ ACTUAL, PREDICTED, WEIGHTS = ":actual", ":predicted", ":weights"
 Lookup: TypeAlias = Callable[[str], pl.Expr]
 
 EVENTS = ":events"
-MIN_EVENTS = 20  # actuals other than 0, below which sparse data says little
+MIN_EVENTS = 20  # with fewer non-zero actuals than this, sparse data says little
 
 
 @dataclass(frozen=True)
 class Score:
-    """A metric that reads slots."""
+    """A metric together with the slots (private column names) that its inputs are read from."""
 
     metric: Definition
-    slots: Mapping[Path, str]  # for each of its bindings that is not a number
+    slots: Mapping[Path, str]  # the slot of each input of the metric that is not a constant
     weights: str | None
     needs: tuple[str, ...] = ()  # further slots without which a row does not count
 
     @property
     def name(self) -> str:
+        """The metric's name, which is also that of its column in a result."""
         return self.metric.name
 
     @property
     def inputs(self) -> tuple[str, ...]:
+        """The distinct slots that must be non-null for a row to be scored, apart from weights."""
         return tuple(dict.fromkeys([*self.slots.values(), *self.needs]))
 
     @property
     def predictions(self) -> tuple[str, ...]:
-        """The inputs that a model has to give. A missing actual or scale is not its doing."""
+        """The slots that the model must supply, such as its prediction or its interval bounds.
+
+        The actual and a built-in metric's scale are left out, since a model is not to blame if
+        those are missing.
+        """
         other_owners = ("actual", "shared") if self.metric.family else ("actual",)
         bindings = self.metric.bindings
         return tuple(
@@ -51,41 +57,59 @@ class Score:
 
     @property
     def merges(self) -> bool:
+        """Whether the metric can be merged from partial results, as an exact median cannot."""
         return self.metric.state.merges
 
     @property
     def is_smooth(self) -> bool:
+        """Whether the metric is a formula of moments, such as means, with no quantile or rank."""
         return self.metric.state.is_smooth
 
     def named(self, name: str) -> Score:
+        """Return a copy whose metric has this name."""
         return replace(self, metric=self.metric.named(name))
 
     def with_slots(self, slot_for: Callable[[str], str]) -> Score:
+        """Return a copy in which each slot but the weights is renamed to `slot_for(slot)`."""
         slots = {path: slot_for(slot) for path, slot in self.slots.items()}
         return replace(self, slots=slots, needs=tuple(map(slot_for, self.needs)))
 
     def columns(self, column: Lookup = pl.col) -> dict[Path, pl.Expr]:
+        """Return a per-row expression for each input of the metric, keyed by its argument path.
+
+        `column` turns a slot into an expression. An input that is a constant becomes a literal.
+        """
         return self.metric.placeholder_columns() | {
             path: column(slot) for path, slot in self.slots.items()
         }
 
     def population(self, column: Lookup = pl.col) -> Population:
+        """Return the `Population` of the rows that are scored: no null input, no weight of 0."""
         weights = None if self.weights is None else column(self.weights)
         return self.metric.population(map(column, self.inputs), weights)
 
     def expression(self) -> pl.Expr:
+        """Return the metric as a Float64 aggregate of the slot columns, under its own name."""
         value = self.metric.apply(DirectRows(self.population()), self.columns())
         return value.cast(pl.Float64).alias(self.name)
 
     def state(self, register: Register, column: Lookup = pl.col) -> State:
+        """Return the metric's `State`: the reductions that it needs, and its formula on those.
+
+        The reductions are also added to `register`, through which metrics share them.
+        """
         rows = TracedRows(self.name, self.population(column), register)
         return rows.state(self.metric.apply(rows, self.columns(column)))
 
 
 def scores_of(metrics: Sequence[Definition], weighted: bool) -> tuple[Score, ...]:
-    """Each metric on the actual, the prediction, and a slot for each of its column options."""
+    """Return a `Score` for each metric, in order, bound to the standard actual and prediction.
+
+    Each option that is a column gets a slot (a private column name) of its own.
+    """
 
     def slots(metric: Definition, position: int) -> dict[Path, str]:
+        """Return the slot of each input of the metric that is not a constant, by argument path."""
         slot_by_owner = {"actual": ACTUAL, "prediction": PREDICTED}
         return {
             path: f":option {position} {i}"
@@ -100,6 +124,7 @@ def scores_of(metrics: Sequence[Definition], weighted: bool) -> tuple[Score, ...
 
 
 def require_merging(scores: Sequence[Score], function: str) -> None:
+    """Raise ValueError, naming `function`, if a metric cannot be merged from partial results."""
     if refused := [score.name for score in scores if not score.merges]:
         raise ValueError(
             f"`{function}` cannot give {', '.join(refused)}: a median, a rank or a second pass "
@@ -109,6 +134,10 @@ def require_merging(scores: Sequence[Score], function: str) -> None:
 
 
 def require_row_loss(metric: Definition, function: str) -> RowLoss:
+    """Return the metric's `RowLoss`, which says whether it rises or falls with a mean row loss.
+
+    Raise ValueError, naming `function`, unless the metric depends on that mean alone and merges.
+    """
     if metric.row_loss is None or not metric.row_loss.is_only_input or not metric.state.merges:
         custom_hint = (
             ""
@@ -123,6 +152,7 @@ def require_row_loss(metric: Definition, function: str) -> RowLoss:
 
 
 def _count_events(rows: Reducer, actual: pl.Expr) -> pl.Expr:
+    """Return an aggregate that counts the rows whose actual is not 0."""
     rows.drop(actual == 0, "the actual is 0")
     return rows.count()
 
@@ -131,12 +161,19 @@ _EVENTS = plain_metric(EVENTS, _count_events, inputs={"actual": Input("actual")}
 
 
 def event_count_score(weights: str | None, needs: Sequence[str]) -> Score:
-    """The number of rows whose actual is not 0, which tests need to know of rare events."""
+    """Return a `Score` that counts the rows with a non-zero actual and no null in `needs`.
+
+    Tests need this count when such events are rare.
+    """
     return Score(_EVENTS, {("actual",): ACTUAL}, weights, tuple(needs))
 
 
 def mean_score_of_slot(slot: str, name: str, weights: str | None, **declared: Any) -> Score:
-    """The mean of one slot, which stands as the actual."""
+    """Return a `Score` called `name` that is the mean of the column `slot`, under any weights.
+
+    The column takes the role of the actual. `declared` holds further properties of the metric, such
+    as its direction and range.
+    """
     metric = plain_metric(
         name,
         lambda rows, term: rows.mean(term),
