@@ -1,6 +1,7 @@
-"""A row for each quantile level, gathered into a row for each forecast.
+"""Quantile forecasts given as one row per level, gathered into one row per forecast.
 
-Each metric is first given what it lacks, as options that name a `Pick` from a forecast's rows.
+Each metric is first given the inputs that it lacks, such as an interval's bounds, as options that
+name a `Pick`: a value aggregated from a forecast's rows.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,7 +23,7 @@ from .results import aggregate, collect
 from .score import ACTUAL, PREDICTED
 
 QUANTILE = ":quantile 0"  # the column of levels
-DECIMALS = 6  # in which two levels must agree
+DECIMALS = 6  # two levels are the same if they agree to this many decimals
 _LEVEL = pl.col(QUANTILE)
 _VALUE = pl.col(PREDICTED)
 _ACTUAL = pl.col(ACTUAL)
@@ -31,7 +32,11 @@ _PINBALL_PREFIX = "pinball loss at "
 
 
 class Pick(str):
-    """The name of a value that is taken from a forecast's rows. A summary stores the name."""
+    """The name of a value that is aggregated from a forecast's quantile rows.
+
+    It is a string so that a summary can store it. `aggregate` computes the value, and `needs_pairs`
+    says whether the levels must be symmetric about 0.5.
+    """
 
     ENDING = " of quantile rows"
     aggregate: pl.Expr
@@ -39,6 +44,7 @@ class Pick(str):
 
 
 def _make_pick(name: str, aggregate: pl.Expr, *, needs_pairs: bool = False) -> Pick:
+    """Return a `Pick` that reads "the <name> of quantile rows" and is computed by `aggregate`."""
     pick = Pick(f"the {name}{Pick.ENDING}")
     pick.aggregate = aggregate
     pick.needs_pairs = needs_pairs
@@ -46,19 +52,30 @@ def _make_pick(name: str, aggregate: pl.Expr, *, needs_pairs: bool = False) -> P
 
 
 def round_level(level: pl.Expr) -> pl.Expr:
-    """Levels without the noise of Float32 or of a sum. One such as 1/3 moves by under 1e-6."""
+    """Return each quantile level rounded to 6 decimals, so that equal levels compare equal.
+
+    This removes the rounding error of Float32 or of a sum. A level such as 1/3 moves by under 1e-6.
+    """
     return level.round(DECIMALS)
 
 
 def _value_at_level(level: float, value: pl.Expr = _VALUE) -> pl.Expr:
+    """Return an aggregate: `value` in a forecast's row at this quantile level, or null if none."""
     return pl.when(round_level(pl.lit(level)) == _LEVEL).then(value).max()
 
 
 def for_quantile_rows(metric: Definition) -> Definition:
-    """The metric, with picks for the options that quantile rows fill in."""
+    """Return the metric adapted to forecasts that have one row per quantile level.
+
+    The weighted interval score and the pinball loss become a mean of one loss per forecast. An
+    interval metric takes its bounds from the quantiles that match its `level`. Other metrics are
+    returned unchanged. Raise if an interval has no level, or if a metric of other quantiles would
+    read only the median.
+    """
     options = metric.options
 
     def as_forecast_loss(loss: Pick) -> Definition:
+        """Return a metric that averages `loss` over forecasts, with the original name and scale."""
         return (
             resolve(forecast_loss)
             .with_arguments(loss=loss, scale=options.get("scale"))
@@ -96,12 +113,16 @@ def for_quantile_rows(metric: Definition) -> Definition:
 
 
 def averages_over_levels(metric: Definition) -> bool:
-    """Whether a metric of quantile rows, stored or not, depends on which levels a model gives."""
+    """Test whether a metric averages over all the quantile levels that a model gives.
+
+    The weighted interval score does, and the pinball loss at one level does not. The test also
+    works on a metric that was read from a stored summary.
+    """
     return metric.kind == "forecast_loss" and _PINBALL_PREFIX not in metric.options["loss"]
 
 
 def as_levels(column: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
-    """Quantile levels as floats. Text without a digit, such as "point", is no level, and null."""
+    """Return each row's quantile level as a float. Text with no digit, like "point", is null."""
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         text = column.cast(pl.String)
         column = pl.when(text.str.contains(r"\d")).then(text)
@@ -110,9 +131,14 @@ def as_levels(column: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
 
 
 def gather_quantiles(log: LogRequest, picks: Mapping[str, Pick]) -> LogRequest:
-    """The log with a row for each forecast and model. `picks` are by their slot."""
+    """Return the log with each forecast's quantile rows reduced to one row per model.
+
+    The prediction becomes the median, and each slot (private column name) in `picks` holds its
+    aggregate. `LEVELS` is added if a metric averages over levels, and `by_level` keeps the quantile
+    rows. Raise if a forecast is malformed.
+    """
     rows = log.rows.with_columns(round_level(_LEVEL))
-    # A row without a level, such as a hub's point forecast, is no quantile.
+    # A row without a level, such as a hub's point forecast, is not a quantile.
     rows = rows.with_columns(
         pl.when(_LEVEL.is_not_null()).then(_VALUE), pl.when(_VALUE.is_not_null()).then(_LEVEL)
     )
@@ -132,7 +158,11 @@ def gather_quantiles(log: LogRequest, picks: Mapping[str, Pick]) -> LogRequest:
 
 
 def _forecast_faults(log: LogRequest, picks: Mapping[str, Pick]) -> dict[str, pl.Expr]:
-    """What may be wrong with a forecast's rows: aggregates, by the words that describe them."""
+    """Return the checks on a forecast's quantile rows, as a dict keyed by error message.
+
+    Each value is a Boolean aggregate that is true if the forecast has that fault, such as a
+    repeated level or quantiles that cross.
+    """
     is_outside = ~_LEVEL.is_between(0, 1).all()
     faults = {
         "has a level outside 0 to 1: levels are fractions, such as 0.9": is_outside,
@@ -150,14 +180,17 @@ def _forecast_faults(log: LogRequest, picks: Mapping[str, Pick]) -> dict[str, pl
 
 
 def _signature_of_levels() -> pl.Expr:
-    """A hash of the set of a forecast's levels, or null if it has none."""
+    """Return an aggregate that hashes a forecast's set of quantile levels; null if it has none."""
     millionths = (_LEVEL * 10**DECIMALS).round().cast(pl.UInt64, strict=False)
     top_bits = hash_integers(millionths) // uint64(2**20)  # so that the sum cannot overflow
     return top_bits.sum().replace(0, None)
 
 
 def levels_caveat(request: Request) -> str:
-    """Words for the cases in which a request's models average over different levels, if any."""
+    """Return a warning that counts the cases in which models give different quantile levels.
+
+    Return "" if there are none, or if no metric averages over the levels.
+    """
     if LEVELS not in request.model_slots:
         return ""
     if isinstance(request, LogRequest):
@@ -169,7 +202,11 @@ def levels_caveat(request: Request) -> str:
 
 
 def stored_levels_caveat(cells: pl.DataFrame, keys: Sequence[str]) -> str:
-    """Words for the segments of a summary in which models average over different levels, if any."""
+    """Return a warning that counts a summary's segments in which models give different levels.
+
+    `cells` is the summary's table, and `keys` define its segments. Return "" if the models agree on
+    their quantile levels everywhere, or if no levels were stored.
+    """
     if LEVELS not in cells.columns or not cells[LEVELS].count():
         return ""
     # A number that stands for all the sets of levels that a model gives in a segment.
@@ -181,13 +218,19 @@ def stored_levels_caveat(cells: pl.DataFrame, keys: Sequence[str]) -> str:
 
 
 def _mismatch_caveat(groups: pl.LazyFrame, noun: str) -> str:
-    """The sentence for a table with a row for each case or segment, and a column `differs`."""
+    """Return a warning that counts the groups whose models give different levels, or "" if none.
+
+    `groups` has a Boolean column `differs`, and a row for each case or segment, as `noun` says.
+    """
     count, total = collect(groups.select(pl.sum("differs"), pl.len())).row(0)
     return as_sentence(describe_level_mismatch(count, total, noun)) if count else ""
 
 
 def describe_level_mismatch(count: int, total: int, noun: str = "case") -> str:
-    """Words for a number of cases, or of segments, in which models give different levels."""
+    """Return a message that models give different quantile levels in `count` of `total` cases.
+
+    `noun` may name something else than cases, such as segments.
+    """
     return (
         f"the models give different quantile levels in {count:,} of {total:,} {noun}s, so their "
         "scores are not comparable there: keep only the levels that all of them give"

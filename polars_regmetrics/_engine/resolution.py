@@ -1,4 +1,7 @@
-"""From a table's arguments to a `Request`. Every input is evaluated over the whole frame."""
+"""Check a table's arguments and resolve them into a `Request`.
+
+Every input expression is evaluated over the whole frame, before any grouping.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -48,7 +51,10 @@ def request_for(
     limit: ModelLimit | None = None,
     **arguments: Any,
 ) -> Request:
-    """The request of a table that runs at once. See `draft_for` and `Draft.request`."""
+    """Resolve a table's arguments and return the checked `Request`, for a table that runs at once.
+
+    This is `draft_for` followed by `Draft.request`, so it may read the rows of a log.
+    """
     draft = draft_for(frame, actual, predicted, **arguments)
     return draft.request(fills_skipped=fills_skipped, limit=limit)
 
@@ -67,7 +73,11 @@ def draft_for(
     takes_targets: bool = False,
     **role_columns: Column | None,
 ) -> Draft:
-    """Resolve a table's arguments. `role_columns` fill `Roles`, such as `cluster`."""
+    """Return a `Draft`: a table's arguments resolved against the schema, with no row read yet.
+
+    `role_columns` are the arguments that fill `Roles`, such as `cluster`. With `takes_targets`,
+    `actual` may match several columns. Raise if an argument is invalid.
+    """
     _check_folds(folds, test_share, role_columns)
     if folds is not None:
         role_columns["per"] = folds
@@ -86,7 +96,7 @@ def draft_for(
         require_metrics_of_samples(definitions)
     scores = scores_of(definitions, weights is not None)
     for score in scores:
-        score.merges  # noqa: B018 - tracing refuses a formula that goes around `rows`
+        score.merges  # noqa: B018 - tracing refuses a formula that bypasses `rows`
     actuals = reader.find("actual", actual) if takes_targets else []
     if len(actuals) > 1 or (actuals and _has_target_placeholder(predicted)):
         reader.keep(ACTUAL, reader.stack_targets(actuals), "number")
@@ -143,7 +153,10 @@ def draft_for(
 
 
 def _require_part_outside_row(roles: Roles, reader: ArgumentReader) -> None:
-    """Raise if `row` holds the column of levels or samples, so that each is its own forecast."""
+    """Raise ValueError if `row` includes the column of quantile levels or of sample numbers.
+
+    Each quantile or sample would then count as a forecast of its own.
+    """
     if (part := roles.quantile or roles.sample) is not None:
         name = reader.sources[part].label
         if name in (reader.sources[column].label for column in roles.row):
@@ -154,6 +167,7 @@ def _require_part_outside_row(roles: Roles, reader: ArgumentReader) -> None:
 
 
 def check_frame(role: str, frame: object) -> None:
+    """Raise TypeError, naming the argument `role`, unless `frame` is a DataFrame or LazyFrame."""
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
         advice = "; make one with `pl.DataFrame`, `pl.concat` or, from files, `pl.scan_csv`"
@@ -165,6 +179,7 @@ def check_frame(role: str, frame: object) -> None:
 
 
 def _check_arguments(frame: object, role_columns: Mapping[str, Column | None]) -> None:
+    """Raise for a non-Polars `frame`, a computed feature, or `per_weights` without `per`."""
     check_frame("frame", frame)
     features = as_list(role_columns.get("features"))
     if not all(as_expr(feature, "features").meta.is_column_selection() for feature in features):
@@ -176,6 +191,10 @@ def _check_arguments(frame: object, role_columns: Mapping[str, Column | None]) -
 def _check_folds(
     folds: Any, test_share: float | None, role_columns: Mapping[str, Column | None]
 ) -> None:
+    """Raise if `folds` comes with `per` or `cluster`, or if `test_share` is invalid.
+
+    `test_share` needs `folds`, and must lie strictly between 0 and 1.
+    """
     has_units = role_columns.get("per") is not None or role_columns.get("cluster") is not None
     if folds is not None and has_units:
         raise ValueError("`folds` makes the folds the evidence, so it takes no `per` or `cluster`")
@@ -186,6 +205,7 @@ def _check_folds(
 
 
 def require_order(request: Request) -> None:
+    """Raise TypeError if `order_by` is missing or is text, which may not sort in time order."""
     time = required_column(request.roles.order_by)
     if request.sources[time].dtype in (pl.String, pl.Categorical):
         raise TypeError(
@@ -195,22 +215,25 @@ def require_order(request: Request) -> None:
 
 
 def require_times(times: pl.Series) -> None:
+    """Raise ValueError if these values of `order_by` include a null."""
     if times.has_nulls():
         raise ValueError("`order_by` has nulls, whose rows have no place in time: leave them out")
 
 
 def is_step_count(steps: pl.Expr) -> pl.Expr:
-    """Whether a lag or a horizon is a whole number of at least 1."""
+    """Return per row whether a lag or horizon is a whole number of at least 1; False if null."""
     steps = steps.cast(pl.Float64)
     return ((steps >= 1) & (steps % 1 == 0)).fill_null(False)
 
 
 def _has_target_placeholder(predicted: Column) -> bool:
+    """Test whether any column name in `predicted` contains the placeholder "{target}"."""
     items = as_list(predicted.predicted if isinstance(predicted, Long) else predicted)
     return any(isinstance(item, str) and EACH_TARGET in item for item in items)
 
 
 def _resolve_keys(reader: ArgumentReader, by: Columns | None) -> list[ResolvedColumn]:
+    """Return the columns that `by` matches, in order, and warn of any item that matches none."""
     matches = [reader.find_keys("by", item) for item in as_list(by)]
     for item, columns in zip(as_list(by), matches, strict=True):
         if not columns:
@@ -219,7 +242,10 @@ def _resolve_keys(reader: ArgumentReader, by: Columns | None) -> list[ResolvedCo
 
 
 def _keep_role(reader: ArgumentReader, role: str, value: Column) -> Any:
-    """Keep the columns of a role. Gives their names, or the name if the role takes one."""
+    """Add the columns of an argument such as `cluster` to `reader`; return their private names.
+
+    The result is one name for a role that takes one column, and otherwise a tuple of names.
+    """
     columns = (
         [reader.find_one(role, value)]
         if role in _ONE_COLUMN_ROLES
@@ -237,10 +263,16 @@ def _keep_role(reader: ArgumentReader, role: str, value: Column) -> Any:
 def _resolve_models(
     reader: ArgumentReader, predicted: Column, baseline: Column | None, scores: Sequence[Score]
 ) -> tuple[dict[str, ResolvedColumn], str | None]:
-    """Each model's prediction by name, the baseline's too; and the name of the baseline."""
+    """Return each model's prediction column by model name, and the baseline's name or None.
+
+    The baseline is included among the models. Raise if there is no model, or if two share a name.
+    """
 
     def column_or_placeholder(item: Column) -> Column:
-        """Where only bounds are scored, a model's name need not be a column."""
+        """Return `item`, or a null column of that name if it is absent and no metric needs it.
+
+        Where only bounds are scored, a model's name need not be a column.
+        """
         needs_column = not scores or any(score.metric.prediction for score in scores)
         is_absent = isinstance(item, str) and item not in reader.schema
         if needs_column or not is_absent or _is_multi_column(item, "predicted"):
@@ -270,10 +302,12 @@ def _resolve_models(
 
 
 def _selects_columns(item: Column) -> bool:
+    """Test whether `item` only selects existing columns, without computing or renaming them."""
     return as_expr(item, "predicted").meta.is_column_selection()
 
 
 def _require_distinct(models: Sequence[str]) -> None:
+    """Raise ValueError if two models have the same name."""
     if len(set(models)) < len(models):
         raise ValueError(f"two models have the same name in {list(models)}: use `.alias` on one")
 
@@ -281,7 +315,11 @@ def _require_distinct(models: Sequence[str]) -> None:
 def _keep_wide_columns(
     reader: ArgumentReader, models: Mapping[str, ResolvedColumn], scores: Sequence[Score]
 ) -> tuple[str, ...]:
-    """Keep the predictions and the column options. Gives the slots that are each model's own."""
+    """Add each model's prediction and the metrics' column options to `reader`.
+
+    Return the slots (private input names) for which each model has a column of its own: the
+    prediction, and any option that is given per model.
+    """
     for model, column in models.items():
         _keep_prediction(reader, model_column(PREDICTED, model), column, scores)
     model_slots = [PREDICTED]
@@ -307,6 +345,11 @@ def _keep_wide_columns(
 def _keep_long_columns(
     reader: ArgumentReader, predicted: Long, scores: Sequence[Score]
 ) -> tuple[str, ...]:
+    """Add a log's prediction, its model names and the metrics' column options to `reader`.
+
+    Return the slots (private input names) whose values belong to a model: the prediction and every
+    column option.
+    """
     prediction = reader.find_one("predicted", predicted.predicted)
     if predicted.sample is None:
         _keep_prediction(reader, PREDICTED, prediction, scores)
@@ -334,13 +377,14 @@ def _keep_long_columns(
 def _keep_prediction(
     reader: ArgumentReader, name: str, prediction: ResolvedColumn, scores: Sequence[Score]
 ) -> None:
+    """Add a prediction to `reader` as `name`, cast to the numbers or samples that metrics need."""
     shapes = {score.metric.prediction.shape for score in scores if score.metric.prediction}
-    for shape in shapes or {"number"}:  # no column is of two shapes, so one of them is refused
+    for shape in shapes or {"number"}:  # if metrics need two shapes, one of these calls raises
         reader.keep(name, prediction, shape)
 
 
 def _column_options(scores: Sequence[Score]) -> list[tuple[str, str, Binding]]:
-    """The slot, name and binding of each option that is a column."""
+    """Return (slot, option name, binding) for each metric option that is read from a column."""
     return [
         (score.slots[path], str(path[0]), binding)
         for score in scores
@@ -350,9 +394,14 @@ def _column_options(scores: Sequence[Score]) -> list[tuple[str, str, Binding]]:
 
 
 def _slots_by_count(scores: Sequence[Score]) -> dict[str, Sequence[str]]:
-    """`n` counts the rows that are scored. If metrics read different columns, each has a count."""
+    """Return, for each row-count column of a result, the inputs that a row needs to be counted.
+
+    `n` is always present. If the metrics read different columns, each metric whose inputs differ
+    from those of `n` has a count of its own.
+    """
 
     def columns_read(score: Score) -> set[Hashable]:
+        """Return keys for a score's inputs, which are equal if two scores read the same column."""
         options = {slot: _comparison_key(value) for slot, _, (_, value) in _column_options([score])}
         return {options.get(slot, slot) for slot in score.inputs}
 
@@ -365,12 +414,15 @@ def _slots_by_count(scores: Sequence[Score]) -> dict[str, Sequence[str]]:
 
 
 def _comparison_key(value: Column) -> Hashable:
+    """Return a hashable key that is equal for two identical column arguments."""
     return value.meta if isinstance(value, pl.Expr) else str(value)
 
 
 def row_count_column(metric: str) -> str:
+    """Return the name of the private column that counts the rows on which a metric was scored."""
     return f":rows of {metric}"
 
 
 def _is_multi_column(value: Column, role: str) -> bool:
+    """Test whether an argument can expand to several columns, as a selector or a regex can."""
     return as_expr(value, role).meta.has_multiple_outputs()

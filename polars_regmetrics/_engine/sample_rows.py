@@ -1,4 +1,4 @@
-"""A row for each sample, gathered into a list of samples for each forecast."""
+"""Sample forecasts given as one row per draw, gathered into one list of draws per forecast."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,10 @@ from .score import PREDICTED
 
 
 def require_metrics_of_samples(metrics: Sequence[Definition]) -> None:
-    """Refuse any other metric. One prediction could be the samples' mean or their median."""
+    """Raise TypeError unless there is a metric and every metric scores samples, as CRPS does.
+
+    A point metric is refused because its prediction could be the samples' mean or their median.
+    """
     if not metrics or any(m.prediction is None or m.predicts_a_number for m in metrics):
         raise TypeError(
             "sample rows are scored by `crps`, as in `evaluate(..., metrics='crps')`. To score one "
@@ -22,10 +25,13 @@ def require_metrics_of_samples(metrics: Sequence[Definition]) -> None:
 
 
 def gather_samples(log: LogRequest, sample: str) -> LogRequest:
-    """The log with a row for each forecast and model. The column `sample` numbers the samples."""
+    """Return the log with one row per forecast and model, whose prediction is a list of samples.
+
+    The column `sample` numbers a forecast's samples. Raise if a number occurs twice in a forecast.
+    """
     number = pl.col(sample)
     value = pl.col(PREDICTED)
-    # A row without a number, such as a point forecast, is no sample.
+    # A row without a number, such as a point forecast, is not a sample.
     rows = log.rows.with_columns(pl.when(number.is_not_null()).then(value))
     faults = {f"has a sample more than once: {REPEATS_CURE}": has_repeats(number)}
     # Lists do not stream, and the in-memory engine builds them faster.
