@@ -1,4 +1,4 @@
-"""Scans that must see the same rows, which a lazy frame need not give."""
+"""Repeated scans, checked to see the same rows, which a LazyFrame does not guarantee."""
 
 import math
 from collections import deque
@@ -14,11 +14,14 @@ from .score import ACTUAL
 
 # Columns that are computed on the way may be rounded differently at each scan.
 _RELATIVE_TOLERANCE = 1e-6
-_TOLERANCE_OF_ACTUAL = 1e-12
+_TOLERANCE_OF_ACTUAL = 1e-12  # as a share of the sum of |actual|
 
 
 class Rescans:
-    """A request's rows in batches, as often as wanted. Each scan is checked against the first."""
+    """An iterable of a request's rows in batches, which scans them again each time it is used.
+
+    A scan raises ValueError at its end if its rows differ from those of the first scan.
+    """
 
     def __init__(self, request: Request) -> None:
         self._request = request
@@ -26,11 +29,14 @@ class Rescans:
         self._subscribers: list[Callable[[pl.DataFrame], None]] = []
 
     def subscribe(self, reader: Callable[[pl.DataFrame], None]) -> None:
-        """Have the next `scan_for_subscribers` give every batch to a reader."""
+        """Register `reader` to be called with every batch of the next `scan_for_subscribers`."""
         self._subscribers.append(reader)
 
     def scan_for_subscribers(self) -> None:
-        """Scan once for all the readers that are waiting, if there are any."""
+        """Scan once, pass each batch to every registered reader, and unregister the readers.
+
+        Nothing is scanned if there is no reader.
+        """
         readers, self._subscribers = self._subscribers, []
         if not readers:
             return
@@ -39,6 +45,7 @@ class Rescans:
                 reader(batch)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
+        """Yield the batches, then raise ValueError if the rows differ from the first scan's."""
         if self._request.origin.is_repeatable:
             yield from self._request.batches()
             return
@@ -58,7 +65,11 @@ class Rescans:
 
 @contextmanager
 def assert_same_rows(request: Request) -> Iterator[None]:
-    """Around work that scans many times: raise unless the rows are the same before and after."""
+    """Return a context manager that raises ValueError if the rows change across its block.
+
+    Use it around work that scans many times. It scans once before the block and once after, unless
+    the rows are known to be repeatable.
+    """
     if request.origin.is_repeatable:
         yield
         return
@@ -66,14 +77,19 @@ def assert_same_rows(request: Request) -> Iterator[None]:
     deque(scans, maxlen=0)
     try:
         yield
-    except Exception:  # other rows would explain an error, but not an interrupt
+    except Exception:  # changed rows could explain an error, but not an interrupt
         deque(scans, maxlen=0)
         raise
     deque(scans, maxlen=0)
 
 
 def _fingerprint(batch: pl.DataFrame, request: Request) -> tuple[float, ...]:
-    """The count, then sums that ignore the order of the rows, but not which values share one."""
+    """Return a checksum of a batch: its row count, then one sum for each float column.
+
+    The first sum is of |actual| and the others of |column - actual|, with rows weighted by a hash
+    of their group labels. So the sums ignore the order of the rows, but change if values are paired
+    differently.
+    """
     schema = batch.schema
     groups = [*request.roles.cluster, *request.roles.per]
     labels = [name for name in dict.fromkeys([*request.keys, *groups, MODEL]) if name in schema]
@@ -98,6 +114,7 @@ def _fingerprint(batch: pl.DataFrame, request: Request) -> tuple[float, ...]:
 
 
 def _fingerprints_match(first: list[float], again: list[float]) -> bool:
+    """Test whether two scans' checksums agree: equal row counts, and sums equal up to rounding."""
     return first[0] == again[0] and all(
         math.isclose(a, b, rel_tol=_RELATIVE_TOLERANCE, abs_tol=_TOLERANCE_OF_ACTUAL * first[1])
         for a, b in zip(first, again, strict=True)

@@ -1,4 +1,4 @@
-"""What intervals, tests and the gate read, whether a scan or a stored summary gave it."""
+"""The data that intervals, tests and the gate read, from a scan or from a stored summary."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ from .rescans import Rescans
 from .results import collect
 from .score import Score
 
-# Beyond about this many clusters in all segments and models together, they are not kept apart.
+# Beyond about this many clusters over all segments and models, results are not kept by cluster.
 MAX_CLUSTERS = 2**19
-_COUNTED_CLUSTERS = 4096  # at that limit, which makes the count good to about 2%
+_COUNTED_CLUSTERS = 4096  # sampled at that limit, so the count is accurate to about 2%
 
 
 class RowSource(NamedTuple):
-    """The rows behind some partial results, for what those cannot give."""
+    """The rows behind some partial results, kept for work that needs another scan."""
 
     request: Request
     rescans: Rescans  # shared by all who read these rows, so that one scan can serve them all
@@ -33,43 +33,49 @@ class RowSource(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """Partial results by segment and model and, unless they are too many, by cluster.
+    """Partial results (mergeable counts and moments) by segment, model and any cluster.
 
-    Without clusters, the evidence for a test takes a second scan of the `rows`.
+    Without clusters, or with too many to keep apart, a test needs a second scan of the `rows`.
     """
 
     partials: Partials  # its keys are those of the segments, then the `clusters`
     clusters: tuple[str, ...]
-    unpooled: tuple[str, ...]  # keys across which segments never inform each other: the target
+    unpooled: tuple[str, ...]  # keys across which segments are never pooled: the target
     rows: RowSource | None = None  # None for a summary
     averaged_from: Request | None = None  # with `per=`, the request whose units these rows are
 
     @property
     def keys(self) -> list[str]:
+        """The private names of the columns that define segments, without the cluster columns."""
         return [key for key in self.partials.keys if key not in self.clusters]
 
     @property
     def plan(self) -> Plan:
+        """The `Plan` that says which counts and reductions the partial results hold."""
         return self.partials.plan
 
     @property
     def request(self) -> Request:
-        """That of the rows. Only a sample that was scanned can need them, as for a median."""
+        """The request that was scanned. A sample from a stored summary has none, and raises."""
         assert self.rows is not None
         return self.rows.request
 
     @property
     def has_per(self) -> bool:
+        """Whether the scanned request has `per=` units. It is False for a stored summary."""
         return self.rows is not None and bool(self.request.roles.per)
 
     @cached_property
     def segments(self) -> Partials:
-        """A row for each segment and model, in order."""
+        """The partial results with clusters merged: one sorted row per segment and model."""
         merged = self.partials.regrouped(self.keys)
         return merged.with_table(merged.table.sort(*self.keys, MODEL))
 
     def scores(self) -> pl.DataFrame:
-        """The table of `segments`, with a column for each score."""
+        """Return a row per segment and model, with its partial results and a column per metric.
+
+        A metric that does not merge, such as a median, takes another pass over the rows.
+        """
         table = self.segments.table.with_columns(self.plan.expressions())
         if unmergeable := tuple(score for score in self.plan.scores if not score.merges):
             exact = scan.values(replace(self.request, scores=unmergeable), self.keys)
@@ -77,7 +83,10 @@ class Sample:
         return table
 
     def regroup(self, keys: Sequence[str]) -> Sample:
-        """The sample by some of its keys."""
+        """Return the sample merged into coarser segments by a subset of its keys.
+
+        Clusters stay apart, and the result is cached.
+        """
         if list(keys) == self.keys:
             return self
         if tuple(keys) not in self._regroup_cache:
@@ -87,13 +96,16 @@ class Sample:
 
     @cached_property
     def _regroup_cache(self) -> dict[tuple[str, ...], Sample]:
-        """The results of `by`, which several rules of a gate ask for."""
+        """The samples that `regroup` has made, by their keys, for a gate's rules to share."""
         return {}
 
     def narrow_to(
         self, scores: Sequence[Score], counts: Mapping[str, Sequence[str]], detail: Detail
     ) -> Sample:
-        """The sample of some of its scores, under any names."""
+        """Return a copy that keeps only these scores and counts, without another scan.
+
+        The scores must be among the sample's own, but may have other names.
+        """
         plan = Plan(scores, counts, self.plan.weights, detail)
         rows = self.rows
         if rows is not None:
@@ -101,26 +113,41 @@ class Sample:
         return replace(self, partials=self.partials.narrow_to(plan), rows=rows)
 
     def regroup_with_per(self, keys: Sequence[str]) -> Sample:
-        """The sample by some keys; with `per=`, that of the units which have all its scores."""
+        """Return the sample by these keys. With `per=`, its rows are then the units' scores.
+
+        That takes another scan, and keeps only the units that have every score. Without `per=` this
+        is the same as `regroup`.
+        """
         if not self.has_per:
             return self.regroup(keys)
         return scan_sample_with_per(self.request, keys, paired=True)
 
     def with_row_counts(self, table: pl.DataFrame) -> pl.DataFrame:
-        """A table of its segments, in which `n` counts rows even if the sample's rows are units."""
+        """Return a table of segments with `n` counting the original rows, not `per=` units.
+
+        The count of units moves to the column `units`. If the sample was not averaged from units,
+        the table is returned unchanged.
+        """
         if self.averaged_from is None:
             return table
         return with_row_counts(table, self.averaged_from, self.request, self.keys)
 
 
 def scan_sample_with_per(request: Request, keys: Sequence[str], *, paired: bool = False) -> Sample:
-    """Scan a request. With `per=`, the sample's rows are the units' scores: see `per_unit`."""
+    """Scan a request into a `Sample` by `keys`, first scoring each unit if it has `per=`.
+
+    Each unit, such as a series, then counts as one row. If `paired`, only units that have every
+    score count.
+    """
     sample = scan_sample(per_unit(request, keys, paired=paired), keys)
     return replace(sample, averaged_from=request) if request.roles.per else sample
 
 
 def scan_sample(request: Request, keys: Sequence[str], detail: Detail = Detail.TESTS) -> Sample:
-    """Scan a request: once, unless its clusters turn out too many to keep apart."""
+    """Scan a request and return its `Sample`: partial results by `keys`, model and cluster.
+
+    If the clusters turn out too many to keep apart, scan again and leave them out.
+    """
     if not request.merges:  # medians and ranks need all the rows at once
         request = request.in_memory()
     rows = RowSource(request, Rescans(request))
@@ -136,16 +163,20 @@ def scan_sample(request: Request, keys: Sequence[str], detail: Detail = Detail.T
 
 
 def _partials_if_few(rows: RowSource, groups: Sequence[str], plan: Plan) -> Partials | None:
-    """Scan by `groups`. Give up, with None, before a batch that takes them past `MAX_CLUSTERS`."""
+    """Return the partial results by `groups` and model, or None if there are too many groups.
+
+    The scan stops before the batch that takes the estimated count past `MAX_CLUSTERS`.
+    """
     request = rows.request
     max_groups = MAX_CLUSTERS / request.models_per_row
     labels = [*groups, MODEL] if isinstance(request, LogRequest) else groups
-    # Listing every group would take as long as the scan, so only one in so many is counted.
+    # Listing every group would take as long as the scan, so count a sample, chosen by hash.
     sampling_factor = max(1, int(max_groups) // _COUNTED_CLUSTERS)
     identity = pl.sum_horizontal(pl.col(name).hash(seed) for seed, name in enumerate(labels))
     seen = pl.Series(dtype=pl.UInt64)
 
     def batches_within_limit() -> Iterator[pl.DataFrame]:
+        """Yield batches until the estimated number of groups exceeds the limit."""
         nonlocal seen
         # Smooth scores by cluster take no second scan, so the first needs no fingerprint.
         for batch in request.batches() if request.is_smooth else rows.rescans:

@@ -1,4 +1,8 @@
-"""One scan of a request's rows into partial results, and from those to a table of scores."""
+"""Scan a request's rows into partial results, and turn those into tables of scores.
+
+Partial results are counts and moments that can be merged. A cell is the rows of one group that lack
+the same inputs and have the same quantile levels.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -22,10 +26,15 @@ _PATTERN = ":pattern"
 def partials(
     request: Request, keys: Sequence[str], plan: Plan, rows: Iterable[pl.DataFrame] | None = None
 ) -> Partials:
-    """Each model's own rows in each group, reduced. `rows` may give the request's batches."""
+    """Scan a request and return its mergeable counts and moments, a row per group and model.
+
+    Each model is reduced over all the rows that it can score, whatever other models lack. If `rows`
+    is given, its batches are read instead of the request's own.
+    """
     aggregation = Aggregation(request, keys, plan)
 
     def reduce_batch(batch: pl.DataFrame) -> Partials:
+        """Return the partial results of one batch, with a row per group and model."""
         has_faults = aggregation.may_have_faults(batch)
         absent = _mostly_null_slots(batch, request, plan)
         usual, rest = _split_off_usual_cell(batch, aggregation, plan, request.columns_of(absent))
@@ -44,7 +53,11 @@ def partials(
 
 
 def partials_by_cell(request: Request, plan: Plan) -> Partials:
-    """The partial results of each cell in each of the request's segments."""
+    """Scan a request and return its partial results, with a row per segment, cell and model.
+
+    A cell is the rows that lack the same inputs. In a segment with too many cells, each model's
+    cells are merged into one row.
+    """
     keys = tuple(request.keys)
     aggregation = Aggregation(request, keys, plan)
     crowded_pairing = (
@@ -52,6 +65,7 @@ def partials_by_cell(request: Request, plan: Plan) -> Partials:
     )
 
     def reduce_batch(rows: tuple[pl.DataFrame, pl.DataFrame]) -> Partials:
+        """Return one batch's partial results: by cell, or just by model in its crowded groups."""
         batch, crowded = rows
         traits = _row_traits(batch, aggregation, plan)
         table = collect(aggregation.by_cell(batch.lazy(), traits, named=True))
@@ -70,9 +84,10 @@ def partials_by_cell(request: Request, plan: Plan) -> Partials:
 def _split_off_crowded_groups(
     request: Request, aggregation: Aggregation, plan: Plan
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """Each batch, split into the other rows and those of groups known to have too many cells.
+    """Yield each batch as a pair: (ordinary rows, rows of groups known to have too many cells).
 
-    Merging would bound those groups too, but only after reducing every one of their cells.
+    A cell is the rows of a group that lack the same inputs. Merging would bound the crowded groups
+    too, but only after reducing every one of their cells.
     """
     keys = [*request.keys, ":all"]
     max_cells = max(1, cells.MAX_CELLS // request.models_per_row)
@@ -98,16 +113,22 @@ def _split_off_crowded_groups(
 
 
 def _merge_partials(parts: Sequence[Partials]) -> Partials:
+    """Merge one or more `Partials` of the same plan into one."""
     return parts[0].merged(*parts[1:]) if len(parts) > 1 else parts[0]
 
 
 def _size_in_bytes(part: Partials) -> float:
+    """Return the estimated memory that the table of partial results takes, in bytes."""
     return part.table.estimated_size()
 
 
 def _row_traits(
     batch: pl.DataFrame, aggregation: Aggregation, plan: Plan, *, looks_for_faults: bool = True
 ) -> RowTraits:
+    """Return which input columns of a batch have nulls, and if it has zero weights or bad data.
+
+    Without `looks_for_faults`, bad data is not looked for and is reported as absent.
+    """
     return RowTraits(
         gaps=frozenset(name for name in aggregation.inputs if batch[name].has_nulls()),
         has_zero_weights=plan.weights is not None and (batch[plan.weights] == 0).any(),
@@ -116,7 +137,7 @@ def _row_traits(
 
 
 def _mostly_null_slots(batch: pl.DataFrame, request: Request, plan: Plan) -> tuple[str, ...]:
-    """The slots that are null in most rows, for every model."""
+    """Return the input slots that are null in over half of the batch's rows, for every model."""
     return tuple(
         slot
         for slot in plan.inputs
@@ -127,7 +148,11 @@ def _mostly_null_slots(batch: pl.DataFrame, request: Request, plan: Plan) -> tup
 def _split_off_usual_cell(
     batch: pl.DataFrame, aggregation: Aggregation, plan: Plan, absent: Sequence[str]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The cell that lacks just the `absent` columns, if it is worth copying out; and the rest."""
+    """Split a batch into (usual rows, other rows), so that the first can be reduced faster.
+
+    A usual row is null in exactly the `absent` columns, and its weight is not 0. If fewer than half
+    the rows are usual, copying them does not pay, so all the rows go in the second part.
+    """
     traits = _row_traits(batch, aggregation, plan, looks_for_faults=False)
     if traits.is_complete:
         return batch, batch.clear()
@@ -143,7 +168,10 @@ def _split_off_usual_cell(
 
 
 def fits_one_query(request: Request) -> bool:
-    """Whether `levels` can be lazy. Otherwise only batches are sure to be fast and small."""
+    """Test whether a request's scores should be computed by one lazy query, not in batches.
+
+    If not, only batches are sure to be fast and to use little memory.
+    """
     if not request.merges:
         return True
     if not request.is_smooth:
@@ -157,7 +185,7 @@ def fits_one_query(request: Request) -> bool:
 
 
 def _lazy_partials(request: Request, plan: Plan) -> pl.LazyFrame:
-    """The table of `partials`, as one query."""
+    """Return one lazy query for the partial results, with a row per segment and model."""
     aggregation = Aggregation(request, request.keys, plan)
     if request.models_per_row == 1:
         return aggregation.by_model(request.rows)
@@ -170,13 +198,17 @@ def _lazy_partials(request: Request, plan: Plan) -> pl.LazyFrame:
 
 
 def values(request: Request, keys: Sequence[str]) -> pl.DataFrame:
-    """The counts and scores of each segment and model."""
+    """Return a row per segment and model, with `keys`, `MODEL`, the row counts and each score."""
     if request.merges:
         return partials(request, keys, request.plan()).values()
     return collect(_values_from_whole_groups(request, keys))
 
 
 def _values_from_whole_groups(request: Request, keys: Sequence[str]) -> pl.LazyFrame:
+    """Return a query for the counts and scores of each segment and model, straight from rows.
+
+    It needs each group's rows at once, and serves metrics that do not merge, such as medians.
+    """
     counters = request.plan().counters
     counts = (reduction.aggregate().alias(name) for name, reduction in counters.items())
     table = request.aggregate(keys, [*counts, *(score.expression() for score in request.scores)])
@@ -184,7 +216,11 @@ def _values_from_whole_groups(request: Request, keys: Sequence[str]) -> pl.LazyF
 
 
 def levels(request: Request, totals: bool, *, lazily: bool) -> list[pl.LazyFrame]:
-    """`values` at each level, from one scan."""
+    """Return a lazy table of counts and scores for each level of grouping, from one scan.
+
+    The first is by all the keys. With `totals`, each further one drops the last key. Unless
+    `lazily`, metrics that merge are scanned now.
+    """
     if not request.merges:
         rows = request.rows.cache() if totals else request.rows
         return [
@@ -202,7 +238,11 @@ def levels(request: Request, totals: bool, *, lazily: bool) -> list[pl.LazyFrame
 def merged_levels(
     plan: Plan, layout: Layout, finest: pl.LazyFrame, totals: bool
 ) -> list[pl.LazyFrame]:
-    """`values` at each level, from a row of partial results for each segment and model."""
+    """Return a lazy table of counts and scores for each level of grouping, finest first.
+
+    They are merged from `finest`, which has a row of partial results per segment and model. Without
+    `totals` there is only one level.
+    """
     tables = []
     level = finest
     for keys in layout.levels(totals):
@@ -215,7 +255,10 @@ def merged_levels(
 
 
 def row_count_caveat(request: Request, table: pl.DataFrame) -> str:
-    """Words for the metrics that read further columns, and were not scored on the rows of `n`."""
+    """Return a warning that names the metrics scored on another number of rows than `n`, or "".
+
+    That happens when metrics read different columns, and some of those have nulls.
+    """
     mismatches = [
         f"{name} is scored on {count_noun(int(table[row_count_column(name)].sum()), 'row')}"
         for name in request.metric_names

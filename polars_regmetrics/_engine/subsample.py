@@ -1,4 +1,4 @@
-"""A repeatable sample of rows."""
+"""A repeatable random sample of rows, and ranks against such a sample."""
 
 from collections.abc import Sequence
 
@@ -11,10 +11,11 @@ SAMPLE_ROWS = 100_000
 
 
 def subsample(rows: pl.LazyFrame, floats: Sequence[str]) -> tuple[pl.DataFrame, int]:
-    """All the rows, or about `SAMPLE_ROWS` of them; and how many there are.
+    """Return (a repeatable sample of about `SAMPLE_ROWS` rows, the total number of rows).
 
-    Rows are chosen by their values of `floats`, so that their order does not matter. If those
-    repeat too much for that to be fair, they are chosen by position.
+    A smaller frame is returned whole. Rows are chosen by a hash of the columns `floats`, so that
+    their order does not matter. If those values repeat too much for a fair sample, rows are chosen
+    by position.
     """
     total = collect(rows.select(pl.len())).item()
     if total <= SAMPLE_ROWS:
@@ -31,5 +32,8 @@ def subsample(rows: pl.LazyFrame, floats: Sequence[str]) -> tuple[pl.DataFrame, 
 
 
 def count_below(ordered: pl.Series, column: pl.Expr) -> pl.Expr:
-    """How many of the `ordered` values lie below each row's. Unlike `search_sorted` it streams."""
+    """Return for each row how many of the sorted values `ordered` lie below its `column`.
+
+    Unlike `Expr.search_sorted`, this streams.
+    """
     return column.map_batches(ordered.search_sorted, pl.get_index_type(), is_elementwise=True)

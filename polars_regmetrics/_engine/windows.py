@@ -1,4 +1,4 @@
-"""Trailing windows, merged from the partial results of buckets."""
+"""Scores over trailing windows, merged from the partial results of time buckets."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -19,9 +19,9 @@ _CHUNK_BYTES = 8_000_000  # bytes of partial results
 
 
 def explains_period(function: Callable[P, Result]) -> Callable[P, Result]:
-    """Give a call without `period` an error that offers the two usual choices.
+    """Decorate a function so that a call with `every` but no `period` raises a helpful TypeError.
 
-    It has no default, because readers take cumulative values for those of each bucket.
+    `period` has no default, because readers mistake cumulative values for those of each bucket.
     """
 
     @functools.wraps(function)
@@ -38,10 +38,16 @@ def explains_period(function: Callable[P, Result]) -> Callable[P, Result]:
 
 
 class TooManyPeriodsError(ValueError):
-    """The index spans more periods than can be real."""
+    """The index spans implausibly many periods, which suggests a wrong date."""
 
 
 class Windows:
+    """The buckets of length `every` on a time or integer index, and their trailing windows.
+
+    A window is `period` long, or covers all history if that is None. `bucket` maps an expression of
+    the index to the start of each row's bucket.
+    """
+
     def __init__(self, index: Source, every: Span, period: Span | None) -> None:
         self.index = index
         self._is_unbounded = period is None
@@ -49,7 +55,11 @@ class Windows:
         self.bucket = self._buckets.bucket
 
     def values(self, partials: Partials) -> pl.DataFrame:
-        """The scores of the window that ends with each bucket. The bucket is the last key."""
+        """Return a row per segment, bucket and model, scored on the window ending at that bucket.
+
+        The columns are the keys, `MODEL`, the row counts and the scores. The bucket must be the
+        last key of `partials`.
+        """
         plan = partials.plan
         keys = partials.keys
         *segment, bucket = keys
@@ -78,6 +88,7 @@ class Windows:
         return labels.select(*segment, self.label(pl.col(bucket)), MODEL).hstack(pl.concat(scores))
 
     def require_no_nulls(self, buckets: pl.Series) -> None:
+        """Raise ValueError if any bucket is null, which means that the index has nulls."""
         if buckets.has_nulls():
             raise ValueError(
                 f"the index {self.index.name!r} has nulls, whose rows belong to no window: leave "
@@ -85,7 +96,10 @@ class Windows:
             )
 
     def fill_gaps(self, buckets: pl.Series, most: int) -> pl.Series:
-        """Every bucket from the first of these to the last, in order."""
+        """Return every bucket from the earliest of these to the latest, sorted, with no gaps.
+
+        Raise `TooManyPeriodsError` if they span more than `most` periods.
+        """
         if buckets.is_empty():
             return buckets
         first, last = pl.lit(buckets).min(), pl.lit(buckets).max()
@@ -100,7 +114,10 @@ class Windows:
         return pl.concat([buckets, full_range.alias(buckets.name)]).unique().sort()
 
     def require_no_leap(self, buckets: pl.Series, most: int) -> None:
-        """Refuse buckets, distinct and in order, of which two neighbours are over `most` apart."""
+        """Raise `TooManyPeriodsError` if two consecutive buckets are over `most` periods apart.
+
+        The buckets must be distinct and sorted.
+        """
         if len(buckets) < 2:
             return
         leaps = pl.select(
@@ -114,12 +131,16 @@ class Windows:
             )
 
     def _bucket_length(self, buckets: pl.Series) -> pl.Expr:
-        """About how long a bucket is, in the physical units of the index."""
+        """Return a scalar expression for a bucket's rough length, in the index's physical units."""
         first = pl.lit(buckets).min()
         return self._buckets.after(first).cast(buckets.dtype).to_physical() - first.to_physical()
 
     def steps(self, times: pl.Series, most: int) -> pl.Series:
-        """The number of each time's bucket. Hours here are real ones, whatever the clock does."""
+        """Return an integer for each time that numbers its bucket, counting empty buckets too.
+
+        Hours are elapsed hours, whatever daylight saving does to the clock. Raise if dates or
+        datetimes span more than `most` buckets.
+        """
         if isinstance(self._buckets, Times) and self._buckets.is_zoned_but_elapsed:
             times = times.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
             in_utc = Windows(self.index._replace(dtype=times.dtype), self._buckets.every, None)
@@ -130,7 +151,7 @@ class Windows:
         return self.fill_gaps(buckets.unique(), most).search_sorted(buckets).cast(pl.Int64)
 
     def localize(self, wall: pl.Expr) -> pl.Expr:
-        """A time without a zone, read on the index's clock."""
+        """Return the naive datetime `wall` in the index's time zone, if the index has one."""
         return (
             self._buckets.instant(wall)
             if isinstance(self._buckets, Times) and self._buckets.zone
@@ -138,7 +159,10 @@ class Windows:
         )
 
     def label(self, bucket: pl.Expr) -> pl.Expr:
-        """In the index's type. A bucket may start below the least integer that this holds."""
+        """Return each bucket's start as it is shown in a result, in the type of the index.
+
+        A start below the range of an integer type is raised to that type's minimum.
+        """
         dtype = self.index.dtype
         if dtype.is_integer():
             return bucket.cast(dtype, strict=False).fill_null(
@@ -150,7 +174,7 @@ class Windows:
 def with_period_key(
     request: Request, every: Span, period: Span | None = None
 ) -> tuple[Request, Windows]:
-    """With the bucket of its `index` as a last key."""
+    """Return (the request with each row's time bucket as its last key, the index's `Windows`)."""
     time = required_column(request.roles.index)
     windows = Windows(request.sources[time], every, period)
     return request.with_key(windows.index.name, windows.bucket(pl.col(time))), windows
@@ -159,7 +183,11 @@ def with_period_key(
 def _build_segment_tree(
     plan: Plan, nodes: pl.DataFrame, longest: int, chunk_rows: int
 ) -> list[pl.DataFrame]:
-    """A segment tree: node i of each tier merges nodes 2i and 2i + 1 of the tier below."""
+    """Return the tiers of a segment tree of partial results, as tables, starting with `nodes`.
+
+    Row i of each tier merges rows 2i and 2i + 1 of the tier before. There are enough tiers for a
+    window of `longest` rows.
+    """
     tiers = [nodes]
     while 2 ** len(tiers) <= longest:
         parents = (
@@ -175,7 +203,12 @@ def _build_segment_tree(
 
 
 def _window_scores(plan: Plan, tiers: Sequence[pl.DataFrame], spans: pl.DataFrame) -> pl.DataFrame:
-    """At most two nodes of each tier. Nothing is subtracted, so a spike leaves no trace."""
+    """Return the row counts and scores of each window in `spans`, one row each, in order.
+
+    A window covers the rows from `low` up to but not including `high` of the first tier of a
+    segment tree, and merges at most two nodes per tier. Nothing is subtracted, so an outlier leaves
+    no rounding error in later windows.
+    """
     low = pl.col("low")
     high = pl.col("high")
     pieces = []
