@@ -1,4 +1,4 @@
-"""Altair charts of tables that are already small."""
+"""Altair charts, drawn from tables that are already aggregated."""
 
 from typing import Any
 
@@ -17,6 +17,10 @@ _RULE: dict[str, Any] = {"strokeWidth": 1.5, "aria": False}
 def density(
     histogram: Histogram, title: str, x_title: str, y_title: str, *, diagonal: bool
 ) -> Chart:
+    """Return a scatter chart of a 2-D histogram: a dot per bin, more opaque with more weight.
+
+    A dashed line marks y = x if `diagonal`, and otherwise y = 0.
+    """
     cells = histogram.cells.select("x", "y", "weight", "rows")
     opacity = alt.Opacity("weight:Q", legend=None).scale(type="log", range=[0.35, 1])
     dots = base_chart(cells).mark_circle(size=30, color=BLUE, aria=False)
@@ -38,6 +42,7 @@ def density(
 
 
 def distribution(histogram: Histogram, title: str, x_title: str) -> Chart:
+    """Return a bar chart of a 1-D histogram, with log-scaled heights and a dashed line at 0."""
     cells = histogram.cells.select("x_start", "x_end", "weight", "rows")
     label = "rows" if (cells["weight"] == cells["rows"]).all() else "weight"
     # On a logarithmic axis a single outlier still has a bar.
@@ -67,7 +72,12 @@ def dot_plot(
     at: float | None = None,
     dodge: bool = True,
 ) -> Chart:
-    """`table` has `segment`, `rank`, `model`, `n`, `value`, `lower`, `upper`, any `is_marked`."""
+    """Return a chart with a row per segment, and a dot and interval for each model's value.
+
+    `table` has `segment`, `rank` (the order of rows), `model`, `n`, `value`, `lower`, `upper` and
+    optionally `is_marked`, which shows a segment in red. `axis` is the x title, `at` places a
+    dashed vertical line, and `dodge` offsets the models so that they do not overlap.
+    """
     table = table.select("segment", "rank", "model", "n", "value", "lower", "upper", "^is_marked$")
     model_count = table["model"].n_unique() if dodge else 1
     if has_marks := "is_marked" in table.columns and table["is_marked"].any():
@@ -97,7 +107,11 @@ def dot_plot(
 
 
 def ranks(leaderboard: pl.DataFrame, metric: str) -> Chart:
-    """A leaderboard with its `model`, in order, and with mean ranks if it has them."""
+    """Return a dot plot of a leaderboard's models, coloured by whether each may be the best.
+
+    `leaderboard` is a table of `rm.rank`, best first. A dot is the mean rank, with its bounds, if
+    the table has that, and otherwise the relative skill or the score.
+    """
     by_rank = "mean_rank" in leaderboard.columns
     null = pl.lit(None, pl.Float64)
     score_column = "relative_skill" if "relative_skill" in leaderboard.columns else "value"
@@ -124,7 +138,11 @@ def ranks(leaderboard: pl.DataFrame, metric: str) -> Chart:
 
 
 def over_time(table: pl.DataFrame, title: str, index: str, metric: str, note: str) -> Chart:
-    """`table` has `time`, `line`, `n` and `value`, in time order."""
+    """Return a line chart of a metric over time, whose lines break where periods are missing.
+
+    `table` has `time`, `line` (the name of a line), `n` and `value`, in time order. `index` and
+    `metric` are the axis titles.
+    """
     table, axis = marks.time_axis(table, index)
     # A line breaks where buckets are missing, and a bucket on its own gets a dot.
     step = pl.col("time").cast(pl.Int64).diff().over("line")
@@ -145,7 +163,11 @@ def over_time(table: pl.DataFrame, title: str, index: str, metric: str, note: st
 
 
 def monitor(table: pl.DataFrame, title: str, index: str, metric: str, top: int) -> Chart:
-    """`table` has `time`, `line`, `level`, `n`, `value`, `threshold` and `status`."""
+    """Return a line chart of a monitored metric, with dashed thresholds and alerts in red.
+
+    `table` has `time`, `line`, `level`, `n`, `value`, `threshold` and `status`. At most `top` lines
+    are drawn: the overall ones, then those with the most alerts.
+    """
     alerts = (pl.col("status") == "alert").sum().over("line")
     table = table.sort("level", -alerts.cast(pl.Int64), "line", "time")
     lines = table["line"].unique(maintain_order=True)
@@ -178,7 +200,10 @@ def monitor(table: pl.DataFrame, title: str, index: str, metric: str, top: int) 
 
 
 def calibration(table: pl.DataFrame, title: str, actual: str) -> Chart:
-    """`table` is that of `rm.calibration`, with a `model` column."""
+    """Return a chart of each bin's mean actual, with its interval, against its mean prediction.
+
+    `table` is a result of `rm.calibration`, with a `model` column. `actual` is the name to show.
+    """
     table, colour = marks.colour_encoding(
         table.select("model", "bin", "n", "mean_predicted", "mean_actual", "lower", "upper"),
         "model",
@@ -200,7 +225,10 @@ def calibration(table: pl.DataFrame, title: str, actual: str) -> Chart:
 
 
 def calibration_by_feature(table: pl.DataFrame, title: str) -> Chart:
-    """A table of `rm.calibration` by feature: how far the predictions are off in each bin."""
+    """Return a dot plot of mean prediction minus mean actual, with intervals, by feature bin.
+
+    `table` is a result of `rm.calibration` by a feature, with a `model` column.
+    """
     predicted = pl.col("mean_predicted")
     rows = table.select(
         "model",
@@ -215,7 +243,10 @@ def calibration_by_feature(table: pl.DataFrame, title: str) -> Chart:
 
 
 def lift(table: pl.DataFrame, title: str, binned_by: str, actual: str) -> Chart:
-    """`table` is that of `rm.lift`, with a `model` column. Totals are drawn as rates."""
+    """Return a line chart of the mean actual, prediction and any baseline in equal-weight bins.
+
+    `table` is a result of `rm.lift`, with a `model` column. Its totals are divided by the weight.
+    """
     weight = pl.col("weight")
     has_one_model = table["model"].n_unique() <= 1
     table = table.with_columns(
@@ -250,7 +281,10 @@ def lift(table: pl.DataFrame, title: str, binned_by: str, actual: str) -> Chart:
 
 
 def lorenz(curves: pl.DataFrame, actual: str) -> Chart:
-    """`curves` has `line`, and the cumulative shares `weight` and `actual`."""
+    """Return a chart of Lorenz curves, one for each `line`, with the diagonal for reference.
+
+    `curves` has `line`, and the cumulative shares `weight` and `actual`.
+    """
     curves, colour = marks.colour_encoding(curves, "line")
     lines = (
         base_chart(curves.with_row_index("order"))
@@ -275,7 +309,11 @@ def lorenz(curves: pl.DataFrame, actual: str) -> Chart:
 
 
 def change_by_segment(table: pl.DataFrame, metric: str, top: int) -> Chart:
-    """`table` has each `segment` with its `mix` and `within`. The smallest are drawn as one."""
+    """Return a bar chart of how much each segment added to the change in a metric.
+
+    `table` has each `segment` with two effects, each drawn as a bar: `mix`, from its share of the
+    rows, and `within`, from its errors. Segments beyond the `top` largest are added up as one.
+    """
     table = table.sort(
         pl.col("mix").abs() + pl.col("within").abs(), descending=True, maintain_order=True
     ).select("segment", "mix", "within")
@@ -311,7 +349,10 @@ def change_by_segment(table: pl.DataFrame, metric: str, top: int) -> Chart:
 
 
 def coverage(table: pl.DataFrame) -> Chart:
-    """`table` has `line`, `quantile`, `n`, `below`, `lower` and `upper`."""
+    """Return a line chart of the share of actuals at or below each quantile, against its level.
+
+    `table` has `line`, `quantile`, `n`, `below`, and its interval `lower` and `upper`.
+    """
     table, colour = marks.colour_encoding(
         table.select("line", "quantile", "n", "below", "lower", "upper"), "line"
     )
@@ -335,7 +376,10 @@ def coverage(table: pl.DataFrame) -> Chart:
 
 
 def pit(table: pl.DataFrame) -> Chart:
-    """`table` is a `pit_histogram`."""
+    """Return a bar chart of a probability integral transform histogram, flat if calibrated.
+
+    `table` comes from `pit_histogram`, and has each bin's `start`, `end` and `share`.
+    """
     bars = (
         base_chart(table)
         .mark_rect(color=BLUE, stroke=GREY, strokeWidth=0.5, aria=False)
@@ -360,6 +404,7 @@ def pit(table: pl.DataFrame) -> Chart:
 
 
 def _left_out_note(histogram: Histogram) -> str:
+    """Return a subtitle that counts the rows of bad data that were not drawn, or "" if none."""
     return (
         f"Not drawn: {count_noun(histogram.left_out, 'row')} of bad data"
         if histogram.left_out

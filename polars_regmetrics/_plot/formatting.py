@@ -1,4 +1,4 @@
-"""Numbers, metrics and segments as people read them."""
+"""Format numbers, metric names and segment names for charts and reports."""
 
 import math
 import re
@@ -10,7 +10,7 @@ import polars as pl
 
 from .._core.metric import BUILT_IN
 
-ROUNDING_TOLERANCE = 1e-12  # the share by which equal scores may differ
+ROUNDING_TOLERANCE = 1e-12  # scores within this relative difference count as equal
 _ACRONYMS = {
     "mae",
     "mse",
@@ -31,25 +31,26 @@ _SPELLINGS = {
     "smape": "sMAPE",
     "median_ae": "median miss",
 }
-# XML has no place for these, and the renderer of charts aborts the process on them.
+# XML does not allow these characters, and the chart renderer aborts the process on them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 def metric_label(metric: str) -> str:
+    """Return a metric's display name, such as "RMSE" or "R²". A custom name is unchanged."""
     if metric in _ACRONYMS:
         return metric.upper()
     return _SPELLINGS.get(metric, metric.replace("_", " ") if metric in BUILT_IN else metric)
 
 
 def sanitize_text(text: str, limit: int = 200) -> str:
-    """With control characters spelt out, and the middle of a very long text cut."""
+    """Return text with control characters escaped, and its middle cut out if it is over `limit`."""
     if len(text) > limit:
         text = f"{text[: limit // 2]}…{text[-(limit // 2) + 1 :]}"
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def distinct(labels: Iterable[str]) -> list[str]:
-    """Labels that came out the same are numbered."""
+    """Return the labels in order, with " (2)", " (3)" and so on appended to repeats."""
     seen: dict[str, int] = {}
     numbered = []
     for text in labels:
@@ -59,16 +60,17 @@ def distinct(labels: Iterable[str]) -> list[str]:
 
 
 def split_at_underscores(text: str, longest: int) -> list[str]:
-    """Split a text after each underscore, if it has a word that is too long for a line."""
+    """Return text split after its underscores if a word is over `longest`, or else `[text]`."""
     if max(map(len, text.split()), default=0) <= longest:
         return [text]
     return re.split("(?<=_)(?=[^_])", text)
 
 
 def wrap_labels(texts: Sequence[str], width: int) -> dict[str, str]:
-    """For each text a label of a few lines, and no two alike."""
+    """Return a dict from each text to a unique label, wrapped into lines of about `width`."""
 
     def wrap(text: str) -> str:
+        """Return the text sanitized and broken into lines, at spaces or after underscores."""
         spaced = " ".join(split_at_underscores(sanitize_text(text, 4 * width), width))
         # A word that is only a little too long reads better whole.
         is_far_too_long = max(map(len, spaced.split()), default=0) > 1.5 * width
@@ -79,11 +81,15 @@ def wrap_labels(texts: Sequence[str], width: int) -> dict[str, str]:
 
 
 def segment_names(table: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
-    """A name for each row's segment. Different segments get different names."""
+    """Return a display name for each row: its values of `keys`, joined by " / ".
+
+    Different segments get different names. Without keys, every row is named "all".
+    """
     if not keys:
         return pl.repeat("all", table.height, dtype=pl.String, eager=True)
 
     def as_text(key: pl.Series) -> pl.Series:
+        """Return a key column as readable strings, keeping its nulls."""
         if key.dtype.is_nested() or key.dtype == pl.Binary:
             return pl.Series(
                 [None if value is None else str(value) for value in key.to_list()], dtype=pl.String
@@ -111,12 +117,18 @@ def segment_names(table: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
 
 
 def decimal_places(value: float, digits: int) -> int:
-    """How many decimals show this many significant digits."""
+    """Return how many decimal places show `digits` significant digits of a non-zero value.
+
+    The result is negative if the last of those digits is in the tens or higher.
+    """
     return digits - 1 - math.floor(math.log10(abs(value)))
 
 
 def format_number(value: float | None, difference: float | None = None, *, digits: int = 3) -> str:
-    """At least `digits` significant digits, and enough to show two of `difference`."""
+    """Return a number as text with at least `digits` significant digits, or "–" for None.
+
+    If `difference` is given, enough decimals are added to show two digits of a gap of that size.
+    """
     if value is None:
         return "–"
     if not math.isfinite(value):
@@ -130,7 +142,7 @@ def format_number(value: float | None, difference: float | None = None, *, digit
 
 
 def format_pair(first: float | None, second: float | None) -> tuple[str, str]:
-    """Two values, with enough digits to show how they differ."""
+    """Return both values as text, with enough digits to show how they differ."""
     difference = None
     if (
         first is not None
@@ -142,6 +154,10 @@ def format_pair(first: float | None, second: float | None) -> tuple[str, str]:
 
 
 def format_fixed(value: float, places: int) -> str:
+    """Return a number as text, rounded to `places` decimals, with thousands separators.
+
+    A very large or very small number is written in scientific notation.
+    """
     if (
         math.isfinite(value)
         and value
@@ -154,7 +170,11 @@ def format_fixed(value: float, places: int) -> str:
 
 
 def typical_difference(values: Iterable[float | None]) -> float | None:
-    """A typical difference between values, which their digits should show."""
+    """Return twice the median absolute deviation of the distinct finite values.
+
+    It tells `format_number` how many digits are needed to tell the values apart. Return None if
+    there are fewer than two.
+    """
     finite = sorted({value for value in values if value is not None and math.isfinite(value)})
     if len(finite) < 2:
         return None
@@ -165,7 +185,10 @@ def typical_difference(values: Iterable[float | None]) -> float | None:
 def format_estimate(
     value: float | None, lower: float | None, upper: float | None
 ) -> tuple[str, str]:
-    """A value and its interval, to the same precision. The interval may be empty."""
+    """Return a value and its interval as two texts of equal precision: ("1.23", "1.01 to 1.45").
+
+    The second is "" if a number is missing, or the interval's width is not positive and finite.
+    """
     if value is None or lower is None or upper is None or not 0 < upper - lower < math.inf:
         return format_number(value), ""
     places = decimal_places(upper - lower, 2)
@@ -178,6 +201,10 @@ def format_estimate(
 
 
 def quote_names(*models: str) -> str:
+    """Return the names quoted and joined as in a sentence: “a”, “b” and “c”.
+
+    With over five names, the first four are listed and the rest are counted.
+    """
     listed = models[:4] if len(models) > 5 else models
     names = [f"“{sanitize_text(name)}”" for name in listed]
     if len(names) < len(models):
@@ -186,6 +213,10 @@ def quote_names(*models: str) -> str:
 
 
 def format_percent(share: float | None) -> str:
+    """Return a share as a percentage, such as "42%", with one decimal if near 0% or 100%.
+
+    Shares above 100% also get a decimal, and None gives "–".
+    """
     if share is None or not math.isfinite(share):
         return format_number(share)
     return f"{share:.0%}" if 0.095 <= abs(share) <= 0.985 or share in (0, 1) else f"{share:.1%}"

@@ -11,7 +11,7 @@ import polars as pl
 from .._core.lazy import Chart, alt
 from .formatting import sanitize_text, wrap_labels
 
-# Each shows on a light and on a dark page.
+# Each colour is visible on both a light and a dark page.
 BLUE = "#3b82d6"
 ORANGE = "#e07b28"
 GREY = "#8a93a0"
@@ -26,7 +26,11 @@ _MULTILINE_LABELS: dict[str, Any] = {"labelExpr": "split(datum.label, '\\n')", "
 
 
 def base_chart(table: pl.DataFrame) -> Any:
-    """As plain rows, which Altair neither writes to a file nor refuses as too many."""
+    """Return an Altair chart with the table as its inline data, and no mark yet.
+
+    NaN and infinity become null, and text is sanitized. The data goes in as plain rows, which
+    Altair neither writes to a file nor refuses as too many.
+    """
     floats = pl.col(pl.Float64)  # JSON has no NaN and no infinity
     rows = table.with_columns(pl.when(floats.is_finite()).then(floats)).to_dicts()
     texts = [
@@ -40,20 +44,27 @@ def base_chart(table: pl.DataFrame) -> Any:
 
 
 def x_axis(field: str, title: str, **scale: Any) -> Any:
+    """Return a quantitative x encoding of `field`, with `scale` overriding the default scale."""
     return _axis(alt.X, field, title, scale)
 
 
 def y_axis(field: str, title: str, **scale: Any) -> Any:
+    """Return a quantitative y encoding of `field`, with `scale` overriding the default scale."""
     return _axis(alt.Y, field, title, scale)
 
 
 def _axis(channel: Any, field: str, title: str, scale: dict[str, Any]) -> Any:
+    """Return a quantitative encoding of `field` on `alt.X` or `alt.Y`, in the shared axis style."""
     scale = {"zero": False, "padding": 8, "nice": False} | scale
     return channel(f"{field}:Q", title=sanitize_text(title, 100), scale=scale, axis=_AXIS)
 
 
 def time_axis(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, Any]:
-    """Times are shown as if in UTC, so that every browser shows the data's own clock."""
+    """Return (the table with a temporal `time` as epoch milliseconds, an x encoding of `time`).
+
+    Times are shown as if in UTC, so that every browser shows the data's own clock. A numeric `time`
+    is left as it is.
+    """
     time = pl.col("time")
     dtype = table["time"].dtype
     if not dtype.is_temporal():
@@ -66,7 +77,7 @@ def time_axis(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, Any]:
 
 
 def _with_wrapped_labels(table: pl.DataFrame, field: str, width: int) -> pl.DataFrame:
-    """With `<field>_label`, which is wrapped and tells the field's values apart."""
+    """Return the table with a column `<field>_label`: a line-wrapped label, unique per value."""
     labels = wrap_labels(table[field].unique(maintain_order=True).to_list(), width)
     return table.with_columns(
         pl.Series(f"{field}_label", [labels[text] for text in table[field]], pl.String)
@@ -74,7 +85,10 @@ def _with_wrapped_labels(table: pl.DataFrame, field: str, width: int) -> pl.Data
 
 
 def segment_axis(table: pl.DataFrame, marks_per_segment: int = 1) -> tuple[pl.DataFrame, Any, int]:
-    """A row for each `segment`, in the order of `rank`; and the height that they need."""
+    """Return (the table with `segment_label`, a y encoding, the chart's height in pixels).
+
+    The axis lists each `segment` in the order of `rank`, with room for `marks_per_segment` marks.
+    """
     table = _with_wrapped_labels(table, "segment", 19)
     lines = max((text.count("\n") + 1 for text in table["segment_label"]), default=1)
     offset = {"expr": "-7 * (length(split(datum.label, '\\n')) - 1)"}  # to centre several lines
@@ -92,6 +106,10 @@ def segment_axis(table: pl.DataFrame, marks_per_segment: int = 1) -> tuple[pl.Da
 
 
 def colour_encoding(table: pl.DataFrame, field: str) -> tuple[pl.DataFrame, Any]:
+    """Return (the table with `<field>_label`, an encoding that colours by `field` with a legend).
+
+    If the field has at most one value, return the table unchanged and plain blue.
+    """
     count = table[field].n_unique()
     if count <= 1:
         return table, alt.value(BLUE)
@@ -107,6 +125,7 @@ def colour_encoding(table: pl.DataFrame, field: str) -> tuple[pl.DataFrame, Any]
 
 
 def diagonal(low: Any, high: Any) -> Any:
+    """Return a chart layer with the dashed grey line y = x, from `low` to `high`."""
     ends = pl.DataFrame({"x": [low, high]}, schema={"x": pl.Float64})
     return (
         base_chart(ends)
@@ -116,7 +135,7 @@ def diagonal(low: Any, high: Any) -> Any:
 
 
 def reference_line(channel: str, value: float) -> Any:
-    """A dashed line across the chart, where "x" or "y" has this value."""
+    """Return a chart layer with a dashed grey line where `channel`, "x" or "y", equals `value`."""
     line = base_chart(pl.DataFrame({"at": [float(value)]})).mark_rule(
         color=GREY, strokeDash=[4, 4], aria=False
     )
@@ -124,7 +143,10 @@ def reference_line(channel: str, value: float) -> Any:
 
 
 def _padding_layers(layers: list[Any], channel: str) -> list[Any]:
-    """Unseen points that widen an axis whose values are all equal, which has no true ticks."""
+    """Return a list with one invisible layer that widens an axis whose values are all equal.
+
+    Such an axis would have no meaningful ticks. If the values differ, the list is empty.
+    """
     fields = ((layer, getattr(layer.encoding[channel], "shorthand", "")) for layer in layers)
     values = [
         value
@@ -143,6 +165,7 @@ def _padding_layers(layers: list[Any], channel: str) -> list[Any]:
 def layer_chart(
     layers: list[Any], title: str, note: str = "", *, width: int = 340, height: int = 230
 ) -> Chart:
+    """Return the layers combined into one chart, with a title and with `note` as its subtitle."""
     heading = alt.Title(
         sanitize_text(title),
         subtitle=sanitize_text(note) or alt.Undefined,

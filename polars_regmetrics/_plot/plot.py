@@ -1,4 +1,4 @@
-"""`frame.reg.plot`: each method has a table computed, and hands it to a chart."""
+"""`frame.reg.plot`: each method computes a table and draws it as a chart."""
 
 from __future__ import annotations
 
@@ -407,17 +407,22 @@ class Plot:
     def _unchecked_request(
         self, actual: Column, predicted: Column, by: Columns | None, metric: Any = ()
     ) -> Request:
-        """For the names in a chart. Its table reads the rows."""
+        """Return a request resolved from the schema alone, to supply a chart's keys and labels.
+
+        No rows are read or checked here. The function that computes the chart's table does that.
+        """
         return draft_for(self._frame, actual, predicted, by=by, metrics=metric).unchecked
 
     def _one_model_request(
         self, actual: Column, predicted: Column, weights: Column | None
     ) -> Request:
+        """Return the checked request for one model. Raise ValueError unless there is just one."""
         return request_for(self._frame, actual, predicted, weights=weights).require_one_model(
             "this chart"
         )
 
 
 def _line_names(table: pl.DataFrame, request: Request) -> pl.Series:
+    """Return a display name for each row of a result, from its segment keys and any model."""
     keys = request.layout.key_names
     return segment_names(table, [*keys, "model"] if request.layout.has_model_column else keys)

@@ -10,6 +10,10 @@ _ERROR = "predicted − actual"
 
 
 def actual_vs_predicted(model: Request, bins: int) -> Chart:
+    """Return a density chart of one model's actuals against its predictions, on a square grid.
+
+    The grid has `bins` bins along each axis.
+    """
     cells = histogram(model, {"x": "predicted", "y": "actual"}, bins)
     return charts.density(
         cells,
@@ -21,6 +25,10 @@ def actual_vs_predicted(model: Request, bins: int) -> Chart:
 
 
 def residuals(model: Request, bins: int) -> Chart:
+    """Return a density chart of one model's errors (predicted - actual) against its predictions.
+
+    The grid has `bins` bins along each axis.
+    """
     cells = histogram(model, {"x": "predicted", "y": "error"}, bins)
     return charts.density(
         cells, "Error against predicted", _prediction_label(model), _ERROR, diagonal=False
@@ -28,10 +36,12 @@ def residuals(model: Request, bins: int) -> Chart:
 
 
 def error_distribution(model: Request, bins: int) -> Chart:
+    """Return a histogram chart of one model's errors (predicted - actual), in `bins` bins."""
     return charts.distribution(
         histogram(model, {"x": "error"}, bins), "Distribution of the error", _ERROR
     )
 
 
 def _prediction_label(model: Request) -> str:
+    """Return the axis title for the only model's prediction: its column name or its formula."""
     return model.source(PREDICTED, model.model).label
