@@ -76,7 +76,9 @@ def segment_sections(study: Study) -> Iterator[Section]:
 
 def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
     """The subject's segments, worst first, with `is_worse` and any `reason` for no verdict."""
-    model, keys, name = study.narrow_to_subject(request), request.keys, study.metric.name
+    model = study.narrow_to_subject(request)
+    keys = request.keys
+    name = study.metric.name
     values = study.score_table(model).select(
         *keys,
         "n",
@@ -108,7 +110,8 @@ def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
 
 def _findings(study: Study, keys: str, table: pl.DataFrame) -> Iterator[Finding]:
     whole = study.subject_scores[study.metric.name]
-    worse, unjudged = table.filter("is_worse"), table.filter(pl.col("reason").is_not_null())
+    worse = table.filter("is_worse")
+    unjudged = table.filter(pl.col("reason").is_not_null())
     judged = table.height - unjudged.height
 
     def example(rows: pl.DataFrame) -> str:
@@ -183,7 +186,8 @@ def _listing(
     study: Study, request: Request, keys: str, table: pl.DataFrame, room: int
 ) -> tuple[Table, int]:
     """Every segment with every model's score, up to the limits; and the bytes that takes."""
-    shown, name = table.head(MAX_SEGMENTS), study.metric.name
+    shown = table.head(MAX_SEGMENTS)
+    name = study.metric.name
     others = [
         model
         for model in dict.fromkeys([*study.board[MODEL], *study.models])
@@ -198,7 +202,8 @@ def _listing(
                 .join(own, request.keys, "left", nulls_equal=True, maintain_order="left")[name]
                 .to_list()
             )
-    doubt, used = typical_difference(shown["value"]), 0
+    doubt = typical_difference(shown["value"])
+    used = 0
     rows: list[list[Cell]] = []
     for i, (segment, is_worse, reason, n, *value) in enumerate(
         shown["segment", "is_worse", "reason", "n", "value", "lower", "upper"].rows()

@@ -147,7 +147,8 @@ def _of_shares(study: Study, score: Score) -> Section:
     place = "inside the {} interval" if is_interval_forecast(model) else "below the {} quantile"
     table = reliability(model, study.confidence).filter(pl.col("quantile").is_between(0, 1, "none"))
     by_gap = table.sort((pl.col("below") - pl.col("quantile")).abs(), maintain_order=True)
-    off, unjudged = by_gap.filter("is_off"), by_gap.drop_nulls("reason")
+    off = by_gap.filter("is_off")
+    unjudged = by_gap.drop_nulls("reason")
 
     def fact(rows: pl.DataFrame) -> str:
         claimed, observed = rows["quantile", "below"].row(-1)

@@ -135,7 +135,8 @@ def _in_runs(table: pl.DataFrame) -> pl.DataFrame:
 def _with_outcomes(periods: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     """A row for each run, with what the periods after its alerts show."""
     size = pl.col("size")
-    during, after = size.filter(_IS_ALERT), size.filter(~_IS_ALERT)
+    during = size.filter(_IS_ALERT)
+    after = size.filter(~_IS_ALERT)
     runs = periods.group_by("run", maintain_order=True).agg(
         pl.first(SERIES, *labels.series, "fault", "cause", "since", "reason", "expected", "n"),
         HAS_FEW_EVENTS.first().fill_null(False),
@@ -148,7 +149,8 @@ def _with_outcomes(periods: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
         last_period=pl.max(PERIOD),
         ends_in_alert=_IS_ALERT.last(),
     )
-    during, after = pl.col("during").cum_max().over(SERIES, "fault"), pl.col("after")
+    during = pl.col("during").cum_max().over(SERIES, "fault")
+    after = pl.col("after")
     is_of_errors = pl.col("cause").is_in([Cause.WORSE.value, Cause.TOO_GOOD.value])
     error = pl.when(is_of_errors).then("error").otherwise(0.0)
     # The fault's size is that of its worst periods, so half of it may still be a fault.

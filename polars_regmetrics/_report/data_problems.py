@@ -97,7 +97,8 @@ def _without_a_number(study: Study, found: pl.DataFrame, noun: str) -> Iterator[
 
 
 def _missing(study: Study) -> Iterator[Finding]:
-    request, actual = study.overall_request.with_score(study.score), pl.col(ACTUAL)
+    request = study.overall_request.with_score(study.score)
+    actual = pl.col(ACTUAL)
     is_wanted = pl.lit(True) if request.weights is None else pl.col(request.weights).ne_missing(0)
     is_unscored = is_wanted & ~study.score.population().is_counted.fill_null(False)
     counts = {

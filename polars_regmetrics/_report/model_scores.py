@@ -115,7 +115,8 @@ def _standing(study: Study) -> str:
             if len(study.scored_models) > 1
             else ""
         )
-    rivals, has_reason = study.board[1:], pl.col("reason").is_not_null()
+    rivals = study.board[1:]
+    has_reason = pl.col("reason").is_not_null()
     better = "less biased" if study.metric.direction == Direction.ZERO else "better"
     groups = {
         f" It is clearly {better} than {{}}.": rivals.filter(~pl.col("in_best_set")),
@@ -178,7 +179,8 @@ def _pairs(study: Study) -> Table:
 
 
 def _leaderboard(study: Study) -> Table:
-    of_units, gap = "mean_rank" in study.board.columns, typical_difference(study.board["value"])
+    of_units = "mean_rank" in study.board.columns
+    gap = typical_difference(study.board["value"])
     rows = []
     for place, row in enumerate(study.board.iter_rows(named=True), 1):
         verdict = "leads" if place == 1 else _verdict(row).replace("cannot tell", "may be the best")

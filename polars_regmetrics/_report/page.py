@@ -56,8 +56,10 @@ class Table:
         searchable: bool = False,
         marked: Collection[int] = (),
     ) -> None:
-        self.caption, self.header = caption, [sanitize_text(name) for name in header]
-        self.text_columns, self.searchable = text_columns, searchable
+        self.caption = caption
+        self.header = [sanitize_text(name) for name in header]
+        self.text_columns = text_columns
+        self.searchable = searchable
         self.marked = marked  # the places, from 0, of the rows that stand out
         self.rows = [[_formatted(cell) for cell in row] for row in rows]
         self._longest = [

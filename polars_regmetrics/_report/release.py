@@ -32,7 +32,9 @@ from .study import Study
 from .wording import label_with_meaning
 
 _WORDS = {FAIL: "got worse", NOT_TESTED: "could not be judged", PASS: "good enough"}
-_MODELS, _LISTED, _DRAWN = 5, 1000, 15  # in detail; segments in a table; in a chart
+_MODELS = 5
+_LISTED = 1000
+_DRAWN = 15  # in detail; segments in a table; in a chart
 # A segment without a baseline that fails by itself. Its rule takes the place of the comparison.
 _IS_FAR_OFF = (pl.col("rule") == UNPAIRED_RULE) & (pl.col(LEVEL) > 0) & (pl.col("status") == FAIL)
 _FAILS_DESPITE_INTERVAL = (
@@ -47,7 +49,8 @@ def release_section(study: Study, score: Score, margin: float) -> Section:
     )
     found = scan_for_gate(request)
     rules = _with_changes(study, request, gate.apply_rules(found)[0], found.groupings)
-    name, old = sanitize_text(metric_label(score.name)), quote_names(str(study.baseline))
+    name = sanitize_text(metric_label(score.name))
+    old = quote_names(str(study.baseline))
     allowed = f"at most {100 * margin:g}% worse" if margin else "no worse"
     explanation = (
         f"To ship, a model must be shown to be {allowed} than {old} on all rows, by "
@@ -114,7 +117,8 @@ def _with_changes(
 
 def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterator[Finding]:
     """The decision on one model, and then what could not be judged."""
-    who, segments = quote_names(rules[MODEL][0]), rules.filter(pl.col(LEVEL) > 0, rule="baseline")
+    who = quote_names(rules[MODEL][0])
+    segments = rules.filter(pl.col(LEVEL) > 0, rule="baseline")
     data, whole = (
         rules.filter(pl.col(LEVEL) == 0, rule=rule).row(0, named=True)
         for rule in ("data", "baseline")
@@ -172,7 +176,8 @@ def _findings(rules: pl.DataFrame, name: str, old: str, allowed: str) -> Iterato
 def _add_changes(
     study: Study, section: Section, rules: pl.DataFrame, score: Score, name: str
 ) -> None:
-    model, shown = rules[MODEL][0], rules.head(_LISTED)
+    model = rules[MODEL][0]
+    shown = rules.head(_LISTED)
     rows = [
         (
             row["segment"],
@@ -195,7 +200,8 @@ def _add_changes(
     if rules.height > 1:
         is_failed = pl.col("status") == FAIL
         changes = rules.with_columns(value="difference", model=pl.lit(model), is_marked=is_failed)
-        whole, segments = changes.head(1), changes.slice(1)
+        whole = changes.head(1)
+        segments = changes.slice(1)
         notes = [worst_segments_title(_DRAWN, segments.height)] * (segments.height > _DRAWN)
         notes += ["▲ stops the release"] * bool(failed)
         notes += [f"Lines are {study.confidence_label} intervals", "The dashed line is no change"]

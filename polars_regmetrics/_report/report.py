@@ -52,7 +52,9 @@ class Report:
     """
 
     def __init__(self, title: str, scope: str, sections: Sequence[Section]) -> None:
-        self._title, self._scope, self._sections = sanitize_text(title, 300), scope, sections
+        self._title = sanitize_text(title, 300)
+        self._scope = scope
+        self._sections = sections
         headline, *rest = (finding for section in sections for finding in section.findings)
         # After a release: what could not be scored, what is wrong, and what could not be judged.
         rest.sort(

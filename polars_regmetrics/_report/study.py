@@ -30,10 +30,13 @@ class Study:
     """Most sections are about one model, the `subject`: the best that is not the baseline."""
 
     def __init__(self, request: Request, confidence: Confidence) -> None:
-        self.baseline, request = request.baseline, require_wide(request, "report")
+        self.baseline = request.baseline
+        request = require_wide(request, "report")
         self.request = request = replace(request, baseline=None)
-        self.confidence, self.confidence_label = confidence, f"{100 * confidence.level:g}%"
-        self.models, self.target = request.models(), sanitize_text(request.sources[ACTUAL].label)
+        self.confidence = confidence
+        self.confidence_label = f"{100 * confidence.level:g}%"
+        self.models = request.models()
+        self.target = sanitize_text(request.sources[ACTUAL].label)
         ranking = [score for score in request.scores if score.metric.direction != Direction.NEITHER]
         if not ranking:
             raise ValueError("a report needs a metric by which to rank the models, such as 'mae'")
@@ -138,7 +141,8 @@ class Study:
 
     @property
     def scope(self) -> str:
-        request, row = self.request, self.overall_scores[self.models[0]]
+        request = self.request
+        row = self.overall_scores[self.models[0]]
         roles = request.roles
 
         def named(columns: Sequence[str]) -> str:

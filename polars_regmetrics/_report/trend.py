@@ -33,7 +33,8 @@ from .page import Finding, Section, inconclusive_finding
 from .study import Study
 from .wording import label_with_meaning
 
-_DRAWN_PERIODS, _DRAWN_SEGMENTS = 500, 4
+_DRAWN_PERIODS = 500
+_DRAWN_SEGMENTS = 4
 _EARLY = 0.4  # the share of the periods that show what is usual
 _TOO_FEW = f"it takes at least {MIN_PERIODS} periods to show what is usual, and one after them"
 

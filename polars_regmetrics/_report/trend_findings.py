@@ -15,7 +15,8 @@ from .._plot.formatting import format_pair, quote_names, sanitize_text
 from .changes import ChangeStatus
 from .page import Finding, Table, inconclusive_finding
 
-_TOLD, _LISTED = 5, 50  # changes, in sentences and in the table
+_TOLD = 5
+_LISTED = 50  # changes, in sentences and in the table
 _IS_WHOLE = pl.col(LEVEL) == 0
 _KINDS = {
     Cause.STOPPED: "stopped",

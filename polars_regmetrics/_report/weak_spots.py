@@ -14,7 +14,8 @@ from .wording import describe_bias, label_with_meaning
 
 
 def weak_spot_sections(study: Study) -> Iterator[Section]:
-    model, loss = study.pooled_request, study.metric.row_loss
+    model = study.pooled_request
+    loss = study.metric.row_loss
     if not model.roles.features:
         return
     if study.metric.direction.worse_sign:
@@ -29,7 +30,8 @@ def weak_spot_sections(study: Study) -> Iterator[Section]:
 
 
 def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
-    noun, metric = kind.replace("_", " "), model.scores[0].metric
+    noun = kind.replace("_", " ")
+    metric = model.scores[0].metric
     title = f"{noun.capitalize()}s"
     search = f"A search of {count_noun(len(model.roles.features), 'feature')}"
     if study.subject_scores["n"] < 2 * MIN_ROWS:
@@ -55,7 +57,8 @@ def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
             )
         return Section(title, [found], found.text)
     cells = [(segment, n, *format_pair(value, rest)) for segment, n, value, rest in rows]
-    (segment, n, value, rest), (_, _, own, elsewhere) = rows[0], cells[0]
+    (segment, n, value, rest) = rows[0]
+    (_, _, own, elsewhere) = cells[0]
     where = f"Where {sanitize_text(segment)} ({count_noun(n, 'row')})"
     if kind == "biased_spot":
         text = (
