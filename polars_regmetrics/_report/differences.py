@@ -11,7 +11,7 @@ from .._engine.sample import scan_sample_with_per
 from .._plot.formatting import ROUNDING_TOLERANCE
 from .._tables.compare import verdicts
 
-_NOISE = 1e-6  # of a score: the widest interval that rounding alone gives
+_MAX_ROUNDING_WIDTH = 1e-6  # of a score: the widest interval that rounding alone gives
 
 
 def differences_from_baseline(
@@ -24,7 +24,7 @@ def differences_from_baseline(
     is_equal = (
         size.is_finite()
         & (pl.col("difference").abs() <= ROUNDING_TOLERANCE * size)
-        & (width <= _NOISE * size)
+        & (width <= _MAX_ROUNDING_WIDTH * size)
     )
     return verdicts(paired, confidence).with_columns(
         pl.when(is_equal).then(0.0).otherwise("difference").alias("difference"),

@@ -75,7 +75,8 @@ class Report:
         `calibration`, `trend`, `concentration` and `data`.
         """
         schema = {"kind": pl.String(), "text": pl.String(), "flagged": pl.Boolean()}
-        return pl.DataFrame([finding[:3] for finding in self._findings], schema, orient="row")
+        rows = [(finding.kind, finding.text, finding.flagged) for finding in self._findings]
+        return pl.DataFrame(rows, schema, orient="row")
 
     def save(self, path: Path) -> None:
         """Write the page as one HTML file at `path`.
@@ -181,7 +182,7 @@ def report(
         raise ValueError("`reference` names periods, so it needs `index` and `every`")
     # Refuses a bad margin before any work.
     Gate(has_baseline=baseline is not None, metric="rmse", margin=margin, limits={})
-    carry: dict[str, Any] = {
+    role_columns: dict[str, Any] = {
         "features": features,
         "index": index,
         "cluster": cluster,
@@ -199,7 +200,7 @@ def report(
         folds=folds,
         test_share=test_share,
         limit=ModelLimit("report", MAX_MODELS),
-        **carry,
+        **role_columns,
     )
     request.with_keys().layout.check_names(request.metric_names)
     with assert_same_rows(request):
@@ -207,15 +208,16 @@ def report(
         warn_if_any(levels_caveat(study.request))
         sections = [scores_section(study)]
         if baseline is not None:
-            is_default = tuple(as_list(metrics)) == DEFAULT_METRICS
-            gated = (
+            has_default_metrics = tuple(as_list(metrics)) == DEFAULT_METRICS
+            gate_score = (
                 study.overall_request.with_metrics("rmse").scores[0]
-                if is_default
+                if has_default_metrics
                 else study.first_score
             )
-            sections.insert(0, release_section(study, gated, margin))
+            sections.insert(0, release_section(study, gate_score, margin))
         if study.leader is not None:
-            sections += [] if every is None else trend_sections(study, every, reference)
+            if every is not None:
+                sections += trend_sections(study, every, reference)
             sections += [
                 *segment_sections(study),
                 *weak_spot_sections(study),
