@@ -24,8 +24,8 @@ from .page import Cell, Finding, Section, Table, inconclusive_finding
 from .study import Study
 from .wording import column_heading, describe_bias, describe_score, label_with_meaning
 
-_MOST_PAIRS = 5  # models; more get a leaderboard
-_DRAWN = 25
+_MAX_MODELS_FOR_PAIRS = 5  # models; more get a leaderboard
+_MAX_DRAWN_MODELS = 25
 
 
 def scores_section(study: Study) -> Section:
@@ -35,13 +35,13 @@ def scores_section(study: Study) -> Section:
         [
             model,
             study.overall_scores[model]["n"],
-            *(_score(study.overall_scores[model], m.name) for m in metrics),
+            *(_format_score(study.overall_scores[model], m.name) for m in metrics),
         ]
         for model in order
     ]
     section = Section(
         "Scores",
-        list(_findings(study)),
+        list(_ranking_findings(study)),
         ". ".join(map(label_with_meaning, metrics))
         + (
             ". Under each score is the range in which it would likely lie on much more data of "
@@ -53,20 +53,22 @@ def scores_section(study: Study) -> Section:
             )
         ],
     )
-    if study.is_ranked and study.board.height > _MOST_PAIRS:
-        section.tables.append(_leaderboard(study))
-        board = study.board.head(_DRAWN).with_columns(model=pl.col(MODEL).cast(pl.String))
+    if study.is_ranked and study.board.height > _MAX_MODELS_FOR_PAIRS:
+        section.tables.append(_leaderboard_table(study))
+        board = study.board.head(_MAX_DRAWN_MODELS).with_columns(
+            model=pl.col(MODEL).cast(pl.String)
+        )
         section.charts.append(charts.ranks(board, study.metric_label))
     elif study.is_ranked:
-        section.tables.append(_pairs(study))
+        section.tables.append(_table_against_leader(study))
     return section
 
 
-def _score(row: dict[str, Any], name: str) -> tuple[str, str]:
+def _format_score(row: dict[str, Any], name: str) -> tuple[str, str]:
     return format_estimate(row[name], row[f"{name}_lower"], row[f"{name}_upper"])
 
 
-def _findings(study: Study) -> Iterator[Finding]:
+def _ranking_findings(study: Study) -> Iterator[Finding]:
     unscored = [model for model in study.models if model not in study.scored_models]
     if study.leader is None:
         text = (
@@ -77,28 +79,28 @@ def _findings(study: Study) -> Iterator[Finding]:
         yield Finding("ranking", text, flagged=True)
         return
     row = study.overall_scores[study.leader]
-    value, interval = _score(row, study.metric.name)
-    does = describe_score(study.metric, value) + (
+    value, interval = _format_score(row, study.metric.name)
+    score_phrase = describe_score(study.metric, value) + (
         f", likely between {interval.replace(' to ', ' and ')}" if interval else ""
     )
-    who = quote_names(study.leader)
+    leader = quote_names(study.leader)
     if unscored:
         text = f"{quote_names(*unscored)} could not be scored, so no model can be called the best. "
-        text += f"Of the rest, {who} {'leads: it ' * study.is_ranked}{does}."
+        text += f"Of the rest, {leader} {'leads: it ' if study.is_ranked else ''}{score_phrase}."
     elif study.is_ranked:
-        text = "On all rows together, " * (study.baseline is not None)
-        text += f"{who} {_place(study)} {len(study.models)} models: it {does}."
+        text = "" if study.baseline is None else "On all rows together, "
+        text += f"{leader} {_leader_phrase(study)} {len(study.models)} models: it {score_phrase}."
     else:
-        text = f"{who} {does}."
-    yield Finding("ranking", text + _standing(study), flagged=bool(unscored))
+        text = f"{leader} {score_phrase}."
+    yield Finding("ranking", text + _describe_lead(study), flagged=bool(unscored))
     if not interval:
         reason = row[reason_column(study.metric.name)] or "it is too narrow or too wide to print"
         yield inconclusive_finding(
-            "ranking", f"How sure the {study.metric_label} of {who} is", reason
+            "ranking", f"How sure the {study.metric_label} of {leader} is", reason
         )
 
 
-def _place(study: Study) -> str:
+def _leader_phrase(study: Study) -> str:
     if study.mostly_zero_caution:
         return f"has the lowest {study.metric_label} of"
     if study.board["in_best_set"].sum() > 1:
@@ -108,7 +110,7 @@ def _place(study: Study) -> str:
     )
 
 
-def _standing(study: Study) -> str:
+def _describe_lead(study: Study) -> str:
     if not study.is_ranked:
         return (
             " The models could not be ranked, as they share too few rows."
@@ -118,7 +120,7 @@ def _standing(study: Study) -> str:
     rivals = study.board[1:]
     has_reason = pl.col("reason").is_not_null()
     better = "less biased" if study.metric.direction == Direction.ZERO else "better"
-    groups = {
+    rivals_by_template = {
         f" It is clearly {better} than {{}}.": rivals.filter(~pl.col("in_best_set")),
         f" The data cannot tell whether it is really {better} than {{}}.": rivals.filter(
             "in_best_set", ~has_reason
@@ -128,14 +130,14 @@ def _standing(study: Study) -> str:
         ),
     }
     text = "".join(
-        words.format(quote_names(*rows[MODEL]), rows["reason"][0])
-        for words, rows in groups.items()
+        template.format(quote_names(*rows[MODEL]), rows["reason"][0])
+        for template, rows in rivals_by_template.items()
         if rows.height
     )
-    shared = study.board["n"][0]
-    if any(study.overall_scores[model]["n"] != shared for model in study.scored_models):
+    shared_count = study.board["n"][0]
+    if any(study.overall_scores[model]["n"] != shared_count for model in study.scored_models):
         text += (
-            f" Models are ranked on the {count_noun(shared, 'row')} that all of them "
+            f" Models are ranked on the {count_noun(shared_count, 'row')} that all of them "
             "predict, where "
             f"its {study.metric_label} is {format_number(study.board['value'][0])}. Other "
             "figures are on each "
@@ -147,26 +149,28 @@ def _standing(study: Study) -> str:
     return text
 
 
-def _verdict(row: dict[str, Any]) -> str:
-    return (
-        "could not be judged" if row["reason"] else "cannot tell" if row["in_best_set"] else "worse"
-    )
+def _rival_verdict(row: dict[str, Any]) -> str:
+    if row["reason"]:
+        return "could not be judged"
+    return "cannot tell" if row["in_best_set"] else "worse"
 
 
-def _pairs(study: Study) -> Table:
+def _table_against_leader(study: Study) -> Table:
     request = replace(
         study.overall_request.with_score(study.score).only(*study.scored_models),
         baseline=study.leader,
     )
-    gaps = {
+    differences = {
         row[MODEL]: row
         for row in differences_from_baseline(request, [], study.confidence).to_dicts()
     }
     rows = [
         (
             row[MODEL],
-            _verdict(row),
-            format_estimate(*(gaps[row[MODEL]][c] for c in ("difference", "lower", "upper"))),
+            _rival_verdict(row),
+            format_estimate(
+                *(differences[row[MODEL]][c] for c in ("difference", "lower", "upper"))
+            ),
         )
         for row in study.board[1:].iter_rows(named=True)
     ]
@@ -178,21 +182,23 @@ def _pairs(study: Study) -> Table:
     )
 
 
-def _leaderboard(study: Study) -> Table:
-    of_units = "mean_rank" in study.board.columns
-    gap = typical_difference(study.board["value"])
+def _leaderboard_table(study: Study) -> Table:
+    has_unit_ranks = "mean_rank" in study.board.columns
+    typical_gap = typical_difference(study.board["value"])
     rows = []
     for place, row in enumerate(study.board.iter_rows(named=True), 1):
-        verdict = "leads" if place == 1 else _verdict(row).replace("cannot tell", "may be the best")
-        ranks: list[Cell] = (
-            [f"{row['mean_rank']:.1f}", format_percent(row["win_rate"])] if of_units else []
+        verdict = (
+            "leads" if place == 1 else _rival_verdict(row).replace("cannot tell", "may be the best")
         )
-        rows.append([row[MODEL], verdict, place, format_number(row["value"], gap), *ranks])
+        ranks: list[Cell] = (
+            [f"{row['mean_rank']:.1f}", format_percent(row["win_rate"])] if has_unit_ranks else []
+        )
+        rows.append([row[MODEL], verdict, place, format_number(row["value"], typical_gap), *ranks])
     header = [
         "Model",
         "Verdict",
         "Place",
         study.metric_label,
-        *(["Mean rank", "Wins"] if of_units else []),
+        *(["Mean rank", "Wins"] if has_unit_ranks else []),
     ]
     return Table("Leaderboard, on the rows that all predict", header, rows, text_columns=2)

@@ -11,25 +11,25 @@ from .._plot.formatting import format_number, sanitize_text, split_at_underscore
 Cell: TypeAlias = str | int | float | tuple[str, str] | None  # a pair is a value and its interval
 
 # Narrow with large type, so that a chart stays readable when it is shrunk to fit a phone.
-_WIDTH = 330
+_CHART_WIDTH = 330
 _LONG_NUMBER = re.compile(r"\d+\.\d{3,}(e-\d+)?")
-_TEXT = {
+_TEXT_STYLE = {
     "labelFontSize": 13,
     "titleFontSize": 13,
     "labelColor": "currentColor",
     "titleColor": "currentColor",
 }
-_LINES = {
+_LINE_STYLE = {
     "gridColor": "currentColor",
     "gridOpacity": 0.1,
     "domainColor": "#8a93a0",
     "tickColor": "#8a93a0",
 }
-_LONG_WORD = 16
-_CONFIG = {
+_MAX_WORD_LENGTH = 16
+_CHART_CONFIG = {
     "background": "transparent",
-    "axis": _TEXT | _LINES | {"titleFontWeight": "normal", "titleLimit": 280},
-    "legend": _TEXT,
+    "axis": _TEXT_STYLE | _LINE_STYLE | {"titleFontWeight": "normal", "titleLimit": 280},
+    "legend": _TEXT_STYLE,
     "view": {"stroke": None},
 }
 
@@ -61,26 +61,32 @@ class Table:
         self.text_columns = text_columns
         self.searchable = searchable
         self.marked = marked  # the places, from 0, of the rows that stand out
-        self.rows = [[_formatted(cell) for cell in row] for row in rows]
-        self._longest = [
-            max((len(word) for cell in column for word in _words(cell)), default=0)
+        self.rows = [[_format_cell(cell) for cell in row] for row in rows]
+        self._longest_word_lengths = [
+            max((len(word) for cell in column for word in _split_into_words(cell)), default=0)
             for column in zip(self.header, *self.rows, strict=True)
         ]
 
     @property
     def width(self) -> int:
         """About how many pixels the columns need side by side. With fewer, rows become cards."""
-        return sum(10 + 9 * min(longest, _LONG_WORD) for longest in self._longest)
+        return sum(
+            10 + 9 * min(longest, _MAX_WORD_LENGTH) for longest in self._longest_word_lengths
+        )
 
     @property
     def breaking_columns(self) -> list[int]:
         """Those, from 1, with words so long that they may be broken anywhere."""
-        return [i for i, longest in enumerate(self._longest, 1) if longest > _LONG_WORD]
+        return [
+            i
+            for i, longest in enumerate(self._longest_word_lengths, 1)
+            if longest > _MAX_WORD_LENGTH
+        ]
 
     @staticmethod
-    def pieces(text: str) -> list[str]:
+    def split_at_break_points(text: str) -> list[str]:
         """The parts of a text between which a line may break."""
-        return split_at_underscores(text, _LONG_WORD)
+        return split_at_underscores(text, _MAX_WORD_LENGTH)
 
     @property
     def css_header(self) -> list[str]:
@@ -89,11 +95,11 @@ class Table:
         return ["".join(f"\\{ord(character):x} " for character in name) for name in breakable]
 
 
-def _words(cell: str | tuple[str, str]) -> list[str]:
-    return " ".join(Table.pieces(cell) if isinstance(cell, str) else cell).split()
+def _split_into_words(cell: str | tuple[str, str]) -> list[str]:
+    return " ".join(Table.split_at_break_points(cell) if isinstance(cell, str) else cell).split()
 
 
-def _formatted(cell: Cell) -> str | tuple[str, str]:
+def _format_cell(cell: Cell) -> str | tuple[str, str]:
     if isinstance(cell, tuple):
         return cell if cell[1] else cell[0]
     if isinstance(cell, str):
@@ -117,22 +123,22 @@ class Section:
 
     @property
     def figures(self) -> list[Figure]:
-        return [_drawn(chart) for chart in self.charts]
+        return [_render_figure(chart) for chart in self.charts]
 
 
-def _drawn(chart: Chart) -> Figure:
+def _render_figure(chart: Chart) -> Figure:
     with alt.data_transformers.enable("default"):  # whichever the user has enabled
         spec = chart.to_dict(validate=False)
     title = spec.pop("title")
     spec |= {
-        "config": _CONFIG,
-        "width": _WIDTH,
+        "config": _CHART_CONFIG,
+        "width": _CHART_WIDTH,
         "autosize": {"type": "fit-x", "contains": "padding"},
     }
-    svg = re.sub("<[^>]*>", _rounded, vl_convert.vegalite_to_svg(spec))
+    svg = re.sub("<[^>]*>", _round_numbers_in_tag, vl_convert.vegalite_to_svg(spec))
     return Figure(title["text"], title.get("subtitle", ""), svg)
 
 
-def _rounded(tag: re.Match[str]) -> str:
+def _round_numbers_in_tag(tag: re.Match[str]) -> str:
     """Two decimals of a pixel are enough, and make a drawing much smaller."""
-    return _LONG_NUMBER.sub(lambda found: f"{round(float(found[0]), 2):g}", tag[0])
+    return _LONG_NUMBER.sub(lambda number: f"{round(float(number[0]), 2):g}", tag[0])

@@ -23,7 +23,7 @@ from .._inference.leaderboard import PLACE, leaderboard
 from .._plot.formatting import format_percent, metric_label, quote_names, sanitize_text
 from .._tables.evaluate import interval_table
 
-_FOLLOW_THE_MEDIAN = ("mae", "wape", "mase", "median_ae")
+_MEDIAN_SEEKING_METRICS = ("mae", "wape", "mase", "median_ae")
 
 
 class Study:
@@ -31,28 +31,30 @@ class Study:
 
     def __init__(self, request: Request, confidence: Confidence) -> None:
         self.baseline = request.baseline
-        request = require_wide(request, "report")
-        self.request = request = replace(request, baseline=None)
+        request = replace(require_wide(request, "report"), baseline=None)
+        self.request = request
         self.confidence = confidence
         self.confidence_label = f"{100 * confidence.level:g}%"
         self.models = request.models()
         self.target = sanitize_text(request.sources[ACTUAL].label)
-        ranking = [score for score in request.scores if score.metric.direction != Direction.NEITHER]
-        if not ranking:
+        ranking_scores = [
+            score for score in request.scores if score.metric.direction != Direction.NEITHER
+        ]
+        if not ranking_scores:
             raise ValueError("a report needs a metric by which to rank the models, such as 'mae'")
         self.overall_request = request.with_keys()
         table = self.score_table(self.overall_request).sort(MODEL)
-        self.first_score = ranking[0]
+        self.first_score = ranking_scores[0]
         # A constant target has no R², but another metric may still say how good the models are.
-        defined = (score for score in ranking if table[score.name].is_finite().any())
-        self.score = next(defined, self.first_score)
+        defined_scores = (score for score in ranking_scores if table[score.name].is_finite().any())
+        self.score = next(defined_scores, self.first_score)
         self.metric = self.score.metric
         self.metric_label = sanitize_text(metric_label(self.metric.name))
         self.overall_scores = {row[MODEL]: row for row in table.iter_rows(named=True)}
         self.scored_models: list[str] = table.filter(pl.col(self.metric.name).is_finite())[
             MODEL
         ].to_list()
-        self.board = self._board(table)
+        self.board = self._rank_models(table)
         self.leader: str | None = next(iter(self.board[MODEL]), None)
         self.subject = next((m for m in self.board[MODEL] if m != self.baseline), self.leader)
 
@@ -68,7 +70,7 @@ class Study:
         table = interval_table(scan_sample_with_per(request, request.keys), self.confidence)
         return table.with_columns(table[name].round(13) for name in unitless)
 
-    def _board(self, overall: pl.DataFrame) -> pl.DataFrame:
+    def _rank_models(self, overall: pl.DataFrame) -> pl.DataFrame:
         """The scored models in order: on the rows that they share, if those give a score."""
         if len(self.scored_models) > 1:
             board, _ = leaderboard(
@@ -106,18 +108,18 @@ class Study:
     @cached_property
     def mostly_zero_caution(self) -> str:
         """A caution, if most actuals are 0 and the ranking metric follows the median."""
-        if self.subject is None or self.metric.identity not in _FOLLOW_THE_MEDIAN:
+        if self.subject is None or self.metric.identity not in _MEDIAN_SEEKING_METRICS:
             return ""
-        model = self.pooled_request
+        request = self.pooled_request
         counts = scan.values(
-            model.with_score(event_count_score(model.weights, self.score.inputs)), []
+            request.with_score(event_count_score(request.weights, self.score.inputs)), []
         )
-        share = 1 - counts[EVENTS].item() / counts["n"].item()
-        words = (
-            f"{format_percent(share)} of the actuals are 0, so {self.metric_label} favours a "
+        zero_share = 1 - counts[EVENTS].item() / counts["n"].item()
+        caution = (
+            f"{format_percent(zero_share)} of the actuals are 0, so {self.metric_label} favours a "
             "model that predicts 0"
         )
-        return words if share > 0.5 else ""
+        return caution if zero_share > 0.5 else ""
 
     def narrow_to_subject(self, request: Request) -> Request:
         return request.with_score(self.score).only(str(self.subject))
@@ -125,12 +127,14 @@ class Study:
     @property
     def pooled_request(self) -> Request:
         """For sections that pool the rows. Units of `per` are then clusters."""
-        model = _pooled(self.narrow_to_subject(self.overall_request))
-        levels = model.by_level and _pooled(model.by_level.with_keys().only(str(self.subject)))
-        return replace(model, by_level=levels)
+        request = _with_pooled_roles(self.narrow_to_subject(self.overall_request))
+        by_level = request.by_level
+        if by_level is not None:
+            by_level = _with_pooled_roles(by_level.with_keys().only(str(self.subject)))
+        return replace(request, by_level=by_level)
 
     @property
-    def _weightless(self) -> str:
+    def _zero_weight_rows_text(self) -> str:
         """Words for the number of rows with a weight of 0, if there are any."""
         if self.request.weights is None:
             return ""
@@ -145,23 +149,25 @@ class Study:
         row = self.overall_scores[self.models[0]]
         roles = request.roles
 
-        def named(columns: Sequence[str]) -> str:
+        def join_labels(columns: Sequence[str]) -> str:
             return " and ".join(sanitize_text(request.sources[c].label) for c in columns)
 
         parts = {
             "weighted by {}": sanitize_text(request.sources[request.weights].label)
             if request.weights
             else "",
-            "not counting {} with a weight of 0": self._weightless,
-            "scored for each {} and then averaged": named(roles.per),
-            "with the rows of each {} counted as one piece of evidence": named(roles.cluster),
+            "not counting {} with a weight of 0": self._zero_weight_rows_text,
+            "scored for each {} and then averaged": join_labels(roles.per),
+            "with the rows of each {} counted as one piece of evidence": join_labels(roles.cluster),
         }
         size = (
             f"{count_noun(len(self.models), 'model')} on "
             f"{count_noun(row['n'] + row['n_missing'], 'row')}"
         )
-        return ", ".join([size, *(words.format(name) for words, name in parts.items() if name)])
+        return ", ".join(
+            [size, *(template.format(name) for template, name in parts.items() if name)]
+        )
 
 
-def _pooled(model: Request) -> Request:
-    return replace(model, roles=model.roles.pooled())
+def _with_pooled_roles(request: Request) -> Request:
+    return replace(request, roles=request.roles.pooled())

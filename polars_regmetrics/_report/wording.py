@@ -63,15 +63,19 @@ _DIRECTIONS = {
 }
 
 
-def meaning(metric: Definition) -> str:
-    opening = re.split(r"[:.\n]", (metric.formula.__doc__ or "").strip())[0]
-    what = _MEANINGS.get(metric.identity) or sanitize_text(opening) or "a score of the author's own"
-    return f"{what}; {_DIRECTIONS[metric.direction]}"
+def describe_metric(metric: Definition) -> str:
+    docstring_opening = re.split(r"[:.\n]", (metric.formula.__doc__ or "").strip())[0]
+    meaning = (
+        _MEANINGS.get(metric.identity)
+        or sanitize_text(docstring_opening)
+        or "a score of the author's own"
+    )
+    return f"{meaning}; {_DIRECTIONS[metric.direction]}"
 
 
 def label_with_meaning(metric: Definition) -> str:
     """For the first mention of a metric."""
-    return f"{sanitize_text(metric_label(metric.name))} ({meaning(metric)})"
+    return f"{sanitize_text(metric_label(metric.name))} ({describe_metric(metric)})"
 
 
 def describe_score(metric: Definition, value: str) -> str:
