@@ -29,10 +29,10 @@ from .._monitoring.statuses import CAUSE, Cause
 IS_FAMILYWISE_ALERT = (
     ":is sure"  # an alert that stands even if all the periods share one error rate
 )
-_LONG = 4  # alerts in one change, which chance seldom brings
+_MIN_ALERTS_OF_LONG_CHANGE = 4  # alerts in one change, which chance seldom brings
 _FEW_ROWS = 100
-_MARGIN = 2.0  # standard errors
-_NEAR_USUAL = 1.75  # standard deviations of the reference periods
+_MARGIN_IN_STANDARD_ERRORS = 2.0
+_NEAR_USUAL_Z = 1.75  # standard deviations of the reference periods
 _IS_ALERT = pl.col(CAUSE).is_not_null()
 
 
@@ -48,8 +48,8 @@ def group_alerts_into_changes(table: pl.DataFrame, labels: SeriesKeys) -> pl.Dat
     It has the series' labels, the `cause`, the periods `since` and `until`, the `outcome`, the
     count of `alerts`, the first one's `reason`, the `expected` score, and whether it `is_clear`.
     """
-    periods = _in_runs(_without_echoes(table.sort(SERIES, PERIOD)))
-    runs = _with_outcomes(periods, labels)
+    periods = _number_runs(_without_trailing_alerts(table.sort(SERIES, PERIOD)))
+    runs = _summarise_runs(periods, labels)
     is_same_fault = (lag_in_series(pl.col("fault")) == pl.col("fault")).fill_null(False)
     continues = is_same_fault & (lag_in_series(pl.col("outcome")) != ChangeStatus.ENDED.value)
     change = (~continues).cum_sum().alias("change")
@@ -62,47 +62,48 @@ def group_alerts_into_changes(table: pl.DataFrame, labels: SeriesKeys) -> pl.Dat
     )
     # Where events are few, so does one large claim in any period.
     is_lone_event = HAS_FEW_EVENTS.first() & (pl.sum(IS_FAMILYWISE_ALERT) < 2)
-    is_blip = (pl.first("cause") == Cause.WORSE.value) & (is_lone_miss | is_lone_event)
+    is_one_off = (pl.first("cause") == Cause.WORSE.value) & (is_lone_miss | is_lone_event)
     return runs.group_by(change, maintain_order=True).agg(
         pl.first(*labels.series, "cause", "since", "reason", "expected"),
         pl.last("outcome", "until"),
         alerts,
-        is_clear=((pl.sum(IS_FAMILYWISE_ALERT) > 0) & ~is_blip) | (alerts >= _LONG),
+        is_clear=((pl.sum(IS_FAMILYWISE_ALERT) > 0) & ~is_one_off)
+        | (alerts >= _MIN_ALERTS_OF_LONG_CHANGE),
     )
 
 
-def add_change_scores(found: pl.DataFrame, scores: Partials, labels: SeriesKeys) -> pl.DataFrame:
+def add_change_scores(changes: pl.DataFrame, scores: Partials, labels: SeriesKeys) -> pl.DataFrame:
     """Add the `value` of each change: the score of all its periods together."""
     (name,) = scores.plan.states
     bucket = scores.keys[-1]
     parts = []
     for keys in labels.levels:
-        own = found.filter(pl.col(LEVEL) == len(keys)).select(
+        level_changes = changes.filter(pl.col(LEVEL) == len(keys)).select(
             *keys, MODEL, "change", "since", "until"
         )
         periods = scores.regrouped([*keys, bucket]).table.join(
-            own, [*keys, MODEL], nulls_equal=True
+            level_changes, [*keys, MODEL], nulls_equal=True
         )
         within = periods.filter(pl.col(bucket).is_between("since", "until")).lazy()
         merged = scores.plan.merged(within, ["change", MODEL])
         parts.append(collect(scores.plan.values(merged, ["change"])).select("change", value=name))
-    return found.join(pl.concat(parts), "change", "left", maintain_order="left")
+    return changes.join(pl.concat(parts), "change", "left", maintain_order="left")
 
 
-def _without_echoes(table: pl.DataFrame) -> pl.DataFrame:
+def _without_trailing_alerts(table: pl.DataFrame) -> pl.DataFrame:
     """Just after a large fault, a slightly raised period is an alert too. That is no new change."""
-    before = pl.max_horizontal(
+    largest_recent_z = pl.max_horizontal(
         lag_in_series(Z.abs(), steps) for steps in range(1, SHIFT_WINDOW_PERIODS)
     )
-    is_echo = (
+    is_trailing = (
         (pl.col(CAUSE) == Cause.WORSE.value)
-        & (Z.abs() < pl.min_horizontal(SINGLE_PERIOD_Z_LIMIT, before / 3))
+        & (Z.abs() < pl.min_horizontal(SINGLE_PERIOD_Z_LIMIT, largest_recent_z / 3))
         & (pl.col(PERIOD) < pl.max(PERIOD))
     )
-    return table.with_columns(pl.when(~is_echo).then(CAUSE))
+    return table.with_columns(pl.when(~is_trailing).then(CAUSE))
 
 
-def _in_runs(table: pl.DataFrame) -> pl.DataFrame:
+def _number_runs(table: pl.DataFrame) -> pl.DataFrame:
     """Number each `run` of alerts with one fault, with the periods that follow it.
 
     `size` is how much of that fault a period has, or null if the period cannot tell.
@@ -127,12 +128,12 @@ def _in_runs(table: pl.DataFrame) -> pl.DataFrame:
     size = pl.coalesce(
         pl.when(pl.col("cause") == cause.value).then(s) for cause, s in sizes.items()
     )
-    is_there_or_not = ~pl.col("cause").is_in([cause.value for cause in sizes])
+    is_all_or_nothing = ~pl.col("cause").is_in([cause.value for cause in sizes])
     presence = pl.when(_IS_ALERT).then(1.0).when(VALUE.is_finite()).then(0.0)
-    return table.with_columns(size=pl.when(is_there_or_not).then(presence).otherwise(size))
+    return table.with_columns(size=pl.when(is_all_or_nothing).then(presence).otherwise(size))
 
 
-def _with_outcomes(periods: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
+def _summarise_runs(periods: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     """A row for each run, with what the periods after its alerts show."""
     size = pl.col("size")
     during = size.filter(_IS_ALERT)
@@ -151,12 +152,12 @@ def _with_outcomes(periods: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     )
     during = pl.col("during").cum_max().over(SERIES, "fault")
     after = pl.col("after")
-    is_of_errors = pl.col("cause").is_in([Cause.WORSE.value, Cause.TOO_GOOD.value])
-    error = pl.when(is_of_errors).then("error").otherwise(0.0)
+    is_score_change = pl.col("cause").is_in([Cause.WORSE.value, Cause.TOO_GOOD.value])
+    error = pl.when(is_score_change).then("error").otherwise(0.0)
     # The fault's size is that of its worst periods, so half of it may still be a fault.
-    mended = pl.min_horizontal(during / 2, pl.max_horizontal(during / 5, _NEAR_USUAL))
-    has_ended = after + _MARGIN * error < mended
-    is_still_raised = (after > _MARGIN * error) & (after > during / 2)
+    recovery_threshold = pl.min_horizontal(during / 2, pl.max_horizontal(during / 5, _NEAR_USUAL_Z))
+    has_ended = after + _MARGIN_IN_STANDARD_ERRORS * error < recovery_threshold
+    is_still_raised = (after > _MARGIN_IN_STANDARD_ERRORS * error) & (after > during / 2)
     is_last = pl.col("run") == pl.max("run").over(SERIES)
     goes_on = is_last & (pl.col("ends_in_alert") | is_still_raised)
     outcome = (

@@ -33,10 +33,12 @@ from .page import Finding, Section, inconclusive_finding
 from .study import Study
 from .wording import label_with_meaning
 
-_DRAWN_PERIODS = 500
-_DRAWN_SEGMENTS = 4
-_EARLY = 0.4  # the share of the periods that show what is usual
-_TOO_FEW = f"it takes at least {MIN_PERIODS} periods to show what is usual, and one after them"
+_MAX_DRAWN_PERIODS = 500
+_MAX_DRAWN_SEGMENTS = 4
+_DEFAULT_REFERENCE_SHARE = 0.4  # the share of the periods that show what is usual
+_TOO_FEW_PERIODS = (
+    f"it takes at least {MIN_PERIODS} periods to show what is usual, and one after them"
+)
 
 
 class _History(NamedTuple):
@@ -52,20 +54,20 @@ class _History(NamedTuple):
 def trend_sections(study: Study, every: Span, reference: Reference | None) -> list[Section]:
     """A section for the subject and, if that has been replaced, one for the model in service."""
     # All the models are monitored, since one may have taken cases over from another.
-    models = replace(study.request.with_score(study.score), roles=study.pooled_request.roles)
+    all_models = replace(study.request.with_score(study.score), roles=study.pooled_request.roles)
     request, windows = with_period_key(
-        models if study.score.merges else models.with_metrics("mae"), every
+        all_models if study.score.merges else all_models.with_metrics("mae"), every
     )
     history = _History(scan_cells(request), request.layout, windows, every, reference)
-    sections = [_section("Over time", study, history)]
-    if successor := _successor(study, history.cells):
+    sections = [_trend_section("Over time", study, history)]
+    if successor := _find_successor(study, history.cells):
         sections.append(
-            _section("Over time, the latest model", study.with_subject(successor), history)
+            _trend_section("Over time, the latest model", study.with_subject(successor), history)
         )
     return sections
 
 
-def _successor(study: Study, cells: Partials) -> str | None:
+def _find_successor(study: Study, cells: Partials) -> str | None:
     """The model with the most rows in the last scored period, unless the subject has some there."""
     bucket = cells.keys[-1]
     scored = cells.table.filter(pl.col("n") > 0)
@@ -74,134 +76,160 @@ def _successor(study: Study, cells: Partials) -> str | None:
     return None if study.subject in models else next(iter(models), None)
 
 
-def _section(title: str, study: Study, history: _History) -> Section:
+def _trend_section(title: str, study: Study, history: _History) -> Section:
     cells, layout, windows, every, reference = history
     metric = cells.plan.scores[0].metric
     bucket = layout.keys[-1]
-    name = sanitize_text(metric_label(metric.name))
-    clock = sanitize_text(windows.index.label)
-    mention = name if study.score.merges else label_with_meaning(metric)
-    pooled = ", with all rows pooled," if study.request.roles.per else ""
-    subject = f"the {mention}{pooled} of {study.quoted_subject}"
-    explanation = f"This is {subject} in each period of {every}, labelled by its start."
+    metric_name = sanitize_text(metric_label(metric.name))
+    index_name = sanitize_text(windows.index.label)
+    metric_mention = metric_name if study.score.merges else label_with_meaning(metric)
+    pooling_note = ", with all rows pooled," if study.request.roles.per else ""
+    topic = f"the {metric_mention}{pooling_note} of {study.quoted_subject}"
+    explanation = f"This is {topic} in each period of {every}, labelled by its start."
     section = Section(title, [], explanation)
 
-    own = cells.table.filter(pl.col(MODEL) == study.subject)
-    if undated := int(own.filter(pl.col(bucket).is_null())["n"].sum()):
-        text = f"{count_noun(undated, 'row')} of {study.quoted_subject} could not be placed in time"
-        section.findings.append(Finding("trend", f"{text}, as {clock} is missing.", is_doubt=True))
+    subject_cells = cells.table.filter(pl.col(MODEL) == study.subject)
+    if undated_count := int(subject_cells.filter(pl.col(bucket).is_null())["n"].sum()):
+        text = (
+            f"{count_noun(undated_count, 'row')} of {study.quoted_subject} "
+            f"could not be placed in time, as {index_name} is missing."
+        )
+        section.findings.append(Finding("trend", text, is_doubt=True))
     cells = cells.with_table(cells.table.drop_nulls(bucket))
-    scores = cells.with_table(own.drop_nulls(bucket)).for_values()
+    scores = cells.with_table(subject_cells.drop_nulls(bucket)).for_values()
     periods = cells.table.filter(pl.col("n") > 0)[bucket].unique().sort()
     labels = SeriesKeys(layout)
-    chart = _Chart(scores, labels, name, clock)
+    chart = _TrendChart(scores, labels, metric_name, index_name)
     try:
-        ends = reference or _early(periods)
-        watch = Monitor(metric, layout, windows, ends, Confidence(CONFIDENCE))
-        table, left_out, _ = _judged(study, watch, cells)
+        reference_ends = reference or _default_reference(periods)
+        monitor = Monitor(metric, layout, windows, reference_ends, Confidence(CONFIDENCE))
+        table, left_out, _ = _monitor_subject(study, monitor, cells)
     except (ShortReferenceError, TooManyPeriodsError) as error:
         reason = (
-            _TOO_FEW if isinstance(error, ShortReferenceError) else sanitize_text(str(error), 400)
+            _TOO_FEW_PERIODS
+            if isinstance(error, ShortReferenceError)
+            else sanitize_text(str(error), 400)
         )
         section.findings.append(
-            inconclusive_finding("trend", f"Whether {subject} has changed over time", reason)
+            inconclusive_finding("trend", f"Whether {topic} has changed over time", reason)
         )
-        section.charts += [chart.unjudged()] if scores.table["n"].sum() else []
+        if scores.table["n"].sum():
+            section.charts.append(chart.draw_scores_only())
         return section
-    table, left_out = (_named(t, labels, when=PERIOD) for t in (table, left_out))
-    found = add_change_scores(group_alerts_into_changes(table, labels), scores, labels)
-    found = _named(_most_urgent_first(found, labels), labels, began="since", last="until")
+    table = _with_display_names(table, labels, when=PERIOD)
+    left_out = _with_display_names(left_out, labels, when=PERIOD)
+    changes = add_change_scores(group_alerts_into_changes(table, labels), scores, labels)
+    changes = _with_display_names(
+        _most_urgent_first(changes, labels), labels, began="since", last="until"
+    )
     section.explanation += (
         f" The periods before {table.sort(PERIOD)['when'][0]} show what is usual."
     )
-    section.findings += trend_findings.change_findings(found, subject)
+    section.findings += trend_findings.change_findings(changes, topic)
     section.findings += trend_findings.caveat_and_all_clear_findings(
-        table, left_out, found.height > 0, subject
+        table, left_out, has_alerts=changes.height > 0, topic=topic
     )
-    section.tables += [trend_findings.changes_table(found, name)] if found.height else []
-    section.charts.append(chart.judged(table, trend_findings.group_concurrent_changes(found)))
+    if changes.height:
+        section.tables.append(trend_findings.changes_table(changes, metric_name))
+    section.charts.append(
+        chart.draw_with_statuses(table, trend_findings.group_concurrent_changes(changes))
+    )
     return section
 
 
-def _early(periods: pl.Series) -> Reference:
+def _default_reference(periods: pl.Series) -> Reference:
     if len(periods) <= MIN_PERIODS:
         raise ShortReferenceError
-    return periods[0], periods[max(MIN_PERIODS, math.ceil(_EARLY * len(periods)))]
+    return periods[0], periods[max(MIN_PERIODS, math.ceil(_DEFAULT_REFERENCE_SHARE * len(periods)))]
 
 
-def _judged(study: Study, watch: Monitor, cells: Partials) -> JudgedPeriods:
+def _monitor_subject(study: Study, monitor: Monitor, cells: Partials) -> JudgedPeriods:
     """What the monitor says of the subject, with `IS_FAMILYWISE_ALERT`."""
-    is_own = pl.col(MODEL) == study.subject
-    usual = watch.judge_periods(cells)
-    table = usual.table.filter(is_own)
+    is_subject = pl.col(MODEL) == study.subject
+    judged = monitor.judge_periods(cells)
+    table = judged.table.filter(is_subject)
     if table.is_empty():
         raise ShortReferenceError
     # The page's confidence is for all its periods together, and the monitor's for each alone.
     level = 1 - study.confidence.alpha / table[PERIOD].n_unique()
-    strict = table
+    strict_table = table
     if level > CONFIDENCE and ALERT in table["status"]:
-        strict = replace(watch, confidence=Confidence(level)).judge_periods(cells).table
-    on = [*SeriesKeys(watch.layout).series, PERIOD]
-    sure = strict.select(*on, (pl.col("status") == ALERT).alias(IS_FAMILYWISE_ALERT))
-    table = table.join(sure, on, "left", nulls_equal=True)
-    return usual._replace(table=table, left_out=usual.left_out.filter(is_own))
+        strict_table = replace(monitor, confidence=Confidence(level)).judge_periods(cells).table
+    on = [*SeriesKeys(monitor.layout).series, PERIOD]
+    familywise_alerts = strict_table.select(
+        *on, (pl.col("status") == ALERT).alias(IS_FAMILYWISE_ALERT)
+    )
+    table = table.join(familywise_alerts, on, "left", nulls_equal=True)
+    return judged._replace(table=table, left_out=judged.left_out.filter(is_subject))
 
 
-def _most_urgent_first(found: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
+def _most_urgent_first(changes: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     has_ended = pl.col("outcome") == ChangeStatus.ENDED.value
     gap = (pl.col("value") - pl.col("expected")).abs()
     order = [~pl.col("is_clear"), has_ended, -pl.col("alerts").cast(pl.Int64), pl.col(LEVEL), -gap]
-    return found.sort(*order, *labels.segment, "since", nulls_last=True)
+    return changes.sort(*order, *labels.segment, "since", nulls_last=True)
 
 
-def _named(table: pl.DataFrame, labels: SeriesKeys, **periods: str) -> pl.DataFrame:
+def _with_display_names(table: pl.DataFrame, labels: SeriesKeys, **periods: str) -> pl.DataFrame:
     """Add the name of each row's `segment`, and words for some columns of periods."""
-    words = {name: segment_names(table, [column]) for name, column in periods.items()}
-    return table.with_columns(segment=segment_names(table, labels.segment), **words)
+    period_names = {name: segment_names(table, [column]) for name, column in periods.items()}
+    return table.with_columns(segment=segment_names(table, labels.segment), **period_names)
 
 
-class _Chart:
+class _TrendChart:
     """The score by period: on all rows, and in the segments that the findings name."""
 
-    def __init__(self, scores: Partials, labels: SeriesKeys, name: str, clock: str) -> None:
+    def __init__(
+        self, scores: Partials, labels: SeriesKeys, metric_name: str, index_name: str
+    ) -> None:
         self._scores = scores
         self._labels = labels
-        self._name = name
-        self._clock = clock
+        self._metric_name = metric_name
+        self._index_name = index_name
 
-    def unjudged(self) -> Chart:
-        nothing = {"threshold": pl.lit(None, pl.Float64), "status": pl.lit(NOT_TESTED)}
-        return self._drawn(self._values([]).with_columns(**nothing, line=pl.lit("all rows")))
+    def draw_scores_only(self) -> Chart:
+        untested_columns = {"threshold": pl.lit(None, pl.Float64), "status": pl.lit(NOT_TESTED)}
+        return self._draw(
+            self._period_scores([]).with_columns(**untested_columns, line=pl.lit("all rows"))
+        )
 
-    def judged(self, table: pl.DataFrame, told: Sequence[pl.DataFrame]) -> Chart:
+    def draw_with_statuses(
+        self, table: pl.DataFrame, change_groups: Sequence[pl.DataFrame]
+    ) -> Chart:
         keys = self._labels.segment
         on = [*keys, LEVEL]
         examples = [
-            group.filter(pl.col(LEVEL) > 0).head(1).select(*on, line="segment") for group in told
+            group.filter(pl.col(LEVEL) > 0).head(1).select(*on, line="segment")
+            for group in change_groups
         ]
-        whole = table.filter(pl.col(LEVEL) == 0).head(1).select(*on, line=pl.lit("all rows"))
+        overall = table.filter(pl.col(LEVEL) == 0).head(1).select(*on, line=pl.lit("all rows"))
         lines = (
-            pl.concat([whole, *examples]).unique(on, maintain_order=True).head(1 + _DRAWN_SEGMENTS)
+            pl.concat([overall, *examples])
+            .unique(on, maintain_order=True)
+            .head(1 + _MAX_DRAWN_SEGMENTS)
         )
-        values = pl.concat([*map(self._values, self._labels.levels)], how="diagonal")
-        usual = values.filter(pl.col(PERIOD) < pl.lit(table[PERIOD]).min())
+        values = pl.concat([*map(self._period_scores, self._labels.levels)], how="diagonal")
+        earlier = values.filter(pl.col(PERIOD) < pl.lit(table[PERIOD]).min())
         later = table.select(*values.columns, "threshold", "status")
-        periods = pl.concat([usual.with_columns(status=pl.lit("usual")), later], how="diagonal")
-        return self._drawn(periods.join(lines, on, nulls_equal=True))
+        periods = pl.concat([earlier.with_columns(status=pl.lit("usual")), later], how="diagonal")
+        return self._draw(periods.join(lines, on, nulls_equal=True))
 
-    def _values(self, keys: Sequence[str]) -> pl.DataFrame:
+    def _period_scores(self, keys: Sequence[str]) -> pl.DataFrame:
         bucket = self._scores.keys[-1]
         (score,) = self._scores.plan.states
         values = self._scores.regrouped([*keys, bucket]).values()
         level = pl.lit(len(keys), pl.Int64).alias(LEVEL)
         return values.select(*keys, level, pl.col(bucket).alias(PERIOD), "n", value=score)
 
-    def _drawn(self, periods: pl.DataFrame) -> Chart:
+    def _draw(self, periods: pl.DataFrame) -> Chart:
         table = periods.select(
             "line", "n", "value", "threshold", "status", level=LEVEL, time=PERIOD
         )
-        count = table["line"].n_unique()
-        title = f"{self._name} by period" + ", on all rows" * (count == 1)
-        title += f", in the last {_DRAWN_PERIODS}" * (table["time"].n_unique() > _DRAWN_PERIODS)
-        recent = table.filter(pl.col("time").rank("dense", descending=True) <= _DRAWN_PERIODS)
-        return charts.monitor(recent, title, self._clock, self._name, top=count)
+        line_count = table["line"].n_unique()
+        title = f"{self._metric_name} by period"
+        if line_count == 1:
+            title += ", on all rows"
+        if table["time"].n_unique() > _MAX_DRAWN_PERIODS:
+            title += f", in the last {_MAX_DRAWN_PERIODS}"
+        recent = table.filter(pl.col("time").rank("dense", descending=True) <= _MAX_DRAWN_PERIODS)
+        return charts.monitor(recent, title, self._index_name, self._metric_name, top=line_count)
