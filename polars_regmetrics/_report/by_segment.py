@@ -36,32 +36,37 @@ from .study import Study
 
 MAX_SEGMENTS = 10_000  # in one table
 _MAX_BYTES = 2_300_000  # of all the tables of segments, which keeps the page under 3 MB
-_DRAWN = 15
+_MAX_DRAWN_SEGMENTS = 15
 
 
 def segment_sections(study: Study) -> Iterator[Section]:
-    count = len(study.request.keys)
-    groupings = [(i,) for i in range(count)] + ([tuple(range(count))] if count > 1 else [])
-    room = _MAX_BYTES
+    key_count = len(study.request.keys)
+    groupings: list[tuple[int, ...]] = [(i,) for i in range(key_count)]
+    if key_count > 1:
+        groupings.append(tuple(range(key_count)))
+    bytes_left = _MAX_BYTES
     for i, positions in enumerate(groupings):
         request = study.request.with_keys(*positions).with_score(study.score)
-        keys = sanitize_text(" / ".join(request.layout.key_names))
+        keys_label = sanitize_text(" / ".join(request.layout.key_names))
         alpha = study.confidence.alpha / len(groupings)
-        table = _judged(study, request, alpha)
-        listing, used = _listing(study, request, keys, table, room // (len(groupings) - i))
-        room -= used
+        table = _judge_segments(study, request, alpha)
+        listing, bytes_used = _segment_table(
+            study, request, keys_label, table, bytes_left // (len(groupings) - i)
+        )
+        bytes_left -= bytes_used
         overall = study.subject_scores[study.metric.name]
         note = f"The dashed line is the whole. Lines are {study.confidence_label} intervals"
-        note += ". ▲ is clearly worse" * table["is_worse"].any()
+        if table["is_worse"].any():
+            note += ". ▲ is clearly worse"
         title = (
-            worst_segments_title(_DRAWN, table.height)
-            if table.height > _DRAWN
+            worst_segments_title(_MAX_DRAWN_SEGMENTS, table.height)
+            if table.height > _MAX_DRAWN_SEGMENTS
             else "Each segment, worst first"
         )
-        drawn = pick_worst_segments(
+        drawn_segments = pick_worst_segments(
             table.with_columns(model=pl.lit(study.subject), is_marked="is_worse"),
             study.metric.direction,
-            _DRAWN,
+            _MAX_DRAWN_SEGMENTS,
         )
         explanation = (
             f"The chart and the verdicts are for {study.quoted_subject}. A small segment "
@@ -69,17 +74,20 @@ def segment_sections(study: Study) -> Iterator[Section]:
             "extreme by chance, so one is marked worse only if the gap is too large for that, "
             "given how many segments there are."
         )
-        chart = charts.dot_plot(drawn, title, study.metric_label, note, at=overall)
-        findings = [*_findings(study, keys, table), *_outdone(study, request, keys, alpha)]
-        yield Section(f"By {keys}", findings, explanation, [listing], [chart])
+        chart = charts.dot_plot(drawn_segments, title, study.metric_label, note, at=overall)
+        findings = [
+            *_segment_findings(study, keys_label, table),
+            *_better_rival_findings(study, request, keys_label, alpha),
+        ]
+        yield Section(f"By {keys_label}", findings, explanation, [listing], [chart])
 
 
-def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
+def _judge_segments(study: Study, request: Request, alpha: float) -> pl.DataFrame:
     """The subject's segments, worst first, with `is_worse` and any `reason` for no verdict."""
-    model = study.narrow_to_subject(request)
+    subject_request = study.narrow_to_subject(request)
     keys = request.keys
     name = study.metric.name
-    values = study.score_table(model).select(
+    values = study.score_table(subject_request).select(
         *keys,
         "n",
         value=name,
@@ -88,75 +96,78 @@ def _judged(study: Study, request: Request, alpha: float) -> pl.DataFrame:
         no_interval=reason_column(name),
     )
     table = values.join(
-        compare_segments_with_overall(model, study.confidence), keys, nulls_equal=True
+        compare_segments_with_overall(subject_request, study.confidence), keys, nulls_equal=True
     ).sort(keys, nulls_last=True)
     is_worse = (pl.col("p_adjusted") < alpha).fill_null(False)
     # A score such as R² is low wherever the actual varies little, however small the errors are.
     if study.metric.direction == Direction.HIGHER and not (
         study.metric.row_loss and study.metric.row_loss.is_only_input
     ):
-        errors = compare_segments_with_overall(model.with_metrics("rmse"), study.confidence).select(
-            *keys, p_errors="p_adjusted"
-        )
-        table = table.join(errors, keys, "left", nulls_equal=True, maintain_order="left")
+        rmse_tests = compare_segments_with_overall(
+            subject_request.with_metrics("rmse"), study.confidence
+        ).select(*keys, p_errors="p_adjusted")
+        table = table.join(rmse_tests, keys, "left", nulls_equal=True, maintain_order="left")
         is_worse &= (pl.col("p_errors") < alpha).fill_null(False)
     # A test of a handful of rows can find a gross fault, but cannot clear a segment.
-    is_few = pl.col("no_interval") == TOO_FEW_UNITS
-    reason = pl.when(~is_worse).then(pl.coalesce("reason", pl.when(is_few).then("no_interval")))
+    has_too_few_units = pl.col("no_interval") == TOO_FEW_UNITS
+    reason = pl.when(~is_worse).then(
+        pl.coalesce("reason", pl.when(has_too_few_units).then("no_interval"))
+    )
     table = table.with_columns(segment=segment_names(table, keys), is_worse=is_worse, reason=reason)
     badness = study.metric.direction.badness(pl.col("value")).fill_nan(None)
     return table.sort("is_worse", badness, descending=True, nulls_last=True, maintain_order=True)
 
 
-def _findings(study: Study, keys: str, table: pl.DataFrame) -> Iterator[Finding]:
-    whole = study.subject_scores[study.metric.name]
+def _segment_findings(study: Study, keys_label: str, table: pl.DataFrame) -> Iterator[Finding]:
+    overall_value = study.subject_scores[study.metric.name]
     worse = table.filter("is_worse")
     unjudged = table.filter(pl.col("reason").is_not_null())
-    judged = table.height - unjudged.height
+    judged_count = table.height - unjudged.height
 
-    def example(rows: pl.DataFrame) -> str:
+    def describe_first(rows: pl.DataFrame) -> str:
         segment, n, value = rows["segment", "n", "value"].row(0)
-        own, overall = format_pair(value, whole)
+        value_text, overall_text = format_pair(value, overall_value)
         return (
-            f"{quote_names(segment)}, with {study.metric_label} {own} on {count_noun(n, 'row')} "
-            f"against {overall} overall"
+            f"{quote_names(segment)}, with {study.metric_label} {value_text} "
+            f"on {count_noun(n, 'row')} against {overall_text} overall"
         )
 
     if worse.height:
         which = "That is" if worse.height == 1 else "The worst of those is"
         text = (
-            f"By {keys}, {study.quoted_subject} does clearly worse than overall in "
+            f"By {keys_label}, {study.quoted_subject} does clearly worse than overall in "
             f"{worse.height:,} of "
-            f"{count_noun(table.height, 'segment')}. {which} {example(worse)}."
+            f"{count_noun(table.height, 'segment')}. {which} {describe_first(worse)}."
         )
         yield Finding("segment", text, flagged=True)
-    elif judged and table.height > 1:
-        among = f"the {count_noun(judged, 'segment')}" + (
+    elif judged_count and table.height > 1:
+        among = f"the {count_noun(judged_count, 'segment')}" + (
             " that could be judged" if unjudged.height else ""
         )
         yield Finding(
             "segment",
-            f"By {keys}, none of {among} is clearly worse than the whole for "
+            f"By {keys_label}, none of {among} is clearly worse than the whole for "
             f"{study.quoted_subject}.",
         )
     if unjudged.height:
         reason = unjudged["reason"].value_counts().sort("count", "reason")["reason"][-1]
         mostly = "mostly " if unjudged["reason"].n_unique() > 1 else ""
         text = (
-            f"By {keys}, {unjudged.height:,} of {count_noun(table.height, 'segment')} could not be "
-            f"judged for {study.quoted_subject}, {mostly}because {reason}."
+            f"By {keys_label}, {unjudged.height:,} of {count_noun(table.height, 'segment')} "
+            f"could not be judged for {study.quoted_subject}, {mostly}because {reason}."
         )
         badness = study.metric.direction.badness
-        if (
-            poor := unjudged.filter(
-                pl.col("value").is_not_nan(), badness(pl.col("value")) > badness(pl.lit(whole))
-            )
-        ).height:
-            text += f" The worst-looking of them is {example(poor)}."
+        worse_looking = unjudged.filter(
+            pl.col("value").is_not_nan(), badness(pl.col("value")) > badness(pl.lit(overall_value))
+        )
+        if worse_looking.height:
+            text += f" The worst-looking of them is {describe_first(worse_looking)}."
         yield Finding("segment", text, is_doubt=True)
 
 
-def _outdone(study: Study, request: Request, keys: str, alpha: float) -> Iterator[Finding]:
+def _better_rival_findings(
+    study: Study, request: Request, keys_label: str, alpha: float
+) -> Iterator[Finding]:
     """Where another model beats the leader. With a baseline, the release section says that."""
     if study.baseline is not None or not study.is_ranked:
         return
@@ -167,23 +178,23 @@ def _outdone(study: Study, request: Request, keys: str, alpha: float) -> Iterato
     wins = table.with_columns(segment=segment_names(table, request.keys)).filter(verdict=BETTER)
     if wins.height:
         row = wins.sort(pl.col("difference").abs()).row(-1, named=True)
-        own, theirs = format_pair(row[BASELINE], row[VALUE])
+        leader_value, rival_value = format_pair(row[BASELINE], row[VALUE])
         count = (
             f"{wins['segment'].n_unique():,} of "
             f"{count_noun(table.n_unique(request.keys), 'segment')}"
         )
         text = (
-            f"By {keys}, another model is clearly better than {study.quoted_subject} in "
+            f"By {keys_label}, another model is clearly better than {study.quoted_subject} in "
             f"{count}. In "
             f"{quote_names(row['segment'])}, {quote_names(row[MODEL])} has "
-            f"{study.metric_label} {theirs} "
-            f"against {own}."
+            f"{study.metric_label} {rival_value} "
+            f"against {leader_value}."
         )
         yield Finding("segment", text, flagged=True)
 
 
-def _listing(
-    study: Study, request: Request, keys: str, table: pl.DataFrame, room: int
+def _segment_table(
+    study: Study, request: Request, keys_label: str, table: pl.DataFrame, max_bytes: int
 ) -> tuple[Table, int]:
     """Every segment with every model's score, up to the limits; and the bytes that takes."""
     shown = table.head(MAX_SEGMENTS)
@@ -196,30 +207,29 @@ def _listing(
     scores = {}
     if others:
         values = scan.values(per_unit(request.only(*others), request.keys), request.keys)
-        for (model,), own in values.partition_by(MODEL, as_dict=True).items():
-            scores[model] = (
-                shown.select(request.keys)
-                .join(own, request.keys, "left", nulls_equal=True, maintain_order="left")[name]
-                .to_list()
+        for (model,), model_values in values.partition_by(MODEL, as_dict=True).items():
+            aligned = shown.select(request.keys).join(
+                model_values, request.keys, "left", nulls_equal=True, maintain_order="left"
             )
-    doubt = typical_difference(shown["value"])
-    used = 0
+            scores[model] = aligned[name].to_list()
+    typical_gap = typical_difference(shown["value"])
+    bytes_used = 0
     rows: list[list[Cell]] = []
-    for i, (segment, is_worse, reason, n, *value) in enumerate(
+    for i, (segment, is_worse, reason, n, value, lower, upper) in enumerate(
         shown["segment", "is_worse", "reason", "n", "value", "lower", "upper"].rows()
     ):
         verdict = "worse" if is_worse else "not judged" if reason else ""
-        own_cell = (format_number(value[0], doubt), format_estimate(*value)[1])
-        rest = [format_number(scores[model][i], doubt) for model in others]
-        size = (
+        subject_cell = (format_number(value, typical_gap), format_estimate(value, lower, upper)[1])
+        other_cells = [format_number(scores[model][i], typical_gap) for model in others]
+        row_bytes = (
             90
             + len(html.escape(sanitize_text(segment)).encode())
-            + sum(len(text.encode()) + 4 for text in (*own_cell, *rest))
+            + sum(len(text.encode()) + 4 for text in (*subject_cell, *other_cells))
         )
-        if used + size > room:
+        if bytes_used + row_bytes > max_bytes:
             break
-        used += size
-        rows.append([segment, verdict, n, own_cell, *rest])
+        bytes_used += row_bytes
+        rows.append([segment, verdict, n, subject_cell, *other_cells])
     caption = f"{study.metric_label} of each model" + (
         f" in the {len(rows):,} worst of {table.height:,} segments, as the page has no room "
         "for more"
@@ -228,8 +238,8 @@ def _listing(
     )
     return Table(
         caption,
-        [keys, "Verdict", "Rows", str(study.subject), *others],
+        [keys_label, "Verdict", "Rows", str(study.subject), *others],
         rows,
         text_columns=2,
         searchable=True,
-    ), used
+    ), bytes_used

@@ -14,51 +14,51 @@ from .wording import describe_bias, label_with_meaning
 
 
 def weak_spot_sections(study: Study) -> Iterator[Section]:
-    model = study.pooled_request
+    request = study.pooled_request
     loss = study.metric.row_loss
-    if not model.roles.features:
+    if not request.roles.features:
         return
     if study.metric.direction.worse_sign:
         caveat = "These may be rows that are hard for any model, such as those with large values."
         if loss and loss.is_only_input:
-            yield _search(study, model, "weak_spot", caveat)
+            yield _search_section(study, request, "weak_spot", caveat)
         elif study.is_point_forecast:
-            yield _search(study, model.with_metrics("mae"), "weak_spot", caveat)
+            yield _search_section(study, request.with_metrics("mae"), "weak_spot", caveat)
     if study.is_point_forecast:
         caveat = "Here the predictions lean to one side, which a better model could mend."
-        yield _search(study, model.with_metrics("bias"), "biased_spot", caveat)
+        yield _search_section(study, request.with_metrics("bias"), "biased_spot", caveat)
 
 
-def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
+def _search_section(study: Study, request: Request, kind: str, caveat: str) -> Section:
     noun = kind.replace("_", " ")
-    metric = model.scores[0].metric
+    metric = request.scores[0].metric
     title = f"{noun.capitalize()}s"
-    search = f"A search of {count_noun(len(model.roles.features), 'feature')}"
+    search = f"A search of {count_noun(len(request.roles.features), 'feature')}"
     if study.subject_scores["n"] < 2 * MIN_ROWS:
-        few = inconclusive_finding(
+        too_few_rows = inconclusive_finding(
             kind,
             f"{title} of {study.quoted_subject}",
             f"a search needs at least {2 * MIN_ROWS} rows",
         )
-        return Section(title, [few], few.text)
-    table = worst_segments_table(model)
+        return Section(title, [too_few_rows], too_few_rows.text)
+    table = worst_segments_table(request)
     rows = table.filter(pl.col("p_adjusted") < study.confidence.alpha)[
         "segment", "n", "value", "rest_value"
     ].rows()
     if not rows:
         how = "does clearly worse" if kind == "weak_spot" else "is clearly more biased"
-        found = Finding(
+        finding = Finding(
             kind,
             f"{search} found no group of rows where {study.quoted_subject} {how} than elsewhere.",
         )
         if reasons := table["reason"].drop_nulls().to_list():
-            found = inconclusive_finding(
+            finding = inconclusive_finding(
                 kind, f"{search} found possible {noun}s of {study.quoted_subject} that", reasons[0]
             )
-        return Section(title, [found], found.text)
+        return Section(title, [finding], finding.text)
     cells = [(segment, n, *format_pair(value, rest)) for segment, n, value, rest in rows]
-    (segment, n, value, rest) = rows[0]
-    (_, _, own, elsewhere) = cells[0]
+    segment, n, value, rest = rows[0]
+    value_text, rest_text = format_pair(value, rest)
     where = f"Where {sanitize_text(segment)} ({count_noun(n, 'row')})"
     if kind == "biased_spot":
         text = (
@@ -71,8 +71,8 @@ def _search(study: Study, model: Request, kind: str, caveat: str) -> Section:
             study.metric_label if metric.name == study.metric.name else label_with_meaning(metric)
         )
         text = (
-            f"{where}, {study.quoted_subject} does clearly worse: its {name} is {own}, "
-            f"against {elsewhere} "
+            f"{where}, {study.quoted_subject} does clearly worse: its {name} is {value_text}, "
+            f"against {rest_text} "
             "elsewhere."
         )
     explanation = (
