@@ -33,7 +33,7 @@ GRID_BINS = 40  # cells along each axis of a chart of rows
 
 def calibration_sections(study: Study) -> Iterator[Section]:
     if study.is_point_forecast:
-        yield _of_the_mean(study)
+        yield _mean_calibration_section(study)
     for score in study.request.scores:
         value = study.subject_scores[score.name]
         if (
@@ -41,42 +41,42 @@ def calibration_sections(study: Study) -> Iterator[Section]:
             and value is not None
             and math.isfinite(value)
         ):
-            yield _of_shares(study, score)
+            yield _coverage_section(study, score)
             return
     for score in (score for score in study.request.scores if score.metric.identity == "coverage"):
         inside = (
             f"{format_percent(study.subject_scores[score.name])} of the actuals lie inside "
             "the intervals"
         )
-        found = inconclusive_finding(
+        finding = inconclusive_finding(
             "calibration", f"For {study.quoted_subject}, {inside}. That", "no `level` was given"
         )
-        yield Section("Coverage", [found], found.text)
+        yield Section("Coverage", [finding], finding.text)
 
 
-def _of_the_mean(study: Study) -> Section:
-    model = study.pooled_request
-    table = calibration_table(model, 10, study.confidence)
+def _mean_calibration_section(study: Study) -> Section:
+    request = study.pooled_request
+    table = calibration_table(request, 10, study.confidence)
     explanation = (
         f"The rows are sorted into ranges by what {study.quoted_subject} predicts. Where "
         "it is right on "
         "average, the mean actual equals the mean prediction, and the dot lies on the dashed line."
     )
     title = f"Ranges of the prediction, with {study.confidence_label} intervals"
-    drawn = [
+    section_charts = [
         charts.calibration(table.with_columns(model=pl.lit(study.subject)), title, study.target),
-        residual_charts.actual_vs_predicted(model, GRID_BINS),
+        residual_charts.actual_vs_predicted(request, GRID_BINS),
     ]
     return Section(
         "Right on average?",
-        [_bias(study), *_ranges(study, table)],
+        [_bias_finding(study), *_prediction_range_findings(study, table)],
         explanation,
-        [*_parts(study)],
-        drawn,
+        tables=[*_mse_decomposition_tables(study)],
+        charts=section_charts,
     )
 
 
-def _bias(study: Study) -> Finding:
+def _bias_finding(study: Study) -> Finding:
     bias, lower, upper, p_value, reason = overall_bias(study.pooled_request, study.confidence)
     if reason:
         return inconclusive_finding(
@@ -95,16 +95,17 @@ def _bias(study: Study) -> Finding:
     )
 
 
-def _ranges(study: Study, table: pl.DataFrame) -> Iterator[Finding]:
+def _prediction_range_findings(study: Study, table: pl.DataFrame) -> Iterator[Finding]:
     gap = pl.col("mean_predicted") - pl.col("mean_actual")
-    off = table.filter(pl.col("p_adjusted") < study.confidence.alpha).sort(gap.abs())
+    miscalibrated = table.filter(pl.col("p_adjusted") < study.confidence.alpha).sort(gap.abs())
     unjudged = table.filter(pl.col("p_adjusted").is_null())
     ranges = count_noun(table.height, "range")
-    if off.height:
-        name, size = off.select("bin", gap).row(-1)
+    if miscalibrated.height:
+        name, size = miscalibrated.select("bin", gap).row(-1)
         text = (
-            f"{study.quoted_subject} is clearly off on average in {off.height} of {ranges} of its "
-            f"predictions. Where {sanitize_text(name)} it is {describe_bias(size)}."
+            f"{study.quoted_subject} is clearly off on average in {miscalibrated.height} "
+            f"of {ranges} of its predictions. "
+            f"Where {sanitize_text(name)} it is {describe_bias(size)}."
         )
         yield Finding("calibration", text, flagged=True)
     elif unjudged.height < table.height:
@@ -122,56 +123,70 @@ def _ranges(study: Study, table: pl.DataFrame) -> Iterator[Finding]:
         yield inconclusive_finding("calibration", subject, unjudged["untested"][0])
 
 
-def _parts(study: Study) -> Iterator[Table]:
+def _mse_decomposition_tables(study: Study) -> Iterator[Table]:
     split = decomposition(study.pooled_request, resolve("mse"))
-    score, gained, start = split["score", "discrimination", "uncertainty"].row(0)
-    if score and score < float("inf") and start < float("inf"):
-        places = min(decimal_places(score, 3), decimal_places(max(start, score), 14))
-        score, gained, start = (round(value, places) for value in (score, gained, start))
+    score, discrimination, uncertainty = split["score", "discrimination", "uncertainty"].row(0)
+    if score and score < float("inf") and uncertainty < float("inf"):
+        places = min(decimal_places(score, 3), decimal_places(max(uncertainty, score), 14))
+        score, discrimination, uncertainty = (
+            round(value, places) for value in (score, discrimination, uncertainty)
+        )
         parts = {
-            "Always predicting the mean would give": start,
-            "− gained by telling high rows from low": gained,
+            "Always predicting the mean would give": uncertainty,
+            "− gained by telling high rows from low": discrimination,
             # From the rounded parts, so that what is shown adds up.
-            "+ lost by predicting the wrong level": score - start + gained,
+            "+ lost by predicting the wrong level": score - uncertainty + discrimination,
             "= the average squared miss": score,
         }
         yield Table(
             "What makes up the average squared miss",
             ["Part", "Size"],
-            [(k, format_fixed(v, places)) for k, v in parts.items()],
+            [(label, format_fixed(size, places)) for label, size in parts.items()],
         )
 
 
-def _of_shares(study: Study, score: Score) -> Section:
-    model = study.pooled_request.with_score(score)
-    place = "inside the {} interval" if is_interval_forecast(model) else "below the {} quantile"
-    table = reliability(model, study.confidence).filter(pl.col("quantile").is_between(0, 1, "none"))
+def _coverage_section(study: Study, score: Score) -> Section:
+    request = study.pooled_request.with_score(score)
+    place_template = (
+        "inside the {} interval" if is_interval_forecast(request) else "below the {} quantile"
+    )
+    table = reliability(request, study.confidence).filter(
+        pl.col("quantile").is_between(0, 1, "none")
+    )
     by_gap = table.sort((pl.col("below") - pl.col("quantile")).abs(), maintain_order=True)
-    off = by_gap.filter("is_off")
+    miscalibrated = by_gap.filter("is_off")
     unjudged = by_gap.drop_nulls("reason")
 
-    def fact(rows: pl.DataFrame) -> str:
+    def describe_largest_gap(rows: pl.DataFrame) -> str:
         claimed, observed = rows["quantile", "below"].row(-1)
         share = f"{100 * claimed:.3g}%"
-        found = f"{format_number(100 * observed)}% of the actuals lie {place.format(share)}"
-        return f"For {study.quoted_subject}, {found}, where {share} should."
+        observation = (
+            f"{format_number(100 * observed)}% of the actuals lie {place_template.format(share)}"
+        )
+        return f"For {study.quoted_subject}, {observation}, where {share} should."
 
     findings = []
-    if off.height:
+    if miscalibrated.height:
         findings = [
             Finding(
-                "calibration", f"{fact(off)} That is more than chance would explain.", flagged=True
+                "calibration",
+                f"{describe_largest_gap(miscalibrated)} That is more than chance would explain.",
+                flagged=True,
             )
         ]
     elif unjudged.height:
         findings = [
-            inconclusive_finding("calibration", f"{fact(unjudged)} That", unjudged["reason"][-1])
+            inconclusive_finding(
+                "calibration", f"{describe_largest_gap(unjudged)} That", unjudged["reason"][-1]
+            )
         ]
     elif table.height:
-        findings = [Finding("calibration", f"{fact(by_gap)} No such share is clearly off.")]
+        findings = [
+            Finding("calibration", f"{describe_largest_gap(by_gap)} No such share is clearly off.")
+        ]
     rows = [
         (
-            place.format(f"{100 * claimed:.3g}%"),
+            place_template.format(f"{100 * claimed:.3g}%"),
             "clearly off" if is_off else "",
             format_percent(observed),
         )
@@ -181,7 +196,10 @@ def _of_shares(study: Study, score: Score) -> Section:
         "A forecast of a range is honest if the actuals fall in it as often as it claims. These "
         f"are for {study.quoted_subject}."
     )
-    drawn = [charts.coverage(table.with_columns(line=pl.lit("")))] if table.height > 1 else []
-    drawn += [charts.pit(pit_histogram(model, 10))] if score.metric.identity == "crps" else []
+    section_charts = []
+    if table.height > 1:
+        section_charts.append(charts.coverage(table.with_columns(line=pl.lit(""))))
+    if score.metric.identity == "crps":
+        section_charts.append(charts.pit(pit_histogram(request, 10)))
     listing = Table("Share of the actuals", ["That lie", "Verdict", "Share"], rows, text_columns=2)
-    return Section("Coverage", findings, explanation, [listing], drawn)
+    return Section("Coverage", findings, explanation, [listing], section_charts)

@@ -9,44 +9,48 @@ from .calibration_findings import GRID_BINS
 from .page import Cell, Finding, Section, Table
 from .study import Study
 
-_LEAST_ROWS = 100  # for "the worst 1%" to mean something
+_MIN_ROWS_FOR_FINDING = 100  # for "the worst 1%" to mean something
 
 
 def largest_errors_section(study: Study, *, numbered: bool) -> Section:
     """Rows are `numbered` by their place in the user's frame, which a long log does not keep."""
-    model = study.pooled_request.with_metrics()
-    table = concentration_table(model)["worst", "rows", "absolute_share", "squared_share"]
-    parts = [
+    request = study.pooled_request.with_metrics()
+    table = concentration_table(request)["worst", "rows", "absolute_share", "squared_share"]
+    share_rows = [
         (f"{100 * worst:g}%", n, *map(format_percent, rest)) for worst, n, *rest in table.rows()
     ]
     findings = []
-    if study.subject_scores["n"] >= _LEAST_ROWS and table["squared_share"].is_finite().any():
-        _, n, absolute, squared = parts[1]
+    if (
+        study.subject_scores["n"] >= _MIN_ROWS_FOR_FINDING
+        and table["squared_share"].is_finite().any()
+    ):
+        _, n, absolute, squared = share_rows[1]
         text = (
             f"The 1% of rows that {study.quoted_subject} misses by most ({n:,}) hold "
             f"{absolute} of all its "
             f"error, and {squared} when large misses count more, as squares."
         )
         findings.append(Finding("concentration", text))
-    labels = {column: model.sources[column].label for column in model.roles.row}
-    labels |= {":position": "Row, from 0"} if numbered else {}
+    labels = {column: request.sources[column].label for column in request.roles.row}
+    if numbered:
+        labels[":position"] = "Row, from 0"
     rows = (
-        model.stacked()
+        request.stacked()
         .with_row_index(":position")
-        .select(*labels, ACTUAL, PREDICTED, *filter(None, [model.weights]))
+        .select(*labels, ACTUAL, PREDICTED, *filter(None, [request.weights]))
     )
-    largest = collect(worst_rows(rows, ACTUAL, PREDICTED, weights=model.weights, top=5))
-    weight = ["Weight"] if model.weights else []
+    largest = collect(worst_rows(rows, ACTUAL, PREDICTED, weights=request.weights, top=5))
+    weight = ["Weight"] if request.weights else []
     header = [*labels.values(), study.target, str(study.subject), *weight, "Error"]
     cells = [
-        [*map(str, row[: len(labels)]), *_adding_up(*row[len(labels) : -1])]
+        [*map(str, row[: len(labels)]), *_format_error_cells(*row[len(labels) : -1])]
         for row in largest.rows()
     ]
     tables = [
         Table(
             "The rows with the largest misses",
             ["Worst", "Rows", "Share of error", "Of squared error"],
-            parts,
+            share_rows,
         ),
         Table("The five largest misses", header, cells, text_columns=len(labels)),
     ]
@@ -55,14 +59,14 @@ def largest_errors_section(study: Study, *, numbered: bool) -> Section:
         "are worth a look: "
         "they may be mistakes in the data."
     )
-    drawn = [
-        residual_charts.error_distribution(model, GRID_BINS),
-        residual_charts.residuals(model, GRID_BINS),
+    charts = [
+        residual_charts.error_distribution(request, GRID_BINS),
+        residual_charts.residuals(request, GRID_BINS),
     ]
-    return Section("The largest misses", findings, explanation, tables, drawn)
+    return Section("The largest misses", findings, explanation, tables, charts)
 
 
-def _adding_up(actual: float, predicted: float, *weight: float) -> list[Cell]:
+def _format_error_cells(actual: float, predicted: float, *weight: float) -> list[Cell]:
     """The actual, the prediction, any weight and the error, with digits that add up."""
     error = predicted - actual
     if not 0 < abs(error) < float("inf"):
