@@ -13,18 +13,26 @@ EPSILON = sys.float_info.epsilon
 
 
 class DirectRows(Reducer):
+    """A `Reducer` whose reductions are ordinary Polars aggregates of a population's rows.
+
+    Running a formula on it gives the metric as an expression, and fills in `causes` for `audit`.
+    """
+
     def __init__(self, population: Population) -> None:
         self.population = population
         self.causes: dict[Cause, pl.Expr] = {}  # each with its condition
 
     @property
     def is_trusted(self) -> bool:
+        """Whether the formula is built in, with no formula of a user's inside it."""
         return self.population.trusted
 
     def count(self) -> pl.Expr:
+        """Return an aggregate that gives the number of rows that count, unweighted."""
         return self.population.count()
 
     def mean(self, term: pl.Expr) -> pl.Expr:
+        """Return an aggregate that gives the weighted mean of `term` over the rows that count."""
         population = self.population
         weights = population.weights
         weighted = population.term(term if weights is None else term * weights)
@@ -35,16 +43,23 @@ class DirectRows(Reducer):
         return weighted.mean() if weights is None else weighted.mean() / population.weight().mean()
 
     def min(self, term: pl.Expr) -> pl.Expr:
+        """Return an aggregate: the minimum of `term`, or NaN for any NaN or bad weight."""
         return self._term_with_weight_check(term).nan_min()
 
     def max(self, term: pl.Expr) -> pl.Expr:
+        """Return an aggregate: the maximum of `term`, or NaN for any NaN or bad weight."""
         return self._term_with_weight_check(term).nan_max()
 
     def extremes(self, term: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+        """Return two aggregates, the minimum and the maximum of `term`, which ignore NaN."""
         values = self.population.term(term)
         return values.min(), values.max()  # several times as fast as those that look for NaN
 
     def quantile(self, term: pl.Expr, level: float) -> pl.Expr:
+        """Return an aggregate that gives the weighted quantile of `term` at `level`.
+
+        It inverts the CDF, and averages two values where `level` falls exactly between them.
+        """
         population = self.population
         values = population.term(term)
         if population.weights is None and level == 0.5:
@@ -65,6 +80,10 @@ class DirectRows(Reducer):
         return self._restore_nan(values.is_nan().any(), (low + high) / 2)
 
     def rank(self, term: pl.Expr) -> pl.Expr:
+        """Return, per row, the share of weight with a lower `term` minus that with a higher one.
+
+        This is a centred rank from -1 to 1, whose weighted mean is 0.
+        """
         population = self.population
         values = population.term(term)
         if population.weights is None:
@@ -76,10 +95,15 @@ class DirectRows(Reducer):
         return self._restore_nan(values.is_nan(), (below - above) / population.total_weight())
 
     def require(self, condition: pl.Expr, otherwise: str) -> None:
+        """Make later terms NaN in rows that fail `condition`, and record the cause."""
         self.explain(~condition, Cause(otherwise))
         self.population = self.population.within(condition)
 
     def comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment:
+        """Return a `Comoment`: the aggregates and the formula of the covariance of `a` and `b`.
+
+        For a weighted variance, it also has a formula for the rounding error.
+        """
         term = self.population.term
         w = self.population.weights
         if w is None:
@@ -98,19 +122,24 @@ class DirectRows(Reducer):
         return Comoment(reductions, _weighted_covariance, _variance_rounding if a is b else None)
 
     def drop(self, condition: pl.Expr, cause: str) -> None:
+        """Leave the rows that meet `condition` out of later reductions, and record the `cause`."""
         self.explain(condition, Cause(cause, gives_null=True))
         self.population = self.population.without(condition)
 
     def any(self, condition: pl.Expr) -> pl.Expr:
+        """Return an aggregate that is true if any row that counts meets `condition`."""
         return (condition & self.population.is_counted).any()
 
     def any_bad(self, faults: Sequence[pl.Expr]) -> pl.Expr:
+        """Return an aggregate that is true if any row that counts has a fault or a bad weight."""
         return self.any(self.population.is_bad(faults))
 
     def explain(self, condition: pl.Expr, cause: Cause) -> None:
+        """Store `condition` in `causes` under `cause`, joined by "or" to any that is there."""
         self.causes[cause] = self.causes[cause] | condition if cause in self.causes else condition
 
     def evaluate_once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
+        """Return `formula(*values)`, built so that Polars computes each aggregate only once."""
         if not can_pack(values):
             return formula(*values)
         # Polars computes an aggregate again at each mention. A one-element array
@@ -121,13 +150,18 @@ class DirectRows(Reducer):
         return pl.concat_arr(packed).arr.eval(formula(*fields)).arr.first()
 
     def _plain_covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+        """Return an aggregate: the unweighted covariance (ddof=0) over the rows that count."""
         return pl.cov(self.population.term(a), self.population.term(b), ddof=0)
 
     def _restore_nan(self, is_nan: pl.Expr, value: pl.Expr) -> pl.Expr:
-        """Sorting hides a NaN. Our own terms have one only where an input does, and are guarded."""
+        """Return `value`, but for a user's formula NaN where `is_nan`, since sorting hides a NaN.
+
+        A built-in term is NaN only where an input is, and its metric checks the inputs itself.
+        """
         return value if self.population.trusted else pl.when(is_nan).then(NAN).otherwise(value)
 
     def _term_with_weight_check(self, term: pl.Expr) -> pl.Expr:
+        """Return the per-row `term`: null if left out, NaN for a negative or non-finite weight."""
         if (weights := self.population.weights) is not None:
             term = pl.when(weights.is_between(0, sys.float_info.max)).then(term).otherwise(NAN)
         return self.population.term(term)
@@ -142,7 +176,11 @@ class DirectRows(Reducer):
 def _distances(
     mean_wbb: pl.Expr, cov_w_b: pl.Expr, var_b: pl.Expr, mean_w: pl.Expr
 ) -> tuple[pl.Expr, pl.Expr]:
-    """How far b lies from its plain mean, and from 0."""
+    """Return the typical distance of b from its unweighted mean, and its typical distance from 0.
+
+    The first is its standard deviation plus the gap between its weighted and unweighted means. The
+    second is its weighted root mean square.
+    """
     return var_b.clip(0.0).sqrt() + (cov_w_b / mean_w).abs(), (mean_wbb / mean_w).clip(0.0).sqrt()
 
 
@@ -156,6 +194,10 @@ def _weighted_covariance(
     var_b: pl.Expr,
     mean_w: pl.Expr,
 ) -> pl.Expr:
+    """Return the covariance of a and b under the weights w, from unweighted aggregates.
+
+    Of its two forms, centred or a sum of products, the one with less rounding error is taken.
+    """
     from_mean, from_zero = _distances(mean_wbb, cov_w_b, var_b, mean_w)
     centre = mean_wa / mean_w
     centred = cov_wa_b - centre * cov_w_b
@@ -164,5 +206,9 @@ def _weighted_covariance(
 
 
 def _variance_rounding(*reductions: pl.Expr) -> pl.Expr:
+    """Return an estimate of the absolute rounding error of a weighted variance.
+
+    The arguments are those of `_weighted_covariance`.
+    """
     from_mean, from_zero = _distances(*reductions[-4:])
     return EPSILON * from_zero * lesser(from_mean, from_zero)

@@ -1,4 +1,4 @@
-"""Which rows count, and how much. The rules on nulls and weights live here."""
+"""The rules on nulls and weights, which decide which rows count and how much."""
 
 from __future__ import annotations
 
@@ -15,11 +15,15 @@ from .rows import NAN
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """The rows that have all the `inputs`, the actual first, and a weight other than 0."""
+    """The rows that count for a metric: those with all the `inputs` and a weight other than 0.
+
+    The actual is the first input. It holds no data, but builds expressions that mask and count
+    rows.
+    """
 
     inputs: tuple[pl.Expr, ...]
     weights: pl.Expr | None = None
-    trusted: bool = True  # to write terms that are Float64, and null only where an input is
+    trusted: bool = True  # whether terms are surely Float64, and null only where an input is
     dropped: tuple[pl.Expr, ...] = ()  # conditions that leave further rows out
     domain: tuple[pl.Expr, ...] = ()  # conditions without which a row is bad data
     size: pl.Expr | None = None  # an aggregate that counts the rows, if they are `complete`
@@ -32,7 +36,7 @@ class Population:
 
     @cached_property
     def key(self) -> Hashable:
-        """Equal for populations that give the same reductions."""
+        """A hashable value that is equal for two populations if they give the same reductions."""
         groups = (
             self.inputs,
             self.dropped,
@@ -44,23 +48,32 @@ class Population:
 
     @property
     def required(self) -> list[pl.Expr]:
-        """The columns in which a null leaves a row out."""
+        """The columns in which a null leaves a row out: the inputs, and any weights if needed."""
         if self.weights is None or not self.needs_weight:
             return list(self.inputs)
         return [*self.inputs, self.weights]
 
     def for_complete_rows(self, size: pl.Expr) -> Population:
-        """Where nothing is missing, models have the same rows, and so share reductions."""
+        """Return a copy for rows known to have no nulls, which the aggregate `size` counts.
+
+        It keeps only the actual as an input, so that all models share their reductions.
+        """
         return replace(self, inputs=self.inputs[:1], size=size)
 
     def without(self, condition: pl.Expr) -> Population:
+        """Return a copy that also leaves out the rows that meet `condition`."""
         return replace(self, dropped=(*self.dropped, condition))
 
     def within(self, condition: pl.Expr) -> Population:
+        """Return a copy in which a row that fails `condition` is bad data, whose terms are NaN."""
         return replace(self, domain=(*self.domain, condition))
 
     @cached_property
     def is_counted(self) -> pl.Expr:
+        """A per-row flag: the row has all inputs and a weight other than 0, and is not dropped.
+
+        It may be null, and not false, for a row that is left out.
+        """
         conditions = [column.is_not_null() for column in self.inputs]
         if self.weights is not None and not self.complete:
             conditions.append(
@@ -69,7 +82,7 @@ class Population:
         return reduce(operator.and_, [*conditions, *(~condition for condition in self.dropped)])
 
     def term(self, term: pl.Expr) -> pl.Expr:
-        """The term as it is reduced: null in a row left out, NaN in one outside the domain."""
+        """Return the per-row `term`: null in rows left out, and NaN in rows outside the domain."""
         if not self.trusted:
             term = term.cast(pl.Float64).fill_null(NAN)
         if self.domain:
@@ -91,30 +104,37 @@ class Population:
         return self._mask_uncounted(term)
 
     def weight(self) -> pl.Expr:
-        """Each row's weight: null in a row left out, NaN where it is negative."""
+        """Return each row's weight, or 1 if there are none: null if left out, NaN if negative."""
         if self.weights is None:
             return self._mask_uncounted(pl.lit(1.0))
         return self._mask_uncounted(pl.when(self.weights < 0).then(NAN).otherwise(self.weights))
 
     def is_bad(self, faults: Sequence[pl.Expr]) -> pl.Expr:
+        """Return a per-row flag: any of `faults` holds, or the weight is negative or not finite."""
         if self.weights is not None:
             faults = [*faults, ~self.weights.is_finite(), self.weights < 0]
         return reduce(operator.or_, faults)
 
     def count(self) -> pl.Expr:
+        """Return an aggregate that gives the number of rows that count, unweighted."""
         if self.size is not None and not self.dropped:
             return self.size
         return count_of(self.is_counted)
 
     def missing(self) -> pl.Expr:
-        """How many rows have a null. One with a weight of 0 is not wanted, so not missing."""
+        """Return an aggregate that counts the rows left out for a null or a `dropped` condition.
+
+        A row with a weight of 0 is not wanted, so it is not missing.
+        """
         left_out = ~self.is_counted.fill_null(False)
         return count_of(left_out if self.weights is None else left_out & self.weights.ne_missing(0))
 
     def total_weight(self) -> pl.Expr:
+        """Return an aggregate: the total weight of the counted rows, or unweighted their number."""
         return self.count().cast(pl.Float64) if self.weights is None else self.weight().sum()
 
     def _mask_uncounted(self, term: pl.Expr) -> pl.Expr:
+        """Return the per-row `term`, with null in each row that does not count."""
         # A constant needs the mask to make it as long as the rows.
         if self.complete and not self.dropped and term.meta.root_names():
             return term
@@ -122,5 +142,8 @@ class Population:
 
 
 def count_of(condition: pl.Expr) -> pl.Expr:
-    """Count as Int64, the type of a sum of bytes. Polars' own counts have 32 bits, and wrap."""
+    """Return an aggregate that counts the rows in which `condition` is true, as an Int64.
+
+    It sums bytes, since Polars' own counts have 32 bits and wrap around.
+    """
     return condition.cast(pl.UInt8).sum()

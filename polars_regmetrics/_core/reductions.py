@@ -1,4 +1,4 @@
-"""Reductions as values, which are shared between formulas and merge without the rows."""
+"""Descriptions of reductions, which formulas share and which merge without the rows."""
 
 from __future__ import annotations
 
@@ -21,7 +21,11 @@ Kind: TypeAlias = Literal[
 
 @dataclass(frozen=True, eq=False)
 class Reduction:
-    """One number of a partial result. Two are equal if they reduce the same terms and rows."""
+    """The description of one aggregate, such as a mean, that is a column of partial results.
+
+    Partial results are the aggregates of a part of the rows, and merge into those of all the rows.
+    Two reductions are equal if they reduce the same terms and rows in the same way.
+    """
 
     kind: Kind
     population: Population
@@ -33,6 +37,7 @@ class Reduction:
 
     @cached_property
     def _key(self) -> Hashable:
+        """What decides equality: the kind, the treatment of NaN, the population and the terms."""
         return self.kind, self.skips_nan, self.population.key, *(term.meta for term in self.terms)
 
     def __eq__(self, other: object) -> bool:
@@ -42,18 +47,25 @@ class Reduction:
         return hash(self._key)
 
     def for_complete_rows(self, size: pl.Expr) -> Reduction:
-        """The reduction without its masks. `size` is an aggregate that counts the rows."""
+        """Return a version without null masks, for rows that are known to have no nulls.
+
+        `size` is an aggregate that counts those rows. The kinds "count" and "missing" both become
+        it.
+        """
         if self.kind in ("count", "missing") and not self.population.dropped:
             return Reduction("count", Population((), size=size))
         return replace(self, population=self.population.for_complete_rows(size))
 
     def only_if(self, has_rows: pl.Expr, value: pl.Expr) -> pl.Expr:
-        """The reduced `value` where a condition holds, and elsewhere that of no rows."""
+        """Return `value` where `has_rows` holds, and elsewhere the reduction's value for no rows.
+
+        That is 0 for a weight or a count, False for "any", and null for the other kinds.
+        """
         empty = {"weight": 0.0, "count": 0, "any": False}.get(self.kind)
         return pl.when(has_rows).then(value).otherwise(empty)
 
     def aggregate(self) -> pl.Expr:
-        """The reduction of rows."""
+        """Return the aggregate expression that computes this reduction from the raw rows."""
         rows = DirectRows(self.population)
         match self.kind:
             case "weight":
@@ -83,9 +95,10 @@ class Reduction:
                 return _tally(self.population.term(*self.terms), self.population.weight())
 
     def merged(self, name: str) -> pl.Expr:
-        """The reduction of several partial results, in which it is the column `name`.
+        """Return an aggregate that merges several partial results of this reduction into one.
 
-        A covariance also reads the `overall` value of each of its means.
+        It reads them from the column `name`. Means are weighted by each part's total weight. A
+        covariance also reads the `overall_column` of each of its means.
         """
         column = pl.col(name)
         weight = pl.col(self.weight)
@@ -110,7 +123,10 @@ class Reduction:
 
 
 def _tally(values: pl.Expr, weights: pl.Expr) -> pl.Expr:
-    """A list of the distinct values in order, each with its total weight."""
+    """Return an aggregate: a sorted list of {value, weight} structs, one for each distinct value.
+
+    The weight is the total for that value. Null values are skipped.
+    """
     value, weight = (pl.element().struct.field(name) for name in ("value", "weight"))
     is_last = value.is_not_null() & value.ne_missing(value.shift(-1))
     cumulative = weight.cum_sum().filter(is_last)
@@ -121,10 +137,13 @@ def _tally(values: pl.Expr, weights: pl.Expr) -> pl.Expr:
 
 
 def overall_column(mean: str) -> str:
+    """Return the name of the column that holds the column `mean` merged over all its parts."""
     return f"{mean} overall"
 
 
 class Quantile(NamedTuple):
+    """A quantile that a formula takes: of which rows, of which per-row term, and at which level."""
+
     population: Population
     term: pl.Expr
     level: float
@@ -132,44 +151,55 @@ class Quantile(NamedTuple):
 
 @dataclass(frozen=True)
 class State:
-    """A formula's reductions by column, in the order that it takes them, and its value on those."""
+    """A traced formula: the reductions that it needs, and its value as an expression of them.
+
+    `reductions` is keyed by column name, in the order in which the formula takes them. `merges`
+    says whether the value can be computed from merged partial results.
+    """
 
     reductions: dict[str, Reduction]
     value: pl.Expr
     merges: bool
     quantiles: tuple[Quantile, ...]
-    causes: dict[Cause, pl.Expr]  # of a null, each with its condition on the reductions
+    causes: dict[Cause, pl.Expr]  # reasons for a null, each with its condition on the reductions
 
     @property
     def is_smooth(self) -> bool:
-        """Whether it is a formula of moments, and so has slopes."""
+        """Whether the formula merges and takes no quantile, so that it has a gradient."""
         return self.merges and not self.quantiles
 
     @property
     def weight(self) -> str:
+        """The name of the column that holds the total weight."""
         return self.columns("weight")[0]
 
     @property
     def loss(self) -> str:
-        """The column of the mean row loss, for a metric that has one."""
+        """The name of the column that holds the mean row loss, for a metric that has one."""
         return self.columns("mean")[0]
 
     def columns(self, *kinds: Kind) -> list[str]:
+        """Return the column names of the reductions of these kinds, in the formula's order."""
         return [name for name, reduction in self.reductions.items() if reduction.kind in kinds]
 
 
 class Register(dict[Reduction, str]):
-    """The column of each reduction. Formulas that are traced into one register share columns."""
+    """A mapping from reductions to column names, which lets formulas share columns."""
 
     def __init__(self, prefix: str = ":reduction ") -> None:
         self._prefix = prefix
 
     def column(self, reduction: Reduction) -> str:
+        """Return the reduction's column name. A new reduction is added under the next number."""
         return self.setdefault(reduction, f"{self._prefix}{len(self)}")
 
 
 class TracedRows(Reducer):
-    """Runs a formula to learn its state: each reduction becomes a column, and is read from it."""
+    """A `Reducer` that records the reductions that a formula takes, without computing them.
+
+    Each reduction is given a column name, and the formula gets an expression that reads that
+    column.
+    """
 
     def __init__(self, name: str, population: Population, register: Register) -> None:
         self._name = name
@@ -183,10 +213,14 @@ class TracedRows(Reducer):
 
     @property
     def is_trusted(self) -> bool:
+        """Whether the formula is built in, with no formula of a user's inside it."""
         return self._population.trusted
 
     def state(self, value: pl.Expr) -> State:
-        """The state of the formula whose result, on these rows, was `value`."""
+        """Return the `State` of the traced formula: its recorded reductions and its `value`.
+
+        Raise a TypeError if `value` reads a column that was not reduced through this object.
+        """
         self._record_weight()
         if not set(value.meta.root_names()) <= set(self._reductions):
             raise TypeError(
@@ -196,70 +230,92 @@ class TracedRows(Reducer):
         return State(self._reductions, value, self._merges, tuple(self._quantiles), self._causes)
 
     def mean(self, term: pl.Expr) -> pl.Expr:
+        """Record the weighted mean of `term`, and return an expression that reads its column."""
         return pl.col(self._record("mean", term))
 
     def min(self, term: pl.Expr) -> pl.Expr:
+        """Record the minimum of `term`, and return an expression that reads its column."""
         return pl.col(self._record("min", term))
 
     def max(self, term: pl.Expr) -> pl.Expr:
+        """Record the maximum of `term`, and return an expression that reads its column."""
         return pl.col(self._record("max", term))
 
     def extremes(self, term: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+        """Record the minimum and the maximum of `term`, and return expressions for both columns."""
         # A formula has one column for a term's minimum, and a user's may need it to show a NaN.
         low = self._record("min", term, skips_nan=self.is_trusted)
         high = self._record("max", term, skips_nan=self.is_trusted)
         return pl.col(low), pl.col(high)
 
     def count(self) -> pl.Expr:
+        """Record the count of rows, and return an expression that reads its column."""
         return pl.col(self._record("count"))
 
     def quantile(self, term: pl.Expr, level: float) -> pl.Expr:
+        """Record the quantile, mark the formula as not mergeable, and return a placeholder NaN."""
         self._merges = False
         self._quantiles.append(Quantile(self._population, term, level))
         return pl.lit(NAN)
 
     def tallied_quantile(self, term: pl.Expr, level: float) -> pl.Expr:
+        """Record a tally of `term`, and return an expression for the quantile from that column.
+
+        A tally is the total weight of each distinct value, so the formula can still merge.
+        """
         self._quantiles.append(Quantile(self._population, term, level))
         value, weight = (pl.element().struct.field(name) for name in ("value", "weight"))
         quantile = DirectRows(Population((value,), weight)).quantile(value, level)
         return pl.col(self._record("tally", term)).list.eval(quantile).list.first()
 
     def rank(self, term: pl.Expr) -> pl.Expr:
+        """Mark the formula as not mergeable, and return `term` unchanged as a placeholder."""
         self._merges = False
         return term
 
     def require(self, condition: pl.Expr, otherwise: str) -> None:
+        """Make the terms of later reductions NaN in rows that fail `condition`."""
         self._check_row_level(condition)
         self._population = self._population.within(condition)
 
     def comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment:
+        """Record the covariance and both means, and return a `Comoment` that reads the covariance.
+
+        For a weighted variance, its rounding error is recorded and read too.
+        """
         means = (self._record("mean", a), self._record("mean", b))
         column = pl.col(self._record("covariance", a, b, means=means))
         if a is not b or self._population.weights is None:
             return Comoment((column,), first)
-        # Kept, not acted on: a variance lost in one part may be negligible in the whole.
+        # The rounding error is judged after merging: one part's may be negligible in the total.
         rounding = pl.col(self._record("rounding", a, a))
         return Comoment((column, rounding), value=first, rounding=lambda _, error: error)
 
     def drop(self, condition: pl.Expr, cause: str) -> None:
+        """Leave the rows that meet `condition` out of later reductions."""
         self._population = self._population.without(condition)
 
     def any(self, condition: pl.Expr) -> pl.Expr:
+        """Record whether any row meets `condition`, and return an expression for that column."""
         return pl.col(self._record("any", condition))
 
     def any_bad(self, faults: Sequence[pl.Expr]) -> pl.Expr:
+        """Record whether any row has a fault or a bad weight, and return an expression for that."""
         return self.any(self._population.is_bad(faults))
 
     def explain(self, condition: pl.Expr, cause: Cause) -> None:
+        """Store a cause whose `condition` is on reduced values. Ignore a per-row one."""
         if not cause.by_row:
             self._causes[cause] = self._causes.get(cause, pl.lit(False)) | condition
 
     def _record_weight(self) -> str:
+        """Record the total weight of the rows that count, and return its column name."""
         return self._add(Reduction("weight", replace(self._population, domain=(), trusted=True)))
 
     def _record(
         self, kind: Kind, *terms: pl.Expr, means: tuple[str, ...] = (), skips_nan: bool = False
     ) -> str:
+        """Record a reduction of `terms` if it is new, and return its column name."""
         key = (kind, *(term.meta for term in terms))
         if key not in self._seen:
             for term in terms:
@@ -276,11 +332,16 @@ class TracedRows(Reducer):
         return self._seen[key]
 
     def _add(self, reduction: Reduction) -> str:
+        """Add a reduction to the register and to this formula's own, and return its column name."""
         name = self._register.column(reduction)
         self._reductions[name] = reduction
         return name
 
     def _check_row_level(self, term: pl.Expr) -> None:
+        """Raise a TypeError if a user's term depends on other rows, as `.mean()` or `.shift()` do.
+
+        If the term reads an earlier reduction, mark the formula as not mergeable instead.
+        """
         if not self._reductions.keys().isdisjoint(term.meta.root_names()):
             self._merges = False  # a second pass, which needs the result of the first
         elif not self._population.trusted and not is_row_level(term):

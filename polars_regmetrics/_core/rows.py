@@ -1,4 +1,4 @@
-"""The reductions that formulas are written against."""
+"""The interface that formulas are written against: weighted reductions of rows."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -15,7 +15,11 @@ MAX_ROUNDING = 1e-3
 
 
 class Comoment(NamedTuple):
-    """A covariance, and its rounding error where that can be large, as formulas of reductions."""
+    """A covariance in parts: the aggregates that it needs, and functions that combine them.
+
+    `value(*reductions)` is the covariance. `rounding(*reductions)` estimates its rounding error,
+    and `rounding` is None where that error cannot be large.
+    """
 
     reductions: tuple[pl.Expr, ...]
     value: Callable[..., pl.Expr]
@@ -23,15 +27,16 @@ class Comoment(NamedTuple):
 
 
 def first(*values: pl.Expr) -> pl.Expr:
+    """Return the first argument."""
     return values[0]
 
 
 class Cause(NamedTuple):
-    """A reason for a result that is not a number."""
+    """A reason that `audit` gives for a metric that is null (`gives_null`), NaN or infinite."""
 
     text: str
     gives_null: bool = False
-    by_row: bool = True  # else its condition is on reduced values
+    by_row: bool = True  # whether its condition is on single rows, and not on aggregates
 
 
 class Rows(ABC):
@@ -166,7 +171,7 @@ class Rows(ABC):
 
 
 class Reducer(Rows):
-    """`Rows` as the package sees it, with what only built-in formulas may ask."""
+    """`Rows` with the further methods that only built-in formulas may use."""
 
     @property
     @abstractmethod
@@ -174,6 +179,10 @@ class Reducer(Rows):
         """Whether the formula is built in, with no formula of a user's inside it."""
 
     def variance(self, term: pl.Expr) -> pl.Expr:
+        """Return the weighted variance of `term`, divided by the total weight.
+
+        It is exactly 0 for a constant, and NaN if rounding error makes it unreliable.
+        """
         reductions, value, rounding = self.comoment(term, term)
         # The variance of a constant is not exactly 0, so the extremes decide.
         low, high = self.extremes(term)
@@ -186,10 +195,15 @@ class Reducer(Rows):
         return self.evaluate_once(checked_variance, low, high, *reductions)
 
     def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+        """Return the weighted covariance of `a` and `b`, divided by the total weight."""
         reductions, value, _ = self.comoment(a, b)
         return reductions[0] if value is first else self.evaluate_once(value, *reductions)
 
     def divide(self, value: pl.Expr, yardstick: pl.Expr, otherwise: str) -> pl.Expr:
+        """Return `value / yardstick`, and record `otherwise` as the cause of a null result.
+
+        A denominator of 0 gives null, or NaN if `value` is not finite.
+        """
         self.explain(yardstick == 0, Cause(otherwise, gives_null=True, by_row=False))
         # A user's formula may pass a value for each row, which `evaluate_once` would mix up.
         if not self.is_trusted:
@@ -197,61 +211,88 @@ class Reducer(Rows):
         return self.evaluate_once(_ratio, value, yardstick)
 
     def tallied_quantile(self, term: pl.Expr, level: float) -> pl.Expr:
-        """The `quantile` of a term with few distinct values, whose tally can be merged."""
+        """Return the weighted quantile of a term that has few distinct values.
+
+        Unlike `quantile` it can be merged, from the total weight of each distinct value.
+        """
         return self.quantile(term, level)
 
     @abstractmethod
     def extremes(self, term: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-        """The minimum and maximum, for a formula in which a NaN shows anyway."""
+        """Return the minimum and the maximum of `term`, which may ignore NaN.
+
+        They are quicker than `min` and `max`, and suit a formula in which a NaN shows anyway.
+        """
 
     @abstractmethod
-    def comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment: ...
+    def comoment(self, a: pl.Expr, b: pl.Expr) -> Comoment:
+        """Return the weighted covariance of `a` and `b` as a `Comoment`, not yet combined."""
 
     @abstractmethod
     def drop(self, condition: pl.Expr, cause: str) -> None:
-        """Leave out further rows, before any reduction."""
+        """Leave out the rows that meet `condition`. Call it before any reduction.
+
+        `cause` is what `audit` reports if no rows remain.
+        """
 
     @abstractmethod
     def any(self, condition: pl.Expr) -> pl.Expr:
-        """Whether a row that counts meets the condition."""
+        """Return an aggregate that is true if any row that counts meets `condition`."""
 
     @abstractmethod
     def any_bad(self, faults: Sequence[pl.Expr]) -> pl.Expr:
-        """Whether a row that counts has one of the faults, or a bad weight."""
+        """Return an aggregate that is true if any row that counts has a fault or a bad weight."""
 
     def explain(self, condition: pl.Expr, cause: Cause) -> None:
-        """Tell `audit` about a condition that leaves no number."""
+        """Record for `audit` that `condition` makes the result null, NaN or infinite.
+
+        This default does nothing.
+        """
 
     def evaluate_once(self, formula: Callable[..., pl.Expr], *values: pl.Expr) -> pl.Expr:
-        """Apply a formula that mentions reduced values many times."""
+        """Return `formula(*values)`, for a formula that mentions its aggregates many times.
+
+        A subclass may override this so that each aggregate is computed only once.
+        """
         return formula(*values)
 
 
 def root(value: pl.Expr) -> pl.Expr:
-    """Square root of a mean of squares, which a sliding sum can leave just below 0."""
+    """Return the square root of `value`, and 0 where it is negative.
+
+    A sliding sum can leave a mean of squares just below 0.
+    """
     return value.clip(0.0).sqrt()
 
 
 def lesser(a: pl.Expr, b: pl.Expr) -> pl.Expr:
-    """`a` where it is below `b`, and otherwise `b`, as where `a` is null or NaN.
+    """Return the elementwise minimum: `a` where it is below `b`, and otherwise `b`.
 
-    `clip` takes twice as long, and on Polars 1 a selector expands inside `min_horizontal`.
+    So a null or NaN in `a` gives `b`. `clip` takes twice as long, and on Polars 1 a selector
+    expands inside `min_horizontal`.
     """
     return pl.when(a < b).then(a).otherwise(b)
 
 
 def indicator(condition: pl.Expr) -> pl.Expr:
-    """1.0 where a condition holds and 0.0 where it does not. A direct cast takes twice as long."""
+    """Return 1.0 where `condition` holds, 0.0 where it does not, and null where it is null.
+
+    A direct cast to Float64 takes twice as long.
+    """
     return condition.cast(pl.UInt8).cast(pl.Float64)
 
 
 def _ratio(value: pl.Expr, yardstick: pl.Expr) -> pl.Expr:
-    """The quotient. Over 0 it is null, or NaN if the value is not finite."""
+    """Return `value / yardstick`. Division by 0 gives null, or NaN if `value` is not finite."""
     ratio = value / null_if_zero(yardstick.cast(pl.Float64))
     return ratio.fill_null(pl.when(~value.is_finite()).then(NAN))
 
 
 def _checked_variance(value: pl.Expr, rounding: pl.Expr, low: pl.Expr, high: pl.Expr) -> pl.Expr:
+    """Return the variance `value`, or NaN if its `rounding` error is over `MAX_ROUNDING` of it.
+
+    It is exactly 0 where the term's minimum `low` equals its maximum `high`. A null stays null.
+    """
     return (
         pl.when((low == high) & value.is_finite())
         .then(0.0)
