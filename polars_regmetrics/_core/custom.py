@@ -1,4 +1,4 @@
-"""Metrics of the user's own."""
+"""The decorators `metric` and `loss`, with which users define their own metrics."""
 
 import functools
 import inspect
@@ -21,10 +21,14 @@ Formula: TypeAlias = Callable[Concatenate[Rows, P], pl.Expr]
 
 
 class _MetricDecorator(Protocol):
+    """The type of the decorator that `metric(...)` returns when it is given only options."""
+
     def __call__(self, formula: Formula[P], /) -> Metric[P]: ...
 
 
 class _LossDecorator(Protocol):
+    """The type of the decorator that `loss(...)` returns when it is given only options."""
+
     def __call__(self, row_loss: Callable[P, pl.Expr], /) -> Metric[P]: ...
 
 
@@ -96,6 +100,8 @@ def loss(row_loss: Callable[..., pl.Expr] | None = None, /, **traits: Any) -> An
     """
 
     def define(row_loss: Callable[..., pl.Expr]) -> Any:
+        """Return the `Metric` that is the weighted mean of `row_loss`."""
+
         @functools.wraps(row_loss)
         def formula(rows: Rows, /, **arguments: Any) -> pl.Expr:
             return rows.mean(row_loss(**arguments))
@@ -116,6 +122,11 @@ def _define(
     range: tuple[float, float] = ANY_VALUE,
     columns: Sequence[str] = (),
 ) -> Metric[...]:
+    """Check a user's formula and its declared traits, and return the `Metric` made from them.
+
+    `loss` says how the metric follows a mean row loss. With "to prove", that is worked out from the
+    formula when it is first needed.
+    """
     one_of(*map(str, Direction)).check("better", better)
     if not range[0] < range[1]:
         raise ValueError(f"`range` must be (lowest, highest), got {range!r}")
@@ -130,7 +141,7 @@ def _define(
     if unknown := set(as_list(columns)) - set(parameters):
         raise ValueError(f"`columns` names {sorted(unknown)}, which are not arguments")
     actual, predicted, *further = positional
-    # A signature cannot say which arguments take levels, so each may.
+    # A signature cannot say which arguments map quantile levels to columns, so any of them may.
     inputs = dict.fromkeys([*further, *as_list(columns)], Input("shared", levels=True))
     definition = Definition(
         formula,

@@ -1,4 +1,4 @@
-"""Which values of a metric are better."""
+"""The direction of a metric: which of its values are better."""
 
 from enum import StrEnum
 
@@ -6,13 +6,19 @@ import polars as pl
 
 
 class Direction(StrEnum):
+    """Which values of a metric are better: lower, higher, nearer to zero, or neither."""
+
     LOWER = "lower"
     HIGHER = "higher"
-    ZERO = "zero"  # nearer to it
+    ZERO = "zero"  # nearer to 0 is better
     NEITHER = "neither"
 
     def badness(self, value: pl.Expr) -> pl.Expr:
-        """The value on a scale on which lower is better; null if there is no such scale."""
+        """Return `value` transformed so that lower is better.
+
+        That is the value itself for LOWER, its negative for HIGHER, its absolute value for ZERO,
+        and null for NEITHER.
+        """
         match self:
             case Direction.LOWER:
                 return value
@@ -25,10 +31,10 @@ class Direction(StrEnum):
 
     @property
     def worse_sign(self) -> int:
-        """The sign of a change for the worse; 0 where that depends on the value."""
+        """The sign of a change for the worse: 1 for LOWER, -1 for HIGHER, and otherwise 0."""
         return {Direction.LOWER: 1, Direction.HIGHER: -1}.get(self, 0)
 
     @property
     def bad_sides(self) -> tuple[int, ...]:
-        """The sides on which a value can be too far out: 1 for above, and -1 for below."""
+        """The sides on which a value is bad: (1,) if too high, (-1,) if too low, or (1, -1)."""
         return (self.worse_sign,) if self.worse_sign else (1, -1)

@@ -1,4 +1,4 @@
-"""The text that the docstrings of all built-in metrics share."""
+"""The parameter descriptions that the docstrings of all built-in metrics share."""
 
 import inspect
 
@@ -23,7 +23,7 @@ _EXAMPLES = "\n\nExamples\n--------"
 
 
 def full_docstring(metric: Definition) -> str:
-    """The formula's docstring, with the shared parameters around its own."""
+    """Return the formula's docstring, with the shared entries added to its Parameters section."""
     text, heading, examples = (inspect.getdoc(metric.formula) or "").partition(_EXAMPLES)
     summary, _, specific_entries = text.partition(_PARAMETERS)
     names = [name for name in (*metric.signature.parameters, "weights") if name in _SHARED]

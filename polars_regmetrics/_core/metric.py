@@ -1,4 +1,4 @@
-"""The public face of a definition, and the register of built-in metrics."""
+"""The public `Metric` class, and the registry of built-in metrics."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ P = ParamSpec("P")
 Better: TypeAlias = Literal["lower", "higher", "zero", "neither"]
 
 BUILT_IN: dict[str, Metric[...]] = {}
-STORABLE: dict[str, Metric[...]] = {}  # those, and the ones that only tables make
+STORABLE: dict[str, Metric[...]] = {}  # `BUILT_IN`, and the unlisted metrics that tables make
 
 
 class Metric(Generic[P]):
@@ -81,7 +81,7 @@ class Metric(Generic[P]):
 
     def __call__(self, *args: Any, **kwargs: Any) -> pl.Expr:
         # On small frames building the expression costs more than running it. Only calls by
-        # name are kept, since an expression may hold data, and a user's formula may read globals.
+        # name are cached, since an expression may hold data, and a user's formula may read globals.
         values = [*map(_name_if_column, args)]
         options = {k: _name_if_column(v) for k, v in kwargs.items()}
         is_cacheable = all(type(v) in _CACHEABLE_TYPES for v in (*values, *options.values()))
@@ -169,6 +169,7 @@ class Metric(Generic[P]):
         return hash((self._definition.identity, self.name))
 
     def _key(self) -> Hashable:
+        """Return what decides equality: the formula's identity, the name, and all option values."""
         definition = self._definition
         defaults = {name: p.default for name, p in definition.signature.parameters.items()}
         return definition.identity, self.name, _comparable(defaults | self.options)
@@ -183,15 +184,26 @@ class Metric(Generic[P]):
 
 
 def _built_in_with(kind: str, name: str, options: Mapping[str, Any]) -> Metric[...]:
+    """Return the built-in metric `kind` with these options, under the output name `name`.
+
+    Pickles refer to this function by name.
+    """
     return STORABLE[kind].with_options(**options).alias(name)
 
 
 def _unpickled(definition: bytes) -> Metric[...]:
+    """Return the user's metric whose `Definition` cloudpickle wrote as these bytes.
+
+    Pickles refer to this function by name.
+    """
     return Metric(cloudpickle.loads(definition))
 
 
 def _comparable(value: Any) -> Any:
-    """`==` on an expression gives an expression."""
+    """Return an option's value in a form for which `==` gives a plain bool.
+
+    Expressions are replaced by their `meta`, and arrays and Series by lists, at any depth.
+    """
     if isinstance(value, Mapping):
         return {key: _comparable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -204,6 +216,10 @@ def _comparable(value: Any) -> Any:
 def _build_expression(
     definition: Definition, /, *args: Any, weights: Any = None, **options: Any
 ) -> pl.Expr:
+    """Check the arguments of a call such as `rm.rmse("y", "pred")`, and return its expression.
+
+    The result is an aggregate that is named after the metric.
+    """
     called = definition.with_arguments(*args, **options)
     for name in called.inputs:
         if name not in called.options and called.is_filled_in(name):
@@ -222,11 +238,12 @@ def _build_expression(
         inputs.append((SHARED, as_expr(weights, "weights")))
 
     def build(*floats: pl.Expr) -> pl.Expr:
+        """Return the metric's aggregate, given its inputs as floats with any weights last."""
         columns = dict(zip(called.bindings, floats, strict=False))
         return called.expression(columns, None if weights is None else floats[-1])
 
     if not called.is_trusted:
-        called.state  # noqa: B018 - tracing refuses a formula that goes around `rows`
+        called.state  # noqa: B018 - tracing raises if the formula bypasses `rows`
         expands = [column.meta.has_multiple_outputs() for _, column in inputs]
         if any(expands):
             compat.check_expands(
@@ -240,13 +257,17 @@ _CACHEABLE_TYPES = (str, int, float, bool, type(None))
 
 
 def _name_if_column(value: Any) -> Any:
+    """Return the name of a plain column expression, and any other value unchanged."""
     return value.meta.output_name() if type(value) is pl.Expr and value.meta.is_column() else value
 
 
 def built_in(
     family: str, *, better: Better = "lower", is_listed: bool = True, **declared: Any
 ) -> Callable[[Callable[Concatenate[Reducer, P], pl.Expr]], Metric[P]]:
-    """Make a metric of a formula and list it in the catalogue. See `Definition` for the rest."""
+    """Return a decorator that turns a formula into a `Metric`, and registers it as built in.
+
+    It is in the catalogue if `is_listed`. `declared` holds further fields of `Definition`.
+    """
 
     def define(formula: Callable[Concatenate[Reducer, P], pl.Expr]) -> Metric[P]:
         name = formula.__name__
@@ -270,7 +291,10 @@ def built_in(
 
 
 def resolve(metric: str | Metric[...] | Definition) -> Definition:
-    """The definition that a name or a metric stands for."""
+    """Return the `Definition` of a metric, given its name, its `Metric` or the definition itself.
+
+    Raise a ValueError for an unknown name, and a TypeError for any other type.
+    """
     if isinstance(metric, Definition):
         return metric
     if isinstance(metric, Metric):
@@ -289,6 +313,7 @@ def resolve(metric: str | Metric[...] | Definition) -> Definition:
 
 
 def _metric_hint(name: str) -> str:
+    """Return a sentence that suggests what an unknown metric name meant, or "" if none fits."""
     name = name.lower().removeprefix("neg_")
     if "," in name:
         return f"several go in a list, as in {[part.strip() for part in name.split(',')]}. "

@@ -17,7 +17,7 @@ _RISING: list[_Operation] = [
 
 
 def monotonic_sign(expr: pl.Expr, *, not_negative: bool) -> int | None:
-    """1 if `expr` rises with its one column and -1 if it falls; None without a proof.
+    """Return 1 if `expr` rises with its one column, -1 if it falls, or None if neither is proved.
 
     `not_negative` says that the column is never below 0.
     """
@@ -31,13 +31,17 @@ def monotonic_sign(expr: pl.Expr, *, not_negative: bool) -> int | None:
 
 
 def _partial_slope(expr: pl.Expr, inputs: list[pl.Expr], i: int, not_negative: bool) -> int | None:
-    """The slope of `expr` by way of its input `i`."""
+    """Return the sign, 1 or -1, of the slope of `expr` in its column by way of `inputs[i]`.
+
+    This is one term of the chain rule. `inputs` are the operands of the outermost operation of
+    `expr`. Return None if the sign cannot be proved.
+    """
     inner = monotonic_sign(inputs[i], not_negative=not_negative)
     others = [_constant_value(part) for part in inputs[:i] + inputs[i + 1 :]]
     others_are_constant = None not in others
     other = (others[0] if others else None) or 0.0
     input_not_negative = is_not_negative(inputs[i], columns=not_negative)
-    outer = 0.0
+    outer = 0.0  # only its sign matters, and 0 means that the sign is unknown
     is_rising = others_are_constant and i == 0 and any(_is_operation(expr, f) for f in _RISING)
     if _is_operation(expr, pl.Expr.add) or is_rising:
         outer = 1
@@ -62,7 +66,10 @@ def _partial_slope(expr: pl.Expr, inputs: list[pl.Expr], i: int, not_negative: b
 
 
 def is_not_negative(expr: pl.Expr, *, columns: bool = False) -> bool:
-    """Whether the form of `expr` keeps it from going below 0. `columns` says so of its columns."""
+    """Test whether the form of `expr` proves that it is never below 0.
+
+    If `columns` is true, the columns that it reads are assumed never to be below 0.
+    """
     expr = expr.meta.undo_aliases()
     if expr.meta.is_column():
         return columns
@@ -81,7 +88,7 @@ def is_not_negative(expr: pl.Expr, *, columns: bool = False) -> bool:
 
 
 def _is_operation(expr: pl.Expr, operation: _Operation) -> bool:
-    """Whether the last step of `expr` is this operation."""
+    """Test whether `operation` is the outermost operation of `expr`."""
     try:
         return expr.meta.eq(operation(*expr.meta.pop()[::-1]))
     except TypeError:  # it takes another number of inputs
@@ -89,6 +96,7 @@ def _is_operation(expr: pl.Expr, operation: _Operation) -> bool:
 
 
 def _constant_value(expr: pl.Expr) -> Any:
+    """Return the number that `expr` evaluates to, or None if it is not a numeric constant."""
     if expr.meta.root_names():
         return None
     values = pl.select(expr).to_series()
