@@ -1,4 +1,4 @@
-"""Errors for a name that does not exist where it was looked for, which show the right call."""
+"""Errors for an unknown attribute of the package or of `.reg`, which show the right call."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -8,7 +8,10 @@ from ._core.other_names import OTHER_NAMES
 
 
 def _intended_name(name: str, known: Collection[str]) -> str | None:
-    """Which of the `known` names a user most likely means."""
+    """Return the name that a user most likely meant by `name`, or None if nothing is close.
+
+    Another library's name for a metric gives ours. Otherwise it is the nearest spelling in `known`.
+    """
     name = name.lower().removeprefix("neg_")
     if name in OTHER_NAMES:
         return OTHER_NAMES[name].split("'")[1]
@@ -16,6 +19,7 @@ def _intended_name(name: str, known: Collection[str]) -> str | None:
 
 
 def module_attribute_error(name: str, known: Collection[str]) -> AttributeError:
+    """Return the error for an unknown `rm.<name>`, with the likely name if one is close."""
     meant = None if name.startswith("_") else _intended_name(name, known)
     hint = f": did you mean `rm.{meant}`?" if meant else ""
     return AttributeError(f"module 'polars_regmetrics' has no attribute {name!r}{hint}")
@@ -24,7 +28,10 @@ def module_attribute_error(name: str, known: Collection[str]) -> AttributeError:
 def column_attribute_error(
     name: str, expressions: Collection[str], tables: Collection[str]
 ) -> AttributeError:
-    """For the `.reg` of an expression or a Series."""
+    """Return the error for an unknown `.reg.<name>` on an expression or a Series.
+
+    It suggests the likely name, or says that the method belongs to a frame.
+    """
     meant = _intended_name(name, [*expressions, *tables])
     if meant in tables:
         hint = f"`{meant}` belongs to a frame, as in `df.reg.{meant}(...)`"
@@ -36,6 +43,10 @@ def column_attribute_error(
 def frame_attribute_error(
     name: str, expressions: Collection[str], tables: Collection[str]
 ) -> AttributeError:
+    """Return the error for an unknown `.reg.<name>` on a DataFrame or a LazyFrame.
+
+    It shows how to call a method that belongs to a column, suggests a table, or lists them all.
+    """
     meant = _intended_name(name, [*expressions, *tables])
     if meant and meant in expressions:
         hint = f"it belongs to a column, as in `df.select({_example_call(meant)})`"
@@ -47,7 +58,7 @@ def frame_attribute_error(
 
 
 def group_by_attribute_error(name: str) -> AttributeError:
-    """For the `.reg` of what `group_by` returns."""
+    """Return the error for `group_by(...).reg.<name>`, which shows two ways to score groups."""
     metric = _example_call(_intended_name(name, BUILT_IN) or "rmse")
     return AttributeError(
         f"`.reg.{name}` cannot follow `group_by`: write `df.group_by(...).agg({metric})`, or "
@@ -56,4 +67,5 @@ def group_by_attribute_error(name: str) -> AttributeError:
 
 
 def _example_call(metric: str) -> str:
+    """Return the text of a sample call of `metric`, such as "pl.col('y').reg.rmse('pred')"."""
     return f"pl.col('y').reg.{metric}('pred')"

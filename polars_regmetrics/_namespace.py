@@ -68,6 +68,8 @@ _TABLE_NAMES = [*(table.__name__ for table in _TABLES), "plot"]
 
 
 class _Namespace:
+    """The base of the `.reg` namespaces. Its subject is the object that `.reg` was read from."""
+
     def __init__(self, subject: Any) -> None:
         self._subject = subject
 
@@ -79,6 +81,8 @@ class _Namespace:
 
 
 class _ColumnNamespace(_Namespace):
+    """The base of `.reg` on expressions and Series, with errors for a wrong or missing name."""
+
     def __getattr__(self, name: str) -> NoReturn:
         raise _hints.column_attribute_error(name, _EXPRESSION_NAMES, _TABLE_NAMES)
 
@@ -107,20 +111,28 @@ class FrameNamespace(_Namespace):
 
 
 class _GroupsNamespace(_Namespace):
-    """It has no methods, only an error that shows how to score groups."""
+    """The `.reg` of a `group_by`, whose every attribute raises an error that shows what to do."""
 
     def __getattr__(self, name: str) -> NoReturn:
         raise _hints.group_by_attribute_error(name)
 
 
 def _series_function(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
+    """Wrap a function that builds an expression, so that it takes Series and is evaluated at once.
+
+    The wrapper returns a number or None for an aggregate, and a Series for a per-row function.
+    """
     merges = isinstance(function, Metric) and resolve(function).merges
 
     @functools.wraps(function, updated=())
     def call(actual: pl.Series, *args: Any, **kwargs: Any) -> Any:
-        columns: list[pl.Series] = []  # for a frame, since literals do not stream
+        columns: list[pl.Series] = []  # these go in a frame, since literals do not stream
 
         def as_column(value: Any) -> Any:
+            """Append an array-like to `columns`, and return an expression that reads it.
+
+            A mapping is converted value by value. Anything else is returned unchanged.
+            """
             if isinstance(value, Mapping):
                 return {key: as_column(item) for key, item in value.items()}
             if isinstance(value, pl.Expr) and not pl.select(value, eager=False).collect_schema():

@@ -1,1 +1,1 @@
-"""Inputs, reductions and what a metric is. Imports nothing else of the package."""
+"""Metric definitions, their inputs and their reductions. This layer imports no other."""

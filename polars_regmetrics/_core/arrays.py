@@ -1,4 +1,4 @@
-"""Metrics of arrays, for scikit-learn and the boosters."""
+"""Scoring of in-memory arrays, for `Metric.score`, scikit-learn and boosting libraries."""
 
 import functools
 import math
@@ -17,9 +17,10 @@ _MIN_STREAMED_ROWS = 200_000  # below this, the streaming engine takes longer to
 
 
 def select(frame: pl.DataFrame, expression: pl.Expr, *, merges: bool) -> pl.Series:
-    """Evaluate an expression on the quicker engine.
+    """Evaluate an expression on a frame with the quicker engine, and return it as a Series.
 
-    A metric that merges streams, which keeps its terms in the cache. A sort is quicker in memory.
+    A metric that `merges` is streamed on a large frame, which keeps its terms in the CPU cache. One
+    that sorts is quicker in memory.
     """
     if merges and frame.height >= _MIN_STREAMED_ROWS:
         return frame.lazy().select(expression).collect(engine="streaming").to_series()
@@ -27,7 +28,11 @@ def select(frame: pl.DataFrame, expression: pl.Expr, *, merges: bool) -> pl.Seri
 
 
 def as_series(values: Any, role: str, shape: Shape = "number") -> pl.Series:
-    """An array, a list, or a Series of pandas or Polars. What is masked or NA becomes null."""
+    """Convert an array, a list or a pandas or Polars Series to a Polars Series named `role`.
+
+    Masked and NA values become null. If `shape` is "number", an array must have one dimension or
+    one column, or a ValueError is raised.
+    """
     if not isinstance(values, pl.Series | list | tuple | range):
         values = _as_array(values)
         if shape == "number" and values.ndim == 2 and values.shape[1] == 1:
@@ -41,6 +46,10 @@ def as_series(values: Any, role: str, shape: Shape = "number") -> pl.Series:
 
 
 def _as_array(values: Any) -> Any:
+    """Convert an array-like or a data frame to a NumPy masked array.
+
+    The NA of pandas' nullable types is masked, and the nulls of a Polars frame become None.
+    """
     is_frame = hasattr(values, "columns")
     if isinstance(values, pl.DataFrame) and values.null_count().sum_horizontal().item():
         values = values.rows()
@@ -53,7 +62,7 @@ def _as_array(values: Any) -> Any:
 
 
 def _split_targets(values: Any) -> list[Any]:
-    """The columns of a matrix, or else the values themselves."""
+    """Return a list with one item per target: each column of a matrix, or else the whole input."""
     is_listed = isinstance(values, list | tuple) and not (values and hasattr(values[0], "__len__"))
     if is_listed or isinstance(values, str | pl.Series | pl.Expr | range) or is_number(values):
         return [values]
@@ -64,7 +73,10 @@ def _split_targets(values: Any) -> list[Any]:
 def target_scores(
     metric: Definition, actual: Any, predicted: Any, weights: Any
 ) -> list[float | None]:
-    """The score of each column of the actual."""
+    """Return the metric's value for each target, that is, each column of `actual`.
+
+    A one-dimensional `actual` gives a list of one. A value is None where the metric is null.
+    """
     actuals = _split_targets(actual)
     predictions = _split_targets(predicted) if len(actuals) > 1 else [predicted]
     if len(actuals) != len(predictions):
@@ -77,10 +89,15 @@ def target_scores(
 
 
 def mean_score(scores: Sequence[Any]) -> Any:
+    """Return the plain mean of the scores, or None if any of them is None."""
     return None if None in scores else sum(scores) / len(scores)
 
 
 def _score_target(metric: Definition, actual: Any, predicted: Any, weights: Any) -> float | None:
+    """Return the metric's value on the arrays of one target, or None where the metric is null.
+
+    Raise if the arrays differ in length, or if an input is a column name or an expression.
+    """
     _require_prediction(metric)
     given = {"actual": actual, "prediction": predicted}
     inputs: dict[str, tuple[str, Shape, Any]] = {
@@ -108,7 +125,11 @@ def _score_target(metric: Definition, actual: Any, predicted: Any, weights: Any)
 
 
 def _build_expression(metric: Definition, weighted: bool) -> pl.Expr:
-    metric.state  # noqa: B018 - tracing refuses a formula that goes around `rows`
+    """Return the metric as a Float64 aggregate of the columns "0", "1" and so on.
+
+    Those columns hold the metric's `bindings`, in order. If `weighted`, it also reads "weights".
+    """
+    metric.state  # noqa: B018 - tracing raises if the formula bypasses `rows`
     columns = {path: pl.col(f"{i}") for i, path in enumerate(metric.bindings)}
     return metric.expression(columns, pl.col("weights") if weighted else None).cast(pl.Float64)
 
@@ -117,7 +138,10 @@ _cached_expression = functools.lru_cache(maxsize=64)(_build_expression)
 
 
 class _Gain:
-    """A metric as scikit-learn calls one, with greater better. Unlike a closure it pickles."""
+    """A picklable score function for scikit-learn: the metric, signed so that greater is better.
+
+    A call returns the mean over the targets. If that is null or NaN, it warns and returns NaN.
+    """
 
     def __init__(self, metric: Any) -> None:
         self.metric = metric
@@ -142,6 +166,10 @@ class _Gain:
 
 
 def scorer_for(metric: Any, definition: Definition) -> Any:
+    """Return a scikit-learn scorer for the metric, signed so that greater is better.
+
+    Raise if the metric has no better direction, or needs columns besides actual and prediction.
+    """
     _require_prediction(definition)
     if definition.direction == Direction.NEITHER:
         raise ValueError(
@@ -163,6 +191,7 @@ def scorer_for(metric: Any, definition: Definition) -> Any:
 
 
 def _require_prediction(metric: Definition) -> None:
+    """Raise a TypeError if the metric takes bounds or quantiles in place of one prediction."""
     if metric.prediction is None:
         raise TypeError(
             f"{metric.name} takes bounds or quantiles, not one prediction: for arrays, call it as "

@@ -1,4 +1,4 @@
-"""Errors that give our spelling of an argument."""
+"""Errors that show how to correct a misspelt, missing or misplaced argument."""
 
 import functools
 import inspect
@@ -21,13 +21,18 @@ _ADVICE = {
 
 
 def require_known_keywords(function: str, given: Iterable[str], known: Collection[str]) -> None:
-    """Raise for a keyword that is not `known`, and suggest the one that was meant."""
+    """Raise a TypeError, with a suggestion, for the first `given` keyword that is not `known`."""
     for name in given:
         if name not in known:
             raise TypeError(f"`{function}` has no argument `{name}`: {_keyword_hint(name, known)}")
 
 
 def _keyword_hint(name: str, known: Collection[str]) -> str:
+    """Return the advice for an unknown keyword, as text that ends an error message.
+
+    It is "did you mean ...?" if a `known` keyword is a synonym or a near spelling. Otherwise it is
+    advice written for that keyword or, failing that, the list of known keywords.
+    """
     our_names = OTHER_ARGUMENTS.get(name, [name])
     synonyms = [word for word in our_names if word in known]
     if meant := synonyms or get_close_matches(name, known, n=1, cutoff=0.7):
@@ -36,7 +41,10 @@ def _keyword_hint(name: str, known: Collection[str]) -> str:
 
 
 def _usage_message(function: str, positional: Sequence[str], keyword_only: Sequence[str]) -> str:
-    """How to call a function, for a call with too many or too few arguments by position."""
+    """Return the text of an error that shows how to call `function`.
+
+    It is for calls with too many or too few positional arguments.
+    """
     names = [name for name in positional if name != "self"]
     options = [f"{name}=..." for name in keyword_only[:1]]
     usage = f"`{function}` is called as `{function}({', '.join([*names, *options])})`"
@@ -46,7 +54,7 @@ def _usage_message(function: str, positional: Sequence[str], keyword_only: Seque
 
 
 def suggest_keywords(function: Callable[P, Result]) -> Callable[P, Result]:
-    """Make a function say how to pass an argument that is misspelt, missing or out of place."""
+    """Wrap a function to raise a helpful TypeError for a misspelt, missing or extra argument."""
     parameters = inspect.signature(function).parameters
     known = [name for name in parameters if name != "self"]
     keyword_only = [name for name, p in parameters.items() if p.kind == p.KEYWORD_ONLY]

@@ -1,4 +1,4 @@
-"""The differences between Polars 1 and 2, and what Polars tells only as text."""
+"""Workarounds for the differences between Polars 1 and 2, and all parsing of Polars' text."""
 
 import json
 import re
@@ -15,9 +15,10 @@ Typed: TypeAlias = Sequence[tuple[pl.Expr, pl.DataType | None]]
 
 
 def with_types(inputs: list[pl.Expr], build: Callable[[Typed], pl.Expr]) -> pl.Expr:
-    """Build an expression from its inputs' types, once for each column of a list or selector.
+    """Return the expression that `build` makes from the (expression, dtype) pair of each input.
 
-    Polars 1 does not tell the types. There `build` gets the selectors themselves.
+    Polars 2 calls `build` as it plans the query, once for each column of a list or selector. Polars
+    1 does not tell the types, so there `build` gets the selectors themselves, with None.
     """
     if POLARS_1:
         return build([(column, None) for column in inputs])
@@ -25,18 +26,23 @@ def with_types(inputs: list[pl.Expr], build: Callable[[Typed], pl.Expr]) -> pl.E
 
 
 def named_after(result: pl.Expr, column: pl.Expr, suffix: str) -> pl.Expr:
+    """Return `result`, renamed to the output name of `column` followed by `suffix`."""
     if POLARS_1:  # a branch that is never taken lends the name of each column of a selector
         return pl.when(False).then(column.is_null().any()).otherwise(result).name.suffix(suffix)
     return result.alias(f"{column.meta.output_name(raise_if_undetermined=False) or ''}{suffix}")
 
 
 def null_if_zero(value: pl.Expr) -> pl.Expr:
+    """Return `value` with every 0 replaced by null."""
     # `replace` mentions the value once, but does not stream on Polars 1.
     return pl.when(value != 0).then(value) if POLARS_1 else value.replace(0.0, None)
 
 
 def is_surely_row_level(term: pl.Expr) -> bool:
-    """For any term. Polars 1 can tell only for one of plain Float64 columns, as below."""
+    """Test whether each row's value is known to depend on that row alone; False if unsure.
+
+    Unlike `is_row_level` this accepts any term, and so it is always False on Polars 1.
+    """
     try:
         return not POLARS_1 and is_row_level(term)
     except pl.exceptions.ColumnNotFoundError:  # of a Python function it cannot tell without types
@@ -44,14 +50,20 @@ def is_surely_row_level(term: pl.Expr) -> bool:
 
 
 def can_pack(values: Sequence[pl.Expr]) -> bool:
-    """On Polars 1 a selector would expand inside a struct, and constants come out as garbage."""
+    """Test whether the expressions can safely be put in one struct, as they always can on Polars 2.
+
+    On Polars 1 a selector would expand inside the struct, and a constant would come out corrupted.
+    """
     return not POLARS_1 or all(
         value.meta.root_names() and not value.meta.has_multiple_outputs() for value in values
     )
 
 
 def is_row_level(term: pl.Expr) -> bool:
-    """Whether each row's value depends on that row alone."""
+    """Test whether each row's value of `term` depends on that row alone.
+
+    On Polars 1 this works only for a term of plain Float64 columns.
+    """
     if not POLARS_1:
         return term.meta.is_row_separable()
     # The optimiser moves a slice below an expression only if that is so.
@@ -60,7 +72,11 @@ def is_row_level(term: pl.Expr) -> bool:
 
 
 def check_expands(build: Callable[[pl.Expr], pl.Expr], name: str) -> None:
-    """On Polars 1 a selector expands inside `max_horizontal` and its kin, which mixes models."""
+    """Raise a TypeError if `build` treats a selector differently from its columns one by one.
+
+    That happens only on Polars 1, where a selector expands inside a struct or a horizontal function
+    such as `max_horizontal`, which would mix the models. `name` is the metric's.
+    """
     if not POLARS_1:
         return
     frame = pl.LazyFrame(schema={"a": pl.Float64, "b": pl.Float64})
@@ -75,14 +91,16 @@ def check_expands(build: Callable[[pl.Expr], pl.Expr], name: str) -> None:
 
 
 def deferred(compute: Callable[[], pl.DataFrame], schema: pl.Schema) -> pl.LazyFrame:
-    """A table that cannot be written as one query, put off until it is collected.
+    """Return a LazyFrame with this `schema` that calls `compute` for its rows when it is collected.
 
-    `compute` runs queries of its own, so it must not hold up the threads that those need. The
-    streaming engine gives each `defer` one of 512 such threads, and the in-memory engine blocks
-    its workers in `map_batches`. A `defer` inside a `map_batches` does neither.
+    It is for a table that cannot be written as one query. `compute` runs queries of its own, so it
+    must not hold up the threads that those need. The streaming engine gives each `defer` one of 512
+    such threads, and the in-memory engine blocks its workers in `map_batches`. A `defer` inside a
+    `map_batches` does neither.
     """
 
     def compute_table(_: pl.DataFrame) -> pl.DataFrame:
+        """Return the result of `compute`, run inside `pl.defer`, or raise its original error."""
         errors: list[Exception] = []
 
         def compute_or_record_error() -> pl.DataFrame:
@@ -103,16 +121,17 @@ def deferred(compute: Callable[[], pl.DataFrame], schema: pl.Schema) -> pl.LazyF
 
 
 def erf(value: pl.Expr, metric: str) -> pl.Expr:
+    """Return the Gauss error function of `value`. On Polars 1, raise an error naming `metric`."""
     if not hasattr(value, "erf"):
         raise NotImplementedError(f"`{metric}` needs Polars 2, as Polars 1 has no error function")
     return value.erf()
 
 
 def expression_tree(expr: pl.Expr) -> Any:
-    """An expression as nested data, with the arguments that its text omits.
+    """Return an expression as parsed JSON, which includes the arguments that its text omits.
 
-    Unlike the text it does not follow `pl.Config`, but it too changes between versions of Polars.
-    It is None if the expression holds data or code, which may be large and differ from run to run.
+    Return None if the expression holds data or code, which may be large and differ from run to run.
+    Unlike the text, the JSON does not follow `pl.Config`, but it too changes between versions.
     """
     if re.search(_OPAQUE, str(expr)):
         return None
@@ -120,7 +139,7 @@ def expression_tree(expr: pl.Expr) -> Any:
 
 
 def formula_text(expr: pl.Expr) -> str | None:
-    """As a person would write it; None if it has an alias."""
+    """Return an expression as readable text, such as `a + 1`, or None if it ends in an alias."""
     text = str(expr)
     if text.endswith(f'.alias("{expr.meta.output_name(raise_if_undetermined=False)}")'):
         return None

@@ -1,4 +1,4 @@
-"""How arguments become Float64 expressions, and how results get their names."""
+"""Conversion of arguments to Float64 expressions, and the naming of results."""
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ Shape: TypeAlias = Literal["number", "samples"]
 
 @dataclass(frozen=True)
 class Input:
-    """An argument of a metric that is read from the frame.
+    """The declaration of a metric's argument that is read from the frame.
 
-    A table fills in the "actual" and each model's "prediction". The others are set as options:
-    columns of a "model", such as its bounds, and columns that are "shared", such as a scale.
-    One that takes `levels` is a mapping from quantile levels to such columns.
+    `owner` says who supplies it. A table fills in the "actual" and each model's "prediction". The
+    others are set as options: columns of a "model", such as its bounds, and columns that are
+    "shared", such as a scale. With `levels`, it is a mapping from quantile levels to such columns.
     """
 
     owner: Literal["actual", "prediction", "model", "shared"]
@@ -39,15 +39,20 @@ POINT_INPUTS = {"actual": ACTUAL, "predicted": PREDICTION}
 
 
 def is_number(value: object) -> bool:
+    """Test whether `value` is a single real number or Decimal. A bool counts as one."""
     return isinstance(value, Real | Decimal)
 
 
 def as_list(value: Any) -> list[Any]:
+    """Return the items of a list or tuple as a list, [] for None, and otherwise [value]."""
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
 def as_expr(value: Column, role: str) -> pl.Expr:
-    """Read a string as a column and a number as a constant."""
+    """Convert an argument to an expression: names become columns, and a number or Series a literal.
+
+    Raise a TypeError that names the argument, `role`, for any type that cannot be converted.
+    """
     if isinstance(value, pl.selectors.Selector):
         return value.as_expr()  # or `-` would be a set difference
     if isinstance(value, pl.Expr):
@@ -67,7 +72,7 @@ def as_expr(value: Column, role: str) -> pl.Expr:
 
 
 def _call_advice(value: object, role: str) -> str:
-    """What to write in place of an argument that is no column."""
+    """Return the end of an error message: what to write in place of a `value` that is no column."""
     if role in ("by", "cluster", "per", "row", "features") or isinstance(value, Set | Mapping):
         return f"several go in a list, as in `{role}=['a', pl.col('b').alias('c')]`"
     if hasattr(value, "__len__") and not isinstance(value, pl.DataFrame):
@@ -79,9 +84,11 @@ def _call_advice(value: object, role: str) -> str:
 
 
 def as_floats(column: pl.Expr, dtype: pl.DataType | None, name: str, shape: Shape) -> pl.Expr:
-    """Cast a column to Float64, or samples to a List of it. Text must spell numbers.
+    """Return `column` cast to Float64 or, if `shape` is "samples", to a List of Float64.
 
-    Without a `dtype`, Polars refuses whatever is not a number already.
+    Text is parsed as numbers. Null samples are dropped, and a list without samples becomes null. A
+    `dtype` that is not numeric raises a TypeError. If it is None, Polars itself refuses whatever is
+    not a number already.
     """
     if shape == "samples":
         if dtype is not None and not _holds_samples(dtype):
@@ -105,10 +112,10 @@ def as_floats(column: pl.Expr, dtype: pl.DataType | None, name: str, shape: Shap
 
 
 def _parse_numbers(name: str, text: pl.Series) -> pl.Series:
-    """Read text as floats, and blank text as null. Raise for any other text.
+    """Return text parsed as Float64, with null for blank text. Raise a TypeError for other text.
 
     Polars reads a CSV column as text if its first rows are empty, in any one file of a glob. That
-    is how a day looks before its labels arrive.
+    is how a day's file looks before its labels arrive.
     """
     text = text.str.strip_chars()
     numbers = text.cast(pl.Float64, strict=False)
@@ -122,16 +129,19 @@ def _parse_numbers(name: str, text: pl.Series) -> pl.Series:
 
 
 def _holds_numbers(dtype: Any) -> bool:
+    """Test whether a Polars type is numeric, Boolean or Null."""
     return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
 
 
 def _holds_samples(dtype: pl.DataType) -> bool:
+    """Test whether a Polars type is a List or an Array of numbers, or is Null."""
     return (
         _holds_numbers(dtype.inner) if isinstance(dtype, pl.List | pl.Array) else dtype == pl.Null
     )
 
 
 def _conversion_advice(dtype: pl.DataType) -> str:
+    """Return the end of an error message: how to convert a column of this type to numbers."""
     if dtype == pl.Duration:
         return "choose a unit with `.dt.total_seconds()` or the like"
     if dtype.is_temporal():
@@ -149,13 +159,18 @@ def _conversion_advice(dtype: pl.DataType) -> str:
 def build_on_floats(
     name: str, inputs: Sequence[tuple[Input, pl.Expr]], build: Callable[..., pl.Expr]
 ) -> pl.Expr:
-    """Give `build` the inputs as floats once their types are known, and name its result."""
+    """Return the expression `build(*inputs)`, with the inputs cast to floats, named `name`.
+
+    If an input is a list or a selector, there is a result for each of its columns, named
+    "{column}_{name}". A model's columns lend their names first, then the actual, then shared ones.
+    """
     expanding = [i for i, (_, column) in enumerate(inputs) if column.meta.has_multiple_outputs()]
     expanding.sort(key=lambda i: {"actual": 1, "shared": 2}.get(inputs[i][0].owner, 0))
-    # Polars asks several times for each query.
+    # Polars calls `build_for_types` several times for each query.
     cache: dict[tuple[Any, ...], pl.Expr] = {}
 
     def build_for_types(typed: compat.Typed) -> pl.Expr:
+        """Return the expression for these (column, dtype) pairs, building it only once."""
         key = tuple((str(column), dtype) for column, dtype in typed)
         if key not in cache:
             floats = (
@@ -173,4 +188,5 @@ def build_on_floats(
 
 
 def _column_name(column: pl.Expr) -> str:
+    """Return the expression's output name or, if it has none, its text."""
     return column.meta.output_name(raise_if_undetermined=False) or str(column)

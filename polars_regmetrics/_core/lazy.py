@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 
 class _LazyModule:
-    """A stand-in for a module, which imports it when one of its attributes is read."""
+    """A proxy for a module, which imports the module when one of its attributes is read."""
 
     def __init__(self, name: str) -> None:
         self._name = name

@@ -1,4 +1,4 @@
-"""The one class of warning, and the one way to give it."""
+"""The package's warning class, and helpers that word and issue warnings."""
 
 import inspect
 import os
@@ -23,7 +23,7 @@ class RegmetricsWarning(RuntimeWarning):
 
 
 def warn(message: str) -> None:
-    """Warn at the first line outside this package."""
+    """Issue a `RegmetricsWarning`, attributed to the nearest calling line outside this package."""
     level = 1
     frame = inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
@@ -33,4 +33,5 @@ def warn(message: str) -> None:
 
 
 def count_noun(count: int, noun: str) -> str:
+    """Return a count with its noun in the right number, such as "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
