@@ -1,1 +1,1 @@
-"""One file per family of metrics: formula, traits and docstring together."""
+"""The built-in metrics. Each family has a file with its formulas, traits and docstrings."""

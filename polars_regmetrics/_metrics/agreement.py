@@ -1,4 +1,4 @@
-"""Correlation and agreement."""
+"""Metrics of correlation and agreement between the prediction and the actual."""
 
 import polars as pl
 
@@ -27,6 +27,7 @@ def pearson(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
 
 
 def _correlation(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    """Return an aggregate: the weighted Pearson correlation, or null if an input is constant."""
     spreads = rows.variance(actual).sqrt() * rows.variance(predicted).sqrt()
     return rows.divide(rows.covariance(actual, predicted), spreads, _EITHER_IS_FLAT)
 

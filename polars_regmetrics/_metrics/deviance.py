@@ -40,6 +40,10 @@ def tweedie_deviance(rows: Reducer, actual: Column, predicted: Column, *, power:
 
 
 def mean_deviance(rows: Reducer, actual: pl.Expr, predicted: pl.Expr, power: float) -> pl.Expr:
+    """Return an aggregate: the weighted mean Tweedie deviance for this `power`.
+
+    It is NaN if any row is outside the domain of that power.
+    """
     if power == 0:
         return rows.mean(squared_error_term(actual, predicted))
     rows.require(predicted > 0, "a prediction is 0 or less")
@@ -78,7 +82,10 @@ def gamma_deviance(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
 
 
 def deviance_of_the_mean(rows: Reducer, actual: pl.Expr, power: float) -> pl.Expr:
-    """The mean deviance of predicting mean(y), without a second pass over the rows."""
+    """Return an aggregate: the mean Tweedie deviance of always predicting the mean of the actual.
+
+    This null deviance is computed without a second pass over the rows.
+    """
     if power == 0:
         return rows.variance(actual)
     mean = rows.mean(actual)
@@ -92,6 +99,7 @@ def deviance_of_the_mean(rows: Reducer, actual: pl.Expr, power: float) -> pl.Exp
     variance = rows.covariance(transformed, transformed)
 
     def more_accurate_form(*values: pl.Expr) -> pl.Expr:
+        """Return the null deviance: exact, or approximated by a variance if y hardly varies."""
         mean, low, high, mean_of_convex, variance = values
         approximate = variance * _power(mean, -power / 3)
         width = (high - low) / mean
@@ -109,7 +117,7 @@ def deviance_of_the_mean(rows: Reducer, actual: pl.Expr, power: float) -> pl.Exp
 
 
 def _half_deviance(actual: pl.Expr, predicted: pl.Expr, power: float) -> pl.Expr:
-    """Half the deviance of a row, in units of predicted^(2 - power)."""
+    """Return, per row, half the Tweedie deviance divided by predicted^(2 - power)."""
     a, b = 1 - power, 2 - power
     ratio = actual / predicted
     excess = (actual - predicted) / predicted
@@ -134,7 +142,10 @@ def _half_deviance(actual: pl.Expr, predicted: pl.Expr, power: float) -> pl.Expr
 
 
 def _bregman_generator(y: pl.Expr, power: float) -> pl.Expr:
-    """A function whose second derivative is y^-power."""
+    """Return, elementwise, a convex function of `y` whose second derivative is y^-power.
+
+    The Bregman divergence of that function is half the Tweedie deviance.
+    """
     a, b = 1 - power, 2 - power
     if power >= 1.5:
         return _antiderivative(y, b) / a
@@ -142,7 +153,10 @@ def _bregman_generator(y: pl.Expr, power: float) -> pl.Expr:
 
 
 def _antiderivative(x: pl.Expr, exponent: float) -> pl.Expr:
-    """x^exponent / exponent, give or take the constant that keeps it finite near exponent 0."""
+    """Return x^exponent / exponent, elementwise, or log(x) for an exponent of 0.
+
+    For an exponent near 0 it is (x^exponent - 1) / exponent, which stays finite.
+    """
     if exponent == 0:
         return x.log()
     if abs(exponent) < _NEAR_ZERO:
@@ -152,10 +166,11 @@ def _antiderivative(x: pl.Expr, exponent: float) -> pl.Expr:
 
 
 def _box_cox(x: pl.Expr, exponent: float) -> pl.Expr:
-    """(x^exponent - 1) / exponent."""
+    """Return the Box-Cox transform (x^exponent - 1) / exponent, or log(x) for an exponent of 0."""
     antiderivative = _antiderivative(x, exponent)
     return antiderivative if abs(exponent) < _NEAR_ZERO else antiderivative - 1 / exponent
 
 
 def _power(x: pl.Expr, exponent: float) -> pl.Expr:
+    """Return x^exponent, elementwise, without calling `pow` for an exponent of 0 or 1."""
     return pl.lit(1.0) if exponent == 0 else x if exponent == 1 else x.pow(exponent)

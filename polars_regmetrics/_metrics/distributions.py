@@ -54,17 +54,19 @@ def crps(rows: Reducer, actual: Column, samples: Column, *, fair: bool = False) 
     size = samples.list.len().cast(pl.Int64)
     if fair:
         rows.require(size > 1, "the fair score needs two samples")
-    # In order, sample i is above i others and below the rest, which sums all pairs in one pass.
+    # Once sorted, sample i is above i others and below the rest, so one pass sums all pairs.
     errors = samples - actual
     spread = (errors.list.sort() * pl.int_ranges(1 - size, size, 2)).list.sum() / (size - fair)
     return rows.mean((errors.list.eval(pl.element().abs()).list.sum() - spread) / size)
 
 
 def _all_finite(samples: pl.Expr) -> pl.Expr:
+    """Return a per-row flag: no sample in the row's list is NaN or infinite."""
     return samples.list.eval(pl.element().is_finite()).list.all()
 
 
 def _z_score(rows: Reducer, actual: pl.Expr, predicted: pl.Expr, sd: pl.Expr) -> pl.Expr:
+    """Return each row's (actual - predicted) / sd, and require of `rows` a finite `sd` above 0."""
     rows.require((sd > 0) & sd.is_finite(), "a standard deviation is 0 or less, or not finite")
     return (actual - predicted) / sd
 
@@ -137,6 +139,10 @@ def pit(actual: Column, samples: Column) -> pl.Expr:
 
 
 def share_below(actual: pl.Expr, samples: pl.Expr) -> pl.Expr:
+    """Return, per row, the share of its samples that are below the actual, with a tie as half.
+
+    It is NaN if the actual or a sample is not finite, and null if either input is null.
+    """
     share = (1 - (samples - actual).list.eval(pl.element().sign()).list.mean()) / 2
     is_bad = (
         ~(_all_finite(samples) & actual.is_finite()) & actual.is_not_null() & samples.is_not_null()

@@ -1,4 +1,4 @@
-"""The share of the actual's spread that a model explains."""
+"""Metrics of fit, such as R²: the share of the actual's variation that a model explains."""
 
 import math
 
@@ -45,6 +45,7 @@ def r2(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
 
 
 def _unexplained_share(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    """Return an aggregate: the MSE over the actual's variance, or null for a constant actual."""
     return rows.divide(
         rows.mean(squared_error_term(actual, predicted)), rows.variance(actual), NO_SPREAD
     )
@@ -90,7 +91,7 @@ def explained_variance(rows: Reducer, actual: Column, predicted: Column) -> pl.E
     0.205
     """
     error = predicted - actual
-    # Not `variance`: that of a nearly constant error may have no digits, and needs none here.
+    # `variance` can give NaN for a nearly constant error, whose rounding does not matter here.
     return 1 - rows.divide(rows.covariance(error, error), rows.variance(actual), NO_SPREAD)
 
 
@@ -159,6 +160,10 @@ def d2_absolute_error(rows: Reducer, actual: Column, predicted: Column) -> pl.Ex
 
 
 def _pinball_explained(rows: Reducer, actual: pl.Expr, predicted: pl.Expr, level: float) -> pl.Expr:
+    """Return an aggregate: 1 minus the model's mean pinball loss over that of the best constant.
+
+    That constant is the actual's quantile at `level`. The result is null if its loss is 0.
+    """
     model = rows.mean(pinball_loss(actual, predicted, level))
     constant = rows.mean(pinball_loss(actual, rows.quantile(actual, level), level))
     return 1 - rows.divide(model, constant, NO_SPREAD)

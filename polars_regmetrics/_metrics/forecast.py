@@ -1,4 +1,4 @@
-"""Errors against a naive forecast or a baseline."""
+"""Metrics that measure errors against those of a naive forecast or a baseline."""
 
 from typing import Any
 
@@ -22,6 +22,10 @@ _SCALED: dict[str, Any] = {
 
 
 def _is_point_loss(metric: Any) -> bool:
+    """Test whether a metric scores one predicted number, and lower is better.
+
+    It is False if an option holds "{model}", since the baseline must share the model's options.
+    """
     inner = resolve(metric)
     is_shared = all("{model}" not in str(value) for value in inner.options.values())
     return inner.direction == "lower" and inner.predicts_a_number and is_shared

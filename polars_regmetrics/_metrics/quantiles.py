@@ -25,11 +25,16 @@ _LEVELS = Rule(
 
 
 def pinball_loss(actual: pl.Expr, predicted: pl.Expr, quantile: pl.Expr | float) -> pl.Expr:
+    """Return each row's pinball loss, for a prediction of the level `quantile`."""
     shortfall = actual - predicted
     return shortfall * (quantile - indicator(shortfall < 0))
 
 
 def _require_order(rows: Reducer, lower: pl.Expr, upper: pl.Expr) -> None:
+    """Declare to `rows` that a row is bad data, which gives NaN, unless `lower` ≤ `upper`.
+
+    A lower bound of +inf and an upper bound of -inf are bad data too.
+    """
     ordered = (lower <= upper) & (lower != math.inf) & (upper != -math.inf)
     rows.require(ordered, "a lower bound is above its upper bound")
 
@@ -217,6 +222,11 @@ def weighted_interval_score(
 def _interval_score_part(
     rows: Reducer, actual: pl.Expr, quantiles: Mapping[float, pl.Expr], part: str
 ) -> pl.Expr:
+    """Return, per row, one `part` of the pinball loss, summed over the quantile levels.
+
+    `part` is "overprediction", "underprediction" or "dispersion". Levels that are not symmetric
+    about 0.5 raise a ValueError, and crossed quantiles are declared to `rows` as bad data.
+    """
     levels = sorted(quantiles)
     for low, high in zip(levels[: (len(levels) + 1) // 2], reversed(levels), strict=False):
         if not math.isclose(low + high, 1):
@@ -229,7 +239,11 @@ def _interval_score_part(
 
 
 def pinball_part(actual: pl.Expr, predicted: pl.Expr, quantile: pl.Expr, part: str) -> pl.Expr:
-    """One quantile's share of a part of the weighted interval score."""
+    """Return, per row, what one quantile adds to a `part` of the weighted interval score.
+
+    `part` is "overprediction", "underprediction" or "dispersion". Summed over levels that are
+    symmetric about 0.5, the three parts add up to the sum of the pinball losses.
+    """
     side = (quantile - 0.5).sign()
     excess = predicted - actual
     match part:

@@ -1,4 +1,4 @@
-"""Errors relative to the size of the actual."""
+"""Metrics of errors relative to the size of the actual."""
 
 from typing import Literal
 
@@ -52,11 +52,19 @@ def rmsle(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
 
 
 def _mean_squared_log_error(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    """Return an aggregate: the weighted mean of (log(1 + predicted) - log(1 + actual))².
+
+    It is NaN if any actual or prediction is -1 or less.
+    """
     rows.require(is_in_log_domain(actual, predicted), "an actual or a prediction is -1 or less")
     return rows.mean(absolute_log_error_term(actual, predicted).pow(2))
 
 
 def _percentage_errors(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    """Return each row's |predicted - actual| / |actual|, where 0/0 is 0.
+
+    Any other error on an actual of 0 gives infinity, and that cause is recorded for `audit`.
+    """
     rows.explain((actual == 0) & (predicted != 0), Cause("a miss on an actual of 0"))
     return absolute_percentage_term(actual, predicted)
 

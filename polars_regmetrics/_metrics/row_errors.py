@@ -9,34 +9,42 @@ from .._core.rows import NAN, lesser
 
 
 def absolute_error_term(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    """Return each row's |predicted - actual|."""
     return (predicted - actual).abs()
 
 
 def squared_error_term(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    """Return each row's (predicted - actual)²."""
     return (predicted - actual).pow(2)
 
 
 def error_ratio(error: pl.Expr, size: pl.Expr) -> pl.Expr:
-    """An error over a size, where 0/0 is 0 and any other error over 0 is infinite."""
+    """Return each row's `error / size`, where 0/0 is 0 and any other error over 0 is infinite."""
     return pl.when(error == 0).then(0.0).otherwise(error / size)
 
 
 def absolute_percentage_term(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    """Return each row's |predicted - actual| / |actual|: 0 for 0/0, otherwise infinite over 0."""
     return error_ratio(predicted - actual, actual).abs()
 
 
 def is_in_log_domain(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+    """Return a per-row flag: the actual and the prediction are both above -1."""
     return (actual > -1) & (predicted > -1)
 
 
 def absolute_log_error_term(actual: pl.Expr, predicted: pl.Expr) -> pl.Expr:
-    """|log(1 + predicted) - log(1 + actual)| from one logarithm, which does not cancel."""
+    """Return each row's |log(1 + predicted) - log(1 + actual)|.
+
+    It takes one logarithm, which avoids the cancellation of subtracting two.
+    """
     return (absolute_error_term(actual, predicted) / (1 + lesser(actual, predicted))).log1p()
 
 
 def _row_expression(
     name: str, actual: Column, predicted: Column, term: Callable[[pl.Expr, pl.Expr], pl.Expr]
 ) -> pl.Expr:
+    """Return the per-row expression `term(actual, predicted)` on Float64 inputs, named `name`."""
     inputs = [(ACTUAL, as_expr(actual, "actual")), (PREDICTION, as_expr(predicted, "predicted"))]
     return build_on_floats(name, inputs, term)
 
@@ -127,6 +135,7 @@ def log_error(actual: Column, predicted: Column) -> pl.Expr:
     """
 
     def term(y: pl.Expr, p: pl.Expr) -> pl.Expr:
+        """Return each row's signed log error, or NaN unless both inputs are above -1."""
         return (p - y).sign() * pl.when(is_in_log_domain(y, p)).then(
             absolute_log_error_term(y, p)
         ).otherwise(NAN)

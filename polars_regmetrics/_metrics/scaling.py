@@ -38,6 +38,7 @@ def naive_scale(
     POSITIVE.check("power", power)
 
     def scale(y: pl.Expr) -> pl.Expr:
+        """Return an aggregate: the mean loss of predicting `y` by its value `lag` rows earlier."""
         if order_by is not None:
             time = as_expr(order_by, "order_by")
             y = pl.when(time.is_not_null()).then(y).sort_by(time)
@@ -47,19 +48,24 @@ def naive_scale(
 
 
 def naive_loss(actual: pl.Expr, earlier: pl.Expr, power: float) -> pl.Expr:
+    """Return each row's |actual - earlier|^power, the loss of forecasting by an earlier value."""
     return (actual - earlier).abs().pow(power)
 
 
 def mean_scaled_loss(rows: Reducer, loss: pl.Expr, scale: pl.Expr | None) -> pl.Expr:
+    """Return an aggregate: the weighted mean of `loss / scale`, or of `loss` if `scale` is None.
+
+    It is null if any scale is 0, and NaN if any is negative or not finite.
+    """
     if scale is None:
         return rows.mean(loss)
     rows.require((scale >= 0) & scale.is_finite(), "a scale is negative or not finite")
     rows.explain(scale == 0, Cause("a scale is 0", gives_null=True))
-    # A row with a scale of 0 still has to show a NaN, which outranks the null that it causes.
+    # A row with a scale of 0 is divided by 1, so that a NaN in it still shows in place of null.
     mean = rows.mean(loss / pl.when(scale == 0).then(1.0).otherwise(scale))
     return rows.evaluate_once(_null_if_zero_scale, mean, rows.any(scale == 0))
 
 
 def _null_if_zero_scale(mean: pl.Expr, has_zero: pl.Expr) -> pl.Expr:
-    """Null where a scale is 0, unless bad data has made the mean NaN or infinite."""
+    """Return `mean`, or null if `has_zero`. A mean that is NaN or infinite is kept either way."""
     return pl.when(~has_zero | ~mean.is_finite()).then(mean)

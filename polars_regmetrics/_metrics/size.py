@@ -1,4 +1,4 @@
-"""How large the errors are, in the target's units."""
+"""Metrics of how large the errors are, in the target's units."""
 
 import math
 
