@@ -1,4 +1,4 @@
-"""Why a result is null, NaN or infinite."""
+"""The `audit` table, which explains why a score is null, NaN or infinite."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,9 +20,11 @@ _COLUMNS = ("metric", "value", "cause", "rows")
 
 
 class _CauseCount(NamedTuple):
+    """A possible cause of a null, NaN or infinite score, with an aggregate that counts its rows."""
+
     cause: Cause
     rows: pl.Expr  # an aggregate: how many have this cause
-    slot: str | None = None  # the column that the cause is about
+    slot: str | None = None  # the private name of the input column that the cause is about
 
 
 @suggest_keywords
@@ -83,6 +85,11 @@ def audit(
 
 
 def causes(request: Request) -> pl.DataFrame:
+    """Return a table with a row for each cause of each score that is null, NaN or infinite.
+
+    Its columns are the keys, the model, the score's `value`, the `cause` as text, the number of
+    `rows` that have that cause, and the `metric`. It is empty if every score is finite.
+    """
     scores = {f":metric {i}": score for i, score in enumerate(request.scores)}
     counts = {name: list(_counts_of_causes(score)) for name, score in scores.items()}
     aggregates: dict[str, pl.Expr] = {}
@@ -106,6 +113,10 @@ def causes(request: Request) -> pl.DataFrame:
 
 
 def _counts_of_causes(score: Score) -> Iterator[_CauseCount]:
+    """Yield each possible cause of a null, NaN or infinite score, with its count of rows.
+
+    The first is that no row can be scored. Then come bad inputs, and the formula's own causes.
+    """
     population = score.population()
     yield _CauseCount(NO_ROWS, pl.len())
     for slot, kind, condition in bad_inputs(score):
@@ -120,7 +131,11 @@ def _counts_of_causes(score: Score) -> Iterator[_CauseCount]:
 def _causes_of_score(
     request: Request, non_finite: pl.DataFrame, name: str, counts: list[_CauseCount]
 ) -> pl.DataFrame:
-    """The causes of one score, from a table of its `counts`."""
+    """Return a row for each cause that applies, wherever one score is null, NaN or infinite.
+
+    The columns are the keys, the model, `value`, `cause` and `rows`. `non_finite` holds the score
+    in the column `name`, its count of scored rows in "{name} n", and `counts[i]` in "{name} {i}".
+    """
     models = non_finite[MODEL].unique().cast(pl.String)
     possible_causes = []
     for i, (cause, _, slot) in enumerate(counts):

@@ -110,7 +110,11 @@ def compare(
 
 
 def warn_of_comparisons(table: pl.DataFrame, confidence: Confidence, *remarks: str) -> None:
-    """Warn of the rows that some `verdicts` leave out, and of those that could not be given."""
+    """Issue any warnings about a table of `verdicts`, together with the given `remarks`.
+
+    They cover quantile levels that differ from the baseline's, NaN differences, rows lost to
+    missing predictions, and comparisons that could not be tested or had too few units.
+    """
     warn_if_any(baseline_levels_caveat(table))
     warn_of_nan(table, ["difference"])
     reasons = table.filter(pl.col("difference").is_not_nan().fill_null(True))["reason"]
@@ -119,12 +123,20 @@ def warn_of_comparisons(table: pl.DataFrame, confidence: Confidence, *remarks: s
 
 
 def compare_request(paired: Request, confidence: Confidence) -> pl.DataFrame:
-    """The `verdicts` on a request `pair_with_baseline`."""
+    """Scan a request made by `pair_with_baseline`, and return its table of `verdicts`.
+
+    It has a row for each segment and model, with the difference from the baseline and its test.
+    """
     return verdicts(scan_sample_with_per(paired, paired.keys, paired=True), confidence)
 
 
 def verdicts(paired: Sample, confidence: Confidence) -> pl.DataFrame:
-    """The `comparison` of each model with its baseline, with `p_adjusted` and the `verdict`."""
+    """Return a row for each segment and model, with the paired test against the baseline.
+
+    It has the columns of `comparison`, such as both scores, `difference`, `lower`, `upper` and
+    `p_value`. It adds `p_adjusted`, by Holm's method over all rows, and the `verdict` in words.
+    `p_side` is adjusted in the same way.
+    """
 
     table = comparison(Estimator(paired, confidence))
     table = table.with_columns(
@@ -146,7 +158,11 @@ def verdicts(paired: Sample, confidence: Confidence) -> pl.DataFrame:
 
 
 def _too_few_units_caveat(table: pl.DataFrame, confidence: Confidence) -> str:
-    """Words for comparisons that look clear alone, on too few units to stand out among many."""
+    """Return a warning's text about comparisons with too few units for a verdict, or "" if none.
+
+    It counts those that are significant alone but "cannot tell" after adjustment, and have so few
+    rows or clusters that even a unanimous sign test could not survive that adjustment.
+    """
     test_count = table["p_value"].count()
     has_too_few_units = 2.0 ** (1 - pl.col("independent_units")) * test_count > confidence.alpha
     undecided = table.filter(

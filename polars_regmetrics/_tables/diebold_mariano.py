@@ -1,4 +1,4 @@
-"""The test of equal accuracy for forecasts in time order."""
+"""The Diebold-Mariano test of equal accuracy, for forecasts in time order."""
 
 from typing import Any
 
@@ -116,6 +116,11 @@ def diebold_mariano(
 
 
 def _test_by_cluster(paired: Request) -> pl.DataFrame:
+    """Return a row for each segment and model, with a cluster-robust test against the baseline.
+
+    It has the columns of `comparison`, such as `n`, `p_value` and any `reason` not to test. Its
+    `statistic` is negative where the model is better, and NaN where the difference is NaN.
+    """
     table = comparison(Estimator(scan_sample(paired, paired.keys), Confidence()))
     statistic = pl.col("statistic").abs() * pl.col("side")
     return table.with_columns(
@@ -124,6 +129,12 @@ def _test_by_cluster(paired: Request) -> pl.DataFrame:
 
 
 def _test_by_time_step(paired: Request, sign: int) -> pl.DataFrame:
+    """Return a row for each segment and model, with the Diebold-Mariano test over time steps.
+
+    It has the keys, the model, the counts of rows and of `steps`, the `statistic` and its two-sided
+    `p_value`. Where no test is possible those two are null, and `reason` says why. `sign` is 1 if a
+    higher mean loss is worse and -1 if it is better, so a negative statistic favours the model.
+    """
     time = required_column(paired.roles.order_by)
     horizon = required_column(paired.roles.horizon)
     plan = paired.plan()
@@ -167,6 +178,11 @@ def _test_by_time_step(paired: Request, sign: int) -> pl.DataFrame:
 
 
 def _statistic_and_steps(horizon: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """Return two aggregates: the Diebold-Mariano `statistic`, and the number of time `steps`.
+
+    They read a row for each step, in time order, with its `weight` and its loss difference, `gap`.
+    The statistic has the correction of Harvey, Leybourne and Newbold, and is null if untestable.
+    """
     weight, gap = (pl.col(name).filter(pl.col("weight") != 0) for name in ("weight", "gap"))
     steps = gap.len().cast(pl.Float64)
     share = weight / weight.sum()

@@ -135,6 +135,11 @@ def evaluate(
 def evaluate_request(
     request: Request, totals: bool, confidence: Confidence | None, *, quietly: bool = False
 ) -> pl.DataFrame:
+    """Compute and return the finished table of `evaluate`, and issue its warnings.
+
+    It has a row for each segment and model, with the counts, the metrics and, given `confidence`,
+    their bounds. `quietly` leaves out the warnings about intervals and about NaN or null values.
+    """
     counts, values = _result_columns(request, totals, confidence)
     table, units_caveat = _score_table(request, totals, confidence)
     warn_if_any(units_caveat)
@@ -149,7 +154,10 @@ def evaluate_request(
 def _result_columns(
     request: Request, totals: bool, confidence: Confidence | None
 ) -> tuple[list[str], list[str]]:
-    """The names of the counts and of the values, if the request is sound."""
+    """Return two lists of column names: the counts, and the metrics with any interval bounds.
+
+    Raise if clusters are given without `confidence`, or if two columns would share a name.
+    """
     require_confidence_for(request.roles.cluster, confidence)
     counts = count_columns(request, *COUNTS)
     values = request.metric_names if confidence is None else names_with_bounds(request.metric_names)
@@ -158,15 +166,22 @@ def _result_columns(
 
 
 def require_confidence_for(clusters: Sequence[str], confidence: Confidence | None) -> None:
+    """Raise a ValueError if there are cluster columns but `confidence` is None."""
     if clusters and confidence is None:
         raise ValueError("`cluster` only affects intervals: pass `confidence=0.95` with it")
 
 
 def names_with_bounds(names: Sequence[str]) -> list[str]:
+    """Return one flat list in which each name is followed by "{name}_lower" and "{name}_upper"."""
     return [name + end for name in names for end in ("", "_lower", "_upper")]
 
 
 def _score_table(request: Request, totals: bool, confidence: Confidence | None) -> TableWithCaveat:
+    """Return the raw table of scores, and a warning's text about units left out, or "".
+
+    It has a row for each segment and model, at every level of any `totals`, with the counts, the
+    metrics and, given `confidence`, their bounds. Its columns are not yet renamed or sorted.
+    """
     layout = request.layout
     levels = request.layout.levels(totals)
     if request.roles.per:
@@ -187,6 +202,10 @@ def _score_table(request: Request, totals: bool, confidence: Confidence | None) 
 def _average_over_units(
     request: Request, keys: Sequence[str], confidence: Confidence | None
 ) -> TableWithCaveat:
+    """Return the scores averaged over the `per=` units, and a caveat about units left out, or "".
+
+    The table has a row for each model and each group of `keys`, with bounds given `confidence`.
+    """
     if confidence is None:
         return unit_averages(request, keys)
     sample = scan_sample_with_per(request, keys)
@@ -195,8 +214,12 @@ def _average_over_units(
 
 
 def interval_caveats(table: pl.DataFrame, names: Sequence[str]) -> list[str]:
-    """Words for the intervals that are lacking or likely too short."""
-    # A value that is no number needs no excuse for its bounds.
+    """Return warning texts about the intervals of the metrics `names`; [] if there are no names.
+
+    The first is about intervals that could not be computed. Then there is one for each metric,
+    about intervals that are likely too short. A text is "" if there is nothing to say.
+    """
+    # Missing bounds need no explanation where the score itself is not finite.
     if not (reasons := [table.filter(pl.col(n).is_finite())[reason_column(n)] for n in names]):
         return []
     return [
@@ -206,7 +229,11 @@ def interval_caveats(table: pl.DataFrame, names: Sequence[str]) -> list[str]:
 
 
 def interval_table(sample: Sample, confidence: Confidence) -> pl.DataFrame:
-    """The counts and the scores, with their `intervals`."""
+    """Return a row for each segment and model, with counts, scores and confidence intervals.
+
+    Each score has its `_lower` and `_upper` bounds, a column with any reason why they are missing,
+    and a flag for an interval that rests on few rows or clusters.
+    """
 
     estimator = Estimator(sample, confidence)
     names = list(estimator.scores)

@@ -124,6 +124,12 @@ def rank(
 def _rank_on_common_rows(
     request: Request, confidence: Confidence
 ) -> tuple[pl.DataFrame, list[str]]:
+    """Rank the models on the rows that all of them predict, and return (table, remarks).
+
+    The table is the `leaderboard`, with a row for each segment and model. The remarks are texts to
+    warn with if rows were lost or a model is absent, and otherwise []. Units that are left out get
+    a warning at once.
+    """
     table, units_caveat = leaderboard(request, confidence)
     warn_if_any(units_caveat)
     segments = table.sort("n").unique(request.keys, keep="last") if request.keys else table[:1]
@@ -135,6 +141,11 @@ def _rank_on_common_rows(
 
 
 def _rank_pairwise(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, list[str]]:
+    """Rank the models by comparing each pair on the rows it shares, and return (table, remarks).
+
+    The table has a row for each segment and model, with its `relative_skill`. The remarks are a
+    text that names the pairs without shared rows, or []. Units left out get a warning at once.
+    """
     (table, units_caveat), disjoint_pairs = tournament(request, confidence)
     warn_if_any(units_caveat)
     models = request.models()
@@ -145,11 +156,16 @@ def _rank_pairwise(request: Request, confidence: Confidence) -> tuple[pl.DataFra
 
 
 def _absent_models_caveat(table: pl.DataFrame) -> str:
+    """Return a warning's text that names the models not ranked for lack of rows, or "" if none.
+
+    It says in how many segments each of them is absent.
+    """
     absent = table.filter("is_absent")[MODEL].value_counts().sort(MODEL).rows()
     models = _shortened_list([f"{model!r} in {count_noun(n, 'segment')}" for model, n in absent])
     return f"Not ranked, for lack of rows: {models}." if absent else ""
 
 
 def _shortened_list(items: Sequence[str]) -> str:
+    """Return the first `_MAX_LISTED` items joined by "; ", then "and N more" for any others."""
     more = [f"and {len(items) - _MAX_LISTED:,} more"] if len(items) > _MAX_LISTED else []
     return "; ".join([*items[:_MAX_LISTED], *more])

@@ -79,6 +79,11 @@ def rolling(
 
 
 def _window_table(draft: Draft, every: Span, period: Span | None) -> pl.DataFrame:
+    """Scan the rows, and return the finished table of `rolling`.
+
+    It has a row for each segment, time bucket and model, with the counts and the metrics over the
+    window of length `period` that ends with that bucket.
+    """
     request, windows = with_period_key(draft.request(), every, period)
     buckets = scan.partials(request, request.keys, request.plan())
     warn_if_any(scan.row_count_caveat(request, buckets.table))

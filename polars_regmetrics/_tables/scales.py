@@ -93,6 +93,7 @@ def scales(
     layout.check_names(["scale"])
 
     def scale_table(history: Request, cutoff_rows: AnyFrame | None) -> pl.DataFrame:
+        """Return the finished table: the `scale` of each series, or of each series and cutoff."""
         losses = _naive_losses(history, power, every, skip_leading_zeros)
         if cutoff_rows is None:
             keys = (pl.first(key) for key in history.keys)
@@ -112,7 +113,11 @@ def scales(
 def _naive_losses(
     request: Request, power: float, every: Span | None, skips_zeros: bool
 ) -> pl.LazyFrame:
-    """The keys, the `:series`, its `time` in order, and the naive forecast's `loss`."""
+    """Return a row for each row of history, with the loss of the naive forecast.
+
+    The columns are the keys, the series' number `:series`, `time` and `loss`, sorted by series and
+    time. The loss is |y[t] - y[t - lag]|^power, and is null if either value is missing.
+    """
     time = required_column(request.roles.order_by)
     lag = required_column(request.roles.lag)
     keys = request.keys
@@ -144,6 +149,7 @@ def _naive_losses(
 
 
 def _warn_of_gaps(ordered: pl.DataFrame, keys: Sequence[str]) -> None:
+    """Warn if any time step is more than 1.5 times the shortest step of its series."""
     if not (ordered["time"].dtype.is_numeric() or ordered["time"].dtype.is_temporal()):
         return
     gap = pl.col("time").to_physical().cast(pl.Float64).diff()
@@ -159,10 +165,12 @@ def _warn_of_gaps(ordered: pl.DataFrame, keys: Sequence[str]) -> None:
 
 
 def _series_phrase(rows: pl.DataFrame, keys: Sequence[str]) -> str:
+    """Return " in the series (...)" with the keys of the first row, or "" if there are no keys."""
     return f" in the series {rows.select(keys).row(0)}" if keys else ""
 
 
 def _check_history(ordered: pl.DataFrame, keys: Sequence[str]) -> None:
+    """Raise a ValueError if a lag is not a whole number from 1 up, or a series repeats a step."""
     if not ordered.select(is_step_count(pl.col("lag")).all()).item():
         raise ValueError("`lag` must be a whole number of at least 1 in every row")
     repeats = ordered.filter(pl.col(c) == pl.col(c).shift() for c in (":series", "step"))
@@ -177,7 +185,11 @@ def _check_history(ordered: pl.DataFrame, keys: Sequence[str]) -> None:
 def _scales_at_cutoffs(
     request: Request, losses: pl.LazyFrame, cutoffs: pl.LazyFrame
 ) -> pl.LazyFrame:
-    """A running mean along each series, looked up at each cutoff."""
+    """Return a row for each distinct series and cutoff in `cutoffs`, with its `scale`.
+
+    The scale is the mean of the series' `losses` up to and including the cutoff, or null if there
+    are none. Raise if `cutoffs` lacks a column, or if its times are of the wrong type.
+    """
     names = request.layout.key_names
     keys = request.keys
     schema = cutoffs.collect_schema()
