@@ -1,6 +1,6 @@
 """An estimate with its standard error and the shape of its sampling distribution.
 
-A unit is an independent piece of evidence: a row, a cluster or a series.
+A unit is an independent observation: a row, a cluster or a series.
 """
 
 from __future__ import annotations
@@ -28,44 +28,60 @@ _ROUNDING_SPREAD = 1e-8  # and so is a standard deviation below this share
 
 @dataclass(frozen=True)
 class Estimate:
-    """Arrays with an element for each segment and model."""
+    """A point estimate with its standard error, skew and kurtosis, and any reason not to test it.
+
+    Each field is an array with an element for each segment and model. Indexing an `Estimate`
+    selects those elements from every field.
+    """
 
     value: Array
     standard_error: Array
-    size: Array  # of the numbers that the value is made from
-    units: Array
-    effective_units: Array  # Kish's: fewer than `units` where weights are uneven
-    skew: Array
-    typical_skew: Array  # what the model's other segments suggest
+    size: Array  # the magnitude of the numbers behind the value, against which rounding is judged
+    units: Array  # the number of independent units
+    effective_units: Array  # Kish's effective sample size: below `units` where weights are uneven
+    skew: Array  # of the estimate's sampling distribution, not of the rows
+    typical_skew: Array  # the skew that the model's other segments suggest
     kurtosis: Array  # as the relative variance of the squared standard error
-    reason: Array  # why nothing can be said, or ""
+    reason: Array  # why there can be no test or interval, or ""
 
     def __getitem__(self, index: Any) -> Estimate:
         return Estimate(*(getattr(self, field.name)[index] for field in fields(self)))
 
     @property
     def rounding_error(self) -> Array:
-        """The standard error that rounding alone could give."""
+        """The standard error that floating-point rounding alone could give, for each segment."""
         return np.asarray(
             _ROUNDING_SPREAD * self.size / np.sqrt(np.fmax(self.effective_units - 1, 1))
         )
 
     @property
     def is_flat(self) -> Array:
+        """Whether each segment's standard error is 0, up to floating-point rounding."""
         return np.asarray(self.standard_error <= self.rounding_error)
 
     def mark_untestable(self, *cases: tuple[Array, str]) -> Estimate:
+        """Return a copy in which each empty `reason` takes the text of the first case that holds.
+
+        A case is a Boolean mask and a text. The other fields do not change.
+        """
         return replace(self, reason=first_reason(self.reason, *cases))
 
     def as_normal(self, inflation: Array) -> Estimate:
-        """For an ordinary t test, with the variance multiplied by `inflation`."""
+        """Return a copy with no skew or kurtosis, and the variance multiplied by `inflation`.
+
+        A test of that copy is an ordinary t test.
+        """
         zero = np.zeros_like(self.value)
         with np.errstate(all="ignore"):
             error = self.standard_error * np.sqrt(inflation)
         return replace(self, standard_error=error, skew=zero, typical_skew=zero, kurtosis=zero)
 
     def minus(self, other: Estimate) -> Estimate:
-        """The difference from an estimate on other rows."""
+        """Return the `Estimate` of this value less `other`'s, for independent (unpaired) samples.
+
+        The variances add. The count of units is the smaller one, and a reason on either side is
+        kept.
+        """
         with np.errstate(all="ignore"):
             error = np.hypot(self.standard_error, other.standard_error)
             a, b = (np.where(error > 0, e.standard_error / error, 0.5**0.5) for e in (self, other))
@@ -85,7 +101,11 @@ class Estimate:
 def estimate_without_skew(
     value: Array, error: Array, size: Array, units: Array, effective: Array
 ) -> Estimate:
-    """An estimate of which only the standard error is known."""
+    """Return an `Estimate` with the standard error `error`, and with skew and kurtosis of 0.
+
+    It is marked untestable where the value is not finite, the units are fewer than `MIN_UNITS`, or
+    the `effective` units are fewer than 2.
+    """
     zero = np.zeros(len(value))
     estimate = Estimate(
         value=value,
@@ -108,7 +128,11 @@ def estimate_without_skew(
 def jackknife_estimate(
     value: Array, sums: Sequence[Array], size: Array, units: Array, squared_shares: Array
 ) -> Estimate:
-    """The jackknife. `sums` are of four powers of the units' influence values, over `size`."""
+    """Return an `Estimate` of `value` with the jackknife standard error, skew and kurtosis.
+
+    `sums` holds four arrays: the sums over each segment's units of the first to fourth powers of
+    influence / `size`. `squared_shares` is the sum of the units' squared shares of the weight.
+    """
     s1, s2, s3, s4 = sums
     n = units
     with np.errstate(all="ignore"):
@@ -125,7 +149,10 @@ def jackknife_estimate(
 
 
 def first_reason(reason: Array, *cases: tuple[Array, str]) -> Array:
-    """Where there is no reason yet, give that of the first case that holds."""
+    """Return a copy of `reason` in which each "" takes the text of the first case that holds there.
+
+    A case is a Boolean mask and a text. Where none holds, the element stays "".
+    """
     reason = reason.astype(object)
     for holds, text in cases:
         reason[(reason == "") & holds] = text
@@ -133,4 +160,5 @@ def first_reason(reason: Array, *cases: tuple[Array, str]) -> Array:
 
 
 def mask_untestable(values: Array, reason: Array) -> Array:
+    """Return `values` with NaN wherever `reason` is not ""."""
     return np.where(reason == "", values, np.nan)

@@ -1,4 +1,4 @@
-"""The slope of a formula along each of its reductions."""
+"""Numerical derivatives of a formula by its reductions (its means, covariances and so on)."""
 
 from collections.abc import Callable, Mapping
 
@@ -11,13 +11,21 @@ _RELATIVE_STEP = 1e-5  # of a reduction's size
 
 
 def magnitudes(plan: Plan, partials: pl.DataFrame, names: list[str]) -> dict[str, Array]:
+    """Return the typical absolute size of each named reduction, in each row of `partials`.
+
+    That is its absolute value or, for a mean whose terms may cancel, their mean absolute value.
+    """
     return {name: abs(to_floats(partials[plan.sizes.get(name, name)])) for name in names}
 
 
 def gradient(
     formula: Callable[[pl.DataFrame], Array], at: pl.DataFrame, size_of: Mapping[str, Array]
 ) -> dict[str, Array]:
-    """By central differences, along each column of `size_of`."""
+    """Return the formula's partial derivative by each column named in `size_of`.
+
+    Each is an array with an element for each row of `at`, found by central differences. The step is
+    a small fraction of the column's size in `size_of`, and shrinks where the formula is too curved.
+    """
     slopes = {}
     value = formula(at)
     for name, size in size_of.items():
@@ -36,7 +44,7 @@ def gradient(
                     break
                 step = np.where(is_coarse, step / 1000, step)
             slope = (above - below) / (ends[0] - ends[1])
-        # A term that is 0 in every row never moves, so its slope is of no account.
+        # A term that is 0 in every row never moves, so an undefined slope can be taken as 0.
         slopes[name] = np.where((size == 0) & ~np.isfinite(slope), 0.0, slope)
     return slopes
 
@@ -44,12 +52,15 @@ def gradient(
 def rests_on_extreme(
     formula: Callable[[pl.DataFrame], Array], at: pl.DataFrame, extremes: list[str]
 ) -> Array:
-    """Whether the value moves with a minimum or a maximum. Most only ask if the two are equal."""
+    """Return, for each row of `at`, whether the formula's value moves with the `extremes` columns.
+
+    Those hold minima and maxima. Most formulas only ask whether the two are equal, and give False.
+    """
     value = formula(at)
     moved = formula(at.with_columns(pl.col(extremes) * (1 + 1e-6))) if extremes else value
     return np.asarray(np.isfinite(value) & (moved != value))
 
 
 def to_floats(column: pl.Series) -> Array:
-    """With NaN for null."""
+    """Return a Series as a NumPy array of float64, with NaN for null."""
     return column.cast(pl.Float64).to_numpy()

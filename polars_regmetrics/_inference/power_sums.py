@@ -14,11 +14,14 @@ from .influence import Influences, Linearization, Pending, jackknifed, share_col
 
 
 class PowerSums(NamedTuple):
-    """For each segment, sums over its units."""
+    """Sums over each segment's units, from which a standard error, skew and kurtosis follow.
+
+    Each array has an element for each segment.
+    """
 
     powers: list[Array]  # of the influence, its square, its cube and its fourth power
-    units: Array
-    squared_shares: Array
+    units: Array  # the number of units with a positive weight
+    squared_shares: Array  # of the weight; the reciprocal is Kish's effective sample size
 
 
 def pending_power_sums(
@@ -29,9 +32,10 @@ def pending_power_sums(
     jackknife: bool,
     highest: int = 4,
 ) -> Pending[dict[str, PowerSums]]:
-    """Sum each quantity's influences up to the `highest` power. The sums above that are NaN.
+    """Return a function that gives the `PowerSums` of each quantity's influences, by name.
 
-    With `jackknife`, an influence is the change that leaving its unit out would bring.
+    The sums of powers above `highest` are NaN. With `jackknife`, an influence is the change that
+    leaving its unit out would bring. Calling the function runs the second scan if it is still due.
     """
     aggregates: dict[str, pl.Expr] = {}
     for name, (weight, _, _) in quantities.items():
@@ -47,6 +51,7 @@ def pending_power_sums(
     pending_sums = units.pending_sums(influences, aggregates) if aggregates else lambda: {}
 
     def power_sums_of(name: str, weight: str) -> PowerSums:
+        """Return one quantity's `PowerSums`. Unweighted rows get their jackknife factor here."""
         sums = pending_sums()
         unknown = np.full(segments.table.height, np.nan)
         powers = [sums.get(f"{name} {i}", unknown) for i in range(1, 5)]
