@@ -37,11 +37,11 @@ class Contents:
     table: pl.DataFrame  # of `partials`
     layout: Layout
     metrics: tuple[Metric[...], ...]
-    about: dict[str, Any]  # see `describe`
+    description: dict[str, Any]  # see `describe`
 
     @cached_property
     def plan(self) -> Plan:
-        is_weighted = bool(self.about["columns"]["weights"])
+        is_weighted = bool(self.description["columns"]["weights"])
         scores = scores_of([*map(resolve, self.metrics)], is_weighted)
         return Plan(scores, _COUNTS, WEIGHTS if is_weighted else None, Detail.STORED)
 
@@ -54,7 +54,7 @@ class Contents:
         return self.partials.for_values()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Contents, (self.table, self.layout, self.metrics, self.about)
+        return Contents, (self.table, self.layout, self.metrics, self.description)
 
     def with_table(self, table: pl.DataFrame, **changes: Any) -> Contents:
         """With another table and any other layout or description, without tracing again."""
@@ -100,14 +100,18 @@ class Contents:
             raise ValueError(f"the filter leaves none of the models {list(self.models)}")
         layout = replace(layout, models=tuple(models))
         table = table.with_columns(cast_key(MODEL, layout.model_type))
-        return self.with_table(table, layout=layout, about=description_with_models(self, layout))
+        return self.with_table(
+            table, layout=layout, description=description_with_models(self, layout)
+        )
 
     def replace_keys(self, keys: pl.DataFrame) -> Contents:
         """With other keys, of which there is a row for each partial result. Nothing is merged."""
         layout = replace(self.layout, key_names=tuple(keys.columns))
         columns = (key.alias(name) for key, name in zip(keys, layout.keys, strict=True))
         table = self.table.drop(self.layout.keys).with_columns(columns)
-        return self.with_table(table, layout=layout, about=self.about | {"keys": keys.columns})
+        return self.with_table(
+            table, layout=layout, description=self.description | {"keys": keys.columns}
+        )
 
     def with_keys(self, names: Sequence[str]) -> Contents:
         """With some of its keys, in this order. Nothing is merged."""
@@ -115,10 +119,10 @@ class Contents:
             return self
         keys = dict(zip(self.layout.key_names, self.layout.keys, strict=True))
         fewer = self.replace_keys(self.table.select(**{name: keys[name] for name in names}))
-        records = [item for item in self.about["columns"]["by"] if is_expression_record(item)]
+        records = [item for item in self.description["columns"]["by"] if is_expression_record(item)]
         by = [*names, *(record for name in names for record in records if record["name"] == name)]
-        about = fewer.about | {"columns": self.about["columns"] | {"by": by}}
-        return fewer.with_table(fewer.table, about=about)
+        description = fewer.description | {"columns": self.description["columns"] | {"by": by}}
+        return fewer.with_table(fewer.table, description=description)
 
     def other_keys(self, columns: Columns) -> list[str]:
         """The keys that these columns are not made of."""
@@ -134,7 +138,7 @@ class Contents:
             raise ValueError(
                 f"the summary holds {list(self.plan.states)}, and cannot give {name!r}"
             )
-        stored = self.about["metrics"][name]
+        stored = self.description["metrics"][name]
         asked = stored
         if not isinstance(metric, str):
             is_picked = any(Pick.ENDING in str(value) for value in stored["options"].values())
@@ -164,8 +168,10 @@ class Contents:
     def select_metric(self, metric: str | Metric[...]) -> Contents:
         """With one of its metrics, whose rows `n` then counts."""
         name = self.definition(metric).name
-        about = self.about | {"metrics": {name: self.about["metrics"][name]}}
-        one = replace(self, metrics=tuple(m for m in self.metrics if m.name == name), about=about)
+        description = self.description | {"metrics": {name: self.description["metrics"][name]}}
+        one = replace(
+            self, metrics=tuple(m for m in self.metrics if m.name == name), description=description
+        )
         account = one.plan.accounts[name]
         scored = pl.col(account.scored)
         counts = {"n": scored, "n_missing": ROWS - scored, EVENTS: pl.col(account.events)}
@@ -210,11 +216,11 @@ def stored_names(plan: Plan) -> dict[str, str]:
 def description_with_models(contents: Contents, layout: Layout) -> dict[str, Any]:
     """Its description, with the models of another layout."""
     models = list(layout.models or ())
-    about = contents.about | {"models": models if layout.has_model_column else None}
+    description = contents.description | {"models": models if layout.has_model_column else None}
     if layout.models != contents.models:
-        formulas = contents.about["columns"]["predicted"][len(contents.models) :]
+        formulas = contents.description["columns"]["predicted"][len(contents.models) :]
         is_reordered = set(models) == set(contents.models)
-        about["columns"] = contents.about["columns"] | {
+        description["columns"] = contents.description["columns"] | {
             "predicted": models + formulas * is_reordered
         }
-    return about
+    return description

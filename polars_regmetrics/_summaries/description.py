@@ -38,17 +38,17 @@ def restore_metrics(
 ) -> tuple[Metric[...], ...]:
     """The metrics of a description. Those that are not built in must be among `own`."""
     given, metrics = {metric.name: metric for metric in own}, []
-    for name, about in stored.items():
-        if "fingerprint" not in about:
-            metrics.append(_built_in(as_text(about)).alias(name))
+    for name, description in stored.items():
+        if "fingerprint" not in description:
+            metrics.append(_built_in(as_text(description)).alias(name))
             continue
         if name not in given:
             raise ValueError(f"it holds {name!r}, a metric of your own: pass that in `metrics=`")
         metrics.append(given[name])
-        if not compare_descriptions(found := describe_metric(resolve(given[name])), about):
+        if not compare_descriptions(found := describe_metric(resolve(given[name])), description):
             raise ValueError(
                 f"it was written with another formula or other options for {name!r}: "
-                f"{as_text(about)!r} against {as_text(found)!r}"
+                f"{as_text(description)!r} against {as_text(found)!r}"
             )
     return tuple(metrics)
 
@@ -69,8 +69,8 @@ def describe_metric(metric: Definition) -> dict[str, Any]:
     }
     if "predicted" in metric.options and len(metric.inputs) > 2 and not metric.family:
         options["predicted"] = _plain(metric.options["predicted"])  # as format 1 has it
-    about: dict[str, Any] = {"kind": metric.kind, "options": options}
-    return about if metric.is_trusted else about | {"fingerprint": _fingerprint(metric)}
+    description: dict[str, Any] = {"kind": metric.kind, "options": options}
+    return description if metric.is_trusted else description | {"fingerprint": _fingerprint(metric)}
 
 
 def _plain(value: Any) -> Any:
@@ -87,14 +87,18 @@ def _plain(value: Any) -> Any:
     return float(value) if is_number(value) else json.loads(json.dumps(value, default=str))
 
 
-def _built_in(about: Mapping[str, Any]) -> Metric[...]:
-    if about["kind"] not in STORABLE:
-        raise ValueError(f"it holds {about['kind']!r}, a newer metric: upgrade polars-regmetrics")
-    definition = resolve(STORABLE[about["kind"]])
+def _built_in(description: Mapping[str, Any]) -> Metric[...]:
+    if description["kind"] not in STORABLE:
+        raise ValueError(
+            f"it holds {description['kind']!r}, a newer metric: upgrade polars-regmetrics"
+        )
+    definition = resolve(STORABLE[description["kind"]])
     restorers = {name: rule.restore for name, rule in definition.rules.items() if rule.restore}
     restorers |= dict.fromkeys(definition.nested, _built_in)
-    options = {k: restorers[k](v) if k in restorers else v for k, v in about["options"].items()}
-    return STORABLE[about["kind"]].with_options(**options)
+    options = {
+        k: restorers[k](v) if k in restorers else v for k, v in description["options"].items()
+    }
+    return STORABLE[description["kind"]].with_options(**options)
 
 
 def _fingerprint(metric: Definition) -> list[str]:

@@ -31,7 +31,7 @@ def to_bytes(contents: Contents) -> bytes:
     names = {name: c for name, c in stored_names(contents.plan).items() if c in held.columns}
     table = contents.layout.present(held.with_columns(**names), list(names))
     buffer = io.BytesIO()
-    header = {"format": FORMAT, "sha256": _BLANK, "summary": contents.about}
+    header = {"format": FORMAT, "sha256": _BLANK, "summary": contents.description}
     table.write_parquet(buffer, metadata={_KEY: json.dumps(header)})
     content = buffer.getvalue()
     return _swap_checksum(content, _BLANK, hashlib.sha256(content).hexdigest())
@@ -41,15 +41,18 @@ def from_bytes(
     content: bytes, own: Sequence[Metric[...]], *, holds_all: bool, like: Contents | None = None
 ) -> Contents:
     """Read a file. If it is described `like` one read before, its metrics are not traced again."""
-    version, about = _checked_header(content)
-    about = migrate_description(about) if version < FORMAT else about
-    if holds_all and (absent := [m.name for m in own if m.name not in about["metrics"]]):
+    version, description = _checked_header(content)
+    description = migrate_description(description) if version < FORMAT else description
+    if holds_all and (absent := [m.name for m in own if m.name not in description["metrics"]]):
         raise ValueError(
-            f"it holds {list(about['metrics'])}, and cannot give {absent} without the rows"
+            f"it holds {list(description['metrics'])}, and cannot give {absent} without the rows"
         )
-    if like is None or json.dumps(like.about) != json.dumps(about):
+    if like is None or json.dumps(like.description) != json.dumps(description):
         like = Contents(
-            pl.DataFrame(), _layout(about), restore_metrics(about["metrics"], own), about
+            pl.DataFrame(),
+            _layout(description),
+            restore_metrics(description["metrics"], own),
+            description,
         )
     found = like.with_table(_table(pl.read_parquet(io.BytesIO(content)), like))
     if version < FORMAT:
@@ -57,11 +60,11 @@ def from_bytes(
     return found.with_table(found.table.cast({PAIRING: PAIRING_TYPE}))
 
 
-def _layout(about: dict[str, Any]) -> Layout:
-    names_models = about["models"] is not None
-    models = about["models"] if names_models else about["columns"]["predicted"][:1]
-    has_targets = about["columns"]["actual"][0] == EACH_TARGET
-    return Layout(tuple(about["keys"]), tuple(models), names_models, has_targets)
+def _layout(description: dict[str, Any]) -> Layout:
+    names_models = description["models"] is not None
+    models = description["models"] if names_models else description["columns"]["predicted"][:1]
+    has_targets = description["columns"]["actual"][0] == EACH_TARGET
+    return Layout(tuple(description["keys"]), tuple(models), names_models, has_targets)
 
 
 def _table(stored: pl.DataFrame, contents: Contents) -> pl.DataFrame:

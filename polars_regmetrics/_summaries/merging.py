@@ -48,7 +48,7 @@ def merge_incrementally(parts: Iterable[Contents], align: bool) -> Contents:
 
 def merge_contents(parts: Sequence[Contents], align: bool) -> Contents:
     # The most exact description is the one to check the others against, and to keep.
-    parts = sorted(parts, key=lambda part: not is_from_current_polars(part.about))
+    parts = sorted(parts, key=lambda part: not is_from_current_polars(part.description))
     if align:
         shared = _shared_keys(parts)
         parts = [part.with_keys(shared) for part in parts]
@@ -126,10 +126,14 @@ def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
         if not align:
             # Earlier releases sorted the numbered models of a log as text.
             layout = replace(part.layout, models=sort_model_names(part.models))
-            about = description_with_models(part, layout) if _is_sorted(part) else part.about
-            return about | {"key types": part.key_types}
+            description = (
+                description_with_models(part, layout) if _is_sorted(part) else part.description
+            )
+            return description | {"key types": part.key_types}
         columns = {
-            role: names for role, names in part.about["columns"].items() if role != "predicted"
+            role: names
+            for role, names in part.description["columns"].items()
+            if role != "predicted"
         }
         return {"columns": columns, "key types": [*map(_kind, part.key_types)]}
 
@@ -144,7 +148,7 @@ def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
 def _doubt_about_formulas(mine: Contents, theirs: Contents) -> str:
     """Words for expressions of two summaries that may or may not be the same."""
     for part in ("columns", "metrics"):
-        a, b = mine.about[part], theirs.about[part]
+        a, b = mine.description[part], theirs.description[part]
         for name in (
             n for n in a if n in b and compare_descriptions(a[n], b[n]) == Likeness.IN_DOUBT
         ):
@@ -183,14 +187,17 @@ def _aligned(parts: Sequence[Contents]) -> Contents:
     if all(map(_is_sorted, parts)):
         models = list(sort_model_names(models))
     described = {
-        name: about
-        for name, about in first.about["metrics"].items()
-        if all(compare_descriptions(part.about["metrics"].get(name), about) for part in parts)
+        name: description
+        for name, description in first.description["metrics"].items()
+        if all(
+            compare_descriptions(part.description["metrics"].get(name), description)
+            for part in parts
+        )
     }
     if first.metrics and not described:
         raise ValueError("cannot merge summaries that have no metric in common")
     names_models = len(models) > 1 or any(part.layout.has_model_column for part in parts)
     layout = replace(first.layout, models=tuple(models), has_model_column=names_models)
     metrics = tuple(metric for metric in first.metrics if metric.name in described)
-    about = description_with_models(first, layout) | {"metrics": described}
-    return Contents(first.table, layout, metrics, about)
+    description = description_with_models(first, layout) | {"metrics": described}
+    return Contents(first.table, layout, metrics, description)

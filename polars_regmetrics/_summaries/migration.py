@@ -12,7 +12,7 @@ from .._engine.results import per_group
 from .expression_records import FORMULA_KEY, map_leaves
 
 
-def migrate_description(about: dict[str, Any]) -> dict[str, Any]:
+def migrate_description(description: dict[str, Any]) -> dict[str, Any]:
     """The description of an older file, which has only the text of each expression."""
 
     def is_text_of_expression(value: Any) -> bool:
@@ -24,7 +24,9 @@ def migrate_description(about: dict[str, Any]) -> dict[str, Any]:
         return {FORMULA_KEY: text, "name": names[0]}
 
     parts = ("columns", "metrics")
-    return about | {part: map_leaves(about[part], is_text_of_expression, record) for part in parts}
+    return description | {
+        part: map_leaves(description[part], is_text_of_expression, record) for part in parts
+    }
 
 
 def migrate_table(old: Partials) -> pl.DataFrame:

@@ -27,7 +27,7 @@ class Succession(NamedTuple):
             layout.model_literal(self.name)
         )
         return contents.with_table(
-            table, layout=layout, about=description_with_models(contents, layout)
+            table, layout=layout, description=description_with_models(contents, layout)
         )
 
     def relabel_request(self, request: Request, model: str) -> Request:

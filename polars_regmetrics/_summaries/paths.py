@@ -83,8 +83,8 @@ def _listed(name: str, options: StorageOptions) -> list[str]:
         files = set(system.find(path))
     else:
         files = set()  # a glob may match a folder and its files too
-        for match, about in system.glob(_escaped(system, path), detail=True).items():
-            files.update(system.find(match) if about["type"] == "directory" else [match])
+        for match, info in system.glob(_escaped(system, path), detail=True).items():
+            files.update(system.find(match) if info["type"] == "directory" else [match])
     kept = sorted(file for file in files if file == path or _is_data(file, path))
     return _as_urls(kept, name, path) if is_url(name) else kept
 

@@ -87,7 +87,7 @@ class Selection:
         has_pairs = self._baseline is not None and self.layout.models
         pairs = self._pairs(metrics) if has_pairs else None
         doubts = [words for words in (pairs and pairs.remark, self._unknown_labels()) if words]
-        columns = self._contents.about["columns"]
+        columns = self._contents.description["columns"]
         of_logs = [Pairing.NO_CASES, Pairing.CONFLICTING_CASES]
         is_log = self._cells.table[PAIRING].is_in(of_logs).any()
         found = GateInput(
