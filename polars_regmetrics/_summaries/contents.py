@@ -93,7 +93,8 @@ class Contents:
         holds = self.evaluate_on_keys(
             "filter", condition, model=pl.col(MODEL).cast(pl.String)
         ).to_series()
-        table, layout = self.table.filter(holds), self.layout
+        table = self.table.filter(holds)
+        layout = self.layout
         if "model" not in condition.meta.root_names() or "model" in layout.key_names:
             return self.with_table(table)
         if not (models := [m for m in self.models if m in table[MODEL].unique().to_list()]):

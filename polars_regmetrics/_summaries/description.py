@@ -37,7 +37,8 @@ def restore_metrics(
     stored: Mapping[str, Any], own: Sequence[Metric[...]]
 ) -> tuple[Metric[...], ...]:
     """The metrics of a description. Those that are not built in must be among `own`."""
-    given, metrics = {metric.name: metric for metric in own}, []
+    given = {metric.name: metric for metric in own}
+    metrics = []
     for name, description in stored.items():
         if "fingerprint" not in description:
             metrics.append(_built_in(as_text(description)).alias(name))

@@ -83,7 +83,8 @@ def explain_change(
     >>> change.select("shop", pl.col("difference", "mix", "within").round(6)).rows()
     [('a', 0.0, 0.625, 0.0), ('b', 0.0, 0.375, 0.0), (None, 1.0, 1.0, 0.0)]
     """
-    options, periods = Confidence(confidence), (before, after)
+    options = Confidence(confidence)
+    periods = (before, after)
     if isinstance(before, Summary) or isinstance(after, Summary):
         if not all(isinstance(p, Summary) for p in periods) or any(
             c is not None for c in (actual, predicted, weights, cluster)
@@ -101,7 +102,8 @@ def explain_change(
                 "No segment is in both summaries, so the whole change is `mix`. If a key such as "
                 "the day tells the periods apart, name the other keys in `by`."
             )
-        table, columns = _split(*both), [*_VALUES, *_PARTS]
+        table = _split(*both)
+        columns = [*_VALUES, *_PARTS]
         layout = both[0].layout
     else:
         if actual is None or predicted is None:
@@ -128,7 +130,8 @@ def _with_bounds(
         summaries = [*map(models.relabel_summary, summaries, models)]
         before, after = map(models.relabel_request, (before, after), models)
     both = _aligned(summaries, None)
-    table, layout = _split(*both), both[0].layout
+    table = _split(*both)
+    layout = both[0].layout
     types = {name: table.schema[name] for name in (*layout.keys, MODEL)}
     samples = [scan_sample(request, request.keys) for request in (before, after)]
     bounds = [

@@ -69,7 +69,8 @@ def _layout(description: dict[str, Any]) -> Layout:
 
 def _table(stored: pl.DataFrame, contents: Contents) -> pl.DataFrame:
     """The stored columns under the names that the layout and the plan have for them."""
-    layout, plan = contents.layout, contents.plan
+    layout = contents.layout
+    plan = contents.plan
     results = set(stored.columns[len(layout.keys) :])
     columns = {key: stored[:, i] for i, key in enumerate(layout.keys)}
     columns |= {c: stored[name] for name, c in stored_names(plan).items() if name in results}

@@ -43,7 +43,8 @@ def migrate_table(old: Partials) -> pl.DataFrame:
         MAYBE_LABELLED: (ROWS - labelled).clip(0),
     }
     for score in plan.scores:
-        state, account = plan.states[score.name], plan.accounts[score.name]
+        state = plan.states[score.name]
+        account = plan.accounts[score.name]
         counts_rows = not (plan.weights or state.reductions[state.weight].population.dropped)
         scored = pl.col(state.weight).cast(pl.Int64) if counts_rows else pl.col("n")
         columns[account.scored] = scored

@@ -117,7 +117,8 @@ class Summary:
         if confidence is None and cluster is None:
             if by is not None:
                 contents = contents.replace_keys(contents.evaluate_on_keys("by", by))
-            layout, partials = contents.layout, contents.by_segment()
+            layout = contents.layout
+            partials = contents.by_segment()
             levels = scan.merged_levels(partials.plan, layout, partials.table.lazy(), totals)
             table = collect(layout.stack_levels(levels, totals))
             columns = names
@@ -126,7 +127,8 @@ class Summary:
             options = None if confidence is None else Confidence(confidence)
             require_confidence_for(selection.clusters, options)
             assert options is not None
-            layout, sample = selection.layout, selection.own_rows_sample()
+            layout = selection.layout
+            sample = selection.own_rows_sample()
             tables = [
                 interval_table(sample.regroup(keys), options) for keys in layout.levels(totals)
             ]
@@ -308,7 +310,8 @@ class Summary:
         [1.0, 2.0, 4.0]
         """
         contents, windows = self._contents.by_period(index, every, period, by)
-        layout, plan = contents.layout, contents.plan
+        layout = contents.layout
+        plan = contents.plan
         warn_if_any(stored_levels_caveat(contents.table, layout.keys))
         table = windows.values(contents.by_segment())
         return warn_of_values(layout.present(table, [*COUNTS, *plan.states]), plan.metrics)
