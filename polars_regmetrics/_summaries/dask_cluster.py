@@ -61,7 +61,7 @@ def summarize_files(
     ...     return rm.summarize_files(client, logs, "y", "pred", by="month").evaluate()
     """
 
-    one_frame = partial(
+    summarize_frame = partial(
         summarize, actual=actual, predicted=predicted, by=by, weights=weights, metrics=metrics
     )
     # Workers may have another working directory.
@@ -70,7 +70,7 @@ def summarize_files(
     if is_url(files) or any(is_url(file) and file not in paths for file in as_list(files)):
         storage_options = storage_options or {}
     # Not pure: a file may have changed since an earlier call with the same arguments.
-    scan = partial(_scan, one_frame, storage_options)
+    scan = partial(_summarize_file, summarize_frame, storage_options)
     scans = tier = client.map(
         scan, paths, _hive_columns(paths), key="summarize", pure=False, retries=_RETRIES
     )
@@ -110,8 +110,8 @@ def _hive_columns(paths: Sequence[str]) -> list[pl.DataFrame]:
     return list(table.iter_slices(1))
 
 
-def _scan(
-    one_frame: Callable[[pl.LazyFrame], Summary],
+def _summarize_file(
+    summarize_frame: Callable[[pl.LazyFrame], Summary],
     options: StorageOptions,
     path: str,
     hive: pl.DataFrame,
@@ -123,7 +123,7 @@ def _scan(
                 system, remote = filesystem(path, options)
                 system.get_file(remote, local := os.path.join(folder, "rows.parquet"))
             rows = pl.scan_parquet(local, glob=False)
-            absent = (key for key in hive if key.name not in rows.collect_schema())
-            return one_frame(rows.with_columns(pl.lit(key).first() for key in absent))
+            missing_keys = (key for key in hive if key.name not in rows.collect_schema())
+            return summarize_frame(rows.with_columns(pl.lit(key).first() for key in missing_keys))
     except (Exception, pl.exceptions.PanicException) as error:
         raise RuntimeError(f"cannot summarise {path}: {error}") from error

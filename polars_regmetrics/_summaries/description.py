@@ -28,36 +28,39 @@ def describe(
     return {
         "keys": list(layout.key_names),
         "models": list(models) if layout.has_model_column else None,
-        "columns": {role: [*names[role], *_computed(arguments.get(role))] for role in names},
+        "columns": {
+            role: [*names[role], *_describe_computed_inputs(arguments.get(role))] for role in names
+        },
         "metrics": {score.name: describe_metric(score.metric) for score in request.scores},
     }
 
 
 def restore_metrics(
-    stored: Mapping[str, Any], own: Sequence[Metric[...]]
+    stored: Mapping[str, Any], custom_metrics: Sequence[Metric[...]]
 ) -> tuple[Metric[...], ...]:
     """The metrics of a description. Those that are not built in must be among `own`."""
-    given = {metric.name: metric for metric in own}
+    custom_by_name = {metric.name: metric for metric in custom_metrics}
     metrics = []
     for name, description in stored.items():
         if "fingerprint" not in description:
-            metrics.append(_built_in(as_text(description)).alias(name))
+            metrics.append(_restore_built_in(as_text(description)).alias(name))
             continue
-        if name not in given:
+        if name not in custom_by_name:
             raise ValueError(f"it holds {name!r}, a metric of your own: pass that in `metrics=`")
-        metrics.append(given[name])
-        if not compare_descriptions(found := describe_metric(resolve(given[name])), description):
+        metrics.append(custom_by_name[name])
+        supplied = describe_metric(resolve(custom_by_name[name]))
+        if not compare_descriptions(supplied, description):
             raise ValueError(
                 f"it was written with another formula or other options for {name!r}: "
-                f"{as_text(description)!r} against {as_text(found)!r}"
+                f"{as_text(description)!r} against {as_text(supplied)!r}"
             )
     return tuple(metrics)
 
 
-def _computed(value: Column) -> list[Any]:
+def _describe_computed_inputs(value: Column) -> list[Any]:
     """The numbers and expressions in an argument, which its columns' names do not show."""
     return [
-        _plain(item)
+        _as_json_value(item)
         for item in as_list(value)
         if is_number(item) or (isinstance(item, pl.Expr) and not item.meta.is_column_selection())
     ]
@@ -66,36 +69,39 @@ def _computed(value: Column) -> list[Any]:
 def describe_metric(metric: Definition) -> dict[str, Any]:
     # A built-in option that is None may be newer than a stored file, and changes nothing.
     options = {
-        k: _plain(v) for k, v in metric.arguments.items() if v is not None or not metric.family
+        k: _as_json_value(v)
+        for k, v in metric.arguments.items()
+        if v is not None or not metric.family
     }
     if "predicted" in metric.options and len(metric.inputs) > 2 and not metric.family:
-        options["predicted"] = _plain(metric.options["predicted"])  # as format 1 has it
+        options["predicted"] = _as_json_value(metric.options["predicted"])  # as format 1 has it
     description: dict[str, Any] = {"kind": metric.kind, "options": options}
     return description if metric.is_trusted else description | {"fingerprint": _fingerprint(metric)}
 
 
-def _plain(value: Any) -> Any:
+def _as_json_value(value: Any) -> Any:
     if isinstance(value, Definition):
         return describe_metric(value)
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _as_json_value(item) for key, item in value.items()}
     if isinstance(value, pl.Expr):
         return value.meta.output_name() if value.meta.is_column() else expression_record(value)
     if isinstance(value, list | tuple) and any(isinstance(item, pl.Expr) for item in value):
         return [
-            expression_record(item) if isinstance(item, pl.Expr) else _plain(item) for item in value
+            expression_record(item) if isinstance(item, pl.Expr) else _as_json_value(item)
+            for item in value
         ]
     return float(value) if is_number(value) else json.loads(json.dumps(value, default=str))
 
 
-def _built_in(description: Mapping[str, Any]) -> Metric[...]:
+def _restore_built_in(description: Mapping[str, Any]) -> Metric[...]:
     if description["kind"] not in STORABLE:
         raise ValueError(
             f"it holds {description['kind']!r}, a newer metric: upgrade polars-regmetrics"
         )
     definition = resolve(STORABLE[description["kind"]])
     restorers = {name: rule.restore for name, rule in definition.rules.items() if rule.restore}
-    restorers |= dict.fromkeys(definition.nested, _built_in)
+    restorers |= dict.fromkeys(definition.nested, _restore_built_in)
     options = {
         k: restorers[k](v) if k in restorers else v for k, v in description["options"].items()
     }

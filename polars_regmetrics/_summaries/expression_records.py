@@ -89,14 +89,16 @@ def _likeness_of_records(a: dict[str, Any], b: dict[str, Any]) -> Likeness:
         numbers = [a["numbers"], b["numbers"]]
     else:
         numbers = [[*map(float, _NUMBER.findall(text))] for text in unquoted]
-    first, second = (Counter(_OPERATOR.findall(text)) for text in unquoted)
-    if first != second or not (_nest(*numbers) and _nest(*map(_QUOTED.findall, texts))):
+    operators = [Counter(_OPERATOR.findall(text)) for text in unquoted]
+    strings = [_QUOTED.findall(text) for text in texts]
+    constants_agree = _one_contains_other(*numbers) and _one_contains_other(*strings)
+    if operators[0] != operators[1] or not constants_agree:
         return Likeness.DIFFERENT
     words = [re.findall(r"[a-z_]\w+", re.sub(r"dyn \w+:", "", text)) for text in unquoted]
     return Likeness.SAME if words[0] == words[1] else Likeness.IN_DOUBT
 
 
-def _nest(a: list[Any], b: list[Any]) -> bool:
+def _one_contains_other(a: list[Any], b: list[Any]) -> bool:
     """Whether one list holds all of the other, as when a newer Polars shows further arguments."""
     return Counter(a) <= Counter(b) or Counter(b) <= Counter(a)
 

@@ -18,56 +18,62 @@ from .description import restore_metrics
 from .migration import migrate_description, migrate_table
 
 FORMAT = 3
-_KEY = "polars_regmetrics"
-_BLANK = "0" * 64
+_METADATA_KEY = "polars_regmetrics"
+_BLANK_CHECKSUM = "0" * 64
 _HEADER = re.compile(rb'"format": (\d+), "sha256": "([0-9a-f]{64})"')
 
 
 def to_bytes(contents: Contents) -> bytes:
-    held = contents.table.sort(CELL, PAIRING).cast({PAIRING: pl.String})
+    cells = contents.table.sort(CELL, PAIRING).cast({PAIRING: pl.String})
     # A rare count that is 0 throughout is left out.
-    rare = [c.name for c in held if c.name.startswith(RARE)]
-    held = held.with_columns(pl.col(rare).fill_null(0)).drop(c for c in rare if not held[c].sum())
-    names = {name: c for name, c in stored_names(contents.plan).items() if c in held.columns}
-    table = contents.layout.present(held.with_columns(**names), list(names))
+    rare = [c.name for c in cells if c.name.startswith(RARE)]
+    all_zero = [c for c in rare if not cells[c].sum()]
+    cells = cells.with_columns(pl.col(rare).fill_null(0)).drop(all_zero)
+    names = {name: c for name, c in stored_names(contents.plan).items() if c in cells.columns}
+    table = contents.layout.present(cells.with_columns(**names), list(names))
     buffer = io.BytesIO()
-    header = {"format": FORMAT, "sha256": _BLANK, "summary": contents.description}
-    table.write_parquet(buffer, metadata={_KEY: json.dumps(header)})
+    header = {"format": FORMAT, "sha256": _BLANK_CHECKSUM, "summary": contents.description}
+    table.write_parquet(buffer, metadata={_METADATA_KEY: json.dumps(header)})
     content = buffer.getvalue()
-    return _swap_checksum(content, _BLANK, hashlib.sha256(content).hexdigest())
+    return _swap_checksum(content, _BLANK_CHECKSUM, hashlib.sha256(content).hexdigest())
 
 
 def from_bytes(
-    content: bytes, own: Sequence[Metric[...]], *, holds_all: bool, like: Contents | None = None
+    content: bytes,
+    custom_metrics: Sequence[Metric[...]],
+    *,
+    require_custom_metrics: bool,
+    template: Contents | None = None,
 ) -> Contents:
     """Read a file. If it is described `like` one read before, its metrics are not traced again."""
-    version, description = _checked_header(content)
+    version, description = _read_checked_header(content)
     description = migrate_description(description) if version < FORMAT else description
-    if holds_all and (absent := [m.name for m in own if m.name not in description["metrics"]]):
+    absent = [m.name for m in custom_metrics if m.name not in description["metrics"]]
+    if require_custom_metrics and absent:
         raise ValueError(
             f"it holds {list(description['metrics'])}, and cannot give {absent} without the rows"
         )
-    if like is None or json.dumps(like.description) != json.dumps(description):
-        like = Contents(
+    if template is None or json.dumps(template.description) != json.dumps(description):
+        template = Contents(
             pl.DataFrame(),
-            _layout(description),
-            restore_metrics(description["metrics"], own),
+            _restore_layout(description),
+            restore_metrics(description["metrics"], custom_metrics),
             description,
         )
-    found = like.with_table(_table(pl.read_parquet(io.BytesIO(content)), like))
+    contents = template.with_table(_restore_table(pl.read_parquet(io.BytesIO(content)), template))
     if version < FORMAT:
-        return found.with_table(migrate_table(found.partials))
-    return found.with_table(found.table.cast({PAIRING: PAIRING_TYPE}))
+        return contents.with_table(migrate_table(contents.partials))
+    return contents.with_table(contents.table.cast({PAIRING: PAIRING_TYPE}))
 
 
-def _layout(description: dict[str, Any]) -> Layout:
-    names_models = description["models"] is not None
-    models = description["models"] if names_models else description["columns"]["predicted"][:1]
+def _restore_layout(description: dict[str, Any]) -> Layout:
+    has_model_column = description["models"] is not None
+    models = description["models"] if has_model_column else description["columns"]["predicted"][:1]
     has_targets = description["columns"]["actual"][0] == EACH_TARGET
-    return Layout(tuple(description["keys"]), tuple(models), names_models, has_targets)
+    return Layout(tuple(description["keys"]), tuple(models), has_model_column, has_targets)
 
 
-def _table(stored: pl.DataFrame, contents: Contents) -> pl.DataFrame:
+def _restore_table(stored: pl.DataFrame, contents: Contents) -> pl.DataFrame:
     """The stored columns under the names that the layout and the plan have for them."""
     layout = contents.layout
     plan = contents.plan
@@ -83,7 +89,7 @@ def _table(stored: pl.DataFrame, contents: Contents) -> pl.DataFrame:
     return pl.DataFrame(columns).with_columns(layout.model_literal(*contents.models))
 
 
-def _checked_header(content: bytes) -> tuple[int, dict[str, Any]]:
+def _read_checked_header(content: bytes) -> tuple[int, dict[str, Any]]:
     """The format and the description."""
     # Found without a Parquet parser, which may crash on damage that the checksum will reveal.
     header = _HEADER.search(content)
@@ -94,15 +100,17 @@ def _checked_header(content: bytes) -> tuple[int, dict[str, Any]]:
             "this Parquet file is not a summary: `Summary.write_parquet` did not write it, or "
             "another program saved it again"
         )
-    version, checksum = int(header[1]), header[2].decode()
+    version = int(header[1])
+    checksum = header[2].decode()
     if version > FORMAT:
         raise ValueError(
             f"the summary has format {version}, newer than the {FORMAT} that this version reads: "
             "upgrade polars-regmetrics"
         )
-    if hashlib.sha256(_swap_checksum(content, checksum, _BLANK)).hexdigest() != checksum:
+    if hashlib.sha256(_swap_checksum(content, checksum, _BLANK_CHECKSUM)).hexdigest() != checksum:
         raise ValueError("the file is damaged or was edited: its checksum does not match")
-    return version, json.loads(pl.read_parquet_metadata(io.BytesIO(content))[_KEY])["summary"]
+    metadata = pl.read_parquet_metadata(io.BytesIO(content))
+    return version, json.loads(metadata[_METADATA_KEY])["summary"]
 
 
 def _swap_checksum(content: bytes, old: str, new: str) -> bytes:

@@ -18,14 +18,15 @@ def migrate_description(description: dict[str, Any]) -> dict[str, Any]:
     def is_text_of_expression(value: Any) -> bool:
         return isinstance(value, str) and 'col("' in value
 
-    def record(text: str) -> dict[str, Any]:
+    def record_from_text(text: str) -> dict[str, Any]:
         # Polars names a column by its alias, or else after its first input.
         names = re.findall(r'\.alias\("(.*)"\)$', text) + re.findall(r'col\("(.*?)"\)', text)
         return {FORMULA_KEY: text, "name": names[0]}
 
     parts = ("columns", "metrics")
     return description | {
-        part: map_leaves(description[part], is_text_of_expression, record) for part in parts
+        part: map_leaves(description[part], is_text_of_expression, record_from_text)
+        for part in parts
     }
 
 

@@ -50,31 +50,31 @@ def _local_filesystem() -> Any:
 def find_files(source: Paths, options: StorageOptions = None) -> list[str]:
     """The files of a path, a URL or a glob, or of a list of those. A folder means its files."""
     if isinstance(source, str | os.PathLike):
-        files = _listed(os.fspath(source), options)
+        files = _list_data_files(os.fspath(source), options)
     else:
-        files = [file for entry in source for file in _of_entry(os.fspath(entry), options)]
+        files = [file for entry in source for file in _expand_list_entry(os.fspath(entry), options)]
     if not files:
         raise FileNotFoundError(f"no file matches {source!r}")
-    for file, times in Counter(map(_real_name, files)).items():
+    for file, times in Counter(map(_canonical_name, files)).items():
         if times > 1:
             raise ValueError(f"{file} is named {times} times, and its rows would count as often")
     return files
 
 
-def _real_name(file: str) -> str:
+def _canonical_name(file: str) -> str:
     """The same for all the names of one local file."""
     return os.path.realpath(filesystem(file, None)[1]) if is_local(file) else file
 
 
-def _of_entry(name: str, options: StorageOptions) -> list[str]:
+def _expand_list_entry(name: str, options: StorageOptions) -> list[str]:
     """The files of one entry of a list. One that does not exist stays, so that reading fails."""
     if is_url(name) and options is None and name.endswith(".parquet"):
         return [name]  # Polars reads it, with no need of a driver
     system, path = filesystem(name, options)
-    return _listed(name, options) or ([] if system.isdir(path) else [name])
+    return _list_data_files(name, options) or ([] if system.isdir(path) else [name])
 
 
-def _listed(name: str, options: StorageOptions) -> list[str]:
+def _list_data_files(name: str, options: StorageOptions) -> list[str]:
     """The data files of a name, in order: as URLs if it is a URL, else as absolute paths."""
     system, path = filesystem(name, options)
     if system.isfile(path):
@@ -83,13 +83,13 @@ def _listed(name: str, options: StorageOptions) -> list[str]:
         files = set(system.find(path))
     else:
         files = set()  # a glob may match a folder and its files too
-        for match, info in system.glob(_escaped(system, path), detail=True).items():
+        for match, info in system.glob(_escape_existing_folders(system, path), detail=True).items():
             files.update(system.find(match) if info["type"] == "directory" else [match])
-    kept = sorted(file for file in files if file == path or _is_data(file, path))
+    kept = sorted(file for file in files if file == path or _is_data_file(file, path))
     return _as_urls(kept, name, path) if is_url(name) else kept
 
 
-def _escaped(system: Any, pattern: str) -> str:
+def _escape_existing_folders(system: Any, pattern: str) -> str:
     """A glob in which the brackets of a folder that exists, such as `run[1]`, mean themselves."""
     folder = posixpath.dirname(pattern)
     while "[" in folder and not system.isdir(folder):
@@ -109,7 +109,7 @@ def _as_urls(files: Sequence[str], url: str, path: str) -> list[str]:
     return [start + file[len(path) - shared_end :] for file in files]
 
 
-def _is_data(file: str, pattern: str) -> bool:
+def _is_data_file(file: str, pattern: str) -> bool:
     """Whether no part of a file's path is hidden, apart from those that the pattern names.
 
     Spark and its kin leave markers, checksums and unfinished output under hidden names, and macOS
@@ -120,7 +120,8 @@ def _is_data(file: str, pattern: str) -> bool:
     # The name of a key, or of a Parquet file, may start with an underscore.
     hidden += [step for step in folders if step.startswith("_") and "=" not in step]
     hidden += [name] if name.startswith("_") and not name.endswith(".parquet") else []
-    asked = [step for step in pattern.split("/") if step.startswith((".", "_"))]
+    hidden_in_pattern = [step for step in pattern.split("/") if step.startswith((".", "_"))]
     return bool(name) and all(
-        any(step == wanted or fnmatch(step, wanted) for wanted in asked) for step in hidden
+        any(step == wanted or fnmatch(step, wanted) for wanted in hidden_in_pattern)
+        for step in hidden
     )

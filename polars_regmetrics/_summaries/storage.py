@@ -17,15 +17,15 @@ def resolve_files(source: Any, options: StorageOptions) -> list[File]:
     """The files that the `source` of `read_summary` stands for."""
     if isinstance(source, str | os.PathLike):
         return [*find_files(source, options)]
-    is_one = (
+    is_single = (
         hasattr(source, "read") or isinstance(source, bytes) or not isinstance(source, Iterable)
     )
-    items = [source] if is_one else list(source)
+    items = [source] if is_single else list(source)
     names = [item for item in items if isinstance(item, str | os.PathLike)]
-    opened = [item for item in items if not isinstance(item, str | os.PathLike)]
-    for item in opened:
+    open_files = [item for item in items if not isinstance(item, str | os.PathLike)]
+    for item in open_files:
         _require_binary_file("source", item, "read")
-    return [*find_files(names, options), *opened] if names or not opened else opened
+    return [*find_files(names, options), *open_files] if names or not open_files else open_files
 
 
 def _require_binary_file(role: str, file: object, method: str) -> None:
@@ -51,7 +51,7 @@ def write_bytes(target: Path | IO[bytes], content: bytes, options: StorageOption
         return
     system, path = filesystem(os.fspath(target), options)
     if is_local(os.fspath(target)):
-        _replace(path, content)
+        _replace_atomically(path, content)
     else:
         with system.open(path, "wb") as file:  # an object appears whole or not at all
             file.write(content)
@@ -68,19 +68,19 @@ def _write_all(file: IO[bytes], content: bytes) -> None:
         content = content[written:]
 
 
-def _replace(path: str, content: bytes) -> None:
+def _replace_atomically(path: str, content: bytes) -> None:
     target = pathlib.Path(path).resolve()  # through a link, not over it
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {target}: there is no folder {target.parent}")
     # Hidden, so that a reader's glob does not match it.
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("wb") as file:
+        with temporary.open("wb") as file:
             if target.exists():
-                shutil.copymode(target, draft)
+                shutil.copymode(target, temporary)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        temporary.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
