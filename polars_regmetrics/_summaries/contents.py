@@ -75,25 +75,25 @@ class Contents:
         if role == "by" and self.layout.has_targets:
             columns = target_first(columns)
         keys = dict(zip(self.layout.key_names, self.layout.keys, strict=True))
-        named = self.table.select(**others | keys)
-        must = f"`{role}` must be made of keys of the summary, {list(self.layout.key_names)}"
+        inputs = self.table.select(**others | keys)
+        requirement = f"`{role}` must be made of keys of the summary, {list(self.layout.key_names)}"
         try:
-            found = [c for item in as_list(columns) for c in named.select(as_expr(item, role))]
+            results = [c for item in as_list(columns) for c in inputs.select(as_expr(item, role))]
         except pl.exceptions.ColumnNotFoundError:
-            raise ValueError(f"{must}; got {columns!r}") from None
+            raise ValueError(f"{requirement}; got {columns!r}") from None
         except pl.exceptions.PolarsError as error:
-            raise ValueError(f"{must}, and suit their types: {error}") from None
+            raise ValueError(f"{requirement}, and suit their types: {error}") from None
         height = self.table.height
-        if any(len(column) not in (1, height) for column in found):
-            raise ValueError(f"{must}, and give a value for each of its segments")
-        return _side_by_side([c.new_from_index(0, height) if len(c) == 1 else c for c in found])
+        if any(len(column) not in (1, height) for column in results):
+            raise ValueError(f"{requirement}, and give a value for each of its segments")
+        return _frame_of_keys([c.new_from_index(0, height) if len(c) == 1 else c for c in results])
 
     def where(self, condition: pl.Expr) -> Contents:
         """With the partial results that meet a condition on the keys and on `model`."""
-        holds = self.evaluate_on_keys(
+        is_kept = self.evaluate_on_keys(
             "filter", condition, model=pl.col(MODEL).cast(pl.String)
         ).to_series()
-        table = self.table.filter(holds)
+        table = self.table.filter(is_kept)
         layout = self.layout
         if "model" not in condition.meta.root_names() or "model" in layout.key_names:
             return self.with_table(table)
@@ -119,11 +119,11 @@ class Contents:
         if tuple(names) == self.layout.key_names:
             return self
         keys = dict(zip(self.layout.key_names, self.layout.keys, strict=True))
-        fewer = self.replace_keys(self.table.select(**{name: keys[name] for name in names}))
+        narrowed = self.replace_keys(self.table.select(**{name: keys[name] for name in names}))
         records = [item for item in self.description["columns"]["by"] if is_expression_record(item)]
         by = [*names, *(record for name in names for record in records if record["name"] == name)]
-        description = fewer.description | {"columns": self.description["columns"] | {"by": by}}
-        return fewer.with_table(fewer.table, description=description)
+        description = narrowed.description | {"columns": self.description["columns"] | {"by": by}}
+        return narrowed.with_table(narrowed.table, description=description)
 
     def other_keys(self, columns: Columns) -> list[str]:
         """The keys that these columns are not made of."""
@@ -140,16 +140,18 @@ class Contents:
                 f"the summary holds {list(self.plan.states)}, and cannot give {name!r}"
             )
         stored = self.description["metrics"][name]
-        asked = stored
+        requested = stored
         if not isinstance(metric, str):
-            is_picked = any(Pick.ENDING in str(value) for value in stored["options"].values())
-            asked = describe_metric(
-                for_quantile_rows(resolve(metric)) if is_picked else resolve(metric)
+            is_for_quantile_rows = any(
+                Pick.ENDING in str(value) for value in stored["options"].values()
             )
-        if not compare_descriptions(asked, stored):
+            requested = describe_metric(
+                for_quantile_rows(resolve(metric)) if is_for_quantile_rows else resolve(metric)
+            )
+        if not compare_descriptions(requested, stored):
             raise ValueError(
                 f"the summary holds {name} with other options: {as_text(stored)} against "
-                f"{as_text(asked)}"
+                f"{as_text(requested)}"
             )
         return next(score.metric for score in self.plan.scores if score.name == name)
 
@@ -164,24 +166,24 @@ class Contents:
         windows = Windows(Source(time.name, time.dtype, time.name), every, period)
         bucket = pl.select(windows.bucket(pl.lit(time)).alias(time.name)).to_series()
         keys = self.evaluate_on_keys("by", self.other_keys(index) if by is None else by)
-        return self.replace_keys(_side_by_side([*keys, bucket])), windows
+        return self.replace_keys(_frame_of_keys([*keys, bucket])), windows
 
     def select_metric(self, metric: str | Metric[...]) -> Contents:
         """With one of its metrics, whose rows `n` then counts."""
         name = self.definition(metric).name
         description = self.description | {"metrics": {name: self.description["metrics"][name]}}
-        one = replace(
+        selected = replace(
             self, metrics=tuple(m for m in self.metrics if m.name == name), description=description
         )
-        account = one.plan.accounts[name]
+        account = selected.plan.accounts[name]
         scored = pl.col(account.scored)
         counts = {"n": scored, "n_missing": ROWS - scored, EVENTS: pl.col(account.events)}
-        return one.with_table(
-            rename_columns_for_plan(self.partials, one.plan).with_columns(**counts)
+        return selected.with_table(
+            rename_columns_for_plan(self.partials, selected.plan).with_columns(**counts)
         )
 
 
-def _side_by_side(keys: Sequence[pl.Series]) -> pl.DataFrame:
+def _frame_of_keys(keys: Sequence[pl.Series]) -> pl.DataFrame:
     """A frame of new keys. Raise if two have the same name."""
     Layout(tuple(key.name for key in keys), models=None, has_model_column=False).check_names([])
     return pl.DataFrame(keys)
@@ -191,15 +193,17 @@ def rename_columns_for_plan(partials: Partials, plan: Plan) -> pl.DataFrame:
     """A table of cells under the column names of another summary's plan."""
     if partials.plan is plan:
         return partials.table
-    ours = stored_names(partials.plan)
-    columns = {column: ours[name] for name, column in stored_names(plan).items()}
-    held = {column: our for column, our in columns.items() if our in partials.table.columns}
-    return partials.table.select(*partials.keys, MODEL, **held)
+    current_names = stored_names(partials.plan)
+    columns = {column: current_names[name] for name, column in stored_names(plan).items()}
+    present = {
+        column: current for column, current in columns.items() if current in partials.table.columns
+    }
+    return partials.table.select(*partials.keys, MODEL, **present)
 
 
 def stored_names(plan: Plan) -> dict[str, str]:
     """The plan's column behind each stored one. In a file, each metric has columns of its own."""
-    of_cells = {
+    cell_columns = {
         "id": CELL,
         "pairing": PAIRING,
         "levels": LEVELS,
@@ -208,7 +212,7 @@ def stored_names(plan: Plan) -> dict[str, str]:
         "n_migrated": MIGRATED,
         "n_maybe_labelled": MAYBE_LABELLED,
     }
-    names = {name: name for name in COUNTS} | {f"cell.{k}": c for k, c in of_cells.items()}
+    names = {name: name for name in COUNTS} | {f"cell.{k}": c for k, c in cell_columns.items()}
     for metric in plan.states:
         names |= {f"{metric}.{part}": column for part, column in plan.columns[metric].items()}
     return names
@@ -222,6 +226,6 @@ def description_with_models(contents: Contents, layout: Layout) -> dict[str, Any
         formulas = contents.description["columns"]["predicted"][len(contents.models) :]
         is_reordered = set(models) == set(contents.models)
         description["columns"] = contents.description["columns"] | {
-            "predicted": models + formulas * is_reordered
+            "predicted": models + formulas if is_reordered else models
         }
     return description

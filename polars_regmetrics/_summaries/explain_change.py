@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
@@ -92,46 +91,53 @@ def explain_change(
             raise TypeError(
                 "pass two frames with their columns, or two summaries with no column arguments"
             )
-        held = (contents_of(period).select_metric(metric) for period in periods)  # type: ignore[arg-type]
-        summaries = [*map(_of_one_target, held)]
-        if models := find_model_replacement(*summaries):
-            summaries = [*map(models.relabel_summary, summaries, models)]
-        both = _aligned(summaries, by)
-        if by is None and both[0].layout.keys and not _share_a_segment(*both):
+        contents = (contents_of(period).select_metric(metric) for period in periods)  # type: ignore[arg-type]
+        summaries = [*map(_require_one_target, contents)]
+        if replacement := find_model_replacement(*summaries):
+            summaries = [*map(replacement.relabel_summary, summaries, replacement)]
+        aligned = _align_periods(summaries, by)
+        if by is None and aligned[0].layout.keys and not _share_a_segment(*aligned):
             warn(
                 "No segment is in both summaries, so the whole change is `mix`. If a key such as "
                 "the day tells the periods apart, name the other keys in `by`."
             )
-        table = _split(*both)
+        table = _change_table(*aligned)
         columns = [*_VALUES, *_PARTS]
-        layout = both[0].layout
+        layout = aligned[0].layout
     else:
         if actual is None or predicted is None:
             raise TypeError("with frames, `explain_change` needs `actual` and `predicted`")
-        given: dict[str, Any] = {"by": by, "weights": weights, "cluster": cluster}
-        given["fills_skipped"] = False
         requests = [
-            request_for(frame, actual, predicted, metrics=[resolve(metric)], **given)
+            request_for(
+                frame,
+                actual,
+                predicted,
+                metrics=[resolve(metric)],
+                by=by,
+                weights=weights,
+                cluster=cluster,
+                fills_skipped=False,
+            )
             for frame in (before, after)
         ]
         with assert_same_rows(requests[0]), assert_same_rows(requests[1]):
-            table, layout = _with_bounds(requests[0], requests[1], options)
+            table, layout = _change_table_with_bounds(requests[0], requests[1], options)
         columns = [*_VALUES, "lower", "upper", *_PARTS]
     return warn_of_nan(layout.present(table, columns, totals=True), ["difference"])
 
 
-def _with_bounds(
+def _change_table_with_bounds(
     before: Request, after: Request, confidence: Confidence
 ) -> tuple[pl.DataFrame, Layout]:
 
     require_merging(before.scores, "explain_change")
     summaries = [scan_contents(request, {})[0] for request in (before, after)]
-    if models := find_model_replacement(*summaries):
-        summaries = [*map(models.relabel_summary, summaries, models)]
-        before, after = map(models.relabel_request, (before, after), models)
-    both = _aligned(summaries, None)
-    table = _split(*both)
-    layout = both[0].layout
+    if replacement := find_model_replacement(*summaries):
+        summaries = [*map(replacement.relabel_summary, summaries, replacement)]
+        before, after = map(replacement.relabel_request, (before, after), replacement)
+    aligned = _align_periods(summaries, None)
+    table = _change_table(*aligned)
+    layout = aligned[0].layout
     types = {name: table.schema[name] for name in (*layout.keys, MODEL)}
     samples = [scan_sample(request, request.keys) for request in (before, after)]
     bounds = [
@@ -151,7 +157,7 @@ def _with_bounds(
     return table, layout
 
 
-def _of_one_target(contents: Contents) -> Contents:
+def _require_one_target(contents: Contents) -> Contents:
     layout = contents.layout
     if layout.has_targets and contents.table.n_unique(layout.whole_keys) > 1:
         raise ValueError("targets are not pooled: pick one first, as in `.filter(target=...)`")
@@ -163,27 +169,27 @@ def _share_a_segment(before: Contents, after: Contents) -> bool:
     return bool(shared.height) or before.table.is_empty() or after.table.is_empty()
 
 
-def _aligned(periods: Sequence[Contents], by: Columns | None) -> tuple[Contents, Contents]:
+def _align_periods(periods: Sequence[Contents], by: Columns | None) -> tuple[Contents, Contents]:
     """The two periods with the same key types and models."""
     if by is not None:
         periods = [period.replace_keys(period.evaluate_on_keys("by", by)) for period in periods]
     first, second = retype_all_null_keys(periods)
-    none_of_first, none_of_second = (
-        each.with_table(each.table.clear()) for each in (first, second)
+    empty_first, empty_second = (each.with_table(each.table.clear()) for each in (first, second))
+    return (
+        merge_contents([first, empty_second], align=True),
+        merge_contents([empty_first, second], align=True),
     )
-    return merge_contents([first, none_of_second], align=True), merge_contents(
-        [none_of_first, second], align=True
-    )
 
 
-def _split(before: Contents, after: Contents) -> pl.DataFrame:
+def _change_table(before: Contents, after: Contents) -> pl.DataFrame:
 
-    layout, (name,) = before.layout, before.plan.states
+    layout = before.layout
+    (name,) = before.plan.states
     old, new = before.by_segment(), after.by_segment()
     plan = old.plan
     order = [*layout.keys, MODEL, LEVEL]
 
-    def values(period: Partials, label: str) -> pl.LazyFrame:
+    def period_values(period: Partials, label: str) -> pl.LazyFrame:
         levels = layout.stack_levels(
             scan.merged_levels(plan, layout, period.table.lazy(), totals=True), totals=True
         )
@@ -191,8 +197,8 @@ def _split(before: Contents, after: Contents) -> pl.DataFrame:
             *order, pl.col("n").alias(f"n_{label}"), pl.col(name).alias(f"value_{label}")
         )
 
-    table = values(old, "before").join(
-        values(new, "after"), order, "full", nulls_equal=True, coalesce=True
+    table = period_values(old, "before").join(
+        period_values(new, "after"), order, "full", nulls_equal=True, coalesce=True
     )
     parts = attribution(plan, layout.keys, old.table, new.table).lazy()
     sums = [
@@ -205,8 +211,8 @@ def _split(before: Contents, after: Contents) -> pl.DataFrame:
     )
     table = table.join(layout.stack_levels(sums, totals=True), order, "left", nulls_equal=True)
     # Without a change of the whole there is nothing to split: its null or NaN is passed on.
-    whole = pl.col("difference").filter(pl.col(LEVEL) == 0).first().over(MODEL)
+    total_change = pl.col("difference").filter(pl.col(LEVEL) == 0).first().over(MODEL)
     return collect(table).with_columns(
-        pl.when(whole.is_finite()).then(pl.col(part)).otherwise(0 * whole).alias(part)
+        pl.when(total_change.is_finite()).then(pl.col(part)).otherwise(0 * total_change).alias(part)
         for part in _PARTS
     )

@@ -22,28 +22,28 @@ def merge_incrementally(parts: Iterable[Contents], align: bool) -> Contents:
     """Merge as the parts come, so that few are held at a time. Warn of what that loses."""
     metrics: dict[str, None] = {}
     keys: dict[str, None] = {}
-    doubts: set[str] = set()
+    caveats: set[str] = set()
 
     def merge(waiting: list[Contents]) -> Contents:
         for part in waiting:
             metrics.update(dict.fromkeys(part.plan.states))
             keys.update(dict.fromkeys(part.layout.key_names))
-            doubts.add(_doubt_about_formulas(waiting[0], part))
+            caveats.add(_expression_caveat(waiting[0], part))
         return merge_contents(retype_all_null_keys(waiting), align)
 
-    whole = merge_as_they_come(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
-    warn_if_any(*sorted(doubts))
-    if dropped := [name for name in metrics if name not in whole.plan.states]:
+    merged = merge_as_they_come(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
+    warn_if_any(*sorted(caveats))
+    if dropped := [name for name in metrics if name not in merged.plan.states]:
         warn(
             f"Dropped {', '.join(dropped)}, which some of the summaries lack, or hold with "
             "other options."
         )
-    if dropped := [name for name in keys if name not in whole.layout.key_names]:
+    if dropped := [name for name in keys if name not in merged.layout.key_names]:
         warn(
-            f"Merged on the keys {list(whole.layout.key_names)} alone, since some of the summaries "
-            f"lack {', '.join(map(repr, dropped))}."
+            f"Merged on the keys {list(merged.layout.key_names)} alone, since some of the "
+            f"summaries lack {', '.join(map(repr, dropped))}."
         )
-    return whole
+    return merged
 
 
 def merge_contents(parts: Sequence[Contents], align: bool) -> Contents:
@@ -55,19 +55,19 @@ def merge_contents(parts: Sequence[Contents], align: bool) -> Contents:
     first = parts[0]
     for part in parts[1:]:
         _require_no_difference(first, part, align)
-    whole = _aligned(parts) if align else first
-    types = {MODEL: whole.layout.model_type}
+    merged = _with_aligned_description(parts) if align else first
+    types = {MODEL: merged.layout.model_type}
     for key, *dtypes in zip(first.layout.keys, *(part.key_types for part in parts), strict=True):
-        types[key] = _widest(dtypes)
+        types[key] = _common_type(dtypes)
 
-    def alike(part: Contents) -> Partials:
+    def conform(part: Contents) -> Partials:
         casts = (cast_key(key, t) for key, t in types.items() if part.table[key].dtype != t)
-        return whole.partials.with_table(
-            rename_columns_for_plan(part.partials, whole.plan).with_columns(casts)
+        return merged.partials.with_table(
+            rename_columns_for_plan(part.partials, merged.plan).with_columns(casts)
         )
 
-    head, *rest = map(alike, parts)
-    return whole.with_table(head.merged(*rest).table)
+    head, *rest = map(conform, parts)
+    return merged.with_table(head.merged(*rest).table)
 
 
 def _shared_keys(parts: Sequence[Contents]) -> list[str]:
@@ -80,22 +80,22 @@ def retype_all_null_keys(parts: Sequence[Contents]) -> list[Contents]:
 
     The type of such a key is only a guess: in a CSV file without rows, every column is text.
     """
-    types = {name: key.dtype for name, key in _keys(parts[0])}
+    types = {name: key.dtype for name, key in _key_columns(parts[0])}
     for part in reversed(parts):
-        types |= {name: key.dtype for name, key in _keys(part) if key.count()}
+        types |= {name: key.dtype for name, key in _key_columns(part) if key.count()}
 
-    def retyped(part: Contents) -> Contents:
-        blanks = [
+    def retype(part: Contents) -> Contents:
+        null_keys = [
             pl.Series(key.name, dtype=types[name]).clear(len(key))
-            for name, key in _keys(part)
+            for name, key in _key_columns(part)
             if not key.count() and name in types
         ]
-        return part.with_table(part.table.with_columns(blanks)) if blanks else part
+        return part.with_table(part.table.with_columns(null_keys)) if null_keys else part
 
-    return [retyped(part) for part in parts]
+    return [retype(part) for part in parts]
 
 
-def _keys(part: Contents) -> list[tuple[str, pl.Series]]:
+def _key_columns(part: Contents) -> list[tuple[str, pl.Series]]:
     """Each key's name and values."""
     layout = part.layout
     return [
@@ -103,31 +103,35 @@ def _keys(part: Contents) -> list[tuple[str, pl.Series]]:
     ]
 
 
-def require_mergeable(mine: Contents, theirs: Contents, align: bool) -> None:
+def require_mergeable(first: Contents, second: Contents, align: bool) -> None:
     """Raise if two summaries cannot merge."""
-    mine, theirs = retype_all_null_keys([mine, theirs])
-    _require_no_difference(mine, theirs, align)
+    first, second = retype_all_null_keys([first, second])
+    _require_no_difference(first, second, align)
 
 
-def _require_no_difference(mine: Contents, theirs: Contents, align: bool) -> None:
-    shared = _shared_keys([mine, theirs])
-    difference = _difference(mine.with_keys(shared), theirs.with_keys(shared), align=True)
-    if difference is None and not align and (difference := _difference(mine, theirs, align=False)):
-        difference += (
-            ". Pass `align=True` to match models by name, widen keys, and keep the keys and "
-            "metrics that all have"
-        )
+def _require_no_difference(first: Contents, second: Contents, align: bool) -> None:
+    shared = _shared_keys([first, second])
+    difference = _first_difference(first.with_keys(shared), second.with_keys(shared), align=True)
+    if difference is None and not align:
+        difference = _first_difference(first, second, align=False)
+        if difference:
+            difference += (
+                ". Pass `align=True` to match models by name, widen keys, and keep the keys and "
+                "metrics that all have"
+            )
     if difference:
         raise ValueError(f"cannot merge summaries that differ in {difference}")
 
 
-def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
-    def subjects(part: Contents) -> dict[str, Any]:
+def _first_difference(first: Contents, second: Contents, align: bool) -> str | None:
+    def compared_properties(part: Contents) -> dict[str, Any]:
         if not align:
             # Earlier releases sorted the numbered models of a log as text.
             layout = replace(part.layout, models=sort_model_names(part.models))
             description = (
-                description_with_models(part, layout) if _is_sorted(part) else part.description
+                description_with_models(part, layout)
+                if _has_sorted_models(part)
+                else part.description
             )
             return description | {"key types": part.key_types}
         columns = {
@@ -135,42 +139,42 @@ def _difference(mine: Contents, theirs: Contents, align: bool) -> str | None:
             for role, names in part.description["columns"].items()
             if role != "predicted"
         }
-        return {"columns": columns, "key types": [*map(_kind, part.key_types)]}
+        return {"columns": columns, "key types": [*map(_type_family, part.key_types)]}
 
-    a, b = subjects(mine), subjects(theirs)
-    for name in (name for name in a if not compare_descriptions(a[name], b[name])):
-        shown = as_text(a[name]), as_text(b[name])
-        hidden = ", in an argument that Polars does not print" if shown[0] == shown[1] else ""
-        return f"{name}: {shown[0]!r} against {shown[1]!r}{hidden}"
+    a, b = compared_properties(first), compared_properties(second)
+    for name in a:
+        if not compare_descriptions(a[name], b[name]):
+            shown = as_text(a[name]), as_text(b[name])
+            hidden = ", in an argument that Polars does not print" if shown[0] == shown[1] else ""
+            return f"{name}: {shown[0]!r} against {shown[1]!r}{hidden}"
     return None
 
 
-def _doubt_about_formulas(mine: Contents, theirs: Contents) -> str:
+def _expression_caveat(first: Contents, second: Contents) -> str:
     """Words for expressions of two summaries that may or may not be the same."""
     for part in ("columns", "metrics"):
-        a, b = mine.description[part], theirs.description[part]
-        for name in (
-            n for n in a if n in b and compare_descriptions(a[n], b[n]) == Likeness.IN_DOUBT
-        ):
-            return (
-                f"Merged summaries of {as_text(a[name])} and of {as_text(b[name])}. They were made "
-                "by different versions, so it cannot be told whether those are the same."
-            )
+        a, b = first.description[part], second.description[part]
+        for name in a:
+            if name in b and compare_descriptions(a[name], b[name]) == Likeness.IN_DOUBT:
+                return (
+                    f"Merged summaries of {as_text(a[name])} and of {as_text(b[name])}. They were "
+                    "made by different versions, so it cannot be told whether those are the same."
+                )
     return ""
 
 
-def _is_sorted(part: Contents) -> bool:
+def _has_sorted_models(part: Contents) -> bool:
     return part.models in (tuple(sorted(part.models)), sort_model_names(part.models))
 
 
-def _kind(dtype: pl.DataType) -> object:
+def _type_family(dtype: pl.DataType) -> object:
     """Types of one kind widen to a common one without a change of meaning."""
     if isinstance(dtype, pl.Datetime):
         return f"datetime in {dtype.time_zone}"
     return "text" if dtype in _TEXT else "integer" if dtype.is_integer() else dtype
 
 
-def _widest(dtypes: Sequence[pl.DataType]) -> pl.DataType:
+def _common_type(dtypes: Sequence[pl.DataType]) -> pl.DataType:
     if all(dtype == dtypes[0] for dtype in dtypes):
         return dtypes[0]
     if dtypes[0] in _TEXT:
@@ -180,13 +184,13 @@ def _widest(dtypes: Sequence[pl.DataType]) -> pl.DataType:
     ).dtypes[0]
 
 
-def _aligned(parts: Sequence[Contents]) -> Contents:
+def _with_aligned_description(parts: Sequence[Contents]) -> Contents:
     """The first part, described as having all the models, and the metrics that all parts have."""
     first = parts[0]
     models = list(dict.fromkeys(model for part in parts for model in part.models))
-    if all(map(_is_sorted, parts)):
+    if all(map(_has_sorted_models, parts)):
         models = list(sort_model_names(models))
-    described = {
+    shared_metrics = {
         name: description
         for name, description in first.description["metrics"].items()
         if all(
@@ -194,10 +198,10 @@ def _aligned(parts: Sequence[Contents]) -> Contents:
             for part in parts
         )
     }
-    if first.metrics and not described:
+    if first.metrics and not shared_metrics:
         raise ValueError("cannot merge summaries that have no metric in common")
-    names_models = len(models) > 1 or any(part.layout.has_model_column for part in parts)
-    layout = replace(first.layout, models=tuple(models), has_model_column=names_models)
-    metrics = tuple(metric for metric in first.metrics if metric.name in described)
-    description = description_with_models(first, layout) | {"metrics": described}
+    has_model_column = len(models) > 1 or any(part.layout.has_model_column for part in parts)
+    layout = replace(first.layout, models=tuple(models), has_model_column=has_model_column)
+    metrics = tuple(metric for metric in first.metrics if metric.name in shared_metrics)
+    description = description_with_models(first, layout) | {"metrics": shared_metrics}
     return Contents(first.table, layout, metrics, description)

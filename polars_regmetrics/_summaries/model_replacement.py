@@ -11,7 +11,7 @@ from .._engine.request import Request, model_column
 from .contents import Contents, description_with_models
 
 
-class Succession(NamedTuple):
+class ModelReplacement(NamedTuple):
     """The model of each period. Under one name, the two are compared as one model would be."""
 
     old: str
@@ -31,26 +31,27 @@ class Succession(NamedTuple):
         )
 
     def relabel_request(self, request: Request, model: str) -> Request:
-        alone = request.only(model)
+        one_model = request.only(model)
         columns = {
-            model_column(slot, model): model_column(slot, self.name) for slot in alone.model_slots
+            model_column(slot, model): model_column(slot, self.name)
+            for slot in one_model.model_slots
         }
         return replace(
-            alone,
-            rows=alone.rows.rename(columns),
-            layout=replace(alone.layout, models=(self.name,), has_model_column=True),
-            sources={columns.get(column, column): s for column, s in alone.sources.items()},
+            one_model,
+            rows=one_model.rows.rename(columns),
+            layout=replace(one_model.layout, models=(self.name,), has_model_column=True),
+            sources={columns.get(column, column): s for column, s in one_model.sources.items()},
         )
 
 
-def find_model_replacement(before: Contents, after: Contents) -> Succession | None:
+def find_model_replacement(before: Contents, after: Contents) -> ModelReplacement | None:
     """The two models, if each period has just one of its own. Warns of any other odd one out."""
     old, new = (set(part.table.filter(pl.col("n") > 0)[MODEL]) for part in (before, after))
     if len(old) == len(new) == 1 and old != new:
-        return Succession(*old, *new)
-    if old and new and (alone := sorted(old ^ new)):
+        return ModelReplacement(*old, *new)
+    if old and new and (unmatched := sorted(old ^ new)):
         warn(
-            f"The models {alone} have rows in one period alone, so they have no change. To compare "
-            "one model with another, filter each period to just that one."
+            f"The models {unmatched} have rows in one period alone, so they have no change. To "
+            "compare one model with another, filter each period to just that one."
         )
     return None

@@ -61,18 +61,18 @@ class Selection:
 
     def own_rows_sample(self) -> Sample:
         """All the metrics, on each model's own rows."""
-        return self._sample(self._cells)
+        return self._to_sample(self._cells)
 
     def paired_sample(self, metrics: Sequence[Definition]) -> tuple[Sample, str]:
         """The last of a call's metrics beside the baseline's, and any doubt about their pairing."""
-        pairs = self._pairs(metrics)
-        return self._sample(pairs.partials), pairs.remark
+        pairs = self._pair_with_baseline(metrics)
+        return self._to_sample(pairs.partials), pairs.remark
 
-    def _pairs(self, metrics: Sequence[Definition]) -> Paired:
+    def _pair_with_baseline(self, metrics: Sequence[Definition]) -> Paired:
         challengers(str(self._baseline), self._contents.models, "compare")
         return pair_cells_with_baseline(
             self._cells,
-            self._score(metrics[-1]),
+            self._stored_score(metrics[-1]),
             str(self._baseline),
             counts_unlike_levels=any(map(averages_over_levels, metrics)),
         )
@@ -82,44 +82,45 @@ class Selection:
 
         The metrics are those of the limits, then the main one.
         """
-        scores = [*map(self._score, metrics)]
+        scores = [*map(self._stored_score, metrics)]
         plan = Plan(*own_plan(scores), self._cells.plan.weights, Detail.ACCOUNTS)
-        has_pairs = self._baseline is not None and self.layout.models
-        pairs = self._pairs(metrics) if has_pairs else None
-        doubts = [words for words in (pairs and pairs.remark, self._unknown_labels()) if words]
+        has_pairs = self._baseline is not None and bool(self.layout.models)
+        pairs = self._pair_with_baseline(metrics) if has_pairs else None
+        pairing_caveat = pairs.remark if pairs else ""
+        caveats = [text for text in (pairing_caveat, self._unknown_labels_caveat()) if text]
         columns = self._contents.description["columns"]
-        of_logs = [Pairing.NO_CASES, Pairing.CONFLICTING_CASES]
-        is_log = self._cells.table[PAIRING].is_in(of_logs).any()
-        found = GateInput(
+        log_pairings = [Pairing.NO_CASES, Pairing.CONFLICTING_CASES]
+        is_log = self._cells.table[PAIRING].is_in(log_pairings).any()
+        gate_input = GateInput(
             scores=scores,
-            own=self._sample(self._cells.narrow_to(plan)),
-            paired=self._sample(pairs.partials) if pairs else None,
-            unpaired=self._sample(pairs.unpaired) if pairs else None,
+            own=self._to_sample(self._cells.narrow_to(plan)),
+            paired=self._to_sample(pairs.partials) if pairs else None,
+            unpaired=self._to_sample(pairs.unpaired) if pairs else None,
             baseline=self._baseline,
             layout=self.layout,
             input_names={s: columns[role][0] for s, role in _ROLES.items() if columns[role]},
             is_log=is_log,
-            notes=doubts if is_log else [*doubts, *self._absences()],
+            notes=caveats if is_log else [*caveats, *self._absent_model_notes()],
         )
-        return found, doubts
+        return gate_input, caveats
 
-    def _score(self, metric: Definition) -> Score:
+    def _stored_score(self, metric: Definition) -> Score:
         return next(score for score in self._cells.plan.scores if score.name == metric.name)
 
-    def _sample(self, partials: Partials) -> Sample:
+    def _to_sample(self, partials: Partials) -> Sample:
         table = partials.table.filter(pl.col(MODEL).is_in(list(self.layout.models or ())))
         table = table.with_columns(cast_key(MODEL, self.layout.model_type))
         merged = partials.with_table(table).regrouped([*self.layout.keys, *self.clusters])
         return Sample(merged, self.clusters, tuple(self.layout.whole_keys))
 
-    def _absences(self) -> Iterator[str]:
+    def _absent_model_notes(self) -> Iterator[str]:
         """Words for each model that some of the merged summaries do not name."""
         rows = dict(self._cells.table.group_by(MODEL).agg(ROWS.sum()).rows())
         for model in self.layout.models or ():
             if absent := max(rows.values(), default=0) - rows.get(model, 0):
                 yield f"{model!r} is absent from summaries of {count_noun(absent, 'row')}."
 
-    def _unknown_labels(self) -> str:
+    def _unknown_labels_caveat(self) -> str:
         """Words for the rows of older files that no model scored."""
         unknown = self._cells.table.select(MODEL, rows=self._cells.rare_count(MAYBE_LABELLED))
         if not (most := max(unknown.group_by(MODEL).sum()["rows"], default=0)):

@@ -172,9 +172,9 @@ class Summary:
         if baseline is None:
             raise TypeError("`compare` needs a `baseline`: the model to compare with")
         selection = Selection(self._contents, by, cluster, baseline)
-        sample, doubt = selection.paired_sample([definition])
+        sample, caveat = selection.paired_sample([definition])
         table = verdicts(sample, options)
-        warn_of_comparisons(table, options, doubt)
+        warn_of_comparisons(table, options, caveat)
         return selection.layout.present(table, ["n", *COLUMNS])
 
     @suggest_keywords
@@ -222,9 +222,9 @@ class Summary:
             resolve_metric=self._contents.definition,
         )
         metrics = gate.metrics
-        found, doubts = Selection(self._contents, by, cluster, baseline).gate_input(metrics)
-        warn_if_any(*doubts)
-        return gate.run(found)
+        gate_input, caveats = Selection(self._contents, by, cluster, baseline).gate_input(metrics)
+        warn_if_any(*caveats)
+        return gate.run(gate_input)
 
     @suggest_keywords
     def monitor(
@@ -256,10 +256,10 @@ class Summary:
         """
         contents, windows = self._contents.select_metric(metric).by_period(index, every, None, by)
         (score,) = contents.plan.scores
-        watch = Monitor(
+        monitor = Monitor(
             score.metric, contents.layout, windows, reference, Confidence(confidence), until
         )
-        return watch.result_table(contents.partials)
+        return monitor.result_table(contents.partials)
 
     def filter(self, *predicates: pl.Expr, **constraints: Any) -> Summary:
         """The summary of the segments whose keys meet the conditions.
@@ -386,16 +386,16 @@ def summarize(
     request.layout.check_names([*stored_names(request.plan(Detail.STORED)), *request.metric_names])
     predictions = predicted.predicted if isinstance(predicted, Long) else predicted
     arguments = {"actual": actual, "predicted": predictions, "weights": weights, "by": by}
-    contents, other_rows = scan_contents(request, arguments)
-    warn_if_any(other_rows)
+    contents, row_count_caveat = scan_contents(request, arguments)
+    warn_if_any(row_count_caveat)
     warn_if_any(levels_caveat(request))
     return Summary(contents)
 
 
 def scan_contents(request: Request, arguments: Mapping[str, Column]) -> tuple[Contents, str]:
     """Scan a request. Also gives words for any metrics that are scored on other rows than `n`."""
-    counting = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
-    cells = scan.partials_by_cell(request, counting.plan(Detail.STORED))
+    with_labelled_count = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
+    cells = scan.partials_by_cell(request, with_labelled_count.plan(Detail.STORED))
     models = request.layout.models or sort_model_names(cells.table[MODEL].unique())
     layout = replace(request.layout, models=models)
     metrics: tuple[Metric[...], ...] = tuple(Metric(score.metric) for score in request.scores)
@@ -434,20 +434,24 @@ def read_summary(
     2.0
     """
     files = resolve_files(source, storage_options or {})
-    own: list[Metric[...]] = [Metric(resolve(metric)) for metric in as_list(metrics)]
+    custom_metrics: list[Metric[...]] = [Metric(resolve(metric)) for metric in as_list(metrics)]
 
-    def parts() -> Iterator[Contents]:
+    def read_parts() -> Iterator[Contents]:
         first = None
         with progress(len(files), "files") as bar:
             for file in files:
                 try:
                     part = file_format.from_bytes(
-                        read_bytes(file, storage_options), own, holds_all=not align, like=first
+                        read_bytes(file, storage_options),
+                        custom_metrics,
+                        require_custom_metrics=not align,
+                        template=first,
                     )
-                    require_mergeable(first := first or part, part, align)
+                    first = first or part
+                    require_mergeable(first, part, align)
                 except ValueError as error:
                     raise ValueError(f"{file}: {error}") from None
                 bar.update()
                 yield part
 
-    return Summary(merge_incrementally(parts(), align))
+    return Summary(merge_incrementally(read_parts(), align))
