@@ -15,7 +15,7 @@ from .request import Request, Source
 from .results import collect
 from .roles import required_column
 
-_CHUNK_BYTES = 8_000_000  # bytes of partial results
+_AT_A_TIME = 8_000_000  # bytes of partial results that are merged in one query
 
 
 def explains_period(function: Callable[P, Result]) -> Callable[P, Result]:
@@ -79,7 +79,7 @@ class Windows:
         spans = labels.select(window=":node", low=firsts, high=pl.col(":node") + 1)
         nodes = ordered.select(list(plan.reductions))
         longest = (spans["high"] - spans["low"]).max()
-        chunk_rows = int(_CHUNK_BYTES * nodes.height // (nodes.estimated_size() + 1)) + 1
+        chunk_rows = int(_AT_A_TIME * nodes.height // (nodes.estimated_size() + 1)) + 1
         tiers = _build_segment_tree(plan, nodes, cast(int, longest or 0), 4 * chunk_rows)
         scores = (
             _window_scores(plan, tiers, spans.slice(i, chunk_rows))
