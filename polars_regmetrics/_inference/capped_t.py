@@ -1,8 +1,19 @@
-"""A t statistic that never falls when a value rises.
+"""A one-sided t test of a mean, on values capped from above so that outliers cannot weaken it.
 
-One huge value lowers the plain statistic, as it adds more to the standard error than to the mean.
-So the values are capped, at whichever cap gives the largest statistic. A cap can only lower the
-mean, so a large statistic still shows that the true mean is above 0.
+The values: the gate (`_gate/evidence.py`) gives one number x for each unit (a row or cluster) of a
+segment. It is the unit's loss less the loss that the threshold allows it, times the unit's share of
+the weight. Against a baseline, that difference is the model's loss less a multiple of the
+baseline's. To test that a model is good enough rather than too bad, the gate reverses the sign. So
+the sum of x is how far the mean loss lies on the tested side of the threshold.
+
+The hypothesis: the null is that the true mean of x is at most 0, and a large statistic shows that
+it is above 0. The gate takes the p-value from Student's t distribution.
+
+Why cap: one huge x adds more to the standard error than to the mean, so it lowers the plain t
+statistic, and a model could escape failure by making a still larger error. So each x becomes min(x,
+cap), as in one-sided winsorizing, at whichever cap gives the largest statistic. That statistic
+never falls when a value rises. A cap can only lower the mean, so a large statistic still shows that
+the true mean is above 0.
 """
 
 import polars as pl
@@ -16,10 +27,11 @@ _VALUES_PER_SLICE = 100_000
 
 
 def values_to_keep(tail: float, inflation: float) -> int:
-    """How many of a segment's largest values `CappedT` needs, for a test at this level.
+    """Return how many of each segment's largest values `CappedT` must keep for a test at `tail`.
 
     If the best cap is below the k largest values, the statistic that caps those is over √k. So it
-    is enough that √k is beyond Student's quantile, with the variance multiplied by `inflation`.
+    is enough that √k is beyond Student's one-sided critical value, with the variance multiplied by
+    `inflation`.
     """
     count = 2
     while count < inflation * special.stdtrit(count - 1, tail) ** 2:
@@ -28,21 +40,25 @@ def values_to_keep(tail: float, inflation: float) -> int:
 
 
 class CappedT:
-    """For each `ID`, the largest t statistic of the sum of min(x, cap), from one pass over the x.
+    """An accumulator that finds each segment's largest t statistic of min(x, cap), over all caps.
 
-    It holds the `keep` largest values of each segment that `is_tested`, and sums of the others.
+    It takes one pass over the values x. It holds the `keep` largest values of each segment that
+    `is_tested`, and only the sum and the sum of squares of the others.
     """
 
     def __init__(self, is_tested: Array, keep: int) -> None:
         self._is_tested = is_tested
-        self._row_of = is_tested.cumsum() - 1  # in `_largest`, for a segment that is open
-        # Each row is in rising order. A cap is above 0, so 0 fills a free place.
+        self._row_of = is_tested.cumsum() - 1  # a tested segment's row in `_largest`
+        # Axes (tested segment, value), ascending. A cap is above 0, so 0 fills a free place.
         self._largest = np.zeros((is_tested.sum(), keep))
-        self._least_kept = np.where(is_tested, 0.0, np.inf)  # so that only open segments keep any
+        self._least_kept = np.where(is_tested, 0.0, np.inf)  # untested segments keep none
         self._sums, self._squares = np.zeros((2, len(is_tested)))
 
     def add(self, units: pl.LazyFrame) -> None:
-        """Take in units with the columns `ID` and "x"."""
+        """Add a batch of units, with the columns `ID` (the segment) and "x", to the running state.
+
+        Nulls are skipped, and NaN counts as the largest possible value.
+        """
         for table in collect(units.select(ID, "x").drop_nulls()).iter_slices(_VALUES_PER_SLICE):
             ids = table[ID].to_numpy().astype(np.intp)
             x = np.fmin(table["x"].to_numpy(), LARGEST).clip(-LARGEST)  # NaN becomes the largest
@@ -53,9 +69,11 @@ class CappedT:
             self._add_to_sums(ids, x)
 
     def statistic(self, count: Array, least_error: Array) -> Array:
-        """The statistic of each segment of `count` units, or 0 if it is not open or not positive.
+        """Return each segment's one-sided t statistic for a mean above 0, at the best cap.
 
-        `least_error` is added to the standard error, in squares.
+        It is 0 where the segment is not tested, or no cap gives a positive statistic. `count` is
+        each segment's number of units. The square of `least_error` is added to the variance of the
+        sum.
         """
         n = count[self._is_tested]
         added_variance = least_error[self._is_tested] ** 2
@@ -63,7 +81,7 @@ class CappedT:
         sum_below = self._sums[self._is_tested]
         squares_below = self._squares[self._is_tested]
         best = np.zeros(len(n))
-        for i in range(keep):  # the caps from the ith of the values kept up to the next
+        for i in range(keep):  # find the best cap between the ith kept value and the next
             value = self._largest[:, i]
             capped_count = keep - i - 1
             sum_below += value
@@ -84,7 +102,10 @@ class CappedT:
         return statistics
 
     def _merge_into_largest(self, ids: Array, x: Array) -> None:
-        """Let values displace smaller ones that are kept. Those that lose go to the sums."""
+        """Update the largest values kept for the segments `ids` with the new values `x`, in place.
+
+        Every value that is not among the largest, old or new, is added to the sums instead.
+        """
         order = np.lexsort((-x, ids))
         ids, x = ids[order], x[order]
         segments, starts, counts = np.unique(ids, return_index=True, return_counts=True)
@@ -102,5 +123,6 @@ class CappedT:
         self._least_kept[segments] = merged[:, width]
 
     def _add_to_sums(self, ids: Array, x: Array) -> None:
+        """Add each value and its square to the running sums of its segment in `ids`, in place."""
         np.add.at(self._sums, ids, x)
         np.add.at(self._squares, ids, x * x)
