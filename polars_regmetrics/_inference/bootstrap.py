@@ -1,4 +1,4 @@
-"""The bootstrap of rows or clusters, for metrics that do not merge and so have no slopes."""
+"""The bootstrap of rows or clusters, for medians and ranks, where the delta method fails."""
 
 from __future__ import annotations
 
@@ -23,7 +23,11 @@ _LARGE_SEGMENT_ROWS = 4000
 
 
 class Resampled(NamedTuple):
-    """Some segments, and each quantity in each of them and each resample."""
+    """The bootstrap replicates of some quantities, in a batch of segments.
+
+    `values` maps each quantity to an array with the axes (segment, resample). The other arrays give
+    each segment's `ID`, number of units, and Kish's effective number of units.
+    """
 
     ids: Array
     units: Array
@@ -38,7 +42,12 @@ def resampled(
     quantities: Mapping[str, pl.Expr],
     confidence: Confidence,
 ) -> Iterator[Resampled]:
-    """`rows` have the `ID` of their segment. The scores all count the same ones."""
+    """Yield the quantities' bootstrap replicates, for one batch of segments at a time.
+
+    Rows, or whole clusters, are drawn with replacement within each segment. Segments with fewer
+    than `MIN_UNITS` units are left out. `rows` must have the `ID` of their segment, and the scores
+    must all count the same rows.
+    """
     population = scores[0].population()
     clusters = request.roles.cluster
     inputs = sorted(
@@ -69,7 +78,11 @@ def _resample_batch(
     generator: np.random.Generator,
     bar: Any,
 ) -> Resampled:
-    """Rows come sorted by segment and by unit, which is a cluster or a single row."""
+    """Return `resamples` bootstrap replicates of each quantity, for each segment in `rows`.
+
+    `rows` must be sorted by segment and by unit, which is a cluster or a single row. The progress
+    `bar` is advanced.
+    """
     _, first_row, sizes = np.unique(rows["unit"], return_index=True, return_counts=True)
     ids, first_unit, segment, units = np.unique(
         rows[ID].to_numpy()[first_row], return_index=True, return_inverse=True, return_counts=True
@@ -102,18 +115,22 @@ def _resample_batch(
 
 
 def _concatenated_ranges(starts: Array, sizes: Array) -> Array:
-    """The consecutive numbers from each start, end to end."""
+    """Return `range(start, start + size)` for each start and size, joined into one flat array."""
     shifted = (starts - (sizes.cumsum() - sizes)).repeat(sizes)
     return np.asarray(shifted + np.arange(len(shifted)))
 
 
 def is_stable(values: Array) -> Array:
-    """Whether nearly all resamples have a value."""
+    """Return whether at least 98% of the replicates, which lie along the last axis, are finite."""
     return np.asarray(np.isfinite(values).mean(axis=-1) >= 0.98)
 
 
 def standard_error(values: Array, effective: Array) -> Array:
-    """The spread of each segment's resampled values; NaN unless they are stable."""
+    """Return each segment's bootstrap standard error; NaN if over 2% of replicates are not finite.
+
+    `values` has the axes (segment, resample). The variance is multiplied by n / (n - 1), where n is
+    the `effective` number of units.
+    """
     finite = np.ma.masked_invalid(values)
     with np.errstate(all="ignore"):
         variance = (finite - finite.min(axis=1)[:, None]).var(axis=1).filled(np.nan)
@@ -122,7 +139,11 @@ def standard_error(values: Array, effective: Array) -> Array:
 
 
 def percentiles(values: Array, effective: Array, tail: float) -> tuple[Array, Array]:
-    """Plain percentiles are too narrow in small samples, so they are widened (Hesterberg 2015)."""
+    """Return the lower and upper bounds of each segment's expanded percentile interval.
+
+    `values` has the axes (segment, resample). Plain percentiles are too narrow in small samples, so
+    they are widened according to the `effective` number of units (Hesterberg 2015).
+    """
     resamples = values.shape[1]
     with np.errstate(all="ignore"):
         tails = special.ndtr(
@@ -135,9 +156,12 @@ def percentiles(values: Array, effective: Array, tail: float) -> tuple[Array, Ar
 
 
 def error_with_ties(values: Array, estimate: Array) -> Array:
-    """The standard error at which a normal would reach 0 as often as these resamples do.
+    """Return each segment's standard error as implied by the share of replicates at or past 0.
 
-    The medians of counts take only a few values, so their spread understates that.
+    A normal variable around `estimate` with that standard error would reach 0 as often. The share
+    is capped at 0.4, and a share of 0 gives 0. `values` has the axes (segment, resample). The
+    medians of counts take only a few values, so their plain spread understates how often they reach
+    0.
     """
     share_reaching_zero = (values * np.sign(estimate)[:, None] <= 0).mean(axis=1)
     return np.asarray(abs(estimate) / -special.ndtri(np.minimum(share_reaching_zero, 0.4)))

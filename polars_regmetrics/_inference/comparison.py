@@ -1,4 +1,4 @@
-"""A model against its baseline, and a segment against other rows."""
+"""Paired tests of a model against its baseline, and unpaired tests between sets of rows."""
 
 from collections.abc import Mapping
 
@@ -16,16 +16,18 @@ from .significance import Test, holm, t_test
 
 
 def comparison(estimator: Estimator) -> pl.DataFrame:
-    """The table of a request `pair_with_baseline`, with what can be said of the `difference`.
+    """Return `estimator.table` with a paired t test of each model against the baseline.
 
-    `p_value` is for no difference, with `lower`, `upper`, `statistic` and any `reason` not to test.
-    `side` is 1 where the model looks worse, -1 where it looks better, and 0 if the metric has no
-    direction. `p_side` is the two-sided p-value of that.
+    The estimator is that of a request from `pair_with_baseline`. Each row, a segment and model,
+    gains `difference` (the score less the baseline's), its bounds `lower` and `upper`, the
+    two-sided `p_value`, the t `statistic`, `independent_units`, and any `reason` not to test.
+    `side` is 1 where the model looks worse, -1 where it looks better, and 0 for a tie or a metric
+    without a direction. `p_side` is the two-sided p-value for being on that side.
     """
     direction = estimator.scores[VALUE].metric.direction
     tail = estimator.confidence.tail
     quantities = {"difference": pl.col(VALUE) - pl.col(BASELINE)}
-    # Two RMSEs or R² are equal just if their mean losses are, and those make the surer test.
+    # Two RMSEs or R² are equal exactly when their mean losses are, whose test is more reliable.
     if estimator.loss_column(VALUE) and not _score_equals_mean_loss(estimator):
         quantities["loss"] = estimator.loss(VALUE) - estimator.loss(BASELINE)
     if direction == Direction.ZERO:
@@ -57,6 +59,10 @@ def comparison(estimator: Estimator) -> pl.DataFrame:
 
 
 def _score_equals_mean_loss(estimator: Estimator) -> bool:
+    """Return whether the model's and baseline's scores equal their mean losses in all segments.
+
+    That holds for MAE, for example, but not for RMSE.
+    """
     value = estimator.value
     return all(
         np.array_equal(value(pl.col(name)), value(estimator.loss(name)), equal_nan=True)
@@ -65,11 +71,16 @@ def _score_equals_mean_loss(estimator: Estimator) -> bool:
 
 
 def _excludes_zero(test: Test) -> Array:
+    """Return, for each segment, whether the confidence interval lies wholly above or below 0."""
     return np.asarray((test.lower > 0) | (test.upper < 0))
 
 
 def _test_by_mean_loss(difference: Estimate, loss: Estimate, tail: float) -> Test:
-    """The test of the losses, with the difference's own bounds unless they tell another story."""
+    """Return a `Test` with the p-value of the difference in mean `loss`, and bounds on the score's.
+
+    The bounds are those of the t test of `difference` where the two tests agree on whether 0 is
+    excluded. Elsewhere they are the loss's bounds, rescaled to the score's units.
+    """
     direct_test = t_test(difference, tail)
     loss_test = t_test(loss, tail)
     with np.errstate(all="ignore"):
@@ -86,22 +97,30 @@ def _test_by_mean_loss(difference: Estimate, loss: Estimate, tail: float) -> Tes
 
 
 def holm_adjusted(p_values: pl.Series) -> pl.Series:
+    """Return the Holm-adjusted p-values as a Series named "p_adjusted". Nulls stay null."""
     return to_series("p_adjusted", holm(to_floats(p_values)))
 
 
 def estimate_on_test_scale(estimator: Estimator, name: str) -> Estimate:
-    """A score on the scale on which it is tested, turned to rise with the score."""
+    """Return the pooled `Estimate` of a score on its `inference_scale`, such as MSE for RMSE.
+
+    The sign is reversed where needed, so that the estimate rises with the score.
+    """
     scale = inference_scale(estimator, name)
     return estimator.pooled_estimates({name: scale.slope * scale.quantity})[name]
 
 
 def unpaired_worse_test(own: Estimate, other: Estimate, direction: Direction, tail: float) -> Test:
-    """Two-sided, whether a score is worse than one on other rows; p is 1 if it looks better."""
+    """Return the unpaired t test of `own` less `other`, with a p-value of 1 where `own` is better.
+
+    Elsewhere the p-value is two-sided. For a metric that is best at 0, such as bias, it is the
+    larger of that and the p-value of `own` against 0.
+    """
     gap = own.minus(other)
     test = t_test(gap, tail)
     p_value = test.p_value
     is_worse = direction.worse_sign * gap.value >= 0
-    if direction == Direction.ZERO:  # it must also be off in its own right
+    if direction == Direction.ZERO:  # the score must also differ from 0
         p_value = np.maximum(p_value, t_test(own, tail).p_value)
         is_worse = abs(own.value) > abs(other.value)
     return test._replace(p_value=mask_untestable(np.where(is_worse, p_value, 1.0), test.reason))
@@ -110,7 +129,11 @@ def unpaired_worse_test(own: Estimate, other: Estimate, direction: Direction, ta
 def change_test(
     before: Estimator, after: Estimator, types: Mapping[str, pl.DataType]
 ) -> pl.DataFrame:
-    """The `Test` of the one score's change, for the rows that both have. `types` are the keys'."""
+    """Return a table of unpaired t tests of the change in the one score, `after` less `before`.
+
+    It has a row for each segment and model that both periods have: the key columns, which `types`
+    names and types, then `p_value` (two-sided), `lower`, `upper` and `reason`.
+    """
     periods = {":before": before, ":after": after}
     labels_before, labels_after = (
         period.table.select(cast_key(k, t) for k, t in types.items()).with_row_index(name)

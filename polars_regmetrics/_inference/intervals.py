@@ -1,4 +1,4 @@
-"""Intervals and tests of single scores, each on the scale on which its estimate is most regular."""
+"""Confidence intervals of single scores, each computed on a scale where it is nearer normal."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -19,12 +19,20 @@ _FEW_UNITS = 7
 
 
 class Scale(NamedTuple):
-    quantity: pl.Expr
+    """A monotonic transformation of a score, on which its intervals and tests are computed."""
+
+    quantity: pl.Expr  # the transformed score, as an expression on `Estimator.table`
     inverse: Callable[[Array], Array]  # back to the score's own scale
-    slope: int = 1
+    slope: int = 1  # -1 if the score falls as the quantity rises
 
 
 def inference_scale(estimator: Estimator, name: str) -> Scale:
+    """Return the transformation of the score `name` on which to compute its intervals and tests.
+
+    It is the mean loss if the score depends on nothing else, such as MSE for RMSE. Otherwise a
+    smooth score gets Fisher's z if its range is [-1, 1], log(1 - score) if that is (-∞, 1], and the
+    logarithm if it is [0, ∞). Any other score is left as it is.
+    """
     score = estimator.scores[name]
     value = pl.col(name)
     loss = score.metric.row_loss
@@ -35,6 +43,7 @@ def inference_scale(estimator: Estimator, name: str) -> Scale:
         )
 
         def score_at_mean_loss(means: Array) -> Array:
+            """Return the score that each segment would have if its mean loss were `means`."""
             return estimator.value(
                 value,
                 estimator.partials.with_columns(pl.Series(loss_column, means.clip(least_loss))),
@@ -54,7 +63,11 @@ def inference_scale(estimator: Estimator, name: str) -> Scale:
 def to_score_scale(
     estimator: Estimator, name: str, lower: Array, upper: Array
 ) -> tuple[Array, Array]:
-    """Bounds on the scale of `inference_scale`, as bounds of the score."""
+    """Return the score's lower and upper bounds, given bounds on the scale of `inference_scale`.
+
+    The lower is raised to the metric's least value, and the upper cut to its greatest. Both are NaN
+    where `lower` is.
+    """
     scale = inference_scale(estimator, name)
     least, most = estimator.scores[name].metric.range
     ends = (lower, upper) if scale.slope > 0 else (upper, lower)
@@ -68,8 +81,12 @@ def to_score_scale(
 
 
 def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
-    """For each score `_lower`, `_upper`, any `reason_column` their lack, and if it
-    `fragile_column`."""
+    """Return a table of the named scores' confidence intervals, row for row with `estimator.table`.
+
+    It has no keys or values, only four columns for each score: `<name>_lower`, `<name>_upper`, the
+    `reason_column` (why the bounds are null, or else null), and the `fragile_column` (whether a few
+    units make most of the score, so that the interval is likely too short).
+    """
     quantiles = [n for n in names if estimator.scores[n].metric.is_quantile]
     bounds = {n: quantile_interval(estimator, n) for n in quantiles if estimator.units_are_rows}
     fragile = dict.fromkeys(names, np.zeros(estimator.table.height, dtype=bool))
@@ -82,7 +99,7 @@ def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
         )
         bounds[name] = Interval(*to_score_scale(estimator, name, lower, upper), reason)
         fragile[name] = _rests_on_few_units(estimator, name, estimate) & (reason == "")
-    for name in quantiles:  # its rows were rounded
+    for name in quantiles:  # with `accuracy`, the errors were rounded into buckets
         widening = 1 + float(estimator.scores[name].metric.arguments.get("accuracy") or 0)
         bounds[name] = Interval(
             bounds[name].lower / widening, bounds[name].upper * widening, bounds[name].reason
@@ -99,6 +116,11 @@ def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
 
 
 def _interval_on_inference_scale(estimator: Estimator, name: str, estimate: Estimate) -> Interval:
+    """Return each segment's confidence interval for a score, still on its `inference_scale`.
+
+    A proportion gets the Clopper-Pearson interval, a bootstrapped score with enough units the
+    percentile interval, and any other the skew-corrected t interval.
+    """
     tail = estimator.confidence.tail
     metric = estimator.scores[name].metric
     is_own_scale = np.allclose(estimate.value, to_floats(estimator.table[name]), equal_nan=True)
@@ -107,7 +129,7 @@ def _interval_on_inference_scale(estimator: Estimator, name: str, estimate: Esti
     lower, upper, reason = interval(estimate, tail)
     reason = first_reason(reason, (estimator.pool.is_eventless(estimate), NO_EVENTS))
     if name in estimator.percentiles:
-        # The resamples of a handful of clusters cannot reach far enough, so those keep Student's t.
+        # With only a few clusters the percentiles are too narrow, so those keep Student's t.
         has_enough_units = estimate.effective_units + 0.5 >= MIN_ROWS
         lower, upper = np.where(has_enough_units, estimator.percentiles[name], (lower, upper))
         reason = first_reason(
@@ -117,12 +139,16 @@ def _interval_on_inference_scale(estimator: Estimator, name: str, estimate: Esti
 
 
 def _rests_on_few_units(estimator: Estimator, name: str, estimate: Estimate) -> Array:
-    """Whether a few units make most of a mean loss. The next sample may hold far larger ones."""
+    """Return, for each segment, whether a few units make up most of the score's mean loss.
+
+    The next sample may then hold far larger losses. It is False throughout for a score that is not
+    a function of a mean loss alone, with the range [0, ∞).
+    """
     metric = estimator.scores[name].metric
     if not (metric.row_loss and metric.row_loss.is_only_input and metric.range == (0, math.inf)):
         return np.zeros(len(estimate.value), dtype=bool)
     with np.errstate(all="ignore"):
-        # (Σ loss)² / Σ loss²: as many equal losses would be as concentrated.
+        # (Σ loss)² / Σ loss² is the effective number of units that carry the loss.
         effective_losses = 1 / (
             1 / estimate.units + (estimate.standard_error / estimate.value) ** 2
         )
@@ -130,7 +156,7 @@ def _rests_on_few_units(estimator: Estimator, name: str, estimate: Estimate) -> 
 
 
 def to_series(name: str, values: Array) -> pl.Series:
-    """With null for NaN, and for an empty reason."""
+    """Return an array as a named Series, with null in place of NaN and of the empty string."""
     if values.dtype.kind in "OU":
         return pl.Series(name, values.tolist(), pl.String).replace("", None)
     return pl.Series(name, values, nan_to_null=True)

@@ -1,4 +1,4 @@
-"""The interval of a quantile of independent rows, which holds whatever their distribution."""
+"""The distribution-free confidence interval of a quantile, from order statistics."""
 
 import polars as pl
 
@@ -20,9 +20,11 @@ from .significance import Interval
 
 
 def quantile_interval(estimator: Estimator, name: str) -> Interval:
-    """The number of rows below the true quantile is binomial, so two of the sorted rows bound it.
+    """Return each segment's distribution-free confidence interval for the quantile score `name`.
 
-    Uneven weights count as fewer rows (Woodruff 1952).
+    The number of independent rows below the true quantile is binomial, so two order statistics
+    bound it. Uneven weights count as fewer rows (Woodruff 1952). Where there is no interval, the
+    bounds are NaN and the reason says why.
     """
     ((population, term, level),) = estimator.scores[name].state(Register()).quantiles
     value = to_floats(estimator.table[name])
@@ -36,6 +38,7 @@ def quantile_interval(estimator: Estimator, name: str) -> Interval:
     )
 
     def sum_by_segment(values: Array | None) -> Array:
+        """Return each segment's sum of a per-row array, or its number of rows for None."""
         return np.bincount(ids, values, len(value))
 
     count = sum_by_segment(None)
@@ -49,7 +52,7 @@ def quantile_interval(estimator: Estimator, name: str) -> Interval:
     n = np.where(np.isfinite(effective), effective.round(), 1).clip(1)
     lower_rank = _binomial_quantile(n, level, tail)
     upper_rank = n + 1 - _binomial_quantile(n, 1 - level, tail)
-    # The kth of n even rows spans the shares from (k - 1) / n to k / n.
+    # The kth of n equally weighted rows spans the shares from (k - 1) / n to k / n.
     positions = (
         count.cumsum() - count + sum_by_segment(cumulative_shares < ((k - 0.5) / n)[ids])
         for k in (lower_rank, upper_rank)
@@ -67,7 +70,7 @@ def quantile_interval(estimator: Estimator, name: str) -> Interval:
 
 
 def _binomial_quantile(n: Array, probability: float, tail: float) -> Array:
-    """The least count whose cumulative probability is above `tail`."""
+    """Return, for each `n`, the least k with P(Binomial(n, probability) ≤ k) above `tail`."""
     if probability in (0, 1):
         return n * probability
     count = np.floor(special.bdtrik(tail, n, probability)) + 1
