@@ -1,7 +1,9 @@
-"""The change of a formula between two sets of partial results, shared out among the segments.
+"""Splits a metric's change between two periods into each segment's mix and within effects.
 
-Each moment of the whole is a mean over segments, so its change splits as Kitagawa's does. The
-formula's slope along that moment, averaged on the way, turns the split into the metric's units.
+Each overall moment is a weighted mean over segments, so Kitagawa's decomposition splits its change
+into a change of the weights (mix) and a change inside the segments (within). The metric's slope by
+that moment, averaged along the straight path between the periods as in the Aumann-Shapley method,
+turns those parts into the metric's units.
 """
 
 import functools
@@ -22,7 +24,12 @@ _QUADRATURE_NODES = 24
 def attribution(
     plan: Plan, keys: Sequence[str], before: pl.DataFrame, after: pl.DataFrame
 ) -> pl.DataFrame:
-    """The keys, `MODEL`, `mix` and `within`, for a plan of one score."""
+    """Return a row for each segment and model, with its parts of the change in the one score.
+
+    The columns are the keys, `MODEL`, `mix` (due to the change in the segment's share of the
+    weight) and `within` (due to the change in its own errors). Over a model's segments, the two add
+    up to its overall change. `before` and `after` are partial results by segment and model.
+    """
     segments = pl.concat([before, after]).select(*keys, MODEL).unique()
     tables = [segments.clear().with_columns(mix=pl.lit(0.0), within=pl.lit(0.0))]
     for model_segments in segments.partition_by(MODEL):
@@ -39,12 +46,19 @@ def attribution(
 
 
 def _mix_and_within_effects(plan: Plan, periods: Sequence[pl.DataFrame]) -> tuple[Array, Array]:
+    """Return one model's mix effects and within effects, as two arrays with an element per segment.
+
+    `periods` holds the partial results before and after, with the same segments in the same order.
+    Raise ValueError for a metric that depends on an extreme or a quantile.
+    """
     ((name, state),) = plan.states.items()
 
     def formula(partials: pl.DataFrame) -> Array:
+        """Return the score for each row of partial results."""
         return to_floats(partials.select(state.value).to_series())
 
     def total(partials: pl.DataFrame) -> pl.DataFrame:
+        """Return the partial results of all the segments merged into one row."""
         return collect(plan.merged(partials.lazy(), [MODEL]))
 
     period_totals = pl.concat(map(total, periods))
@@ -74,6 +88,7 @@ def _mix_and_within_effects(plan: Plan, periods: Sequence[pl.DataFrame]) -> tupl
     path, path_weights = _quadrature()
 
     def on_path(pair: Array) -> Array:
+        """Return a (before, after) pair interpolated linearly at each quadrature point."""
         return np.asarray((1 - path) * pair[0] + path * pair[1])
 
     points = {column: on_path(pair) for column, pair in overall.items()}
@@ -126,7 +141,11 @@ def _additive_moment(
     centres: dict[str, float],
     shares: Array,
 ) -> Array:
-    """A moment by period and segment, about fixed centres, so that the whole's is their mean."""
+    """Return a moment about the fixed `centres`, as an array with the axes (period, segment).
+
+    A mean has its centre subtracted, and a covariance becomes the mean product of deviations from
+    the centres. The overall moment is then the mean of the segments', weighted by `shares`.
+    """
     level = np.array([to_floats(period[moment]) for period in periods]) - centres.get(moment, 0)
     if means := state.reductions[moment].means:
         a, b = (
@@ -141,7 +160,12 @@ def _additive_moment(
 def _correct_integration_error(
     slope: dict[str, float], change: dict[str, float], ends: Array
 ) -> dict[str, float]:
-    """Share out what the integration missed, in proportion to each moment's effect."""
+    """Return the slopes, rescaled so that the sum of slope × change equals `ends[1] - ends[0]`.
+
+    `ends` holds the score before and after. The error of the numerical integration is shared in
+    proportion to each moment's absolute effect. If that error or the effects are negligible, the
+    slopes are returned unchanged.
+    """
     effects = {column: slope[column] * change[column] for column in slope}
     residual = ends[1] - ends[0] - sum(effects.values())
     total_effect = sum(map(abs, effects.values()))

@@ -1,7 +1,10 @@
 """A cautious variant of the model confidence set of Hansen, Lunde and Nason (2011).
 
-Each pair of models gets the usual test. The largest of the statistics is set against the
-studentized range, as in the method of Tukey and Kramer, and not against a bootstrap.
+That set holds the models that are not significantly worse than another. Each pair of models gets a
+paired t test. The largest statistic is compared with the studentized range, as in the method of
+Tukey and Kramer, and not with a bootstrap.
+
+Here a segment holds all the models. *Badness* is a score on a scale where lower is better.
 """
 
 import functools
@@ -32,25 +35,33 @@ _INFLUENCES_PER_SLICE = 1_000_000
 
 
 class BestSet(NamedTuple):
-    """By segment, then by model."""
+    """The model confidence set of each segment, as two arrays with the axes (segment, model)."""
 
-    members: Array
+    members: Array  # True for the models in the set
     reason: Array  # why a member could not be tested against the best, or ""
 
 
 class _Moments:
-    """Sums over each segment's units of products of the models' influences, and what was summed."""
+    """Running sums, over each segment's units, of products of two models' influences.
+
+    `products[i, j][segment, a, b]` is the sum of (a's influence)^i × (b's influence)^j. `units`
+    counts each segment's units, and `shares` sums their squared shares of the weight.
+    """
 
     def __init__(self, segments: int, models: int) -> None:
         self.units, self.shares = np.zeros((2, segments))
-        # By the two powers: of the row's model, and of the column's.
         self.products = {
             p: np.zeros((segments, models, models))
             for p in ((1, 0), (1, 1), (2, 1), (3, 1), (2, 2))
         }
 
     def add(self, ids: Array, influences: Array, shares: Array) -> None:
-        """Some units, sorted by segment. Segments of like size are padded to one, and stacked."""
+        """Add some units to the running sums, in place.
+
+        `ids` gives each unit's segment, and must be sorted. `influences` has the axes (unit,
+        model). Segments of similar size are padded to one size, so that they are multiplied
+        together.
+        """
         self.units += np.bincount(ids, minlength=len(self.units))
         self.shares += np.bincount(ids, shares * shares, len(self.units))
         segments, starts, counts = np.unique(ids, return_index=True, return_counts=True)
@@ -66,10 +77,15 @@ class _Moments:
                 sums[segments[in_class]] += powers[i].swapaxes(1, 2) @ powers[j]
 
     def of_differences(self, a: Array, b: Array) -> list[Array]:
-        """The sums of the first four powers of the influence of models `a` less that of `b`."""
+        """Return four arrays: the sums of the first to fourth powers of a difference in influence.
+
+        The difference is model `a[k]`'s less model `b[k]`'s, for each pair k. Each array is flat,
+        ordered by segment and then by pair.
+        """
         p = self.products
 
         def half_of_expansion(a: Array, b: Array) -> tuple[Array, ...]:
+            """Return, for the powers 1 to 4, the half of the binomial expansion that `a` leads."""
             return (
                 p[1, 0][:, a, a],
                 p[1, 1][:, a, a] - p[1, 1][:, a, b],
@@ -82,8 +98,11 @@ class _Moments:
 
 
 def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
-    """Of a request whose scores are those of the models `score_on_common_rows`. Also each segment's
-    effective number of units. A model takes part in the segments where it `is_present`."""
+    """Return each segment's model confidence set, and each segment's effective number of units.
+
+    The estimator is that of a request from `score_on_common_rows`, with a score for each model.
+    `is_present` has the axes (segment, model), and says where each model takes part.
+    """
     names = list(estimator.scores)
     quantities = {name: badness_of(estimator, name) for name in names}
     badness = np.column_stack(
@@ -94,6 +113,7 @@ def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
     moments, size, reason = _influence_moments(estimator, quantities, _best_model_index(badness))
 
     def repeat_per_pair(per_segment: Array) -> Array:
+        """Return the array with each segment's element repeated once for each pair of models."""
         return per_segment.repeat(len(a))
 
     with np.errstate(all="ignore"):
@@ -134,7 +154,11 @@ def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
 
 
 def best_set_from_pairs(badness: Array, pairs: Estimate, alpha: float) -> BestSet:
-    """`pairs` has each segment's differences in badness, in the order of `triu_indices`."""
+    """Return each segment's model confidence set at the level `alpha`, from pairwise estimates.
+
+    `badness` has the axes (segment, model): lower is better, and NaN leaves a model out. `pairs`
+    estimates the differences in badness, by segment and then by pair in `triu_indices` order.
+    """
     segments, models = badness.shape
     best = _best_model_index(badness)
     a, b = np.triu_indices(models, 1)
@@ -149,10 +173,19 @@ def best_set_from_pairs(badness: Array, pairs: Estimate, alpha: float) -> BestSe
 
 
 def _best_model_index(badness: Array) -> Array:
+    """Return, for each segment (row), the index of the model (column) with the least badness.
+
+    NaN counts as the worst.
+    """
     return np.asarray(np.where(np.isnan(badness), np.inf, badness).argmin(axis=1))
 
 
 def badness_of(estimator: Estimator, name: str) -> pl.Expr:
+    """Return an expression on `estimator.table` for the score `name`, such that lower is better.
+
+    It is the mean loss, suitably signed, if the score follows one and is not best at 0. Otherwise
+    it is the score, its negative or its absolute value.
+    """
     metric = estimator.scores[name].metric
     if metric.row_loss and estimator.loss_column(name) and metric.direction.worse_sign:
         return metric.direction.worse_sign * metric.row_loss.slope * estimator.loss(name)
@@ -162,7 +195,13 @@ def badness_of(estimator: Estimator, name: str) -> pl.Expr:
 def _influence_moments(
     estimator: Estimator, quantities: dict[str, pl.Expr], best: Array
 ) -> tuple[_Moments, Array, Array]:
-    """Influences are taken from the best model's, which keeps the digits of small differences."""
+    """Return the `_Moments` of the models' jackknife influences, the scores' sizes, and reasons.
+
+    The sizes, by (segment, model), are the magnitudes against which rounding is judged. The reasons
+    say why each segment cannot be tested, or are "". The influence of each segment's `best` model
+    is subtracted first, which keeps the digits of small differences. For scores that are not
+    smooth, the bootstrap covariance takes the place of the second moments.
+    """
     moments = _Moments(len(best), len(quantities))
     reason = np.full(len(best), "", dtype=object)
     if not estimator.is_smooth:
@@ -192,6 +231,7 @@ def _influence_moments(
     columns = [pl.col(ID, share_column(weight)), *(jackknifed(name, weight) for name in by_model)]
 
     def add_to_moments(part: pl.LazyFrame) -> None:
+        """Add a batch of units to `moments`, with influences relative to the best model's."""
         units = collect(part.filter(pl.col(share_column(weight)) > 0).select(columns)).sort(ID)
         for rows in units.iter_slices(_INFLUENCES_PER_SLICE // len(by_model)):
             ids = rows[ID].to_numpy()
@@ -207,7 +247,12 @@ def _influence_moments(
 
 
 def _survivors(z: Array, is_member: Array, alpha: float) -> Array:
-    """Drop the model that is most surely worse than another, while that is beyond chance."""
+    """Return a Boolean array by (segment, model) of the models left after sequential elimination.
+
+    `z[segment, a, b]` is the z statistic that model a is worse than b. Starting from `is_member`,
+    the model with the largest z is dropped for as long as that z is significant by Tukey's range
+    test at the level `alpha`.
+    """
     is_member = is_member.copy()
     undecided = np.flatnonzero(is_member.sum(axis=1) > 1)
     while undecided.size:
@@ -224,6 +269,9 @@ def _survivors(z: Array, is_member: Array, alpha: float) -> Array:
 
 @functools.cache
 def range_quantile(level: float, models: int) -> float:
-    """Of the range of that many standard normals."""
+    """Return the `level` quantile of the range of `models` independent standard normals.
+
+    That is the studentized range with infinite degrees of freedom. It is 0 for fewer than 2 models.
+    """
 
     return float(stats.studentized_range.ppf(float(level), models, math.inf)) if models > 1 else 0.0

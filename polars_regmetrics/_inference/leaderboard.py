@@ -1,4 +1,4 @@
-"""Models in order on the rows that all of them have, with the best set and their ranks in units."""
+"""Ranks models on the rows that all of them predict, with the best set and their mean ranks."""
 
 from dataclasses import replace
 
@@ -22,12 +22,19 @@ from .estimator import Estimator
 from .intervals import to_series
 
 PLACE = ":place"
-_TIE_DIGITS = 9  # scores that agree in these are tied
+_TIE_DIGITS = 9  # scores that agree in this many significant digits are tied
 _RATIO_LIMITS = (0.01, 100.0)  # as in fev, so that one perfect unit does not decide the skill
 
 
 def leaderboard(request: Request, confidence: Confidence) -> TableWithCaveat:
-    """Of a wide request with one score. Each row has its `PLACE`, and any `reason` for doubt."""
+    """Return a table with a row for each segment and model, best first, and a caveat or "".
+
+    The request is wide and has one score, which is computed on the rows that all models predict.
+    The table has the columns of `_unsorted_leaderboard`, such as `value`, `in_best_set` and
+    `reason`, and the row number `PLACE`. With keys, a model that has no rows in a segment is marked
+    `is_absent` there, and the others are ranked without it. Raise ValueError for a metric without a
+    direction.
+    """
     if (metric := request.scores[0].metric).direction == Direction.NEITHER:
         raise ValueError(f"{metric.name} cannot rank models, as neither lower nor higher is better")
     flags = {model: model_column(PRESENT, model) for model in request.models()}
@@ -47,11 +54,19 @@ def leaderboard(request: Request, confidence: Confidence) -> TableWithCaveat:
 def _unsorted_leaderboard(
     request: Request, confidence: Confidence, present: pl.DataFrame | None
 ) -> TableWithCaveat:
+    """Return a table with a row for each segment and model, and a caveat on dropped units or "".
+
+    It has the keys, `MODEL`, the counts, `value`, `in_best_set`, any `reason` that the model was
+    not tested against the best, `is_absent`, `effective_units`, and the number of `rivals`. With
+    `per=` it also has `mean_rank` with its bounds, `win_rate` and, given a baseline, `skill`.
+    `present` flags the models that have rows in each segment, and None means all of them.
+    """
     models = request.models()
     keys = request.keys
     flags = [model_column(PRESENT, model) for model in models]
 
     def with_presence_flags(table: pl.LazyFrame) -> pl.LazyFrame:
+        """Return the table with a Boolean column per model: whether it has rows in the segment."""
         if present is None:
             return table.with_columns(**dict.fromkeys(flags, True))
         table = table.drop(flags, strict=False)
@@ -93,7 +108,11 @@ def _unsorted_leaderboard(
 
 
 def _mean_ranks_and_skill(request: Request, units: Request) -> pl.LazyFrame:
-    """Each model's `mean_rank` and any `skill`."""
+    """Return a row for each segment and model, with its `mean_rank` over the units of `per=`.
+
+    Rank 1 is the best. Given a baseline, there is also `skill`: 1 less the geometric mean of the
+    units' ratios to the baseline's score, each clipped to `_RATIO_LIMITS`.
+    """
     metric = request.scores[0].metric
     rows = DirectRows(units.population)
     scores = {
@@ -132,7 +151,11 @@ def _mean_ranks_and_skill(request: Request, units: Request) -> pl.LazyFrame:
 
 
 def _with_rank_bounds(board: pl.DataFrame, confidence: Confidence) -> pl.DataFrame:
-    """Half of Nemenyi's critical difference on each side (Demšar 2006)."""
+    """Return the board with the columns `mean_rank_lower`, `mean_rank_upper` and `win_rate` added.
+
+    The bounds lie half of Nemenyi's critical difference on each side of the mean rank (Demšar
+    2006). The win rate is the share of rivals beaten in an average unit, and null without rivals.
+    """
     mean_rank = pl.col("mean_rank")
     rivals = pl.col("rivals")
     quantiles = {n: range_quantile(confidence.level, int(n) + 1) for n in board["rivals"].unique()}
@@ -146,10 +169,19 @@ def _with_rank_bounds(board: pl.DataFrame, confidence: Confidence) -> pl.DataFra
 
 
 def with_places(board: pl.DataFrame, badness: pl.Expr) -> pl.DataFrame:
+    """Return the board sorted by `badness`, best first, with the row number from 0 as `PLACE`.
+
+    The numbers run across all segments. NaN and null come last. Ties go to members of the best set,
+    and then by model.
+    """
     order = badness.fill_nan(None), ~pl.col("in_best_set"), pl.col(MODEL)
     return board.sort(*order, nulls_last=True).with_row_index(PLACE)
 
 
 def require_error_metric(metric: Definition, ratio: str, advice: str) -> None:
+    """Raise ValueError unless the metric is an error: never negative, and better when lower.
+
+    The message names the `ratio` that needs this, and ends with the `advice`.
+    """
     if metric.direction != Direction.LOWER or metric.range[0] < 0:
         raise ValueError(f"`{ratio}` is a ratio of errors, which {metric.name} is not: {advice}")

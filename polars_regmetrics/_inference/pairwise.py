@@ -25,7 +25,14 @@ _NOT_SHARED = "it shares no row with the best model"
 
 
 def tournament(request: Request, confidence: Confidence) -> tuple[TableWithCaveat, list[list[int]]]:
-    """As `leaderboard`, with `relative_skill`. Also the pairs that share no row in some segment."""
+    """Return a leaderboard by pairwise relative skill, and the pairs of models that share no rows.
+
+    The table, which comes with a caveat or "", has a row for each segment and model, best first:
+    the keys, `MODEL`, the counts, `value` on the model's own rows, `relative_skill`, `in_best_set`,
+    `reason`, `is_absent` and `PLACE`. Relative skill is the geometric mean of a model's score
+    ratios to every model on the rows that the two share, divided by that of any baseline. Each pair
+    is two positions in `request.models()`, and is listed if it lacks a ratio in any segment.
+    """
     (score,) = request.scores
     keys = request.keys
     model_count = len(request.models())
@@ -39,7 +46,7 @@ def tournament(request: Request, confidence: Confidence) -> tuple[TableWithCavea
     logs = np.zeros((len(scores), model_count, model_count))
     is_finite = np.isfinite(scores)
     logs[:, a, b], logs[:, b, a] = log_ratios, -log_ratios
-    # A broken model would spoil the skill of all the others.
+    # A model without a finite score is left out, or no other model would have a finite skill.
     both_finite = is_finite[:, :, None] & is_finite[:, None, :]
     has_ratio = both_finite & ~np.isnan(logs)
     with np.errstate(all="ignore"):
@@ -66,7 +73,12 @@ def tournament(request: Request, confidence: Confidence) -> tuple[TableWithCavea
 def _pairwise_gaps_and_log_ratios(
     request: Request, segments: pl.DataFrame, confidence: Confidence
 ) -> tuple[Estimate, Array]:
-    """For each segment and pair, the estimate of the gap and the logarithm of the ratio."""
+    """Return, for every two models on their shared rows, the estimated gap and the log score ratio.
+
+    The gap is the first model's badness less the second's, as a flat `Estimate` ordered by segment
+    and then by pair. log(first score / second score) has the axes (segment, pair). Pairs are in
+    `triu_indices` order. One that shares no rows has NaN in both, and a reason in the estimate.
+    """
     keys = request.keys
     pair_count = math.comb(len(request.models()), 2)
     log_ratios = np.full((segments.height, pair_count), np.nan)
