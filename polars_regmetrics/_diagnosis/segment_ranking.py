@@ -60,11 +60,13 @@ def pick_worst_segments(table: pl.DataFrame, direction: Direction, top: int) -> 
     scores = table.select(
         "segment",
         is_marked=is_marked,
-        surely=bound_badness.fill_null(shrunk),
-        seemingly=value_badness,
+        bound_badness=bound_badness.fill_null(shrunk),
+        value_badness=value_badness,
     )
     segments = scores.group_by("segment", maintain_order=True).max()
     order: dict[str, Any] = {"descending": True, "nulls_last": True, "maintain_order": True}
-    chosen = segments.sort("is_marked", "surely", "seemingly", **order).head(top)
-    ranks = chosen.sort("is_marked", "seemingly", **order).select("segment").with_row_index("rank")
+    chosen = segments.sort("is_marked", "bound_badness", "value_badness", **order).head(top)
+    ranks = (
+        chosen.sort("is_marked", "value_badness", **order).select("segment").with_row_index("rank")
+    )
     return ranks.join(table, "segment", maintain_order="left_right")

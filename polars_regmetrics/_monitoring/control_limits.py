@@ -22,15 +22,15 @@ from .series import (
 from .tail_probabilities import t_quantile
 
 Z = pl.col("z")  # a period's distance from the usual score, in standard deviations
-SINGLE_PERIOD_Z_LIMIT = pl.col("alone")  # the `Z` at which a period is an alert by itself
+# A period beyond this `Z` is an alert by itself.
+SINGLE_PERIOD_Z_LIMIT = pl.col("single_period_z_limit")
 HAS_HISTORY = pl.col("centre").is_not_null()
 USUAL_N = pl.col("usual_n")
-IS_THRESHOLD_TOO_WIDE = pl.col("is_blind")  # the series' threshold is too far out to be of use
-HAS_UNSTABLE_REFERENCE = pl.col("is_unsteady")  # the error drifts or steps within its reference
-IS_BEYOND_THRESHOLD = pl.col("is_beyond")  # the threshold, on a bad side
-IS_FAR_ABOVE_USUAL = pl.col(
-    "is_far"
-)  # over twice the usual error, and above every reference period
+IS_THRESHOLD_TOO_WIDE = pl.col("is_threshold_too_wide")  # too far out to be of use
+HAS_UNSTABLE_REFERENCE = pl.col("has_unstable_reference")  # its error drifts or steps
+IS_BEYOND_THRESHOLD = pl.col("is_beyond_threshold")  # in a bad direction
+# The error is over twice the usual one, and above that of every reference period.
+IS_FAR_ABOVE_USUAL = pl.col("is_far_above_usual")
 IS_TOO_GOOD = pl.col("is_too_good")
 
 MAX_THRESHOLD_RATIO = 5  # of the threshold's error to the usual one
@@ -66,29 +66,33 @@ class ControlLimits:
         )
         # Where events are few or errors are rare, a period far from the median is nothing odd.
         may_be_outlier = ~has_few_events & (scale.error.median() != 0).over(SERIES)
-        usable = usable.with_columns(is_odd=is_outlier & may_be_outlier)
-        kept = scale.with_offset(usable.filter(~pl.col("is_odd")))
+        usable = usable.with_columns(is_outlier=is_outlier & may_be_outlier)
+        kept = scale.with_offset(usable.filter(~pl.col("is_outlier")))
         badness = scale.badness
         # A bias that is usually near 0 is often twice as large.
         straddles_0 = (VALUE.min() < 0) & (VALUE.max() > 0) & self._is_two_sided
         table = kept.group_by(SERIES).agg(
-            pl.first("tail", *scale.COLUMNS),
+            pl.first("alpha_per_test", *scale.COLUMNS),
             centre=scale.scaled.mean(),
             sd=pl.max_horizontal(scale.scaled.std(), scale.min_sd),
             periods=pl.len(),
             usual_n=N.median(),
-            is_unsteady=_has_drift(scale.scaled) & (scale.scaled.std() > scale.min_sd),
-            worst=pl.when(straddles_0).then(2.0).otherwise(1.0) * badness.max(),
+            has_unstable_reference=_has_drift(scale.scaled) & (scale.scaled.std() > scale.min_sd),
+            max_badness=pl.when(straddles_0).then(2.0).otherwise(1.0) * badness.max(),
         )
         critical = t_quantile(
             table, pl.col("periods") - 1, ALPHA_PER_TEST / (1 + self._is_two_sided)
         )
-        table = table.drop("tail").with_columns(critical=critical)
-        table = table.with_columns(alone=pl.col("critical") * (1 + 1 / pl.col("periods")).sqrt())
+        table = table.drop("alpha_per_test").with_columns(critical_t=critical)
+        table = table.with_columns(
+            single_period_z_limit=pl.col("critical_t") * (1 + 1 / pl.col("periods")).sqrt()
+        )
         is_too_wide = scale.is_out_of_reach(
             _CENTRE + SINGLE_PERIOD_Z_LIMIT * _SD, _CENTRE, MAX_THRESHOLD_RATIO
         )
-        return ReferenceFit(table.with_columns(is_blind=is_too_wide), usable.filter("is_odd"))
+        return ReferenceFit(
+            table.with_columns(is_threshold_too_wide=is_too_wide), usable.filter("is_outlier")
+        )
 
     def with_limits(
         self, later: pl.DataFrame, is_late: pl.Expr, has_few_events: pl.Expr
@@ -106,7 +110,7 @@ class ControlLimits:
         table = later.with_columns(
             z=(scale.scaled - _CENTRE) / sd,
             sd=sd,
-            is_far=scale.badness > pl.max_horizontal(twice_usual, "worst"),
+            is_far_above_usual=scale.badness > pl.max_horizontal(twice_usual, "max_badness"),
         ).with_columns(side=pl.when((Z < 0) & self._is_two_sided).then(-1).otherwise(1))
         # The first labels may be no fair sample, so they say nothing of a small shift.
         late = table.filter(is_late).with_columns(limit=SINGLE_PERIOD_Z_LIMIT, onset=PERIOD)
@@ -124,7 +128,7 @@ class ControlLimits:
         table = table.sort(SERIES, PERIOD).with_columns(
             expected=scale.score(usual_error),
             threshold=scale.score(pl.when(is_too_good).then(low).otherwise(high)),
-            is_beyond=(pl.col("limit") < _SIDE * Z) & (IS_FAR_ABOVE_USUAL | ~is_late),
+            is_beyond_threshold=(pl.col("limit") < _SIDE * Z) & (IS_FAR_ABOVE_USUAL | ~is_late),
             is_too_good=is_too_good,
         )
         since = at_start_of_run(_SIDE * IS_BEYOND_THRESHOLD, pl.col("onset"))
@@ -140,7 +144,7 @@ def _has_drift(values: pl.Expr) -> pl.Expr:
 
 def _with_shift_limit(table: pl.DataFrame) -> pl.DataFrame:
     """Add the `limit` on `Z`, which is lower after raised periods, and the `onset` of the rise."""
-    mean_limit = pl.col("critical") * (1 / SHIFT_WINDOW_PERIODS + 1 / pl.col("periods")).sqrt()
+    mean_limit = pl.col("critical_t") * (1 / SHIFT_WINDOW_PERIODS + 1 / pl.col("periods")).sqrt()
     # Clipped, so that one bad period cannot keep the next ones in alert.
     previous_z = (
         lag_in_series(Z.clip(-SINGLE_PERIOD_Z_LIMIT, SINGLE_PERIOD_Z_LIMIT), steps)

@@ -33,10 +33,10 @@ def with_gaps(
     usual_other_cases = keys.overall_value(usual_cases) - usual_cases
     is_quiet_period = (all_cases > 0) & (usual_other_cases > all_cases)
     volume = pl.when(is_quiet_period).then(all_cases / usual_other_cases)
-    table = table.with_columns(is_empty=(ROWS == 0) & is_due, volume=volume.fill_null(1.0))
+    table = table.with_columns(is_empty=(ROWS == 0) & is_due, relative_volume=volume.fill_null(1.0))
     return table.with_columns(
         gap=_sum_in_run(pl.col("is_empty"), pl.lit(1)),
-        periods_due=_sum_in_run(pl.col("is_empty"), pl.col("volume")),
+        periods_due=_sum_in_run(pl.col("is_empty"), pl.col("relative_volume")),
     )
 
 

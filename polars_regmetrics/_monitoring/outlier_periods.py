@@ -11,9 +11,9 @@ from .series import MIN_PERIODS, SERIES
 _OUTLIER_SDS = 4  # by which a lone period must be out
 _LONG_STRETCH = 4  # periods, in a stretch that need only be half as far out
 _MEDIAN_STEP_IN_SDS = 0.954  # the median distance between two normal values, in standard deviations
-_DEVIATION = pl.col("x")
-_SD = pl.col("scale")
-_DOUBLING_DISTANCE = pl.col("least")
+_DEVIATION = pl.col("deviation")
+_SD = pl.col("sd")
+_DOUBLING_DISTANCE = pl.col("doubling_distance")
 
 
 def flag_outlier_periods(
@@ -29,9 +29,9 @@ def flag_outlier_periods(
     table = reference.with_row_index("row").select(
         SERIES,
         "row",
-        x=value - value.median().over(SERIES),
-        scale=sd.over(SERIES),
-        least=doubling_distance.over(SERIES),
+        deviation=value - value.median().over(SERIES),
+        sd=sd.over(SERIES),
+        doubling_distance=doubling_distance.over(SERIES),
     )
     suspects = table.filter((_DEVIATION.abs() > _DOUBLING_DISTANCE).any().over(SERIES))
     rows = pl.concat(

@@ -37,10 +37,10 @@ MISSING_PREDICTIONS = ShareTest("missing", MISSING, MISSING + UNKNOWN)
 BAD_VALUES = ShareTest("bad", _SURELY_BAD, _SURELY_BAD)
 
 # Losing every prediction is an alert however few the rows are, unless the reference has seen that.
-_HAS_LOST_ALL = (ROWS > 0) & (MISSING >= ROWS) & (MISSING_PREDICTIONS.column("worst") < 1)
+_HAS_LOST_ALL = (ROWS > 0) & (MISSING >= ROWS) & (MISSING_PREDICTIONS.column("max_share") < 1)
 LACKS_PREDICTIONS = MISSING_PREDICTIONS.is_raised | _HAS_LOST_ALL
 HAS_BAD_VALUES = BAD_VALUES.is_raised | ((_SURELY_BAD > 0) & BAD_VALUES.column("was_never_seen"))
-HAS_LATE_LABELS = (pl.col("late_share") > _LABELLED_SHARE).fill_null(False)
+HAS_LATE_LABELS = (pl.col("min_labelled_share") > _LABELLED_SHARE).fill_null(False)
 HAS_LOST_ITS_SCORE = (
     VALUE.is_null()
     & (N >= MIN_EVENTS)
@@ -104,12 +104,12 @@ def _with_alpha_per_test(table: pl.DataFrame, in_reference: pl.Expr, alpha: floa
     alphas = levels.select(
         pl.col(MODEL).alias(REFERENCE_MODEL),
         LEVEL,
-        tail=alpha / pl.len().over(MODEL) / pl.col("len") / 2,
+        alpha_per_test=alpha / pl.len().over(MODEL) / pl.col("len") / 2,
     )
     table = table.join(
         alphas, [REFERENCE_MODEL, LEVEL], "left", nulls_equal=True, maintain_order="left"
     )
-    return table.with_columns(pl.col("tail").fill_null(alpha / 4))
+    return table.with_columns(pl.col("alpha_per_test").fill_null(alpha / 4))
 
 
 def _usual_labels(reference: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
@@ -119,7 +119,7 @@ def _usual_labels(reference: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
         pl.first(*keys.series),
         N.sum(),
         # Well below the usual share, and below that of every reference period.
-        late_share=pl.min_horizontal(_LATE_LABEL_RATIO * share.median(), share.min()),
+        min_labelled_share=pl.min_horizontal(_LATE_LABEL_RATIO * share.median(), share.min()),
         had_every_score=VALUE.filter(N > 0).is_not_null().all() & (N.max() > 0),
         reference_events=pl.when(EVENTS.null_count() == 0).then(EVENTS.sum()),
         usual_events=EVENTS.filter(N > 0).median(),
@@ -128,7 +128,7 @@ def _usual_labels(reference: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
     is_sparse = (2 * events < N) & (keys.overall_value(events) > 0)
     has_few_events = (is_sparse & (pl.col("usual_events") < MIN_EVENTS)).fill_null(False)
     return table.select(
-        SERIES, "late_share", "had_every_score", events, has_few_events=has_few_events
+        SERIES, "min_labelled_share", "had_every_score", events, has_few_events=has_few_events
     )
 
 

@@ -23,7 +23,7 @@ MISSING = pl.col("missing")  # those that lack it, or another input but the labe
 UNKNOWN = pl.col("unknown")  # those of older files that lack either a label or a prediction
 BAD = pl.col("bad")  # the values that are NaN, infinite or outside the metric's domain
 EVENTS = pl.col("events")  # the scored rows whose actual is not 0; null for older files
-ALPHA_PER_TEST = pl.col("tail")  # the chance of a false alert that one test in one period may take
+ALPHA_PER_TEST = pl.col("alpha_per_test")  # the false alert rate allowed to one test in one period
 
 
 @dataclass(frozen=True)

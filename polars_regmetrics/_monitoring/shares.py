@@ -51,17 +51,17 @@ class ShareTest:
         usable = usable.with_columns(was_never_seen=(count.sum() == 0).over(SERIES))
         usable = usable.filter(~is_outlier)
         table = usable.group_by(SERIES).agg(
-            pl.first("was_never_seen", "tail"),
+            pl.first("was_never_seen", "alpha_per_test"),
             CASES.sum(),
             count=count.sum(),
-            worst=share.max(),
+            max_share=share.max(),
             centre=arcsine_transform(share).mean(),
             sd=arcsine_transform(share).std(),
             periods=pl.len(),
         )
         periods = pl.col("periods")
         margin = pl.lit(t_quantile(table, periods - 1, ALPHA_PER_TEST)) * (1 + 1 / periods).sqrt()
-        table = table.with_columns(reach=margin * pl.col("sd")).drop("sd", "tail")
+        table = table.with_columns(margin=margin * pl.col("sd")).drop("sd", "alpha_per_test")
         return table.select(SERIES, pl.exclude(SERIES).name.prefix(f"{self.name} "))
 
     def with_test(self, later: pl.DataFrame) -> pl.DataFrame:
@@ -71,7 +71,7 @@ class ShareTest:
         """
         count = self.count.clip(upper_bound=CASES)
         usual_cases = self.column("cases") / self.column("periods")
-        margin = self.column("reach") * (usual_cases / CASES).clip(1).sqrt()
+        margin = self.column("margin") * (usual_cases / CASES).clip(1).sqrt()
         is_far = arcsine_transform(count / CASES) > self.column("centre") + margin
         # If nothing changed, each faulty row falls in this period as often as any row does.
         rate = CASES / (CASES + self.column("cases"))

@@ -100,23 +100,24 @@ def with_handovers(
     is_idle = (PREDICTED == 0) & (_OWN_ROWS == 0)
     was_shadow = pl.when(PREDICTED > 0).then(2 * _SHADOWED > PREDICTED).forward_fill().over(SERIES)
     table = table.join(generations, MODEL, maintain_order="left").with_columns(
-        by_anyone=PREDICTED.sum().over(segment_period),
-        by_others=_sum_of_other_generations(PREDICTED, segment_period),
-        newest=pl.when(PREDICTED > 0).then(generation).max().over(segment_period),
+        all_predictions=PREDICTED.sum().over(segment_period),
+        served_by_others=_sum_of_other_generations(PREDICTED, segment_period),
+        newest_generation=pl.when(PREDICTED > 0).then(generation).max().over(segment_period),
         was_shadow=was_shadow,
         usual_rows=(PREDICTED.cum_sum() / (PREDICTED > 0).cum_sum()).over(SERIES),
     )
+    min_rows = pl.col("usual_rows") * MIN_SHARE_OF_USUAL_ROWS
     # A shadow leaves no cases for an older model to take, and a small canary takes too few.
-    is_taken_over = (pl.col("by_others") >= pl.col("usual_rows") * MIN_SHARE_OF_USUAL_ROWS) & (
-        (pl.col("newest") > generation) | ~pl.col("was_shadow")
+    is_taken_over = (pl.col("served_by_others") >= min_rows) & (
+        (pl.col("newest_generation") > generation) | ~pl.col("was_shadow")
     )
     table = table.with_columns(
-        has_stopped=keys.overall_value(is_idle & (pl.col("by_anyone") > 0), PERIOD),
+        has_stopped=keys.overall_value(is_idle & (pl.col("all_predictions") > 0), PERIOD),
         is_taken_over=keys.overall_value(is_taken_over, PERIOD),
     )
     # A segment that vanishes at a handover is left to the old version, whose gap is then an alert.
-    has_stopped_here = pl.col("has_stopped") & ((pl.col("by_anyone") > 0) | (ROWS > 0))
-    is_served = has_stopped_here | (pl.col("by_others") > 0)
+    has_stopped_here = pl.col("has_stopped") & ((pl.col("all_predictions") > 0) | (ROWS > 0))
+    is_served = has_stopped_here | (pl.col("served_by_others") > 0)
     is_retired = pl.when(~is_idle).then(False).when(is_served).then(True)
     table = table.with_columns(is_retired=is_retired.forward_fill().over(SERIES).fill_null(False))
     has_just_stopped = (
@@ -144,7 +145,7 @@ def with_regional_flag(table: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
     period = [*keys.target, MODEL, PERIOD]
     share_in_segments = (rows * share).sum().over(period) / rows.sum().over(period)
     # The models' parts of a segment add up to 1, so their sum counts the segments.
-    parts = pl.when(~keys.is_whole & (PREDICTED > 0)).then(PREDICTED / pl.col("by_anyone"))
+    parts = pl.when(~keys.is_whole & (PREDICTED > 0)).then(PREDICTED / pl.col("all_predictions"))
     segment_count = parts.sum().over(*keys.target, PERIOD)
     # The ratio less 1 is a chi-squared statistic per row. This is four of its standard errors.
     margin = 4 * (2 * segment_count).sqrt() / ROWS
