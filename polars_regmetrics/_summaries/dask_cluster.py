@@ -20,8 +20,8 @@ from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics
 from .paths import Paths, StorageOptions, filesystem, find_files, is_url
 from .summary import Summary, summarize
 
-_FAN_IN = 8
-_RETRIES = 2  # of a file, since a store may fail now and then
+_FAN_IN = 8  # summaries that one task merges
+_RETRIES = 2  # for each file, since an object store may fail now and then
 
 
 @suggest_keywords
@@ -66,7 +66,7 @@ def summarize_files(
     )
     # Workers may have another working directory.
     paths = [p if is_url(p) else os.path.abspath(p) for p in find_files(files, storage_options)]
-    # What fsspec listed it also reads. Polars reads a list of files by itself.
+    # URLs that fsspec listed are read by fsspec too. Polars reads those that were named one by one.
     if is_url(files) or any(is_url(file) and file not in paths for file in as_list(files)):
         storage_options = storage_options or {}
     # Not pure: a file may have changed since an earlier call with the same arguments.
@@ -95,7 +95,11 @@ def summarize_files(
 
 
 def _hive_columns(paths: Sequence[str]) -> list[pl.DataFrame]:
-    """For each path, a row of the `key=value` folders that all have, with types that suit all."""
+    """Return a one-row frame for each path, with a column for each `key=value` folder in it.
+
+    Only the keys that all paths have are kept, and their types are inferred from all paths
+    together. If there are no such keys, the frames are empty.
+    """
     folders = (path.replace(os.sep, "/").split("/")[:-1] for path in paths)
     rows = [dict(unquote(part).split("=", 1) for part in parts if "=" in part) for parts in folders]
     if not (keys := [key for key in rows[0] if all(key in row for row in rows)]):
@@ -116,6 +120,11 @@ def _summarize_file(
     path: str,
     hive: pl.DataFrame,
 ) -> Summary:
+    """Return the summary of one Parquet file, after adding the `hive` columns that it lacks.
+
+    A URL is first downloaded with fsspec, unless `options` is None. Any failure is raised as a
+    RuntimeError that names the file.
+    """
     try:
         with tempfile.TemporaryDirectory() as folder:
             local = path

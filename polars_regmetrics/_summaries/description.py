@@ -1,4 +1,4 @@
-"""What a summary is a summary of, as plain data that can be compared and stored."""
+"""A summary's description: its keys, models, columns and metrics, as data that fits in JSON."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,11 @@ from .expression_records import as_text, compare_descriptions, expression_record
 def describe(
     request: Request, models: Sequence[str], arguments: Mapping[str, Column]
 ) -> dict[str, Any]:
-    """`arguments` are those of `summarize` that name columns."""
+    """Return a summary's description: a dict of its `keys`, `models`, `columns` and `metrics`.
+
+    `arguments` are the column arguments of `summarize`, whose expressions and numbers are recorded
+    beside the column names. `models` is None if results have no model column.
+    """
     layout = request.layout
     names = {
         "actual": [request.sources[ACTUAL].name],
@@ -38,7 +42,11 @@ def describe(
 def restore_metrics(
     stored: Mapping[str, Any], custom_metrics: Sequence[Metric[...]]
 ) -> tuple[Metric[...], ...]:
-    """The metrics of a description. Those that are not built in must be among `own`."""
+    """Return the metrics that `stored` describes, in order and under their stored names.
+
+    Built-in metrics are rebuilt. A custom one is taken from `custom_metrics`: raise ValueError if
+    it is not there, or has another formula or other options.
+    """
     custom_by_name = {metric.name: metric for metric in custom_metrics}
     metrics = []
     for name, description in stored.items():
@@ -58,7 +66,10 @@ def restore_metrics(
 
 
 def _describe_computed_inputs(value: Column) -> list[Any]:
-    """The numbers and expressions in an argument, which its columns' names do not show."""
+    """Return a JSON value for each number or computed expression in a column argument.
+
+    Plain column names and selectors are skipped, since the description already lists the names.
+    """
     return [
         _as_json_value(item)
         for item in as_list(value)
@@ -67,6 +78,10 @@ def _describe_computed_inputs(value: Column) -> list[Any]:
 
 
 def describe_metric(metric: Definition) -> dict[str, Any]:
+    """Return a dict of a metric's `kind` and `options`, which can be stored as JSON.
+
+    If any formula in the metric is the user's own, the dict also has a `fingerprint` of it.
+    """
     # A built-in option that is None may be newer than a stored file, and changes nothing.
     options = {
         k: _as_json_value(v)
@@ -80,6 +95,11 @@ def describe_metric(metric: Definition) -> dict[str, Any]:
 
 
 def _as_json_value(value: Any) -> Any:
+    """Return an option's value in a form that JSON can store.
+
+    A metric becomes its description, a plain column its name, another expression its record, and a
+    number a float. Anything else that JSON cannot store becomes text.
+    """
     if isinstance(value, Definition):
         return describe_metric(value)
     if isinstance(value, Mapping):
@@ -95,6 +115,10 @@ def _as_json_value(value: Any) -> Any:
 
 
 def _restore_built_in(description: Mapping[str, Any]) -> Metric[...]:
+    """Return the built-in metric that a description names, with the stored options set.
+
+    Raise ValueError if this version of the library does not have that metric.
+    """
     if description["kind"] not in STORABLE:
         raise ValueError(
             f"it holds {description['kind']!r}, a newer metric: upgrade polars-regmetrics"
@@ -109,7 +133,10 @@ def _restore_built_in(description: Mapping[str, Any]) -> Metric[...]:
 
 
 def _fingerprint(metric: Definition) -> list[str]:
-    """A formula's partial results on fixed rows of many sizes, which an edit is likely to move."""
+    """Return six numbers, as text, that are likely to change if a metric's formula is edited.
+
+    Each is the sum of the metric's partial results on fixed test rows of one order of magnitude.
+    """
     sizes = pl.DataFrame({":size": [-1.0, 0.01, 1.0, 1e2, 1e4, 1e6]})
     steps = pl.DataFrame({":step": range(1, 8)})
     probe = sizes.join(steps, how="cross").with_columns(

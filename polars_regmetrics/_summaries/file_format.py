@@ -1,4 +1,4 @@
-"""The bytes of a stored summary. The format is laid out in docs/summary-format.md."""
+"""Convert a summary to and from the bytes of its file. See docs/summary-format.md."""
 
 import hashlib
 import io
@@ -24,8 +24,12 @@ _HEADER = re.compile(rb'"format": (\d+), "sha256": "([0-9a-f]{64})"')
 
 
 def to_bytes(contents: Contents) -> bytes:
+    """Return a summary as the bytes of a Parquet file.
+
+    The file's metadata holds the format number, a checksum and the summary's description.
+    """
     cells = contents.table.sort(CELL, PAIRING).cast({PAIRING: pl.String})
-    # A rare count that is 0 throughout is left out.
+    # Counts of rare conditions are left out of the file if they are 0 in every row.
     rare = [c.name for c in cells if c.name.startswith(RARE)]
     all_zero = [c for c in rare if not cells[c].sum()]
     cells = cells.with_columns(pl.col(rare).fill_null(0)).drop(all_zero)
@@ -45,7 +49,12 @@ def from_bytes(
     require_custom_metrics: bool,
     template: Contents | None = None,
 ) -> Contents:
-    """Read a file. If it is described `like` one read before, its metrics are not traced again."""
+    """Return the contents of a summary file, converted to the current format if it is older.
+
+    With `require_custom_metrics`, raise ValueError if the file lacks any of `custom_metrics`.
+    `template` is a summary read earlier, whose metrics and plan are reused if it has the same
+    description.
+    """
     version, description = _read_checked_header(content)
     description = migrate_description(description) if version < FORMAT else description
     absent = [m.name for m in custom_metrics if m.name not in description["metrics"]]
@@ -67,6 +76,7 @@ def from_bytes(
 
 
 def _restore_layout(description: dict[str, Any]) -> Layout:
+    """Return the layout (key names, models and whether there are targets) of a description."""
     has_model_column = description["models"] is not None
     models = description["models"] if has_model_column else description["columns"]["predicted"][:1]
     has_targets = description["columns"]["actual"][0] == EACH_TARGET
@@ -74,13 +84,13 @@ def _restore_layout(description: dict[str, Any]) -> Layout:
 
 
 def _restore_table(stored: pl.DataFrame, contents: Contents) -> pl.DataFrame:
-    """The stored columns under the names that the layout and the plan have for them."""
+    """Return a file's table under the internal column names of `contents`, with a model column."""
     layout = contents.layout
     plan = contents.plan
     results = set(stored.columns[len(layout.keys) :])
     columns = {key: stored[:, i] for i, key in enumerate(layout.keys)}
     columns |= {c: stored[name] for name, c in stored_names(plan).items() if name in results}
-    # Where a term's size is not stored, it is at least that of its mean.
+    # Where a term's magnitude is not stored, its absolute mean is used as a lower bound.
     columns |= {
         size: columns[mean].abs() for mean, size in plan.sizes.items() if size not in columns
     }
@@ -90,8 +100,11 @@ def _restore_table(stored: pl.DataFrame, contents: Contents) -> pl.DataFrame:
 
 
 def _read_checked_header(content: bytes) -> tuple[int, dict[str, Any]]:
-    """The format and the description."""
-    # Found without a Parquet parser, which may crash on damage that the checksum will reveal.
+    """Return a summary file's format number and description, after verifying its checksum.
+
+    Raise ValueError if the file is damaged, is not a summary, or has a newer format.
+    """
+    # Use a regex, since a Parquet parser may crash on damage that the checksum would reveal.
     header = _HEADER.search(content)
     if not content.startswith(b"PAR1") or not content.endswith(b"PAR1"):
         raise ValueError("the file is damaged, or is not Parquet")
@@ -114,5 +127,7 @@ def _read_checked_header(content: bytes) -> tuple[int, dict[str, Any]]:
 
 
 def _swap_checksum(content: bytes, old: str, new: str) -> bytes:
-    # Parquet notices few flipped bits by itself. The checksum covers the file that it sits in.
+    """Return the file's bytes with the checksum `old` in its header replaced by `new`."""
+    # Parquet itself detects few flipped bits, hence the checksum. It is stored inside the file that
+    # it covers, so it is computed with zeros in its place.
     return content.replace(f'"sha256": "{old}"'.encode(), f'"sha256": "{new}"'.encode())

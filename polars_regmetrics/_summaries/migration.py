@@ -1,4 +1,4 @@
-"""Files of formats 1 and 2, brought up to format 3 as they are read."""
+"""Convert summary files of formats 1 and 2 to format 3 as they are read."""
 
 import re
 from typing import Any
@@ -13,12 +13,13 @@ from .expression_records import FORMULA_KEY, map_leaves
 
 
 def migrate_description(description: dict[str, Any]) -> dict[str, Any]:
-    """The description of an older file, which has only the text of each expression."""
+    """Return an older file's description, with each expression's text turned into a record."""
 
     def is_text_of_expression(value: Any) -> bool:
         return isinstance(value, str) and 'col("' in value
 
     def record_from_text(text: str) -> dict[str, Any]:
+        """Return an expression record that holds only this text and the output name found in it."""
         # Polars names a column by its alias, or else after its first input.
         names = re.findall(r'\.alias\("(.*)"\)$', text) + re.findall(r'col\("(.*?)"\)', text)
         return {FORMULA_KEY: text, "name": names[0]}
@@ -31,10 +32,11 @@ def migrate_description(description: dict[str, Any]) -> dict[str, Any]:
 
 
 def migrate_table(old: Partials) -> pl.DataFrame:
-    """The table of an older file, which has a row for each segment and model, as one of cells.
+    """Return the table of an older file, with the count and cell columns of format 3 added.
 
-    It does not say which input a row lacks. A row that some model scored has an actual, and
-    nothing is known of the others. Its events and bad values are unknown too.
+    An older file has a row for each segment and model, and does not say which input a data row
+    lacks. A data row that some model scored has an actual, and nothing is known of the others. The
+    counts of events (non-zero actuals) and of bad values are unknown too, and are null.
     """
     plan = old.plan
     labelled = per_group(pl.max("n"), old.keys)

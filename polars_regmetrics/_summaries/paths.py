@@ -1,4 +1,4 @@
-"""Which files a path, a URL, a glob or a list stands for. fsspec lists them all alike."""
+"""Expand a path, a URL, a glob or a list of them into files, using fsspec for all of them."""
 
 import functools
 import glob
@@ -17,15 +17,17 @@ StorageOptions: TypeAlias = Mapping[str, Any] | None
 
 
 def is_url(path: object) -> bool:
+    """Test whether a value is a string that contains "://"."""
     return isinstance(path, str) and "://" in path
 
 
 def is_local(name: str) -> bool:
+    """Test whether a name is on the local disk: a plain path, or a `file://` or `local://` URL."""
     return not is_url(name) or name.startswith(("file://", "local://"))
 
 
 def filesystem(name: str, options: StorageOptions) -> tuple[Any, str]:
-    """The fsspec file system of a path or a URL, and the absolute path in it."""
+    """Return the fsspec file system of a path or a URL, and the absolute path within it."""
 
     if is_local(name):
         path = fsspec.url_to_fs(name)[1] if is_url(name) else os.path.expanduser(name)
@@ -37,18 +39,23 @@ def filesystem(name: str, options: StorageOptions) -> tuple[Any, str]:
 
 @functools.cache
 def _local_filesystem() -> Any:
+    """Return a cached fsspec file system for the local disk that follows links to folders."""
 
     class FollowingLinks(fsspec_local.LocalFileSystem):  # type: ignore[misc]
-        """fsspec's own would not look inside a link to a folder, and so leave out its files."""
+        """A local file system that lists the files in a linked folder, which fsspec's omits."""
 
         def info(self, path: Any, **options: Any) -> Any:
+            """Return fsspec's details of a path, reporting a link to a folder as a folder."""
             return super().info(os.fspath(path) if os.path.isdir(path) else path, **options)
 
     return FollowingLinks()
 
 
 def find_files(source: Paths, options: StorageOptions = None) -> list[str]:
-    """The files of a path, a URL or a glob, or of a list of those. A folder means its files."""
+    """Return the names of the data files in a path, folder, URL or glob, or in a list of those.
+
+    Raise FileNotFoundError if there are none, and ValueError if a file is named more than once.
+    """
     if isinstance(source, str | os.PathLike):
         files = _list_data_files(os.fspath(source), options)
     else:
@@ -62,12 +69,16 @@ def find_files(source: Paths, options: StorageOptions = None) -> list[str]:
 
 
 def _canonical_name(file: str) -> str:
-    """The same for all the names of one local file."""
+    """Return a local file's absolute path with links resolved, or a remote URL unchanged."""
     return os.path.realpath(filesystem(file, None)[1]) if is_local(file) else file
 
 
 def _expand_list_entry(name: str, options: StorageOptions) -> list[str]:
-    """The files of one entry of a list. One that does not exist stays, so that reading fails."""
+    """Return the data files that one entry of a list of paths stands for.
+
+    An entry that matches nothing is returned as it is, so that reading it fails. An empty folder
+    gives an empty list.
+    """
     if is_url(name) and options is None and name.endswith(".parquet"):
         return [name]  # Polars reads it, with no need of a driver
     system, path = filesystem(name, options)
@@ -75,7 +86,10 @@ def _expand_list_entry(name: str, options: StorageOptions) -> list[str]:
 
 
 def _list_data_files(name: str, options: StorageOptions) -> list[str]:
-    """The data files of a name, in order: as URLs if it is a URL, else as absolute paths."""
+    """Return the sorted files that a file name, folder or glob matches, without hidden ones.
+
+    They are URLs if `name` is a URL, and absolute paths otherwise.
+    """
     system, path = filesystem(name, options)
     if system.isfile(path):
         files = {path}
@@ -90,7 +104,7 @@ def _list_data_files(name: str, options: StorageOptions) -> list[str]:
 
 
 def _escape_existing_folders(system: Any, pattern: str) -> str:
-    """A glob in which the brackets of a folder that exists, such as `run[1]`, mean themselves."""
+    """Return the glob with brackets escaped in the folders that exist, such as `run[1]`."""
     folder = posixpath.dirname(pattern)
     while "[" in folder and not system.isdir(folder):
         folder = posixpath.dirname(folder)
@@ -98,7 +112,11 @@ def _escape_existing_folders(system: Any, pattern: str) -> str:
 
 
 def _as_urls(files: Sequence[str], url: str, path: str) -> list[str]:
-    """Give each file the start of `url`, such as a host, that the driver left out of `path`."""
+    """Return each listed file as a full URL.
+
+    `path` is the driver's form of `url`. Whatever the driver left off the front, such as the scheme
+    and the host, is put back on each file.
+    """
     if is_local(url):
         return [f"file://{file}" for file in files]
     if files == [path]:
@@ -110,10 +128,10 @@ def _as_urls(files: Sequence[str], url: str, path: str) -> list[str]:
 
 
 def _is_data_file(file: str, pattern: str) -> bool:
-    """Whether no part of a file's path is hidden, apart from those that the pattern names.
+    """Test whether a file's path has no hidden part, other than those that `pattern` names.
 
-    Spark and its kin leave markers, checksums and unfinished output under hidden names, and macOS
-    leaves `._` files.
+    Hidden names start with `.` or `_`. Spark and similar tools use them for markers, checksums and
+    unfinished output, and macOS leaves `._` files.
     """
     *folders, name = file.split("/")
     hidden = [step for step in (*folders, name) if step.startswith(".")]

@@ -1,4 +1,4 @@
-"""Reading and writing a file whole: at a path, at a URL, or one that is open."""
+"""Read and write the bytes of a file, given as a path, a URL or an open binary file."""
 
 import io
 import os
@@ -14,7 +14,11 @@ File: TypeAlias = str | IO[bytes]
 
 
 def resolve_files(source: Any, options: StorageOptions) -> list[File]:
-    """The files that the `source` of `read_summary` stands for."""
+    """Return the files that the `source` of `read_summary` stands for: names, then open files.
+
+    Folders and globs are expanded. Raise TypeError for an item that is neither a name nor a binary
+    file.
+    """
     if isinstance(source, str | os.PathLike):
         return [*find_files(source, options)]
     is_single = (
@@ -29,6 +33,7 @@ def resolve_files(source: Any, options: StorageOptions) -> list[File]:
 
 
 def _require_binary_file(role: str, file: object, method: str) -> None:
+    """Raise TypeError, naming the argument `role`, unless `file` is binary and has `method`."""
     if not hasattr(file, method) or isinstance(file, io.TextIOBase):
         raise TypeError(
             f"`{role}` takes a path, a URL with any `storage_options`, or a file that is open in "
@@ -38,6 +43,7 @@ def _require_binary_file(role: str, file: object, method: str) -> None:
 
 
 def read_bytes(file: File, options: StorageOptions) -> bytes:
+    """Return all the bytes at a path or a URL, or the remaining bytes of an open file."""
     if not isinstance(file, str):
         return file.read()
     system, path = filesystem(file, options)
@@ -45,6 +51,7 @@ def read_bytes(file: File, options: StorageOptions) -> bytes:
 
 
 def write_bytes(target: Path | IO[bytes], content: bytes, options: StorageOptions) -> None:
+    """Write `content` to a path, a URL or an open binary file, replacing a path atomically."""
     if not isinstance(target, str | os.PathLike):
         _require_binary_file("path", target, "write")
         _write_all(target, content)
@@ -53,23 +60,30 @@ def write_bytes(target: Path | IO[bytes], content: bytes, options: StorageOption
     if is_local(os.fspath(target)):
         _replace_atomically(path, content)
     else:
-        with system.open(path, "wb") as file:  # an object appears whole or not at all
+        with system.open(path, "wb") as file:  # object stores write atomically
             file.write(content)
 
 
 def _write_all(file: IO[bytes], content: bytes) -> None:
-    """An unbuffered file takes what fits, and reports a full disk only at the next write."""
+    """Write all of `content` to an open file, and raise OSError if it stops taking bytes.
+
+    An unbuffered file takes what fits, and reports a full disk only at the next write.
+    """
     while content:
         written = file.write(content)
         if written is None and not isinstance(file, io.RawIOBase):
-            return  # a stand-in for a file, which does not count
+            return  # a file-like object that does not report how much it wrote
         if not written:
             raise OSError(f"the file did not take the last {len(content):,} bytes of the summary")
         content = content[written:]
 
 
 def _replace_atomically(path: str, content: bytes) -> None:
-    target = pathlib.Path(path).resolve()  # through a link, not over it
+    """Write `content` to a temporary file and rename it to `path`, so no reader sees part of it.
+
+    An existing file's permissions are kept. Raise FileNotFoundError if the folder does not exist.
+    """
+    target = pathlib.Path(path).resolve()  # replace a link's target, not the link
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {target}: there is no folder {target.parent}")
     # Hidden, so that a reader's glob does not match it.
