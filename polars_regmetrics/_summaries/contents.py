@@ -1,4 +1,4 @@
-"""What a summary holds."""
+"""The data inside a summary, and the ways to filter it and change its keys."""
 
 from __future__ import annotations
 
@@ -26,52 +26,68 @@ from .._engine.windows import Windows
 from .description import describe_metric
 from .expression_records import as_text, compare_descriptions, is_expression_record
 
-# `n` counts the rows with inputs that only the call to `summarize` knew, so here a slot stands in.
+# Only the call to `summarize` knew which inputs `n` requires, so a placeholder slot is used here.
 _COUNTS = {"n": (":counted",), LABELLED: (ACTUAL,)}
 
 
 @dataclass(frozen=True)
 class Contents:
-    """Partial results by cell, and what they are of."""
+    """The data inside a summary: a table of partial results, and a description of their source.
 
-    table: pl.DataFrame  # of `partials`
+    The table has a row for each segment, model and cell. A cell is the rows of a segment that lack
+    the same inputs.
+    """
+
+    table: pl.DataFrame  # the partial results
     layout: Layout
     metrics: tuple[Metric[...], ...]
     description: dict[str, Any]  # see `describe`
 
     @cached_property
     def plan(self) -> Plan:
+        """The plan that names the table's columns and computes the metrics from them."""
         is_weighted = bool(self.description["columns"]["weights"])
         scores = scores_of([*map(resolve, self.metrics)], is_weighted)
         return Plan(scores, _COUNTS, WEIGHTS if is_weighted else None, Detail.STORED)
 
     @property
     def partials(self) -> Partials:
+        """The table together with its keys and its plan, as `Partials`."""
         return Partials(self.table, tuple(self.layout.keys), self.plan)
 
     def by_segment(self) -> Partials:
-        """Only what the scores need, with a row for each segment and model."""
+        """Return partial results with one row per segment and model, with the cells merged.
+
+        Only the columns needed for the metrics' values are kept.
+        """
         return self.partials.for_values()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the fields only, and leave out the cached plan."""
         return Contents, (self.table, self.layout, self.metrics, self.description)
 
     def with_table(self, table: pl.DataFrame, **changes: Any) -> Contents:
-        """With another table and any other layout or description, without tracing again."""
+        """Return a copy with another table and any other changed fields, keeping the plan."""
         changed = replace(self, table=table, **changes)
         vars(changed)["plan"] = self.plan
         return changed
 
     @property
     def models(self) -> tuple[str, ...]:
+        """The names of the models, or an empty tuple if there are none."""
         return self.layout.models or ()
 
     @property
     def key_types(self) -> list[pl.DataType]:
+        """The data type of each key column, in the order of the keys."""
         return [self.table.schema[key] for key in self.layout.keys]
 
     def evaluate_on_keys(self, role: str, columns: Columns, **others: pl.Expr) -> pl.DataFrame:
-        """The user's expressions of the keys and of any `others`, for each partial result."""
+        """Return a frame of `columns` computed from the keys, with a row for each row of the table.
+
+        The expressions can also read the extra columns in `others`. Raise ValueError, naming the
+        argument `role`, if they read anything else or give another number of rows.
+        """
         if role == "by" and self.layout.has_targets:
             columns = target_first(columns)
         keys = dict(zip(self.layout.key_names, self.layout.keys, strict=True))
@@ -89,7 +105,10 @@ class Contents:
         return _frame_of_keys([c.new_from_index(0, height) if len(c) == 1 else c for c in results])
 
     def where(self, condition: pl.Expr) -> Contents:
-        """With the partial results that meet a condition on the keys and on `model`."""
+        """Return a copy with only the rows that meet a condition on the keys and on `model`.
+
+        A condition on `model` also narrows the list of models, and raises if it leaves none.
+        """
         is_kept = self.evaluate_on_keys(
             "filter", condition, model=pl.col(MODEL).cast(pl.String)
         ).to_series()
@@ -106,7 +125,10 @@ class Contents:
         )
 
     def replace_keys(self, keys: pl.DataFrame) -> Contents:
-        """With other keys, of which there is a row for each partial result. Nothing is merged."""
+        """Return a copy whose key columns are `keys`, which has a row for each row of the table.
+
+        Rows that now have equal keys are not merged.
+        """
         layout = replace(self.layout, key_names=tuple(keys.columns))
         columns = (key.alias(name) for key, name in zip(keys, layout.keys, strict=True))
         table = self.table.drop(self.layout.keys).with_columns(columns)
@@ -115,7 +137,7 @@ class Contents:
         )
 
     def with_keys(self, names: Sequence[str]) -> Contents:
-        """With some of its keys, in this order. Nothing is merged."""
+        """Return a copy with only the named keys, in that order. No rows are merged."""
         if tuple(names) == self.layout.key_names:
             return self
         keys = dict(zip(self.layout.key_names, self.layout.keys, strict=True))
@@ -126,14 +148,17 @@ class Contents:
         return narrowed.with_table(narrowed.table, description=description)
 
     def other_keys(self, columns: Columns) -> list[str]:
-        """The keys that these columns are not made of."""
+        """Return the names of the summary's keys that `columns` do not read."""
         used = {
             name for item in as_list(columns) for name in as_expr(item, "key").meta.root_names()
         }
         return [key for key in self.layout.key_names if key not in used]
 
     def definition(self, metric: str | Metric[...]) -> Definition:
-        """Of a metric that it holds."""
+        """Return the definition of the stored metric that has the name of `metric`.
+
+        Raise ValueError if the summary lacks it, or holds it with other options.
+        """
         name = metric if isinstance(metric, str) else resolve(metric).name
         if name not in self.plan.states:
             raise ValueError(
@@ -158,7 +183,10 @@ class Contents:
     def by_period(
         self, index: str | pl.Expr, every: Span, period: Span | None, by: Columns | None
     ) -> tuple[Contents, Windows]:
-        """With the keys `by`, which default to the others, and last the bucket of `index`."""
+        """Return a copy keyed by `by` and then the time bucket of `index`, and the time windows.
+
+        `by` defaults to the keys that `index` does not read. No rows are merged.
+        """
         times = self.evaluate_on_keys("index", index)
         if times.width != 1:
             raise ValueError(f"`index` must be one column, but it matches {times.columns}")
@@ -169,7 +197,7 @@ class Contents:
         return self.replace_keys(_frame_of_keys([*keys, bucket])), windows
 
     def select_metric(self, metric: str | Metric[...]) -> Contents:
-        """With one of its metrics, whose rows `n` then counts."""
+        """Return a copy with only this metric, in which `n` counts the rows that it scored."""
         name = self.definition(metric).name
         description = self.description | {"metrics": {name: self.description["metrics"][name]}}
         selected = replace(
@@ -184,13 +212,16 @@ class Contents:
 
 
 def _frame_of_keys(keys: Sequence[pl.Series]) -> pl.DataFrame:
-    """A frame of new keys. Raise if two have the same name."""
+    """Return the key columns as a frame. Raise if two have the same name."""
     Layout(tuple(key.name for key in keys), models=None, has_model_column=False).check_names([])
     return pl.DataFrame(keys)
 
 
 def rename_columns_for_plan(partials: Partials, plan: Plan) -> pl.DataFrame:
-    """A table of cells under the column names of another summary's plan."""
+    """Return the table of `partials`, with its columns renamed to the names that `plan` uses.
+
+    Columns that `plan` has no use for are dropped.
+    """
     if partials.plan is plan:
         return partials.table
     current_names = stored_names(partials.plan)
@@ -202,7 +233,10 @@ def rename_columns_for_plan(partials: Partials, plan: Plan) -> pl.DataFrame:
 
 
 def stored_names(plan: Plan) -> dict[str, str]:
-    """The plan's column behind each stored one. In a file, each metric has columns of its own."""
+    """Return a mapping from each column name in a summary file to the plan's name for it.
+
+    In a file each metric has its own columns, so several names may map to one column of the plan.
+    """
     cell_columns = {
         "id": CELL,
         "pairing": PAIRING,
@@ -219,7 +253,7 @@ def stored_names(plan: Plan) -> dict[str, str]:
 
 
 def description_with_models(contents: Contents, layout: Layout) -> dict[str, Any]:
-    """Its description, with the models of another layout."""
+    """Return a copy of the description of `contents` that lists the models of `layout`."""
     models = list(layout.models or ())
     description = contents.description | {"models": models if layout.has_model_column else None}
     if layout.models != contents.models:

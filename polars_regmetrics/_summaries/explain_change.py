@@ -129,6 +129,11 @@ def explain_change(
 def _change_table_with_bounds(
     before: Request, after: Request, confidence: Confidence
 ) -> tuple[pl.DataFrame, Layout]:
+    """Scan both periods, and return the table of changes with confidence bounds, and its layout.
+
+    The table is that of `_change_table`, plus the test of each `difference`, including `lower` and
+    `upper`. Warn of differences that could not be tested.
+    """
 
     require_merging(before.scores, "explain_change")
     summaries = [scan_contents(request, {})[0] for request in (before, after)]
@@ -158,6 +163,7 @@ def _change_table_with_bounds(
 
 
 def _require_one_target(contents: Contents) -> Contents:
+    """Return the contents with the target as an ordinary key. Raise if it has several targets."""
     layout = contents.layout
     if layout.has_targets and contents.table.n_unique(layout.whole_keys) > 1:
         raise ValueError("targets are not pooled: pick one first, as in `.filter(target=...)`")
@@ -165,12 +171,16 @@ def _require_one_target(contents: Contents) -> Contents:
 
 
 def _share_a_segment(before: Contents, after: Contents) -> bool:
+    """Test whether some segment is in both periods. Also return True if either period is empty."""
     shared = before.table.join(after.table, before.layout.keys, "semi", nulls_equal=True)
     return bool(shared.height) or before.table.is_empty() or after.table.is_empty()
 
 
 def _align_periods(periods: Sequence[Contents], by: Columns | None) -> tuple[Contents, Contents]:
-    """The two periods with the same key types and models."""
+    """Return the two periods' contents with the same keys, key types and list of models.
+
+    If `by` is given, both are first regrouped by it.
+    """
     if by is not None:
         periods = [period.replace_keys(period.evaluate_on_keys("by", by)) for period in periods]
     first, second = retype_all_null_keys(periods)
@@ -182,6 +192,12 @@ def _align_periods(periods: Sequence[Contents], by: Columns | None) -> tuple[Con
 
 
 def _change_table(before: Contents, after: Contents) -> pl.DataFrame:
+    """Return the metric's change, with a row for each model and each segment, subtotal and total.
+
+    Beside the keys, model and level, the columns are `n_before`, `n_after`, `value_before`,
+    `value_after`, their `difference`, and the row's contributions to the total change: `mix`, from
+    its share of the rows, and `within`, from its errors.
+    """
 
     layout = before.layout
     (name,) = before.plan.states
@@ -190,6 +206,7 @@ def _change_table(before: Contents, after: Contents) -> pl.DataFrame:
     order = [*layout.keys, MODEL, LEVEL]
 
     def period_values(period: Partials, label: str) -> pl.LazyFrame:
+        """Return `n_<label>` and `value_<label>` of one period, by model, segment and total."""
         levels = layout.stack_levels(
             scan.merged_levels(plan, layout, period.table.lazy(), totals=True), totals=True
         )
@@ -210,7 +227,7 @@ def _change_table(before: Contents, after: Contents) -> pl.DataFrame:
         difference=pl.col("value_after") - pl.col("value_before"),
     )
     table = table.join(layout.stack_levels(sums, totals=True), order, "left", nulls_equal=True)
-    # Without a change of the whole there is nothing to split: its null or NaN is passed on.
+    # If the total change is not finite there is nothing to split, so the parts are null or NaN.
     total_change = pl.col("difference").filter(pl.col(LEVEL) == 0).first().over(MODEL)
     return collect(table).with_columns(
         pl.when(total_change.is_finite()).then(pl.col(part)).otherwise(0 * total_change).alias(part)

@@ -1,4 +1,4 @@
-"""How several summaries become one, and when they refuse to."""
+"""Merge several summaries into one, or explain why they cannot be merged."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -19,12 +19,16 @@ _OVERHEAD = 40_000  # bytes that a summary takes beside its numbers
 
 
 def merge_incrementally(parts: Iterable[Contents], align: bool) -> Contents:
-    """Merge as the parts come, so that few are held at a time. Warn of what that loses."""
+    """Return the merge of all parts, taking them as they come so that few are in memory at once.
+
+    Warn of metrics and keys that `align` dropped, and of expressions that may not be the same.
+    """
     metrics: dict[str, None] = {}
     keys: dict[str, None] = {}
     caveats: set[str] = set()
 
     def merge(waiting: list[Contents]) -> Contents:
+        """Return the merge of one batch, and note its metrics, keys and caveats for warnings."""
         for part in waiting:
             metrics.update(dict.fromkeys(part.plan.states))
             keys.update(dict.fromkeys(part.layout.key_names))
@@ -47,7 +51,11 @@ def merge_incrementally(parts: Iterable[Contents], align: bool) -> Contents:
 
 
 def merge_contents(parts: Sequence[Contents], align: bool) -> Contents:
-    # The most exact description is the one to check the others against, and to keep.
+    """Return the contents of one summary of all the parts. Raise ValueError if they do not match.
+
+    With `align`, keep all models and the keys and metrics that all parts have, and widen key types.
+    """
+    # A description from the running Polars is the most exact, so it is the reference and is kept.
     parts = sorted(parts, key=lambda part: not is_from_current_polars(part.description))
     if align:
         shared = _shared_keys(parts)
@@ -61,6 +69,7 @@ def merge_contents(parts: Sequence[Contents], align: bool) -> Contents:
         types[key] = _common_type(dtypes)
 
     def conform(part: Contents) -> Partials:
+        """Return a part's partial results with the column names and key types of the result."""
         casts = (cast_key(key, t) for key, t in types.items() if part.table[key].dtype != t)
         return merged.partials.with_table(
             rename_columns_for_plan(part.partials, merged.plan).with_columns(casts)
@@ -71,14 +80,16 @@ def merge_contents(parts: Sequence[Contents], align: bool) -> Contents:
 
 
 def _shared_keys(parts: Sequence[Contents]) -> list[str]:
+    """Return the names of the keys that all parts have, in the order of the first part."""
     names = parts[0].layout.key_names
     return [name for name in names if all(name in part.layout.key_names for part in parts)]
 
 
 def retype_all_null_keys(parts: Sequence[Contents]) -> list[Contents]:
-    """Give each key that has no values the type that it has in the first part with some.
+    """Return the parts, with each all-null key cast to its type in the first part that has values.
 
-    The type of such a key is only a guess: in a CSV file without rows, every column is text.
+    The type of a key without values is only a guess: in a CSV file without rows, every column is
+    text.
     """
     types = {name: key.dtype for name, key in _key_columns(parts[0])}
     for part in reversed(parts):
@@ -96,7 +107,7 @@ def retype_all_null_keys(parts: Sequence[Contents]) -> list[Contents]:
 
 
 def _key_columns(part: Contents) -> list[tuple[str, pl.Series]]:
-    """Each key's name and values."""
+    """Return a pair for each key: the user's name for it, and its column of the table."""
     layout = part.layout
     return [
         (name, part.table[key]) for name, key in zip(layout.key_names, layout.keys, strict=True)
@@ -104,12 +115,16 @@ def _key_columns(part: Contents) -> list[tuple[str, pl.Series]]:
 
 
 def require_mergeable(first: Contents, second: Contents, align: bool) -> None:
-    """Raise if two summaries cannot merge."""
+    """Raise ValueError if two summaries cannot merge. The types of all-null keys are ignored."""
     first, second = retype_all_null_keys([first, second])
     _require_no_difference(first, second, align)
 
 
 def _require_no_difference(first: Contents, second: Contents, align: bool) -> None:
+    """Raise ValueError if two summaries differ in a way that prevents merging them.
+
+    The message suggests `align=True` where that would remove the difference.
+    """
     shared = _shared_keys([first, second])
     difference = _first_difference(first.with_keys(shared), second.with_keys(shared), align=True)
     if difference is None and not align:
@@ -124,7 +139,14 @@ def _require_no_difference(first: Contents, second: Contents, align: bool) -> No
 
 
 def _first_difference(first: Contents, second: Contents, align: bool) -> str | None:
+    """Return text that names the first mismatch between two summaries, or None if they match.
+
+    With `align`, only the input columns other than predictions and the families of the key types
+    are compared. Without it, the full descriptions and the exact key types are.
+    """
+
     def compared_properties(part: Contents) -> dict[str, Any]:
+        """Return the properties of a summary that must match, under their names in the message."""
         if not align:
             # Earlier releases sorted the numbered models of a log as text.
             layout = replace(part.layout, models=sort_model_names(part.models))
@@ -151,7 +173,10 @@ def _first_difference(first: Contents, second: Contents, align: bool) -> str | N
 
 
 def _expression_caveat(first: Contents, second: Contents) -> str:
-    """Words for expressions of two summaries that may or may not be the same."""
+    """Return a warning text if it is uncertain that two summaries use the same expressions.
+
+    That happens when different versions of Polars recorded them. Otherwise return "".
+    """
     for part in ("columns", "metrics"):
         a, b = first.description[part], second.description[part]
         for name in a:
@@ -164,17 +189,22 @@ def _expression_caveat(first: Contents, second: Contents) -> str:
 
 
 def _has_sorted_models(part: Contents) -> bool:
+    """Test whether the model names are sorted, either as plain text or by `sort_model_names`."""
     return part.models in (tuple(sorted(part.models)), sort_model_names(part.models))
 
 
 def _type_family(dtype: pl.DataType) -> object:
-    """Types of one kind widen to a common one without a change of meaning."""
+    """Return a label that is equal for key types that can widen to a common type.
+
+    It is "text", "integer", "datetime in <time zone>", or for any other type the type itself.
+    """
     if isinstance(dtype, pl.Datetime):
         return f"datetime in {dtype.time_zone}"
     return "text" if dtype in _TEXT else "integer" if dtype.is_integer() else dtype
 
 
 def _common_type(dtypes: Sequence[pl.DataType]) -> pl.DataType:
+    """Return the data type that holds all of `dtypes`. Differing text types give String."""
     if all(dtype == dtypes[0] for dtype in dtypes):
         return dtypes[0]
     if dtypes[0] in _TEXT:
@@ -185,7 +215,10 @@ def _common_type(dtypes: Sequence[pl.DataType]) -> pl.DataType:
 
 
 def _with_aligned_description(parts: Sequence[Contents]) -> Contents:
-    """The first part, described as having all the models, and the metrics that all parts have."""
+    """Return the first part, redescribed with every part's models and the metrics that all share.
+
+    Its table is unchanged. Raise ValueError if the parts have no metric in common.
+    """
     first = parts[0]
     models = list(dict.fromkeys(model for part in parts for model in part.models))
     if all(map(_has_sorted_models, parts)):

@@ -1,4 +1,4 @@
-"""Two periods that had different models, as before and after a promotion."""
+"""Compare two periods that had different models, as before and after a promotion."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,16 +12,18 @@ from .contents import Contents, description_with_models
 
 
 class ModelReplacement(NamedTuple):
-    """The model of each period. Under one name, the two are compared as one model would be."""
+    """The names of the earlier and the later period's model, which are compared as one model."""
 
     old: str
     new: str
 
     @property
     def name(self) -> str:
+        """The name that both models take in the result: "old -> new"."""
         return f"{self.old} -> {self.new}"
 
     def relabel_summary(self, contents: Contents, model: str) -> Contents:
+        """Return a summary's contents with only `model`, renamed to "old -> new"."""
         layout = replace(contents.layout, models=(self.name,), has_model_column=True)
         table = contents.table.filter(pl.col(MODEL) == model).with_columns(
             layout.model_literal(self.name)
@@ -31,6 +33,7 @@ class ModelReplacement(NamedTuple):
         )
 
     def relabel_request(self, request: Request, model: str) -> Request:
+        """Return the request with only `model`, renamed to "old -> new"."""
         one_model = request.only(model)
         columns = {
             model_column(slot, model): model_column(slot, self.name)
@@ -45,7 +48,10 @@ class ModelReplacement(NamedTuple):
 
 
 def find_model_replacement(before: Contents, after: Contents) -> ModelReplacement | None:
-    """The two models, if each period has just one of its own. Warns of any other odd one out."""
+    """Return the old and new model if each period scores just one and they differ, else None.
+
+    In any other case where both periods have scored rows, warn of models that only one has.
+    """
     old, new = (set(part.table.filter(pl.col("n") > 0)[MODEL]) for part in (before, after))
     if len(old) == len(new) == 1 and old != new:
         return ModelReplacement(*old, *new)

@@ -1,4 +1,4 @@
-"""A summary by the segments and clusters that a call names, as a sample for tests and the gate."""
+"""Regroup a summary by the segments and clusters that a call names, for tests and the gate."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -25,7 +25,11 @@ _ROLES = {ACTUAL: "actual", WEIGHTS: "weights"}  # what a description calls thes
 
 
 class Selection:
-    """`by` defaults to the keys that `cluster` leaves. Any `baseline` is not among the models."""
+    """A summary's partial results, labelled with the segments and clusters that a call asks for.
+
+    `by` defaults to the keys that `cluster` does not use. `layout` describes the result: its keys
+    are those of `by`, and its models leave out any `baseline`.
+    """
 
     def __init__(
         self,
@@ -51,7 +55,7 @@ class Selection:
         self._baseline = baseline
         self.layout = replace(contents.layout, key_names=tuple(keys.columns), models=models)
         self.clusters = tuple(f":cluster {i}" for i in range(clusters.width))
-        # Cells pair within the stored groups, so those keys stay until then.
+        # Models are paired within the stored groups, so the stored keys are kept for that step.
         stored = {key: f":stored{key}" for key in contents.layout.keys}
         names = [*self.layout.keys, *self.clusters]
         table = contents.table.rename(stored).with_columns(
@@ -60,15 +64,24 @@ class Selection:
         self._cells = Partials(table, (*stored.values(), *names), contents.plan)
 
     def own_rows_sample(self) -> Sample:
-        """All the metrics, on each model's own rows."""
+        """Return a sample of all metrics by segment and cluster, on each model's own rows."""
         return self._to_sample(self._cells)
 
     def paired_sample(self, metrics: Sequence[Definition]) -> tuple[Sample, str]:
-        """The last of a call's metrics beside the baseline's, and any doubt about their pairing."""
+        """Return a sample that pairs each model with the baseline, and a warning text or "".
+
+        The sample holds the last of `metrics` for both sides, on the rows that they share, by
+        segment and cluster. The warning is about rows whose pairing is uncertain.
+        """
         pairs = self._pair_with_baseline(metrics)
         return self._to_sample(pairs.partials), pairs.remark
 
     def _pair_with_baseline(self, metrics: Sequence[Definition]) -> Paired:
+        """Pair each model with the baseline on the last of `metrics`, within the stored groups.
+
+        The result holds the partial results of the shared rows, those of the model's other rows,
+        and any warning text. Raise if the baseline is the only model.
+        """
         challengers(str(self._baseline), self._contents.models, "compare")
         return pair_cells_with_baseline(
             self._cells,
@@ -78,9 +91,10 @@ class Selection:
         )
 
     def gate_input(self, metrics: Sequence[Definition]) -> tuple[GateInput, list[str]]:
-        """What `check` would read from the rows, and words for what the summary leaves in doubt.
+        """Return the input that `check` would build from the rows, and a list of warning texts.
 
-        The metrics are those of the limits, then the main one.
+        `metrics` are those of the limits, followed by the main one. The warnings are about what the
+        summary cannot tell: uncertain pairing, and unknown labels in older files.
         """
         scores = [*map(self._stored_score, metrics)]
         plan = Plan(*own_plan(scores), self._cells.plan.weights, Detail.ACCOUNTS)
@@ -105,23 +119,28 @@ class Selection:
         return gate_input, caveats
 
     def _stored_score(self, metric: Definition) -> Score:
+        """Return the score in the summary's plan that has the same name as `metric`."""
         return next(score for score in self._cells.plan.scores if score.name == metric.name)
 
     def _to_sample(self, partials: Partials) -> Sample:
+        """Return `partials` as a sample of the selected models, merged by segment and cluster."""
         table = partials.table.filter(pl.col(MODEL).is_in(list(self.layout.models or ())))
         table = table.with_columns(cast_key(MODEL, self.layout.model_type))
         merged = partials.with_table(table).regrouped([*self.layout.keys, *self.clusters])
         return Sample(merged, self.clusters, tuple(self.layout.whole_keys))
 
     def _absent_model_notes(self) -> Iterator[str]:
-        """Words for each model that some of the merged summaries do not name."""
+        """Yield a sentence for each model that some merged summaries lack, with their row count."""
         rows = dict(self._cells.table.group_by(MODEL).agg(ROWS.sum()).rows())
         for model in self.layout.models or ():
             if absent := max(rows.values(), default=0) - rows.get(model, 0):
                 yield f"{model!r} is absent from summaries of {count_noun(absent, 'row')}."
 
     def _unknown_labels_caveat(self) -> str:
-        """Words for the rows of older files that no model scored."""
+        """Return a warning text that counts the rows of older files that no model scored, or "".
+
+        Those files do not record whether such a row lacks its actual or all its predictions.
+        """
         unknown = self._cells.table.select(MODEL, rows=self._cells.rare_count(MAYBE_LABELLED))
         if not (most := max(unknown.group_by(MODEL).sum()["rows"], default=0)):
             return ""

@@ -1,4 +1,4 @@
-"""Partial results that can be kept, merged and evaluated later."""
+"""The public `Summary`, and the functions that make one from rows or read one from files."""
 
 from __future__ import annotations
 
@@ -348,6 +348,7 @@ class Summary:
 
 
 def contents_of(summary: Summary) -> Contents:
+    """Return the `Contents` inside a summary. Raise TypeError if the argument is not a summary."""
     if not isinstance(summary, Summary):
         raise TypeError(f"can only merge summaries, as in `a.merge(*rest)`; got {type(summary)}")
     return summary._contents
@@ -393,7 +394,11 @@ def summarize(
 
 
 def scan_contents(request: Request, arguments: Mapping[str, Column]) -> tuple[Contents, str]:
-    """Scan a request. Also gives words for any metrics that are scored on other rows than `n`."""
+    """Scan the rows of a request, and return the contents of their summary and a warning text.
+
+    The text names any metrics that are scored on other rows than `n` counts, and is "" if there are
+    none. `arguments` are the column arguments of `summarize`, for the description.
+    """
     with_labelled_count = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
     cells = scan.partials_by_cell(request, with_labelled_count.plan(Detail.STORED))
     models = request.layout.models or sort_model_names(cells.table[MODEL].unique())
@@ -437,6 +442,7 @@ def read_summary(
     custom_metrics: list[Metric[...]] = [Metric(resolve(metric)) for metric in as_list(metrics)]
 
     def read_parts() -> Iterator[Contents]:
+        """Yield the contents of each file. Raise if a file cannot merge with the first."""
         first = None
         with progress(len(files), "files") as bar:
             for file in files:
