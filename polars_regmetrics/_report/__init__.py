@@ -1,1 +1,1 @@
-"""The report: findings drawn from the tables, and the page that words them."""
+"""The HTML report: findings taken from the library's tables, and the page that shows them."""

@@ -1,4 +1,4 @@
-"""How far each model is from a baseline, as the report shows it."""
+"""Each model's difference from a baseline, with floating-point noise removed."""
 
 from collections.abc import Sequence
 
@@ -11,13 +11,18 @@ from .._engine.sample import scan_sample_with_per
 from .._plot.formatting import ROUNDING_TOLERANCE
 from .._tables.compare import verdicts
 
-_MAX_ROUNDING_WIDTH = 1e-6  # of a score: the widest interval that rounding alone gives
+_MAX_ROUNDING_WIDTH = 1e-6  # the widest interval that rounding alone gives, relative to the score
 
 
 def differences_from_baseline(
     request: Request, keys: Sequence[str], confidence: Confidence
 ) -> pl.DataFrame:
-    """The table of `compare` by some keys. Equal models differ by exactly 0, with no interval."""
+    """Return the table of `compare`: a row for each non-baseline model in each group of `keys`.
+
+    It has both scores, `n`, their paired `difference`, its `lower` and `upper` bounds, p-values and
+    a `verdict`. Where the scores differ only by rounding, the difference is exactly 0 and the
+    bounds are null.
+    """
     paired = scan_sample_with_per(pair_with_baseline(request, "report"), keys, paired=True)
     size = pl.col(VALUE).abs()
     width = (pl.col("upper") - pl.col("lower")).fill_null(0.0)

@@ -1,4 +1,4 @@
-"""What the report's template draws."""
+"""The parts of the report's page (findings, tables, figures, sections) that the template reads."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -35,6 +35,8 @@ _CHART_CONFIG = {
 
 
 class Finding(NamedTuple):
+    """A short conclusion for the top of the page. `Report.findings` lists the values of `kind`."""
+
     kind: str
     text: str
     flagged: bool = False  # it says that something is wrong
@@ -42,10 +44,17 @@ class Finding(NamedTuple):
 
 
 def inconclusive_finding(kind: str, subject: str, reason: str) -> Finding:
+    """Return an unflagged finding that reads "<subject> could not be judged, because <reason>."."""
     return Finding(kind, f"{subject} could not be judged, because {reason}.", is_doubt=True)
 
 
 class Table:
+    """A table on the page, with its cells formatted as text.
+
+    The first `text_columns` columns hold text, and the rest numbers. A `searchable` table gets a
+    search box and can be sorted. `marked` holds the positions, from 0, of the rows to highlight.
+    """
+
     def __init__(
         self,
         caption: str,
@@ -60,7 +69,7 @@ class Table:
         self.header = [sanitize_text(name) for name in header]
         self.text_columns = text_columns
         self.searchable = searchable
-        self.marked = marked  # the places, from 0, of the rows that stand out
+        self.marked = marked
         self.rows = [[_format_cell(cell) for cell in row] for row in rows]
         self._longest_word_lengths = [
             max((len(word) for cell in column for word in _split_into_words(cell)), default=0)
@@ -69,14 +78,14 @@ class Table:
 
     @property
     def width(self) -> int:
-        """About how many pixels the columns need side by side. With fewer, rows become cards."""
+        """The approximate width in pixels that the table needs. With less, rows become cards."""
         return sum(
             10 + 9 * min(longest, _MAX_WORD_LENGTH) for longest in self._longest_word_lengths
         )
 
     @property
     def breaking_columns(self) -> list[int]:
-        """Those, from 1, with words so long that they may be broken anywhere."""
+        """The positions, from 1, of the columns with a word so long that it may wrap anywhere."""
         return [
             i
             for i, longest in enumerate(self._longest_word_lengths, 1)
@@ -85,21 +94,29 @@ class Table:
 
     @staticmethod
     def split_at_break_points(text: str) -> list[str]:
-        """The parts of a text between which a line may break."""
+        """Return `text` split after its underscores, where a line may then break.
+
+        A text without a long word comes back whole, as a list of one.
+        """
         return split_at_underscores(text, _MAX_WORD_LENGTH)
 
     @property
     def css_header(self) -> list[str]:
-        """The header for CSS strings, with every character escaped so that none has a meaning."""
+        """The column names for use in CSS strings, with every character escaped as a hex code."""
         breakable = (name.replace("_", "_\N{ZERO WIDTH SPACE}") for name in self.header)
         return ["".join(f"\\{ord(character):x} " for character in name) for name in breakable]
 
 
 def _split_into_words(cell: str | tuple[str, str]) -> list[str]:
+    """Return a formatted cell's words, split at spaces and, in long names, after underscores."""
     return " ".join(Table.split_at_break_points(cell) if isinstance(cell, str) else cell).split()
 
 
 def _format_cell(cell: Cell) -> str | tuple[str, str]:
+    """Return a cell as display text: a number formatted, or a string sanitized.
+
+    A (value, interval) pair stays a pair, unless its interval is "": then the value comes alone.
+    """
     if isinstance(cell, tuple):
         return cell if cell[1] else cell[0]
     if isinstance(cell, str):
@@ -108,6 +125,8 @@ def _format_cell(cell: Cell) -> str | tuple[str, str]:
 
 
 class Figure(NamedTuple):
+    """A rendered chart: its title, the note that goes with it, and its SVG markup."""
+
     title: str
     note: str
     svg: str
@@ -115,18 +134,22 @@ class Figure(NamedTuple):
 
 @dataclass
 class Section:
+    """One titled part of the page, with a paragraph of explanation, tables and charts."""
+
     title: str
-    findings: list[Finding]  # for the top of the page
+    findings: list[Finding]  # shown at the top of the page
     explanation: str
     tables: list[Table] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
 
     @property
     def figures(self) -> list[Figure]:
+        """The section's charts rendered to SVG, one `Figure` for each."""
         return [_render_figure(chart) for chart in self.charts]
 
 
 def _render_figure(chart: Chart) -> Figure:
+    """Render a chart in the page's style, and return its title, subtitle and SVG as a `Figure`."""
     with alt.data_transformers.enable("default"):  # whichever the user has enabled
         spec = chart.to_dict(validate=False)
     title = spec.pop("title")
@@ -140,5 +163,8 @@ def _render_figure(chart: Chart) -> Figure:
 
 
 def _round_numbers_in_tag(tag: re.Match[str]) -> str:
-    """Two decimals of a pixel are enough, and make a drawing much smaller."""
+    """Return the matched SVG tag with its long decimal numbers rounded to two places.
+
+    That is precise enough for pixels, and makes a drawing much smaller.
+    """
     return _LONG_NUMBER.sub(lambda number: f"{round(float(number[0]), 2):g}", tag[0])

@@ -1,4 +1,4 @@
-"""The section that answers "may this ship?", with the outcome of the gate."""
+"""The section "May this ship?", which shows the outcome of `check` against the baseline."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -35,7 +35,7 @@ _VERDICT_BY_STATUS = {FAIL: "got worse", NOT_TESTED: "could not be judged", PASS
 _MAX_DETAILED_MODELS = 5
 _MAX_LISTED_ROWS = 1000
 _MAX_DRAWN_SEGMENTS = 15
-# A segment without a baseline that fails by itself. Its rule takes the place of the comparison.
+# A segment fails on rows that the baseline does not predict. This row replaces its comparison.
 _IS_UNPAIRED_SEGMENT_FAILURE = (
     (pl.col("rule") == UNPAIRED_RULE) & (pl.col(LEVEL) > 0) & (pl.col("status") == FAIL)
 )
@@ -45,6 +45,12 @@ _FAILS_DESPITE_INTERVAL = (
 
 
 def release_section(study: Study, score: Score, margin: float) -> Section:
+    """Run the release gate against the baseline, and return the section "May this ship?".
+
+    The gate compares `score`, which may be worse by the fraction `margin`. Every other model gets a
+    finding with its decision, failing models first. The first five also get a table, findings on
+    what could not be judged and, if there are segments, a chart.
+    """
     request = replace(study.request.with_score(score), baseline=study.baseline)
     gate = Gate(
         has_baseline=True, metric=score.metric, margin=margin, confidence=study.confidence.level
@@ -96,7 +102,13 @@ def release_section(study: Study, score: Score, margin: float) -> Section:
 def _with_differences(
     study: Study, request: Request, rules: pl.DataFrame, groupings: Sequence[Sequence[str]]
 ) -> pl.DataFrame:
-    """The gate's rules, worst first, with each `segment`'s name, `difference` and bounds."""
+    """Return the gate's `rules` table with each model's difference from the baseline added.
+
+    A row is one rule for one model, overall or in one segment. It gains `segment` (a display name),
+    `n`, the baseline's score, `difference`, `lower` and `upper`. The overall rows come first, then
+    the segments, each with the failures first. Where a segment fails on rows that the baseline does
+    not predict, its row for the "baseline" rule is dropped.
+    """
     key_names = dict(zip(request.keys, request.layout.key_names, strict=True))
     parts = []
     for keys in ([], *groupings):
@@ -125,7 +137,12 @@ def _with_differences(
 def _release_findings(
     rules: pl.DataFrame, metric_name: str, baseline: str, tolerance: str
 ) -> Iterator[Finding]:
-    """The decision on one model, and then what could not be judged."""
+    """Yield the findings on one model's `rules`: first whether it may ship, and why.
+
+    That finding is flagged if any rule failed. Any further findings name the segments, and the rows
+    without a baseline prediction, that could not be judged. `baseline` is the quoted name, and
+    `tolerance` a phrase such as "at most 2% worse".
+    """
     model = quote_names(rules[MODEL][0])
     segments = rules.filter(pl.col(LEVEL) > 0, rule="baseline")
     data_rule, overall_rule = (
@@ -139,6 +156,7 @@ def _release_findings(
     all_segments = count_noun(segments.height + unpaired_failures.height, "segment")
 
     def describe_scores(row: dict[str, Any]) -> str:
+        """Return a clause such as "its RMSE is 1.2, against 1.4 for “old”"."""
         model_value, baseline_value = format_pair(row[VALUE], row[BASELINE])
         return f"its {metric_name} is {model_value}, against {baseline_value} for {baseline}"
 
@@ -192,6 +210,11 @@ def _release_findings(
 def _add_table_and_chart(
     study: Study, section: Section, rules: pl.DataFrame, score: Score, metric_name: str
 ) -> None:
+    """Append to `section` a table of one model's scores against the baseline's, by segment.
+
+    `rules` holds the overall row and then the segments, and the table marks those that failed. If
+    there are segments, also append a dot plot of the differences, overall and in the worst ones.
+    """
     model = rules[MODEL][0]
     shown = rules.head(_MAX_LISTED_ROWS)
     rows = [
@@ -249,8 +272,14 @@ def _add_table_and_chart(
 
 
 def _rule_verdict(rule: dict[str, Any]) -> str:
+    """Return the text of the "Verdict" column for one row of the gate's rules.
+
+    It is "good enough", "got worse" or "could not be judged" by the row's status, with two
+    exceptions. An overall failure whose score is within the margin is "not proven", and a row of
+    the rule for rows that the baseline does not predict is "far off".
+    """
     if rule["rule"] == UNPAIRED_RULE:
         return "far off"
-    # The whole also fails if it looks good enough, but that is not shown.
+    # The overall rule also fails when the score is within the margin, but not significantly so.
     is_unproven = rule[LEVEL] == 0 and rule["status"] == FAIL and rule[EXCESS] is None
     return "not proven" if is_unproven else _VERDICT_BY_STATUS[rule["status"]]

@@ -1,4 +1,4 @@
-"""One HTML page on a set of models."""
+"""The public `report` function, which assembles the sections, and the `Report` that it returns."""
 
 from __future__ import annotations
 
@@ -52,11 +52,15 @@ class Report:
     """
 
     def __init__(self, title: str, scope: str, sections: Sequence[Section]) -> None:
+        """Keep the sections, and order their findings for the top of the page.
+
+        The first finding stays first. Then come the other release findings, the flagged ones (those
+        about unscored data first), those that could not be judged, and the rest.
+        """
         self._title = sanitize_text(title, 300)
         self._scope = scope
         self._sections = sections
         headline, *rest = (finding for section in sections for finding in section.findings)
-        # After a release: what could not be scored, what is wrong, and what could not be judged.
         rest.sort(
             key=lambda f: (
                 f.kind != "release",
@@ -91,13 +95,14 @@ class Report:
         pathlib.Path(path).expanduser().write_text(self._page, encoding="utf-8")
 
     def _repr_html_(self) -> str:
-        # In a frame, so that the page's styles and the notebook's leave each other alone.
+        """Return the page inside an iframe, so that its styles and the notebook's do not mix."""
         style = "width: 100%; height: 700px; border: 0"
         page = html.escape(self._page)
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
     @cached_property
     def _page(self) -> str:
+        """The complete HTML document, rendered on first use."""
 
         loader = jinja2.PackageLoader(str(__package__), ".")
         templates = jinja2.Environment(
@@ -180,7 +185,7 @@ def report(
         raise ValueError("`index` and `every` go together, as in `index='day', every='1w'`")
     if reference is not None and index is None:
         raise ValueError("`reference` names periods, so it needs `index` and `every`")
-    # Refuses a bad margin before any work.
+    # The gate is built only to reject an invalid margin before any data is read.
     Gate(has_baseline=baseline is not None, metric="rmse", margin=margin, limits={})
     role_columns: dict[str, Any] = {
         "features": features,
