@@ -24,11 +24,16 @@ from .page import Cell, Finding, Section, Table, inconclusive_finding
 from .study import Study
 from .wording import column_heading, describe_bias, describe_score, label_with_meaning
 
-_MAX_MODELS_FOR_PAIRS = 5  # models; more get a leaderboard
+_MAX_MODELS_FOR_PAIRS = 5  # with more, a leaderboard replaces the comparisons with the leader
 _MAX_DRAWN_MODELS = 25
 
 
 def scores_section(study: Study) -> Section:
+    """Return the section "Scores": a table of every model's scores, and findings on the best.
+
+    If the models are ranked, it also has a table that compares each with the leader or, for more
+    than five models, a leaderboard and its chart.
+    """
     metrics = [score.metric for score in study.request.scores]
     order = dict.fromkeys([*study.board[MODEL], *study.models])
     rows = [
@@ -65,10 +70,19 @@ def scores_section(study: Study) -> Section:
 
 
 def _format_score(row: dict[str, Any], name: str) -> tuple[str, str]:
+    """Return the texts (value, interval) of the score `name` in `row`, as ("1.2", "1.0 to 1.4").
+
+    The interval is "" if there is none to show.
+    """
     return format_estimate(row[name], row[f"{name}_lower"], row[f"{name}_upper"])
 
 
 def _ranking_findings(study: Study) -> Iterator[Finding]:
+    """Yield a finding that names the leading model, its score and how clear its lead is.
+
+    It is flagged if a model could not be scored, and says only that if none could. A second finding
+    gives the reason if the leader's score has no confidence interval.
+    """
     unscored = [model for model in study.models if model not in study.scored_models]
     if study.leader is None:
         text = (
@@ -101,6 +115,11 @@ def _ranking_findings(study: Study) -> Iterator[Finding]:
 
 
 def _leader_phrase(study: Study) -> str:
+    """Return the words between the leader's name and "3 models", such as "is the best of".
+
+    They are "is the least biased of" for a bias, "leads among" if another model may be the best,
+    and "has the lowest <metric> of" if mostly zero actuals make the metric misleading.
+    """
     if study.mostly_zero_caution:
         return f"has the lowest {study.metric_label} of"
     if study.board["in_best_set"].sum() > 1:
@@ -111,6 +130,11 @@ def _leader_phrase(study: Study) -> str:
 
 
 def _describe_lead(study: Study) -> str:
+    """Return sentences, each after a space, on which models the leader clearly beats and which not.
+
+    They also say if the ranking used only the shared rows, or if most actuals are 0. The text is ""
+    with only one scored model, and says so if several could not be ranked.
+    """
     if not study.is_ranked:
         return (
             " The models could not be ranked, as they share too few rows."
@@ -150,12 +174,21 @@ def _describe_lead(study: Study) -> str:
 
 
 def _rival_verdict(row: dict[str, Any]) -> str:
+    """Return how the model in a leaderboard row compares with the leader.
+
+    It is "could not be judged" if the row has a `reason`, "cannot tell" if the model may be the
+    best, and otherwise "worse".
+    """
     if row["reason"]:
         return "could not be judged"
     return "cannot tell" if row["in_best_set"] else "worse"
 
 
 def _table_against_leader(study: Study) -> Table:
+    """Return a table with a row for each scored model but the leader, best first.
+
+    It gives the verdict, and the paired difference from the leader's score with its interval.
+    """
     request = replace(
         study.overall_request.with_score(study.score).only(*study.scored_models),
         baseline=study.leader,
@@ -183,6 +216,10 @@ def _table_against_leader(study: Study) -> Table:
 
 
 def _leaderboard_table(study: Study) -> Table:
+    """Return a table of each scored model's verdict, place and score on shared rows, best first.
+
+    If the models were ranked within units, it also gives their mean rank and win rate.
+    """
     has_unit_ranks = "mean_rank" in study.board.columns
     typical_gap = typical_difference(study.board["value"])
     rows = []

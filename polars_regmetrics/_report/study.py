@@ -1,4 +1,4 @@
-"""What a report is about: its request, the overall scores and the leading model."""
+"""The state that all sections of a report share: the request, the scores and the ranking."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -27,7 +27,14 @@ _MEDIAN_SEEKING_METRICS = ("mae", "wape", "mase", "median_ae")
 
 
 class Study:
-    """Most sections are about one model, the `subject`: the best that is not the baseline."""
+    """The overall scores and ranking of the models, computed from the data on construction.
+
+    `score` and `metric` rank the models: the first metric with a better direction and a finite
+    value. `overall_scores` maps each model to its counts, scores and intervals. `board` lists the
+    `scored_models`, best first, and `leader` is the first. Most sections are about the `subject`:
+    the best model other than the baseline, or else the leader. Both are None if no model has a
+    score.
+    """
 
     def __init__(self, request: Request, confidence: Confidence) -> None:
         self.baseline = request.baseline
@@ -59,19 +66,28 @@ class Study:
         self.subject = next((m for m in self.board[MODEL] if m != self.baseline), self.leader)
 
     def with_subject(self, model: str) -> "Study":
-        """The same study with another subject."""
+        """Return a shallow copy of this study whose `subject` is `model`."""
         study = copy(self)
         study.subject = model
         return study
 
     def score_table(self, request: Request) -> pl.DataFrame:
-        """With intervals. A score without units loses its rounding noise, so that 0 reads as 0."""
+        """Return the counts, scores and confidence intervals, with a row per segment and model.
+
+        Scores whose maximum is 1, such as R², are rounded to 13 decimals, so that floating-point
+        noise around 0 reads as 0.
+        """
         unitless = [score.name for score in request.scores if score.metric.range[1] == 1]
         table = interval_table(scan_sample_with_per(request, request.keys), self.confidence)
         return table.with_columns(table[name].round(13) for name in unitless)
 
     def _rank_models(self, overall: pl.DataFrame) -> pl.DataFrame:
-        """The scored models in order: on the rows that they share, if those give a score."""
+        """Return a table with a row for each model that has a finite score, best first.
+
+        It is the leaderboard on the rows that all those models predict. With fewer than two models,
+        or a non-finite score on those rows, it has only the model column, in order of the `overall`
+        scores.
+        """
         if len(self.scored_models) > 1:
             board, _ = leaderboard(
                 self.overall_request.with_score(self.score).only(*self.scored_models),
@@ -88,26 +104,32 @@ class Study:
 
     @property
     def is_ranked(self) -> bool:
+        """Whether two or more models were ranked on shared rows, so `board` is a leaderboard."""
         return "in_best_set" in self.board.columns
 
     @property
     def is_point_forecast(self) -> bool:
-        """Whether the predictions are meant to be right on average, unlike those of a quantile."""
+        """Whether the ranking metric reads one predicted number per row that is not a quantile."""
         is_quantile = self.metric.identity in ("pinball", "d2_pinball") or self.request.by_level
         return self.metric.predicts_a_number and not is_quantile
 
     @property
     def quoted_subject(self) -> str:
+        """The subject model's name in quotation marks, for use in a sentence."""
         return quote_names(str(self.subject))
 
     @property
     def subject_scores(self) -> dict[str, Any]:
-        """The subject's counts and scores."""
+        """The subject model's overall counts, scores and interval bounds, by column name."""
         return self.overall_scores[str(self.subject)]
 
     @cached_property
     def mostly_zero_caution(self) -> str:
-        """A caution, if most actuals are 0 and the ranking metric follows the median."""
+        """A clause that warns that the ranking metric favours predicting 0, or "" if it does not.
+
+        It applies when over half of the actuals are 0 and the median minimises the metric, as it
+        does MAE.
+        """
         if self.subject is None or self.metric.identity not in _MEDIAN_SEEKING_METRICS:
             return ""
         request = self.pooled_request
@@ -122,11 +144,16 @@ class Study:
         return caution if zero_share > 0.5 else ""
 
     def narrow_to_subject(self, request: Request) -> Request:
+        """Return `request` with only the subject model and only the score that ranks the models."""
         return request.with_score(self.score).only(str(self.subject))
 
     @property
     def pooled_request(self) -> Request:
-        """For sections that pool the rows. Units of `per` are then clusters."""
+        """The request for the subject model and the ranking score on all rows, without segments.
+
+        The rows are scored together, not unit by unit. Units of `per` become the clusters, unless
+        there are clusters already.
+        """
         request = _with_pooled_roles(self.narrow_to_subject(self.overall_request))
         by_level = request.by_level
         if by_level is not None:
@@ -135,7 +162,7 @@ class Study:
 
     @property
     def _zero_weight_rows_text(self) -> str:
-        """Words for the number of rows with a weight of 0, if there are any."""
+        """The number of rows with a weight of 0 as text, such as "3 rows", or "" if none."""
         if self.request.weights is None:
             return ""
         count = collect(
@@ -145,11 +172,16 @@ class Study:
 
     @property
     def scope(self) -> str:
+        """A line that says what was evaluated, such as "2 models on 500 rows, weighted by w".
+
+        It also mentions any rows of weight 0, `per` and `cluster`.
+        """
         request = self.request
         row = self.overall_scores[self.models[0]]
         roles = request.roles
 
         def join_labels(columns: Sequence[str]) -> str:
+            """Return the user's names for `columns`, joined by "and", or "" for no columns."""
             return " and ".join(sanitize_text(request.sources[c].label) for c in columns)
 
         parts = {
@@ -170,4 +202,8 @@ class Study:
 
 
 def _with_pooled_roles(request: Request) -> Request:
+    """Return a copy of `request` that scores all rows together, without `per` or `folds`.
+
+    The columns of `per` become the clusters, unless there are clusters already.
+    """
     return replace(request, roles=request.roles.pooled())

@@ -1,4 +1,4 @@
-"""What each metric means, in words that need no statistician."""
+"""Plain-language descriptions of metrics and their values."""
 
 import re
 
@@ -64,6 +64,10 @@ _DIRECTIONS = {
 
 
 def describe_metric(metric: Definition) -> str:
+    """Return a metric's meaning and direction, such as "the average miss; lower is better".
+
+    A custom metric's meaning is the opening of its docstring, or a generic phrase if it has none.
+    """
     docstring_opening = re.split(r"[:.\n]", (metric.formula.__doc__ or "").strip())[0]
     meaning = (
         _MEANINGS.get(metric.identity)
@@ -74,22 +78,29 @@ def describe_metric(metric: Definition) -> str:
 
 
 def label_with_meaning(metric: Definition) -> str:
-    """For the first mention of a metric."""
+    """Return a metric's label with its meaning, for its first mention on the page.
+
+    An example is "MAE (the average miss; lower is better)".
+    """
     return f"{sanitize_text(metric_label(metric.name))} ({describe_metric(metric)})"
 
 
 def describe_score(metric: Definition, value: str) -> str:
-    """What a model with this value does, to follow its name."""
+    """Return a phrase to follow a model's name, such as "scores 0.8 in R² (<its meaning>)".
+
+    For MAE it is "misses by <value> on average (MAE; lower is better)".
+    """
     if metric.identity == "mae":
         return f"misses by {value} on average ({metric_label(metric.name)}; lower is better)"
     return f"scores {value} in {label_with_meaning(metric)}"
 
 
 def column_heading(metric: Definition) -> str:
+    """Return a metric's label with any numeric options, such as "pinball (quantile 0.9)"."""
     options = [f"{key} {value}" for key, value in metric.options.items() if is_number(value)]
     return metric_label(metric.name) + (f" ({', '.join(options)})" if options else "")
 
 
 def describe_bias(bias: float) -> str:
-    """A mean of predicted minus actual, in words."""
+    """Return a mean of predicted minus actual as "1.5 too high", "1.5 too low" or "no bias"."""
     return f"{format_number(abs(bias))} too {'high' if bias > 0 else 'low'}" if bias else "no bias"
