@@ -1,7 +1,10 @@
-"""Gather the monitor's alerts into changes, each with a start and, if that is shown, an end.
+"""Group the monitor's alerts into changes, each with a start and, if the data shows one, an end.
 
-A period without an alert does not show that a fault has ended: a small segment often has none while
-its fault goes on.
+A series is one model in one segment, or on all rows. A run is a stretch of consecutive alerts of
+one kind in a series, and a change is one or more runs with no recovery between them.
+
+A period without an alert does not show that a problem has ended: a small segment often has no alert
+while its problem goes on.
 """
 
 from enum import StrEnum
@@ -26,27 +29,30 @@ from .._monitoring.series import (
 )
 from .._monitoring.statuses import CAUSE, Cause
 
-IS_FAMILYWISE_ALERT = (
-    ":is sure"  # an alert that stands even if all the periods share one error rate
-)
-_MIN_ALERTS_OF_LONG_CHANGE = 4  # alerts in one change, which chance seldom brings
+# Whether a period is still an alert after a Bonferroni correction for the number of periods.
+IS_FAMILYWISE_ALERT = ":is sure"
+_MIN_ALERTS_OF_LONG_CHANGE = 4  # chance seldom gives this many alerts in one change
 _FEW_ROWS = 100
 _MARGIN_IN_STANDARD_ERRORS = 2.0
-_NEAR_USUAL_Z = 1.75  # standard deviations of the reference periods
+_NEAR_USUAL_Z = 1.75  # in standard deviations of the reference periods
 _IS_ALERT = pl.col(CAUSE).is_not_null()
 
 
 class ChangeStatus(StrEnum):
+    """Whether a change is still going on, has ended, or the data cannot tell."""
+
     GOES_ON = "not ended"
     UNKNOWN = "not known"
     ENDED = "ended"
 
 
 def group_alerts_into_changes(table: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
-    """A row for each change in the monitor's table, which has `IS_FAMILYWISE_ALERT`.
+    """Return a row for each change: alerts of one kind in one series, with no recovery between.
 
-    It has the series' labels, the `cause`, the periods `since` and `until`, the `outcome`, the
-    count of `alerts`, the first one's `reason`, the `expected` score, and whether it `is_clear`.
+    `table` is the monitor's, with `IS_FAMILYWISE_ALERT`. The result has the series' keys, the
+    number `change`, the `cause`, the periods `since` and `until`, the `outcome` (a `ChangeStatus`),
+    the count of `alerts`, the first one's `reason` and `expected` score, and `is_clear`, which is
+    true if neither chance nor a single outlier is a likely explanation.
     """
     periods = _number_runs(_without_trailing_alerts(table.sort(SERIES, PERIOD)))
     runs = _summarise_runs(periods, labels)
@@ -54,13 +60,13 @@ def group_alerts_into_changes(table: pl.DataFrame, labels: SeriesKeys) -> pl.Dat
     continues = is_same_fault & (lag_in_series(pl.col("outcome")) != ChangeStatus.ENDED.value)
     change = (~continues).cum_sum().alias("change")
     alerts = pl.sum("alerts")
-    # One large miss makes a small segment's period an alert, and is then no change in the model.
+    # In a period with few rows, one outlier can cause an alert although the model has not changed.
     is_lone_miss = (
         (alerts == 1)
         & (pl.first("n") < _FEW_ROWS)
         & (pl.last("outcome") != ChangeStatus.GOES_ON.value)
     )
-    # Where events are few, so does one large claim in any period.
+    # Where few actuals are non-zero, one large actual can do so in a period of any size.
     is_lone_event = HAS_FEW_EVENTS.first() & (pl.sum(IS_FAMILYWISE_ALERT) < 2)
     is_one_off = (pl.first("cause") == Cause.WORSE.value) & (is_lone_miss | is_lone_event)
     return runs.group_by(change, maintain_order=True).agg(
@@ -73,7 +79,10 @@ def group_alerts_into_changes(table: pl.DataFrame, labels: SeriesKeys) -> pl.Dat
 
 
 def add_change_scores(changes: pl.DataFrame, scores: Partials, labels: SeriesKeys) -> pl.DataFrame:
-    """Add the `value` of each change: the score of all its periods together."""
+    """Return `changes` with a column `value`: the score on all the rows from `since` to `until`.
+
+    `scores` holds the partial results of one metric, by segment and period.
+    """
     (name,) = scores.plan.states
     bucket = scores.keys[-1]
     parts = []
@@ -91,7 +100,11 @@ def add_change_scores(changes: pl.DataFrame, scores: Partials, labels: SeriesKey
 
 
 def _without_trailing_alerts(table: pl.DataFrame) -> pl.DataFrame:
-    """Just after a large fault, a slightly raised period is an alert too. That is no new change."""
+    """Return the monitor's table with `CAUSE` set to null for weak alerts just after a strong one.
+
+    After a large deviation, a slightly worse period is an alert too, but it is no new change. No
+    row is dropped, and alerts in the last period are kept.
+    """
     largest_recent_z = pl.max_horizontal(
         lag_in_series(Z.abs(), steps) for steps in range(1, SHIFT_WINDOW_PERIODS)
     )
@@ -104,9 +117,12 @@ def _without_trailing_alerts(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _number_runs(table: pl.DataFrame) -> pl.DataFrame:
-    """Number each `run` of alerts with one fault, with the periods that follow it.
+    """Return each series' periods from its first alert on, with the number of their `run`.
 
-    `size` is how much of that fault a period has, or null if the period cannot tell.
+    A run is consecutive alerts with one `fault` (a cause and a direction), plus the periods up to
+    the next alert. Each row also gains its run's `cause` and `side` (1 or -1), and `size`: how
+    strongly the period shows that fault, as a z-score, a share of rows, or 0 or 1. It is null if
+    the period cannot tell.
     """
     side = pl.when(Z < 0).then(-1).otherwise(1)
     fault = pl.format(
@@ -134,7 +150,13 @@ def _number_runs(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _summarise_runs(periods: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
-    """A row for each run, with what the periods after its alerts show."""
+    """Return a row for each run of alerts, with whether the problem ended after it.
+
+    `outcome` is a `ChangeStatus`, found by comparing the mean `size` `during` the alerts and
+    `after` them. `until` is the last period if the problem goes on, or else the last alert. A row
+    also has the series' keys, the counts of `alerts` and of familywise alerts, and the first
+    alert's `fault`, `cause`, `since`, `reason`, `expected` and `n`.
+    """
     size = pl.col("size")
     during = size.filter(_IS_ALERT)
     after = size.filter(~_IS_ALERT)
@@ -154,7 +176,7 @@ def _summarise_runs(periods: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     after = pl.col("after")
     is_score_change = pl.col("cause").is_in([Cause.WORSE.value, Cause.TOO_GOOD.value])
     error = pl.when(is_score_change).then("error").otherwise(0.0)
-    # The fault's size is that of its worst periods, so half of it may still be a fault.
+    # `during` comes from the worst periods, so falling to half of it is not always a recovery.
     recovery_threshold = pl.min_horizontal(during / 2, pl.max_horizontal(during / 5, _NEAR_USUAL_Z))
     has_ended = after + _MARGIN_IN_STANDARD_ERRORS * error < recovery_threshold
     is_still_raised = (after > _MARGIN_IN_STANDARD_ERRORS * error) & (after > during / 2)

@@ -1,4 +1,4 @@
-"""The section over time, which tells and draws what `monitor` finds."""
+"""The section "Over time", which describes and draws what `monitor` finds."""
 
 import math
 from collections.abc import Sequence
@@ -35,14 +35,14 @@ from .wording import label_with_meaning
 
 _MAX_DRAWN_PERIODS = 500
 _MAX_DRAWN_SEGMENTS = 4
-_DEFAULT_REFERENCE_SHARE = 0.4  # the share of the periods that show what is usual
+_DEFAULT_REFERENCE_SHARE = 0.4  # the share of the periods, from the start, in the reference
 _TOO_FEW_PERIODS = (
     f"it takes at least {MIN_PERIODS} periods to show what is usual, and one after them"
 )
 
 
 class _History(NamedTuple):
-    """All the models by segment and period, and how to monitor them."""
+    """The partial results of all models by segment and period, and the settings to monitor them."""
 
     cells: Partials
     layout: Layout
@@ -52,7 +52,11 @@ class _History(NamedTuple):
 
 
 def trend_sections(study: Study, every: Span, reference: Reference | None) -> list[Section]:
-    """A section for the subject and, if that has been replaced, one for the model in service."""
+    """Return a list with the section "Over time" for the subject model, in periods of `every`.
+
+    If the subject has no scored rows in the last period, a second section follows for the model
+    that replaced it. MAE is used if the ranking metric cannot be merged from partial results.
+    """
     # All the models are monitored, since one may have taken cases over from another.
     all_models = replace(study.request.with_score(study.score), roles=study.pooled_request.roles)
     request, windows = with_period_key(
@@ -68,7 +72,10 @@ def trend_sections(study: Study, every: Span, reference: Reference | None) -> li
 
 
 def _find_successor(study: Study, cells: Partials) -> str | None:
-    """The model with the most rows in the last scored period, unless the subject has some there."""
+    """Return the name of the model with the most scored rows in the last period that has any.
+
+    Return None if the subject model has scored rows in that period, or if no period has any.
+    """
     bucket = cells.keys[-1]
     scored = cells.table.filter(pl.col("n") > 0)
     last = scored.filter(pl.col(bucket) == pl.max(bucket)).group_by(MODEL).agg(pl.sum("n"))
@@ -77,6 +84,11 @@ def _find_successor(study: Study, cells: Partials) -> str | None:
 
 
 def _trend_section(title: str, study: Study, history: _History) -> Section:
+    """Monitor the subject model, and return a section on how its score changed over time.
+
+    It has findings, a chart of the score by period, and a table of any changes. If there are too
+    few or too many periods to monitor, a finding says so and the chart has only the scores.
+    """
     cells, layout, windows, every, reference = history
     metric = cells.plan.scores[0].metric
     bucket = layout.keys[-1]
@@ -138,19 +150,29 @@ def _trend_section(title: str, study: Study, history: _History) -> Section:
 
 
 def _default_reference(periods: pl.Series) -> Reference:
+    """Return the (start, exclusive end) of a reference made of the first 40% of sorted `periods`.
+
+    It holds at least `MIN_PERIODS`. Raise `ShortReferenceError` if no period would be left after
+    it.
+    """
     if len(periods) <= MIN_PERIODS:
         raise ShortReferenceError
     return periods[0], periods[max(MIN_PERIODS, math.ceil(_DEFAULT_REFERENCE_SHARE * len(periods)))]
 
 
 def _monitor_subject(study: Study, monitor: Monitor, cells: Partials) -> JudgedPeriods:
-    """What the monitor says of the subject, with `IS_FAMILYWISE_ALERT`."""
+    """Run `monitor` on `cells`, and return its result with only the subject model's rows.
+
+    The table gains `IS_FAMILYWISE_ALERT`: whether a period is still an alert after a Bonferroni
+    correction for the number of periods. Raise `ShortReferenceError` if the subject has no period
+    to judge.
+    """
     is_subject = pl.col(MODEL) == study.subject
     judged = monitor.judge_periods(cells)
     table = judged.table.filter(is_subject)
     if table.is_empty():
         raise ShortReferenceError
-    # The page's confidence is for all its periods together, and the monitor's for each alone.
+    # The report's confidence level covers all periods together, but the monitor's covers only one.
     level = 1 - study.confidence.alpha / table[PERIOD].n_unique()
     strict_table = table
     if level > CONFIDENCE and ALERT in table["status"]:
@@ -164,6 +186,10 @@ def _monitor_subject(study: Study, monitor: Monitor, cells: Partials) -> JudgedP
 
 
 def _most_urgent_first(changes: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
+    """Return `changes` sorted with the clear ones first, and among them those that have not ended.
+
+    Ties go to more alerts, then to all rows before a segment, then to the larger change in score.
+    """
     has_ended = pl.col("outcome") == ChangeStatus.ENDED.value
     gap = (pl.col("value") - pl.col("expected")).abs()
     order = [~pl.col("is_clear"), has_ended, -pl.col("alerts").cast(pl.Int64), pl.col(LEVEL), -gap]
@@ -171,13 +197,16 @@ def _most_urgent_first(changes: pl.DataFrame, labels: SeriesKeys) -> pl.DataFram
 
 
 def _with_display_names(table: pl.DataFrame, labels: SeriesKeys, **periods: str) -> pl.DataFrame:
-    """Add the name of each row's `segment`, and words for some columns of periods."""
+    """Return `table` with a text column `segment` that names each row's segment.
+
+    Each keyword adds a column of that name too, with the given column of periods as text.
+    """
     period_names = {name: segment_names(table, [column]) for name, column in periods.items()}
     return table.with_columns(segment=segment_names(table, labels.segment), **period_names)
 
 
 class _TrendChart:
-    """The score by period: on all rows, and in the segments that the findings name."""
+    """A builder of one model's chart of its score by period, overall and in changed segments."""
 
     def __init__(
         self, scores: Partials, labels: SeriesKeys, metric_name: str, index_name: str
@@ -188,6 +217,7 @@ class _TrendChart:
         self._index_name = index_name
 
     def draw_scores_only(self) -> Chart:
+        """Return a chart of the overall score by period, with no thresholds or alerts."""
         untested_columns = {"threshold": pl.lit(None, pl.Float64), "status": pl.lit(NOT_TESTED)}
         return self._draw(
             self._period_scores([]).with_columns(**untested_columns, line=pl.lit("all rows"))
@@ -196,6 +226,11 @@ class _TrendChart:
     def draw_with_statuses(
         self, table: pl.DataFrame, change_groups: Sequence[pl.DataFrame]
     ) -> Chart:
+        """Return a chart of the score by period, with the thresholds and statuses in `table`.
+
+        It has a line for all rows and for the first segment of each of `change_groups`, up to four
+        segments. Periods before those in the monitor's `table` are drawn as "usual".
+        """
         keys = self._labels.segment
         on = [*keys, LEVEL]
         examples = [
@@ -215,6 +250,7 @@ class _TrendChart:
         return self._draw(periods.join(lines, on, nulls_equal=True))
 
     def _period_scores(self, keys: Sequence[str]) -> pl.DataFrame:
+        """Return the keys, `LEVEL`, `PERIOD`, `n` and `value` for each group and period."""
         bucket = self._scores.keys[-1]
         (score,) = self._scores.plan.states
         values = self._scores.regrouped([*keys, bucket]).values()
@@ -222,6 +258,7 @@ class _TrendChart:
         return values.select(*keys, level, pl.col(bucket).alias(PERIOD), "n", value=score)
 
     def _draw(self, periods: pl.DataFrame) -> Chart:
+        """Return the monitor's chart of the last 500 periods, from a row per line and period."""
         table = periods.select(
             "line", "n", "value", "threshold", "status", level=LEVEL, time=PERIOD
         )

@@ -1,4 +1,4 @@
-"""Words for the section over time: what changed, what could not be judged, and any all-clear."""
+"""The findings and table of the section "Over time": what changed, and what was not judged."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -30,16 +30,25 @@ _CAUSE_LABELS = {
 
 
 def group_concurrent_changes(changes: pl.DataFrame) -> list[pl.DataFrame]:
-    """The first few clear changes, in groups with the same dates. Each begins with its example."""
+    """Return up to five tables, each of the clear changes with one cause, start, end and outcome.
+
+    A table's first row is the example to quote: the overall change if there is one, but the
+    segment's if just one segment changed with it.
+    """
     clear = changes.filter("is_clear")
     groups = clear.partition_by("cause", "since", "until", "outcome")[:_MAX_DESCRIBED_GROUPS]
-    # Where one segment moved the whole, its own figures say more.
+    # If a single segment caused the overall change, that segment's figures are more informative.
     return [
         group.sort(LEVEL, descending=group.height == 2, maintain_order=True) for group in groups
     ]
 
 
 def change_findings(changes: pl.DataFrame, topic: str) -> Iterator[Finding]:
+    """Yield a flagged finding for each of up to five groups of clear, concurrent changes.
+
+    If other changes could be due to chance, one unflagged finding then counts their alerts. `topic`
+    is a phrase such as "the MAE of “new”".
+    """
     groups = group_concurrent_changes(changes)
     undescribed_count = changes.filter("is_clear").height - sum(group.height for group in groups)
     for group in groups:
@@ -59,6 +68,11 @@ def change_findings(changes: pl.DataFrame, topic: str) -> Iterator[Finding]:
 
 
 def changes_table(changes: pl.DataFrame, metric_name: str) -> Table:
+    """Return the page's table of the first 50 `changes`, with a row for each.
+
+    It gives the segment, the cause, the start, the end (or "not ended" or "not known"), the usual
+    score and the score during the change.
+    """
     rows = [
         (
             "All rows" if row[LEVEL] == 0 else row["segment"],
@@ -79,7 +93,12 @@ def changes_table(changes: pl.DataFrame, metric_name: str) -> Table:
 def caveat_and_all_clear_findings(
     table: pl.DataFrame, left_out: pl.DataFrame, has_alerts: bool, topic: str
 ) -> Iterator[Finding]:
-    """What limits the judgement of the periods in the monitor's table, and any all-clear."""
+    """Yield unflagged findings on what the monitor could not judge, after any all-clear.
+
+    The all-clear needs no alerts, an overall period that passed, and a reliable overall reference.
+    The caveats are on unstable references, untested periods or segments, and thresholds too wide to
+    detect much. `table` holds the monitored periods, and `left_out` the reference's outliers.
+    """
     labels = ["segment", LEVEL]
     unstable = pl.concat([left_out[labels], table.filter(HAS_UNSTABLE_REFERENCE)[labels]])
     too_wide = table.filter(IS_THRESHOLD_TOO_WIDE)[labels]
@@ -126,6 +145,10 @@ def caveat_and_all_clear_findings(
 
 
 def _describe_change(group: pl.DataFrame, topic: str) -> str:
+    """Return two sentences on a group of concurrent changes: what began when, and whether it ended.
+
+    They name the group's segments, and quote the scores or the reason of its first row.
+    """
     row: dict[str, Any] = group.row(0, named=True)
     example = "on all rows" if row[LEVEL] == 0 else f"in {quote_names(row['segment'])}"
     example = f" {example}" if group.height > 1 else ""
@@ -150,7 +173,7 @@ def _describe_change(group: pl.DataFrame, topic: str) -> str:
 
 
 def _describe_places(series: pl.DataFrame) -> str:
-    """Words such as "on all rows and in “north”"."""
+    """Return a phrase for the segments in `series`, such as "on all rows and in “north”"."""
     segments = series.filter(~_IS_OVERALL)["segment"].unique(maintain_order=True)
     places = ["on all rows"] if 0 in series[LEVEL] else []
     if len(segments):
