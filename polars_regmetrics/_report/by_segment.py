@@ -35,11 +35,16 @@ from .page import Cell, Finding, Section, Table
 from .study import Study
 
 MAX_SEGMENTS = 10_000  # in one table
-_MAX_BYTES = 2_300_000  # of all the tables of segments, which keeps the page under 3 MB
+_MAX_BYTES = 2_300_000  # for all segment tables together, to keep the page under 3 MB
 _MAX_DRAWN_SEGMENTS = 15
 
 
 def segment_sections(study: Study) -> Iterator[Section]:
+    """Yield a section for each key of `by` and, if there are several, one for their combination.
+
+    Each has findings, a table of every model's score by segment, and a chart of the subject model's
+    worst segments. The sections share the significance level equally (Bonferroni).
+    """
     key_count = len(study.request.keys)
     groupings: list[tuple[int, ...]] = [(i,) for i in range(key_count)]
     if key_count > 1:
@@ -83,7 +88,12 @@ def segment_sections(study: Study) -> Iterator[Section]:
 
 
 def _judge_segments(study: Study, request: Request, alpha: float) -> pl.DataFrame:
-    """The subject's segments, worst first, with `is_worse` and any `reason` for no verdict."""
+    """Test in which segments the subject model is worse than overall, and return a row for each.
+
+    The columns include the keys, `segment` (a display name), `n`, `value`, `lower`, `upper`,
+    `p_adjusted`, `is_worse` (significant at `alpha`) and `reason`, which is null unless the segment
+    could not be judged. Rows with `is_worse` come first, then the worst scores.
+    """
     subject_request = study.narrow_to_subject(request)
     keys = request.keys
     name = study.metric.name
@@ -100,6 +110,7 @@ def _judge_segments(study: Study, request: Request, alpha: float) -> pl.DataFram
     ).sort(keys, nulls_last=True)
     is_worse = (pl.col("p_adjusted") < alpha).fill_null(False)
     # A score such as R² is low wherever the actual varies little, however small the errors are.
+    # So the segment's RMSE must be significantly worse too.
     if study.metric.direction == Direction.HIGHER and not (
         study.metric.row_loss and study.metric.row_loss.is_only_input
     ):
@@ -108,7 +119,7 @@ def _judge_segments(study: Study, request: Request, alpha: float) -> pl.DataFram
         ).select(*keys, p_errors="p_adjusted")
         table = table.join(rmse_tests, keys, "left", nulls_equal=True, maintain_order="left")
         is_worse &= (pl.col("p_errors") < alpha).fill_null(False)
-    # A test of a handful of rows can find a gross fault, but cannot clear a segment.
+    # A test on very few rows can detect a large fault, but cannot show that a segment is fine.
     has_too_few_units = pl.col("no_interval") == TOO_FEW_UNITS
     reason = pl.when(~is_worse).then(
         pl.coalesce("reason", pl.when(has_too_few_units).then("no_interval"))
@@ -119,12 +130,18 @@ def _judge_segments(study: Study, request: Request, alpha: float) -> pl.DataFram
 
 
 def _segment_findings(study: Study, keys_label: str, table: pl.DataFrame) -> Iterator[Finding]:
+    """Yield up to two findings on the segments in `table`, which comes from `_judge_segments`.
+
+    The first says in how many the subject model is significantly worse than overall (flagged), or
+    that it is in none. The second says how many could not be judged, and why.
+    """
     overall_value = study.subject_scores[study.metric.name]
     worse = table.filter("is_worse")
     unjudged = table.filter(pl.col("reason").is_not_null())
     judged_count = table.height - unjudged.height
 
     def describe_first(rows: pl.DataFrame) -> str:
+        """Return a phrase with the first segment's name, score and size, and the overall score."""
         segment, n, value = rows["segment", "n", "value"].row(0)
         value_text, overall_text = format_pair(value, overall_value)
         return (
@@ -168,7 +185,11 @@ def _segment_findings(study: Study, keys_label: str, table: pl.DataFrame) -> Ite
 def _better_rival_findings(
     study: Study, request: Request, keys_label: str, alpha: float
 ) -> Iterator[Finding]:
-    """Where another model beats the leader. With a baseline, the release section says that."""
+    """Yield one flagged finding if another model significantly beats the leader in any segment.
+
+    It counts those segments and quotes the largest difference. Yield nothing if the models are not
+    ranked, or if there is a baseline, since the release section then compares the models.
+    """
     if study.baseline is not None or not study.is_ranked:
         return
     rivals = pair_with_baseline(
@@ -196,7 +217,11 @@ def _better_rival_findings(
 def _segment_table(
     study: Study, request: Request, keys_label: str, table: pl.DataFrame, max_bytes: int
 ) -> tuple[Table, int]:
-    """Every segment with every model's score, up to the limits; and the bytes that takes."""
+    """Return the page's table of scores by segment, and its estimated size in bytes of HTML.
+
+    A row has a segment's name, verdict and row count, the subject model's score with its interval,
+    and the other models' scores. Rows follow `table`, and stop at `MAX_SEGMENTS` or `max_bytes`.
+    """
     shown = table.head(MAX_SEGMENTS)
     name = study.metric.name
     others = [

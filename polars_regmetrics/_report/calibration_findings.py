@@ -1,4 +1,4 @@
-"""The sections on whether predictions are right on average, or hold the share they claim."""
+"""The sections on calibration: of the mean for point forecasts, and of coverage for the rest."""
 
 import math
 from collections.abc import Iterator
@@ -28,10 +28,16 @@ from .page import Finding, Section, Table, inconclusive_finding
 from .study import Study
 from .wording import describe_bias
 
-GRID_BINS = 40  # cells along each axis of a chart of rows
+GRID_BINS = 40  # bins along each axis of the charts that count rows
 
 
 def calibration_sections(study: Study) -> Iterator[Section]:
+    """Yield the subject model's sections "Right on average?" and "Coverage", where they apply.
+
+    The first is for point forecasts. The second is for the first finite score of quantiles,
+    intervals or distributions. Failing that, a `coverage` metric without a `level` gets a section
+    that says it could not be judged.
+    """
     if study.is_point_forecast:
         yield _mean_calibration_section(study)
     for score in study.request.scores:
@@ -55,6 +61,11 @@ def calibration_sections(study: Study) -> Iterator[Section]:
 
 
 def _mean_calibration_section(study: Study) -> Section:
+    """Return the section "Right on average?", on the subject model's bias.
+
+    Its findings test the bias overall and in up to 10 bins of the prediction. It has a calibration
+    chart, a chart of actual against predicted, and a table that decomposes the MSE.
+    """
     request = study.pooled_request
     table = calibration_table(request, 10, study.confidence)
     explanation = (
@@ -77,6 +88,10 @@ def _mean_calibration_section(study: Study) -> Section:
 
 
 def _bias_finding(study: Study) -> Finding:
+    """Return a finding on whether the subject model's overall mean error differs from 0.
+
+    It is flagged if the bias is significant, and gives the reason if that could not be tested.
+    """
     bias, lower, upper, p_value, reason = overall_bias(study.pooled_request, study.confidence)
     if reason:
         return inconclusive_finding(
@@ -96,6 +111,11 @@ def _bias_finding(study: Study) -> Finding:
 
 
 def _prediction_range_findings(study: Study, table: pl.DataFrame) -> Iterator[Finding]:
+    """Yield up to two findings on the calibration `table`, which has a row per bin of predictions.
+
+    The first says how many bins are significantly biased and names the worst (flagged), or says
+    that none is. The second says how many could not be tested, and why.
+    """
     gap = pl.col("mean_predicted") - pl.col("mean_actual")
     miscalibrated = table.filter(pl.col("p_adjusted") < study.confidence.alpha).sort(gap.abs())
     unjudged = table.filter(pl.col("p_adjusted").is_null())
@@ -124,6 +144,11 @@ def _prediction_range_findings(study: Study, table: pl.DataFrame) -> Iterator[Fi
 
 
 def _mse_decomposition_tables(study: Study) -> Iterator[Table]:
+    """Yield one table that splits the subject model's MSE into three parts.
+
+    The rows are uncertainty, minus discrimination, plus miscalibration, and the MSE that they add
+    up to. Yield nothing if the MSE is 0, null or not finite, or the uncertainty is not finite.
+    """
     split = decomposition(study.pooled_request, resolve("mse"))
     score, discrimination, uncertainty = split["score", "discrimination", "uncertainty"].row(0)
     if score and score < float("inf") and uncertainty < float("inf"):
@@ -134,7 +159,7 @@ def _mse_decomposition_tables(study: Study) -> Iterator[Table]:
         parts = {
             "Always predicting the mean would give": uncertainty,
             "− gained by telling high rows from low": discrimination,
-            # From the rounded parts, so that what is shown adds up.
+            # This is computed from the rounded parts, so that the printed numbers add up.
             "+ lost by predicting the wrong level": score - uncertainty + discrimination,
             "= the average squared miss": score,
         }
@@ -146,6 +171,12 @@ def _mse_decomposition_tables(study: Study) -> Iterator[Table]:
 
 
 def _coverage_section(study: Study, score: Score) -> Section:
+    """Return the section "Coverage", which tests the subject model's quantiles or intervals.
+
+    Its table has a row for each nominal level of `score`, with the observed share of actuals. Its
+    finding quotes the largest gap, and is flagged if a gap is significant. Several levels get a
+    chart, and CRPS a PIT histogram.
+    """
     request = study.pooled_request.with_score(score)
     place_template = (
         "inside the {} interval" if is_interval_forecast(request) else "below the {} quantile"
@@ -158,6 +189,7 @@ def _coverage_section(study: Study, score: Score) -> Section:
     unjudged = by_gap.drop_nulls("reason")
 
     def describe_largest_gap(rows: pl.DataFrame) -> str:
+        """Return a sentence on the observed and nominal share in the last of the sorted `rows`."""
         claimed, observed = rows["quantile", "below"].row(-1)
         share = f"{100 * claimed:.3g}%"
         observation = (

@@ -21,6 +21,11 @@ _MAX_DESCRIBED_CAUSES = 5
 
 
 def data_problems_section(study: Study) -> Section:
+    """Return the section "Data problems", on missing values and scores that are not finite.
+
+    It also has findings on null segment keys and mostly zero actuals. If any score is null, NaN or
+    infinite, it has a table with a row for each model and cause.
+    """
     request: Request = study.request
     for unit in request.roles.per:
         request = request.with_key("", pl.col(unit))
@@ -73,10 +78,17 @@ def data_problems_section(study: Study) -> Section:
 def _non_finite_score_findings(
     study: Study, problems: pl.DataFrame, group_noun: str
 ) -> Iterator[Finding]:
-    """Findings for each model's bad data, and one for the commonest cause of a null."""
+    """Yield findings that say why scores are null, NaN or infinite, from a row per model and cause.
+
+    A problem is serious if it makes a score NaN or infinite, or its model has no overall score.
+    Each model's largest serious cause gets a flagged finding, shared by the models with that cause;
+    causes after the fifth share one. The largest of the other problems gets an unflagged finding.
+    `group_noun` is "unit", "segment" or "".
+    """
     metrics = {score.name: score.metric for score in study.request.scores}
 
     def describe_largest_cause(rows: pl.DataFrame, flagged: bool) -> Finding:
+        """Return a finding on the cause that affects most rows, and the scores that it prevents."""
         _, cause, names, count, n, _ = rows.sort("rows", maintain_order=True).row(-1)
         which = (
             study.metric_label
@@ -113,6 +125,11 @@ def _non_finite_score_findings(
 
 
 def _missing_value_findings(study: Study) -> Iterator[Finding]:
+    """Yield up to two findings that count the rows that nulls kept from being scored.
+
+    The first, flagged, is on rows that have an actual but lack a prediction or another input. The
+    second is on rows without an actual. Rows with a weight of 0 do not count.
+    """
     request = study.overall_request.with_score(study.score)
     actual = pl.col(ACTUAL)
     has_nonzero_weight = (
@@ -144,6 +161,7 @@ def _missing_value_findings(study: Study) -> Iterator[Finding]:
 
 
 def _null_key_findings(study: Study) -> Iterator[Finding]:
+    """Yield an unflagged finding for each key of `by` that has nulls, with their count."""
     request = study.request
     counts = collect(request.rows.select(count_of(pl.col(key).is_null()) for key in request.keys))
     for name, count in zip(request.layout.key_names, counts, strict=True):
@@ -157,6 +175,7 @@ def _null_key_findings(study: Study) -> Iterator[Finding]:
 
 
 def _mostly_zero_findings(study: Study) -> Iterator[Finding]:
+    """Yield one finding that advises RMSE if most actuals are 0 and the metric then favours 0."""
     if study.mostly_zero_caution:
         text = (
             f"{study.mostly_zero_caution}, and may misjudge {study.quoted_subject}. If "

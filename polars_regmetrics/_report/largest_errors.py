@@ -13,7 +13,12 @@ _MIN_ROWS_FOR_FINDING = 100  # for "the worst 1%" to mean something
 
 
 def largest_errors_section(study: Study, *, numbered: bool) -> Section:
-    """Rows are `numbered` by their place in the user's frame, which a long log does not keep."""
+    """Return the section "The largest misses", on how concentrated the subject model's errors are.
+
+    It has a table of the share of error in the worst rows, a table of the five largest errors, two
+    charts of the errors and, from 100 rows, a finding on the worst 1%. With `numbered`, the five
+    rows show their position in the user's frame, which a long log does not keep.
+    """
     request = study.pooled_request.with_metrics()
     table = concentration_table(request)["worst", "rows", "absolute_share", "squared_share"]
     share_rows = [
@@ -67,7 +72,10 @@ def largest_errors_section(study: Study, *, numbered: bool) -> Section:
 
 
 def _format_error_cells(actual: float, predicted: float, *weight: float) -> list[Cell]:
-    """The actual, the prediction, any weight and the error, with digits that add up."""
+    """Return the texts of the actual, the prediction, any weight, and predicted minus actual.
+
+    A finite, non-zero error is computed from the rounded values, so the printed numbers add up.
+    """
     error = predicted - actual
     if not 0 < abs(error) < float("inf"):
         return [*map(format_number, (actual, predicted, *weight, error))]

@@ -14,6 +14,12 @@ from .wording import describe_bias, label_with_meaning
 
 
 def weak_spot_sections(study: Study) -> Iterator[Section]:
+    """Yield the sections "Weak spots" and "Biased spots", or nothing without `features`.
+
+    The first searches for groups of rows where the subject model scores worse: by the ranking
+    metric if that depends only on a loss per row, or else by MAE for a point forecast. The second,
+    for point forecasts only, searches by bias.
+    """
     request = study.pooled_request
     loss = study.metric.row_loss
     if not request.roles.features:
@@ -30,6 +36,12 @@ def weak_spot_sections(study: Study) -> Iterator[Section]:
 
 
 def _search_section(study: Study, request: Request, kind: str, caveat: str) -> Section:
+    """Search the features for groups of rows with a worse score, and return a section on them.
+
+    `kind` is "weak_spot" or "biased_spot". If any group is significant, the section has a table of
+    them, a flagged finding on the clearest, and `caveat` in its explanation. Otherwise it has only
+    a finding that none was found, or that the search could not be judged.
+    """
     noun = kind.replace("_", " ")
     metric = request.scores[0].metric
     title = f"{noun.capitalize()}s"
