@@ -36,24 +36,26 @@ ROWS = 100  # of a segment
 RUNS = {1: 2000, 50: 400, 300: 200}
 
 
-def cells(kinds=KINDS, counts=RUNS):
-    for kind, uneven, clustered, segments in product(kinds, (False, True), (False, True), counts):
+def scenarios(kinds=KINDS, segment_counts=RUNS):
+    for kind, uneven, clustered, segments in product(
+        kinds, (False, True), (False, True), segment_counts
+    ):
         design = {"uneven": uneven, "clustered": clustered}
         options = {"weights": "w" if uneven else None, "cluster": "cluster" if clustered else None}
-        words = (
+        labels = (
             kind,
             "uneven" if uneven else "even",
             "clusters" if clustered else "rows",
             segments,
         )
-        yield " ".join(f"{word!s:9}" for word in words), kind, segments, design, options
+        yield " ".join(f"{label!s:9}" for label in labels), kind, segments, design, options
 
 
 def pair(kind, metric):
     return ("low", "high") if kind == "claims" and metric in ("rmse", "r2") else ("a", "b")
 
 
-def of_runs(request, keys):
+def estimator_by_run(request, keys):
     """Many runs in one scan. As if each were a call, tests borrow only within a run."""
     estimator = Estimator(scan_sample(request, keys), Confidence())
     estimator.pool = replace(estimator.pool, family=estimator.table[keys[0]].to_numpy())
@@ -63,8 +65,8 @@ def of_runs(request, keys):
 def alarms(p_values, runs):
     """Holm's method finds something just if Bonferroni's does."""
     p = np.asarray(p_values, dtype=float).reshape(runs, -1)
-    found = (p * np.isfinite(p).sum(axis=1, keepdims=True) < 0.05).any(axis=1)
-    return found.mean(), np.isnan(p).mean()
+    has_finding = (p * np.isfinite(p).sum(axis=1, keepdims=True) < 0.05).any(axis=1)
+    return has_finding.mean(), np.isnan(p).mean()
 
 
 def compared(frame, model, baseline, metric, **options):
@@ -72,68 +74,72 @@ def compared(frame, model, baseline, metric, **options):
         frame, "y", model, baseline=baseline, by=["run", "segment"], metrics=metric, **options
     )
     paired = pair_with_baseline(request, "compare")
-    return comparison(of_runs(paired, paired.keys))["p_value"].to_numpy()
+    return comparison(estimator_by_run(paired, paired.keys))["p_value"].to_numpy()
 
 
 def against_whole(frame, metric, **options):
     request = request_for(frame, "y", "a", by=["run", "segment"], metrics=metric, **options)
-    segments, whole = of_runs(request, request.keys), of_runs(request, request.keys[:1])
-    own, rest = (
-        estimate_on_test_scale(segments, metric),
-        estimate_on_test_scale(whole, metric)[segments.pool.family],
-    )
-    return unpaired_worse_test(own, rest, request.scores[0].metric.direction, 0.025).p_value
+    segments = estimator_by_run(request, request.keys)
+    overall = estimator_by_run(request, request.keys[:1])
+    segment_scores = estimate_on_test_scale(segments, metric)
+    overall_scores = estimate_on_test_scale(overall, metric)[segments.pool.family]
+    return unpaired_worse_test(
+        segment_scores, overall_scores, request.scores[0].metric.direction, 0.025
+    ).p_value
 
 
-def show(title, results):
+def print_rates(title, results):
     texts = (
-        f"{name} {100 * false:4.1f}{'!' if false > 0.075 else ' '}({100 * untested:3.0f})"
-        for name, (false, untested) in results.items()
+        f"{name} {100 * false_rate:4.1f}{'!' if false_rate > 0.075 else ' '}({100 * untested:3.0f})"
+        for name, (false_rate, untested) in results.items()
     )
     print(title, *texts, sep=" | ", flush=True)
 
 
 def compare():
-    for title, kind, segments, design, options in cells():
-        frame = equal_models(kind, segments, ROWS, runs=(runs := RUNS[segments]), **design)
-        show(
+    for title, kind, segments, design, options in scenarios():
+        runs = RUNS[segments]
+        frame = equal_models(kind, segments, ROWS, runs=runs, **design)
+        print_rates(
             f"compare {title}",
             {m: alarms(compared(frame, *pair(kind, m), m, **options), runs) for m in METRICS},
         )
 
 
 def whole():
-    for title, kind, segments, design, options in cells(counts=(50, 300)):
-        frame = equal_models(kind, segments, ROWS, runs=(runs := RUNS[segments]), **design)
-        show(
+    for title, kind, segments, design, options in scenarios(segment_counts=(50, 300)):
+        runs = RUNS[segments]
+        frame = equal_models(kind, segments, ROWS, runs=runs, **design)
+        print_rates(
             f"whole {title}", {m: alarms(against_whole(frame, m, **options), runs) for m in METRICS}
         )
 
 
 def search(*kinds, runs=100):
     """R² is no mean of row losses, so a search refuses it."""
-    for title, kind, segments, design, options in cells(kinds):
-        found = {metric: [] for metric in ("mae", "rmse", "bias")}
+    for title, kind, segments, design, options in scenarios(kinds):
+        outcomes = {metric: [] for metric in ("mae", "rmse", "bias")}
         for seed in range(runs):
             frame = equal_models(
                 kind, segments, {1: 1000, 50: ROWS, 300: 40}[segments], seed=seed, **design
             )
             frame = frame.cast({"segment": pl.String})
-            for metric, results in found.items():
+            for metric, results in outcomes.items():
                 p = frame.reg.worst_segments(
                     "y", "a", features=["segment", "x", "z"], metric=metric, **options
                 )["p_adjusted"]
                 results.append(((p < 0.05).any(), p.is_null().mean() or 0))
-        show(
+        print_rates(
             f"search {title}",
-            {metric: np.mean(results, axis=0) for metric, results in found.items()},
+            {metric: np.mean(results, axis=0) for metric, results in outcomes.items()},
         )
 
 
 def report(*kinds, runs=120):
     """Nothing is wrong with the model. The settings take turns, since a report takes a second."""
     for kind in kinds:
-        flags, settings = [], list(product(cells([kind], (50,)), METRICS))
+        flags = []
+        settings = list(product(scenarios([kind], (50,)), METRICS))
         for seed in range(runs):
             (_, _, _, design, options), metric = settings[seed % len(settings)]
             frame = equal_models(kind, 50, 60, seed=seed, calibrated=True, **design)
@@ -151,8 +157,8 @@ def report(*kinds, runs=120):
             # Two equal models, of which neither is better in any segment.
             frame = equal_models(kind, 50, 60, seed=seed, **design)
             page = frame.reg.report("y", ["a", "b"], by="segment", metrics=metric, **options)
-            found = page.findings.filter("flagged", kind="segment").height > 0
-            flags.append(pl.DataFrame({"kind": ["segment, two models"], "flagged": [found]}))
+            is_flagged = page.findings.filter("flagged", kind="segment").height > 0
+            flags.append(pl.DataFrame({"kind": ["segment, two models"], "flagged": [is_flagged]}))
         shares = pl.concat(flags).group_by("kind").agg(100 * pl.sum("flagged") / runs).sort("kind")
         print("report", kind, {name: round(share, 1) for name, share in shares.rows()}, flush=True)
 
@@ -160,7 +166,8 @@ def report(*kinds, runs=120):
 def alerts(runs=100):
     """Quiet periods with an alert, with 26 reference periods of 5 segments, by rows in each."""
     for kind, rows in product(KINDS, (50, 1000)):
-        count, period = runs * 50 // rows + 10, pl.int_range(pl.len()) // rows % 52
+        count = runs * 50 // rows + 10
+        period = pl.int_range(pl.len()) // rows % 52
         frame = equal_models(kind, 5, 52 * rows, runs=count).with_columns(t=period)
         options = {"index": "t", "every": 1, "reference": (0, 26), "by": "segment"}
         rates = {}
@@ -174,7 +181,8 @@ def alerts(runs=100):
 
 def power(runs=1000):
     frame = equal_models("normal", 20, 200, runs=runs)
-    error, is_first = pl.col("a") - pl.col("y"), pl.col("segment") == 0
+    error = pl.col("a") - pl.col("y")
+    is_first = pl.col("segment") == 0
     frame = frame.with_columns(a=pl.col("y") + error * pl.when(is_first).then(1.5).otherwise(1))
     for metric in METRICS[:3]:
         rates = (
@@ -199,17 +207,21 @@ def power(runs=1000):
             ),
         )
     for kind, uneven in product(KINDS, (False, True)):
-        gross = pl.col("a") + pl.when(is_first).then(500).otherwise(0)
+        far_too_high = pl.col("a") + pl.when(is_first).then(500).otherwise(0)
         weights = "w" if uneven else None
-        few = equal_models(kind, 1, 1000, runs=400, uneven=uneven).with_columns(
-            a=gross, day=pl.int_range(pl.len()) % 5
+        few_clusters = equal_models(kind, 1, 1000, runs=400, uneven=uneven).with_columns(
+            a=far_too_high, day=pl.int_range(pl.len()) % 5
         )
-        many = equal_models(kind, 100, ROWS, runs=200, uneven=uneven).with_columns(a=gross)
-        rates = (
-            f"{m} {(compared(few, 'a', 'b', m, weights=weights, cluster='day') < 0.05).mean():.1%} "
-            f"{(compared(many, 'a', 'b', m, weights=weights)[::100] * 100 < 0.05).mean():.1%}"
-            for m in METRICS
+        many_segments = equal_models(kind, 100, ROWS, runs=200, uneven=uneven).with_columns(
+            a=far_too_high
         )
+        rates = []
+        for metric in METRICS:
+            p_few = compared(few_clusters, "a", "b", metric, weights=weights, cluster="day")
+            p_first = compared(many_segments, "a", "b", metric, weights=weights)[::100]
+            rates.append(
+                f"{metric} {(p_few < 0.05).mean():.1%} {(p_first * 100 < 0.05).mean():.1%}"
+            )
         print(
             f"500 too high, on 5 clusters and in 1 of 100: {kind} {weights}",
             *rates,
@@ -219,26 +231,25 @@ def power(runs=1000):
 
 
 def coverage(runs=4000):
-    laws = {
+    distributions = {
         "normal": stats.norm(),
         "t(5)": stats.t(5),
         "lognormal": stats.lognorm(1, loc=-math.exp(0.5)),
     }
-    designs = [*product(laws, (30, 200, 1000), [False]), ("normal", 200, True)]
+    designs = [*product(distributions, (30, 200, 1000), [False]), ("normal", 200, True)]
     for kind, rows, clustered in designs:
-        law = laws[kind]
-        truth = dict(
-            zip(
-                METRICS,
-                (2 * law.expect(lambda e: e, lb=0), law.std(), 1 - law.var() / SPREAD**2, 0),
-                strict=True,
-            )
-        )
+        distribution = distributions[kind]
+        truth = {
+            "mae": 2 * distribution.expect(lambda e: e, lb=0),
+            "rmse": distribution.std(),
+            "r2": 1 - distribution.var() / SPREAD**2,
+            "bias": 0,
+        }
         frame = equal_models(kind, 1, rows, runs=runs, clustered=clustered)
         table = frame.reg.evaluate(
             "y", "a", by="run", confidence=0.95, cluster="cluster" if clustered else None
         )
-        held = (
+        covered = (
             pl.lit(true).is_between(f"{m}_lower", f"{m}_upper").fill_null(False).mean().alias(m)
             for m, true in truth.items()
         )
@@ -246,20 +257,22 @@ def coverage(runs=4000):
             "coverage",
             kind,
             rows,
-            "clustered" * clustered,
-            {m: round(100 * v, 1) for m, v in table.select(held).row(0, named=True).items()},
+            "clustered" if clustered else "",
+            {m: round(100 * v, 1) for m, v in table.select(covered).row(0, named=True).items()},
         )
 
 
 def cross_validated(rng, rows=100, features=5):
     """5 × 5 folds of two regressions, each on its own half of equally useful features."""
     x = rng.normal(size=(rows, 2 * features))
-    y, parts = 0.3 * x.sum(axis=1) + rng.normal(size=rows), []
+    y = 0.3 * x.sum(axis=1) + rng.normal(size=rows)
+    parts = []
     for repeat in range(5):
-        fold, fitted = rng.permutation(rows) % 5, {"a": np.empty(rows), "b": np.empty(rows)}
-        for k, (name, own) in product(range(5), zip("ab", np.hsplit(x, 2), strict=True)):
+        fold = rng.permutation(rows) % 5
+        fitted = {"a": np.empty(rows), "b": np.empty(rows)}
+        for k, (name, inputs) in product(range(5), zip("ab", np.hsplit(x, 2), strict=True)):
             fitted[name][fold == k] = (
-                own[fold == k] @ np.linalg.lstsq(own[fold != k], y[fold != k])[0]
+                inputs[fold == k] @ np.linalg.lstsq(inputs[fold != k], y[fold != k])[0]
             )
         parts.append(pl.DataFrame({"repeat": repeat, "fold": fold, "y": y, **fitted}))
     return pl.concat(parts)
@@ -276,7 +289,8 @@ def folds(runs=1000):
 def rank(runs=1000, models=8):
     """The first model is the best by a hair, and the last has 1.5 times its error."""
     for kind, (rows, per) in product(KINDS[:3], ((200, None), (1000, "cluster"), (50, "cluster"))):
-        frame, rng = equal_models(kind, 1, rows, runs=runs), np.random.default_rng(1)
+        frame = equal_models(kind, 1, rows, runs=runs)
+        rng = np.random.default_rng(1)
         factors = [1, *[1.001] * (models - 2), 1.5]
         errors = {
             f"m{i}": frame["y"] + factor * noise(rng, kind, frame.height)
@@ -293,24 +307,24 @@ def rank(runs=1000, models=8):
 
 
 def check(runs=200):
-    def passes(kind, segments, rows, factor, runs, **options):
-        def one(seed):
+    def pass_rate(kind, segments, rows, factor, runs, **options):
+        def passes_once(seed):
             frame = equal_models(kind, segments, rows, seed=seed)
             frame = frame.with_columns(a=pl.col("y") + factor * (pl.col("a") - pl.col("y")))
             return frame.reg.check("y", "a", baseline="b", margin=0.02, **options).passed
 
-        return f"{np.mean([*map(one, range(runs))]):.1%}"
+        return f"{np.mean([*map(passes_once, range(runs))]):.1%}"
 
     for kind in KINDS:
         print(
             f"check {kind}: equal passes",
-            passes(kind, 100, 1000, 1, runs, by="segment"),
+            pass_rate(kind, 100, 1000, 1, runs, by="segment"),
             flush=True,
         )
     for kind, factor in product(KINDS[:3], (1.02, 1.03)):
         print(
             f"check {kind}: {factor} times the error passes",
-            passes(kind, 1, 10_000, factor, 5 * runs),
+            pass_rate(kind, 1, 10_000, factor, 5 * runs),
             flush=True,
         )
 
@@ -328,9 +342,9 @@ def blocks(runs=100):
 
 
 def law(frames=1000, pairs=10):
-    found = [breaches(*gate_case(seed, pairs)) for seed in range(frames)]
-    broken = [seed for seed, (rows, _) in enumerate(found) if rows.height]
-    failed = sum(count for _, count in found)
+    results = [breaches(*gate_case(seed, pairs)) for seed in range(frames)]
+    broken = [seed for seed, (rows, _) in enumerate(results) if rows.height]
+    failed = sum(count for _, count in results)
     print(f"{frames * pairs:,} cases with {failed:,} failed rules; seeds with a breach: {broken}")
 
 
@@ -354,4 +368,7 @@ if __name__ == "__main__":
     real = (weeks, real_verdicts, real_coverage, real_blocks, monitoring, true_year, endings)
     for part in (*synthetic, *real):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part(*kinds) if part in (search, report) else part()
+            if part in (search, report):
+                part(*kinds)
+            else:
+                part()

@@ -37,7 +37,7 @@ def scaled(model, factor):
     return pl.col("y") + (pl.col(model) - pl.col("y")) * factor
 
 
-def samples(frame, runs, segments, rows, seed=0):
+def draw_samples(frame, runs, segments, rows, seed=0):
     n = runs * segments * rows
     drawn = frame[np.random.default_rng(seed).integers(frame.height, size=n)]
     return drawn.with_columns(
@@ -89,9 +89,10 @@ def weeks():
 
 def real_verdicts(runs=2000):
     for name, metric in product(DATA_SETS, ("mae", "rmse")):
-        frame, rates = with_equal_rivals(population(name), metric), {}
+        frame = with_equal_rivals(population(name), metric)
+        rates = {}
         for rows in (30, 200, 1000):
-            table = samples(frame, runs, 1, rows).reg.compare(
+            table = draw_samples(frame, runs, 1, rows).reg.compare(
                 "y", ["retrained", "other"], baseline="gbm", by="run", metric=metric
             )
             wrong = table.group_by("model", maintain_order=True).agg(
@@ -105,8 +106,10 @@ def real_coverage(runs=2000):
     for name, rows in product(DATA_SETS, (30, 200, 1000)):
         frame = population(name)
         truth = frame.reg.evaluate("y", "gbm").drop("n", "n_missing").row(0, named=True)
-        table = samples(frame, runs, 1, rows).reg.evaluate("y", "gbm", by="run", confidence=0.95)
-        held = {
+        table = draw_samples(frame, runs, 1, rows).reg.evaluate(
+            "y", "gbm", by="run", confidence=0.95
+        )
+        covered = {
             metric: (
                 100
                 * pl.lit(true)
@@ -116,19 +119,17 @@ def real_coverage(runs=2000):
             ).round(1)
             for metric, true in truth.items()
         }
-        print("coverage", name, rows, table.select(**held).row(0, named=True), flush=True)
+        print("coverage", name, rows, table.select(**covered).row(0, named=True), flush=True)
 
 
 def real_blocks(runs=100):
     """How often one of 20 segments fails, though the model is as good as the baseline."""
     for name, metric, rows in product(DATA_SETS, ("mae", "rmse"), (30, 200)):
-        frame, rules = (
-            with_equal_rivals(population(name), metric),
-            {"baseline": "gbm", "margin": 0.02},
-        )
+        frame = with_equal_rivals(population(name), metric)
+        rules = {"baseline": "gbm", "margin": 0.02}
         tables = (
             run.reg.check("y", ["retrained", "other"], by="segment", metric=metric, **rules).table
-            for run in samples(frame, runs, 20, rows).partition_by("run")
+            for run in draw_samples(frame, runs, 20, rows).partition_by("run")
         )
         blocked = pl.concat(
             t.filter(level=1, status="fail").select("model").unique() for t in tables
@@ -143,7 +144,7 @@ def real_blocks(runs=100):
         )
 
 
-def dealt(flights, seed):
+def shuffle_days(flights, seed):
     """The days in random order, as `t`, so that no period differs from another but by chance."""
     day = (pl.col("day") - dt.date(2013, 1, 1)).dt.total_days()
     order = np.random.default_rng(seed).permutation(365)
@@ -153,14 +154,15 @@ def dealt(flights, seed):
 def three_sigma(summary, every, end):
     """The usual rule: an alert beyond the reference's mean plus three standard deviations."""
     tables = (summary.rolling(index="t", every=every, period=every, by=by) for by in (None, []))
-    table, value = pl.concat(tables, how="diagonal"), pl.nth(-1)
-    usual = value.filter(pl.col("t") < end)
-    is_alert = value > (usual.mean() + 3 * usual.std()).over("segment")
+    table = pl.concat(tables, how="diagonal")
+    value = pl.nth(-1)
+    reference_values = value.filter(pl.col("t") < end)
+    is_alert = value > (reference_values.mean() + 3 * reference_values.std()).over("segment")
     return table.select("segment", "t", is_alert=is_alert).filter(pl.col("t") >= end)
 
 
 # The days of the reference that are spoilt, and the factor on their errors.
-SPOILT = {
+REFERENCE_FAULTS = {
     "clean": (range(0), 1),
     "a day at 10×": (range(30, 31), 10),
     "a day without error": (range(30, 31), 0),
@@ -170,17 +172,23 @@ SPOILT = {
 
 def monitoring(runs=40, end=91):
     """The first 13 weeks are the reference. The errors of WN grow from the middle of the year."""
-    flights, start = population("flights"), 182
+    flights = population("flights")
+    start = 182
     is_hit = (pl.col("segment") == "WN") & (pl.col("t") >= start)
-    cases = [(1, "clean"), (1.5, "clean"), *((3, reference) for reference in SPOILT)]
+    cases = [(1, "clean"), (1.5, "clean"), *((3, reference) for reference in REFERENCE_FAULTS)]
     rates = defaultdict(list)
     for seed, (factor, reference) in product(range(runs), cases):
-        days, spoiling = SPOILT[reference]
-        is_spoilt = pl.col("t").is_between(days.start, days.stop, closed="left")
+        days, reference_factor = REFERENCE_FAULTS[reference]
+        is_faulty_reference = pl.col("t").is_between(days.start, days.stop, closed="left")
         model = scaled(
-            "gbm", pl.when(is_hit).then(factor).when(is_spoilt).then(spoiling).otherwise(1)
+            "gbm",
+            pl.when(is_hit)
+            .then(factor)
+            .when(is_faulty_reference)
+            .then(reference_factor)
+            .otherwise(1),
         )
-        frame = dealt(flights, seed)
+        frame = shuffle_days(flights, seed)
         for metric, every in product(("mae", "rmse"), (1, 7)):
             summary = frame.reg.summarize("y", model, by=["segment", "t"], metrics=metric)
             ours = summary.monitor(index="t", every=every, reference=(0, end), metric=metric)
@@ -214,10 +222,10 @@ def true_year():
 
 
 # The carrier, and the factor on its errors.
-LASTING = [("F9", 3), ("HA", 3), ("UA", 1.3), ("WN", 1.3)]
+LASTING_FAULTS = [("F9", 3), ("HA", 3), ("UA", 1.3), ("WN", 1.3)]
 
 
-def trend_of(frame, carrier="", factor=1, weeks=(0, 0)):
+def trend_findings(frame, carrier="", factor=1, weeks=(0, 0)):
     """The report's flagged findings over time, for dealt flights with a fault in some weeks."""
     is_hit = (pl.col("segment") == carrier) & (pl.col("t") // 7).is_between(*weeks)
     frame = frame.with_columns(p=scaled("gbm", pl.when(is_hit).then(factor).otherwise(1)))
@@ -228,15 +236,15 @@ def trend_of(frame, carrier="", factor=1, weeks=(0, 0)):
 def endings(runs=50):
     """How often a report says that a fault ended. It begins in August, or is over by November."""
     flights = population("flights")
-    for (carrier, factor), weeks in product(LASTING, [(30, 51), (30, 43)]):
+    for (carrier, factor), weeks in product(LASTING_FAULTS, [(30, 51), (30, 43)]):
         found = ended = others = 0
         for seed in range(runs):
-            texts = trend_of(dealt(flights, seed), carrier, factor, weeks)
-            own = [text for text in texts if f"“{carrier}”" in text]
-            found += bool(own)
-            ended += any("It ended" in text for text in own)
-            others += any("It ended" in text for text in texts if text not in own)
+            texts = trend_findings(shuffle_days(flights, seed), carrier, factor, weeks)
+            about_carrier = [text for text in texts if f"“{carrier}”" in text]
+            found += bool(about_carrier)
+            ended += any("It ended" in text for text in about_carrier)
+            others += any("It ended" in text for text in texts if text not in about_carrier)
         counts = f"{found} find it, {ended} say that it ended, {others} that another change did"
         print(f"{factor}× for {carrier} in weeks {weeks}: of {runs} reports, {counts}", flush=True)
-    flagged = sum(bool(trend_of(dealt(flights, seed))) for seed in range(2 * runs))
+    flagged = sum(bool(trend_findings(shuffle_days(flights, seed))) for seed in range(2 * runs))
     print(f"no fault: of {2 * runs}, {flagged} flag a change")

@@ -34,18 +34,21 @@ def equal_models(
     features `x`, of a row, and `z`, of a cluster, mean nothing. If `calibrated`, the actual
     varies about `a`, so that `a` is right on average in every range of its predictions.
     """
-    rng, n = np.random.default_rng(seed), runs * segments * rows
+    rng = np.random.default_rng(seed)
+    n = runs * segments * rows
     cluster = np.arange(n) // CLUSTER
 
-    def shared(values):
+    def by_cluster(values):
         return values[cluster] if clustered else values
 
     def errors(kind):
-        own = noise(rng, kind, n)
-        return (own + shared(noise(rng, kind, n))) / math.sqrt(2) if clustered else own
+        row_noise = noise(rng, kind, n)
+        return (
+            (row_noise + by_cluster(noise(rng, kind, n))) / math.sqrt(2) if clustered else row_noise
+        )
 
     if kind == "claims":
-        y = claims(rng, n) * (shared(rng.gamma(4, 0.25, n)) if clustered else 1)
+        y = claims(rng, n) * (by_cluster(rng.gamma(4, 0.25, n)) if clustered else 1)
         a, b = (np.exp(0.2 * errors("normal") - 0.02) for _ in "ab")
     else:
         y = rng.normal(0, SPREAD, n)
@@ -62,7 +65,7 @@ def equal_models(
             "b": b,
             "w": rng.lognormal(0, 2, n) if uneven else np.ones(n),
             "x": rng.random(n),
-            "z": shared(rng.random(n)),
+            "z": by_cluster(rng.random(n)),
         }
     ).with_columns(low=0.5, high=1.5)
 
@@ -93,8 +96,10 @@ def gate_case(seed, pairs=1):
     """Rows with some `pairs` of models, and rules for `check`. In a pair, `worse` has the errors
     of `new` with some made larger."""
     rng = np.random.default_rng(seed)
-    n, segments = rng.choice([6, 15, 40, 150]), rng.integers(1, 4)
-    segment, unit = rng.integers(segments, size=n), rng.integers(rng.choice([3, 5, 7, 20]), size=n)
+    n = rng.choice([6, 15, 40, 150])
+    segments = rng.integers(1, 4)
+    segment = rng.integers(segments, size=n)
+    unit = rng.integers(rng.choice([3, 5, 7, 20]), size=n)
     y = rng.normal(20, 3, n) if rng.random() < 0.9 else claims(rng, n) * (rng.random() < 0.5)
     old = noise(rng, rng.choice(KINDS[:3]), n)
     columns = {
@@ -105,8 +110,8 @@ def gate_case(seed, pairs=1):
         "old": y + old,
     }
     for i in range(pairs):
-        own = rng.choice([0, 0.05, 1]) * rng.normal(size=n)
-        new = (old + own) * rng.choice([0.5, 0.9, 1, 1.05, 1.3, 3], segments)[segment]
+        extra_noise = rng.choice([0, 0.05, 1]) * rng.normal(size=n)
+        new = (old + extra_noise) * rng.choice([0.5, 0.9, 1, 1.05, 1.3, 3], segments)[segment]
         hits = [rng.random(n) < rng.choice([0.05, 0.5, 1]), unit == unit[0], np.arange(n) == 0]
         growth = 10 ** rng.uniform(-3, rng.choice([0, 2, 8]), n) * hits[rng.integers(3)]
         columns |= {f"new {i}": y + new, f"worse {i}": y + new * (1 + growth)}
