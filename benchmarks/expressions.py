@@ -18,7 +18,7 @@ FRAME = rows(10_000_000)
 CORE = ["mae", "rmse", "rmsle", "r2"]
 
 # Our name and options, then polarbearings' function with its own.
-TWINS = {
+EQUIVALENTS = {
     "mae": ({}, pb.mae),
     "mse": ({}, pb.mse),
     "rmse": ({}, pb.rmse),
@@ -73,9 +73,9 @@ def polars_entrants(names, keys, *, weights=None, eager=False, frame=FRAME):
     extra = {"weight": weights} if weights else {}
     builders = {
         "ours": lambda: {
-            n: getattr(rm, n)("y", "p", weights=weights, **TWINS[n][0]) for n in names
+            n: getattr(rm, n)("y", "p", weights=weights, **EQUIVALENTS[n][0]) for n in names
         },
-        "polarbearings": lambda: {n: TWINS[n][1]("y", "p", **extra) for n in names},
+        "polarbearings": lambda: {n: EQUIVALENTS[n][1]("y", "p", **extra) for n in names},
     }
     if not weights and set(names) <= set(POLARS_DS):
         builders["polars-ds"] = lambda: {n: POLARS_DS[n]() for n in names}
@@ -85,10 +85,12 @@ def polars_entrants(names, keys, *, weights=None, eager=False, frame=FRAME):
 def title(names, keys, weights=None, eager=False):
     segments = {"thousand": "1,000 segments", "million": "1 million segments"}
     words = [names[0] if len(names) == 1 else "four", segments[keys[0]] if keys else "whole"]
-    return ", ".join([*words, *["weighted"] * bool(weights), "eager" if eager else "lazy"])
+    if weights:
+        words.append("weighted")
+    return ", ".join([*words, "eager" if eager else "lazy"])
 
 
-def bare():
+def bare_polars():
     """The same terms with no rules on types, nulls, domains and constant targets."""
     y, p = pl.col("y"), pl.col("p")
     distance = ((p - y).abs() / (1 + pl.min_horizontal(y, p))).log1p()
@@ -121,7 +123,7 @@ def together():
         entrants = polars_entrants(CORE, keys) | {"DuckDB": partial(in_duckdb, keys)}
         if keys != ["million"]:
             entrants["scikit-learn"] = partial(in_scikit_learn, keys)
-        entrants["bare Polars"] = in_polars(FRAME, keys, False, bare)
+        entrants["bare Polars"] = in_polars(FRAME, keys, eager=False, build=bare_polars)
         race(title(CORE, keys), entrants, keys=keys)
 
 
@@ -135,7 +137,7 @@ def alone():
 
 
 def catalogue():
-    for name in TWINS:
+    for name in EQUIVALENTS:
         entrants = polars_entrants([name], ["thousand"])
         race(title([name], ["thousand"]), entrants, keys=["thousand"], rounds=5)
 

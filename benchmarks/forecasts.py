@@ -8,7 +8,8 @@ from utilsforecast import evaluation, losses
 
 import polars_regmetrics as rm
 
-SERIES, STEPS = 100_000, 28
+SERIES = 100_000
+STEPS = 28
 step = pl.int_range(pl.len())
 frame = rows(SERIES * STEPS, models=10).select(
     "y", "^p.*$", unique_id=step // STEPS, ds=step % STEPS
@@ -36,7 +37,8 @@ entrants = {
 race("100,000 series, 28 steps, 10 models", entrants, keys=["model"], unchecked=("rank",), rounds=5)
 
 rng = np.random.default_rng(0)
-y, samples = rng.normal(size=1_000_000), rng.normal(size=(1_000_000, 50))
+y = rng.normal(size=1_000_000)
+samples = rng.normal(size=(1_000_000, 50))
 draws = pl.DataFrame({"y": y, "samples": samples})
 entrants = {
     "ours": lambda: rm.evaluate(draws, "y", "samples", metrics="crps"),

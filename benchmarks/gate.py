@@ -13,7 +13,8 @@ import polars_regmetrics as rm
 
 
 def days_and_regions(n):
-    day, region = pl.col("million") % 30, pl.col("thousand") % 20
+    day = pl.col("million") % 30
+    region = pl.col("thousand") % 20
     return rows(n, models=2).with_columns(day=day, region=region)
 
 
@@ -28,7 +29,7 @@ def check(frame, by, cluster=None):
     return rm.check(frame, "y", "p", baseline="p1", limits=limits, by=by, cluster=cluster)
 
 
-def bare(frame, by):
+def bare_polars(frame, by):
     """The sums that a gate with clusters needs, with no rules and no decision."""
     error, baseline = (pl.col(model) - pl.col("y") for model in ("p", "p1"))
     terms = {"a": error, "b": error.abs(), "c": error.pow(2), "d": baseline.pow(2)}
@@ -40,7 +41,7 @@ def entrants(frame, by):
     return {
         "evaluate": partial(evaluate, frame, by),
         "check with cluster": partial(check, frame, by, "day"),
-        "bare Polars by cluster": partial(bare, frame, by),
+        "bare Polars by cluster": partial(bare_polars, frame, by),
         "check without": partial(check, frame, by),
     }
 

@@ -44,8 +44,8 @@ def assert_agree(name: str, ours: pl.DataFrame, theirs: pl.DataFrame, keys: list
     a, b = (
         (table.sort(keys) if keys else table).select(shared).to_numpy() for table in (ours, theirs)
     )
-    known = np.isfinite(a.astype(float))
-    np.testing.assert_allclose(b[known], a[known], rtol=1e-6, atol=1e-9, err_msg=name)
+    is_finite = np.isfinite(a.astype(float))
+    np.testing.assert_allclose(b[is_finite], a[is_finite], rtol=1e-6, atol=1e-9, err_msg=name)
 
 
 def race(

@@ -14,22 +14,26 @@ FORECASTS = rm.long("value", model="model", row=TASK, quantile="level")
 
 def hub(tasks, models=20):
     """Each model skips a tenth of the tasks."""
-    rng, task = np.random.default_rng(0), pl.int_range(tasks)
+    rng = np.random.default_rng(0)
+    task = pl.int_range(tasks)
     cases = pl.select(
         location=pl.format("place {}", task % 50),
         horizon=task // 50 % 4,
         week=task // 200,
         y=rng.normal(size=tasks),
     )
-    made = pl.DataFrame({"model": [f"team {i}" for i in range(models)]}).join(cases, how="cross")
-    made = made.with_columns(centre=rng.normal(0, 0.3, made.height))
+    forecasts = pl.DataFrame({"model": [f"team {i}" for i in range(models)]}).join(
+        cases, how="cross"
+    )
+    forecasts = forecasts.with_columns(centre=rng.normal(0, 0.3, forecasts.height))
     levels = pl.DataFrame({"level": LEVELS, "z": stats.norm.ppf(LEVELS)})
-    rows = made.filter(rng.random(made.height) < 0.9).join(levels, how="cross")
+    rows = forecasts.filter(rng.random(forecasts.height) < 0.9).join(levels, how="cross")
     return rows.with_columns(value=pl.col("centre") + pl.col("z"))
 
 
 for tasks in (6000, 60_000):
-    rows, shortfall = hub(tasks), pl.col("y") - pl.col("value")
+    rows = hub(tasks)
+    shortfall = pl.col("y") - pl.col("value")
     loss = shortfall * (pl.col("level") - (shortfall < 0).cast(pl.Float64))
     entrants = {
         "group_by": lambda rows=rows, loss=loss: rows.group_by("model", *TASK).agg(loss.mean()),

@@ -52,7 +52,8 @@ def growth(folder):
         if count == 1 and call != "intervals":
             continue
         for part, files in ((6, "0"), (60, "?")):
-            scan, models = f"pl.scan_parquet('{folder}/{files}.parquet')", names[:count]
+            scan = f"pl.scan_parquet('{folder}/{files}.parquet')"
+            models = names[:count]
             if form == "long":  # with as many rows as the wide form
                 scan = f"pl.scan_parquet('{folder}/long-{count}-{files}.parquet')"
                 models = "rm.long('x', model='m', row='id')"
@@ -65,10 +66,8 @@ def large(folder):
         rows(10_000_000, models=5, seed=seed).drop("w", "million").write_parquet(
             f"{folder}/{seed}.parquet"
         )
-    scan, keys = (
-        f"pl.scan_parquet('{folder}/?.parquet')",
-        "[pl.col('thousand').alias('region') // 50, pl.col('thousand') % 50]",
-    )
+    scan = f"pl.scan_parquet('{folder}/?.parquet')"
+    keys = "[pl.col('thousand').alias('region') // 50, pl.col('thousand') % 50]"
     for title, query in {
         "four expressions": (
             ".group_by('thousand').agg(m('y', 'p') for m in (rm.mae, rm.rmse, rm.rmsle, rm.r2))"
@@ -131,7 +130,8 @@ def models(folder):
 
 
 def samples(folder):
-    rng, n = np.random.default_rng(0), 1_000_000
+    rng = np.random.default_rng(0)
+    n = 1_000_000
     pl.DataFrame({"y": rng.normal(size=n), "x": rng.normal(size=(n, 50))}).write_parquet(
         f"{folder}/samples.parquet"
     )

@@ -6,7 +6,8 @@ from harness import race
 
 import polars_regmetrics as rm
 
-MODELS, SAMPLES = 20, 100
+MODELS = 20
+SAMPLES = 100
 
 
 def sample_rows(forecasts):
@@ -18,7 +19,7 @@ def sample_rows(forecasts):
     return rows.with_columns(value=rng.normal(size=rows.height))
 
 
-def as_stored(rows):
+def with_sample_option(rows):
     predicted = rm.long("value", model="model", row="id", sample="sample")
     return rows.reg.evaluate("y", predicted, metrics="crps")
 
@@ -28,8 +29,12 @@ def by_hand(rows):
     return forecasts.reg.evaluate("y", rm.long("value", model="model"), metrics="crps")
 
 
-few, many = sample_rows(2000), sample_rows(20_000)
-entrants = {"by hand": lambda: by_hand(few), "sample=": lambda: as_stored(few)}
+few = sample_rows(2000)
+many = sample_rows(20_000)
+entrants = {"by hand": lambda: by_hand(few), "sample=": lambda: with_sample_option(few)}
 race(f"{MODELS} models, 2,000 forecasts, {SAMPLES} samples", entrants, keys=["model"])
-entrants = {"2,000 forecasts": lambda: as_stored(few), "20,000": lambda: as_stored(many)}
+entrants = {
+    "2,000 forecasts": lambda: with_sample_option(few),
+    "20,000": lambda: with_sample_option(many),
+}
 race("Ten times the forecasts", entrants, rounds=5)

@@ -7,10 +7,10 @@ from harness import race
 import polars_regmetrics as rm
 
 FEATURES = [f"x{i}" for i in range(10)]
-PLANT = (pl.col("x0") == "a") & (pl.col("x1") > 0.72)  # 7% of rows, across a bin's edge
+IS_PLANTED = (pl.col("x0") == "a") & (pl.col("x1") > 0.72)  # 7% of rows, across a bin's edge
 
 
-def planted(n, seed, factor=1.6):
+def rows_with_planted_segment(n, seed, factor=1.6):
     """Errors from t(3), `factor` times larger in the plant. Three features are categories."""
     rng = np.random.default_rng(seed)
     columns = {name: rng.uniform(size=n) for name in FEATURES}
@@ -18,14 +18,14 @@ def planted(n, seed, factor=1.6):
         columns[name] = rng.choice(list("abcdefghijkl"[:count]), n)
     frame = pl.DataFrame(columns | {"y": rng.normal(0, 5, n), "p": rng.standard_t(3, n)})
     return frame.with_columns(
-        p=pl.col("y") + pl.col("p") * pl.when(PLANT).then(factor).otherwise(1)
+        p=pl.col("y") + pl.col("p") * pl.when(IS_PLANTED).then(factor).otherwise(1)
     )
 
 
-def finds_the_plant(frame, table):
+def finds_planted_segment(frame, table):
     """Whether the first segment and the plant share most of their rows."""
     first = rm.segment_filter(table["filter"][0])
-    return frame.select((first & PLANT).sum() / (first | PLANT).sum()).item() > 0.6
+    return frame.select((first & IS_PLANTED).sum() / (first | IS_PLANTED).sum()).item() > 0.6
 
 
 def search(frame):
@@ -35,12 +35,19 @@ def search(frame):
 def main():
     from sliceline import Slicefinder
 
-    frames = (planted(20_000, seed) for seed in range(200))
-    print("plant first:", sum(finds_the_plant(frame, search(frame)) for frame in frames), "of 200")
-    false = sum(search(planted(20_000, seed, 1.0))["p_adjusted"][0] < 0.05 for seed in range(400))
-    print("a finding with nothing planted:", false, "of 400")
+    frames = (rows_with_planted_segment(20_000, seed) for seed in range(200))
+    print(
+        "plant first:",
+        sum(finds_planted_segment(frame, search(frame)) for frame in frames),
+        "of 200",
+    )
+    false_findings = sum(
+        search(rows_with_planted_segment(20_000, seed, 1.0))["p_adjusted"][0] < 0.05
+        for seed in range(400)
+    )
+    print("a finding with nothing planted:", false_findings, "of 400")
 
-    frame = planted(1_000_000, 0)
+    frame = rows_with_planted_segment(1_000_000, 0)
     # sliceline is given its features already binned, and that time is not counted.
     codes = (
         frame.select(

@@ -14,7 +14,8 @@ from harness import race, rows, run_parts, with_gaps
 
 import polars_regmetrics as rm
 
-MODELS, KEYS = ["p", "p1", "p2", "p3", "p4"], ["region", "store"]
+MODELS = ["p", "p1", "p2", "p3", "p4"]
+KEYS = ["region", "store"]
 FRAME = rows(10_000_000, models=5).with_columns(
     region=pl.col("thousand") // 50, store=pl.col("thousand") % 50
 )
@@ -26,7 +27,7 @@ def ours(totals=True, weights=None, frame=FRAME):
     return frame.lazy().reg.evaluate("y", MODELS, by=KEYS, totals=totals, weights=weights).collect()
 
 
-def long(wide):
+def to_long(wide):
     """A row for each segment and model, from columns named `<model>_<metric>`."""
     return pl.concat(
         wide.select(*KEYS, model=pl.lit(model), **{m: f"{model}_{m}" for m in METRICS})
@@ -41,9 +42,10 @@ def in_polarbearings():
         yield pb.r2_score("y", p).alias(f"{p}_r2")
         yield (pl.col(p) - pl.col("y")).mean().alias(f"{p}_bias")
 
-    scores, lazy = [column for model in MODELS for column in columns(model)], FRAME.lazy()
+    scores = [column for model in MODELS for column in columns(model)]
+    lazy = FRAME.lazy()
     levels = [lazy.group_by(KEYS).agg(scores), lazy.group_by("region").agg(scores)]
-    return long(pl.concat([*levels, lazy.select(scores)], how="diagonal").collect())
+    return to_long(pl.concat([*levels, lazy.select(scores)], how="diagonal").collect())
 
 
 database = duckdb.connect()
@@ -65,10 +67,10 @@ def in_duckdb(rules=False, table="rows"):
         for p in MODELS
     )
     query = f"SELECT region, store, {columns} FROM {table} GROUP BY ROLLUP (region, store)"
-    return long(database.sql(query).pl())
+    return to_long(database.sql(query).pl())
 
 
-def bare(frame=FRAME):
+def bare_polars(frame=FRAME):
     """The aggregates that the formulas need, with no rules, no counts and no totals."""
     errors = pl.col(MODELS) - pl.col("y")
     terms = {" absolute": errors.abs(), " squared": errors.pow(2), " signed": errors}
@@ -80,7 +82,7 @@ def against_duckdb(title, run, frame, table):
     entrants = {
         "ours": run,
         "DuckDB ROLLUP": partial(in_duckdb, table=table),
-        "bare Polars": partial(bare, frame),
+        "bare Polars": partial(bare_polars, frame),
     }
     race(title, entrants, keys=ORDER, unchecked=("bare Polars",), rounds=15)
 
@@ -108,7 +110,7 @@ def gaps():
     entrants = {
         "ours": partial(ours, frame=gappy),
         "DuckDB ROLLUP": partial(in_duckdb, table="gappy"),  # whose R² is then wrong
-        "bare Polars": partial(bare, gappy),  # and so is this one's
+        "bare Polars": partial(bare_polars, gappy),  # and so is this one's
         "DuckDB under our rules": partial(in_duckdb, rules=True, table="gappy"),
     }
     race("lazy, 1% of gaps", entrants, keys=ORDER, unchecked=("DuckDB ROLLUP", "bare Polars"))
@@ -116,7 +118,7 @@ def gaps():
 
 def options():
     race("cost of weights", {"without": ours, "with": lambda: ours(weights="w")}, rounds=5)
-    race("cost of totals", {"without": lambda: ours(False), "with": ours}, rounds=15)
+    race("cost of totals", {"without": lambda: ours(totals=False), "with": ours}, rounds=15)
 
 
 def rolling():

@@ -18,7 +18,9 @@ import polars_regmetrics as rm
 
 scratch = tempfile.TemporaryDirectory()
 STORE = scratch.name
-FIRST_DAY, PROMOTED_ON, TODAY = dt.date(2025, 2, 3), dt.date(2025, 3, 3), dt.date(2025, 3, 16)
+FIRST_DAY = dt.date(2025, 2, 3)
+PROMOTED_ON = dt.date(2025, 3, 3)
+TODAY = dt.date(2025, 3, 16)
 REFERENCE = FIRST_DAY, PROMOTED_ON  # four weeks in which all was well
 RETIRED, CHAMPION, CHALLENGER = "v1", "v2", "v3"
 LABEL_DELAY = 3  # days until the last label of a day has arrived
@@ -31,10 +33,12 @@ def scan_log(day: dt.date, known_on: dt.date) -> pl.LazyFrame:
     The south is harder to forecast, and from 10 March it has more of the orders. From that day
     too, the errors in the north are half as large again.
     """
-    rng, n = np.random.default_rng(day.toordinal()), 5000
+    rng = np.random.default_rng(day.toordinal())
+    n = 5000
     has_changed = day >= dt.date(2025, 3, 10)
     is_south = rng.random(n) < (0.5 if has_changed else 0.2)
-    sales, spread = rng.gamma(4, 25, n), np.where(is_south, 30, 15 if has_changed else 10)
+    sales = rng.gamma(4, 25, n)
+    spread = np.where(is_south, 30, 15 if has_changed else 10)
     has_arrived = rng.integers(LABEL_DELAY + 1, size=n) <= (known_on - day).days
     orders = {
         "day": day,
@@ -44,7 +48,7 @@ def scan_log(day: dt.date, known_on: dt.date) -> pl.LazyFrame:
     }
     forecasts = {RETIRED if day < PROMOTED_ON else CHAMPION: sales + rng.normal(0, spread)}
     if day >= PROMOTED_ON:
-        fault = 25 * ~is_south * ("--broken" in sys.argv)
+        fault = np.where(is_south, 0, 25) if "--broken" in sys.argv else 0
         forecasts[CHALLENGER] = sales + rng.normal(fault, 0.95 * spread)
     wide = pl.LazyFrame(orders | forecasts)
     return wide.unpivot(index=list(orders), variable_name="model", value_name="forecast")

@@ -7,7 +7,8 @@ import polars as pl
 import polars_regmetrics  # noqa: F401 - registers `.reg`
 
 houses = pl.scan_csv(Path(__file__).with_name("ames.csv"))
-price, model = pl.col("price").reg, "boosting"
+price = pl.col("price").reg
+model = "boosting"
 scores = [
     pl.len().alias("n"),
     price.mae(model).round(),

@@ -51,18 +51,19 @@ API = {
 BETTER = {"zero": "nearer to 0 is better", "neither": "neither direction is better"}
 
 
-def markdown(docstring, skipped=()):
+def numpydoc_to_markdown(docstring, skipped=()):
     """From numpydoc."""
     text, *sections = re.split(r"\n\n(\w+)\n-{3,}\n", docstring)
     for heading, body in zip(sections[::2], sections[1::2], strict=True):
         if heading == "Parameters":
-            entries = re.findall(r"^(\S.*)\n((?: .*\n?)+)", body, re.MULTILINE)
+            parameters = re.findall(r"^(\S.*)\n((?: .*\n?)+)", body, re.MULTILINE)
             items = [
                 f"- `{name}`: {' '.join(words.split())}"
-                for name, words in entries
+                for name, words in parameters
                 if name not in skipped
             ]
-            text += "".join(["\n\n", "\n".join(items)] if items else [])
+            if items:
+                text += "\n\n" + "\n".join(items)
         elif heading == "Examples":
             words, prompt, code = body.partition(">>>")
             text += f"\n\n{words}```pycon\n{prompt}{code}\n\n```"
@@ -71,7 +72,7 @@ def markdown(docstring, skipped=()):
     return text
 
 
-def call(name, function):
+def signature_block(name, function):
     parameters = inspect.signature(function).parameters.values()
     plain = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
     text = textwrap.fill(name + str(inspect.Signature(plain)), 76, subsequent_indent="    ")
@@ -83,28 +84,32 @@ def metrics_page():
     for (family,), metrics in rm.catalog().group_by("family", maintain_order=True):
         parts.append(f"## {family}\n")
         for row in metrics.iter_rows(named=True):
-            name, metric = row["name"], getattr(rm, row["name"])
+            name = row["name"]
+            metric = getattr(rm, row["name"])
             facts = [
                 f"From {row['lowest']:g} to {row['highest']:g}".replace("inf", "∞"),
                 BETTER.get(row["better"], f"{row['better']} is better"),
                 "merges" if row["merges"] else "does not merge",
             ]
             domain = "" if row["domain"].startswith("any") else f" Domain: {row['domain']}."
-            text = markdown(metric.__doc__, skipped=("actual", "predicted", "weights"))
+            text = numpydoc_to_markdown(metric.__doc__, skipped=("actual", "predicted", "weights"))
+            signature = signature_block(name, metric)
             parts.append(
-                f"### `{name}`\n\n{call(name, metric)}\n\n*{'; '.join(facts)}.{domain}*\n\n{text}\n"
+                f"### `{name}`\n\n{signature}\n\n*{'; '.join(facts)}.{domain}*\n\n{text}\n"
             )
     return "\n".join(parts)
 
 
-def entries(name, thing, level="###"):
-    signature = f"{call(name, thing)}\n\n" if inspect.isfunction(thing) else ""
-    yield f"{level} `{name}`\n\n{signature}{markdown(inspect.getdoc(thing))}\n"
-    owner = type(rm.plot(pl.DataFrame())) if thing is rm.plot else thing
+def api_entries(name, public_object, level="###"):
+    signature = (
+        f"{signature_block(name, public_object)}\n\n" if inspect.isfunction(public_object) else ""
+    )
+    yield f"{level} `{name}`\n\n{signature}{numpydoc_to_markdown(inspect.getdoc(public_object))}\n"
+    owner = type(rm.plot(pl.DataFrame())) if public_object is rm.plot else public_object
     if inspect.isclass(owner):
         for member, value in vars(owner).items():
             if not member.startswith("_"):
-                yield from entries(f"{name}.{member}", value, "####")
+                yield from api_entries(f"{name}.{member}", value, "####")
 
 
 def api_page():
@@ -112,18 +117,19 @@ def api_page():
     for heading, names in API.items():
         parts += [
             f"## {heading}\n",
-            *(entry for name in names.split() for entry in entries(name, getattr(rm, name))),
+            *(entry for name in names.split() for entry in api_entries(name, getattr(rm, name))),
         ]
     return "\n".join(parts)
 
 
-def typed_metric(name):
+def metric_stub(name):
     metric = getattr(rm, name)
     (formula,) = ast.parse(inspect.getsource(metric.__wrapped__)).body
-    positional, given = formula.args.args[1:], formula.args
+    positional = formula.args.args[1:]
+    declared = formula.args
     keywords = [
         (ast.unparse(argument), "" if default is None else f" = {ast.unparse(default)}")
-        for argument, default in zip(given.kwonlyargs, given.kw_defaults, strict=True)
+        for argument, default in zip(declared.kwonlyargs, declared.kw_defaults, strict=True)
     ]
     arguments = [
         *map(ast.unparse, positional),
@@ -164,7 +170,7 @@ from typing import Any, Literal
 import polars as pl
 
 """
-    return "".join([opening, *imports, "\n__version__: str\n", *map(typed_metric, metrics)])
+    return "".join([opening, *imports, "\n__version__: str\n", *map(metric_stub, metrics)])
 
 
 FILES = {
@@ -174,5 +180,5 @@ FILES = {
 }
 
 if __name__ == "__main__":
-    for path, write in FILES.items():
-        path.write_text(write(), encoding="utf-8")
+    for path, render in FILES.items():
+        path.write_text(render(), encoding="utf-8")
