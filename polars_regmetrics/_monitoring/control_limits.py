@@ -1,4 +1,4 @@
-"""How far a period's score may stray, given how the reference periods differ from each other."""
+"""Control limits on each period's score, set by how much the reference periods vary."""
 
 from typing import NamedTuple
 
@@ -33,29 +33,39 @@ IS_BEYOND_THRESHOLD = pl.col("is_beyond_threshold")  # in a bad direction
 IS_FAR_ABOVE_USUAL = pl.col("is_far_above_usual")
 IS_TOO_GOOD = pl.col("is_too_good")
 
-MAX_THRESHOLD_RATIO = 5  # of the threshold's error to the usual one
-SHIFT_WINDOW_PERIODS = 4  # periods whose mean finds a small shift
-_TOO_GOOD_RATIO = 0.1  # of the usual error
-_FEW_ROWS = 4  # so few may all be nearly right by chance
+MAX_THRESHOLD_RATIO = 5  # a threshold above this multiple of the usual error is too wide
+SHIFT_WINDOW_PERIODS = 4  # the mean of this many periods is tested for a small shift
+_TOO_GOOD_RATIO = 0.1  # an error below this share of the usual one is suspicious
+_FEW_ROWS = 4  # this many predictions may all be nearly right by chance
 _CENTRE = pl.col("centre")
 _SD = pl.col("sd")
 _SIDE = pl.col("side")
 
 
 class ReferenceFit(NamedTuple):
+    """The statistics of each series' reference periods, and the outliers left out of them."""
+
     table: pl.DataFrame  # a row for each series that has enough reference periods
-    left_out: pl.DataFrame  # the odd periods of the reference
+    left_out: pl.DataFrame  # the outlier periods of the reference
 
 
 class ControlLimits:
+    """A control chart for one metric: fitted on the reference periods, applied to later ones."""
+
     def __init__(self, metric: Definition) -> None:
         self._scale = ErrorScale(metric)
         self._is_two_sided = metric.direction == Direction.ZERO
 
     def fit_reference(self, reference: pl.DataFrame, has_few_events: pl.Expr) -> ReferenceFit:
-        """Describe the reference of each series, for `with_limits`."""
+        """Estimate each series' usual score and control limit from its reference periods.
+
+        The result's `table` has a row for each series with at least `MIN_PERIODS` usable periods.
+        It holds the `centre` and `sd` of the transformed error, `USUAL_N`, `SINGLE_PERIOD_Z_LIMIT`,
+        the flags for a reference that drifts or varies too much, and whatever else `with_limits`
+        reads. `left_out` has the rows of the outlier periods, which the estimates ignore.
+        """
         scale = self._scale
-        # A nearly empty period, such as a partial first one, would pass for a wide spread.
+        # A nearly empty period, such as a partial first one, would inflate the spread.
         usable = reference.filter(N > 0)
         usable = usable.filter(
             VALUE.is_finite(), MIN_SHARE_OF_USUAL_ROWS * N.median().over(SERIES) <= N
@@ -64,12 +74,12 @@ class ControlLimits:
         is_outlier = flag_outlier_periods(
             usable, scale.scaled, scale.doubling_distance, scale.min_sd
         )
-        # Where events are few or errors are rare, a period far from the median is nothing odd.
+        # Where events are few or errors are rare, a period far from the median is normal.
         may_be_outlier = ~has_few_events & (scale.error.median() != 0).over(SERIES)
         usable = usable.with_columns(is_outlier=is_outlier & may_be_outlier)
         kept = scale.with_offset(usable.filter(~pl.col("is_outlier")))
         badness = scale.badness
-        # A bias that is usually near 0 is often twice as large.
+        # A bias that is usually near 0 can easily reach twice its largest reference value.
         straddles_0 = (VALUE.min() < 0) & (VALUE.max() > 0) & self._is_two_sided
         table = kept.group_by(SERIES).agg(
             pl.first("alpha_per_test", *scale.COLUMNS),
@@ -97,12 +107,15 @@ class ControlLimits:
     def with_limits(
         self, later: pl.DataFrame, is_late: pl.Expr, has_few_events: pl.Expr
     ) -> pl.DataFrame:
-        """Test periods that have a score and their `usual` columns, and are in order.
+        """Return the later periods, with each one's score tested against its control limit.
 
-        Adds `expected`, `threshold`, `Z`, the flags above and the period `since` which one holds.
+        `later` must be sorted by series and period, and have a score and the columns of
+        `fit_reference`. It gains the `expected` score, the alert `threshold`, `Z`, the flags
+        `IS_BEYOND_THRESHOLD`, `IS_FAR_ABOVE_USUAL` and `IS_TOO_GOOD`, and the period `since` which
+        the threshold has been passed (else null). `is_late` marks periods that still await labels.
         """
         scale = self._scale
-        sd = _SD * (USUAL_N / N).clip(1).sqrt()  # a thin period varies more
+        sd = _SD * (USUAL_N / N).clip(1).sqrt()  # a period with fewer rows varies more
         usual_error = scale.error_at(_CENTRE)
         twice_usual = (
             2 * usual_error.abs() if self._is_two_sided else usual_error + usual_error.abs()
@@ -112,7 +125,7 @@ class ControlLimits:
             sd=sd,
             is_far_above_usual=scale.badness > pl.max_horizontal(twice_usual, "max_badness"),
         ).with_columns(side=pl.when((Z < 0) & self._is_two_sided).then(-1).otherwise(1))
-        # The first labels may be no fair sample, so they say nothing of a small shift.
+        # The first labels to arrive may be a biased sample, so they cannot show a small shift.
         late = table.filter(is_late).with_columns(limit=SINGLE_PERIOD_Z_LIMIT, onset=PERIOD)
         table = pl.concat([_with_shift_limit(table.filter(~is_late)), late], how="diagonal")
         is_too_good = (
@@ -136,14 +149,22 @@ class ControlLimits:
 
 
 def _has_drift(values: pl.Expr) -> pl.Expr:
-    """Whether neighbours are far more alike than other periods: von Neumann's ratio test."""
+    """Return a Boolean aggregate: whether values in time order drift or step.
+
+    This is von Neumann's ratio test, of whether neighbours are far more alike than other pairs.
+    """
     ratio = (values.diff() ** 2).mean() / (2 * values.var())
     count = pl.len().cast(pl.Float64)
     return ratio < 1 - 2.5 * ((count - 2) / (count**2 - 1)).sqrt()
 
 
 def _with_shift_limit(table: pl.DataFrame) -> pl.DataFrame:
-    """Add the `limit` on `Z`, which is lower after raised periods, and the `onset` of the rise."""
+    """Add each period's `limit` on `Z`, lowered after raised periods to detect a lasting shift.
+
+    The limit is the smaller of that for a single period and the `Z` that would make the mean of the
+    last `SHIFT_WINDOW_PERIODS` significant. The table also gains `onset`: the period in which the
+    rise began, or this period if it is an alert by itself.
+    """
     mean_limit = pl.col("critical_t") * (1 / SHIFT_WINDOW_PERIODS + 1 / pl.col("periods")).sqrt()
     # Clipped, so that one bad period cannot keep the next ones in alert.
     previous_z = (

@@ -1,4 +1,4 @@
-"""Whether a series has been without rows for longer than is usual, and than chance explains."""
+"""The test of whether a series has had no rows for longer than is usual or chance explains."""
 
 import polars as pl
 
@@ -13,19 +13,24 @@ from .series import (
     at_start_of_run,
 )
 
-MAX_GAP_ALERTS = 4  # in a row, after which a segment counts as gone
+MAX_GAP_ALERTS = 4  # after this many consecutive alerts, a segment counts as gone
 GAP = pl.col("gap")  # for how many periods a series has had no rows
 IS_OVERDUE = pl.col("is_overdue")
 IS_GONE = pl.col("is_gone")
 
-_MIN_REGULAR_GAPS = 3  # that show a rhythm
+_MIN_REGULAR_GAPS = 3  # it takes this many evenly spaced gaps to show a schedule
 _POSITION = pl.int_range(pl.len())
 
 
 def with_gaps(
     table: pl.DataFrame, is_due: pl.Expr, keys: SeriesKeys, in_reference: pl.Expr
 ) -> pl.DataFrame:
-    """Add `GAP` to a table in order, with a row for every period; and what `with_test` needs."""
+    """Add `GAP`: for how many periods in a row, up to this one, the series has had no rows.
+
+    It is 0 in a period that has rows, or in which `is_due` is false. The table also gains
+    `periods_due`, the same length with a period counted for less if other segments were quiet too.
+    It must have a row for every period, sorted by series and period.
+    """
     usual_cases = pl.col("usual_cases")
     table = table.with_columns(usual_cases=pl.when(in_reference).then(CASES).mean().over(SERIES))
     # On a holiday, or in a period that has just begun, fewer rows are due. Other segments show it.
@@ -41,7 +46,12 @@ def with_gaps(
 
 
 def usual_gaps(reference: pl.DataFrame) -> pl.DataFrame:
-    """Describe the reference of each series that has enough periods with rows."""
+    """Return a row for each series that describes its empty periods during the reference.
+
+    The columns are `SERIES`, `longest_gap`, the mean `cases_per_period`, and `chance_of_no_rows`:
+    the share of empty periods, or 0 if they recur at a fixed interval. Series that have rows in
+    fewer than `MIN_PERIODS` periods are left out.
+    """
     starts = _POSITION.filter(GAP == 1)
     # A shop that closes every Sunday does not do so by chance.
     is_regular = (starts.len() >= _MIN_REGULAR_GAPS) & (starts.diff().min() == starts.diff().max())
@@ -54,8 +64,14 @@ def usual_gaps(reference: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_gap_test(later: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
-    """Add `IS_OVERDUE` and `IS_GONE` to periods that are in order, and have their `usual_gaps`."""
-    p_from_rows = (-pl.col("cases_per_period") * pl.col("periods_due")).exp()  # Poisson's
+    """Add the flags `IS_OVERDUE` and `IS_GONE` for periods in an unusually long run without rows.
+
+    A period is overdue if the gap is longer than any in the reference and too unlikely to be
+    chance. After `MAX_GAP_ALERTS` such periods a segment is gone instead; an overall series never
+    is. `later` must be sorted by series and period, and have the columns of `usual_gaps`.
+    """
+    # The probability of a Poisson count of 0.
+    p_from_rows = (-pl.col("cases_per_period") * pl.col("periods_due")).exp()
     p_from_periods = pl.col("chance_of_no_rows") ** GAP  # as rows may come in batches
     is_unusual = (pl.col("longest_gap") < GAP) & (
         pl.max_horizontal(p_from_rows, p_from_periods) < ALPHA_PER_TEST
@@ -66,7 +82,10 @@ def with_gap_test(later: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
 
 
 def _sum_in_run(flag: pl.Expr, amount: pl.Expr) -> pl.Expr:
-    """The running sum of an amount in each run of a series' flagged rows, and 0 in other rows."""
+    """Return, per row, the running sum of `amount` within a series' run of flagged rows.
+
+    The sum restarts with each run, and is 0 in rows that are not flagged.
+    """
     counted = pl.when(flag).then(amount).otherwise(0)
     total = counted.cum_sum()
     return total - at_start_of_run(flag, total - counted)

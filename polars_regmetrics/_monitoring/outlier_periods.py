@@ -1,15 +1,15 @@
-"""Find the reference periods that were not normal, and would blind the monitor.
+"""Find outliers among the reference periods, which would make the control limits too wide.
 
-Only a lone period or one unbroken stretch is odd, on each side of the median. What comes back again
-and again, as weekends do, is part of what is usual.
+On each side of the median, only a single period or one unbroken stretch can be an outlier. A
+pattern that recurs, such as weekends, is part of the usual variation.
 """
 
 import polars as pl
 
 from .series import MIN_PERIODS, SERIES
 
-_OUTLIER_SDS = 4  # by which a lone period must be out
-_LONG_STRETCH = 4  # periods, in a stretch that need only be half as far out
+_OUTLIER_SDS = 4  # a single period must be this many standard deviations out
+_LONG_STRETCH = 4  # a stretch of this many periods need only be half as far out
 _MEDIAN_STEP_IN_SDS = 0.954  # the median distance between two normal values, in standard deviations
 _DEVIATION = pl.col("deviation")
 _SD = pl.col("sd")
@@ -19,12 +19,14 @@ _DOUBLING_DISTANCE = pl.col("doubling_distance")
 def flag_outlier_periods(
     reference: pl.DataFrame, value: pl.Expr, doubling_distance: pl.Expr, min_sd: pl.Expr
 ) -> pl.Series:
-    """Flag the odd periods of a table that is in order.
+    """Return a Boolean for each row of `reference`: whether that period is an outlier.
 
-    `x` is the value, on a scale on which it is about normal. The other two are aggregates of a
-    series: how far on that scale a factor of 2 is, and the least that `x` varies.
+    The table must be sorted by series and period. `value` is on a scale on which it is about
+    normal. The other two are aggregates of a series: the distance on that scale that doubles the
+    error, and a floor on the standard deviation. A series that would keep fewer than `MIN_PERIODS`
+    periods has none flagged.
     """
-    # Unlike the spread about the median, the steps hardly grow with a bad stretch.
+    # Steps between neighbours estimate the spread, because a bad stretch hardly inflates them.
     sd = pl.max_horizontal(value.diff().abs().median() / _MEDIAN_STEP_IN_SDS, min_sd)
     table = reference.with_row_index("row").select(
         SERIES,
@@ -43,8 +45,12 @@ def flag_outlier_periods(
 
 
 def _outlier_stretch_rows(table: pl.DataFrame) -> pl.Series:
-    """The rows of each series' highest stretch, if that is far out and has no like."""
-    # A cumulative sum chart: periods count for a stretch if they are over halfway to being odd.
+    """Return the `row` numbers of each series' stretch of unusually high periods, if it has one.
+
+    Only the consecutive periods with the largest cumulative excess are considered. They count if
+    they are far above the rest, clearly exceed every other stretch, and are under half the periods.
+    """
+    # A CUSUM chart: a period adds to a stretch if it is over halfway to being an outlier.
     allowance = pl.max_horizontal(_DOUBLING_DISTANCE, (_OUTLIER_SDS - 1) * _SD) / 2
     total = (_DEVIATION - allowance).cum_sum()
     rise = pl.col("rise")

@@ -1,4 +1,4 @@
-"""Set each later period against the reference of its series, in every test."""
+"""Run every test of the later periods against the reference of their series."""
 
 from typing import NamedTuple
 
@@ -26,11 +26,11 @@ from .series import (
 from .shares import ShareTest
 from .versions import IS_REGIONAL, IS_RETIRED
 
-_LATE_LABEL_RATIO = 0.9  # of the usual share of predictions that have a label
-_SOURCE = ":source"  # the series whose reference a row is held to
+_LATE_LABEL_RATIO = 0.9  # labels are late below this fraction of the usual labelled share
+_SOURCE = ":source"  # the series whose reference a row is compared with
 HAS_FEW_EVENTS = pl.col("has_few_events")
 _LABELLED_SHARE = (N / (ROWS - MISSING)).fill_nan(None)
-# A score that is no finite number shows a bad value, even if an older file did not count it.
+# A score that is not finite shows a bad value, even if an older file did not count it.
 _SURELY_BAD = pl.max_horizontal(BAD, (~VALUE.is_finite()).cast(pl.Int64))
 
 MISSING_PREDICTIONS = ShareTest("missing", MISSING, MISSING + UNKNOWN)
@@ -47,7 +47,8 @@ HAS_LOST_ITS_SCORE = (
     & pl.col("had_every_score")
     & ~(HAS_LATE_LABELS | HAS_FEW_EVENTS)
 )
-# The first claim of a segment that never had one. Errors against an actual of 0 have none either.
+# A few non-zero actuals, such as insurance claims, in a series whose reference has none. An actual
+# that is always 0, as when errors are scored directly, has none in the reference either.
 IS_FIRST_EVENT = (
     (pl.col("reference_events") == 0)
     & EVENTS.is_between(1, MIN_EVENTS - 1)
@@ -56,14 +57,21 @@ IS_FIRST_EVENT = (
 
 
 class TestedPeriods(NamedTuple):
+    """The later periods with the results of all tests, and the reference's outlier periods."""
+
     table: pl.DataFrame  # the later periods in order, with the columns of all the tests
-    left_out: pl.DataFrame  # the odd periods of the reference
+    left_out: pl.DataFrame  # the outlier periods of the reference
 
 
 def compare_with_reference(
     table: pl.DataFrame, in_reference: pl.Expr, keys: SeriesKeys, metric: Definition, alpha: float
 ) -> TestedPeriods:
-    """Test the later periods of a table that is in order, with a row for every period."""
+    """Test each later period's score, missing predictions, bad values and lack of rows.
+
+    Returns the periods after the reference with the columns of all those tests but no status yet,
+    and the outlier periods that were left out of the reference. `table` must have a row for every
+    period, sorted by series and period. `alpha` is the false alert rate per period.
+    """
     table = _with_alpha_per_test(table, in_reference, alpha)
     reference = table.filter(in_reference, ~IS_RETIRED)
     usual_labels = _usual_labels(reference, keys)
@@ -75,7 +83,7 @@ def compare_with_reference(
         later = _join_description(later, description, pl.col(_SOURCE))
     for test in (MISSING_PREDICTIONS, BAD_VALUES):
         description = test.fit_reference(reference)
-        # A new segment has no history of errors, but should be as complete as the whole.
+        # A new segment has no history of errors, but should be as complete as the data overall.
         has_history = pl.col(_SOURCE).is_in(description[SERIES].implode())
         overall_source = keys.overall_value(pl.col(_SOURCE))
         later = _join_description(
@@ -83,7 +91,7 @@ def compare_with_reference(
         )
         later = test.with_test(later)
     later = with_gap_test(later, keys)
-    # The whole of a regional version is still tested if its segments cannot be, as in a new market.
+    # A regional version is still tested overall if its segments cannot be, as in a new market.
     judged_rows = (N * (HAS_HISTORY & ~keys.is_whole)).sum().over(*keys.target, MODEL, PERIOD)
     later = later.with_columns(is_regional=IS_REGIONAL & (2 * judged_rows > N))
     has_score = (HAS_HISTORY & VALUE.is_not_nan() & ~IS_FIRST_EVENT & ~IS_REGIONAL).fill_null(False)
@@ -94,10 +102,11 @@ def compare_with_reference(
 
 
 def _with_alpha_per_test(table: pl.DataFrame, in_reference: pl.Expr, alpha: float) -> pl.DataFrame:
-    """Share the error rate out, as `ALPHA_PER_TEST`.
+    """Add `ALPHA_PER_TEST`, each series' Bonferroni share of the false alert rate `alpha`.
 
-    The whole gets as much as all segments together, so that many segments do not blind it. Half of
-    each share is for single periods, and half for lasting shifts.
+    A model's overall series gets as much as all its segments together, so that having many segments
+    does not weaken its test. Each share is then halved: one half is for single periods, and one for
+    lasting shifts.
     """
     scored = table.filter(in_reference, N > 0).group_by(SERIES, MODEL, LEVEL).len()
     levels = scored.filter(pl.col("len") >= MIN_PERIODS).group_by(MODEL, LEVEL).len()
@@ -113,7 +122,12 @@ def _with_alpha_per_test(table: pl.DataFrame, in_reference: pl.Expr, alpha: floa
 
 
 def _usual_labels(reference: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
-    """For each series, how its labels usually are: how many, and how often other than 0."""
+    """Return a row for each series that describes its actuals during the reference.
+
+    A period whose share of labelled rows is below `min_labelled_share` has late labels.
+    `had_every_score` says that every period with scored rows had a value. `reference_events` counts
+    the non-zero actuals, and `has_few_events` says that those are rare.
+    """
     share = _LABELLED_SHARE.filter(N > 0)
     table = reference.group_by(SERIES).agg(
         pl.first(*keys.series),
@@ -135,6 +149,10 @@ def _usual_labels(reference: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
 def _with_source_series(
     later: pl.DataFrame, reference: pl.DataFrame, keys: SeriesKeys
 ) -> pl.DataFrame:
+    """Add `_SOURCE` to the later periods: the number of the series whose reference applies.
+
+    That is the series of the row's `REFERENCE_MODEL` in the same segment, or null if there is none.
+    """
     sources = reference.unique(SERIES).select(
         *keys.segment, LEVEL, pl.col(MODEL).alias(REFERENCE_MODEL), pl.col(SERIES).alias(_SOURCE)
     )
@@ -145,7 +163,10 @@ def _with_source_series(
 def _join_description(
     later: pl.DataFrame, description: pl.DataFrame, source: pl.Expr
 ) -> pl.DataFrame:
-    """Give each period the columns that describe the reference of its `source` series."""
+    """Return `later` with the columns of `description`, which has a row for each series.
+
+    Each period gets the row of the series that `source` gives, or nulls if there is none.
+    """
     keyed = later.with_columns(source.alias(":key"))
     joined = keyed.join(description.rename({SERIES: ":key"}), ":key", "left", maintain_order="left")
     return joined.drop(":key")

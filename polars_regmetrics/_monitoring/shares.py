@@ -1,4 +1,4 @@
-"""Whether clearly more rows than usual have some fault, such as a missing prediction."""
+"""The test of whether more rows than usual have some fault, such as a missing prediction."""
 
 from dataclasses import dataclass
 
@@ -18,25 +18,37 @@ from .tail_probabilities import binomial_tail, t_quantile
 
 @dataclass(frozen=True)
 class ShareTest:
-    """Its columns begin with its `name`."""
+    """A one-sided test that the share of rows with one fault is higher than in the reference.
+
+    The names of the columns that it adds begin with its `name`.
+    """
 
     name: str
-    count: pl.Expr  # the rows that surely have the fault
-    possible_count: pl.Expr  # those that may have it, which is what the reference goes by
+    count: pl.Expr  # the rows known to have the fault
+    possible_count: pl.Expr  # the rows that may have it; the reference uses this count
 
     def column(self, part: str) -> pl.Expr:
+        """Return the expression for this test's column named "<name> <part>"."""
         return pl.col(f"{self.name} {part}")
 
     @property
     def usual_share(self) -> pl.Expr:
+        """Per row, the share of cases that had the fault in the series' reference periods."""
         return self.column("count") / self.column("cases")
 
     @property
     def is_raised(self) -> pl.Expr:
+        """Per row, whether `with_test` found the share significantly higher than usual."""
         return self.column("is_raised")
 
     def fit_reference(self, reference: pl.DataFrame) -> pl.DataFrame:
-        """Describe the reference of each series that has enough periods, without any outage."""
+        """Return a row for each series with statistics of the fault's share in its reference.
+
+        The columns, prefixed with the test's name, are the totals `count`, `cases` and `periods`,
+        `max_share`, the `centre` and alert `margin` on the arcsine scale, and `was_never_seen`. All
+        but the last ignore outlier periods, such as an outage. Series with fewer than `MIN_PERIODS`
+        periods are left out.
+        """
         usable = reference.filter(CASES > 0).filter(pl.len().over(SERIES) >= MIN_PERIODS)
         count = self.possible_count.clip(upper_bound=CASES)
         share = count / CASES
@@ -65,9 +77,10 @@ class ShareTest:
         return table.select(SERIES, pl.exclude(SERIES).name.prefix(f"{self.name} "))
 
     def with_test(self, later: pl.DataFrame) -> pl.DataFrame:
-        """Add `is_raised` to periods that have their `usual` columns.
+        """Add the flag "<name> is_raised": whether a period's share of faulty rows is too high.
 
-        The share must be beyond both the spread of the reference periods and the luck of the draw.
+        The share must both exceed the spread of the reference periods and be significant in a
+        binomial test. `later` must have the columns of `fit_reference`.
         """
         count = self.count.clip(upper_bound=CASES)
         usual_cases = self.column("cases") / self.column("periods")

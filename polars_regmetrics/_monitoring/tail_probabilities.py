@@ -6,8 +6,7 @@ from .._core.lazy import special
 
 
 def t_quantile(table: pl.DataFrame, degrees: pl.Expr, tail: pl.Expr) -> pl.Series:
-    """The value that Student's t exceeds with the chance `tail`."""
-
+    """Return, for each row, the value that Student's t exceeds with probability `tail`."""
     columns = table.select(degrees=degrees.cast(pl.Float64), tail=tail)
     return pl.Series(-special.stdtrit(*columns.to_numpy().T), dtype=pl.Float64)
 
@@ -15,8 +14,11 @@ def t_quantile(table: pl.DataFrame, degrees: pl.Expr, tail: pl.Expr) -> pl.Serie
 def binomial_tail(
     table: pl.DataFrame, successes: pl.Expr, trials: pl.Expr, rate: pl.Expr
 ) -> pl.Series:
-    """The chance of at least so many successes; NaN where `least` is 0 or anything is null."""
+    """Return, for each row, the binomial probability of at least `successes` in `trials`.
 
+    Each trial succeeds with probability `rate`. It is NaN where `successes` is 0 or an input is
+    null.
+    """
     columns = table.select(
         a=pl.when(successes > 0).then(successes), b=trials - successes + 1, rate=rate
     )
