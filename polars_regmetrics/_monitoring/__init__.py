@@ -1,1 +1,1 @@
-"""`monitor`: has the model in service gone wrong, when and where?"""
+"""`monitor`, which finds when and in which segments a model in service went wrong."""

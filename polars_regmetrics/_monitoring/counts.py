@@ -1,4 +1,4 @@
-"""From partial results by cell to each period's counts and score."""
+"""Each period's row counts and score, computed from the partial results of the scan."""
 
 import polars as pl
 
@@ -9,11 +9,17 @@ from .._engine.layout import LEVEL, MODEL
 from .._engine.partials import MAYBE_LABELLED, MIGRATED, Partials
 from .series import EVENTS, PERIOD, SeriesKeys
 
-IS_OWN_ROW = ":is own row"  # in a log without `row=`, whose models do not share their rows
+# True in a log without `row=`, where each row belongs to one model only.
+IS_OWN_ROW = ":is own row"
 
 
 def counts_by_cell(cells: Partials) -> pl.DataFrame:
-    """The counts of each segment, `PERIOD`, model and `CELL`, which is null where it is unknown."""
+    """Return a table of row counts, with a row for each segment, period, model and cell.
+
+    A cell is the rows that lack the same inputs; `CELL` is null where it is unknown. `IS_OWN_ROW`
+    is a key too. The counts are `cases`, `predicted`, `missing`, `unknown`, `bad` and `events`, as
+    defined in `series.py`, and `migrated` for the rows from older summary files.
+    """
     (name,) = cells.plan.states
     predictions = cells.plan.predictions[name]
     n = pl.col("n")
@@ -48,7 +54,12 @@ def counts_by_cell(cells: Partials) -> pl.DataFrame:
 def counts_and_scores_by_series(
     counts: pl.DataFrame, scores: Partials, keys: SeriesKeys
 ) -> pl.DataFrame:
-    """The counts, `n` and `value` of each period, in the segments and in the whole."""
+    """Return a table with a row for each model and period, in each segment and overall.
+
+    It has the `counts` summed over cells, the number `n` of scored rows, the metric's `value`, and
+    the `LEVEL` that tells segments from overall rows. `events` is null wherever some rows come from
+    older summary files, which did not count them.
+    """
     (name,) = scores.plan.states
     bucket = scores.keys[-1]
     sums = pl.exclude(*keys.segment, PERIOD, MODEL, CELL, IS_OWN_ROW).sum()

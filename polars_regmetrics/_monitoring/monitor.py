@@ -1,4 +1,4 @@
-"""When and where a model went wrong: each period against a reference of normal ones."""
+"""`monitor`, which tests each period's score and data against a reference of normal periods."""
 
 import datetime as dt
 from dataclasses import dataclass, replace
@@ -36,12 +36,12 @@ Reference: TypeAlias = tuple[Any, Any]
 
 COLUMNS = (*COUNTS, "value", "expected", "threshold", "status", "reason")
 CONFIDENCE = 0.99
-MAX_ROWS = 100_000_000  # of a result
-MAX_GAP = 50_000  # periods without any row, which only a wrong date makes
+MAX_ROWS = 100_000_000  # the most that a result may have
+MAX_GAP = 50_000  # only a wrong date makes this many consecutive empty periods
 
 
 class ShortReferenceError(ValueError):
-    """It holds too few periods with rows."""
+    """The reference has too few periods with rows to show how periods vary."""
 
 
 @suggest_keywords
@@ -117,20 +117,29 @@ def monitor(
 
 
 def scan_cells(request: Request) -> Partials:
-    """Scan a request for what the monitor reads, which is what a summary stores."""
+    """Scan the rows, and return partial results for each segment, period, model and cell.
+
+    A cell is the rows that lack the same inputs. The results count the labelled rows too, and are
+    the same that a summary stores.
+    """
     with_label_count = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
     return scan.partials_by_cell(request, with_label_count.plan(Detail.STORED))
 
 
 class JudgedPeriods(NamedTuple):
+    """The monitor's verdicts with all their working columns, and what to warn about."""
+
     table: pl.DataFrame  # the later periods, with the columns of `series.py` and of all the tests
-    left_out: pl.DataFrame  # the odd periods of the reference
-    silent_models: tuple[str, ...]  # which have rows, but not one prediction
+    left_out: pl.DataFrame  # the outlier periods of the reference
+    silent_models: tuple[str, ...]  # the models that have rows but no prediction
 
 
 @dataclass(frozen=True)
 class Monitor:
-    """Judges the cells of one metric. The layout's last key is the period."""
+    """The settings and steps of `monitor` for one metric, run on partial results.
+
+    The layout's last key is the period. Invalid settings raise on construction.
+    """
 
     metric: Definition
     layout: Layout
@@ -147,7 +156,7 @@ class Monitor:
             )
         if not (isinstance(self.reference, tuple | list) and len(self.reference) == 2):
             raise TypeError(f"`reference` must be (start, end), got {self.reference!r}")
-        _, end = self._reference_ends  # refuses ends of the wrong type
+        _, end = self._reference_ends  # raises if either has the wrong type
         if (
             self.until is not None
             and pl.select(self._time_literal("until", self.until) < end).item()
@@ -155,6 +164,11 @@ class Monitor:
             raise ValueError(f"`until` is {self.until}, which is before the end of the `reference`")
 
     def result_table(self, cells: Partials) -> pl.DataFrame:
+        """Return the table that the user gets from `monitor`, and issue its warnings.
+
+        It has a row for each model and period after the reference, in each segment and overall,
+        with the user's key names and `COLUMNS`.
+        """
         self.layout.check_names(COLUMNS, totals=True)
         table, left_out, silent_models = self.judge_periods(cells)
         keys = SeriesKeys(self.layout)
@@ -167,7 +181,12 @@ class Monitor:
         return self.layout.present(warn_of_nan(table, ["value"]), COLUMNS, totals=True)
 
     def judge_periods(self, cells: Partials) -> JudgedPeriods:
-        """Count each period's rows, test it against the reference, and give it a status."""
+        """Count each period's rows, test it against the reference, and give it a status.
+
+        The result has a table with a row for each series (a model in a segment) and later period,
+        with `status`, `reason` and all working columns; the outlier periods left out of the
+        reference; and the names of the models that never made a prediction.
+        """
         keys = SeriesKeys(self.layout)
         start, end = self._reference_ends
         in_reference = pl.col(PERIOD).is_between(start, end, closed="left")
@@ -195,9 +214,14 @@ class Monitor:
 
     @property
     def _reference_ends(self) -> list[pl.Expr]:
+        """The start and the end of the reference, as literals that compare with the index."""
         return [self._time_literal("reference", end) for end in self.reference]
 
     def _due_cells(self, cells: Partials) -> Partials:
+        """Return the partial results of the periods that begin before `until`, if that is set.
+
+        Raises if a period is null.
+        """
         bucket = self.layout.keys[-1]
         self.windows.require_no_nulls(cells.table[bucket])
         if self.until is None:
@@ -207,6 +231,7 @@ class Monitor:
         )
 
     def _require_reference(self, reference: pl.DataFrame) -> None:
+        """Raise `ShortReferenceError` unless at least `MIN_PERIODS` periods have scored rows."""
         if (count := reference.filter(N > 0)[PERIOD].n_unique()) < MIN_PERIODS:
             contents = (
                 f"rows in only {count_noun(count, 'period')}" if count else "no rows to score"
@@ -217,7 +242,12 @@ class Monitor:
             )
 
     def _with_every_period(self, table: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
-        """Number the series, and give each a row for every period from its first, in order."""
+        """Return the table with a row for every period of each series, and a `SERIES` number.
+
+        A series runs from its first period with rows, but not before its model's first prediction,
+        to the last period that is due. Added rows have counts of 0 and a null `value`. The result
+        is sorted by series and period.
+        """
         period = pl.col(PERIOD)
         periods = table[PERIOD]
         table = table.filter(period >= period.filter(PREDICTED > 0).min().over(MODEL))
@@ -235,7 +265,12 @@ class Monitor:
         return grid.with_columns(pl.when(~is_absent).then(counts).otherwise(0))
 
     def _due_periods(self, periods: pl.Series, max_periods: int) -> pl.Series:
-        """Every period from the first that was found to the last that is due."""
+        """Return every period, sorted and without gaps, from the earliest of `periods` onward.
+
+        The last is the last that begins before `until`, or without it the latest of `periods`.
+        Raises if there would be over `max_periods`, or if two neighbours are over `MAX_GAP` periods
+        apart.
+        """
         is_due = pl.lit(True)
         if self.until is not None:
             until = self._time_literal("until", self.until)
@@ -247,7 +282,11 @@ class Monitor:
         return self.windows.fill_gaps(periods, max_periods).to_frame().filter(is_due).to_series()
 
     def _time_literal(self, argument: str, given: Any) -> pl.Expr:
-        """A time that the user gave, on the index's own clock."""
+        """Return a time that the user gave as a literal in the time zone of the index.
+
+        For an integer index it is a number. Raises a TypeError that names `argument` if the value
+        does not suit the index's type.
+        """
         name, dtype, _ = self.windows.index
         zone = getattr(dtype, "time_zone", None)
         has_zone = getattr(given, "tzinfo", None)

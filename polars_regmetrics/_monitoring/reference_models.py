@@ -1,8 +1,9 @@
-"""Whose reference each series is held to.
+"""Choose the model whose reference periods each series is compared with.
 
-A series with enough reference periods has its own. Any other borrows that of the model with the
-most rows among those that have one in its segment. If none has, as when a model is retrained every
-day, it borrows that of a *stand-in*: a series of whichever model served most in each period.
+A series with enough reference periods uses its own. Any other borrows those of a *lender*: the
+model with the most rows among those that have enough in its segment. If none has, as when a model
+is retrained every day, it uses a *stand-in*: a series made of whichever model served most in each
+period.
 """
 
 import polars as pl
@@ -17,14 +18,18 @@ REFERENCE_MODEL = ":reference model"  # null for a stand-in, whose `MODEL` is nu
 def with_reference_models(
     table: pl.DataFrame, in_reference: pl.Expr, keys: SeriesKeys
 ) -> pl.DataFrame:
-    """Add `REFERENCE_MODEL` to a table in order, and append the rows of any stand-ins."""
+    """Add `REFERENCE_MODEL`: the model whose reference periods each row is compared with.
+
+    Where no model has enough reference periods it is null, and rows are appended for a stand-in
+    series, made of each period's largest model. `table` must be sorted by series and period.
+    """
     if table[MODEL].n_unique() == 1:
         return table.with_columns(pl.col(MODEL).alias(REFERENCE_MODEL))
     segment_keys = [*keys.segment, LEVEL]
     reference = table.filter(in_reference, ~IS_REGIONAL)
     established = _established_series(reference, keys)
     stand_ins = _stand_in_series(reference, keys, first_number=pl.lit(table[SERIES]).max() + 1)
-    # Each place has its lenders in order of preference, and a stand-in comes last.
+    # Each segment has its lenders in order of preference, and a stand-in comes last.
     lenders = pl.concat([established, _established_series(stand_ins, keys)])
     lenders = lenders.unique(segment_keys, keep="first").rename({MODEL: "lender"})
     without_lender = lenders.filter(pl.col("lender").is_null())
@@ -35,7 +40,7 @@ def with_reference_models(
         .join(lenders.with_columns(has_lender=True), segment_keys, "left", nulls_equal=True)
     )
     choice = pl.when("has_own").then(MODEL).otherwise("lender")
-    # A segment that no model has a reference for goes with the whole.
+    # A segment in which no model has a reference takes the choice of the overall series.
     overall_choice = choice.filter(keys.is_whole).first().over(*keys.target, MODEL)
     series = series.select(
         SERIES, pl.when("has_lender").then(choice).otherwise(overall_choice).alias(REFERENCE_MODEL)
@@ -53,7 +58,10 @@ def with_reference_models(
 
 
 def _established_series(reference: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
-    """The labels of the series that have enough periods, from the model with the most rows."""
+    """Return the keys of each series that has predictions in at least `MIN_PERIODS` periods.
+
+    There is a row for each series, and those of the model with the most scored rows come first.
+    """
     series = reference.group_by(keys.series).agg(N.sum(), periods=(PREDICTED > 0).sum())
     series = series.sort(-N.sum().over(MODEL), *keys.layout.model_order)
     return series.filter(pl.col("periods") >= MIN_PERIODS).select(keys.series)
@@ -62,7 +70,11 @@ def _established_series(reference: pl.DataFrame, keys: SeriesKeys) -> pl.DataFra
 def _stand_in_series(
     reference: pl.DataFrame, keys: SeriesKeys, first_number: pl.Expr
 ) -> pl.DataFrame:
-    """A series for each segment and for the whole, in order, of each period's largest model."""
+    """Return substitute reference series, made of each period's model with the most scored rows.
+
+    There is one reference row for each period, in each segment and overall. `MODEL` is null, and
+    the `SERIES` numbers are new, at least `first_number`. Rows are sorted by series and period.
+    """
     segment_keys = [*keys.segment, LEVEL]
     rows = reference.sort(-N, "is_retired", SERIES).unique([*segment_keys, PERIOD], keep="first")
     number = first_number + pl.min(SERIES).over(segment_keys)

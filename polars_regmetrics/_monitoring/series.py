@@ -1,6 +1,7 @@
-"""The monitor's table: a row for each series and period. A series is one model in one segment.
+"""The columns of the monitor's table, which has a row for each series and period.
 
-Besides the keys, `MODEL` and `LEVEL`, it has the columns that are named here.
+A series is one model in one segment, or in all segments together (its *overall* series). Besides
+the keys, `MODEL` and `LEVEL`, the table has the columns that are named here.
 """
 
 from dataclasses import dataclass
@@ -11,16 +12,16 @@ from .._engine.layout import LEVEL, MODEL, Layout
 
 SERIES = ":series"
 PERIOD = ":period"
-MIN_PERIODS = 4  # of the reference
-MIN_SHARE_OF_USUAL_ROWS = 0.25  # of the usual number of rows
+MIN_PERIODS = 4  # the fewest that a reference needs
+MIN_SHARE_OF_USUAL_ROWS = 0.25  # a period with less is too small to be typical
 
 VALUE = pl.col("value")
 N = pl.col("n")  # the rows that are scored
 CASES = pl.col("cases")  # all rows, whichever version of the model served them
-ROWS = pl.col("rows")  # those that no other version served
-PREDICTED = pl.col("predicted")  # those with the model's prediction, with a label or without
-MISSING = pl.col("missing")  # those that lack it, or another input but the label
-UNKNOWN = pl.col("unknown")  # those of older files that lack either a label or a prediction
+ROWS = pl.col("rows")  # the cases that no other version served
+PREDICTED = pl.col("predicted")  # the rows with the model's prediction, labelled or not
+MISSING = pl.col("missing")  # the rows that lack the prediction, or any input but the label
+UNKNOWN = pl.col("unknown")  # the rows of older files that lack either a label or a prediction
 BAD = pl.col("bad")  # the values that are NaN, infinite or outside the metric's domain
 EVENTS = pl.col("events")  # the scored rows whose actual is not 0; null for older files
 ALPHA_PER_TEST = pl.col("alpha_per_test")  # the false alert rate allowed to one test in one period
@@ -28,50 +29,68 @@ ALPHA_PER_TEST = pl.col("alpha_per_test")  # the false alert rate allowed to one
 
 @dataclass(frozen=True)
 class SeriesKeys:
-    """The columns that tell the series apart. The layout's last key is the period."""
+    """The names of the columns that identify a series. The layout's last key is the period."""
 
     layout: Layout
 
     @property
     def segment(self) -> list[str]:
+        """The key columns that identify a segment: all keys but the period."""
         return self.layout.keys[:-1]
 
     @property
     def target(self) -> list[str]:
+        """A list of the key column that names the target, or an empty list if there is none."""
         return self.layout.whole_keys
 
     @property
     def series(self) -> list[str]:
+        """The columns that identify a series: the segment's keys, `MODEL` and `LEVEL`."""
         return [*self.segment, MODEL, LEVEL]
 
     @property
     def levels(self) -> list[list[str]]:
-        """The keys of the segments and, if those are others, of the whole."""
+        """The lists of keys to group by: the segments', then the overall one if it differs."""
         return [self.segment] if self.segment == self.target else [self.segment, self.target]
 
     @property
     def is_whole(self) -> pl.Expr:
+        """Whether each row belongs to an overall series, which covers all segments together."""
         return pl.col(LEVEL) == len(self.target)
 
     def overall_value(self, column: pl.Expr, *within: str) -> pl.Expr:
-        """In each row, a column's value in the series of all the model's rows."""
+        """Return, per row, the value of `column` in the overall series of its model and target.
+
+        `within` names further columns to match, such as the period. Of several values it takes the
+        largest.
+        """
         return pl.when(self.is_whole).then(column).max().over(*self.target, MODEL, *within)
 
 
 def lag_in_series(column: pl.Expr, steps: int = 1) -> pl.Expr:
-    """A column so many rows back in the same series, in a table that is in order."""
+    """Return, per row, the value of `column` `steps` rows earlier in the same series, or null.
+
+    The table must be sorted by series and period.
+    """
     return pl.when(pl.col(SERIES).shift(steps) == pl.col(SERIES)).then(column.shift(steps))
 
 
 def at_start_of_run(state: pl.Expr, column: pl.Expr) -> pl.Expr:
-    """In each run of a series' rows that have the same state, a column's value in the first."""
+    """Return, per row, the value that `column` has in the first row of its run.
+
+    A run is consecutive rows of one series with the same `state`, in a sorted table.
+    """
     return pl.when(state.ne_missing(lag_in_series(state))).then(column).forward_fill()
 
 
 def arcsine_transform(share: pl.Expr) -> pl.Expr:
-    """The arcsine transform, on which any share of n rows has a standard error of 1 / (2√n)."""
+    """Return arcsin(√share), after clipping the share to the range 0 to 1.
+
+    On this scale any share of n rows has a standard error of about 1 / (2√n).
+    """
     return share.clip(0.0, 1.0).sqrt().arcsin()
 
 
 def arcsine_standard_error(rows: pl.Expr) -> pl.Expr:
+    """Return 1 / (2√rows), the standard error of a share after the arcsine transform."""
     return 0.5 / rows.sqrt()

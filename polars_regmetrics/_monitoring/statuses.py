@@ -41,11 +41,11 @@ from .versions import HAS_JUST_STOPPED, IS_REGIONAL, IS_RETIRED
 
 OK = "ok"
 ALERT = "alert"
-CAUSE = ":cause"  # the first that an alert has
+CAUSE = ":cause"  # an alert's most serious cause
 
 
 class Cause(StrEnum):
-    """What an alert is for."""
+    """The kinds of problem that can raise an alert."""
 
     STOPPED = "stopped"
     NO_ROWS = "no rows"
@@ -57,7 +57,12 @@ class Cause(StrEnum):
 
 
 def with_statuses(table: pl.DataFrame, metric: str, windows: Windows) -> pl.DataFrame:
-    """Add `status`, `reason` and `CAUSE` to the tested periods, which are in order."""
+    """Add each period's `status` ("ok", "alert" or "not tested") and its `reason` in words.
+
+    The table also gains `CAUSE`, an alert's most serious cause or else null, and `since` is filled
+    with the period in which it began. The input must be sorted by series and period; the result has
+    the alerts last.
+    """
     conditions = {
         cause: condition.fill_null(False) for cause, condition in _alert_conditions().items()
     }
@@ -88,7 +93,7 @@ def with_statuses(table: pl.DataFrame, metric: str, windows: Windows) -> pl.Data
 
 
 def _alert_conditions() -> dict[Cause, pl.Expr]:
-    """When a period is an alert, from the gravest cause."""
+    """Return each cause of an alert with its per-row condition, the most serious first."""
     return {
         Cause.STOPPED: HAS_JUST_STOPPED,
         Cause.NO_ROWS: IS_OVERDUE,
@@ -101,6 +106,10 @@ def _alert_conditions() -> dict[Cause, pl.Expr]:
 
 
 def _alert_messages(metric: str, since: pl.Expr) -> dict[Cause, pl.Expr]:
+    """Return each cause of an alert with a per-row text expression that explains it.
+
+    `metric` is the metric's name, and `since` the text of the period in which the alert began.
+    """
     name = pl.lit(metric)
     expected = pl.col("expected")
     score_text = pl.format(
@@ -109,6 +118,7 @@ def _alert_messages(metric: str, since: pl.Expr) -> dict[Cause, pl.Expr]:
     side = pl.when(expected < VALUE).then(pl.lit("high")).otherwise(pl.lit("low"))
 
     def count_text(count: pl.Expr, usual: pl.Expr) -> pl.Expr:
+        """Return text such as "in 5 of 100 rows, against a usual 1%"."""
         shown = pl.min_horizontal(count, CASES)
         return pl.format(
             "in {} of {} rows, against a usual {}%", shown, CASES, _format_number(100 * usual, 2)
@@ -126,7 +136,7 @@ def _alert_messages(metric: str, since: pl.Expr) -> dict[Cause, pl.Expr]:
             "a prediction or another input is missing {}",
             count_text(MISSING, MISSING_PREDICTIONS.usual_share),
         ),
-        # Older files did not count them.
+        # Older summary files did not count bad values.
         Cause.BAD_VALUES: pl.when(BAD > 0)
         .then(pl.format(bad_values_text + " {}", count_text(BAD, BAD_VALUES.usual_share)))
         .otherwise(pl.lit(bad_values_text)),
@@ -139,7 +149,10 @@ def _alert_messages(metric: str, since: pl.Expr) -> dict[Cause, pl.Expr]:
 
 
 def _not_tested_conditions() -> dict[str, pl.Expr]:
-    """Why a period that is no alert is not "ok" either. The first that holds is given."""
+    """Return each reason for the status "not tested", as text, with its per-row condition.
+
+    They apply to periods without an alert, and the first that holds is reported.
+    """
     return {
         "it has stopped, and another model serves its cases": IS_RETIRED,
         f"it has no rows, and counts as gone after {MAX_GAP_ALERTS} alerts": IS_GONE,
@@ -162,8 +175,10 @@ def _not_tested_conditions() -> dict[str, pl.Expr]:
 
 
 def _format_number(value: pl.Expr, digits: int = 4) -> pl.Expr:
+    """Return numbers as text, rounded to `digits` significant figures, without a final ".0"."""
     return value.round_sig_figs(digits).cast(pl.String).str.strip_suffix(".0")
 
 
 def _format_period(period: pl.Expr) -> pl.Expr:
+    """Return periods as text, without a time of midnight or a zero fraction of a second."""
     return period.cast(pl.String).str.replace(r"( 00:00:00)?\.0+\b", "")

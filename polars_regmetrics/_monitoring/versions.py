@@ -1,8 +1,8 @@
 """Versions of a model, which take cases over from each other: a canary, a promotion, a rollback.
 
 A model runs from its first prediction. Models that began together are of one *generation*, and so
-are those that shadowed each other in the reference. Cases that one generation served are not
-missing for another.
+are those that *shadowed* each other in the reference, by predicting the same cases. Cases that one
+generation served do not count as missing for another.
 """
 
 import polars as pl
@@ -23,19 +23,26 @@ from .series import (
     lag_in_series,
 )
 
-# Other models serve the series' cases, or did when last any were served.
+# Other models serve the series' cases, or did in the last period that had any.
 IS_RETIRED = pl.col("is_retired")
-HAS_JUST_STOPPED = pl.col("has_just_stopped")  # and no other version took its cases over
-IS_REGIONAL = pl.col("is_regional")  # only ever for the whole
+# The model stopped predicting in this period, and no other version took its cases over.
+HAS_JUST_STOPPED = pl.col("has_just_stopped")
+IS_REGIONAL = pl.col("is_regional")  # true only in overall series
 
 _UNEVEN_RATIO = 1.1  # as for a version that is absent from segments with a tenth of the rows
 _GENERATION = ":generation"
 _SHADOWED = pl.col("shadowed")  # the predictions of cases that another model predicted too
-_OWN_ROWS = pl.col("own_rows")  # in a log without `row=`, which no other model can serve
+_OWN_ROWS = pl.col("own_rows")  # the rows of a log without `row=`; no other model can serve them
 
 
 def with_shadow_counts(counts: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
-    """Add to the counts by cell how many predictions had another model's beside them."""
+    """Return the counts by cell with two more counts, `shadowed` and `own_rows`.
+
+    `shadowed` counts the predictions of cases that another model predicted too. `own_rows` counts
+    the rows of a log without `row=`, which no other model can serve. Both are 0 if there is one
+    model. Where such a log looks like a wide frame turned long, its cells are merged and its rows
+    count as shared.
+    """
     if _has_one_model(counts):
         return counts.with_columns(shadowed=0, own_rows=0)
     period = [*keys.segment, PERIOD]
@@ -59,7 +66,11 @@ def with_shadow_counts(counts: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
 
 
 def model_generations(counts: pl.DataFrame, in_reference: pl.Expr) -> pl.DataFrame:
-    """Number the generation of each model that has a prediction, from 1 for the oldest."""
+    """Return a row for each model that has a prediction, with its generation number.
+
+    Models that first predicted in the same period share a number, from 1 for the earliest. A model
+    whose reference cases were mostly predicted by another model too is in generation 1.
+    """
     predicting = counts.filter(PREDICTED > 0).with_columns(
         pl.col("shadowed", "predicted") * in_reference
     )
@@ -73,9 +84,11 @@ def model_generations(counts: pl.DataFrame, in_reference: pl.Expr) -> pl.DataFra
 def without_cases_of_others(
     counts: pl.DataFrame, generations: pl.DataFrame, keys: SeriesKeys
 ) -> pl.DataFrame:
-    """Add `rows`, and take from the missing ones those that another generation served.
+    """Return the counts by cell, with no model missing the cases that another generation served.
 
-    In a cell that is exact. Where the cell is unknown, it goes by the counts.
+    The new column `rows` is `cases` less those cases, and `missing` and `unknown` are reduced by
+    them. That is exact where the cell is known, and inferred from the counts elsewhere. Models
+    without any prediction are dropped.
     """
     if generations.height == 1:
         return counts.join(generations, MODEL, "semi").with_columns(rows=CASES)
@@ -92,7 +105,13 @@ def without_cases_of_others(
 def with_handovers(
     table: pl.DataFrame, generations: pl.DataFrame, keys: SeriesKeys
 ) -> pl.DataFrame:
-    """Add `IS_RETIRED` and `HAS_JUST_STOPPED` to a table in order, with a row for every period."""
+    """Add the flags `IS_RETIRED` and `HAS_JUST_STOPPED` for models that stop predicting.
+
+    A series is retired while it has no predictions and other models serve its cases. It has just
+    stopped in the first period in which its model predicts nothing while another goes on, unless
+    another version took its cases over. The table must have a row for every period, sorted by
+    series and period.
+    """
     if generations.height < 2:
         return table.with_columns(is_retired=False, has_just_stopped=False)
     segment_period = [*keys.segment, LEVEL, PERIOD]
@@ -127,11 +146,11 @@ def with_handovers(
 
 
 def with_regional_flag(table: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
-    """Add `IS_REGIONAL`, for a version that serves some segments far more than others.
+    """Add the flag `IS_REGIONAL`, for a version that serves some segments far more than others.
 
-    Its score on all its rows is then that of another mix of segments than the reference has. The
-    measure is how much likelier a row is to be its own if a row of the same segment is. The table
-    comes from `with_handovers`.
+    Only overall rows are flagged, since their score then covers another mix of segments than the
+    reference does. The measure is how much likelier the version is to serve a row if it serves
+    another of the same segment. The table must come from `with_handovers`.
     """
     if _has_one_model(table) or len(keys.levels) == 1:
         return table.with_columns(is_regional=False)
@@ -140,7 +159,7 @@ def with_regional_flag(table: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
     )
     table = table.with_columns(all_cases=pl.max_horizontal(CASES, ROWS + served_by_others))
     all_cases = pl.col("all_cases")
-    share = (ROWS - 1) / (all_cases - 1)  # of a row's neighbours
+    share = (ROWS - 1) / (all_cases - 1)  # the version's share of a row's fellow cases
     rows = pl.when(~keys.is_whole & (all_cases > 1)).then(ROWS)
     period = [*keys.target, MODEL, PERIOD]
     share_in_segments = (rows * share).sum().over(period) / rows.sum().over(period)
@@ -156,8 +175,10 @@ def with_regional_flag(table: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
 
 
 def _sum_of_other_generations(count: pl.Expr, group: list[str]) -> pl.Expr:
+    """Return, per row, the sum of `count` in its `group` over the models of other generations."""
     return count.sum().over(group) - count.sum().over(*group, _GENERATION)
 
 
 def _has_one_model(table: pl.DataFrame) -> bool:
+    """Return whether the table's rows all belong to one model."""
     return table[MODEL].n_unique() == 1

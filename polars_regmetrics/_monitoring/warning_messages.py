@@ -1,4 +1,4 @@
-"""What `monitor` warns of: a reference that was not normal, and models that never ran."""
+"""The text of `monitor`'s warnings: an abnormal reference, and models without predictions."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,12 +14,14 @@ _MAX_LISTED = 3
 
 
 def outlier_periods_warning(left_out: pl.DataFrame, keys: SeriesKeys, windows: Windows) -> str:
+    """Return a warning that lists the outlier periods left out of the reference, or "" if none."""
     if left_out.is_empty():
         return ""
     period = windows.label(pl.col(PERIOD))
     series = left_out.group_by(SERIES).agg(pl.first(*keys.series), periods=period)
 
     def describe_each(rows: pl.DataFrame) -> Iterator[str]:
+        """Yield text such as "3, 4 for region='north'" for each series."""
         for name, periods in zip(_series_names(rows, keys), rows["periods"], strict=True):
             shown = periods if len(periods) <= _MAX_LISTED else [periods[0], "...", periods[-1]]
             yield f"{', '.join(map(str, shown))} for {name}"
@@ -29,6 +31,7 @@ def outlier_periods_warning(left_out: pl.DataFrame, keys: SeriesKeys, windows: W
 
 
 def wide_threshold_warning(table: pl.DataFrame, keys: SeriesKeys) -> str:
+    """Return a warning that lists the series whose threshold is too wide to use, or "" if none."""
     series = table.filter(IS_THRESHOLD_TOO_WIDE).unique(SERIES)
     if series.is_empty():
         return ""
@@ -41,6 +44,7 @@ def wide_threshold_warning(table: pl.DataFrame, keys: SeriesKeys) -> str:
 
 
 def no_predictions_warning(models: Sequence[str]) -> str:
+    """Return a warning that these models made no prediction at all, or "" if there are none."""
     if not models:
         return ""
     listed = _format_list([*map(repr, models[:_MAX_LISTED])], len(models))
@@ -48,11 +52,12 @@ def no_predictions_warning(models: Sequence[str]) -> str:
 
 
 def _first_series(series: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
+    """Return the first `_MAX_LISTED` rows: overall series first, then by segment and model."""
     return series.sort(LEVEL, *keys.segment, MODEL).head(_MAX_LISTED)
 
 
 def _series_names(series: pl.DataFrame, keys: SeriesKeys) -> list[str]:
-    """Words for each of some series, such as "region='north' of 'v2'"."""
+    """Return a name for each row's series, such as "region='north' of 'v2'" or "all rows"."""
     layout = keys.layout
     names = []
     for row in series.iter_rows(named=True):
@@ -64,5 +69,6 @@ def _series_names(series: pl.DataFrame, keys: SeriesKeys) -> list[str]:
 
 
 def _format_list(items: Sequence[str], total: int) -> str:
+    """Join the items with "; ", ending in "and 2 others" if `total` is 2 more than are given."""
     more = [f"and {count_noun(total - len(items), 'other')}"] if total > len(items) else []
     return "; ".join([*items, *more])
