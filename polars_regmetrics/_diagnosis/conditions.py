@@ -19,13 +19,20 @@ _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1
 
 
 def feature_kind(name: str, dtype: pl.DataType) -> FeatureKind:
+    """Return the kind of feature that a data type makes: "number", a kind of time, or "text".
+
+    Raises a TypeError for nested, binary and object types, which cannot be binned.
+    """
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         raise TypeError(f"the feature {name!r} has type {dtype}, which cannot be binned")
     return "number" if dtype.is_numeric() else _TEMPORAL_KINDS.get(dtype.base_type(), "text")
 
 
 def cast_feature(column: pl.Expr, kind: FeatureKind) -> pl.Expr:
-    """A feature as text or as Float64. Times are in seconds on the local clock; NaN is missing."""
+    """Return a feature as String if its kind is "text", and otherwise as Float64.
+
+    Times become seconds on the local clock, and NaN becomes null.
+    """
     match kind:
         case "text":
             return column.cast(pl.String)
@@ -43,7 +50,11 @@ def cast_feature(column: pl.Expr, kind: FeatureKind) -> pl.Expr:
 
 @dataclass(frozen=True)
 class Condition:
-    """A range from `low` up to but without `high`, a category, or neither: a missing value."""
+    """A condition on one feature's value, which prints as words such as "2 ≤ x < 5".
+
+    The value `equals` one value, is `other_than` some categories, or lies from `low` up to but not
+    at `high`. If none of these is set, the condition is that the value is missing.
+    """
 
     column: str
     kind: FeatureKind
@@ -53,6 +64,7 @@ class Condition:
     other_than: tuple[str, ...] | None = None
 
     def holds(self, column: pl.Expr) -> pl.Expr:
+        """Return, per row, whether the value of `column` meets the condition. It is never null."""
         value = cast_feature(column, self.kind)
         if self.equals is not None:
             holds = value == self.equals
@@ -87,6 +99,7 @@ class Condition:
         return f"{start}{self.column} < {self._format_value(self.high)}"
 
     def _format_value(self, value: str | float) -> str:
+        """Return a category or a bound as text, with seconds shown as a date, time or duration."""
         if isinstance(value, str):
             return value or '""'
         if self.kind in ("date", "datetime", "clock"):
@@ -98,6 +111,7 @@ class Condition:
 
 
 def conditions_to_json(conditions: list[Condition]) -> str:
+    """Return the conditions as a JSON list of their non-null fields, for `segment_filter`."""
     data = [{k: v for k, v in asdict(c).items() if v is not None} for c in conditions]
     return json.dumps(data, ensure_ascii=False)
 

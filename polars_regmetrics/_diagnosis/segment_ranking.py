@@ -1,4 +1,4 @@
-"""Each segment of one model against the whole, and which segments deserve a look."""
+"""Test each segment of a model against its overall score, and pick the worst to show."""
 
 from typing import Any
 
@@ -17,8 +17,11 @@ _PRIOR_ROWS = 10
 
 
 def compare_segments_with_overall(model: Request, confidence: Confidence) -> pl.DataFrame:
-    """The keys, `p_adjusted` for being worse than the whole, and any `reason` not to test."""
+    """Test whether one model scores worse in each segment than overall, with a row for each.
 
+    The columns are the keys, the Holm-adjusted two-sided p-value `p_adjusted` (1 if the segment
+    looks better), and any `reason` why it could not be tested.
+    """
     (score,) = model.scores
     segments = Estimator(scan_sample_with_per(model, model.keys), confidence)
     whole = Estimator(scan_sample_with_per(model, []), confidence)
@@ -34,17 +37,17 @@ def compare_segments_with_overall(model: Request, confidence: Confidence) -> pl.
 
 
 def worst_segments_title(top: int, count: int) -> str:
-    """A title for the segments that `worst` picks."""
+    """Return a chart title which says that the worst `top` of `count` segments are shown."""
     return f"The {top} of {count:,} segments that are most surely bad, by their intervals"
 
 
 def pick_worst_segments(table: pl.DataFrame, direction: Direction, top: int) -> pl.DataFrame:
-    """The rows of the `top` worst segments, worst first, with their `rank`.
+    """Return the table's rows for the `top` worst segments, worst first, with a `rank` from 0.
 
     `table` has `segment`, `n`, `value`, `lower` and `upper`, and may have a row for each model.
     Segments are chosen by the better bound of their interval, or the smallest would fill the list.
-    One without an interval is chosen by its value, drawn toward the usual one. Any with the
-    flag `is_marked` come before the rest.
+    One without an interval is chosen by its value, shrunk toward the median (toward 0 for a bias).
+    Any with the flag `is_marked` come before the rest.
     """
     badness = (Direction.LOWER if direction == Direction.NEITHER else direction).badness
     lower, upper = pl.col("lower"), pl.col("upper")

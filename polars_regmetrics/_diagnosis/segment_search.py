@@ -1,6 +1,7 @@
-"""Scores every candidate segment from sums over cells, and picks those that differ from each other.
+"""Score every candidate segment from sums over cells, and pick the worst that are distinct.
 
-A cell is a combination of bins, one per feature; a candidate is a combination of spans of bins.
+Here a cell is a combination of bins, one per feature. A candidate is a combination of spans, one
+per feature, where a span is a range of adjacent bins.
 """
 
 from __future__ import annotations
@@ -18,17 +19,24 @@ from .bins import Bins
 from .conditions import Condition
 
 Codes = Sequence[Array]
-IsWorse = Callable[[Array, Array], Array]  # a candidate's mean loss than the rest's
+# Takes the candidates' mean losses and those of the remaining rows, and says which are worse.
+IsWorse = Callable[[Array, Array], Array]
 
 
 class Finding(NamedTuple):
+    """A segment that the search found worse than the other rows, with its one-sided p-value."""
+
     conditions: list[Condition]
     p_value: float  # as if rows were independent, and not yet adjusted
     n_candidates: int  # how many candidates to adjust for
 
 
 class Search:
-    """Batches hold a code for each feature, then `loss`, then any `weight`."""
+    """A search for segments with a high mean loss, over combinations of up to `depth` features.
+
+    Rows are added in batches, which hold a bin number for each feature, then `loss`, then any
+    `weight`.
+    """
 
     def __init__(self, bins: Sequence[Bins], depth: int) -> None:
         features = range(len(bins))
@@ -39,6 +47,7 @@ class Search:
         ]
 
     def add(self, batch: pl.DataFrame) -> None:
+        """Add a batch's counts and sums of losses to the running totals of each cell, in place."""
         codes, loss, w = _batch_arrays(batch)
         terms = [None, loss, loss**2]
         if w is not None:
@@ -47,7 +56,11 @@ class Search:
             grid.sums = grid.sums + grid.sum_by_cell(codes, terms)
 
     def findings(self, sample: pl.DataFrame, is_worse: IsWorse, min_rows: int) -> Iterator[Finding]:
-        """From the strongest evidence down."""
+        """Yield the segments that are worse than the remaining rows, strongest evidence first.
+
+        A segment and the rest must each have `min_rows` rows. Near-copies of segments already
+        yielded are skipped; the overlap is measured on `sample`, some rows in the form of a batch.
+        """
         codes, _, w = _batch_arrays(sample)
         weight = np.ones(sample.height) if w is None else w
         scores = [
@@ -99,7 +112,7 @@ class Search:
 
 
 class _Grid:
-    """The cells of one combination of features."""
+    """The running sums for one combination of features, with a cell per combination of bins."""
 
     def __init__(self, features: Sequence[int], bins: Sequence[Bins]) -> None:
         self.features = features
@@ -109,6 +122,10 @@ class _Grid:
         self.sums: Array = np.zeros(())
 
     def sum_by_cell(self, codes: Codes, terms: Iterable[Array | None]) -> Array:
+        """Return each term's sum in each cell, as an array with axes (term, each feature's bins).
+
+        `codes` has each feature's bin number for each row. A term of None counts the rows.
+        """
         cell = codes[self.features[0]].astype(np.intp)
         for feature, size in zip(self.features[1:], self.shape[1:], strict=True):
             cell *= size
@@ -117,33 +134,45 @@ class _Grid:
         return np.array(sums, dtype=float).reshape(-1, *self.shape)
 
     def sum_by_candidate(self, sums: Array) -> Array:
-        """From sums by cell to sums by candidate."""
+        """Add up sums by cell into an array of sums by candidate segment.
+
+        The first axis stays the term. Each other axis changes from a feature's bins to its spans.
+        """
         for spans, size in zip(self.spans, self.shape, strict=True):
             member = (spans[:, :1] <= np.arange(size)) & (np.arange(size) < spans[:, 1:])
             sums = np.tensordot(sums, member, axes=(1, 1))
         return sums
 
     def total(self) -> Array:
+        """Return an array of each running sum, totalled over all cells."""
         return np.asarray(self.sums.sum(axis=tuple(range(1, self.sums.ndim))))
 
     def cell_mask(self, candidate: Sequence[np.intp]) -> Array:
-        """Which cells a candidate holds."""
+        """Return a Boolean array in the grid's shape that marks the cells in a candidate segment.
+
+        `candidate` has the index of one span of bins for each feature.
+        """
         inside = np.zeros(self.shape, dtype=bool)
         slices = tuple(slice(*spans[i]) for spans, i in zip(self.spans, candidate, strict=True))
         inside[slices] = True
         return inside
 
     def row_mask(self, codes: Codes, candidate: Sequence[np.intp]) -> Array:
+        """Return a Boolean for each row of `codes`: whether it lies in the candidate segment."""
         return self.cell_mask(candidate)[tuple(codes[feature] for feature in self.features)]
 
     def means(self, candidate: Sequence[np.intp]) -> tuple[float, float]:
-        """A candidate's mean loss, and the rest's. Subtracting would lose digits."""
+        """Return the weighted mean loss inside a candidate segment, and that of all other rows.
+
+        The second is summed directly, because subtracting from the total would lose digits.
+        """
         inside = self.cell_mask(candidate)
         _, mean, _, _ = _moments(self.sums[:, inside].sum(axis=1))
         _, rest_mean, _, _ = _moments(self.sums[:, ~inside].sum(axis=1))
         return float(mean), float(rest_mean)
 
     def conditions(self, candidate: Sequence[np.intp]) -> list[Condition]:
+        """Return the conditions that define a candidate segment, one for each feature."""
         return [
             b.condition(*spans[i])
             for b, spans, i in zip(self.bins, self.spans, candidate, strict=True)
@@ -152,12 +181,15 @@ class _Grid:
 
 @dataclass
 class _CandidateScores:
+    """The test statistics of one grid's candidate segments, with an element for each."""
+
     z: Array  # 0 for a candidate that is too small, or no worse than the rest
-    gap: Array
-    n_tried: int
+    gap: Array  # the mean loss less that of the remaining rows
+    n_tried: int  # how many candidates were large enough to test
 
 
 def _batch_arrays(batch: pl.DataFrame) -> tuple[Codes, Array, Array | None]:
+    """Return a batch as NumPy arrays: (each feature's bin numbers, losses, weights or None)."""
     codes = [column.to_numpy() for column in batch.drop("loss", "weight", strict=False)]
     return (
         codes,
@@ -167,7 +199,10 @@ def _batch_arrays(batch: pl.DataFrame) -> tuple[Codes, Array, Array | None]:
 
 
 def _moments(sums: Array) -> tuple[Array, Array, Array, Array]:
-    """The rows, the mean loss, its squared error, and 1 / the effective number of rows."""
+    """Return (row count, mean loss, variance of that mean, 1 / effective row count) from sums.
+
+    The first axis of `sums` holds the three or, with weights, six sums that `Search.add` keeps.
+    """
     n, wl, wwll, *weighted = sums
     w, ww, wwl = weighted or (n, n, wl)
     mean = wl / w
@@ -177,12 +212,17 @@ def _moments(sums: Array) -> tuple[Array, Array, Array, Array]:
 def _score_candidates(
     sums: Array, total: Array, is_worse: IsWorse, min_rows: int
 ) -> _CandidateScores:
+    """Compare each candidate segment's mean loss with that of the remaining rows.
+
+    Returns each candidate's z statistic and `gap` in mean loss, and how many candidates had
+    `min_rows` rows both inside and outside. The z is 0 for one that is too small or is no worse.
+    """
     with np.errstate(all="ignore"):
         _, overall_mean, overall_variance, overall_inverse_n = _moments(total)
         n, mean, mean_variance, inverse_n = _moments(sums)
         rest_n, rest_mean, rest_variance, rest_inverse_n = _moments((total - sums.T).T)
         row_variance = max(overall_variance / overall_inverse_n, 1e-16 * overall_mean**2)
-        # A segment's own spread keeps one wild row from making a finding, and the pooled spread
+        # A segment's own spread keeps one outlier from making a finding, and the pooled spread
         # keeps a few rows that happen to be alike from making one.
         variance = np.maximum(mean_variance, row_variance * inverse_n) + np.maximum(
             rest_variance, row_variance * rest_inverse_n

@@ -129,7 +129,12 @@ def worst_segments(
 
 
 def worst_segments_table(request: Request, depth: int = 2, top: int = 10) -> pl.DataFrame:
-    """The request has one score, or is one `pair_with_baseline`."""
+    """Search for the worst segments, and return up to `top` rows for each model and group.
+
+    The columns are the keys, `MODEL` and those of `_result_schema`: the `segment` in words, its
+    score and that of the other rows, and `p_adjusted`, which allows for every candidate of every
+    search. The request must have one score, or come from `pair_with_baseline`.
+    """
     metric = request.scores[0].metric
     require_row_loss(metric, "worst_segments")
     if request.baseline is not None and not metric.direction.worse_sign:
@@ -178,6 +183,10 @@ def worst_segments_table(request: Request, depth: int = 2, top: int = 10) -> pl.
 
 
 def _result_schema(request: Request) -> pl.Schema:
+    """Return the schema of the table of worst segments, without the keys and the model.
+
+    It includes the private `reason`, and the baseline's two values if there is a baseline.
+    """
     values = {VALUE: pl.Float64, "rest_value": pl.Float64} | (
         {} if request.baseline is None else _BASELINE_COLUMNS
     )
@@ -194,22 +203,31 @@ def _result_schema(request: Request) -> pl.Schema:
 
 
 def _feature_slots(request: Request) -> list[str]:
+    """Return the private column names of the features, with one for each distinct feature name."""
     return list({request.sources[f].name: f for f in request.roles.features}.values())
 
 
 def _value_at_zero_loss(metric: Definition) -> Any:
+    """Return the metric's value when its mean loss, and every other reduction it reads, is 0."""
     state = metric.state
     zeros = {name: False if r.kind == "any" else 0.0 for name, r in state.reductions.items()}
     return pl.DataFrame([zeros]).select(state.value).item()
 
 
 def _worse_loss_sign(metric: Definition) -> int:
-    """1 if a larger loss is worse, -1 if it is better, and 0 if that depends."""
+    """Return 1 if a larger row loss makes the metric worse, -1 if better, and 0 if it depends.
+
+    Raises if the metric has no loss for each row.
+    """
     return metric.direction.worse_sign * require_row_loss(metric, "worst_segments").slope
 
 
 def _row_loss(request: Request) -> pl.Expr:
-    """Each row's loss, less any baseline's: null in a row left out, NaN in a bad one."""
+    """Return each row's loss, less any baseline's, signed so that larger is worse.
+
+    A metric without a bad direction, such as a bias, keeps its sign. The loss is null in a row that
+    is not scored, and NaN in one with bad data.
+    """
     losses = []
     for state in request.plan().states.values():
         mean = state.reductions[state.loss]
@@ -221,7 +239,11 @@ def _row_loss(request: Request) -> pl.Expr:
 
 
 def _search_candidates(request: Request, depth: int) -> Iterator[Finding]:
+    """Bin the features, scan one model's rows, and yield its worst segments as `Finding` values.
 
+    The strongest evidence comes first, and a segment combines up to `depth` features. Raises if a
+    loss or a weight is bad, or if there are too many candidates.
+    """
     features = {name: request.sources[name] for name in _feature_slots(request)}
     kinds = [feature_kind(source.name, source.dtype) for source in features.values()]
     weight = {"weight": request.weights} if request.weights else {}
@@ -264,6 +286,7 @@ def _search_candidates(request: Request, depth: int) -> Iterator[Finding]:
             bar.update(batch.height)
 
     def is_worse(mean: Any, rest: Any) -> Any:
+        """Return whether each candidate's mean loss is worse than that of the other rows."""
         match request.scores[0].metric.direction:
             case Direction.ZERO:
                 return abs(mean) > abs(rest)
@@ -275,8 +298,12 @@ def _search_candidates(request: Request, depth: int) -> Iterator[Finding]:
 
 
 def _test_findings(request: Request, findings: Sequence[Finding]) -> pl.DataFrame:
-    """Each candidate against its rest, by the influence of rows or clusters."""
+    """Test each segment found against the remaining rows, and return a table with a row for each.
 
+    It has `MODEL` and the columns of `_result_schema`. `p_adjusted` is the larger of the search's
+    p-value and one from the influence of rows or clusters, times the number of candidates, so it
+    may exceed 1. Significant segments come first, otherwise in the order given.
+    """
     feature_columns = {request.sources[name].name: pl.col(name) for name in _feature_slots(request)}
     is_inside = {
         f"{i:09}": pl.all_horizontal(c.holds(feature_columns[c.column]) for c in finding.conditions)
@@ -294,7 +321,7 @@ def _test_findings(request: Request, findings: Sequence[Finding]) -> pl.DataFram
     sign = _worse_loss_sign(metric)
     tail = estimator.confidence.tail
     loss = (sign or 1) * reduce(operator.sub, map(estimator.loss, request.metric_names))
-    # A candidate and its rest make up the whole.
+    # Pool each candidate with its remaining rows, since together they are all the data.
     estimator.pool = replace(estimator.pool, family=np.arange(estimator.table.height) // 2)
     estimates = estimator.pooled_estimates({"loss": loss})["loss"]
     rest, inside = estimates[0::2], estimates[1::2]
@@ -305,7 +332,7 @@ def _test_findings(request: Request, findings: Sequence[Finding]) -> pl.DataFram
         regression_test = t_test(inside, tail)
         p = np.maximum(p, regression_test.p_value)
         reason = np.where(reason == "", regression_test.reason, reason)
-    # The search's own p-value knows the spread of all the rows, so it guards against a few alike.
+    # The search's p-value uses the variance of all rows, which guards against a few similar ones.
     search_p, n_tried = np.array(
         [(finding.p_value, finding.n_candidates) for finding in findings]
     ).T
@@ -334,11 +361,15 @@ def _test_findings(request: Request, findings: Sequence[Finding]) -> pl.DataFram
 
 
 def _bin_count(depth: int) -> int:
+    """Return how many bins a numeric feature gets: 10 up to a depth of 2, and 5 beyond."""
     return 10 if depth <= 2 else 5
 
 
 def _check_candidate_count(spans: Sequence[int], depth: int) -> None:
-    """`spans` counts the conditions on each feature."""
+    """Raise a ValueError if combining up to `depth` features gives over `MAX_CANDIDATES` segments.
+
+    `spans` has the number of possible conditions on each feature.
+    """
     by_depth = [1] + [0] * min(depth, len(spans))
     for count in spans:
         by_depth[1:] = [
