@@ -1,1 +1,1 @@
-"""Where and why a model fails."""
+"""Searches, bins and curves that show where and why a model fails."""

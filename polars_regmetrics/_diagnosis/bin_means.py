@@ -1,4 +1,4 @@
-"""The means of the actual and of one model's prediction in bins, and how far apart they may be."""
+"""One model's mean actual and mean prediction in bins, with intervals and tests of the gap."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ from .._inference.significance import holm, interval, t_test
 from .bins import learn_bins
 from .conditions import FeatureKind
 
-_MIN_BIN_ROWS = 10  # rows of a category
+_MIN_BIN_ROWS = 10  # a category with fewer rows gets no bin of its own
 
 BIN_SCHEMA = pl.Schema(
     {"bin": pl.String, "n": pl.Int64, "reason": pl.String, "untested": pl.String}
@@ -44,11 +44,14 @@ def binned_means(
     by_weight: bool = False,
     baseline_column: str | None = None,
 ) -> pl.DataFrame:
-    """`lower` and `upper` bound the mean actual, or there is a `reason` why not.
+    """Bin one model's rows by `along`, and return a row for each segment and non-empty bin.
 
-    `p_adjusted` tests it against the prediction, unless the bin is `untested`, with the reason.
+    There are about `bins` bins, of equal row counts or, with `by_weight`, equal weight. A row has
+    the keys, the `bin` in words (using `label`), `n`, `weight`, `mean_predicted`, `mean_actual`,
+    and with a `baseline_column` its `mean_baseline`. `lower` and `upper` bound the mean actual, or
+    `reason` says why they are null. `p_adjusted` is the Holm-adjusted p-value that the two means
+    differ, or `untested` says why it is null.
     """
-
     model = model.with_rows(model.rows.with_columns(along.alias(":along"))).with_metrics(
         *_BIN_METRICS, "bias"
     )
@@ -76,7 +79,7 @@ def binned_means(
     table = estimator.table
     bias = estimator.estimates({"bias": pl.col("bias")})["bias"]
     bias = estimator.require_min_rows(bias)
-    # In a bin without a single event, the errors only show how the predictions vary.
+    # If a bin's actuals are all equal, its errors only show how the predictions vary.
     is_constant = (table["least"] == table["most"]).fill_null(False).to_numpy()
     low, high, reason = interval(
         estimator.pool.with_family_shape(bias).mark_untestable((is_constant, NO_VARIATION)),

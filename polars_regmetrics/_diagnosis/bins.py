@@ -1,4 +1,4 @@
-"""A feature cut into bins, learnt from a sample of it."""
+"""Bins for a feature, learnt from a sample of its values."""
 
 import math
 from collections.abc import Iterator
@@ -14,18 +14,23 @@ MAX_CATEGORIES = 200
 
 @dataclass(frozen=True)
 class Ranges:
-    """Bin i starts at edge i - 1. After the highest bin comes one for missing values."""
+    """The bins of a numeric or temporal feature, split at `edges`.
+
+    Bin i starts at edge i - 1. After the highest bin comes one for missing values.
+    """
 
     name: str
     kind: FeatureKind
     edges: list[float]
-    values: list[float] | None  # one per bin, when the feature has no others
+    values: list[float] | None  # each bin's only value, if the feature has so few
 
     @property
     def size(self) -> int:
+        """The number of bins, including the one for missing values."""
         return len(self.edges) + 2
 
     def code(self, column: pl.Expr) -> pl.Expr:
+        """Return each row's bin number, from 0. Null and NaN get the last bin."""
         value = cast_feature(column, self.kind)
         edges_passed = pl.sum_horizontal(
             pl.lit(0, pl.UInt16), *(value >= edge for edge in self.edges)
@@ -33,12 +38,16 @@ class Ranges:
         return pl.when(value.is_null()).then(self.size - 1).otherwise(edges_passed).cast(pl.UInt16)
 
     def spans(self) -> Iterator[tuple[int, int]]:
-        """Each run of neighbouring bins, as its first bin and the one after its last."""
+        """Yield each range of adjacent bins as (first bin, last bin + 1).
+
+        The range of all known values is skipped. The bin of missing values comes last, by itself.
+        """
         whole = (0, self.size - 1)
         yield from (span for span in combinations(range(self.size), 2) if span != whole)
         yield self.size - 1, self.size
 
     def condition(self, start: int, stop: int) -> Condition:
+        """Return the `Condition` that selects the bins from `start` up to, but not at, `stop`."""
         if start == self.size - 1:
             return Condition(self.name, self.kind)
         if self.values and stop == start + 1:
@@ -49,16 +58,18 @@ class Ranges:
 
 @dataclass(frozen=True)
 class Categories:
-    """A bin for each common value, then one for all others, then one for missing values."""
+    """The bins of a text feature: one per common value, one for the rest, and one for nulls."""
 
     name: str
     common: list[str]
 
     @property
     def size(self) -> int:
+        """The number of bins, including those for rare and for missing values."""
         return len(self.common) + 2
 
     def code(self, column: pl.Expr) -> pl.Expr:
+        """Return each row's bin number: its position in `common`, or the rare or missing bin's."""
         common_index = (
             cast_feature(column, "text").cast(pl.Enum(self.common), strict=False).to_physical()
         )
@@ -66,9 +77,11 @@ class Categories:
         return pl.when(column.is_null()).then(self.size - 1).otherwise(code).cast(pl.UInt16)
 
     def spans(self) -> Iterator[tuple[int, int]]:
+        """Return an iterator of (i, i + 1) for each bin i, since categories are never joined."""
         return ((i, i + 1) for i in range(self.size))
 
     def condition(self, start: int, stop: int) -> Condition:
+        """Return the `Condition` that selects the bin numbered `start`. `stop` is ignored."""
         if start < len(self.common):
             return Condition(self.name, "text", equals=self.common[start])
         others = tuple(self.common) if start == len(self.common) else None
@@ -87,7 +100,12 @@ def learn_bins(
     min_rows: int,
     weights: pl.Series | None = None,
 ) -> Bins:
-    """About `count` bins of equal weight; or the categories with `rare` rows of `total`."""
+    """Return the bins for a feature, learnt from a `sample` of its `total` rows.
+
+    Text gets `Categories`: a bin for each value estimated to have `min_rows` rows, up to
+    `MAX_CATEGORIES`. Anything else gets `Ranges`: about `count` bins of equal weight, or a bin for
+    each value if there are no more than that.
+    """
     rows = pl.select(value=cast_feature(pl.lit(sample), kind)).with_columns(
         weight=1 if weights is None else weights
     )
@@ -113,6 +131,11 @@ def learn_bins(
 def _equal_weight_edges(
     tally: pl.DataFrame, count: int, min_rows: float, kind: FeatureKind
 ) -> list[float]:
+    """Return the sorted, rounded inner edges that make about `count` bins of equal weight.
+
+    `tally` has a row for each distinct `value`, in order, with its `weight`, its `rows` and its
+    position, `place`.
+    """
     # A value that would fill a bin, such as the 0 of most claims, gets one to itself, and the
     # other values share the bins that are left.
     light = tally
@@ -138,7 +161,7 @@ def _equal_weight_edges(
         places[1:], raw_edges, raw_edges[1:], raw_edges[2:], strict=False
     ):
         below = distinct[place - 1]
-        # The first and last bins may reach to outliers, so the values near the mark count too.
+        # The first and last bins may reach to outliers, so the spacing near the edge counts too.
         window = max(1, len(distinct) // len(places))
         local_span = (
             distinct[min(place + window // 2, len(distinct) - 1)]
@@ -155,7 +178,11 @@ def _equal_weight_edges(
 
 
 def _round_edge(edge: float, gap: float, kind: FeatureKind) -> float:
-    """An edge with no more digits than set it apart from its neighbours."""
+    """Return a bin edge rounded to the precision that the `gap` to its neighbours needs.
+
+    A number is rounded at the gap's second significant digit. A time, in seconds, is rounded down
+    to the largest of a day, hour, minute or second that fits in the gap.
+    """
     if kind in ("date", "datetime", "clock"):
         unit = next((unit for unit in (86_400, 3600, 60, 1) if gap >= unit), None)
         return edge if unit is None else float(edge // unit * unit)

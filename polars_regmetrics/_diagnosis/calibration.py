@@ -82,6 +82,12 @@ def calibration(
 
 
 def calibration_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFrame:
+    """Return the mean actual and mean prediction for each model, segment and bin.
+
+    The bins are of the request's feature, or else of the prediction. The columns are the keys,
+    `MODEL` and those of `BIN_SCHEMA`, which include bounds on the mean actual and a p-value.
+    """
+
     def model_table(model: Request) -> pl.DataFrame:
         column = model.roles.feature or model.column_name(model.model, PREDICTED)
         _, dtype, label = model.sources[column]
@@ -92,8 +98,11 @@ def calibration_table(request: Request, bins: int, confidence: Confidence) -> pl
 
 
 def overall_bias(model: Request, confidence: Confidence) -> tuple[float, float, float, float, str]:
-    """One model's bias, its bounds and p-value, and any reason not to test it."""
+    """Return one model's bias on all its rows as (bias, lower, upper, p-value, reason).
 
+    The p-value is two-sided, for a bias of 0. The reason is "", or says why no test is possible, in
+    which case the bounds and the p-value are NaN.
+    """
     estimator = Estimator(scan_sample(model.with_metrics("bias"), []), confidence)
     bias = estimator.pooled_estimates({"bias": pl.col("bias")})["bias"]
     p_value, lower, upper, reason = (part[0] for part in t_test(bias, confidence.tail))

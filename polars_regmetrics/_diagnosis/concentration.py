@@ -64,6 +64,11 @@ def concentration(
 
 
 def concentration_table(request: Request) -> pl.DataFrame:
+    """Return the share of the error that comes from the worst 0.1%, 1% and 10% of rows.
+
+    There is a row for each segment, model and fraction `worst`, with the number of `rows` in that
+    fraction and their `absolute_share` and `squared_share` of the error.
+    """
     keys = [*request.keys, MODEL]
     population = request.population
     rows = request.stacked().filter(population.is_counted)
@@ -77,7 +82,12 @@ def concentration_table(request: Request) -> pl.DataFrame:
 
 
 def _worst_row_shares(sizes: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
-    """Exact without sorting the rows: a histogram, then a second look at the cells that are cut."""
+    """Return, for each group of `keys`, the share of its error in its worst 0.1%, 1% and 10%.
+
+    `sizes` has each row's absolute error `size` and `weight`. The result has a row for each group
+    and fraction `worst`, with `rows`, `absolute_share` and `squared_share`. It is exact without
+    sorting the rows: it builds a histogram, then rereads the bins that a cut-off falls in.
+    """
     size = pl.col("size")
     weight = pl.col("weight")
     rows = sizes.select(
@@ -105,6 +115,7 @@ def _worst_row_shares(sizes: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
     )
 
     def share(column: str) -> pl.Expr:
+        """Aggregate the worst rows' share of a column's sum: null if that is 0, NaN if infinite."""
         total = pl.col(column).sum()
         part = (pl.col("taken") * pl.col(column)).sum() / total
         return pl.when(total.is_infinite()).then(NAN).when(total != 0).then(part)
@@ -124,7 +135,12 @@ def _worst_row_shares(sizes: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
 def _with_share_taken(
     pieces: pl.LazyFrame, keys: Sequence[str], order: Sequence[str]
 ) -> pl.LazyFrame:
-    """For each fraction, how much of each piece lies within it."""
+    """Repeat each piece for each fraction, with the share of its rows that are among the worst.
+
+    A piece is a count of `rows` with similar errors, ranked within `keys` by `order`, largest
+    first. The result gains `one_in` (1000, 100 or 10), the number of rows `wanted` for that
+    fraction, and the share `taken` from the piece, from 0 to 1.
+    """
     rows = pl.col("rows")
     one_in = pl.col("one_in")
     ranked = pieces.sort(order, descending=True).with_columns(
@@ -193,7 +209,7 @@ def worst_rows(
 
 
 def _rows_with_one_prediction(frame: Frame, log: Long) -> Frame:
-    """The rows of a log that name a model. Of quantile rows, only the medians."""
+    """Return the rows of a log that name a model and, of quantile rows, only the medians."""
     frame = rows_to_score(frame, log)
     if log.model is not None:
         frame = frame.filter(as_expr(log.model, "model").is_not_null())
@@ -205,14 +221,17 @@ def _rows_with_one_prediction(frame: Frame, log: Long) -> Frame:
 
 
 def _float_argument(frame: AnyFrame, value: Column, role: str) -> pl.Expr:
-    """An argument as floats. With the frame's types at hand, text works on Polars 1 too."""
+    """Return a column argument as a Float64 expression. `role` names it in error messages.
+
+    The type is looked up in the frame, so that text columns work on Polars 1 too.
+    """
     return as_floats(*_resolve_argument(frame, value, role), "number")
 
 
 def _resolve_argument(
     frame: AnyFrame, value: Column, role: str
 ) -> tuple[pl.Expr, pl.DataType, str]:
-    """An argument's expression, type and name."""
+    """Return a column argument's expression, its data type in the frame, and its output name."""
     column = as_expr(value, role)
     ((name, dtype),) = frame.lazy().select(column).collect_schema().items()
     return column, dtype, name

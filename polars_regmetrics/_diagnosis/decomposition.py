@@ -64,6 +64,11 @@ def decompose(
 
 
 def decomposition(request: Request, metric: Definition) -> pl.DataFrame:
+    """Return the CORP decomposition of a score, with a row for each segment and model.
+
+    The columns include `n`, `score`, `miscalibration`, `discrimination` and `uncertainty`. Raises
+    unless the metric is MSE or a Poisson, gamma or Tweedie deviance.
+    """
     if metric.identity not in (*_TWEEDIE_POWERS, "tweedie_deviance"):
         raise ValueError(
             f"`decompose` needs 'mse' or a deviance, which the mean minimises; got {metric.name}"
@@ -96,7 +101,7 @@ def decomposition(request: Request, metric: Definition) -> pl.DataFrame:
         pl.when(is_constant).then(0.0).otherwise(pl.col("discrimination").fill_null(0.0))
         + 0 * score
     )
-    # Recalibrating can always leave the predictions as they are, which pooling them might miss.
+    # Recalibration gains at least what the raw predictions do, though pooling them might miss that.
     gain_as_predicted = pl.col("uncertainty") - score
     return table.with_columns(
         discrimination=gain.clip(gain_as_predicted),
@@ -105,7 +110,11 @@ def decomposition(request: Request, metric: Definition) -> pl.DataFrame:
 
 
 def _discrimination(model: Request, scored_rows: pl.LazyFrame, power: float) -> pl.DataFrame:
-    """What recalibrated predictions gain on the mean is, for these scores, their deviance."""
+    """Return a table of the keys and the `discrimination` of each segment of one model.
+
+    Discrimination is by how much the predictions, recalibrated by isotonic regression, beat the
+    mean actual. For a Tweedie deviance of this `power`, that is their deviance from the mean.
+    """
     keys = model.keys
     rows = DirectRows(model.population)
     actual, predicted = pl.col(ACTUAL), pl.col(PREDICTED)
@@ -130,7 +139,7 @@ def _discrimination(model: Request, scored_rows: pl.LazyFrame, power: float) -> 
 
 
 def _isotonic_fit(columns: Sequence[pl.Series]) -> pl.Series:
-
+    """Return the non-decreasing weighted least-squares fit to each value of (means, weights)."""
     means, weights = columns
     return (
         pl.Series(optimize.isotonic_regression(means, weights=weights).x) if len(means) else means

@@ -1,4 +1,4 @@
-"""Rows counted on a grid that spans them all, so that a chart is small and keeps every outlier."""
+"""Histograms over the full range of the data, which keep a chart small and show every outlier."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,17 +12,28 @@ from .._engine.score import ACTUAL, PREDICTED
 
 
 class Histogram(NamedTuple):
+    """The non-empty cells of a histogram, and the number of rows that could not be placed."""
+
     cells: pl.DataFrame  # `rows`, their `weight`, and for each axis the mean, `_start` and `_end`
     left_out: int  # rows with bad data, which have no place on an axis
 
 
 def histogram(request: Request, axes: Mapping[str, str], bins: int) -> Histogram:
-    """`axes` maps names to "actual", "predicted" or "error"."""
+    """Return a `Histogram` of one model's rows, with `bins` equal-width bins on each axis.
+
+    `axes` maps each axis' name to "actual", "predicted" or "error". Raises if the rows change
+    between scans.
+    """
     with assert_same_rows(request):
         return _count_on_grid(request.with_metrics(), axes, bins)
 
 
 def _count_on_grid(model: Request, axes: Mapping[str, str], bins: int) -> Histogram:
+    """Count the rows on a grid of `bins` equal-width bins per axis, and return the `Histogram`.
+
+    It has a row for each non-empty cell, lightest first, and counts apart the rows that have a NaN
+    or infinite value. `axes` maps each axis' name to "actual", "predicted" or "error".
+    """
     actual, predicted = pl.col(ACTUAL), pl.col(PREDICTED)
     values = {"actual": actual, "predicted": predicted, "error": predicted - actual}
     rows = (

@@ -80,6 +80,13 @@ def lift(
 
 
 def lift_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFrame:
+    """Return total actual against total expected for each model, segment and bin.
+
+    The bins have equal weight along the prediction, or along its ratio to the request's baseline.
+    Besides the columns of `BIN_SCHEMA`, a row has the totals `actual` and `expected`, their
+    `ratio`, and with a baseline `baseline_expected`. Here `lower` and `upper` bound the ratio. The
+    ratio and its bounds are null unless the mean prediction is positive.
+    """
     baseline_column = (
         None if request.baseline is None else model_column(PREDICTED, request.baseline)
     )

@@ -11,7 +11,12 @@ _POINTS = 400
 
 
 def lorenz(model: Request, order: str = PREDICTED) -> pl.DataFrame:
-    """The cumulative shares of the `weight` and of the `actual`. Ties make one step."""
+    """Return the points of one model's Lorenz curve, from (0, 0) to (1, 1).
+
+    With the rows in rising order of the column `order`, a point has the cumulative shares of the
+    `weight` and of the weighted `actual`. There are up to about `_POINTS`, and ties make one step.
+    Raises if an actual is negative or a value is not finite.
+    """
     population = model.with_metrics().population
     rows = (
         model.stacked()

@@ -30,21 +30,23 @@ from .._tables.evaluate import interval_table
 _COLUMNS = ("quantile", "n", "below", "lower", "upper", "coverage")
 _DEFAULT_SAMPLE_LEVELS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 _NORMAL_80 = 1.2815515655446004  # standard deviations that hold the middle 80%
-_MAX_LEVELS = 200  # of a test; more are pooled into tenths
+_MAX_LEVELS = 200  # a test with more levels pools them into tenths
 _Y = pl.col(ACTUAL)
-_CLAIM_SHARES = ("share", "below", "coverage", "other_below", "other_coverage")  # of a `Claim`
+_CLAIM_SHARES = ("share", "below", "coverage", "other_below", "other_coverage")  # `Claim` fields
 
 
 class Claim(NamedTuple):
-    """That a share of the actuals lies below a quantile, or inside an interval.
+    """Per-row expressions that check a forecast's nominal `share` of the actuals.
 
-    Ties leave two readings. An actual that equals a bound may count or not, and samples may be the
-    whole distribution or random draws from it. A forecast is off only if it is so on both.
+    The forecast claims that this share lies below a quantile, or inside an interval. The mean of
+    `below` is the observed share. Ties allow a second reading, in the `other_` fields: an actual
+    that equals a bound may count or not, and samples may be random draws or the entire
+    distribution. A forecast is miscalibrated only if it is so on both readings.
     """
 
     share: pl.Expr
     below: pl.Expr
-    coverage: pl.Expr  # of the central interval that a quantile bounds
+    coverage: pl.Expr  # whether the actual is in the central interval that a quantile bounds
     other_below: pl.Expr
     other_coverage: pl.Expr
     is_crossed: pl.Expr = pl.lit(False)  # the ends of that interval are in the wrong order
@@ -138,7 +140,7 @@ def coverage_by_level(
 
 
 def _require_levels(quantile_rows: Request, levels: Sequence[float]) -> None:
-    """Raise if there are forecasts, and none of them has one of these levels."""
+    """Raise a ValueError if a requested level is in no forecast, unless there are no forecasts."""
     given = collect(quantile_rows.rows.select(QUANTILE).drop_nulls().unique())[QUANTILE].sort()
     asked = pl.select(round_level(pl.lit(pl.Series(levels)))).to_series()
     if given.len() and (absent := asked.filter(~asked.is_in(given.implode()))).len():
@@ -149,7 +151,7 @@ def _require_levels(quantile_rows: Request, levels: Sequence[float]) -> None:
 
 
 def _require_no_crossing(shares: Request) -> None:
-    """Raise if the two quantiles that bound an interval cross, so that it has no coverage."""
+    """Raise a ValueError if a forecast's two quantiles for a central interval are out of order."""
     crossed = shares.rows.filter(pl.col("is_crossed") == 1, shares.population.is_counted)
     counts = collect(crossed.group_by(MODEL, shares.keys[-1]).len()).sort(MODEL, shares.keys[-1])
     if counts.height:
@@ -163,9 +165,11 @@ def _require_no_crossing(shares: Request) -> None:
 
 
 def reliability(model: Request, confidence: Confidence) -> pl.DataFrame:
-    """For each level that the one score claims: the share `below`, bounds, and if it `is_off`.
+    """Test one model's calibration, and return a row for each quantile or interval level.
 
-    The verdict allows for the number of levels, and lets ties count either way.
+    A row has `n`, the nominal level `quantile`, the observed share `below` (or inside, for an
+    interval), its bounds `lower` and `upper`, `is_off` if the level lies outside them, and any
+    `reason` for no test. The bounds are Bonferroni-corrected, and let ties count either way.
     """
     shares = _request_by_level(model, None)
     (level,) = shares.keys
@@ -184,7 +188,11 @@ def reliability(model: Request, confidence: Confidence) -> pl.DataFrame:
 
 
 def coverage_claims(score: Score, levels: Sequence[float] | None = None) -> list[Claim]:
-    """What the columns of a score claim; nothing, for a forecast of the mean or the median."""
+    """Return a `Claim` for each quantile or interval that a score's columns forecast.
+
+    The list is empty for a point forecast. A normal forecast is checked by its 80% interval, and
+    samples at `levels`, or at seven default ones.
+    """
     metric = score.metric
     columns = score.columns()
     predicted = pl.col(PREDICTED)
@@ -214,12 +222,17 @@ def coverage_claims(score: Score, levels: Sequence[float] | None = None) -> list
 
 
 def is_interval_forecast(model: Request) -> bool:
-    """Whether its claim is about an interval, and not about quantiles."""
+    """Return whether the request scores an interval or a normal forecast, and not quantiles."""
     (score,) = model.scores
     return model.by_level is None and bool({("sd",), ("lower",)} & score.metric.bindings.keys())
 
 
 def _quantile_claim(level: pl.Expr, bound: pl.Expr, opposite: pl.Expr | None = None) -> Claim:
+    """Return the `Claim` that the share `level` of the actuals lies at or below `bound`.
+
+    `opposite` is the quantile at 1 - level. The coverage is of the interval between the two, and is
+    null without it. Rows with bad data give NaN.
+    """
     other = pl.lit(None, pl.Float64) if opposite is None else opposite
     inside = (
         pl.when(level < 0.5)
@@ -243,6 +256,11 @@ def _quantile_claim(level: pl.Expr, bound: pl.Expr, opposite: pl.Expr | None = N
 
 
 def _interval_claim(level: float, low: pl.Expr, high: pl.Expr) -> Claim:
+    """Return the `Claim` that the share `level` of the actuals lies between `low` and `high`.
+
+    Both `below` and `coverage` flag the rows inside, ends included. The `other_` fields exclude the
+    ends.
+    """
     with_ties = _Y.is_between(low, high, "both")
     without_ties = _Y.is_between(low, high, "none")
     return Claim(
@@ -255,6 +273,11 @@ def _interval_claim(level: float, low: pl.Expr, high: pl.Expr) -> Claim:
 
 
 def _sample_claim(level: float) -> Claim:
+    """Return the `Claim` that the share `level` of the actuals is below the samples' quantile.
+
+    Each row counts by a fraction from 0 to 1. The main fields read the samples as random draws, and
+    the `other_` fields as the entire distribution.
+    """
     low, high = min(level, 1 - level), max(level, 1 - level)
     return Claim(
         share=pl.lit(level),
@@ -266,7 +289,12 @@ def _sample_claim(level: float) -> Claim:
 
 
 def _request_by_level(request: Request, levels: Sequence[float] | None) -> Request:
-    """A request for the means of the parts of each claim, with its level as a last key."""
+    """Return a request that averages the fields of each `Claim`, with the level as its last key.
+
+    It has a row for each forecast and level, and its scores are the nominal and observed shares in
+    `_CLAIM_SHARES`. `levels` picks the levels of quantile rows or samples; None means all that the
+    rows have, or the defaults for samples.
+    """
     if request.by_level is None:
         (score,) = request.scores
         rows = request.stacked().filter(score.population().is_counted)
@@ -292,9 +320,10 @@ def _request_by_level(request: Request, levels: Sequence[float] | None) -> Reque
 
 
 def pit_histogram(model: Request, bins: int) -> pl.DataFrame:
-    """The `share` of the weight in each bin from `start` to `end`, for a request on samples.
+    """Return the histogram of the probability integral transform (PIT) of sample forecasts.
 
-    Of the two readings of a `Claim`, it shows the flatter.
+    It has a row for each of `bins` equal bins of 0 to 1, with its `start`, `end` and `share` of the
+    weight. Samples are read as random draws or as the entire distribution, whichever is flatter.
     """
     ends = list(pairwise(i / bins for i in range(bins + 1)))
     terms = {
@@ -319,10 +348,12 @@ def pit_histogram(model: Request, bins: int) -> pl.DataFrame:
 
 
 def _pit_between(start: float, end: float, as_draws: bool) -> pl.Expr:
-    """Each row's part in a span of the PIT, which few samples and ties would make lumpy.
+    """Return, per row, the probability that the actual's PIT value lies from `start` to `end`.
 
-    A row is spread evenly over the ranks that its actual could take as one more draw. Unless
+    The PIT is the actual's relative rank among the samples. Few samples and ties make it discrete,
+    so a row is spread evenly over the ranks that its actual could take as one more draw. Unless
     `as_draws`, one that ties is spread over those samples' share (Czado, Gneiting and Held, 2009).
+    Bad data gives NaN.
     """
     y = pl.col(ACTUAL)
     samples = pl.col(PREDICTED)
@@ -337,7 +368,10 @@ def _pit_between(start: float, end: float, as_draws: bool) -> pl.Expr:
 
 
 def _request_for_means(request: Request, rows: pl.LazyFrame, shares: Sequence[str]) -> Request:
-    """A request for the means of some columns of stacked rows, which lie from 0 to 1."""
+    """Return a request on `rows` whose scores are the weighted means of the columns `shares`.
+
+    `rows` has a row for each prediction, and the columns' values lie from 0 to 1.
+    """
     scores = tuple(mean_score_of_slot(name, name, request.weights, range=(0, 1)) for name in shares)
     counts = {"n": scores[0].inputs}
     return request.recast(
