@@ -1,10 +1,12 @@
-"""How often intervals, verdicts and findings are wrong, and how often they find what is there.
+"""Measure how often intervals, verdicts and findings are wrong, and how often they find a fault.
 
 Arguments choose among the parts, each of a few minutes: compare, whole, power, coverage, folds,
 rank, check, blocks, law, alerts, and search or report followed by kinds of data. On the real data
 of `real.py` there are weeks, real_verdicts, real_coverage, real_blocks, monitoring, true_year and
-endings. Prints the figures of the manual.
-A cell is the share of runs with a false finding, then that of results untested.
+endings.
+
+It prints the figures of the manual. An entry such as `mae 4.1 ( 12)` gives the percentage of runs
+with a false finding, then the percentage of results that were not tested.
 """
 
 import math
@@ -32,11 +34,16 @@ from polars_regmetrics._inference.comparison import (
 from polars_regmetrics._inference.estimator import Estimator
 
 METRICS = ("mae", "rmse", "r2", "bias")
-ROWS = 100  # of a segment
-RUNS = {1: 2000, 50: 400, 300: 200}
+ROWS = 100  # in each segment
+RUNS = {1: 2000, 50: 400, 300: 200}  # the number of runs for each number of segments
 
 
 def scenarios(kinds=KINDS, segment_counts=RUNS):
+    """Yield each combination of kind of data, weighting, clustering and number of segments.
+
+    Each is a tuple of a title, the kind, the number of segments, keyword arguments for
+    `equal_models`, and the matching `weights` and `cluster` arguments for the library.
+    """
     for kind, uneven, clustered, segments in product(
         kinds, (False, True), (False, True), segment_counts
     ):
@@ -52,24 +59,33 @@ def scenarios(kinds=KINDS, segment_counts=RUNS):
 
 
 def pair(kind, metric):
+    """Return the names of two columns of `equal_models` that are equally good by this metric."""
     return ("low", "high") if kind == "claims" and metric in ("rmse", "r2") else ("a", "b")
 
 
 def estimator_by_run(request, keys):
-    """Many runs in one scan. As if each were a call, tests borrow only within a run."""
+    """Scan many runs at once, and return an `Estimator` by `keys`, the first of which is the run.
+
+    Segments are pooled only within a run, as if each run were a separate call.
+    """
     estimator = Estimator(scan_sample(request, keys), Confidence())
     estimator.pool = replace(estimator.pool, family=estimator.table[keys[0]].to_numpy())
     return estimator
 
 
 def alarms(p_values, runs):
-    """Holm's method finds something just if Bonferroni's does."""
+    """Return the share of runs with a significant p-value, and the share of p-values that are NaN.
+
+    The level is 5% after Bonferroni's correction within a run. Holm's method finds something
+    exactly when Bonferroni's does.
+    """
     p = np.asarray(p_values, dtype=float).reshape(runs, -1)
     has_finding = (p * np.isfinite(p).sum(axis=1, keepdims=True) < 0.05).any(axis=1)
     return has_finding.mean(), np.isnan(p).mean()
 
 
 def compared(frame, model, baseline, metric, **options):
+    """Return an array of the p-value of `model` against `baseline` in each run and segment."""
     request = request_for(
         frame, "y", model, baseline=baseline, by=["run", "segment"], metrics=metric, **options
     )
@@ -78,6 +94,7 @@ def compared(frame, model, baseline, metric, **options):
 
 
 def against_whole(frame, metric, **options):
+    """Return a p-value for each run and segment, testing if `a` is worse there than overall."""
     request = request_for(frame, "y", "a", by=["run", "segment"], metrics=metric, **options)
     segments = estimator_by_run(request, request.keys)
     overall = estimator_by_run(request, request.keys[:1])
@@ -89,6 +106,10 @@ def against_whole(frame, metric, **options):
 
 
 def print_rates(title, results):
+    """Print one line with each metric's percentages of false findings and of untested results.
+
+    A "!" marks more than 7.5% of false findings.
+    """
     texts = (
         f"{name} {100 * false_rate:4.1f}{'!' if false_rate > 0.075 else ' '}({100 * untested:3.0f})"
         for name, (false_rate, untested) in results.items()
@@ -97,6 +118,7 @@ def print_rates(title, results):
 
 
 def compare():
+    """Print how often `compare` finds a difference between equal models, in each scenario."""
     for title, kind, segments, design, options in scenarios():
         runs = RUNS[segments]
         frame = equal_models(kind, segments, ROWS, runs=runs, **design)
@@ -107,6 +129,7 @@ def compare():
 
 
 def whole():
+    """Print how often one of many alike segments is found worse than all rows, in each scenario."""
     for title, kind, segments, design, options in scenarios(segment_counts=(50, 300)):
         runs = RUNS[segments]
         frame = equal_models(kind, segments, ROWS, runs=runs, **design)
@@ -116,7 +139,10 @@ def whole():
 
 
 def search(*kinds, runs=100):
-    """R² is no mean of row losses, so a search refuses it."""
+    """Print how often `worst_segments` finds a segment where all are alike, in each scenario.
+
+    R² is left out: it is not a mean of row losses, so the search refuses it.
+    """
     for title, kind, segments, design, options in scenarios(kinds):
         outcomes = {metric: [] for metric in ("mae", "rmse", "bias")}
         for seed in range(runs):
@@ -136,7 +162,10 @@ def search(*kinds, runs=100):
 
 
 def report(*kinds, runs=120):
-    """Nothing is wrong with the model. The settings take turns, since a report takes a second."""
+    """Print the percentage of reports that flag each kind of finding though nothing is wrong.
+
+    The runs cycle through the scenarios and metrics, since each report takes a second.
+    """
     for kind in kinds:
         flags = []
         settings = list(product(scenarios([kind], (50,)), METRICS))
@@ -164,7 +193,10 @@ def report(*kinds, runs=120):
 
 
 def alerts(runs=100):
-    """Quiet periods with an alert, with 26 reference periods of 5 segments, by rows in each."""
+    """Print the share of periods in which `monitor` alerts though nothing changed.
+
+    There are 5 segments and 26 reference periods, with 50 or 1,000 rows in each.
+    """
     for kind, rows in product(KINDS, (50, 1000)):
         count = runs * 50 // rows + 10
         period = pl.int_range(pl.len()) // rows % 52
@@ -180,6 +212,7 @@ def alerts(runs=100):
 
 
 def power(runs=1000):
+    """Print how often the tests detect a segment with 1.5 times the error, or a bias of 500."""
     frame = equal_models("normal", 20, 200, runs=runs)
     error = pl.col("a") - pl.col("y")
     is_first = pl.col("segment") == 0
@@ -231,6 +264,7 @@ def power(runs=1000):
 
 
 def coverage(runs=4000):
+    """Print the percentage of 95% intervals that contain the true value, on simulated errors."""
     distributions = {
         "normal": stats.norm(),
         "t(5)": stats.t(5),
@@ -263,7 +297,11 @@ def coverage(runs=4000):
 
 
 def cross_validated(rng, rows=100, features=5):
-    """5 × 5 folds of two regressions, each on its own half of equally useful features."""
+    """Return out-of-fold predictions of two equally good regressions, from 5 repeats of 5 folds.
+
+    The columns are `repeat`, `fold`, `y`, `a` and `b`. Each model uses its own half of the
+    features.
+    """
     x = rng.normal(size=(rows, 2 * features))
     y = 0.3 * x.sum(axis=1) + rng.normal(size=rows)
     parts = []
@@ -279,6 +317,7 @@ def cross_validated(rng, rows=100, features=5):
 
 
 def folds(runs=1000):
+    """Print how often `compare` names a winner among equal models, with and without `folds=`."""
     rng = np.random.default_rng(0)
     frame = pl.concat(cross_validated(rng).with_columns(run=run) for run in range(runs))
     for columns in (None, ["repeat", "fold"]):
@@ -287,7 +326,10 @@ def folds(runs=1000):
 
 
 def rank(runs=1000, models=8):
-    """The first model is the best by a hair, and the last has 1.5 times its error."""
+    """Print how often `rank` keeps the best and the worst model in its best set.
+
+    The best model leads by only 0.1%, and the worst has 1.5 times its error.
+    """
     for kind, (rows, per) in product(KINDS[:3], ((200, None), (1000, "cluster"), (50, "cluster"))):
         frame = equal_models(kind, 1, rows, runs=runs)
         rng = np.random.default_rng(1)
@@ -307,7 +349,11 @@ def rank(runs=1000, models=8):
 
 
 def check(runs=200):
+    """Print how often `check` with a 2% margin passes an equal model, and one 2% or 3% worse."""
+
     def pass_rate(kind, segments, rows, factor, runs, **options):
+        """Return, as text, the percentage of runs that pass with `factor` times the error."""
+
         def passes_once(seed):
             frame = equal_models(kind, segments, rows, seed=seed)
             frame = frame.with_columns(a=pl.col("y") + factor * (pl.col("a") - pl.col("y")))
@@ -330,7 +376,10 @@ def check(runs=200):
 
 
 def blocks(runs=100):
-    """How often one of 20 small segments fails, for an equal model with independent errors."""
+    """Print in how many runs `check` fails any of 20 small segments, for an equally good model.
+
+    The model's errors are independent of the baseline's.
+    """
     for kind, rows in product(KINDS, (7, 30, 200)):
         frames = equal_models(kind, 20, rows, runs=runs).partition_by("run")
         rates = {}
@@ -342,6 +391,7 @@ def blocks(runs=100):
 
 
 def law(frames=1000, pairs=10):
+    """Print the seeds of random cases in which larger errors got a better status from `check`."""
     results = [breaches(*gate_case(seed, pairs)) for seed in range(frames)]
     broken = [seed for seed, (rows, _) in enumerate(results) if rows.height]
     failed = sum(count for _, count in results)

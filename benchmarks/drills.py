@@ -1,7 +1,8 @@
-"""Play incidents and ordinary life into real predictions, and see what the gate and monitor say.
+"""Inject incidents and harmless changes into real predictions, and run the gate and the monitor.
 
 Arguments choose among the parts, gate and monitor, and a number sets how many runs. Each drill is
-played from rows and from a summary. It reads the data of `real.py`, and exits with 1 on a miss.
+run from rows and from a summary. The script reads the data of `real.py`, and exits with 1 if an
+incident is missed or there are too many false alarms.
 """
 
 import math
@@ -28,17 +29,22 @@ IN_INCIDENT = DAY.is_between(ONSET, ONSET + 35, closed="left")
 
 @dataclass(frozen=True)
 class Drill:
-    play: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame
-    options: dict = field(default_factory=dict)  # of the call, in place of the usual ones
+    """One scenario: a change to the data, and the arguments of the call that judges it."""
+
+    play: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame  # returns the changed rows
+    options: dict = field(default_factory=dict)  # override the call's default arguments
     data: str = "flights"
     predicted: object = "new"
-    segment: str | None = None  # where the monitor must alert, if not on the whole
-    reason: str = ""  # that its reason must hold
+    segment: str | None = None  # where the monitor must alert; None means the total
+    reason: str = ""  # text that the alert's reason must contain
 
 
 @cache
 def year_of_rows(data, seed):
-    """A population dealt into 364 days `t`. `old` is in service, and `new` is its retraining."""
+    """Return a data set's rows spread at random over 364 days `t`, with an `id` and a `store`.
+
+    `old` is the model in service, and `new` is its retrained version.
+    """
     rng = np.random.default_rng(seed)
     if data == "flights":
         frame = shuffle_days(population(data), seed)
@@ -55,16 +61,19 @@ def year_of_rows(data, seed):
 
 
 def set_columns(where=True, **columns):
-    """Play: some columns get other values in some rows."""
+    """Return a function that gives a frame's columns new values in the rows that match `where`."""
     changed = {name: pl.when(where).then(to).otherwise(name) for name, to in columns.items()}
     return lambda frame: frame.with_columns(**changed)
 
 
 def drop_rows(where):
+    """Return a function that drops the rows of a frame that match `where`."""
     return lambda frame: frame.filter(~where)
 
 
 def in_sequence(*plays):
+    """Return a function that applies each of `plays` to a frame in turn."""
+
     def play(frame):
         for step in plays:
             frame = step(frame)
@@ -73,12 +82,15 @@ def in_sequence(*plays):
     return play
 
 
-# So that the whole passes, and only a closer look can find a fault.
+# A better model passes overall, so a fault can only be found within its segment.
 BETTER = set_columns(new=scaled("new", 0.9))
 
 
 def young_segment(days):
-    """A carrier of 32 rows that has flown for only a few days, with seven times the error."""
+    """Return a function that adds a carrier with 32 rows on the first `days` days and 7× the error.
+
+    It also makes the new model 10% better on all other rows.
+    """
 
     def play(frame):
         young = frame.filter(days > DAY).sort("id")[:32]
@@ -146,7 +158,10 @@ GATE_ORDINARY = {
 
 
 def gate_verdicts(drill, seed):
-    """Whether the model is blocked, from rows and from a summary. Flights give two weeks."""
+    """Return two Booleans: whether `check` blocks the model from rows, and from a summary.
+
+    Of the flights, only the first two weeks are used.
+    """
     frame = year_of_rows(drill.data, seed).filter(
         (14 if drill.data == "flights" else YEAR_END) > DAY
     )
@@ -166,7 +181,11 @@ def gate_verdicts(drill, seed):
 
 
 def versions(is_v2, v2=NEW, *, as_log=True):
-    """Play: `v2` serves some rows, and `v1` the others."""
+    """Return a function that makes model "v2" serve the rows that match `is_v2`, and "v1" the rest.
+
+    With `as_log`, it adds a `model` column and puts the served prediction in `new`. Otherwise it
+    adds columns `v1` and `v2`, which are null where the other version served.
+    """
 
     def play(frame):
         if as_log:
@@ -178,6 +197,7 @@ def versions(is_v2, v2=NEW, *, as_log=True):
 
 
 def retrained_weekly(frame):
+    """Return the frame with a `model` column that has a new name each week."""
     return frame.with_columns(model=pl.format("week {}", DAY // 7))
 
 
@@ -296,7 +316,7 @@ MONITOR_ORDINARY = {
 
 
 def monitor_tables(drill, seed):
-    """The year after a reference of 13 weeks, from rows and from a summary."""
+    """Return a drill's `monitor` table from rows, and from a summary, with 13 reference weeks."""
     frame = drill.play(year_of_rows(drill.data, seed))
     settings = {"index": "t", "every": 7, "reference": (0, REFERENCE_END), "metric": "mae"}
     settings |= {"by": "segment"} | drill.options
@@ -306,7 +326,7 @@ def monitor_tables(drill, seed):
 
 
 def is_caught(drill, table):
-    """Whether the incident's first or second period has the alert."""
+    """Test whether the table has the drill's expected alert in the incident's first two periods."""
     alerts = table.filter(
         DAY.is_between(ONSET, ONSET + drill.options.get("every", 7)),
         SEGMENT.eq_missing(drill.segment),
@@ -317,19 +337,26 @@ def is_caught(drill, table):
 
 
 def share_with_an_alert(table):
+    """Return the share of a monitor table's periods that have at least one alert."""
     return table.filter(status="alert")["t"].n_unique() / table["t"].n_unique()
 
 
 def caught(drill, seed):
+    """Return two Booleans: whether `monitor` alerts in time from rows, and from a summary."""
     return [is_caught(drill, table) for table in monitor_tables(drill, seed)]
 
 
 def false_alerts(drill, seed):
+    """Return the share of periods with an alert, first from rows and then from a summary."""
     return [*map(share_with_an_alert, monitor_tables(drill, seed))]
 
 
 def run_drills(title, drills, outcomes, runs, *, must_fire):
-    """Print each drill's share of alarms from rows and from summaries. Gives the drills missed."""
+    """Print each drill's alarm rate from rows and from summaries, and return the names that failed.
+
+    With `must_fire` every run must raise an alarm. Otherwise the rate must not exceed
+    `MAX_FALSE_ALARM_RATE`.
+    """
     print(title)
     missed = []
     for name, drill in drills.items():

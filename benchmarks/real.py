@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 DATA_SETS = ("flights", "diamonds", "medical")
-# The carrier, the factor on its errors, and on how many days of the week.
+# Each fault is a carrier, the factor on its errors, and the number of days a week that it lasts.
 PLANTED = {
     "as it is": ("WN", 1, 7),
     "1.35× for WN": ("WN", 1.35, 7),
@@ -27,17 +27,19 @@ PLANTED = {
 
 
 def population(name):
+    """Return all the rows of one of the reference data sets, with their predictions."""
     return pl.read_parquet(
         Path(os.environ["REGMETRICS_REFERENCE_DATA"], "predictions", f"{name}.parquet")
     )
 
 
 def scaled(model, factor):
-    """The model with its errors multiplied."""
+    """Return an expression for a model's prediction with each row's error scaled by `factor`."""
     return pl.col("y") + (pl.col(model) - pl.col("y")) * factor
 
 
 def draw_samples(frame, runs, segments, rows, seed=0):
+    """Return rows drawn with replacement, `rows` for each `segment` of each `run`."""
     n = runs * segments * rows
     drawn = frame[np.random.default_rng(seed).integers(frame.height, size=n)]
     return drawn.with_columns(
@@ -46,7 +48,10 @@ def draw_samples(frame, runs, segments, rows, seed=0):
 
 
 def with_equal_rivals(frame, metric):
-    """`retrained` and `other` have their errors scaled to the very score of `gbm`."""
+    """Return the frame with two more models that score exactly as `gbm` does on `metric`.
+
+    `retrained` is `gbm2` and `other` is `small`, each with its errors rescaled.
+    """
     scores = dict(
         frame.reg.evaluate("y", ["gbm", "gbm2", "small"], metrics=metric)["model", metric].rows()
     )
@@ -57,6 +62,7 @@ def with_equal_rivals(frame, metric):
 
 
 def flight_weeks():
+    """Return 52 frames, one for each week of flights, with `weekday` and a random `store`."""
     day = (pl.col("day") - dt.date(2013, 1, 1)).dt.total_days()
     flights = population("flights").with_columns(week=day // 7, weekday=day % 7)
     flights = flights.with_columns(store=np.random.default_rng(0).integers(50, size=flights.height))
@@ -64,7 +70,10 @@ def flight_weeks():
 
 
 def carrier_fails(week, case, metric, by=("segment",)):
-    """Whether the planted carrier fails; for the model as it is, whether anything does."""
+    """Plant a fault of `PLANTED` in a week of flights, and test whether `check` fails its carrier.
+
+    For the case without a fault, test whether anything fails.
+    """
     carrier, factor, days = PLANTED[case]
     is_hit = (pl.col("segment") == carrier) & (pl.col("weekday") < days)
     frame = week.with_columns(new=scaled("gbm2", pl.when(is_hit).then(factor).otherwise(1)))
@@ -74,6 +83,7 @@ def carrier_fails(week, case, metric, by=("segment",)):
 
 
 def weeks():
+    """Print in how many of 52 weeks `check` catches each planted fault, or passes a real model."""
     frames = flight_weeks()
     for metric in ("mae", "rmse"):
         for case, by in product(PLANTED, (["segment"], ["segment", "store"])):
@@ -88,6 +98,7 @@ def weeks():
 
 
 def real_verdicts(runs=2000):
+    """Print the percentage of samples in which `compare` finds that equal models differ."""
     for name, metric in product(DATA_SETS, ("mae", "rmse")):
         frame = with_equal_rivals(population(name), metric)
         rates = {}
@@ -103,6 +114,7 @@ def real_verdicts(runs=2000):
 
 
 def real_coverage(runs=2000):
+    """Print the percentage of samples whose 95% interval contains the full data set's value."""
     for name, rows in product(DATA_SETS, (30, 200, 1000)):
         frame = population(name)
         truth = frame.reg.evaluate("y", "gbm").drop("n", "n_missing").row(0, named=True)
@@ -123,7 +135,7 @@ def real_coverage(runs=2000):
 
 
 def real_blocks(runs=100):
-    """How often one of 20 segments fails, though the model is as good as the baseline."""
+    """Print in how many runs `check` fails any of 20 segments, for an equally good model."""
     for name, metric, rows in product(DATA_SETS, ("mae", "rmse"), (30, 200)):
         frame = with_equal_rivals(population(name), metric)
         rules = {"baseline": "gbm", "margin": 0.02}
@@ -145,14 +157,21 @@ def real_blocks(runs=100):
 
 
 def shuffle_days(flights, seed):
-    """The days in random order, as `t`, so that no period differs from another but by chance."""
+    """Return the flights with a column `t` that numbers their days from 0 to 363 in random order.
+
+    Periods of `t` then differ only by chance. The one day left over is dropped.
+    """
     day = (pl.col("day") - dt.date(2013, 1, 1)).dt.total_days()
     order = np.random.default_rng(seed).permutation(365)
     return flights.with_columns(t=pl.lit(pl.Series(order)).gather(day)).filter(pl.col("t") < 364)
 
 
 def three_sigma(summary, every, end):
-    """The usual rule: an alert beyond the reference's mean plus three standard deviations."""
+    """Return `segment`, `t` and `is_alert` for each period from `end` on, by the three-sigma rule.
+
+    An alert is a score more than three standard deviations above the mean of the periods before
+    `end`. A null segment is the total.
+    """
     tables = (summary.rolling(index="t", every=every, period=every, by=by) for by in (None, []))
     table = pl.concat(tables, how="diagonal")
     value = pl.nth(-1)
@@ -161,7 +180,7 @@ def three_sigma(summary, every, end):
     return table.select("segment", "t", is_alert=is_alert).filter(pl.col("t") >= end)
 
 
-# The days of the reference that are spoilt, and the factor on their errors.
+# Each fault in the reference is a range of days, and the factor on their errors.
 REFERENCE_FAULTS = {
     "clean": (range(0), 1),
     "a day at 10×": (range(30, 31), 10),
@@ -171,7 +190,11 @@ REFERENCE_FAULTS = {
 
 
 def monitoring(runs=40, end=91):
-    """The first 13 weeks are the reference. The errors of WN grow from the middle of the year."""
+    """Print the share of periods with an alert, for `monitor` and for the three-sigma rule.
+
+    The first 13 weeks are the reference, which may have a fault of its own. The errors of carrier
+    WN are multiplied by 1, 1.5 or 3 from the middle of the year.
+    """
     flights = population("flights")
     start = 182
     is_hit = (pl.col("segment") == "WN") & (pl.col("t") >= start)
@@ -209,6 +232,7 @@ def monitoring(runs=40, end=91):
 
 
 def true_year():
+    """Print the weeks and the days on which `monitor` alerts on the unchanged flights of 2013."""
     reference = dt.date(2013, 1, 7), dt.date(2013, 4, 8)
     for every in ("1w", "1d"):
         table = population("flights").reg.monitor(
@@ -221,12 +245,15 @@ def true_year():
         print(*(f"{day} {' '.join(names)}" for day, names in alerts.sort("day").rows()), sep="\n")
 
 
-# The carrier, and the factor on its errors.
+# Each fault is a carrier, and the factor on its errors.
 LASTING_FAULTS = [("F9", 3), ("HA", 3), ("UA", 1.3), ("WN", 1.3)]
 
 
 def trend_findings(frame, carrier="", factor=1, weeks=(0, 0)):
-    """The report's flagged findings over time, for dealt flights with a fault in some weeks."""
+    """Return the texts of a report's flagged trend findings, after planting a fault in `frame`.
+
+    The errors of `carrier` are multiplied by `factor` from the first to the last of `weeks`.
+    """
     is_hit = (pl.col("segment") == carrier) & (pl.col("t") // 7).is_between(*weeks)
     frame = frame.with_columns(p=scaled("gbm", pl.when(is_hit).then(factor).otherwise(1)))
     report = frame.reg.report("y", "p", by="segment", index="t", every=7, metrics="mae")
@@ -234,7 +261,10 @@ def trend_findings(frame, carrier="", factor=1, weeks=(0, 0)):
 
 
 def endings(runs=50):
-    """How often a report says that a fault ended. It begins in August, or is over by November."""
+    """Print how often a report finds a planted fault, and how often it says that the fault ended.
+
+    The fault begins in August, and either lasts to the end of the year or is over by November.
+    """
     flights = population("flights")
     for (carrier, factor), weeks in product(LASTING_FAULTS, [(30, 51), (30, 43)]):
         found = ended = others = 0

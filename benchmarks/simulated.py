@@ -8,26 +8,29 @@ import polars as pl
 import polars_regmetrics as rm
 
 KINDS = ("normal", "t(5)", "lognormal", "claims")
-CLUSTER = 5  # rows
-SPREAD = 3.0  # of the actual, except for claims
+CLUSTER = 5  # rows in each cluster
+SPREAD = 3.0  # the standard deviation of the actual, except for claims
 
 
 def noise(rng, kind, n):
-    """With mean 0."""
+    """Return an array of `n` errors with mean 0: lognormal, t(5), or normal for any other kind."""
     if kind == "lognormal":
         return rng.lognormal(size=n) - math.exp(0.5)
     return rng.standard_t(5, n) if kind == "t(5)" else rng.normal(size=n)
 
 
 def claims(rng, n):
-    """With mean 1, and 0 on 97% of rows."""
+    """Return an array of `n` simulated insurance claims with mean 1, of which 97% are 0."""
     return (rng.random(n) < 0.03) * rng.lognormal(-0.5, 1, n) / 0.03
 
 
 def equal_models(
     kind, segments, rows, *, runs=1, uneven=False, clustered=False, calibrated=False, seed=0
 ):
-    """Segments that are alike, with unbiased models `a` and `b` that are equally good.
+    """Return simulated rows with an actual `y` and two unbiased, equally good models `a` and `b`.
+
+    There are `rows` rows in each `segment` of each `run`, and all segments are alike. The weights
+    `w` are 1 unless `uneven`.
 
     Claims also have the constant models `low` and `high`, whose squared errors are equal. In a
     cluster, rows share half of the variance of their errors; claims share their rate. The
@@ -39,9 +42,11 @@ def equal_models(
     cluster = np.arange(n) // CLUSTER
 
     def by_cluster(values):
+        """Return one of the values for all rows of a cluster if `clustered`, else all values."""
         return values[cluster] if clustered else values
 
     def errors(kind):
+        """Return an error for each row. If `clustered`, a cluster shares half of its variance."""
         row_noise = noise(rng, kind, n)
         return (
             (row_noise + by_cluster(noise(rng, kind, n))) / math.sqrt(2) if clustered else row_noise
@@ -72,6 +77,7 @@ def equal_models(
 
 @rm.loss
 def shortfall_cost(actual, predicted):
+    """Return each row's absolute error, tripled where the prediction is too low."""
     return (actual - predicted).abs() * pl.when(predicted < actual).then(3).otherwise(1)
 
 
@@ -93,8 +99,11 @@ LOSS_METRICS = [
 
 
 def gate_case(seed, pairs=1):
-    """Rows with some `pairs` of models, and rules for `check`. In a pair, `worse` has the errors
-    of `new` with some made larger."""
+    """Return a random frame of predictions, and random keyword arguments for `check`.
+
+    Beside the baseline `old`, the frame has `pairs` pairs of models, `new i` and `worse i`. The
+    second has the errors of the first, with some of them made larger.
+    """
     rng = np.random.default_rng(seed)
     n = rng.choice([6, 15, 40, 150])
     segments = rng.integers(1, 4)
@@ -130,7 +139,11 @@ def gate_case(seed, pairs=1):
 
 
 def breaches(frame, rules):
-    """The rules in which a `worse` has a better status than its `new`; and how many `new` fail."""
+    """Run `check`, and return the rules on which a `worse` model fares better than its `new`.
+
+    The result is a tuple: the `new` models' rows of the check's table for those rules, and the
+    number of rules that the `new` models fail.
+    """
     table = frame.reg.check("y", pl.col("^(new|worse) .*$"), **rules).table
     new, worse = (table.filter(pl.col("model").str.starts_with(m)) for m in ("new", "worse"))
     order = {"pass": 0, "not tested": 1, "fail": 2}
