@@ -17,7 +17,7 @@ import polars_regmetrics as rm
 FRAME = rows(10_000_000)
 CORE = ["mae", "rmse", "rmsle", "r2"]
 
-# Our name and options, then polarbearings' function with its own.
+# For each of our metrics: our options, and the equivalent function of polarbearings.
 EQUIVALENTS = {
     "mae": ({}, pb.mae),
     "mse": ({}, pb.mse),
@@ -59,7 +59,10 @@ SQL = """avg(abs(p - y)) AS mae, sqrt(avg((p - y) * (p - y))) AS rmse,
 
 
 def in_polars(frame, keys, eager, build):
-    """Building the expressions and planning the query are timed too."""
+    """Return a function that computes the expressions from `build()` on the frame, by any `keys`.
+
+    It builds the expressions and plans the query at each call, so that those are timed too.
+    """
 
     def run():
         source = frame if eager else frame.lazy()
@@ -70,6 +73,7 @@ def in_polars(frame, keys, eager, build):
 
 
 def polars_entrants(names, keys, *, weights=None, eager=False, frame=FRAME):
+    """Return a dict of functions to time, one for each Polars library that has these metrics."""
     extra = {"weight": weights} if weights else {}
     builders = {
         "ours": lambda: {
@@ -83,6 +87,7 @@ def polars_entrants(names, keys, *, weights=None, eager=False, frame=FRAME):
 
 
 def title(names, keys, weights=None, eager=False):
+    """Return the label of a timing, such as "mae, 1,000 segments, weighted, lazy"."""
     segments = {"thousand": "1,000 segments", "million": "1 million segments"}
     words = [names[0] if len(names) == 1 else "four", segments[keys[0]] if keys else "whole"]
     if weights:
@@ -91,7 +96,10 @@ def title(names, keys, weights=None, eager=False):
 
 
 def bare_polars():
-    """The same terms with no rules on types, nulls, domains and constant targets."""
+    """Return the four metrics as plain Polars expressions, by name.
+
+    They have none of our rules on types, nulls, domains and constant targets.
+    """
     y, p = pl.col("y"), pl.col("p")
     distance = ((p - y).abs() / (1 + pl.min_horizontal(y, p))).log1p()
     return {
@@ -103,6 +111,7 @@ def bare_polars():
 
 
 def together():
+    """Print the time of four metrics in one query in each library, for 1 to a million segments."""
     database = duckdb.connect()
     database.register("source", FRAME)
     database.execute("CREATE TABLE rows AS FROM source")  # DuckDB's own storage: its best case
@@ -128,6 +137,7 @@ def together():
 
 
 def alone():
+    """Print the time of each of four metrics and of all four: lazy and eager, weighted and not."""
     for eager in (False, True):
         for weights in (None, "w"):
             for keys in ([], ["thousand"]):
@@ -137,12 +147,14 @@ def alone():
 
 
 def catalogue():
+    """Print the time of every metric that polarbearings also has, by 1,000 segments."""
     for name in EQUIVALENTS:
         entrants = polars_entrants([name], ["thousand"])
         race(title([name], ["thousand"]), entrants, keys=["thousand"], rounds=5)
 
 
 def arrays():
+    """Print the time of scoring Series and NumPy arrays, against an expression and scikit-learn."""
     entrants = {
         "lazy expression": polars_entrants(["rmse"], [])["ours"],
         "Series.reg.rmse": lambda: FRAME["y"].reg.rmse(FRAME["p"]),
@@ -155,6 +167,7 @@ def arrays():
 
 
 def small():
+    """Print the time of four metrics on 1,000 rows, where the overhead of a call dominates."""
     for eager in (False, True):
         entrants = polars_entrants(CORE, [], eager=eager, frame=rows(1000))
         race(f"1,000 rows, {title(CORE, [], eager=eager)}", entrants, keys=[], rounds=201)

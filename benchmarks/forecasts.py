@@ -18,10 +18,12 @@ models = [name for name in frame.columns if name.startswith("p")]
 
 
 def per_series():
+    """Return each model's MAE, RMSE and sMAPE, computed for each series and then averaged."""
     return rm.evaluate(frame, "y", models, per="unique_id", metrics=["mae", "rmse", "smape"])
 
 
 def in_utilsforecast():
+    """Return each model's mean scores over series from utilsforecast, with sMAPE on our scale."""
     table = evaluation.evaluate(frame, [losses.mae, losses.rmse, losses.smape], agg_fn="mean")
     long = table.select("metric", *models).transpose(
         include_header=True, header_name="model", column_names="metric"

@@ -1,4 +1,4 @@
-"""100 models that each lack 1% of 200,000 rows: the cost of the gaps, and a summary's size."""
+"""Measure time and summary size for 100 models that each lack 1% of 200,000 predictions."""
 
 import io
 import warnings

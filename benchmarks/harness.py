@@ -13,7 +13,10 @@ import polars as pl
 
 
 def rows(n: int, models: int = 1, seed: int = 0) -> pl.DataFrame:
-    """Positive actuals `y`, predictions `p`, `p1`, ..., weights `w`, and keys in random order."""
+    """Return `n` random rows with a positive actual `y`, models `p`, `p1`, ... and weights `w`.
+
+    The keys `thousand` and `million` are random integers below those numbers.
+    """
     rng = np.random.default_rng(seed)
     y = rng.gamma(2, 50, n)
     return pl.DataFrame(
@@ -28,7 +31,7 @@ def rows(n: int, models: int = 1, seed: int = 0) -> pl.DataFrame:
 
 
 def with_gaps(frame: pl.DataFrame, share: float = 0.01) -> pl.DataFrame:
-    """The rows, in which each model lacks a share of its predictions, independently of the rest."""
+    """Return the frame with an independent random share of each model's predictions made null."""
     rng = np.random.default_rng(0)
     return frame.with_columns(
         pl.when(pl.Series(rng.random(frame.height) >= share)).then(name)
@@ -38,7 +41,10 @@ def with_gaps(frame: pl.DataFrame, share: float = 0.01) -> pl.DataFrame:
 
 
 def assert_agree(name: str, ours: pl.DataFrame, theirs: pl.DataFrame, keys: list[str]) -> None:
-    """Compare the columns that both have, wherever ours has a number: peers invent the others."""
+    """Assert that two tables are nearly equal in the columns of `theirs`, wherever ours is finite.
+
+    Other libraries make up a value where a metric is undefined, so those are not compared.
+    """
     shared = [column for column in theirs.columns if column not in keys]
     assert ours.height == theirs.height, name
     a, b = (
@@ -56,10 +62,10 @@ def race(
     unchecked: tuple[str, ...] = (),
     rounds: int = 7,
 ) -> None:
-    """Print median times, and each as a multiple of the first entrant's.
+    """Time each function, and print the first one's median time and the others' as multiples of it.
 
-    With `keys`, first check that the results agree. Entrants take turns, so that a slow spell
-    of the machine falls on all.
+    With `keys`, first check that the results agree, except for those named in `unchecked`. The
+    functions take turns, so that a slow spell of the machine affects them all.
     """
     ours, *others = entrants
     if keys is not None:

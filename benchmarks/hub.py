@@ -1,4 +1,4 @@
-"""A pairwise ranking of a hub's quantile rows, against summing their pinball losses by forecast."""
+"""Time a pairwise ranking of a forecast hub's quantile rows, against a `group_by` of losses."""
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,10 @@ FORECASTS = rm.long("value", model="model", row=TASK, quantile="level")
 
 
 def hub(tasks, models=20):
-    """Each model skips a tenth of the tasks."""
+    """Return a simulated forecast hub, with a row for each model, task and quantile level.
+
+    Each model skips a tenth of the tasks.
+    """
     rng = np.random.default_rng(0)
     task = pl.int_range(tasks)
     cases = pl.select(

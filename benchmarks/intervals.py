@@ -11,11 +11,16 @@ ten_million = rows(10_000_000)
 
 
 def ours(frame=million, **options):
+    """Return our table of RMSE with a 95% interval. `options` override those arguments."""
     return rm.evaluate(frame, "y", "p", **{"metrics": "rmse", "confidence": 0.95} | options)
 
 
 def bare_polars():
-    """The plain table, then four powers of one term for each metric, neither centred nor scaled."""
+    """Do the least work that intervals need, in plain Polars, and return the sums by segment.
+
+    That is the table without intervals, then the sums of four powers of one term for each metric,
+    neither centred nor scaled.
+    """
     rm.evaluate(ten_million, "y", "p", by="thousand")
     y = pl.col("y")
     error = pl.col("p") - pl.col("y")
@@ -27,6 +32,7 @@ def bare_polars():
 
 
 def in_rapidstats():
+    """Return rapidstats' bootstrap interval of RMSE: the lower bound, estimate and upper bound."""
     bootstrap = rapidstats.Bootstrap(iterations=1000, seed=0)
     return bootstrap.root_mean_squared_error(million["y"], million["p"])
 

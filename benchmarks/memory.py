@@ -29,9 +29,13 @@ DESIGNS = {
 
 
 def growth(folder):
-    """Further arguments narrow it down, as in `growth compare 2 wide "clusters of 3"`."""
+    """Print the time and peak memory of intervals, `compare`, `rank` and `check` as rows grow 10×.
+
+    Further arguments narrow it down, as in `growth compare 2 wide "clusters of 3"`.
+    """
 
     def chosen(options):
+        """Return the options that the command line names, or all of them if it names none."""
         return [option for option in options if str(option) in sys.argv] or options
 
     names = ["p", "p1", "p2", "p3", "p4"]
@@ -62,6 +66,7 @@ def growth(folder):
 
 
 def large(folder):
+    """Print the time and peak memory of three streaming queries on 100 million rows."""
     for seed in range(10):
         rows(10_000_000, models=5, seed=seed).drop("w", "million").write_parquet(
             f"{folder}/{seed}.parquet"
@@ -84,6 +89,7 @@ def large(folder):
 
 
 def segments(folder):
+    """Print the time and peak memory of `concentration`, `decompose` and `rolling` by segment."""
     rows(20_000_000).with_columns(many=pl.col("million") // 10).write_parquet(f"{folder}/w.parquet")
     wide = f"pl.scan_parquet('{folder}/w.parquet').reg"
     for title, code in {
@@ -99,7 +105,10 @@ def segments(folder):
 
 
 def lazy(folder):
-    """A plain lazy table is one query, so Polars alone decides what it holds in memory."""
+    """Print the time and peak memory of a lazy `evaluate`, by the number of segments and of rows.
+
+    A plain lazy table is one query, so Polars alone decides what it holds in memory.
+    """
     for seed in range(10):
         frame = rows(6_000_000, models=5, seed=seed).with_columns(many=pl.col("million") // 10)
         frame.write_parquet(f"{folder}/{seed}.parquet", compression="lz4")
@@ -113,6 +122,7 @@ def lazy(folder):
 
 
 def models(folder):
+    """Print the time and peak memory of four calls with 100 or 1,000 models on 2,000 rows."""
     for count, call in [
         (100, "audit('y', m)"),
         (100, "report('y', m)._repr_html_()"),
@@ -130,6 +140,7 @@ def models(folder):
 
 
 def samples(folder):
+    """Print the time and peak memory of CRPS on a million rows of 50 samples."""
     rng = np.random.default_rng(0)
     n = 1_000_000
     pl.DataFrame({"y": rng.normal(size=n), "x": rng.normal(size=(n, 50))}).write_parquet(
@@ -145,6 +156,7 @@ def samples(folder):
 
 
 def history(folder):
+    """Print the time and peak memory of reading and merging 3,650 daily summaries."""
     summary = rm.summarize(rows(20_000), "y", "p", by=pl.int_range(pl.len()) % 2000)
     for day in range(3650):
         summary.write_parquet(f"{folder}/day-{day}.parquet")

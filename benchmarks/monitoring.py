@@ -7,7 +7,7 @@ from harness import race, rows
 
 import polars_regmetrics as rm
 
-warnings.simplefilter("ignore", rm.RegmetricsWarning)  # of thresholds that 20 rows a day leave wide
+warnings.simplefilter("ignore", rm.RegmetricsWarning)  # 20 rows a day give wide thresholds
 frame = rows(7_300_000).with_columns(day=pl.col("million") % 365)
 summary = rm.summarize(frame, "y", "p", by=["day", "thousand"], metrics="rmse")
 entrants = {

@@ -1,4 +1,4 @@
-"""The CRPS of a row for each sample, against gathering the samples by hand and scoring those."""
+"""Time CRPS on a table with a row for each sample, against first gathering the samples by hand."""
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ SAMPLES = 100
 
 
 def sample_rows(forecasts):
+    """Return a random table with a row for each model, forecast and sample."""
     rng = np.random.default_rng(0)
     cases = pl.DataFrame({"id": range(forecasts), "y": rng.normal(size=forecasts)})
     models = pl.DataFrame({"model": [f"team {i}" for i in range(MODELS)]})
@@ -20,11 +21,13 @@ def sample_rows(forecasts):
 
 
 def with_sample_option(rows):
+    """Return each model's CRPS, computed straight from the sample rows with `sample=`."""
     predicted = rm.long("value", model="model", row="id", sample="sample")
     return rows.reg.evaluate("y", predicted, metrics="crps")
 
 
 def by_hand(rows):
+    """Return each model's CRPS, computed after gathering each forecast's samples into a list."""
     forecasts = rows.group_by("model", "id").agg(pl.first("y"), "value")
     return forecasts.reg.evaluate("y", rm.long("value", model="model"), metrics="crps")
 

@@ -11,7 +11,10 @@ IS_PLANTED = (pl.col("x0") == "a") & (pl.col("x1") > 0.72)  # 7% of rows, across
 
 
 def rows_with_planted_segment(n, seed, factor=1.6):
-    """Errors from t(3), `factor` times larger in the plant. Three features are categories."""
+    """Return `n` rows with t(3) errors that are `factor` times larger where `IS_PLANTED` holds.
+
+    There are ten features, of which three are categories.
+    """
     rng = np.random.default_rng(seed)
     columns = {name: rng.uniform(size=n) for name in FEATURES}
     for name, count in (("x0", 4), ("x8", 3), ("x9", 12)):
@@ -23,16 +26,18 @@ def rows_with_planted_segment(n, seed, factor=1.6):
 
 
 def finds_planted_segment(frame, table):
-    """Whether the first segment and the plant share most of their rows."""
+    """Test whether the table's first segment and the planted one share over 60% of their union."""
     first = rm.segment_filter(table["filter"][0])
     return frame.select((first & IS_PLANTED).sum() / (first | IS_PLANTED).sum()).item() > 0.6
 
 
 def search(frame):
+    """Return the table of `worst_segments` over all ten features."""
     return rm.worst_segments(frame, "y", "p", features=FEATURES)
 
 
 def main():
+    """Print how often the search finds the planted segment, its false findings, and its speed."""
     from sliceline import Slicefinder
 
     frames = (rows_with_planted_segment(20_000, seed) for seed in range(200))

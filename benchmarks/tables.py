@@ -24,11 +24,12 @@ ORDER = [*KEYS, "model"]
 
 
 def ours(totals=True, weights=None, frame=FRAME):
+    """Return our table of the default metrics for five models, by region and store."""
     return frame.lazy().reg.evaluate("y", MODELS, by=KEYS, totals=totals, weights=weights).collect()
 
 
 def to_long(wide):
-    """A row for each segment and model, from columns named `<model>_<metric>`."""
+    """Return a table with a row per segment and model, from columns named `<model>_<metric>`."""
     return pl.concat(
         wide.select(*KEYS, model=pl.lit(model), **{m: f"{model}_{m}" for m in METRICS})
         for model in MODELS
@@ -36,6 +37,8 @@ def to_long(wide):
 
 
 def in_polarbearings():
+    """Return the table of metrics by segment and model, with totals, computed by polarbearings."""
+
     def columns(p):
         yield pb.mae("y", p).alias(f"{p}_mae")
         yield pb.rmse("y", p).alias(f"{p}_rmse")
@@ -54,7 +57,11 @@ database.execute("CREATE TABLE rows AS FROM source")
 
 
 def in_duckdb(rules=False, table="rows"):
-    """With `rules`, the target's variance is on each model's own rows, and 0 for a constant."""
+    """Return the table of metrics by segment and model, with totals, computed by DuckDB.
+
+    With `rules` it follows ours: it counts each model's rows, and takes the target's variance on
+    those rows only, as null for a constant target.
+    """
 
     def variance(p):
         own = f"FILTER ({p} IS NOT NULL)"
@@ -71,7 +78,7 @@ def in_duckdb(rules=False, table="rows"):
 
 
 def bare_polars(frame=FRAME):
-    """The aggregates that the formulas need, with no rules, no counts and no totals."""
+    """Return the aggregates that the formulas need by segment, with no rules, counts or totals."""
     errors = pl.col(MODELS) - pl.col("y")
     terms = {" absolute": errors.abs(), " squared": errors.pow(2), " signed": errors}
     means = (term.mean().name.suffix(name) for name, term in terms.items())
@@ -79,6 +86,7 @@ def bare_polars(frame=FRAME):
 
 
 def against_duckdb(title, run, frame, table):
+    """Print the time of `run`, against DuckDB on `table` and plain Polars on `frame`."""
     entrants = {
         "ours": run,
         "DuckDB ROLLUP": partial(in_duckdb, table=table),
@@ -88,6 +96,7 @@ def against_duckdb(title, run, frame, table):
 
 
 def totals():
+    """Print the time of a table with totals (eager, lazy, from a file) against other libraries."""
     eager = partial(FRAME.reg.evaluate, "y", MODELS, by=KEYS, totals=True)
     against_duckdb("eager", eager, FRAME, "rows")
     against_duckdb("lazy", ours, FRAME, "rows")
@@ -104,6 +113,7 @@ def totals():
 
 
 def gaps():
+    """Print the time of a table with totals when each model lacks 1% of its predictions."""
     gappy = with_gaps(FRAME)
     database.register("source", gappy)
     database.execute("CREATE TABLE gappy AS FROM source")
@@ -117,16 +127,19 @@ def gaps():
 
 
 def options():
+    """Print how much time weights and totals each add."""
     race("cost of weights", {"without": ours, "with": lambda: ours(weights="w")}, rounds=5)
     race("cost of totals", {"without": lambda: ours(totals=False), "with": ours}, rounds=15)
 
 
 def rolling():
+    """Print the time of `rolling` with short, long and expanding windows."""
     windows = partial(FRAME.reg.rolling, "y", "p", index="thousand", every=1, by="store")
     race("rolling", {f"period={p}": partial(windows, period=p) for p in (7, 700, None)})
 
 
 def ranks():
+    """Print the time of `rank` against `compare`, with many segments and with many models."""
     many = pl.selectors.starts_with("p")
     for n, models, segments in ((1_000_000, 2, 100_000), (200_000, 30, 1000)):
         frame = rows(n, models).with_columns(g=pl.col("million") % segments)

@@ -28,7 +28,7 @@ PREDICTED = rm.long("forecast", model="model", row="order")
 
 
 def scan_log(day: dt.date, known_on: dt.date) -> pl.LazyFrame:
-    """Made-up rows of one day as they are known on a later one, in place of `pl.scan_parquet`.
+    """Return made-up log rows of `day` as they stand on `known_on`, in place of `pl.scan_parquet`.
 
     The south is harder to forecast, and from 10 March it has more of the orders. From that day
     too, the errors in the north are half as large again.
@@ -55,14 +55,20 @@ def scan_log(day: dt.date, known_on: dt.date) -> pl.LazyFrame:
 
 
 def summarize(first: dt.date, last: dt.date) -> None:
-    """Write a day again until its labels are in. Its file is replaced: no row counts twice."""
+    """Write a summary file for each day from `first` to `last`, with the labels known on `last`.
+
+    A day is written again until its labels are in. Its file is replaced, so no row counts twice.
+    """
     for day in pl.date_range(first, last, eager=True):
         summary = rm.summarize(scan_log(day, last), "sales", PREDICTED, by=["day", "region"])
         summary.write_parquet(f"{STORE}/{day}.parquet")
 
 
 def gate(history: rm.Summary) -> rm.Check:
-    """Orders of one day share its weather and its discounts, so days are the evidence."""
+    """Check the challenger against the champion on the last two weeks, and return the outcome.
+
+    Orders of one day share its weather and its discounts, so the test treats days as clusters.
+    """
     fortnight = history.filter(
         pl.col("day") > TODAY - dt.timedelta(14), pl.col("model").is_in([CHAMPION, CHALLENGER])
     )
@@ -71,9 +77,9 @@ def gate(history: rm.Summary) -> rm.Check:
 
 
 def monitor(history: rm.Summary) -> pl.DataFrame:
-    """The latest day that could be judged, in each region where it is an alert.
+    """Return the latest tested day of each region and model, if that day has an alert.
 
-    The champion began after the reference, so it is held to that of the model it replaced.
+    The champion began after the reference, so it uses the reference of the model it replaced.
     With `until`, a log that has stopped is an alert too.
     """
     served = history.filter(pl.col("model").is_in([RETIRED, CHAMPION]))
@@ -86,7 +92,10 @@ def monitor(history: rm.Summary) -> pl.DataFrame:
 
 
 def explain(history: rm.Summary) -> pl.DataFrame:
-    """How much of this week's change came from the mix of regions, and how much from errors."""
+    """Return this week's change in MAE since the retired model, by region and in total.
+
+    `mix` is the part due to the regions' shares of the orders, and `within` the part due to errors.
+    """
     before = history.filter(model=RETIRED)
     after = history.filter(pl.col("day") > TODAY - dt.timedelta(7), model=CHAMPION)
     change = rm.explain_change(before, after, by="region", metric="mae")

@@ -52,7 +52,7 @@ BETTER = {"zero": "nearer to 0 is better", "neither": "neither direction is bett
 
 
 def numpydoc_to_markdown(docstring, skipped=()):
-    """From numpydoc."""
+    """Return a numpydoc docstring as Markdown, without the parameters named in `skipped`."""
     text, *sections = re.split(r"\n\n(\w+)\n-{3,}\n", docstring)
     for heading, body in zip(sections[::2], sections[1::2], strict=True):
         if heading == "Parameters":
@@ -73,6 +73,7 @@ def numpydoc_to_markdown(docstring, skipped=()):
 
 
 def signature_block(name, function):
+    """Return a Markdown code block of a function's signature, without annotations or `self`."""
     parameters = inspect.signature(function).parameters.values()
     plain = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
     text = textwrap.fill(name + str(inspect.Signature(plain)), 76, subsequent_indent="    ")
@@ -80,6 +81,7 @@ def signature_block(name, function):
 
 
 def metrics_page():
+    """Return the text of docs/reference.md, which documents every metric by family."""
     parts = [METRICS_OPENING]
     for (family,), metrics in rm.catalog().group_by("family", maintain_order=True):
         parts.append(f"## {family}\n")
@@ -101,6 +103,7 @@ def metrics_page():
 
 
 def api_entries(name, public_object, level="###"):
+    """Yield a Markdown section for a public function or class, then one for each public member."""
     signature = (
         f"{signature_block(name, public_object)}\n\n" if inspect.isfunction(public_object) else ""
     )
@@ -113,6 +116,7 @@ def api_entries(name, public_object, level="###"):
 
 
 def api_page():
+    """Return the text of docs/api.md, which documents every public name that is not a metric."""
     parts = [API_OPENING]
     for heading, names in API.items():
         parts += [
@@ -123,6 +127,7 @@ def api_page():
 
 
 def metric_stub(name):
+    """Return the stub's text for one metric: a class with its typed signatures, and an instance."""
     metric = getattr(rm, name)
     (formula,) = ast.parse(inspect.getsource(metric.__wrapped__)).body
     positional = formula.args.args[1:]
@@ -153,6 +158,7 @@ class _{name}(Metric[...]):
 
 
 def stub():
+    """Return the text of `__init__.pyi`: the public imports, and a typed class for each metric."""
     metrics = rm.catalog()["name"].to_list()
     imports = [
         f"from .{node.module} import {alias.name} as {alias.name}\n"
