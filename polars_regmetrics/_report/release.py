@@ -12,7 +12,7 @@ from .._engine.layout import LEVEL, MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.request import Request
 from .._engine.score import Score
-from .._gate.check import Gate
+from .._gate.gate import Gate
 from .._gate.gate_input import scan_for_gate
 from .._gate.leaks import leak_notes
 from .._gate.rule_rows import EXCESS, FAIL, GROUPING, NOT_TESTED, PASS

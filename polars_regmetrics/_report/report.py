@@ -23,7 +23,7 @@ from .._engine.models import Long
 from .._engine.quantile_rows import levels_caveat
 from .._engine.rescans import assert_same_rows
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
-from .._gate.check import Gate
+from .._gate.gate import Gate
 from .._monitoring.monitor import Reference
 from .._plot.dependencies import require_plot_extra
 from .._plot.formatting import sanitize_text

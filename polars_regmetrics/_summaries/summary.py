@@ -25,7 +25,7 @@ from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, re
 from .._engine.results import collect, warn_of_values
 from .._engine.score import ACTUAL, require_merging
 from .._engine.windows import explains_period
-from .._gate.check import Gate, Limits
+from .._gate.gate import Gate, Limits
 from .._gate.verdict import Check
 from .._monitoring.monitor import CONFIDENCE, Monitor, Reference
 from .._tables.compare import COLUMNS, verdicts, warn_of_comparisons
