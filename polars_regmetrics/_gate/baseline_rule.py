@@ -22,8 +22,7 @@ from .._engine.sample import Sample
 from .._inference.estimate import RESTS_ON_EXTREME, TOO_FEW_UNITS
 from .._inference.estimator import Estimator
 from .data_rule import has_too_few_scored
-from .evidence import Evidence, all_of, any_of
-from .gross_errors import grossly_worse_than_baseline, lacks_a_row_test
+from .gross_errors import grossly_worse_than_baseline, needs_gamma_test
 from .no_worse import pending_unit_comparison
 from .rule_rows import (
     FAIL,
@@ -34,6 +33,7 @@ from .rule_rows import (
     segment_verdict,
     untested_clause,
 )
+from .threshold_tests import ThresholdTests, all_of, any_of
 
 _ROUNDING = 1e-9  # a share of the baseline's value, by which an equal one may differ
 
@@ -48,7 +48,7 @@ class BaselineRule:
     max_missing: float
     confidence: Confidence
 
-    def judge_all_rows(self, keys: Sequence[str]) -> PendingRuleRows:
+    def pending_overall_verdicts(self, keys: Sequence[str]) -> PendingRuleRows:
         """Whether each model is shown to be within the threshold. `keys` hold any target."""
 
         evidence, ends = self._evidence(keys), self._ends
@@ -73,25 +73,25 @@ class BaselineRule:
             )
             table = evidence.estimator.sample.with_row_counts(table)
             return rule_rows(
-                table, keys, "baseline", map(self._of_whole, table.iter_rows(named=True))
+                table, keys, "baseline", map(self._overall_verdict, table.iter_rows(named=True))
             )
 
         return finish
 
-    def judge_segments(self, keys: Sequence[str]) -> PendingRuleRows:
-        tested = self.segment_tests(keys)
+    def pending_segment_verdicts(self, keys: Sequence[str]) -> PendingRuleRows:
+        tested = self.pending_segment_tests(keys)
 
         def finish() -> pl.DataFrame:
             table = tested()
             rows = table[
                 VALUE, BASELINE, "threshold", "is_beyond", "is_shown", "is_gross", "reason"
             ]
-            verdicts = map(self._of_segment, rows.iter_rows(named=True))
+            verdicts = map(self._segment_verdict, rows.iter_rows(named=True))
             return rule_rows(table, keys, "baseline", verdicts)
 
         return finish
 
-    def segment_tests(self, keys: Sequence[str]) -> Callable[[], pl.DataFrame]:
+    def pending_segment_tests(self, keys: Sequence[str]) -> Callable[[], pl.DataFrame]:
         """The scores, with the evidence that each segment is beyond the threshold."""
 
         evidence = self._evidence(keys)
@@ -102,7 +102,7 @@ class BaselineRule:
             new, old = (direction.badness(pl.col(c) - self.metric.best) for c in (VALUE, BASELINE))
             is_over_ratio = estimator.value(new > ratio * old) > 0
         is_gross = grossly_worse_than_baseline(estimator, estimator, ratio)
-        is_gross &= lacks_a_row_test(estimator)
+        is_gross &= needs_gamma_test(estimator)
         shown = any_of(
             all_of(evidence.pending_beyond_test(end, side, is_over_ratio) for end in self._ends)
             for side in direction.bad_sides
@@ -115,9 +115,9 @@ class BaselineRule:
 
         return finish
 
-    def _evidence(self, keys: Sequence[str]) -> Evidence:
+    def _evidence(self, keys: Sequence[str]) -> ThresholdTests:
 
-        return Evidence(Estimator(self.paired.regroup_with_per(keys), self.confidence))
+        return ThresholdTests(Estimator(self.paired.regroup_with_per(keys), self.confidence))
 
     def _threshold(self, slack: float = 0.0) -> pl.Expr:
         """The worst acceptable value. For a metric that is best at 0, with the baseline's sign."""
@@ -143,13 +143,13 @@ class BaselineRule:
         values = f"{format_value(row[VALUE])} against {format_value(row[BASELINE])}"
         return f"{self.metric.name} is {values} for {self.baseline!r}"
 
-    def _of_segment(self, row: dict[str, Any]) -> tuple[str, str]:
+    def _segment_verdict(self, row: dict[str, Any]) -> tuple[str, str]:
         threshold = f"the threshold of {format_value(row['threshold'])}"
         return segment_verdict(
             row, self._opening(row), threshold, f"beyond {threshold}", self.max_ratio
         )
 
-    def _of_whole(self, row: dict[str, Any]) -> tuple[str, str]:
+    def _overall_verdict(self, row: dict[str, Any]) -> tuple[str, str]:
 
         opening, threshold = (
             self._opening(row),

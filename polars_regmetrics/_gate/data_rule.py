@@ -23,20 +23,20 @@ from .causes import causes_of
 from .gate_input import COMPLETE_ROWS, PREDICTED_ROWS, GateInput
 from .rule_rows import FAIL, PASS, format_share, format_value, rule_rows
 
-_LEAST_SCORED = 0.5  # share of the rows with an actual, below which a rule proves nothing
+_MIN_SCORED_SHARE = 0.5  # share of the rows with an actual, below which a rule proves nothing
 
 
 def has_too_few_scored(scored: int, labelled: int, max_missing: float) -> bool:
-    return scored < min(_LEAST_SCORED, 1 - max_missing) * labelled
+    return scored < min(_MIN_SCORED_SHARE, 1 - max_missing) * labelled
 
 
 class DataRule:
-    def __init__(self, found: GateInput, max_missing: float, min_labelled: float) -> None:
-        self._found = found
+    def __init__(self, gate_input: GateInput, max_missing: float, min_labelled: float) -> None:
+        self._input = gate_input
         self._max_missing = max_missing
         self._min_labelled = min_labelled
-        self._keys = found.whole_keys
-        self._whole = found.own.regroup(self._keys)
+        self._keys = gate_input.whole_keys
+        self._whole = gate_input.own.regroup(self._keys)
 
     @property
     def has_models(self) -> bool:
@@ -75,7 +75,7 @@ class DataRule:
             MODEL,
             *(score.name for score in self._whole.plan.scores),
             # In a log without `row`, a model lacks at least the rows that another has.
-            per_group(labelled.max(), self._keys) if self._found.is_log else labelled,
+            per_group(labelled.max(), self._keys) if self._input.is_log else labelled,
             share_labelled=share.fill_nan(None).clip(upper_bound=1),
             is_all_zero=per_group(is_all_zero.any(), self._keys),
             predicted=PREDICTED_ROWS,
@@ -84,7 +84,7 @@ class DataRule:
         )
         if self._whole.has_per:
             table = self._with(table, _over_units(self._whole.request, self._keys))
-        paired = self._found.paired
+        paired = self._input.paired
         if paired is not None and LEVEL_MISMATCHES in paired.plan.counts:
             levels = paired.regroup(self._keys).segments.table
             table = self._with(
@@ -106,7 +106,7 @@ class DataRule:
         if row[VALUE] > self._max_missing:
             allowed = f"at most {format_share(self._max_missing)} may lack one"
             return f"{missing} ({format_share(row[VALUE])}; {allowed})"
-        faults = [self._no_number(row, i) for i in range(len(self._found.scores))]
+        faults = [self._no_number(row, i) for i in range(len(self._input.scores))]
         if not any(faults) and has_too_few_scored(row["n"], row[LABELLED], self._max_missing):
             return f"only {count_noun(row['n'], 'row')} can be scored: {missing}"
         return "; ".join(dict.fromkeys(filter(None, faults)))
@@ -127,11 +127,11 @@ class DataRule:
         if (value := row[score.name]) is not None and math.isfinite(value):
             return ""
         labels = {label: row[label] for label in (*self._keys, MODEL)}
-        causes = causes_of(score, self._whole, self._found).filter(**labels)["cause", "rows"]
+        causes = causes_of(score, self._whole, self._input).filter(**labels)["cause", "rows"]
         because = " and ".join(
             f"{cause} ({count_noun(rows, 'row')})" for cause, rows in causes.rows()
         )
-        opening = f"{self._found.scores[position].name} is {format_value(value)}"
+        opening = f"{self._input.scores[position].name} is {format_value(value)}"
         return f"{opening}, because {because}" if because else opening
 
     def _too_few_labels(self, row: dict[str, Any]) -> str:

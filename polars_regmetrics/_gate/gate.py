@@ -77,59 +77,70 @@ class Gate:
         needs_main = self.has_baseline or not self.limits or self.metric != "rmse"
         return [*map(self.resolve_metric, [*(self.limits or ()), *[self.metric] * needs_main])]
 
-    def run(self, found: GateInput) -> Check:
+    def run(self, gate_input: GateInput) -> Check:
         """The decision on what was read for the `metrics`."""
-        layout = found.layout
-        table, notes = self.apply_rules(found)
-        if len(found.groupings) > 1:
+        layout = gate_input.layout
+        table, notes = self.apply_rules(gate_input)
+        if len(gate_input.groupings) > 1:
             table = table.with_columns(reason=_naming_the_keys(layout))
         table = table.with_row_index(":order")
         table = layout.present(table, [*COLUMNS, EXCESS, GROUPING], totals=True, order=":order")
         return Check(table, dict(zip(layout.keys, layout.key_names, strict=True)), notes)
 
-    def apply_rules(self, found: GateInput) -> tuple[pl.DataFrame, list[str]]:
+    def apply_rules(self, gate_input: GateInput) -> tuple[pl.DataFrame, list[str]]:
         """A row for each rule, segment and model; and what a reader should know beside them."""
         limits = [
             parse_limit(self.resolve_metric(metric), end)
             for metric, end in (self.limits or {}).items()
         ]
         notes = [] if self.has_baseline or limits else [_ONLY_DATA]
-        keys = found.own.partials.table.select(found.layout.keys).clear()
-        data = DataRule(found, self.max_missing, self.min_labelled)
+        keys = gate_input.own.partials.table.select(gate_input.layout.keys).clear()
+        data = DataRule(gate_input, self.max_missing, self.min_labelled)
         if not data.has_models:
             table = pl.DataFrame({MODEL: [None], VALUE: None, "threshold": self.max_missing})
             table = rule_rows(table, [], "data", [(FAIL, "no row has a model to check")])
             return pl.concat([keys, table], how="diagonal"), notes
-        comparison = self._comparison(found)
-        unpaired = comparison and self._unpaired_rule(found, comparison, limits)
+        comparison = self._comparison(gate_input)
+        unpaired = comparison and self._unpaired_rule(gate_input, comparison, limits)
         # All the tests are asked for before any is finished, so that they share one more scan.
-        pending = list(self._limit_tests(found, limits))
+        pending = list(self._limit_tests(gate_input, limits))
         if comparison:
-            pending += [comparison.judge_all_rows(found.whole_keys)]
-            pending += map(comparison.judge_segments, found.groupings)
+            pending += [comparison.pending_overall_verdicts(gate_input.whole_keys)]
+            pending += map(comparison.pending_segment_verdicts, gate_input.groupings)
         if unpaired:
-            pending += [unpaired.judge_all_rows()]
-            pending += [] if unpaired.limit else map(unpaired.judge_segments, found.groupings)
+            pending += [unpaired.pending_overall_verdicts()]
+            pending += (
+                []
+                if unpaired.limit
+                else map(unpaired.pending_segment_verdicts, gate_input.groupings)
+            )
             notes += [unpaired.note]
         tables = [data.judge(), *(finish() for finish in pending)]
-        in_order = (table.sort(found.layout.model_order, maintain_order=True) for table in tables)
-        notes += [*leak_notes(found), *data.notes(), *found.notes]
+        in_order = (
+            table.sort(gate_input.layout.model_order, maintain_order=True) for table in tables
+        )
+        notes += [*leak_notes(gate_input), *data.notes(), *gate_input.notes]
         return pl.concat([keys, *in_order], how="diagonal"), notes
 
-    def _limit_tests(self, found: GateInput, limits: Sequence[Limit]) -> Iterator[PendingRuleRows]:
-        for score, limit in zip(found.scores, limits, strict=False):
+    def _limit_tests(
+        self, gate_input: GateInput, limits: Sequence[Limit]
+    ) -> Iterator[PendingRuleRows]:
+        for score, limit in zip(gate_input.scores, limits, strict=False):
             rule = LimitRule(score.name, limit, self.max_ratio, Confidence(self.confidence))
-            own = found.own.narrow_to([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
-            yield rule.judge_all_rows(own.regroup_with_per(found.whole_keys))
-            yield from (rule.judge_segments(own.regroup_with_per(keys)) for keys in found.groupings)
+            own = gate_input.own.narrow_to([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
+            yield rule.pending_overall_verdicts(own.regroup_with_per(gate_input.whole_keys))
+            yield from (
+                rule.pending_segment_verdicts(own.regroup_with_per(keys))
+                for keys in gate_input.groupings
+            )
 
-    def _comparison(self, found: GateInput) -> BaselineRule | None:
-        if found.paired is None:
+    def _comparison(self, gate_input: GateInput) -> BaselineRule | None:
+        if gate_input.paired is None:
             return None
         return BaselineRule(
-            paired=found.paired,
-            metric=found.scores[-1].metric,
-            baseline=str(found.baseline),
+            paired=gate_input.paired,
+            metric=gate_input.scores[-1].metric,
+            baseline=str(gate_input.baseline),
             margin=float(self.margin),
             max_ratio=self.max_ratio,
             max_missing=self.max_missing,
@@ -137,10 +148,10 @@ class Gate:
         )
 
     def _unpaired_rule(
-        self, found: GateInput, comparison: BaselineRule, limits: Sequence[Limit]
+        self, gate_input: GateInput, comparison: BaselineRule, limits: Sequence[Limit]
     ) -> UnpairedRule | None:
         """The rule on the rows that the baseline lacks, if there are any."""
-        if found.unpaired is None or not found.unpaired.partials.table["n"].sum():
+        if gate_input.unpaired is None or not gate_input.unpaired.partials.table["n"].sum():
             return None
         *limited, main = self.metrics
         on_main = (
@@ -148,7 +159,9 @@ class Gate:
             for metric, limit in zip(limited, limits, strict=True)
             if _is_same_metric(metric, main) and limit.covers_bad_sides(main.direction)
         )
-        return UnpairedRule(found.unpaired, found.whole_keys, comparison, next(on_main, None))
+        return UnpairedRule(
+            gate_input.unpaired, gate_input.whole_keys, comparison, next(on_main, None)
+        )
 
 
 def _is_same_metric(first: Definition, second: Definition) -> bool:

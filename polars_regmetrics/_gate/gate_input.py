@@ -21,7 +21,7 @@ class GateInput:
     """The models under test, by segment. Scores are those of the limits, then the main one."""
 
     scores: Sequence[Score]
-    own: Sample  # on each model's own rows, with the scores and counts of `own_plan`
+    own: Sample  # on each model's own rows, with the scores and counts of `scores_and_counts`
     paired: Sample | None  # the main score beside the baseline's, on the rows that both have
     unpaired: Sample | None  # the main score as `VALUE`, on the rows that the baseline lacks
     baseline: str | None
@@ -44,7 +44,9 @@ class GateInput:
         return [[*target, *some] for some in (*([key] for key in keys), *leading)]
 
 
-def own_plan(scores: Sequence[Score]) -> tuple[tuple[Score, ...], dict[str, Sequence[str]]]:
+def scores_and_counts(
+    scores: Sequence[Score],
+) -> tuple[tuple[Score, ...], dict[str, Sequence[str]]]:
     """The scores under distinct names, since a metric may have two rules; and the counts."""
     counts: dict[str, Sequence[str]] = {
         "n": scores[0].inputs,
@@ -57,7 +59,7 @@ def own_plan(scores: Sequence[Score]) -> tuple[tuple[Score, ...], dict[str, Sequ
 
 def scan_for_gate(request: Request) -> GateInput:
     """Scan the rows once, with one plan for all the rules."""
-    scores, counts = own_plan(request.scores)
+    scores, counts = scores_and_counts(request.scores)
     if request.baseline is not None and set(request.models()) <= {request.baseline}:
         request = _without_models(request)
     if request.baseline is None:

@@ -32,7 +32,7 @@ def grossly_worse_than_baseline(
     positions = np.arange(own.table.height) if positions is None else positions
     if max_ratio is not None:
         for side in own.scores[VALUE].metric.direction.bad_sides:
-            flags |= _GrossTest(own, side, max_ratio).against_baseline(paired, positions)
+            flags |= _GammaTest(own, side, max_ratio).against_baseline(paired, positions)
     return flags
 
 
@@ -43,11 +43,11 @@ def grossly_beyond_limit(
     flags = np.zeros(own.table.height, dtype=bool)
     if max_ratio is not None:
         for end, side in ends:
-            flags |= _GrossTest(own, side, max_ratio).against_limit(end)
+            flags |= _GammaTest(own, side, max_ratio).against_limit(end)
     return flags
 
 
-def lacks_a_row_test(estimator: Estimator) -> Array:
+def needs_gamma_test(estimator: Estimator) -> Array:
     """Flag the segments to judge by counts and means: all but those tested row by row.
 
     Single rows show how much their losses really vary, which is better than assuming it.
@@ -67,7 +67,7 @@ class _Yardstick(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _GrossTest:
+class _GammaTest:
     """Tests the score `VALUE` on one `side`: 1 for too high, and -1 for too low."""
 
     estimator: Estimator

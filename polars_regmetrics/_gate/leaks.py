@@ -15,16 +15,16 @@ _ROUNDING = 1e-12  # of a perfect score
 _TOO_GOOD = 0.001  # of the baseline's error, which allows for a label that was rounded
 
 
-def leak_notes(found: GateInput) -> Iterator[str]:
+def leak_notes(gate_input: GateInput) -> Iterator[str]:
     """Words for each model whose predictions all but equal the actuals."""
-    own = found.own.regroup(found.whole_keys).segments
+    own = gate_input.own.regroup(gate_input.whole_keys).segments
     is_perfect = (
         _error(own.plan, score.name) <= _ROUNDING * abs(score.metric.best)
         for score in own.plan.scores
     )
     suspects = own.table.filter(_HAS_ROWS, pl.any_horizontal(is_perfect))[MODEL].to_list()
-    if found.paired is not None:
-        paired = found.paired.regroup(found.whole_keys).segments
+    if gate_input.paired is not None:
+        paired = gate_input.paired.regroup(gate_input.whole_keys).segments
         new, old = (_error(paired.plan, side) for side in (VALUE, BASELINE))
         suspects += paired.table.filter(_HAS_ROWS, old.is_finite(), new < _TOO_GOOD * old)[
             MODEL

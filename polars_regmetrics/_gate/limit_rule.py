@@ -14,9 +14,9 @@ from .._engine.confidence import Confidence
 from .._engine.pairing import VALUE
 from .._engine.sample import Sample
 from .._inference.estimator import Estimator
-from .evidence import Evidence, any_of
-from .gross_errors import grossly_beyond_limit, lacks_a_row_test
+from .gross_errors import grossly_beyond_limit, needs_gamma_test
 from .rule_rows import FAIL, PASS, PendingRuleRows, format_value, rule_rows, segment_verdict
+from .threshold_tests import ThresholdTests, any_of
 
 
 class Limit(NamedTuple):
@@ -90,43 +90,43 @@ class LimitRule:
     max_ratio: float | None
     confidence: Confidence
 
-    def judge_all_rows(self, sample: Sample) -> PendingRuleRows:
+    def pending_overall_verdicts(self, sample: Sample) -> PendingRuleRows:
         """The whole fails beyond the limit. The sample's score is `VALUE`."""
 
         def finish() -> pl.DataFrame:
             table = self.limit.compare_with(sample.scores())
-            verdicts = (self._of_whole(*row) for row in table[VALUE, "is_beyond"].rows())
+            verdicts = (self._overall_verdict(*row) for row in table[VALUE, "is_beyond"].rows())
             return rule_rows(table, sample.keys, f"{self.metric} limit", verdicts)
 
         return finish
 
-    def judge_segments(self, sample: Sample) -> PendingRuleRows:
+    def pending_segment_verdicts(self, sample: Sample) -> PendingRuleRows:
         """A segment fails if it is shown to be beyond the limit, or is grossly so."""
-        tested = self.segment_tests(sample)
+        tested = self.pending_segment_tests(sample)
 
         def finish() -> pl.DataFrame:
             table = tested()
             rows = table[VALUE, "is_beyond", "is_shown", "is_gross", "reason"]
-            verdicts = map(self._of_segment, rows.iter_rows(named=True))
+            verdicts = map(self._segment_verdict, rows.iter_rows(named=True))
             return rule_rows(table, sample.keys, f"{self.metric} limit", verdicts)
 
         return finish
 
-    def segment_tests(self, sample: Sample) -> Callable[[], pl.DataFrame]:
+    def pending_segment_tests(self, sample: Sample) -> Callable[[], pl.DataFrame]:
         """The scores, with the evidence that each segment is beyond the limit."""
 
         estimator = Estimator(sample, self.confidence)
-        evidence = Evidence(estimator)
+        evidence = ThresholdTests(estimator)
         shown = any_of(
             evidence.pending_beyond_test(pl.lit(end), side) for end, side in self.limit.ends
         )
         is_gross = grossly_beyond_limit(estimator, self.limit.ends, self.max_ratio)
-        is_gross &= lacks_a_row_test(estimator)
+        is_gross &= needs_gamma_test(estimator)
         return lambda: self.limit.compare_with(evidence.table(shown())).with_columns(
             is_gross=is_gross
         )
 
-    def _of_whole(self, value: float | None, is_beyond: bool) -> tuple[str, str]:
+    def _overall_verdict(self, value: float | None, is_beyond: bool) -> tuple[str, str]:
         opening = f"{self.metric} is {format_value(value)}"
         if value is None or not math.isfinite(value):
             return FAIL, f"{opening}, so not within {self.limit.description}"
@@ -134,7 +134,7 @@ class LimitRule:
             return FAIL, f"{opening}, {self.limit.breach_description}"
         return PASS, f"{opening}, within {self.limit.description}"
 
-    def _of_segment(self, row: dict[str, Any]) -> tuple[str, str]:
+    def _segment_verdict(self, row: dict[str, Any]) -> tuple[str, str]:
         opening = f"{self.metric} is {format_value(row[VALUE])}"
         return segment_verdict(
             row, opening, self.limit.description, self.limit.breach_description, self.max_ratio

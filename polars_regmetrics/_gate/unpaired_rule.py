@@ -33,7 +33,7 @@ from .rule_rows import (
 
 UNPAIRED_RULE = "rows without a baseline"
 _ROWS = ":unpaired rows"
-_LEAST_ROWS = 50  # of a segment that is judged alone
+_MIN_SEGMENT_ROWS = 50  # of a segment that is judged alone
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class UnpairedRule:
         most = self._counts(self.keys).select((pl.col(_ROWS) / pl.col(LABELLED)).max()).item()
         return f"{format_share(most)} of the rows with an actual have no baseline to compare with."
 
-    def judge_all_rows(self) -> PendingRuleRows:
+    def pending_overall_verdicts(self) -> PendingRuleRows:
         sample = self.unpaired.regroup_with_per(self.keys)
         ratio = self.comparison.max_ratio
         if self.limit:
@@ -57,14 +57,14 @@ class UnpairedRule:
             tested = self._by_baseline(sample, ratio)
         return lambda: self._outcomes(tested(), self.keys, self._counts(self.keys))
 
-    def judge_segments(self, keys: Sequence[str]) -> PendingRuleRows:
+    def pending_segment_verdicts(self, keys: Sequence[str]) -> PendingRuleRows:
         """Judge the segments that have no baseline at all, by the square of `max_ratio`.
 
         No pairing cancels a segment's hard rows, so one of many often has twice the usual error.
         """
         ratio = self.comparison.max_ratio
         tested = self._by_baseline(self.unpaired.regroup_with_per(keys), ratio and ratio**2)
-        counts = self._counts(keys).filter(pl.col(_ROWS) >= _LEAST_ROWS, paired=0)
+        counts = self._counts(keys).filter(pl.col(_ROWS) >= _MIN_SEGMENT_ROWS, paired=0)
         return lambda: self._outcomes(tested(), keys, counts)
 
     def _outcomes(
@@ -85,7 +85,7 @@ class UnpairedRule:
     def _by_limit(self, sample: Sample, limit: Limit) -> Callable[[], pl.DataFrame]:
         # With a ratio of 1, rows in few clusters fail for any excess that chance cannot explain.
         rule = LimitRule(self.comparison.metric.name, limit, 1.0, self.comparison.confidence)
-        tested = rule.segment_tests(sample)
+        tested = rule.pending_segment_tests(sample)
         return lambda: tested().with_columns(is_shown=pl.col("is_shown") | pl.col("is_gross"))
 
     def _by_baseline(self, sample: Sample, ratio: float | None) -> Callable[[], pl.DataFrame]:

@@ -18,7 +18,7 @@ from .._engine.quantile_rows import averages_over_levels
 from .._engine.resolution import Columns
 from .._engine.sample import Sample
 from .._engine.score import ACTUAL, WEIGHTS, Score
-from .._gate.gate_input import GateInput, own_plan
+from .._gate.gate_input import GateInput, scores_and_counts
 from .contents import Contents
 
 _ROLES = {ACTUAL: "actual", WEIGHTS: "weights"}  # what a description calls these slots
@@ -97,7 +97,7 @@ class Selection:
         summary cannot tell: uncertain pairing, and unknown labels in older files.
         """
         scores = [*map(self._stored_score, metrics)]
-        plan = Plan(*own_plan(scores), self._cells.plan.weights, Detail.ACCOUNTS)
+        plan = Plan(*scores_and_counts(scores), self._cells.plan.weights, Detail.ACCOUNTS)
         has_pairs = self._baseline is not None and bool(self.layout.models)
         pairs = self._pair_with_baseline(metrics) if has_pairs else None
         pairing_caveat = pairs.remark if pairs else ""

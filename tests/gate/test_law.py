@@ -67,7 +67,7 @@ def test_one_segments_predictions_change_no_other_segments_p_value(seed, factor)
         paired = pair_with_baseline(request, "check")
         sample, main = scan_sample(paired, paired.keys), request.scores[0].metric
         rule = BaselineRule(sample, main, "old", margin, 2.0, 0.0, Confidence())
-        return rule.segment_tests(sample.keys)()["p_value"].to_numpy()[1:]
+        return rule.pending_segment_tests(sample.keys)()["p_value"].to_numpy()[1:]
 
     is_first = pl.col("segment") == pl.col("segment").min()
     changed = real.scaled("new 0", pl.when(is_first).then(factor).otherwise(1))

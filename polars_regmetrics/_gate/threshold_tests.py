@@ -35,7 +35,7 @@ from .loss_at import loss_at
 
 # Of the baseline's standard error, added to that of the difference. Without it, a model that is
 # worse by a hair on each of a few units would fail.
-_LEAST_ERROR = 0.1
+_ERROR_FLOOR_SHARE = 0.1
 
 
 class OneSidedTest(NamedTuple):
@@ -61,7 +61,7 @@ class _Test(NamedTuple):
     gap: Array  # how far the mean loss, or else the score, is on the side in question
 
 
-class Evidence:
+class ThresholdTests:
     """On the score `VALUE`. A threshold is a number, or an expression of `BASELINE`.
 
     A `side` is 1 for above the threshold, and -1 for below.
@@ -86,7 +86,7 @@ class Evidence:
         if self._loss is None:
             steadily, gap = self._by_t_test(threshold, side)
         else:
-            steadily, gap = self._by_capped_t(threshold, side, _LEAST_ERROR)
+            steadily, gap = self._by_capped_t(threshold, side, _ERROR_FLOOR_SHARE)
         if not np.any(is_over_ratio):
             return steadily
         pending_baseline = self._baseline
@@ -108,7 +108,7 @@ class Evidence:
         if self._loss is None:
             return self._by_t_test(threshold, side).shown
         # Folds go together, so that all of them agreeing says less than it does of other units.
-        least_error = 0 if self.estimator.variance_inflation is None else _LEAST_ERROR
+        least_error = 0 if self.estimator.variance_inflation is None else _ERROR_FLOOR_SHARE
         test = self._by_capped_t(threshold, side, least_error)
 
         def finish() -> OneSidedTest:
