@@ -1,8 +1,12 @@
-"""Whether the units show that a score is on one side of a threshold.
+"""One-sided tests of a score against a threshold, from its independent units: rows or clusters.
 
-For a score that follows a mean loss, larger errors never weaken the evidence against a model, nor
-strengthen that for it. Other scores get the usual t test. No segment's evidence depends on the
-model's predictions in another.
+A score that follows a mean loss, as MAE, RMSE and R² do, gets the capped t test of `capped_t.py`.
+It tests the mean of d, which is a unit's loss minus the loss that the threshold allows it. Against
+a baseline, d = new − k·old, where k is the margin as a ratio of losses: 1.02² for 2% on RMSE.
+Larger errors never weaken that test's evidence against a model, nor strengthen that for it.
+
+Any other score gets the ordinary t test. In both, a segment's result does not depend on the
+model's predictions in other segments.
 """
 
 from collections.abc import Callable, Iterable
@@ -33,214 +37,275 @@ from .._inference.intervals import to_series
 from .._inference.significance import t_test
 from .loss_at import loss_at
 
-# Of the baseline's standard error, added to that of the difference. Without it, a model that is
-# worse by a hair on each of a few units would fail.
+# This share of the baseline's standard error is a floor under that of the difference. Without it, a
+# model that is very slightly worse on each of a few units would fail.
 _ERROR_FLOOR_SHARE = 0.1
 
 
 class OneSidedTest(NamedTuple):
-    p_value: Array  # one-sided; NaN where there is a reason not to test
-    reason: Array
+    """The result of a one-sided test, with an element for each segment and model."""
+
+    p_value: Array  # NaN where no test was possible
+    untested_reason: Array  # why not, or ""
 
 
-def all_of(parts: Iterable[Pending[OneSidedTest]]) -> Pending[OneSidedTest]:
-    return partial(_combined, list(parts), np.max)
+def all_of(tests: Iterable[Pending[OneSidedTest]]) -> Pending[OneSidedTest]:
+    """Combine pending tests into one that is significant only if all are: the largest p-value."""
+    return partial(_combine, list(tests), np.max)
 
 
-def any_of(parts: Iterable[Pending[OneSidedTest]]) -> Pending[OneSidedTest]:
-    return partial(_combined, list(parts), np.min)
+def any_of(tests: Iterable[Pending[OneSidedTest]]) -> Pending[OneSidedTest]:
+    """Combine pending tests into one that is significant if any is: the smallest p-value."""
+    return partial(_combine, list(tests), np.min)
 
 
-def _combined(parts: Iterable[Pending[OneSidedTest]], pick: Callable[..., Array]) -> OneSidedTest:
-    p_values, reasons = zip(*(finish() for finish in parts), strict=True)
-    return OneSidedTest(pick(p_values, axis=0), np.max(reasons, axis=0))
+def _combine(tests: Iterable[Pending[OneSidedTest]], pick: Callable[..., Array]) -> OneSidedTest:
+    """Finish the tests, and return one with the p-value that `pick` selects for each segment.
+
+    A segment that any test could not judge stays untested, with the first such test's reason.
+    """
+    results = [finish_test() for finish_test in tests]
+    reason = results[0].untested_reason
+    for later in results[1:]:
+        reason = np.where(reason == "", later.untested_reason, reason)
+    return OneSidedTest(pick([result.p_value for result in results], axis=0), reason)
 
 
-class _Test(NamedTuple):
-    shown: Pending[OneSidedTest]
-    gap: Array  # how far the mean loss, or else the score, is on the side in question
+class _StartedTest(NamedTuple):
+    """A test that has yet to see the units, with the effect that it is to judge."""
+
+    pending_result: Pending[OneSidedTest]
+    excess: Array  # how far the mean loss, or else the score, is past the threshold
 
 
 class ThresholdTests:
-    """On the score `VALUE`. A threshold is a number, or an expression of `BASELINE`.
+    """Tests the score `VALUE` of each segment and model of an estimator against thresholds.
 
-    A `side` is 1 for above the threshold, and -1 for below.
+    A threshold is a literal, or an expression of `BASELINE`. A `side` is 1 to test that the score
+    is above the threshold, and -1 to test that it is below.
     """
 
     def __init__(self, estimator: Estimator) -> None:
-        self.estimator, pool = estimator, estimator.pool
-        self._metric, self._loss = estimator.scores[VALUE].metric, estimator.loss_column(VALUE)
+        self.estimator = estimator
+        self._metric = estimator.scores[VALUE].metric
+        self._loss_column = estimator.loss_column(VALUE)
         self._has_baseline = BASELINE in estimator.scores
-        # Bonferroni's allowance, under which no segment's status depends on another's p-value.
-        self.alpha = estimator.confidence.alpha / pool.family_total(pool.rows >= MIN_UNITS).clip(1)
+        # Bonferroni's correction. Unlike Holm's, it keeps one segment's p-value from changing
+        # another's status.
+        testable_segments = estimator.pool.family_total(estimator.pool.rows >= MIN_UNITS)
+        self._alpha = estimator.confidence.alpha / testable_segments.clip(1)
 
-    def table(self, shown: OneSidedTest) -> pl.DataFrame:
-        """The scores, with the `p_value`, whether that `is_shown`, and any `reason` for none."""
-        columns = map(to_series, shown._fields, shown)
-        return self.estimator.table.with_columns(*columns, is_shown=shown.p_value < self.alpha)
+    def table(self, test: OneSidedTest) -> pl.DataFrame:
+        """Return the scores, with the `p_value`, whether it `is_shown`, and any `reason`."""
+        columns = map(to_series, ("p_value", "reason"), test)
+        return self.estimator.table.with_columns(*columns, is_shown=test.p_value < self._alpha)
 
     def pending_beyond_test(
         self, threshold: pl.Expr, side: int, is_over_ratio: Array | bool = False
     ) -> Pending[OneSidedTest]:
-        """Test whether each segment is steadily on the bad side or, past the ratio, far on it."""
-        if self._loss is None:
-            steadily, gap = self._by_t_test(threshold, side)
+        """Start the one-sided test that each segment's score is past the threshold on a bad `side`.
+
+        Call the result for the p-values. A segment that `is_over_ratio`, with over `max_ratio`
+        times the baseline's error, also gets a test for gross errors, and the smaller p-value.
+        """
+        if self._loss_column is None:
+            test = self._start_t_test(threshold, side)
         else:
-            steadily, gap = self._by_capped_t(threshold, side, _ERROR_FLOOR_SHARE)
+            test = self._start_capped_t_test(threshold, side, _ERROR_FLOOR_SHARE)
         if not np.any(is_over_ratio):
-            return steadily
-        pending_baseline = self._baseline
-
-        def far() -> OneSidedTest:
-            # The scale is the baseline's alone, so that a wild model cannot hide in its own spread.
-            baseline = pending_baseline()
-            with np.errstate(all="ignore"):
-                t = gap / (np.sqrt(2) * baseline.standard_error)
-            p_value = np.where(
-                is_over_ratio & (gap > 0), special.stdtr(baseline.units - 1, -t), 1.0
-            )
-            return OneSidedTest(p_value, np.full(len(gap), ""))
-
-        return any_of([steadily, far])
+            return test.pending_result
+        return any_of([test.pending_result, self._pending_gross_test(test.excess, is_over_ratio)])
 
     def pending_within_test(self, threshold: pl.Expr, side: int) -> Pending[OneSidedTest]:
-        """Test whether the whole is on the good side."""
-        if self._loss is None:
-            return self._by_t_test(threshold, side).shown
-        # Folds go together, so that all of them agreeing says less than it does of other units.
-        least_error = 0 if self.estimator.variance_inflation is None else _ERROR_FLOOR_SHARE
-        test = self._by_capped_t(threshold, side, least_error)
+        """Start the one-sided test that the score on all rows is on the good `side` of a threshold.
 
-        def finish() -> OneSidedTest:
-            p_value, reason = test.shown()
-            luck = _luck(self._baseline().units)
-            reason = first_reason(reason, (luck >= self.alpha, TOO_FEW_UNITS))
-            return OneSidedTest(mask_untestable(np.maximum(p_value, luck), reason), reason)
+        Call the result for the p-values. For a mean loss on n units, they are at least 2⁻ⁿ.
+        """
+        if self._loss_column is None:
+            return self._start_t_test(threshold, side).pending_result
+        # Folds share training rows, so their agreeing says less than that of independent units.
+        has_folds = self.estimator.variance_inflation is not None
+        test = self._start_capped_t_test(threshold, side, _ERROR_FLOOR_SHARE if has_folds else 0)
 
-        return finish
+        def bounded_by_sign_test() -> OneSidedTest:
+            p_value, reason = test.pending_result()
+            smallest_p = _smallest_sign_test_p(self._pending_baseline().units)
+            reason = first_reason(reason, (smallest_p >= self._alpha, TOO_FEW_UNITS))
+            return OneSidedTest(mask_untestable(np.maximum(p_value, smallest_p), reason), reason)
+
+        return bounded_by_sign_test
 
     def too_little_data_reason(self, units: Array) -> pl.Series:
-        """Why so many units, or their events, are too few for any pass; or null."""
+        """Return for each segment why it has too little data to pass, or null if it has enough.
+
+        It may have too few `units`, or the data too few actuals other than 0.
+        """
+        has_enough_units = (units >= MIN_UNITS) & (_smallest_sign_test_p(units) < self._alpha)
         reason = first_reason(
             np.full(len(units), ""),
-            (~((units >= MIN_UNITS) & (_luck(units) < self.alpha)), TOO_FEW_UNITS),
+            (~has_enough_units, TOO_FEW_UNITS),
             (self.estimator.pool.whole_lacks_events, FEW_EVENTS),
         )
         return to_series("too_little", reason)
 
-    def _by_t_test(self, threshold: pl.Expr, side: int) -> _Test:
-        excess = side * (pl.col(VALUE) - threshold)
-        estimates = self.estimator.pending_estimates({"excess": excess})
+    def _pending_gross_test(
+        self, excess: Array, is_over_ratio: Array | bool
+    ) -> Pending[OneSidedTest]:
+        """Start a one-sided t test of each `excess`, scaled by the baseline's standard error alone.
 
-        def finish() -> OneSidedTest:
-            estimate = estimates()["excess"]
-            estimate = estimate.mark_untestable(
+        So a model with a few huge errors cannot hide in its own variance. Call the result for the
+        p-values, which are 1 unless the segment `is_over_ratio`.
+        """
+        pending_baseline = self._pending_baseline
+
+        def result() -> OneSidedTest:
+            baseline = pending_baseline()
+            with np.errstate(all="ignore"):
+                t = excess / (np.sqrt(2) * baseline.standard_error)
+            p_value = np.where(
+                is_over_ratio & (excess > 0), special.stdtr(baseline.units - 1, -t), 1.0
+            )
+            return OneSidedTest(p_value, np.full(len(excess), ""))
+
+        return result
+
+    def _start_t_test(self, threshold: pl.Expr, side: int) -> _StartedTest:
+        """Start the ordinary one-sided t test that the score is past the threshold on `side`.
+
+        Return the pending p-values, and how far past the threshold each score is.
+        """
+        excess = side * (pl.col(VALUE) - threshold)
+        pending_estimates = self.estimator.pending_estimates({"excess": excess})
+
+        def result() -> OneSidedTest:
+            estimate = pending_estimates()["excess"].mark_untestable(
                 (self.estimator.pool.whole_lacks_events, FEW_EVENTS)
             )
             test = t_test(estimate, self.estimator.confidence.tail)
             p_value = np.where(estimate.value > 0, test.p_value / 2, 1.0)
             return OneSidedTest(mask_untestable(p_value, test.reason), test.reason)
 
-        return _Test(finish, self.estimator.value(excess))
+        return _StartedTest(result, self.estimator.value(excess))
 
-    def _by_capped_t(self, threshold: pl.Expr, side: int, share: float) -> _Test:
-        """The test of the mean loss. `share` is for `_least_error`."""
-        estimator, loss = self.estimator, str(self._loss)
-        sign = side * self._metric.row_loss.slope  # type: ignore[union-attr]
-        limit = loss_at(estimator, estimator.value(threshold), sign)
-        gap = sign * (to_floats(estimator.partials[loss]) - limit)
-        root = self._root_of_inflation
-        inflation = np.max(np.nan_to_num(root, posinf=1) ** 2, initial=1)
-        capped = CappedT(gap > 0, values_to_keep(self.alpha.min(initial=1) / 2, inflation))
-        pending_baseline = self._baseline
-        send = None
-        if np.any(gap > 0):
-            excess = self._excess_of_loss(side * (pl.col(VALUE) - threshold), limit)
-            send = estimator.subscribe_to_influences({"x": excess}, capped.add, is_wanted=gap > 0)
+    def _start_capped_t_test(
+        self, threshold: pl.Expr, side: int, error_floor_share: float
+    ) -> _StartedTest:
+        """Start the capped t test that the mean loss is past what the threshold allows, on `side`.
 
-        def finish() -> OneSidedTest:
-            if send is not None:
-                send()
-            units, reason = pending_baseline().units, self._reason(threshold)
+        Return the pending p-values, and how far past the allowed loss each mean loss is.
+        """
+        estimator = self.estimator
+        loss_sign = side * self._metric.row_loss.slope  # type: ignore[union-attr]
+        allowed_loss = loss_at(estimator, estimator.value(threshold), loss_sign)
+        mean_loss = to_floats(estimator.partials[str(self._loss_column)])
+        excess = loss_sign * (mean_loss - allowed_loss)
+        is_past = excess > 0  # the others have a p-value of 1 without a look at their units
+
+        error_inflation = self._error_inflation
+        most_inflation = np.max(np.nan_to_num(error_inflation, posinf=1) ** 2, initial=1)
+        capped_t = CappedT(is_past, values_to_keep(self._alpha.min(initial=1) / 2, most_inflation))
+        pending_baseline = self._pending_baseline
+        feed_units = None
+        if np.any(is_past):
+            d = self._linearize_excess(side * (pl.col(VALUE) - threshold), allowed_loss)
+            feed_units = estimator.subscribe_to_influences(
+                {"x": d}, capped_t.add, is_wanted=is_past
+            )
+
+        def result() -> OneSidedTest:
+            if feed_units is not None:
+                feed_units()
+            units = pending_baseline().units
+            reason = self._untested_reason(threshold)
             with np.errstate(all="ignore"):
-                t = capped.statistic(units, self._least_error(share, limit) / root)
-            p_value = np.where(t > 0, special.stdtr(units - 1, -t / root), 1.0)
+                floor = self._error_floor(error_floor_share, allowed_loss)
+                t = capped_t.statistic(units, floor / error_inflation)
+            p_value = np.where(t > 0, special.stdtr(units - 1, -t / error_inflation), 1.0)
             return OneSidedTest(mask_untestable(p_value, reason), reason)
 
-        return _Test(finish, gap)
+        return _StartedTest(result, excess)
 
-    def _excess_of_loss(self, excess: pl.Expr, limit: Array) -> Linearization:
-        """A score's excess over its threshold, as a linear function in units of the loss.
+    def _linearize_excess(self, excess: pl.Expr, allowed_loss: Array) -> Linearization:
+        """Linearize a score's `excess` over its threshold, where the mean loss is the allowed one.
 
-        At the threshold, its influence values are the units' losses less what is allowed them:
-        new - k·old against a baseline.
+        The gradient is scaled to units of the loss. So a unit's influence is its loss minus what
+        the threshold allows it: new − k·old against a baseline.
         """
-        estimator, loss = self.estimator, str(self._loss)
-        at = estimator.partials.with_columns(pl.Series(loss, limit))
+        estimator = self.estimator
+        loss = str(self._loss_column)
+        at_threshold = estimator.partials.with_columns(pl.Series(loss, allowed_loss))
         if size := estimator.plan.sizes.get(loss):  # so that no slope depends on the predictions
-            at = at.with_columns(pl.Series(size, abs(limit)))
-        linear, _ = estimator.linearize(excess, at)
+            at_threshold = at_threshold.with_columns(pl.Series(size, abs(allowed_loss)))
+        linear, _ = estimator.linearize(excess, at_threshold)
         with np.errstate(all="ignore"):
-            per_loss = abs(linear.gradient.get(loss, np.nan))
-            return linear._replace(gradient={c: s / per_loss for c, s in linear.gradient.items()})
+            loss_slope = abs(linear.gradient.get(loss, np.nan))
+            gradient = {column: slope / loss_slope for column, slope in linear.gradient.items()}
+        return linear._replace(gradient=gradient)
 
-    def _least_error(self, share: float, limit: Array) -> Array:
+    def _error_floor(self, share: float, allowed_loss: Array) -> Array:
+        """Return each segment's floor under the standard error of the capped t test.
+
+        It is a `share` of the baseline's standard error, or of a stand-in for that under a limit.
+        """
         if self._has_baseline:
-            return np.asarray(share * self._baseline().standard_error)
+            return np.asarray(share * self._pending_baseline().standard_error)
         if self._metric.range == (0, 1):  # twenty hits in a row are no proof of a share above 95%
-            return np.asarray(np.sqrt(limit * (1 - limit) / self.estimator.pool.rows))
+            return np.asarray(np.sqrt(allowed_loss * (1 - allowed_loss) / self.estimator.pool.rows))
         # As if against a baseline at the limit, whose losses vary by as much as their mean.
-        return np.asarray(share * abs(limit) / np.sqrt(self._baseline().units))
+        return np.asarray(share * abs(allowed_loss) / np.sqrt(self._pending_baseline().units))
 
-    def _reason(self, threshold: pl.Expr) -> Array:
-        estimator, pool = self.estimator, self.estimator.pool
-        has_no_value = np.isnan(estimator.value(pl.col(VALUE))) | ~np.isfinite(
-            estimator.value(threshold)
-        )
-        # Until its events come, any model is too high there, and no baseline shows by how much.
-        is_blind = pool.lacks_events & (self._metric.direction == Direction.ZERO)
+    def _untested_reason(self, threshold: pl.Expr) -> Array:
+        """Return for each segment why the capped t test cannot judge it, or "" if it can."""
+        estimator = self.estimator
+        pool = estimator.pool
+        has_no_score = np.isnan(estimator.value(pl.col(VALUE)))
+        has_no_threshold = ~np.isfinite(estimator.value(threshold))
+        # While a segment has few actuals other than 0, every model predicts too much there. So its
+        # bias can be tested against a baseline's, but not against a limit.
+        is_limit_on_bias = self._metric.direction == Direction.ZERO and not self._has_baseline
         return first_reason(
             np.full(len(pool.rows), ""),
-            (has_no_value, NO_VALUE),
-            (~(self._baseline().units >= MIN_UNITS), TOO_FEW_UNITS),
-            (pool.whole_lacks_events | (is_blind & (not self._has_baseline)), FEW_EVENTS),
+            (has_no_score | has_no_threshold, NO_VALUE),
+            (~(self._pending_baseline().units >= MIN_UNITS), TOO_FEW_UNITS),
+            (pool.whole_lacks_events | (pool.lacks_events & is_limit_on_bias), FEW_EVENTS),
         )
 
     @property
-    def _root_of_inflation(self) -> Array | float:
-        return (
-            1.0
-            if self.estimator.variance_inflation is None
-            else np.sqrt(self.estimator.variance_inflation)
-        )
+    def _error_inflation(self) -> Array | float:
+        """The factor by which cross-validation widens each standard error: 1 without folds."""
+        inflation = self.estimator.variance_inflation
+        return 1.0 if inflation is None else np.sqrt(inflation)
 
     @cached_property
-    def _baseline(self) -> Pending[Estimate]:
-        """Estimate the baseline's mean loss, or else its score. Without one, only count units."""
+    def _pending_baseline(self) -> Pending[Estimate]:
+        """A callable that gives the estimate of the baseline's mean loss, or else of its score.
+
+        Without a baseline, only the estimate's count of `units` has a meaning.
+        """
         estimator = self.estimator
-        if self._loss is None:
-            estimates = estimator.pending_estimates({BASELINE: pl.col(BASELINE)})
-            return cache(lambda: estimates()[BASELINE])
-        ones, weight = np.ones(estimator.table.height), estimator.plan.states[VALUE].weight
-        slopes = {str(estimator.loss_column(BASELINE)): ones} if self._has_baseline else {}
-        origin = estimator.partials.with_columns(**dict.fromkeys(slopes, 0.0))
-        quantities = {"x": Linearization(weight, slopes, origin)}
+        if self._loss_column is None:
+            pending_estimates = estimator.pending_estimates({BASELINE: pl.col(BASELINE)})
+            return cache(lambda: pending_estimates()[BASELINE])
+        ones = np.ones(estimator.table.height)
+        gradient = {str(estimator.loss_column(BASELINE)): ones} if self._has_baseline else {}
+        origin = estimator.partials.with_columns(**dict.fromkeys(gradient, 0.0))
+        quantities = {"x": Linearization(estimator.plan.states[VALUE].weight, gradient, origin)}
         highest = 2 if self._has_baseline else 0  # a standard error takes two powers
-        summed = estimator.pending_power_sums(quantities, jackknife=False, highest=highest)
+        pending_sums = estimator.pending_power_sums(quantities, jackknife=False, highest=highest)
 
         @cache
-        def finish() -> Estimate:
-            powers, units, shares = summed()["x"]
+        def baseline_estimate() -> Estimate:
+            powers, units, shares = pending_sums()["x"]
             with np.errstate(all="ignore"):
                 estimate = jackknife_estimate(powers[0], powers, units / (units - 1), units, shares)
                 error = np.fmax(
                     estimate.standard_error, estimator.pool.min_standard_error(estimate)
                 )
-                return replace(estimate, standard_error=error * self._root_of_inflation)
+                return replace(estimate, standard_error=error * self._error_inflation)
 
-        return finish
+        return baseline_estimate
 
 
-def _luck(units: Array) -> Array:
-    """The chance that every unit favours a model that is merely as good."""
+def _smallest_sign_test_p(units: Array) -> Array:
+    """Return 2⁻ⁿ for each count: the chance that all n units favour a model that is as good."""
     return np.asarray(0.5**units)
