@@ -1,14 +1,16 @@
-"""The gate's comparison with a baseline.
+"""The gate's comparison with a baseline, on the rows that both models predict.
 
-The whole must be shown to be within the threshold. A segment fails if it is shown to be beyond it.
+The threshold is the baseline's score, made worse by the margin. The burden of proof differs: on
+all rows a model must be shown to be within the threshold, while a segment fails only if it is
+shown to be beyond it.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
@@ -21,6 +23,7 @@ from .._engine.plan import LABELLED
 from .._engine.sample import Sample
 from .._inference.estimate import RESTS_ON_EXTREME, TOO_FEW_UNITS
 from .._inference.estimator import Estimator
+from .._inference.influence import Pending
 from .data_rule import has_too_few_scored
 from .gross_errors import grossly_worse_than_baseline, needs_gamma_test
 from .no_worse import pending_unit_comparison
@@ -28,19 +31,40 @@ from .rule_rows import (
     FAIL,
     PASS,
     PendingRuleRows,
+    SegmentResult,
+    Verdict,
     format_value,
     rule_rows,
+    segment_results,
     segment_verdict,
     untested_clause,
 )
-from .threshold_tests import ThresholdTests, all_of, any_of
+from .threshold_tests import OneSidedTest, ThresholdTests, all_of, any_of
 
-_ROUNDING = 1e-9  # a share of the baseline's value, by which an equal one may differ
+BASELINE_RULE = "baseline"
+_ROUNDING = 1e-9  # two scores that differ by no more than this share count as equal
 
 
-@dataclass(frozen=True)
+class _OverallResult(NamedTuple):
+    """What the comparison found for one model on all rows."""
+
+    value: float
+    baseline_value: float
+    threshold: float
+    paired_rows: int
+    labelled_rows: int
+    is_beyond: bool | None  # None if the score or the threshold is null or NaN
+    is_shown_within: bool  # by more than chance explains
+    untested_reason: str | None
+    is_never_worse: bool  # no row or cluster has a larger loss than the baseline's
+    too_little_data: str | None  # why there is too little data for any pass
+
+
+@dataclass(frozen=True, kw_only=True)
 class BaselineRule:
-    paired: Sample  # of `VALUE` and `BASELINE`, by segment
+    """The rule that a model is worse than the baseline by no more than the margin."""
+
+    paired: Sample  # has the scores `VALUE` and `BASELINE`, by segment
     metric: Definition
     baseline: str
     margin: float
@@ -49,134 +73,186 @@ class BaselineRule:
     confidence: Confidence
 
     def pending_overall_verdicts(self, keys: Sequence[str]) -> PendingRuleRows:
-        """Whether each model is shown to be within the threshold. `keys` hold any target."""
+        """Start to judge each model on all rows. Call the result for its rows of the gate's table.
 
-        evidence, ends = self._evidence(keys), self._ends
-        if worse := self.metric.direction.worse_sign:
-            shown = evidence.pending_within_test(ends[0], -worse)
-        else:  # between the two ends, whichever of them is the higher
-            shown = any_of(
-                all_of(
-                    [
-                        evidence.pending_within_test(ends[0], -side),
-                        evidence.pending_within_test(ends[1], side),
-                    ]
+        `keys` are empty, or hold the target if there are several.
+        """
+        tests = self._threshold_tests(keys)
+        pending_test = self._pending_within_test(tests)
+        pending_comparison = pending_unit_comparison(tests.estimator, _ROUNDING)
+
+        def decide() -> pl.DataFrame:
+            by_unit = pending_comparison()
+            test = pending_test()
+            table = tests.estimator.sample.with_row_counts(
+                self._with_threshold(tests.scores_with(test)).with_columns(
+                    is_shown_within=tests.is_significant(test),
+                    is_never_worse=by_unit.is_never_worse,
+                    too_little_data=tests.too_little_data_reason(by_unit.units),
                 )
-                for side in (1, -1)
             )
-        compared = pending_unit_comparison(evidence.estimator, _ROUNDING)
+            results = table.with_columns(paired_rows="n", labelled_rows=LABELLED)
+            verdicts = (
+                self._overall_verdict(_OverallResult(*row))
+                for row in results.select(_OverallResult._fields).iter_rows()
+            )
+            return rule_rows(table, keys, BASELINE_RULE, verdicts)
 
-        def finish() -> pl.DataFrame:
-            is_never_worse, units = compared()
-            table = self._with_threshold(evidence.table(shown())).with_columns(
-                is_never_worse=is_never_worse, too_little=evidence.too_little_data_reason(units)
-            )
-            table = evidence.estimator.sample.with_row_counts(table)
-            return rule_rows(
-                table, keys, "baseline", map(self._overall_verdict, table.iter_rows(named=True))
-            )
-
-        return finish
+        return decide
 
     def pending_segment_verdicts(self, keys: Sequence[str]) -> PendingRuleRows:
-        tested = self.pending_segment_tests(keys)
+        """Start to judge each segment of `keys`. Call the result for the rule's table rows."""
+        pending_results = self.pending_segment_tests(keys)
 
-        def finish() -> pl.DataFrame:
-            table = tested()
-            rows = table[
-                VALUE, BASELINE, "threshold", "is_beyond", "is_shown", "is_gross", "reason"
-            ]
-            verdicts = map(self._segment_verdict, rows.iter_rows(named=True))
-            return rule_rows(table, keys, "baseline", verdicts)
+        def decide() -> pl.DataFrame:
+            table = pending_results()
+            scores = table[VALUE], table[BASELINE], table["threshold"]
+            verdicts = map(self._segment_verdict, segment_results(table), *scores)
+            return rule_rows(table, keys, BASELINE_RULE, verdicts)
 
-        return finish
+        return decide
 
-    def pending_segment_tests(self, keys: Sequence[str]) -> Callable[[], pl.DataFrame]:
-        """The scores, with the evidence that each segment is beyond the threshold."""
+    def pending_segment_tests(self, keys: Sequence[str]) -> Pending[pl.DataFrame]:
+        """Start the tests that each segment of `keys` is beyond the threshold.
 
-        evidence = self._evidence(keys)
-        estimator = evidence.estimator
-        direction = self.metric.direction
-        is_over_ratio: Array | bool = False
-        if (ratio := self.max_ratio) is not None:
-            new, old = (direction.badness(pl.col(c) - self.metric.best) for c in (VALUE, BASELINE))
-            is_over_ratio = estimator.value(new > ratio * old) > 0
-        is_gross = grossly_worse_than_baseline(estimator, estimator, ratio)
-        is_gross &= needs_gamma_test(estimator)
-        shown = any_of(
-            all_of(evidence.pending_beyond_test(end, side, is_over_ratio) for end in self._ends)
-            for side in direction.bad_sides
+        Call the result for a table with a row for each segment and model: both scores, the
+        `threshold`, the `p_value` and the fields of `SegmentResult`.
+        """
+        tests = self._threshold_tests(keys)
+        estimator = tests.estimator
+        is_over_ratio = self._is_over_ratio(estimator)
+        fails_gamma_test = grossly_worse_than_baseline(estimator, estimator, self.max_ratio)
+        fails_gamma_test &= needs_gamma_test(estimator)
+        # A bias is beyond the threshold if it is above both bounds, or below both.
+        pending_test = any_of(
+            all_of(tests.pending_beyond_test(bound, side, is_over_ratio) for bound in self._bounds)
+            for side in self.metric.direction.bad_sides
         )
 
-        def finish() -> pl.DataFrame:
-            table = self._with_threshold(evidence.table(shown()))
-            is_shown_gross = pl.col("is_shown") & pl.lit(is_over_ratio)
-            return table.with_columns(is_gross=is_shown_gross | pl.lit(is_gross))
+        def results() -> pl.DataFrame:
+            test = pending_test()
+            is_shown_beyond = tests.is_significant(test)
+            return self._with_threshold(tests.scores_with(test)).with_columns(
+                is_shown_beyond=is_shown_beyond,
+                is_gross=(is_shown_beyond & is_over_ratio) | fails_gamma_test,
+            )
 
-        return finish
+        return results
 
-    def _evidence(self, keys: Sequence[str]) -> ThresholdTests:
-
+    def _threshold_tests(self, keys: Sequence[str]) -> ThresholdTests:
+        """Return the object that tests the paired scores, grouped by `keys`, against thresholds."""
         return ThresholdTests(Estimator(self.paired.regroup_with_per(keys), self.confidence))
 
-    def _threshold(self, slack: float = 0.0) -> pl.Expr:
-        """The worst acceptable value. For a metric that is best at 0, with the baseline's sign."""
-        base = pl.col(BASELINE)
-        if worse := self.metric.direction.worse_sign:
-            error = (base - self.metric.best).abs()
-            return base + worse * ((self.margin + slack) * error + slack * abs(self.metric.best))
-        return (1 + self.margin + slack) * base
+    def _pending_within_test(self, tests: ThresholdTests) -> Pending[OneSidedTest]:
+        """Start the test that each score is within the threshold. Call the result for p-values."""
+        if worse_sign := self.metric.direction.worse_sign:
+            (bound,) = self._bounds
+            return tests.pending_within_test(bound, -worse_sign)
+        # A bias must be between the two bounds, whichever of them is the higher.
+        bound, mirrored = self._bounds
+        return any_of(
+            all_of(
+                [tests.pending_within_test(bound, -side), tests.pending_within_test(mirrored, side)]
+            )
+            for side in (1, -1)
+        )
+
+    def _is_over_ratio(self, estimator: Estimator) -> Array | bool:
+        """Flag the segments whose error is over `max_ratio` times the baseline's; False if None."""
+        if self.max_ratio is None:
+            return False
+        error = self.metric.direction.badness(pl.col(VALUE) - self.metric.best)
+        baseline_error = self.metric.direction.badness(pl.col(BASELINE) - self.metric.best)
+        return estimator.value(error > self.max_ratio * baseline_error) > 0
+
+    def _threshold(self, tolerance: float = 0.0) -> pl.Expr:
+        """Return the worst acceptable score: the baseline's, worse by the margin and a `tolerance`.
+
+        For a metric that is best at 0, such as a bias, it has the baseline's sign.
+        """
+        baseline = pl.col(BASELINE)
+        best = self.metric.best
+        if worse_sign := self.metric.direction.worse_sign:
+            error = (baseline - best).abs()
+            return baseline + worse_sign * (
+                (self.margin + tolerance) * error + tolerance * abs(best)
+            )
+        return (1 + self.margin + tolerance) * baseline
 
     @property
-    def _ends(self) -> list[pl.Expr]:
-        end = self._threshold(_ROUNDING)
-        return [end] if self.metric.direction.worse_sign else [end, -end]
+    def _bounds(self) -> list[pl.Expr]:
+        """The thresholds to test against, widened for rounding: one, or ± it for a bias."""
+        bound = self._threshold(_ROUNDING)
+        return [bound] if self.metric.direction.worse_sign else [bound, -bound]
 
-    def _with_threshold(self, table: pl.DataFrame) -> pl.DataFrame:
-        badness, threshold = self.metric.direction.badness, self._threshold()
-        return table.with_columns(
-            threshold=threshold if self.metric.direction.worse_sign else threshold.abs(),
-            is_beyond=badness(pl.col(VALUE)).fill_nan(None) > badness(self._ends[0]).fill_nan(None),
+    def _with_threshold(self, scores: pl.DataFrame) -> pl.DataFrame:
+        """Add the columns `threshold` and `is_beyond`, which is null where a score is no number."""
+        direction = self.metric.direction
+        badness = direction.badness(pl.col(VALUE)).fill_nan(None)
+        allowed_badness = direction.badness(self._threshold(_ROUNDING)).fill_nan(None)
+        return scores.with_columns(
+            threshold=self._threshold() if direction.worse_sign else self._threshold().abs(),
+            is_beyond=badness > allowed_badness,
         )
 
-    def _opening(self, row: dict[str, Any]) -> str:
-        values = f"{format_value(row[VALUE])} against {format_value(row[BASELINE])}"
+    def _describe_scores(self, value: float | None, baseline_value: float | None) -> str:
+        """Return the opening of a reason, such as "mae is 3 against 2 for 'old'"."""
+        values = f"{format_value(value)} against {format_value(baseline_value)}"
         return f"{self.metric.name} is {values} for {self.baseline!r}"
 
-    def _segment_verdict(self, row: dict[str, Any]) -> tuple[str, str]:
-        threshold = f"the threshold of {format_value(row['threshold'])}"
+    def _segment_verdict(
+        self, result: SegmentResult, value: float, baseline_value: float, threshold: float
+    ) -> Verdict:
+        """Return the status and reason of one segment, from its test results and scores."""
         return segment_verdict(
-            row, self._opening(row), threshold, f"beyond {threshold}", self.max_ratio
+            result,
+            score=self._describe_scores(value, baseline_value),
+            threshold=_describe_threshold(threshold),
+            beyond=f"beyond {_describe_threshold(threshold)}",
+            max_ratio=self.max_ratio,
         )
 
-    def _overall_verdict(self, row: dict[str, Any]) -> tuple[str, str]:
+    def _overall_verdict(self, result: _OverallResult) -> Verdict:
+        """Return the status, pass or fail, and the reason of one model on all rows.
 
-        opening, threshold = (
-            self._opening(row),
-            f"the threshold of {format_value(row['threshold'])}",
-        )
-        shared = f"{row['n']:,} of {count_noun(row[LABELLED], 'row')} with an actual"
-        within = f"{opening}, within {threshold}" + (f", on {shared}" * (row["n"] < row[LABELLED]))
-        if has_too_few_scored(row["n"], row[LABELLED], self.max_missing):
-            return FAIL, f"{opening}, but both predict only {shared}"
-        if row["is_beyond"]:
-            return FAIL, f"{opening}, beyond {threshold}"
-        if row["is_shown"]:
-            return PASS, within
-        reason = row["reason"]
-        if row["is_beyond"] is not None and math.isfinite(row[VALUE]):
-            is_taken_as_it_is = reason == RESTS_ON_EXTREME
-            if (is_taken_as_it_is or row["is_never_worse"]) and row["too_little"]:
-                reason = row["too_little"]
-            elif is_taken_as_it_is:
-                return PASS, f"{within}, taken as it is because {RESTS_ON_EXTREME}"
-            elif row["is_never_worse"]:
-                return PASS, f"{within}, and worse in no unit"
-        if not reason:
-            return (
-                FAIL,
-                f"{opening}, not shown to be within {threshold}: use more data or a wider margin",
-            )
-        least = math.floor(-math.log2(self.confidence.alpha)) + 1
-        advice = f": it takes at least {least}" if reason == TOO_FEW_UNITS else ""
-        return FAIL, f"{opening}, {untested_clause(reason)}{advice}"
+        It passes if a test shows it to be within the threshold. With enough data it also passes
+        if it is worse in no unit, or if it is within the threshold by a metric that has no test.
+        """
+        scores = self._describe_scores(result.value, result.baseline_value)
+        threshold = _describe_threshold(result.threshold)
+        labelled = count_noun(result.labelled_rows, "row")
+        paired = f"{result.paired_rows:,} of {labelled} with an actual"
+        within = f"{scores}, within {threshold}"
+        if result.paired_rows < result.labelled_rows:
+            within += f", on {paired}"
+
+        if has_too_few_scored(result.paired_rows, result.labelled_rows, self.max_missing):
+            return Verdict(FAIL, f"{scores}, but both predict only {paired}")
+        if result.is_beyond:
+            return Verdict(FAIL, f"{scores}, beyond {threshold}")
+        if result.is_shown_within:
+            return Verdict(PASS, within)
+
+        is_within = result.is_beyond is False and math.isfinite(result.value)
+        metric_has_no_test = result.untested_reason == RESTS_ON_EXTREME
+        if is_within and (metric_has_no_test or result.is_never_worse):
+            if result.too_little_data:
+                return self._untested_failure(scores, result.too_little_data)
+            if metric_has_no_test:
+                return Verdict(PASS, f"{within}, taken as it is because {RESTS_ON_EXTREME}")
+            return Verdict(PASS, f"{within}, and worse in no unit")
+        if result.untested_reason:
+            return self._untested_failure(scores, result.untested_reason)
+        advice = "use more data or a wider margin"
+        return Verdict(FAIL, f"{scores}, not shown to be within {threshold}: {advice}")
+
+    def _untested_failure(self, scores: str, reason: str) -> Verdict:
+        """Return a failing verdict which says that a model could not be tested, and why."""
+        min_units = math.floor(-math.log2(self.confidence.alpha)) + 1
+        advice = f": it takes at least {min_units}" if reason == TOO_FEW_UNITS else ""
+        return Verdict(FAIL, f"{scores}, {untested_clause(reason)}{advice}")
+
+
+def _describe_threshold(threshold: float | None) -> str:
+    """Return a phrase for a message, such as "the threshold of 2.04"."""
+    return f"the threshold of {format_value(threshold)}"

@@ -21,7 +21,7 @@ from .._engine.results import per_group
 from .._engine.score import ACTUAL, EVENTS, PREDICTED
 from .causes import causes_of
 from .gate_input import COMPLETE_ROWS, PREDICTED_ROWS, GateInput
-from .rule_rows import FAIL, PASS, format_share, format_value, rule_rows
+from .rule_rows import FAIL, PASS, Verdict, format_share, format_value, rule_rows
 
 _MIN_SCORED_SHARE = 0.5  # share of the rows with an actual, below which a rule proves nothing
 
@@ -47,7 +47,9 @@ class DataRule:
         for row in self._table.iter_rows(named=True):
             faults = self._fault_of_model(row), self._too_few_labels(row), self._unlike_levels(row)
             failure = "; ".join(filter(None, faults))
-            verdicts.append((FAIL, failure) if failure else (PASS, self._what_is_missing(row)))
+            verdicts.append(
+                Verdict(FAIL, failure) if failure else Verdict(PASS, self._what_is_missing(row))
+            )
         table = self._table.with_columns(threshold=pl.lit(self._max_missing))
         return rule_rows(table, self._keys, "data", verdicts)
 

@@ -19,7 +19,7 @@ from .data_rule import DataRule
 from .gate_input import GateInput
 from .leaks import leak_notes
 from .limit_rule import Limit, LimitRule, parse_limit
-from .rule_rows import COLUMNS, EXCESS, FAIL, GROUPING, PendingRuleRows, rule_rows
+from .rule_rows import COLUMNS, EXCESS, FAIL, GROUPING, PendingRuleRows, Verdict, rule_rows
 from .unpaired_rule import UnpairedRule
 from .verdict import Check
 
@@ -98,7 +98,7 @@ class Gate:
         data = DataRule(gate_input, self.max_missing, self.min_labelled)
         if not data.has_models:
             table = pl.DataFrame({MODEL: [None], VALUE: None, "threshold": self.max_missing})
-            table = rule_rows(table, [], "data", [(FAIL, "no row has a model to check")])
+            table = rule_rows(table, [], "data", [Verdict(FAIL, "no row has a model to check")])
             return pl.concat([keys, table], how="diagonal"), notes
         comparison = self._comparison(gate_input)
         unpaired = comparison and self._unpaired_rule(gate_input, comparison, limits)
@@ -126,7 +126,12 @@ class Gate:
         self, gate_input: GateInput, limits: Sequence[Limit]
     ) -> Iterator[PendingRuleRows]:
         for score, limit in zip(gate_input.scores, limits, strict=False):
-            rule = LimitRule(score.name, limit, self.max_ratio, Confidence(self.confidence))
+            rule = LimitRule(
+                metric_name=score.name,
+                limit=limit,
+                max_ratio=self.max_ratio,
+                confidence=Confidence(self.confidence),
+            )
             own = gate_input.own.narrow_to([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
             yield rule.pending_overall_verdicts(own.regroup_with_per(gate_input.whole_keys))
             yield from (
@@ -160,7 +165,10 @@ class Gate:
             if _is_same_metric(metric, main) and limit.covers_bad_sides(main.direction)
         )
         return UnpairedRule(
-            gate_input.unpaired, gate_input.whole_keys, comparison, next(on_main, None)
+            unpaired=gate_input.unpaired,
+            whole_keys=gate_input.whole_keys,
+            baseline_rule=comparison,
+            limit=next(on_main, None),
         )
 
 

@@ -1,7 +1,10 @@
-"""The gate's limits: the whole fails beyond one, and a segment if it is shown to be beyond it."""
+"""The gate's fixed limits on a metric.
+
+On all rows a model fails if its score is beyond the limit. A segment fails only if a test shows it
+to be beyond.
+"""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,57 +17,79 @@ from .._engine.confidence import Confidence
 from .._engine.pairing import VALUE
 from .._engine.sample import Sample
 from .._inference.estimator import Estimator
+from .._inference.influence import Pending
 from .gross_errors import grossly_beyond_limit, needs_gamma_test
-from .rule_rows import FAIL, PASS, PendingRuleRows, format_value, rule_rows, segment_verdict
+from .rule_rows import (
+    FAIL,
+    PASS,
+    PendingRuleRows,
+    SegmentResult,
+    Verdict,
+    format_value,
+    rule_rows,
+    segment_results,
+    segment_verdict,
+)
 from .threshold_tests import ThresholdTests, any_of
 
 
 class Limit(NamedTuple):
+    """The acceptable range of a metric. One end may be infinite."""
+
     low: float
     high: float
-    threshold: float | None  # the one number that was given; None for a range
+    threshold: float | None  # the one number that the user gave; None for a range
 
     @property
     def description(self) -> str:
+        """A phrase for a message: "the limit of 5", or "the range of -1 to 2"."""
         if self.threshold is None:
             return f"the range of {format_value(self.low)} to {format_value(self.high)}"
         return f"the limit of {format_value(self.threshold)}"
 
     @property
     def breach_description(self) -> str:
-        sides = {
-            (False, True): "above",
-            (True, False): "below",
-            (True, True): "further from 0 than",
-        }
-        side = sides.get((math.isfinite(self.low), math.isfinite(self.high)))
-        return f"{'outside' if self.threshold is None else side} {self.description}"
-
-    def covers_bad_sides(self, direction: Direction) -> bool:
-        """Whether it has an end on each of a metric's bad sides."""
-        return {side for _, side in self.ends} >= set(direction.bad_sides)
+        """A phrase for a score that breaks the limit, such as "above the limit of 5"."""
+        if self.threshold is None:
+            return f"outside {self.description}"
+        if math.isinf(self.low):
+            return f"above {self.description}"
+        if math.isinf(self.high):
+            return f"below {self.description}"
+        return f"further from 0 than {self.description}"
 
     @property
     def ends(self) -> list[tuple[float, int]]:
         """Each finite end, with its bad side: 1 for above, and -1 for below."""
         return [(end, side) for end, side in ((self.low, -1), (self.high, 1)) if math.isfinite(end)]
 
-    def compare_with(self, table: pl.DataFrame) -> pl.DataFrame:
-        """With `is_beyond`, and the `threshold`, which for a range is its nearer end."""
+    def covers_bad_sides(self, direction: Direction) -> bool:
+        """Return whether the limit has a finite end on every side on which a metric gets worse."""
+        return {side for _, side in self.ends} >= set(direction.bad_sides)
+
+    def compare_with(self, scores: pl.DataFrame) -> pl.DataFrame:
+        """Add to a table the columns `is_beyond`, for its `VALUE`, and `threshold`.
+
+        The threshold of a range is its nearer end. `is_beyond` is null for a null or NaN score.
+        """
         value = pl.col(VALUE).fill_nan(None)
-        is_low = (value < self.low) | (value - self.low < self.high - value)
-        nearer = pl.when(is_low).then(self.low).otherwise(self.high)
-        return table.with_columns(
+        is_nearer_low = (value < self.low) | (value - self.low < self.high - value)
+        nearer_end = pl.when(is_nearer_low).then(self.low).otherwise(self.high)
+        return scores.with_columns(
             is_beyond=~value.is_between(self.low, self.high),
-            threshold=nearer if self.threshold is None else self.threshold,
+            threshold=nearer_end if self.threshold is None else self.threshold,
         )
 
 
 def parse_limit(metric: Definition, given: Any) -> Limit:
+    """Turn a user's number or (low, high) pair into the acceptable range of a metric.
+
+    A number bounds the metric's bad side, or both sides of a bias. Anything else is a ValueError.
+    """
     if isinstance(given, tuple | list) and len(given) == 2 and all(map(is_number, given)):
         low, high = map(float, given)
         if low <= high and (math.isfinite(low) or math.isfinite(high)):
-            return Limit(low, high, None)
+            return Limit(low, high, threshold=None)
     if not (is_number(given) and math.isfinite(given)):
         raise ValueError(
             f"`limits` must be numbers or ranges (low, high), got {given!r} for {metric.name}"
@@ -72,70 +97,87 @@ def parse_limit(metric: Definition, given: Any) -> Limit:
     limit = float(given)
     match metric.direction:
         case Direction.LOWER:
-            return Limit(-math.inf, limit, limit)
+            return Limit(-math.inf, limit, threshold=limit)
         case Direction.HIGHER:
-            return Limit(limit, math.inf, limit)
+            return Limit(limit, math.inf, threshold=limit)
         case Direction.ZERO:
-            return Limit(-abs(limit), abs(limit), limit)
+            return Limit(-abs(limit), abs(limit), threshold=limit)
     raise ValueError(
         f"`check` needs to know which way is worse, and {metric.name} does not say: give its limit "
         "as a range, such as (0.85, 0.95)"
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LimitRule:
-    metric: str
+    """The rule that one metric stays within a limit. Its samples have the score `VALUE`."""
+
+    metric_name: str
     limit: Limit
     max_ratio: float | None
     confidence: Confidence
 
     def pending_overall_verdicts(self, sample: Sample) -> PendingRuleRows:
-        """The whole fails beyond the limit. The sample's score is `VALUE`."""
+        """Start to judge each model on all rows. Call the result for its rows of the gate's table.
 
-        def finish() -> pl.DataFrame:
+        The score is compared with the limit, without a test.
+        """
+
+        def decide() -> pl.DataFrame:
             table = self.limit.compare_with(sample.scores())
-            verdicts = (self._overall_verdict(*row) for row in table[VALUE, "is_beyond"].rows())
-            return rule_rows(table, sample.keys, f"{self.metric} limit", verdicts)
+            verdicts = map(self._overall_verdict, table[VALUE], table["is_beyond"])
+            return rule_rows(table, sample.keys, f"{self.metric_name} limit", verdicts)
 
-        return finish
+        return decide
 
     def pending_segment_verdicts(self, sample: Sample) -> PendingRuleRows:
-        """A segment fails if it is shown to be beyond the limit, or is grossly so."""
-        tested = self.pending_segment_tests(sample)
+        """Start to judge the sample's segments. Call the result for the rule's table rows."""
+        pending_results = self.pending_segment_tests(sample)
 
-        def finish() -> pl.DataFrame:
-            table = tested()
-            rows = table[VALUE, "is_beyond", "is_shown", "is_gross", "reason"]
-            verdicts = map(self._segment_verdict, rows.iter_rows(named=True))
-            return rule_rows(table, sample.keys, f"{self.metric} limit", verdicts)
+        def decide() -> pl.DataFrame:
+            table = pending_results()
+            verdicts = map(self._segment_verdict, segment_results(table), table[VALUE])
+            return rule_rows(table, sample.keys, f"{self.metric_name} limit", verdicts)
 
-        return finish
+        return decide
 
-    def pending_segment_tests(self, sample: Sample) -> Callable[[], pl.DataFrame]:
-        """The scores, with the evidence that each segment is beyond the limit."""
+    def pending_segment_tests(self, sample: Sample) -> Pending[pl.DataFrame]:
+        """Start the tests that each segment is beyond the limit.
 
+        Call the result for a table with a row for each segment and model: the score, the
+        `threshold`, the `p_value` and the fields of `SegmentResult`.
+        """
         estimator = Estimator(sample, self.confidence)
-        evidence = ThresholdTests(estimator)
-        shown = any_of(
-            evidence.pending_beyond_test(pl.lit(end), side) for end, side in self.limit.ends
+        tests = ThresholdTests(estimator)
+        pending_test = any_of(
+            tests.pending_beyond_test(pl.lit(end), side) for end, side in self.limit.ends
         )
-        is_gross = grossly_beyond_limit(estimator, self.limit.ends, self.max_ratio)
-        is_gross &= needs_gamma_test(estimator)
-        return lambda: self.limit.compare_with(evidence.table(shown())).with_columns(
-            is_gross=is_gross
-        )
+        fails_gamma_test = grossly_beyond_limit(estimator, self.limit.ends, self.max_ratio)
+        fails_gamma_test &= needs_gamma_test(estimator)
 
-    def _overall_verdict(self, value: float | None, is_beyond: bool) -> tuple[str, str]:
-        opening = f"{self.metric} is {format_value(value)}"
+        def results() -> pl.DataFrame:
+            test = pending_test()
+            return self.limit.compare_with(tests.scores_with(test)).with_columns(
+                is_shown_beyond=tests.is_significant(test), is_gross=fails_gamma_test
+            )
+
+        return results
+
+    def _overall_verdict(self, value: float | None, is_beyond: bool | None) -> Verdict:
+        """Return a pass for a finite score within the limit, and otherwise a fail, with reasons."""
+        score = f"{self.metric_name} is {format_value(value)}"
         if value is None or not math.isfinite(value):
-            return FAIL, f"{opening}, so not within {self.limit.description}"
+            return Verdict(FAIL, f"{score}, so not within {self.limit.description}")
         if is_beyond:
-            return FAIL, f"{opening}, {self.limit.breach_description}"
-        return PASS, f"{opening}, within {self.limit.description}"
+            return Verdict(FAIL, f"{score}, {self.limit.breach_description}")
+        return Verdict(PASS, f"{score}, within {self.limit.description}")
 
-    def _segment_verdict(self, row: dict[str, Any]) -> tuple[str, str]:
-        opening = f"{self.metric} is {format_value(row[VALUE])}"
+    def _segment_verdict(self, result: SegmentResult, value: float | None) -> Verdict:
+        """Return the status and reason of one segment, from its test results and score."""
         return segment_verdict(
-            row, opening, self.limit.description, self.limit.breach_description, self.max_ratio
+            result,
+            score=f"{self.metric_name} is {format_value(value)}",
+            threshold=self.limit.description,
+            beyond=self.limit.breach_description,
+            max_ratio=self.max_ratio,
         )

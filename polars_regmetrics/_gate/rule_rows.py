@@ -1,8 +1,8 @@
-"""The rows of a gate's table."""
+"""The rows of a gate's table: a status and a reason for each rule, segment and model."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -11,24 +11,46 @@ from .._engine.pairing import VALUE
 
 PASS, FAIL, NOT_TESTED = "pass", "fail", "not tested"
 COLUMNS = ("rule", "value", "threshold", "status", "reason")
-EXCESS = ":excess"  # how far a value is beyond its threshold, as a share of that
+EXCESS = ":excess"  # how far a value is beyond its threshold, as a share of the threshold
 GROUPING = ":grouping"  # the list of the keys by which a row is judged
 
-# A rule whose evidence has been asked for. Calling it gives its `outcomes`.
+# A rule whose tests have been started. Calling it finishes them, and gives its `rule_rows`.
 PendingRuleRows: TypeAlias = Callable[[], pl.DataFrame]
 
 
-def rule_rows(
-    table: pl.DataFrame, keys: Sequence[str], rule: str, verdicts: Iterable[tuple[str, str]]
-) -> pl.DataFrame:
-    """`table` has the keys, `MODEL`, `VALUE`, `threshold` and any flag `is_beyond`.
+class Verdict(NamedTuple):
+    """What one rule says of one model, on all rows or in one segment."""
 
-    Each verdict is a status and a reason.
+    status: str  # PASS, FAIL or NOT_TESTED
+    reason: str
+
+
+class SegmentResult(NamedTuple):
+    """What the tests found in one segment. A table of such results has these columns."""
+
+    is_beyond: bool | None  # the score is on the bad side of the threshold; None if either is NaN
+    is_shown_beyond: bool  # by more than chance explains
+    is_gross: bool  # the error is over `max_ratio` times what it is held to, and not by chance
+    untested_reason: str | None
+
+
+def segment_results(table: pl.DataFrame) -> Iterable[SegmentResult]:
+    """Read a `SegmentResult` from each row of a table that has its fields as columns."""
+    return map(SegmentResult._make, table.select(SegmentResult._fields).iter_rows())
+
+
+def rule_rows(
+    table: pl.DataFrame, keys: Sequence[str], rule: str, verdicts: Iterable[Verdict]
+) -> pl.DataFrame:
+    """Return one rule's rows of the gate's table: one for each row of `table` and its verdict.
+
+    `table` has the keys, `MODEL`, `VALUE`, `threshold` and optionally the flag `is_beyond`. The
+    result has the keys, `MODEL`, `LEVEL`, `GROUPING`, `EXCESS` and the `COLUMNS`.
     """
-    schema = {"status": pl.String(), "reason": pl.String()}
-    value, threshold = (pl.col(name).cast(pl.Float64) for name in (VALUE, "threshold"))
+    value = pl.col(VALUE).cast(pl.Float64)
+    threshold = pl.col("threshold").cast(pl.Float64)
     is_beyond = pl.col("is_beyond") if "is_beyond" in table.columns else pl.lit(False)
-    labelled = table.select(
+    rows = table.select(
         *keys,
         pl.col(MODEL).cast(pl.String),
         pl.lit(len(keys), pl.Int64).alias(LEVEL),
@@ -38,36 +60,49 @@ def rule_rows(
         threshold,
         rule=pl.lit(rule),
     )
-    return labelled.hstack(pl.DataFrame(list(verdicts), schema, orient="row"))
+    schema = dict.fromkeys(Verdict._fields, pl.String())
+    return rows.hstack(pl.DataFrame(list(verdicts), schema, orient="row"))
 
 
 def segment_verdict(
-    row: Mapping[str, Any], opening: str, threshold: str, beyond: str, max_ratio: float | None
-) -> tuple[str, str]:
-    """A segment fails if it is shown to be beyond its threshold, and passes only within it."""
-    if row["is_gross"] and row["is_beyond"] is None:
-        return FAIL, f"{opening}, but its mean loss is over the `max_ratio` of {max_ratio:g}"
-    if row["is_gross"] and row["is_beyond"]:
-        return FAIL, f"{opening}, shown to be {beyond}, and over the `max_ratio` of {max_ratio:g}"
-    if row["is_shown"] and row["is_beyond"]:
-        return FAIL, f"{opening}, shown to be {beyond}"
-    if row["is_beyond"]:
-        doubt = untested_clause(row["reason"]) if row["reason"] else "which chance could explain"
-        return NOT_TESTED, f"{opening}, {beyond}, {doubt}"
-    if row["reason"]:
-        return NOT_TESTED, f"{opening}, {untested_clause(row['reason'])}"
-    return PASS, f"{opening}, within {threshold}"
+    result: SegmentResult, *, score: str, threshold: str, beyond: str, max_ratio: float | None
+) -> Verdict:
+    """Decide a segment's status, and word its reason.
+
+    It fails if it is shown to be beyond the threshold, passes if it was tested and is within it,
+    and is otherwise not tested. `score`, `threshold` and `beyond` are phrases for the reason, such
+    as "mae is 3", "the limit of 2" and "above the limit of 2".
+    """
+    if result.is_gross and result.is_beyond is None:
+        return Verdict(FAIL, f"{score}, but its mean loss is over the `max_ratio` of {max_ratio:g}")
+    if result.is_gross and result.is_beyond:
+        return Verdict(
+            FAIL, f"{score}, shown to be {beyond}, and over the `max_ratio` of {max_ratio:g}"
+        )
+    if result.is_shown_beyond and result.is_beyond:
+        return Verdict(FAIL, f"{score}, shown to be {beyond}")
+    if result.is_beyond and result.untested_reason:
+        return Verdict(NOT_TESTED, f"{score}, {beyond}, {untested_clause(result.untested_reason)}")
+    if result.is_beyond:
+        return Verdict(NOT_TESTED, f"{score}, {beyond}, which chance could explain")
+    if result.untested_reason:
+        return Verdict(NOT_TESTED, f"{score}, {untested_clause(result.untested_reason)}")
+    return Verdict(PASS, f"{score}, within {threshold}")
 
 
 def untested_clause(reason: str) -> str:
+    """Return the end of a sentence that says why a score could not be tested."""
     return f"which could not be tested, because {reason}"
 
 
 def format_value(value: float | None) -> str:
-    return "null" if value is None else "NaN" if math.isnan(value) else f"{value:,.6g}"
+    """Format a score for a message: with six significant digits, or as "null" or "NaN"."""
+    if value is None:
+        return "null"
+    return "NaN" if math.isnan(value) else f"{value:,.6g}"
 
 
 def format_share(share: float) -> str:
-    """With enough digits that a share below 1 does not read as 100%."""
+    """Format a share as a percentage, with enough digits that one below 1 is never "100%"."""
     digits = 3 + int(-math.log10(1 - share)) if 0.99 < share < 1 else 3
     return f"{100 * share:.{digits}g}%"

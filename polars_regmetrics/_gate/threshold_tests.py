@@ -95,10 +95,16 @@ class ThresholdTests:
         testable_segments = estimator.pool.family_total(estimator.pool.rows >= MIN_UNITS)
         self._alpha = estimator.confidence.alpha / testable_segments.clip(1)
 
-    def table(self, test: OneSidedTest) -> pl.DataFrame:
-        """Return the scores, with the `p_value`, whether it `is_shown`, and any `reason`."""
-        columns = map(to_series, ("p_value", "reason"), test)
-        return self.estimator.table.with_columns(*columns, is_shown=test.p_value < self._alpha)
+    def scores_with(self, test: OneSidedTest) -> pl.DataFrame:
+        """Return the table of scores by segment and model, with a column for each field of `test`.
+
+        NaN and "" become null.
+        """
+        return self.estimator.table.with_columns(*map(to_series, test._fields, test))
+
+    def is_significant(self, test: OneSidedTest) -> Array:
+        """Flag the segments whose p-value is below alpha, after Bonferroni's correction."""
+        return np.asarray(test.p_value < self._alpha)
 
     def pending_beyond_test(
         self, threshold: pl.Expr, side: int, is_over_ratio: Array | bool = False
@@ -146,7 +152,7 @@ class ThresholdTests:
             (~has_enough_units, TOO_FEW_UNITS),
             (self.estimator.pool.whole_lacks_events, FEW_EVENTS),
         )
-        return to_series("too_little", reason)
+        return to_series("reason", reason)
 
     def _pending_gross_test(
         self, excess: Array, is_over_ratio: Array | bool

@@ -1,14 +1,14 @@
 """The gate's rule on unpaired rows: those that the model predicts and the baseline does not.
 
-They have no comparison, and must not pass unseen. So they are judged together: by a limit on the
-metric if there is one, and else against the baseline's score on the other rows. Without a limit,
-a segment that has no baseline at all is also judged alone, so that healthy ones cannot hide it.
+They cannot be compared, and must not pass unchecked. So they are judged together: by a limit on
+the metric if there is one, and else against the baseline's score on the other rows. Without a
+limit, a segment that has no baseline at all is also judged alone, so that others cannot hide it.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
@@ -18,6 +18,7 @@ from .._engine.pairing import BASELINE, VALUE
 from .._engine.plan import LABELLED
 from .._engine.sample import Sample
 from .._inference.estimator import Estimator
+from .._inference.influence import Pending
 from .baseline_rule import BaselineRule
 from .gross_errors import grossly_worse_than_baseline
 from .limit_rule import Limit, LimitRule
@@ -26,109 +27,152 @@ from .rule_rows import (
     NOT_TESTED,
     PASS,
     PendingRuleRows,
+    Verdict,
     format_share,
     format_value,
     rule_rows,
 )
 
 UNPAIRED_RULE = "rows without a baseline"
-_ROWS = ":unpaired rows"
-_MIN_SEGMENT_ROWS = 50  # of a segment that is judged alone
+_MIN_SEGMENT_ROWS = 50  # a smaller segment is judged only with the other unpaired rows
 
 
-@dataclass(frozen=True)
+class _Result(NamedTuple):
+    """What the test found for one model's unpaired rows: all of them, or those of one segment."""
+
+    value: float | None
+    baseline_value: float | None  # on the paired rows; None if a limit is the threshold
+    unpaired_rows: int
+    labelled_rows: int
+    is_beyond: bool | None  # None if the score or the threshold is missing
+    is_shown_beyond: bool  # by more than chance explains
+
+
+@dataclass(frozen=True, kw_only=True)
 class UnpairedRule:
-    unpaired: Sample  # of `VALUE`, by segment
-    keys: Sequence[str]  # any target
-    comparison: BaselineRule
-    limit: Limit | None
+    """The rule that a model does not do far worse on the rows that the baseline lacks."""
+
+    unpaired: Sample  # has the score `VALUE`, by segment
+    whole_keys: Sequence[str]  # empty, or the target if there are several
+    baseline_rule: BaselineRule
+    limit: Limit | None  # on the metric of the comparison
 
     @property
     def note(self) -> str:
-        most = self._counts(self.keys).select((pl.col(_ROWS) / pl.col(LABELLED)).max()).item()
+        """A sentence with the share of labelled rows that are unpaired, at most, of any model."""
+        share = pl.col("unpaired_rows") / pl.col("labelled_rows")
+        most = self._row_counts(self.whole_keys).select(share.max()).item()
         return f"{format_share(most)} of the rows with an actual have no baseline to compare with."
 
     def pending_overall_verdicts(self) -> PendingRuleRows:
-        sample = self.unpaired.regroup_with_per(self.keys)
-        ratio = self.comparison.max_ratio
+        """Start to judge all unpaired rows together. Call the result for the rule's table rows."""
+        keys = self.whole_keys
+        sample = self.unpaired.regroup_with_per(keys)
         if self.limit:
-            tested = self._by_limit(sample, self.limit)
-        else:
-            tested = self._by_baseline(sample, ratio)
-        return lambda: self._outcomes(tested(), self.keys, self._counts(self.keys))
+            pending_results = self._pending_limit_test(sample, self.limit)
+            return lambda: self._decide(pending_results(), keys, self._row_counts(keys))
+        results = self._test_against_baseline(sample, self.baseline_rule.max_ratio)
+        return lambda: self._decide(results, keys, self._row_counts(keys))
 
     def pending_segment_verdicts(self, keys: Sequence[str]) -> PendingRuleRows:
-        """Judge the segments that have no baseline at all, by the square of `max_ratio`.
+        """Start to judge segments with no baseline at all. Call the result for their table rows.
 
-        No pairing cancels a segment's hard rows, so one of many often has twice the usual error.
+        They are held to the square of `max_ratio`: without pairing, hard rows do not cancel, so
+        one segment of many often has twice the usual error.
         """
-        ratio = self.comparison.max_ratio
-        tested = self._by_baseline(self.unpaired.regroup_with_per(keys), ratio and ratio**2)
-        counts = self._counts(keys).filter(pl.col(_ROWS) >= _MIN_SEGMENT_ROWS, paired=0)
-        return lambda: self._outcomes(tested(), keys, counts)
+        max_ratio = self.baseline_rule.max_ratio
+        ratio = None if max_ratio is None else max_ratio**2
+        results = self._test_against_baseline(self.unpaired.regroup_with_per(keys), ratio)
+        counts = self._row_counts(keys).filter(
+            pl.col("unpaired_rows") >= _MIN_SEGMENT_ROWS, paired_rows=0
+        )
+        return lambda: self._decide(results, keys, counts)
 
-    def _outcomes(
-        self, tested: pl.DataFrame, keys: Sequence[str], counts: pl.DataFrame
+    def _decide(
+        self, results: pl.DataFrame, keys: Sequence[str], counts: pl.DataFrame
     ) -> pl.DataFrame:
-        table = tested.join(counts, [*keys, MODEL], nulls_equal=True, maintain_order="left")
-        verdicts = map(self._verdict, table.iter_rows(named=True))
+        """Return the gate's table rows for the test `results` of the segments in `counts`."""
+        table = results.join(counts, [*keys, MODEL], nulls_equal=True, maintain_order="left")
+        verdicts = (
+            self._verdict(_Result(*row)) for row in table.select(_Result._fields).iter_rows()
+        )
         return rule_rows(table, keys, UNPAIRED_RULE, verdicts)
 
-    def _counts(self, keys: Sequence[str]) -> pl.DataFrame:
-        """Where a model has unpaired rows: how many, and how many are `paired` and `LABELLED`."""
+    def _row_counts(self, keys: Sequence[str]) -> pl.DataFrame:
+        """Return a row for each segment and model that has unpaired rows, with three counts.
+
+        They are `unpaired_rows`, `paired_rows` and `labelled_rows`.
+        """
         labels = [*keys, MODEL]
-        unpaired = self.unpaired.regroup(keys).segments.table.select(*labels, **{_ROWS: "n"})
-        paired = self.comparison.paired.regroup(keys).segments.table
-        paired = paired.select(*labels, LABELLED, paired="n")
-        return unpaired.filter(pl.col(_ROWS) > 0).join(paired, labels, nulls_equal=True)
+        unpaired = self.unpaired.regroup(keys).segments.table.select(*labels, unpaired_rows="n")
+        paired = self.baseline_rule.paired.regroup(keys).segments.table
+        paired = paired.select(*labels, labelled_rows=LABELLED, paired_rows="n")
+        return unpaired.filter(pl.col("unpaired_rows") > 0).join(paired, labels, nulls_equal=True)
 
-    def _by_limit(self, sample: Sample, limit: Limit) -> Callable[[], pl.DataFrame]:
-        # With a ratio of 1, rows in few clusters fail for any excess that chance cannot explain.
-        rule = LimitRule(self.comparison.metric.name, limit, 1.0, self.comparison.confidence)
-        tested = rule.pending_segment_tests(sample)
-        return lambda: tested().with_columns(is_shown=pl.col("is_shown") | pl.col("is_gross"))
+    def _pending_limit_test(self, sample: Sample, limit: Limit) -> Pending[pl.DataFrame]:
+        """Start the test that the sample's scores are beyond a limit.
 
-    def _by_baseline(self, sample: Sample, ratio: float | None) -> Callable[[], pl.DataFrame]:
-        """Hold the sample's scores to `ratio` times the baseline's error on all its own rows."""
+        Call the result for the scores, with `threshold`, `is_beyond` and `is_shown_beyond`.
+        """
+        rule = LimitRule(
+            metric_name=self.baseline_rule.metric.name,
+            limit=limit,
+            max_ratio=1.0,  # so rows in few clusters fail for any excess that is not chance
+            confidence=self.baseline_rule.confidence,
+        )
+        pending_results = rule.pending_segment_tests(sample)
+        return lambda: pending_results().with_columns(
+            pl.lit(None).alias(BASELINE),
+            is_shown_beyond=pl.col("is_shown_beyond") | pl.col("is_gross"),
+        )
 
-        comparison = self.comparison
-        metric = comparison.metric
-        own = Estimator(sample, comparison.confidence)
-        paired = Estimator(comparison.paired.regroup_with_per(self.keys), comparison.confidence)
-        error = (pl.col(BASELINE) - metric.best).abs()
-        if worse := metric.direction.worse_sign:
-            threshold = pl.col(BASELINE) + worse * error * (pl.lit(ratio, pl.Float64) - 1)
+    def _test_against_baseline(self, sample: Sample, ratio: float | None) -> pl.DataFrame:
+        """Test whether the sample's errors are over `ratio` times the baseline's on paired rows.
+
+        Return the scores, with the baseline's, `threshold`, `is_beyond` and `is_shown_beyond`.
+        """
+        rule = self.baseline_rule
+        unpaired = Estimator(sample, rule.confidence)
+        paired = Estimator(rule.paired.regroup_with_per(self.whole_keys), rule.confidence)
+        baseline_error = (pl.col(BASELINE) - rule.metric.best).abs()
+        factor = pl.lit(ratio, pl.Float64)
+        if worse_sign := rule.metric.direction.worse_sign:
+            threshold = pl.col(BASELINE) + worse_sign * baseline_error * (factor - 1)
         else:
-            threshold = error * pl.lit(ratio, pl.Float64)
-        badness = metric.direction.badness
-        labels = [*self.keys, MODEL]
-        yardsticks = paired.table.select(*labels, BASELINE).with_row_index("position")
-        table = own.table.join(yardsticks, labels, nulls_equal=True, maintain_order="left")
-        table = table.with_columns(
+            threshold = baseline_error * factor
+        labels = [*self.whole_keys, MODEL]
+        baselines = paired.table.select(*labels, BASELINE).with_row_index("position")
+        table = unpaired.table.join(baselines, labels, nulls_equal=True, maintain_order="left")
+        positions = table["position"].to_numpy()
+        badness = rule.metric.direction.badness
+        return table.with_columns(
             threshold=threshold,
             is_beyond=badness(pl.col(VALUE)) > badness(threshold).fill_nan(None),
-            is_shown=grossly_worse_than_baseline(own, paired, ratio, table["position"].to_numpy()),
+            is_shown_beyond=grossly_worse_than_baseline(unpaired, paired, ratio, positions),
         )
-        return lambda: table
 
-    def _verdict(self, row: dict[str, Any]) -> tuple[str, str]:
-        share = f"{count_noun(row[_ROWS], 'row')} ({format_share(row[_ROWS] / row[LABELLED])})"
-        opening = f"{self.comparison.metric.name} is {format_value(row[VALUE])} on {share}"
+    def _verdict(self, result: _Result) -> Verdict:
+        """Return the status and reason of some unpaired rows.
+
+        They fail if their score is NaN or shown to be beyond the threshold, pass if it is within,
+        and are otherwise not tested.
+        """
+        share = format_share(result.unpaired_rows / result.labelled_rows)
+        rows = f"{count_noun(result.unpaired_rows, 'row')} ({share})"
+        score = f"{self.baseline_rule.metric.name} is {format_value(result.value)} on {rows}"
         if self.limit:
             threshold = self.limit.description
         else:
-            opening += (
-                f", against {format_value(row[BASELINE])} for {self.comparison.baseline!r} "
-                "elsewhere"
-            )
+            baseline = f"{format_value(result.baseline_value)} for {self.baseline_rule.baseline!r}"
+            score += f", against {baseline} elsewhere"
             threshold = "what `max_ratio` allows"
-        if row[VALUE] is not None and math.isnan(row[VALUE]):
-            return FAIL, opening
-        if row["is_shown"] and row["is_beyond"] is not False:
+        if result.value is not None and math.isnan(result.value):
+            return Verdict(FAIL, score)
+        if result.is_shown_beyond and result.is_beyond is not False:
             advice = "" if self.limit else ": if those rows are simply harder, give a limit"
-            return FAIL, f"{opening}, shown to be beyond {threshold}{advice}"
-        if row["is_beyond"] is None:
-            return NOT_TESTED, f"{opening}, which could not be held to {threshold}"
-        if row["is_beyond"]:
-            return NOT_TESTED, f"{opening}, beyond {threshold}, which chance could explain"
-        return PASS, f"{opening}, within {threshold}"
+            return Verdict(FAIL, f"{score}, shown to be beyond {threshold}{advice}")
+        if result.is_beyond is None:
+            return Verdict(NOT_TESTED, f"{score}, which could not be held to {threshold}")
+        if result.is_beyond:
+            return Verdict(NOT_TESTED, f"{score}, beyond {threshold}, which chance could explain")
+        return Verdict(PASS, f"{score}, within {threshold}")

@@ -66,7 +66,15 @@ def test_one_segments_predictions_change_no_other_segments_p_value(seed, factor)
         request = request_for(frame, "y", model, metrics=metric, **rules)
         paired = pair_with_baseline(request, "check")
         sample, main = scan_sample(paired, paired.keys), request.scores[0].metric
-        rule = BaselineRule(sample, main, "old", margin, 2.0, 0.0, Confidence())
+        rule = BaselineRule(
+            paired=sample,
+            metric=main,
+            baseline="old",
+            margin=margin,
+            max_ratio=2.0,
+            max_missing=0.0,
+            confidence=Confidence(),
+        )
         return rule.pending_segment_tests(sample.keys)()["p_value"].to_numpy()[1:]
 
     is_first = pl.col("segment") == pl.col("segment").min()
