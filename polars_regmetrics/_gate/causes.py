@@ -1,4 +1,4 @@
-"""Why one of the gate's scores is no number, from the counts of its partial results."""
+"""The causes of a null, NaN or infinite score, from the counts in its partial results."""
 
 from collections.abc import Iterator
 
@@ -14,25 +14,31 @@ from .._tables import audit
 from .gate_input import GateInput
 
 
-def causes_of(score: Score, whole: Sample, gate_input: GateInput) -> pl.DataFrame:
-    """The keys and `MODEL` of each value that is no number, with each `cause` and its `rows`."""
+def causes_of(score: Score, overall: Sample, gate_input: GateInput) -> pl.DataFrame:
+    """Return a table of why a score on all rows is null, NaN or infinite, with a row per cause.
+
+    Its columns are any target's key, `MODEL`, the `cause` in words, and the count of `rows`.
+    """
     if not score.merges:  # it has no partial results, but its rows are in memory
-        return audit.causes(whole.request.with_score(score).with_keys(*range(len(whole.keys))))
-    segments = whole.segments
-    value = whole.plan.states[score.name].value.cast(pl.Float64)
-    scored = pl.col(whole.plan.accounts[score.name].scored)
+        return audit.causes(overall.request.with_score(score).with_keys(*range(len(overall.keys))))
+    segments = overall.segments
+    value = overall.plan.states[score.name].value.cast(pl.Float64)
+    scored = pl.col(overall.plan.accounts[score.name].scored)
     table = find_causes(
-        segments.table, whole.keys, value, scored, _suspects(score, whole, gate_input)
+        segments.table, overall.keys, value, scored, _possible_causes(score, overall, gate_input)
     )
     # Older files did not count bad values, so there a lack of causes proves nothing.
     is_migrated = segments.table.select((segments.rare_count(MIGRATED) > 0).any()).item()
     return table.filter(pl.col("cause") != UNEXPLAINED) if is_migrated else table
 
 
-def _suspects(score: Score, whole: Sample, gate_input: GateInput) -> Iterator[PossibleCause]:
+def _possible_causes(
+    score: Score, overall: Sample, gate_input: GateInput
+) -> Iterator[PossibleCause]:
+    """Yield each cause that could make the score no number, with its count of rows."""
     yield PossibleCause(NO_ROWS, pl.lit(NO_ROWS.text), ROWS)
-    for column, cause in whole.plan.faults[score.name]:
-        rows = whole.segments.rare_count(column)
+    for column, cause in overall.plan.faults[score.name]:
+        rows = overall.segments.rare_count(column)
         if isinstance(cause, BadInput):
             ending = f" is {cause.kind}"
             yield PossibleCause(
@@ -40,13 +46,13 @@ def _suspects(score: Score, whole: Sample, gate_input: GateInput) -> Iterator[Po
             )
         else:
             yield PossibleCause(cause, pl.lit(cause.text), rows)
-    scored = whole.plan.accounts[score.name].scored
-    for cause, condition in whole.plan.states[score.name].causes.items():
+    scored = overall.plan.accounts[score.name].scored
+    for cause, condition in overall.plan.states[score.name].causes.items():
         yield PossibleCause(cause, pl.lit(cause.text), pl.when(condition).then(scored))
 
 
 def _name_of(slot: str, score: Score, gate_input: GateInput) -> pl.Expr:
-    """Words for an input, which are the same for rows as for a summary."""
+    """Return a text expression that names one of the score's inputs in a message, such as 'y'."""
     if slot in gate_input.input_names:
         return pl.lit(repr(gate_input.input_names[slot]))
     model = "'" + pl.col(MODEL).cast(pl.String) + "'"

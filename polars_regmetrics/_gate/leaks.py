@@ -1,4 +1,4 @@
-"""A model that is too good to be true may pass the gate, but not without a word."""
+"""Notes on models that are suspiciously good. They may pass the gate, but the message says so."""
 
 from collections.abc import Iterator
 
@@ -10,31 +10,34 @@ from .._engine.pairing import BASELINE, VALUE
 from .._engine.plan import Plan
 from .gate_input import GateInput
 
-_HAS_ROWS = pl.col("n") >= 3  # fewer may be right by luck
+_HAS_ENOUGH_ROWS = pl.col("n") >= 3  # fewer may be right by chance
 _ROUNDING = 1e-12  # of a perfect score
-_TOO_GOOD = 0.001  # of the baseline's error, which allows for a label that was rounded
+_SUSPICIOUS_RATIO = 0.001  # of the baseline's error, which allows for a label that was rounded
 
 
 def leak_notes(gate_input: GateInput) -> Iterator[str]:
-    """Words for each model whose predictions all but equal the actuals."""
+    """Yield a sentence for each model whose predictions equal the actuals, or very nearly so."""
     own = gate_input.own.regroup(gate_input.whole_keys).segments
     is_perfect = (
         _error(own.plan, score.name) <= _ROUNDING * abs(score.metric.best)
         for score in own.plan.scores
     )
-    suspects = own.table.filter(_HAS_ROWS, pl.any_horizontal(is_perfect))[MODEL].to_list()
+    suspects = own.table.filter(_HAS_ENOUGH_ROWS, pl.any_horizontal(is_perfect))[MODEL].to_list()
     if gate_input.paired is not None:
         paired = gate_input.paired.regroup(gate_input.whole_keys).segments
         new, old = (_error(paired.plan, side) for side in (VALUE, BASELINE))
-        suspects += paired.table.filter(_HAS_ROWS, old.is_finite(), new < _TOO_GOOD * old)[
-            MODEL
-        ].to_list()
+        is_far_better = old.is_finite() & (new < _SUSPICIOUS_RATIO * old)
+        suspects += paired.table.filter(_HAS_ENOUGH_ROWS, is_far_better)[MODEL].to_list()
     for model in dict.fromkeys(suspects):
         yield f"{model!r} all but equals the actual, which looks like a leak."
 
 
 def _error(plan: Plan, name: str) -> pl.Expr:
-    """A size that is 0 only for exact predictions; or null, as for a median or a share of hits."""
+    """Return an expression of the partial results for how far a score is from perfect.
+
+    It is 0 only for exact predictions. It is null for a metric that can be perfect without them,
+    such as a median or a hit rate.
+    """
     (score,) = (score for score in plan.scores if score.name == name)
     metric = score.metric
     if not score.is_smooth or metric.range == (0, 1) or metric.direction == Direction.NEITHER:

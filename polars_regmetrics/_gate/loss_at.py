@@ -32,10 +32,12 @@ def loss_at(estimator: Estimator, target: Array, sign: int) -> Array:
     table = estimator.partials.select(list(state.reductions))[np.arange(len(target)).repeat(trials)]
 
     def nth_float(positions: Array) -> Array:
+        """Return the candidate loss at each position."""
         bits = (positions - np.uint64(position_of_zero)).view(np.int64)  # wraps to below 0
         return np.asarray(np.copysign(abs(bits).view(np.float64), bits))
 
     def is_past_target(positions: Array) -> Array:
+        """Flag the candidates that are too large a loss for their segment's target."""
         losses = pl.Series(loss, nth_float(positions).ravel())
         scores = to_floats(table.with_columns(losses).select(state.value).to_series())
         with np.errstate(all="ignore"):
@@ -49,9 +51,9 @@ def loss_at(estimator: Estimator, target: Array, sign: int) -> Array:
 
 
 def _first_true(holds: Callable[[Array], Array], size: int, searches: int, trials: int) -> Array:
-    """For each search, the first position below `size` from which a condition holds, or `size`.
+    """Return for each search the first position at which `holds` is true, or `size` if none.
 
-    Like a bisection, but `holds` gets several positions at a time: a row for each search.
+    It works like a bisection, but `holds` gets `trials` positions at a time, in a row per search.
     """
     start = np.zeros(searches, np.uint64)
     step = size + 1

@@ -1,7 +1,7 @@
-"""Whether a model is worse than its baseline in no unit.
+"""The check that a model is no worse than its baseline in any single row or cluster.
 
 No test can show that an identical model is within a margin of 0. It must pass all the same, and
-then so must one that is better.
+so must one that is better everywhere.
 """
 
 from typing import NamedTuple
@@ -19,37 +19,45 @@ from .._inference.influence import Linearization, Pending, share_column
 
 
 class UnitByUnit(NamedTuple):
-    """For each segment and model."""
+    """The result of comparing each unit with the baseline, for each segment and model."""
 
     is_never_worse: Array
     units: Array  # how many were compared
 
 
 def pending_unit_comparison(estimator: Estimator, rounding: float) -> Pending[UnitByUnit]:
-    """Compare `VALUE` with `BASELINE` in each unit, ignoring a share `rounding` of the latter.
+    """Start to compare the model with the baseline in each row or cluster.
 
-    Where the metric follows no loss with a bad side, any difference counts as worse.
+    Call the result for whether each segment has no unit in which the model is worse, and for its
+    count of units. A difference within the share `rounding` is none. Where the metric follows no
+    loss with a bad side, any difference counts as worse.
     """
     if estimator.is_smooth:
-        return _by_moments(estimator, rounding)
+        return _compare_moments(estimator, rounding)
     if estimator.sample.rows is None:
-        return lambda: _by_tallies(estimator)
-    return lambda: _by_predictions(estimator)
+        return lambda: _compare_stored_quantiles(estimator)
+    return lambda: _compare_predictions(estimator)
 
 
-def _by_moments(estimator: Estimator, rounding: float) -> Pending[UnitByUnit]:
+def _compare_moments(estimator: Estimator, rounding: float) -> Pending[UnitByUnit]:
+    """Start the unit-by-unit comparison of a smooth metric, by each unit's loss or moments."""
     new, old = (estimator.plan.states[side] for side in (VALUE, BASELINE))
     metric = estimator.scores[VALUE].metric
-    moments = [state.columns("mean", "covariance") for state in (new, old)]
+    new_moments = new.columns("mean", "covariance")
+    old_moments = old.columns("mean", "covariance")
     if metric.row_loss and metric.direction.worse_sign:
         bad_side = metric.direction.worse_sign * metric.row_loss.slope
         pairs = [(new.loss, old.loss)]
     else:
         bad_side = 0
-        pairs = [(own, other) for own, other in zip(*moments, strict=True) if own != other]
-    # About 0, a unit's influence on a moment is its own value times its share of the weight.
+        pairs = [
+            (own, other)
+            for own, other in zip(new_moments, old_moments, strict=True)
+            if own != other
+        ]
+    # Linearized at 0, a unit's influence on a moment is its own value times its share of the weight.
     origin = estimator.partials.with_columns(
-        pl.lit(0.0).alias(c) for c in {*moments[0], *moments[1]}
+        pl.lit(0.0).alias(c) for c in {*new_moments, *old_moments}
     )
     ones = np.ones(origin.height)
     quantities = {
@@ -61,26 +69,26 @@ def _by_moments(estimator: Estimator, rounding: float) -> Pending[UnitByUnit]:
         excess = bad_side * gap if bad_side else gap.abs()
         is_worse |= excess > rounding * pl.col(f"{other} of unit").abs()
     is_unit = pl.col(share_column(new.weight)) > 0
-    summed = estimator.pending_influence_sums(
+    pending_sums = estimator.pending_influence_sums(
         quantities or {"nothing": Linearization(new.weight, {}, origin)},
         {"worse": count_of(is_unit & is_worse), "units": count_of(is_unit)},
     )
-    return lambda: UnitByUnit(summed()["worse"] == 0, summed()["units"])
+    return lambda: UnitByUnit(pending_sums()["worse"] == 0, pending_sums()["units"])
 
 
-def _by_tallies(estimator: Estimator) -> UnitByUnit:
-    """For a stored quantile, which shows only whether the clusters' partial results are equal."""
+def _compare_stored_quantiles(estimator: Estimator) -> UnitByUnit:
+    """Compare a summary's quantile sketches cluster by cluster. Any difference counts as worse."""
     new, old = (estimator.plan.states[side].reductions for side in (VALUE, BASELINE))
     differs = (pl.col(own).ne_missing(pl.col(other)) for own, other in zip(new, old, strict=True))
     clusters = estimator.sample.partials.table.lazy().filter(pl.col("n") > 0)
-    found = clusters.group_by(*estimator.keys, MODEL).agg(
+    compared = clusters.group_by(*estimator.keys, MODEL).agg(
         differs=pl.any_horizontal(differs).any(), units=pl.len()
     )
-    return _in_order(estimator, found)
+    return _align_with_segments(estimator, compared)
 
 
-def _by_predictions(estimator: Estimator) -> UnitByUnit:
-    """For a median or a rank, whose rows are in memory."""
+def _compare_predictions(estimator: Estimator) -> UnitByUnit:
+    """Compare the predictions row by row, for a median or a rank. Any difference is worse."""
     request = estimator.rows_in_memory
     new, old = (estimator.scores[side] for side in (VALUE, BASELINE))
     is_scored = new.population().is_counted
@@ -89,12 +97,17 @@ def _by_predictions(estimator: Estimator) -> UnitByUnit:
     if request.roles.cluster:
         units = pl.struct(request.roles.cluster).filter(is_scored).n_unique()
     columns = [(differs & is_scored).any().alias("differs"), units.alias("units")]
-    return _in_order(estimator, request.aggregate(estimator.keys, columns))
+    return _align_with_segments(estimator, request.aggregate(estimator.keys, columns))
 
 
-def _in_order(estimator: Estimator, found: pl.LazyFrame) -> UnitByUnit:
-    """From a table with the keys, `MODEL`, whether any unit `differs`, and the count of `units`."""
+def _align_with_segments(estimator: Estimator, compared: pl.LazyFrame) -> UnitByUnit:
+    """Turn a table of comparisons into arrays in the order of the estimator's segments.
+
+    The table has the keys, `MODEL`, whether any unit `differs`, and the count of `units`.
+    """
     labels = [*estimator.keys, MODEL]
     segments = estimator.table.lazy().select(labels)
-    table = collect(segments.join(found, labels, "left", nulls_equal=True, maintain_order="left"))
+    table = collect(
+        segments.join(compared, labels, "left", nulls_equal=True, maintain_order="left")
+    )
     return UnitByUnit(to_floats(table["differs"]) == 0, to_floats(table["units"]))

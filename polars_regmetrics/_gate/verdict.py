@@ -9,7 +9,7 @@ import polars as pl
 from .._core.warning import count_noun
 from .rule_rows import EXCESS, FAIL, GROUPING, NOT_TESTED
 
-_LISTED = {FAIL: 10, NOT_TESTED: 5}
+_MAX_LINES = {FAIL: 10, NOT_TESTED: 5}  # of each status, in the message
 
 
 class CheckFailed(AssertionError):
@@ -34,7 +34,7 @@ class Check:
     """
 
     def __init__(self, rules: pl.DataFrame, keys: Mapping[str, str], notes: Sequence[str]) -> None:
-        """`rules` is the table with `EXCESS` and `GROUPING`, whose entries `keys` maps to names."""
+        """Take the table with `EXCESS` and `GROUPING`, the user's name for each key, and notes."""
         self._rules = rules
         self._table = rules.drop(EXCESS, GROUPING)
         self._keys = keys
@@ -84,25 +84,29 @@ class Check:
         return self.passed
 
     def __repr__(self) -> str:
-        """The rules on all rows come first, and then the segments that are furthest beyond."""
+        """Return the message: a count of the rules, then those that failed or were not tested.
+
+        The rules on all rows come first, and then the segments that are furthest beyond.
+        """
         table = self._rules.sort("level", -pl.col(EXCESS), nulls_last=True, maintain_order=True)
-        rules = {status: table.filter(status=status) for status in _LISTED}
-        failed, untested = (rows.height for rows in rules.values())
+        rules = {status: table.filter(status=status) for status in _MAX_LINES}
+        failed = rules[FAIL].height
+        untested = rules[NOT_TESTED].height
         outcome = f"failed: {failed:,}" if failed else f"passed: {table.height - untested:,}"
-        summary = f"Check {outcome} of {count_noun(table.height, 'rule')}"
-        lines = [
-            " ".join([summary + (f"; {untested:,} not tested." if untested else "."), *self._notes])
-        ]
+        headline = f"Check {outcome} of {count_noun(table.height, 'rule')}"
+        headline += f"; {untested:,} not tested." if untested else "."
+        lines = [" ".join([headline, *self._notes])]
         for status, rows in rules.items():
-            listed = rows.head(_LISTED[status])
+            listed = rows.head(_MAX_LINES[status])
             lines += [f"  {status}  {self._line(row)}" for row in listed.iter_rows(named=True)]
             if rows.height > listed.height:
                 lines.append(f"  {status}  and {rows.height - listed.height:,} more: see `.table`")
         return "\n".join(lines)
 
     def _line(self, row: dict[str, Any]) -> str:
+        """Return the message's line for one row of the table: its rule, segment and reason."""
         names = (self._keys[key] for key in row[GROUPING])
-        keys = ", ".join(f"{name}={_shown(row[name])}" for name in names)
+        keys = ", ".join(f"{name}={_format_key(row[name])}" for name in names)
         names_models = "model" in row and "model" not in self._keys.values()
         whose = f" of {row['model']!r}" if names_models else ""
         where = f"in {keys}" if row["level"] else "on all rows"
@@ -110,7 +114,7 @@ class Check:
 
 
 def _without_bytes(column: pl.Series) -> pl.Series:
-    """JSON has no bytes, so a Binary key is given in hexadecimal."""
+    """Return the column with any Binary values as hexadecimal text, since JSON has no bytes."""
     if column.dtype == pl.Binary:
         return column.bin.encode("hex")
     if isinstance(column.dtype, pl.Struct):
@@ -118,5 +122,6 @@ def _without_bytes(column: pl.Series) -> pl.Series:
     return column
 
 
-def _shown(key: Any) -> str:
-    return repr(key) if isinstance(key, str) else str(key)  # text is quoted, and stays on one line
+def _format_key(key: Any) -> str:
+    """Format a key's value for a message. Text is quoted and escaped, so it stays on one line."""
+    return repr(key) if isinstance(key, str) else str(key)
