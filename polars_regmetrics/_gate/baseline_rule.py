@@ -163,7 +163,7 @@ class BaselineRule:
             return False
         error = self.metric.direction.badness(pl.col(VALUE) - self.metric.best)
         baseline_error = self.metric.direction.badness(pl.col(BASELINE) - self.metric.best)
-        return estimator.value(error > self.max_ratio * baseline_error) > 0
+        return estimator.value(error > baseline_error * self.max_ratio) > 0
 
     def _threshold(self, tolerance: float = 0.0) -> pl.Expr:
         """Return the worst acceptable score: the baseline's, worse by the margin and a `tolerance`.
@@ -175,9 +175,9 @@ class BaselineRule:
         if worse_sign := self.metric.direction.worse_sign:
             error = (baseline - best).abs()
             return baseline + worse_sign * (
-                (self.margin + tolerance) * error + tolerance * abs(best)
+                error * (self.margin + tolerance) + tolerance * abs(best)
             )
-        return (1 + self.margin + tolerance) * baseline
+        return baseline * (1 + self.margin + tolerance)
 
     @property
     def _bounds(self) -> list[pl.Expr]:
