@@ -1,4 +1,4 @@
-"""A release gate that fails closed."""
+"""The public `check`: a release gate that fails whatever it cannot show to be good enough."""
 
 from contextlib import nullcontext
 
@@ -103,7 +103,7 @@ def check(
         takes_targets=True,
         by=by,
         weights=weights,
-        metrics=gate.metrics,
+        metrics=list(gate.metrics.values()),
         baseline=baseline,
         folds=folds,
         test_share=test_share,
@@ -112,6 +112,7 @@ def check(
         cluster=cluster,
     )
     request.layout.check_names(COLUMNS, totals=True)
-    # Units of `per` take a scan for each rule.
+    # With `per=`, each rule scans the rows for itself, and all must see the same ones.
     with assert_same_rows(request) if request.roles.per else nullcontext():
-        return gate.run(scan_for_gate(request))
+        gate_input = scan_for_gate(request, roles=gate.metrics.keys())
+        return gate.run(gate_input)

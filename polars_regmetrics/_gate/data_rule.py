@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -23,148 +23,214 @@ from .causes import causes_of
 from .gate_input import COMPLETE_ROWS, PREDICTED_ROWS, GateInput
 from .rule_rows import FAIL, PASS, Verdict, format_share, format_value, rule_rows
 
-_MIN_SCORED_SHARE = 0.5  # share of the rows with an actual, below which a rule proves nothing
+DATA_RULE = "data"
+_MIN_SCORED_SHARE = 0.5  # of the rows with an actual; on fewer, a rule proves nothing
 
 
 def has_too_few_scored(scored: int, labelled: int, max_missing: float) -> bool:
+    """Return whether under half of the labelled rows, and under 1 − `max_missing`, are scored."""
     return scored < min(_MIN_SCORED_SHARE, 1 - max_missing) * labelled
 
 
+class _ModelData(NamedTuple):
+    """One model's counts of rows and its scores, on all the rows of one target."""
+
+    labels: dict[str, Any]  # `MODEL` and any target
+    scores: dict[str, float | None]  # by role
+    labelled_rows: int  # have an actual
+    predicted_rows: int  # also have every prediction and any weight
+    complete_rows: int  # also have every other input, such as a scale
+    missing_rows: int  # labelled rows that count against the model
+    share_missing: float
+    share_labelled: float | None  # None if no row is known to have an actual or to lack one
+    is_all_zero: bool  # every actual is 0
+    level_mismatches: int  # cases whose quantile levels differ from the baseline's
+    cases: int  # in which levels were compared
+
+
 class DataRule:
+    """The rule that the data is complete enough to judge a model by."""
+
     def __init__(self, gate_input: GateInput, max_missing: float, min_labelled: float) -> None:
         self._input = gate_input
         self._max_missing = max_missing
         self._min_labelled = min_labelled
         self._keys = gate_input.whole_keys
-        self._whole = gate_input.own.regroup(self._keys)
+        self._overall = gate_input.own.regroup(self._keys)
 
     @property
     def has_models(self) -> bool:
-        return not self._whole.segments.table.is_empty()
+        """Whether there is any model to judge. A log may have no rows, or only the baseline's."""
+        return not self._overall.segments.table.is_empty()
 
-    def judge(self) -> pl.DataFrame:
-        verdicts = []
-        for row in self._table.iter_rows(named=True):
-            faults = self._fault_of_model(row), self._too_few_labels(row), self._unlike_levels(row)
-            failure = "; ".join(filter(None, faults))
-            verdicts.append(
-                Verdict(FAIL, failure) if failure else Verdict(PASS, self._what_is_missing(row))
-            )
-        table = self._table.with_columns(threshold=pl.lit(self._max_missing))
-        return rule_rows(table, self._keys, "data", verdicts)
+    def no_model_verdict(self) -> pl.DataFrame:
+        """Return the one failing row of the gate's table for data that has no model to judge."""
+        table = pl.DataFrame({MODEL: [None], VALUE: None, "threshold": self._max_missing})
+        return rule_rows(table, [], DATA_RULE, [Verdict(FAIL, "no row has a model to check")])
+
+    def verdicts(self) -> pl.DataFrame:
+        """Return this rule's rows of the gate's table: one for each model and target.
+
+        The value is the share of labelled rows that the model lacks.
+        """
+        table = self._table.with_columns(
+            pl.col("share_missing").alias(VALUE), threshold=pl.lit(self._max_missing)
+        )
+        return rule_rows(table, self._keys, DATA_RULE, map(self._verdict, _read(table)))
 
     def notes(self) -> Iterator[str]:
-        """What a reader should know of the actuals, for each target."""
-        first_of_target = per_group(pl.int_range(pl.len()), self._keys) == 0
-        for row in self._table.filter(first_of_target).iter_rows(named=True):
-            target = "".join(f"{row[key]!r}: " for key in self._keys)
-            if row["share_labelled"] not in (None, 1):
-                yield f"{target}{_share_labelled(row)}."
-            if row["is_all_zero"]:
+        """Yield a sentence for each target that lacks some actuals, or whose actuals are all 0."""
+        is_first_of_target = per_group(pl.int_range(pl.len()), self._keys) == 0
+        for data in _read(self._table.filter(is_first_of_target)):
+            target = "".join(f"{data.labels[key]!r}: " for key in self._keys)
+            if data.share_labelled is not None and data.share_labelled != 1:
+                yield f"{target}{_describe_labelled(data.share_labelled)}."
+            if data.is_all_zero:
                 yield f"{target}Every actual is 0."
 
     @cached_property
     def _table(self) -> pl.DataFrame:
-        """For each model its scores and counts, with the share of rows that it lacks as `VALUE`."""
-        segments = self._whole.segments
-        labelled = pl.col(LABELLED)
-        known_rows = ROWS - segments.rare_count(MAYBE_LABELLED)
-        share = per_group(labelled.sum() / known_rows.sum(), self._keys)
-        has_no_event = (pl.col(EVENTS) == 0) & (segments.rare_count(MIGRATED) == 0)
-        is_all_zero = has_no_event & (pl.col("n") == labelled) & (labelled > 0)
-        table = self._whole.scores().select(
-            *self._keys,
-            MODEL,
-            *(score.name for score in self._whole.plan.scores),
-            # In a log without `row`, a model lacks at least the rows that another has.
-            per_group(labelled.max(), self._keys) if self._input.is_log else labelled,
-            share_labelled=share.fill_nan(None).clip(upper_bound=1),
-            is_all_zero=per_group(is_all_zero.any(), self._keys),
-            predicted=PREDICTED_ROWS,
-            n=COMPLETE_ROWS,
-            spoilt=0,
-        )
-        if self._whole.has_per:
-            table = self._with(table, _over_units(self._whole.request, self._keys))
+        """A row for each model and target, with its keys and the fields of `_ModelData`."""
+        table = self._counts_and_scores()
+        if self._overall.has_per:
+            table = self._overwrite(table, _counts_with_per(self._overall.request, self._keys))
         paired = self._input.paired
         if paired is not None and LEVEL_MISMATCHES in paired.plan.counts:
-            levels = paired.regroup(self._keys).segments.table
-            table = self._with(
-                table, levels.select(*self._keys, MODEL, LEVEL_MISMATCHES, cases=ROWS)
+            mismatches = paired.regroup(self._keys).segments.table.select(
+                *self._keys, MODEL, level_mismatches=LEVEL_MISMATCHES, cases=ROWS
             )
-        table = table.with_columns(missing=labelled - pl.col("predicted") + pl.col("spoilt"))
-        return table.with_columns((pl.col("missing") / labelled).fill_nan(None).alias(VALUE))
+            table = self._overwrite(table, mismatches)
+        missing = pl.col("labelled_rows") - pl.col("predicted_rows") + pl.col("unscorable_rows")
+        return table.with_columns(
+            labels=pl.struct(*self._keys, MODEL),
+            scores=pl.struct(*self._input.scores),
+            missing_rows=missing,
+            share_missing=(missing / pl.col("labelled_rows")).fill_nan(None),
+        )
 
-    def _with(self, table: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-        """The table with another's columns, which replace any of the same name."""
+    def _counts_and_scores(self) -> pl.DataFrame:
+        """Return a row for each model and target, with its scores by role and its counts of rows.
+
+        The counts that only `per=` and quantile rows have are 0.
+        """
+        segments = self._overall.segments
+        labelled = pl.col(LABELLED)
+        known_rows = ROWS - segments.rare_count(MAYBE_LABELLED)
+        share_labelled = per_group(labelled.sum() / known_rows.sum(), self._keys)
+        has_no_event = (pl.col(EVENTS) == 0) & (segments.rare_count(MIGRATED) == 0)
+        is_all_zero = has_no_event & (pl.col("n") == labelled) & (labelled > 0)
+        return self._overall.scores().select(
+            *self._keys,
+            MODEL,
+            *self._input.scores,
+            # In a log without `row`, a model lacks at least the rows that another has.
+            labelled_rows=per_group(labelled.max(), self._keys) if self._input.is_log else labelled,
+            share_labelled=share_labelled.fill_nan(None).clip(upper_bound=1),
+            is_all_zero=per_group(is_all_zero.any(), self._keys),
+            predicted_rows=PREDICTED_ROWS,
+            complete_rows=COMPLETE_ROWS,
+            unscorable_rows=0,
+            level_mismatches=0,
+            cases=0,
+        )
+
+    def _overwrite(self, table: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+        """Join two tables by model and target. Columns of `other` replace any of the same name."""
         labels = [*self._keys, MODEL]
         kept = table.drop(set(other.columns) - set(labels), strict=False)
         return kept.join(other, labels, nulls_equal=True, maintain_order="left")
 
-    def _fault_of_model(self, row: dict[str, Any]) -> str:
-        if not row[LABELLED]:
+    def _verdict(self, data: _ModelData) -> Verdict:
+        """Return a fail that lists every fault of one model's data, or else a pass."""
+        faults = self._prediction_fault(data), self._label_fault(data), self._level_fault(data)
+        if any(faults):
+            return Verdict(FAIL, "; ".join(filter(None, faults)))
+        return Verdict(PASS, self._describe_missing(data))
+
+    def _prediction_fault(self, data: _ModelData) -> str:
+        """Return a phrase on too few scored rows, or on a score that is no number; or else ""."""
+        if not data.labelled_rows:
             return "no row has an actual"
-        missing = self._what_is_missing(row)
-        if row[VALUE] > self._max_missing:
+        missing = self._describe_missing(data)
+        if data.share_missing > self._max_missing:
             allowed = f"at most {format_share(self._max_missing)} may lack one"
-            return f"{missing} ({format_share(row[VALUE])}; {allowed})"
-        faults = [self._no_number(row, i) for i in range(len(self._input.scores))]
-        if not any(faults) and has_too_few_scored(row["n"], row[LABELLED], self._max_missing):
-            return f"only {count_noun(row['n'], 'row')} can be scored: {missing}"
-        return "; ".join(dict.fromkeys(filter(None, faults)))
+            return f"{missing} ({format_share(data.share_missing)}; {allowed})"
+        if faults := [fault for role in data.scores if (fault := self._score_fault(data, role))]:
+            return "; ".join(dict.fromkeys(faults))
+        if has_too_few_scored(data.complete_rows, data.labelled_rows, self._max_missing):
+            return f"only {count_noun(data.complete_rows, 'row')} can be scored: {missing}"
+        return ""
 
-    def _what_is_missing(self, row: dict[str, Any]) -> str:
-        what = "no prediction" + " that gives a score" * self._whole.has_per
-        what += " or no weight" * (self._whole.plan.weights is not None)
-        words = (
-            f"{what} for {row['missing']:,} of {count_noun(row[LABELLED], 'row')} with an actual"
-        )
-        if (more := row["predicted"] - row["n"]) > 0:
-            words += f"; {more:,} more lack a scale or a score of their unit"
-        return words
+    def _describe_missing(self, data: _ModelData) -> str:
+        """Return a phrase such as "no prediction for 3 of 10 rows with an actual", even for 0."""
+        what = "no prediction that gives a score" if self._overall.has_per else "no prediction"
+        if self._overall.plan.weights is not None:
+            what += " or no weight"
+        labelled = count_noun(data.labelled_rows, "row")
+        phrase = f"{what} for {data.missing_rows:,} of {labelled} with an actual"
+        if (more := data.predicted_rows - data.complete_rows) > 0:
+            phrase += f"; {more:,} more lack a scale or a score of their unit"
+        return phrase
 
-    def _no_number(self, row: dict[str, Any], position: int) -> str:
-        """Words for the score at a position, if it is null, NaN or infinite."""
-        score = self._whole.plan.scores[position]
-        if (value := row[score.name]) is not None and math.isfinite(value):
+    def _score_fault(self, data: _ModelData, role: str) -> str:
+        """Return a phrase that says why a score is null, NaN or infinite; or "" if finite."""
+        value = data.scores[role]
+        if value is not None and math.isfinite(value):
             return ""
-        labels = {label: row[label] for label in (*self._keys, MODEL)}
-        causes = causes_of(score, self._whole, self._input).filter(**labels)["cause", "rows"]
+        score = self._input.scores[role]
+        causes = causes_of(score.named(role), self._overall, self._input).filter(**data.labels)
         because = " and ".join(
-            f"{cause} ({count_noun(rows, 'row')})" for cause, rows in causes.rows()
+            f"{cause} ({count_noun(rows, 'row')})" for cause, rows in causes["cause", "rows"].rows()
         )
-        opening = f"{self._input.scores[position].name} is {format_value(value)}"
-        return f"{opening}, because {because}" if because else opening
+        fault = f"{score.name} is {format_value(value)}"
+        return f"{fault}, because {because}" if because else fault
 
-    def _too_few_labels(self, row: dict[str, Any]) -> str:
-        if row["share_labelled"] is None or row["share_labelled"] >= self._min_labelled:
+    def _label_fault(self, data: _ModelData) -> str:
+        """Return a phrase if under `min_labelled` of the rows have an actual, and else ""."""
+        if data.share_labelled is None or data.share_labelled >= self._min_labelled:
             return ""
-        return f"{_share_labelled(row)}, and {format_share(self._min_labelled)} must"
+        required = format_share(self._min_labelled)
+        return f"{_describe_labelled(data.share_labelled)}, and {required} must"
 
-    def _unlike_levels(self, row: dict[str, Any]) -> str:
-        """A model must not pass by leaving out the hard quantile levels."""
-        if LEVEL_MISMATCHES not in row or row[LEVEL_MISMATCHES] <= self._max_missing * row["cases"]:
+    def _level_fault(self, data: _ModelData) -> str:
+        """Return a phrase if too many cases differ from the baseline in their levels, or else "".
+
+        A model must not pass by leaving out the hard quantile levels.
+        """
+        if data.level_mismatches <= self._max_missing * data.cases:
             return ""
-        return describe_level_mismatch(row[LEVEL_MISMATCHES], row["cases"])
+        return describe_level_mismatch(data.level_mismatches, data.cases)
 
 
-def _share_labelled(row: dict[str, Any]) -> str:
-    return f"{format_share(row['share_labelled'])} of the rows have an actual"
+def _read(table: pl.DataFrame) -> Iterator[_ModelData]:
+    """Read a `_ModelData` from each row of a table that has its fields as columns."""
+    return map(_ModelData._make, table.select(_ModelData._fields).iter_rows())
 
 
-def _over_units(request: Request, keys: Sequence[str]) -> pl.DataFrame:
-    """With `per=`: the averaged scores, their rows `n`, and the rows of `spoilt` units."""
+def _describe_labelled(share: float) -> str:
+    """Return a phrase such as "80% of the rows have an actual"."""
+    return f"{format_share(share)} of the rows have an actual"
+
+
+def _counts_with_per(request: Request, keys: Sequence[str]) -> pl.DataFrame:
+    """Return a row for each model and target, with its scores averaged over the units of `per=`.
+
+    It also has `complete_rows`, the rows of the units that were averaged, and `unscorable_rows`.
+    """
     labels = [*keys, MODEL]
     scoring = replace(request, counts={"n": request.counts[COMPLETE_ROWS]})
     table = unit_averages(scoring, keys, paired=True).table.select(
-        *labels, "n", *request.metric_names
+        *labels, *request.metric_names, complete_rows="n"
     )
-    table = table.join(_rows_of_spoilt_units(scoring, keys), labels, "left", nulls_equal=True)
-    return table.with_columns(pl.col("spoilt").fill_null(0))
+    table = table.join(_count_unscorable_rows(scoring, keys), labels, "left", nulls_equal=True)
+    return table.with_columns(pl.col("unscorable_rows").fill_null(0))
 
 
-def _rows_of_spoilt_units(request: Request, keys: Sequence[str]) -> pl.DataFrame:
-    """Count the rows of units that have no score, but would have one with perfect predictions."""
+def _count_unscorable_rows(request: Request, keys: Sequence[str]) -> pl.DataFrame:
+    """Count the rows of the units that have no score, but would have with perfect predictions.
+
+    Return a row for each model and target that has any, with the count as `unscorable_rows`.
+    """
     scores = [score for score in request.scores if score.metric.predicts_a_number]
     perfect = [
         replace(score.with_slots(lambda s: ACTUAL if s == PREDICTED else s), needs=score.inputs)
@@ -172,8 +238,8 @@ def _rows_of_spoilt_units(request: Request, keys: Sequence[str]) -> pl.DataFrame
     ]
     perfect = [score.named(f"{score.name} perfect") for score in perfect]
     units = scan.values(replace(request, scores=(*scores, *perfect)), [*keys, *request.roles.per])
-    is_spoilt = (
+    is_unscorable = (
         pl.col(s.name).is_null() & pl.col(f"{s.name} perfect").is_not_null() for s in scores
     )
-    spoilt = units.filter(pl.any_horizontal(False, *is_spoilt))
-    return spoilt.group_by(*keys, MODEL).agg(spoilt=pl.sum("n"))
+    unscorable = units.filter(pl.any_horizontal(False, *is_unscorable))
+    return unscorable.group_by(*keys, MODEL).agg(unscorable_rows=pl.sum("n"))

@@ -1,7 +1,8 @@
 """The gate's settings, and the order in which it applies its rules."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -11,15 +12,15 @@ from .._core.direction import Direction
 from .._core.metric import Metric, resolve
 from .._core.options import FRACTION, number_rule
 from .._engine.confidence import Confidence
-from .._engine.layout import MODEL, Layout
+from .._engine.layout import Layout
 from .._engine.pairing import VALUE
 from .._engine.plan import Detail
 from .baseline_rule import BaselineRule
 from .data_rule import DataRule
-from .gate_input import GateInput
+from .gate_input import MAIN_ROLE, GateInput
 from .leaks import leak_notes
 from .limit_rule import Limit, LimitRule, parse_limit
-from .rule_rows import COLUMNS, EXCESS, FAIL, GROUPING, PendingRuleRows, Verdict, rule_rows
+from .rule_rows import COLUMNS, EXCESS, GROUPING, PendingRuleRows
 from .unpaired_rule import UnpairedRule
 from .verdict import Check
 
@@ -34,7 +35,7 @@ _ONLY_DATA = "Only the data was checked, as there is no baseline and no limit."
 
 @dataclass(frozen=True, kw_only=True)
 class Gate:
-    """The rules of `check`, apart from the data."""
+    """The settings of `check`, validated, and the rules that follow from them."""
 
     has_baseline: bool
     metric: str | Metric[...] | Definition
@@ -61,71 +62,80 @@ class Gate:
             )
         if not isinstance(self.limits, Mapping | None):
             raise TypeError("`limits` maps metrics to numbers, as in `{'mae': 5, 'r2': 0.8}`")
-        if (
-            self.has_baseline
-            and (main := self.resolve_metric(self.metric)).direction == Direction.NEITHER
-        ):
+        main = self.resolve_metric(self.metric) if self.has_baseline else None
+        if main is not None and main.direction == Direction.NEITHER:
             raise ValueError(
                 f"`check` needs to know which way is worse, and {main.name} does not say: compare "
                 "by a score such as `interval_score`, and give this one a range in `limits`"
             )
 
-    @property
-    def metrics(self) -> list[Definition]:
-        """Those of the limits, then that of the comparison."""
+    @cached_property
+    def metrics(self) -> dict[str, Definition]:
+        """The metrics to compute, by role: one for each limit, and `MAIN_ROLE` if it is used."""
+        metrics = {
+            role: self.resolve_metric(name) for role, (name, _) in self._given_limits.items()
+        }
         # With limits alone the default metric is no part of the gate, and may not suit the columns.
-        needs_main = self.has_baseline or not self.limits or self.metric != "rmse"
-        return [*map(self.resolve_metric, [*(self.limits or ()), *[self.metric] * needs_main])]
+        if self.has_baseline or not self.limits or self.metric != "rmse":
+            metrics[MAIN_ROLE] = self.resolve_metric(self.metric)
+        return metrics
 
     def run(self, gate_input: GateInput) -> Check:
-        """The decision on what was read for the `metrics`."""
+        """Apply the rules to the scanned data, and return the outcome that the user sees."""
         layout = gate_input.layout
         table, notes = self.apply_rules(gate_input)
         if len(gate_input.groupings) > 1:
-            table = table.with_columns(reason=_naming_the_keys(layout))
+            table = table.with_columns(reason=_reason_with_keys(layout))
         table = table.with_row_index(":order")
         table = layout.present(table, [*COLUMNS, EXCESS, GROUPING], totals=True, order=":order")
         return Check(table, dict(zip(layout.keys, layout.key_names, strict=True)), notes)
 
     def apply_rules(self, gate_input: GateInput) -> tuple[pl.DataFrame, list[str]]:
-        """A row for each rule, segment and model; and what a reader should know beside them."""
-        limits = [
-            parse_limit(self.resolve_metric(metric), end)
-            for metric, end in (self.limits or {}).items()
-        ]
-        notes = [] if self.has_baseline or limits else [_ONLY_DATA]
-        keys = gate_input.own.partials.table.select(gate_input.layout.keys).clear()
-        data = DataRule(gate_input, self.max_missing, self.min_labelled)
-        if not data.has_models:
-            table = pl.DataFrame({MODEL: [None], VALUE: None, "threshold": self.max_missing})
-            table = rule_rows(table, [], "data", [Verdict(FAIL, "no row has a model to check")])
-            return pl.concat([keys, table], how="diagonal"), notes
-        comparison = self._comparison(gate_input)
-        unpaired = comparison and self._unpaired_rule(gate_input, comparison, limits)
-        # All the tests are asked for before any is finished, so that they share one more scan.
-        pending = list(self._limit_tests(gate_input, limits))
-        if comparison:
-            pending += [comparison.pending_overall_verdicts(gate_input.whole_keys)]
-            pending += map(comparison.pending_segment_verdicts, gate_input.groupings)
-        if unpaired:
-            pending += [unpaired.pending_overall_verdicts()]
-            pending += (
-                []
-                if unpaired.limit
-                else map(unpaired.pending_segment_verdicts, gate_input.groupings)
-            )
-            notes += [unpaired.note]
-        tables = [data.judge(), *(finish() for finish in pending)]
-        in_order = (
-            table.sort(gate_input.layout.model_order, maintain_order=True) for table in tables
-        )
-        notes += [*leak_notes(gate_input), *data.notes(), *gate_input.notes]
-        return pl.concat([keys, *in_order], how="diagonal"), notes
+        """Return a table of verdicts by rule, segment and model, and notes for the message.
 
-    def _limit_tests(
-        self, gate_input: GateInput, limits: Sequence[Limit]
+        The table has the columns of `rule_rows`, with null for the keys that a row does not use.
+        """
+        limits = {
+            role: parse_limit(self.metrics[role], given)
+            for role, (_, given) in self._given_limits.items()
+        }
+        notes = [] if self.has_baseline or limits else [_ONLY_DATA]
+        key_columns = gate_input.own.partials.table.select(gate_input.layout.keys).clear()
+        data_rule = DataRule(gate_input, self.max_missing, self.min_labelled)
+        if not data_rule.has_models:
+            return pl.concat([key_columns, data_rule.no_model_verdict()], how="diagonal"), notes
+        baseline_rule = self._baseline_rule(gate_input)
+        unpaired_rule = self._unpaired_rule(gate_input, baseline_rule, limits)
+
+        # Estimate. Every test is started before any is finished, so that they share one scan.
+        pending = list(self._pending_limit_verdicts(gate_input, limits))
+        if baseline_rule:
+            pending.append(baseline_rule.pending_overall_verdicts(gate_input.whole_keys))
+            pending += map(baseline_rule.pending_segment_verdicts, gate_input.groupings)
+        if unpaired_rule:
+            pending.append(unpaired_rule.pending_overall_verdicts())
+            if unpaired_rule.limit is None:
+                pending += map(unpaired_rule.pending_segment_verdicts, gate_input.groupings)
+            notes.append(unpaired_rule.note)
+        gate_input.scan_for_tests()
+
+        # Decide.
+        tables = [data_rule.verdicts(), *(decide() for decide in pending)]
+        tables = [t.sort(gate_input.layout.model_order, maintain_order=True) for t in tables]
+        notes += [*leak_notes(gate_input), *data_rule.notes(), *gate_input.notes]
+        return pl.concat([key_columns, *tables], how="diagonal"), notes
+
+    @property
+    def _given_limits(self) -> dict[str, tuple[Any, Any]]:
+        """Each entry of the user's `limits`, a metric and its bound, under a role of its own."""
+        return {f":limit {i}": entry for i, entry in enumerate((self.limits or {}).items())}
+
+    def _pending_limit_verdicts(
+        self, gate_input: GateInput, limits: Mapping[str, Limit]
     ) -> Iterator[PendingRuleRows]:
-        for score, limit in zip(gate_input.scores, limits, strict=False):
+        """Start each limit's rule, on all rows and in each grouping, and yield its pending rows."""
+        for role, limit in limits.items():
+            score = gate_input.scores[role]
             rule = LimitRule(
                 metric_name=score.name,
                 limit=limit,
@@ -134,17 +144,16 @@ class Gate:
             )
             own = gate_input.own.narrow_to([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
             yield rule.pending_overall_verdicts(own.regroup_with_per(gate_input.whole_keys))
-            yield from (
-                rule.pending_segment_verdicts(own.regroup_with_per(keys))
-                for keys in gate_input.groupings
-            )
+            for keys in gate_input.groupings:
+                yield rule.pending_segment_verdicts(own.regroup_with_per(keys))
 
-    def _comparison(self, gate_input: GateInput) -> BaselineRule | None:
+    def _baseline_rule(self, gate_input: GateInput) -> BaselineRule | None:
+        """Return the rule that compares the models with the baseline, or None without one."""
         if gate_input.paired is None:
             return None
         return BaselineRule(
             paired=gate_input.paired,
-            metric=gate_input.scores[-1].metric,
+            metric=gate_input.scores[MAIN_ROLE].metric,
             baseline=str(gate_input.baseline),
             margin=float(self.margin),
             max_ratio=self.max_ratio,
@@ -153,34 +162,42 @@ class Gate:
         )
 
     def _unpaired_rule(
-        self, gate_input: GateInput, comparison: BaselineRule, limits: Sequence[Limit]
+        self, gate_input: GateInput, baseline_rule: BaselineRule | None, limits: Mapping[str, Limit]
     ) -> UnpairedRule | None:
-        """The rule on the rows that the baseline lacks, if there are any."""
-        if gate_input.unpaired is None or not gate_input.unpaired.partials.table["n"].sum():
+        """Return the rule on the rows that the baseline lacks, or None if there are no such rows.
+
+        It takes the first limit that bounds the main metric on all its bad sides, if there is one.
+        """
+        unpaired = gate_input.unpaired
+        if baseline_rule is None or unpaired is None or not unpaired.partials.table["n"].sum():
             return None
-        *limited, main = self.metrics
-        on_main = (
+        main = self.metrics[MAIN_ROLE]
+        limits_on_main = (
             limit
-            for metric, limit in zip(limited, limits, strict=True)
-            if _is_same_metric(metric, main) and limit.covers_bad_sides(main.direction)
+            for role, limit in limits.items()
+            if _is_same_metric(self.metrics[role], main) and limit.covers_bad_sides(main.direction)
         )
         return UnpairedRule(
-            unpaired=gate_input.unpaired,
+            unpaired=unpaired,
             whole_keys=gate_input.whole_keys,
-            baseline_rule=comparison,
-            limit=next(on_main, None),
+            baseline_rule=baseline_rule,
+            limit=next(limits_on_main, None),
         )
 
 
 def _is_same_metric(first: Definition, second: Definition) -> bool:
-    """Whether two have the same formula and options, under any names."""
-    a, b = ({name: str(value) for name, value in m.options.items()} for m in (first, second))
-    return first.identity == second.identity and a == b
+    """Return whether two metrics have the same formula and options, whatever their names."""
+    first_options = {name: str(value) for name, value in first.options.items()}
+    second_options = {name: str(value) for name, value in second.options.items()}
+    return first.identity == second.identity and first_options == second_options
 
 
-def _naming_the_keys(layout: Layout) -> pl.Expr:
-    """Add its keys to each segment's reason, since a null may be an unused key or a value."""
+def _reason_with_keys(layout: Layout) -> pl.Expr:
+    """Return the `reason` column, with a segment's keys added to it: "...; judged by region".
+
+    The table alone does not show them, since a null may be an unused key or a key's value.
+    """
     names = pl.element().replace(layout.keys, layout.key_names)
     keys = pl.col(GROUPING).list.slice(len(layout.whole_keys)).list.eval(names)
-    named = pl.format("{}; judged by {}", "reason", keys.list.join(" and "))
-    return pl.when(keys.list.len() > 0).then(named).otherwise("reason")
+    with_keys = pl.format("{}; judged by {}", "reason", keys.list.join(" and "))
+    return pl.when(keys.list.len() > 0).then(with_keys).otherwise("reason")

@@ -1,6 +1,6 @@
 """What the gate's rules read, and the one scan that gives it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -12,75 +12,99 @@ from .._engine.request import LogRequest, Request
 from .._engine.sample import Sample, scan_sample
 from .._engine.score import ACTUAL, Score
 
-# Counts of the rows with an actual that have every input of the models, and every input at all.
-PREDICTED_ROWS, COMPLETE_ROWS = ":predicted rows", ":complete rows"
+# The role of the metric that `metric=` names. Each limit's metric has a role of its own.
+MAIN_ROLE = ":main"
+# Counts of the rows with an actual: those with every prediction, and those with every input.
+PREDICTED_ROWS = ":predicted rows"
+COMPLETE_ROWS = ":complete rows"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GateInput:
-    """The models under test, by segment. Scores are those of the limits, then the main one."""
+    """The scanned data of the models under test, by segment: all that the gate's rules read."""
 
-    scores: Sequence[Score]
-    own: Sample  # on each model's own rows, with the scores and counts of `scores_and_counts`
+    scores: Mapping[str, Score]  # by role
+    own: Sample  # each model on all its own rows, with the `scores_and_counts` of those scores
     paired: Sample | None  # the main score beside the baseline's, on the rows that both have
     unpaired: Sample | None  # the main score as `VALUE`, on the rows that the baseline lacks
     baseline: str | None
     layout: Layout
-    input_names: Mapping[str, str]  # of the actual and any weights, by slot
+    input_names: Mapping[str, str]  # the user's names for the actual and any weights, by slot
     is_log: bool  # each model has rows of its own, so a case that it skipped does not show
     notes: Sequence[str] = ()  # what a reader should know of how the rows were stored
 
     @property
     def whole_keys(self) -> list[str]:
-        """The keys of the rules on all rows. Without rows, there is no target to judge by."""
-        return self.layout.whole_keys if self.own.partials.table.height else []
+        """The keys of the rules on all rows: the target's if there are several, and else none."""
+        has_rows = self.own.partials.table.height > 0  # without rows there is no target to judge
+        return self.layout.whole_keys if has_rows else []
 
     @property
     def groupings(self) -> list[list[str]]:
-        """The keys of each set of segments to judge: each key alone, and each leading subset."""
+        """The keys of each set of segments to judge: [a], [b], [c], [a, b], [a, b, c] for three.
+
+        The key of any target comes first in each.
+        """
         target = self.layout.whole_keys
         keys = self.layout.keys[len(target) :]
-        leading = (keys[:count] for count in range(2, len(keys) + 1))
-        return [[*target, *some] for some in (*([key] for key in keys), *leading)]
+        singles = [[key] for key in keys]
+        prefixes = [keys[:count] for count in range(2, len(keys) + 1)]
+        return [[*target, *grouping] for grouping in (*singles, *prefixes)]
+
+    def scan_for_tests(self) -> None:
+        """Read the rows a second time, for all the tests that have been started on single rows.
+
+        It does nothing if none is waiting, as when the first scan's clusters are the units.
+        """
+        if self.own.rows is not None:
+            self.own.rows.rescans.scan_for_subscribers()
 
 
 def scores_and_counts(
-    scores: Sequence[Score],
+    scores: Mapping[str, Score],
 ) -> tuple[tuple[Score, ...], dict[str, Sequence[str]]]:
-    """The scores under distinct names, since a metric may have two rules; and the counts."""
+    """Return what to compute on each model's own rows: scores named by role, and row counts.
+
+    Roles tell the scores apart, since one metric may serve two rules. Each count is given by the
+    slots that a row must have to be counted.
+    """
     counts: dict[str, Sequence[str]] = {
-        "n": scores[0].inputs,
+        "n": next(iter(scores.values())).inputs,
         LABELLED: [ACTUAL],
-        PREDICTED_ROWS: [ACTUAL, *(slot for score in scores for slot in score.predictions)],
-        COMPLETE_ROWS: [slot for score in scores for slot in score.inputs],
+        PREDICTED_ROWS: [ACTUAL, *(s for score in scores.values() for s in score.predictions)],
+        COMPLETE_ROWS: [slot for score in scores.values() for slot in score.inputs],
     }
-    return tuple(score.named(f":{i}") for i, score in enumerate(scores)), counts
+    return tuple(score.named(role) for role, score in scores.items()), counts
 
 
-def scan_for_gate(request: Request) -> GateInput:
-    """Scan the rows once, with one plan for all the rules."""
-    scores, counts = scores_and_counts(request.scores)
+def scan_for_gate(request: Request, roles: Iterable[str]) -> GateInput:
+    """Scan the rows once, and return what all the rules read. Each score gets one of `roles`."""
+    scores = dict(zip(roles, request.scores, strict=True))
+    own_scores, own_counts = scores_and_counts(scores)
     if request.baseline is not None and set(request.models()) <= {request.baseline}:
         request = _without_models(request)
     if request.baseline is None:
-        own = scan_sample(
-            replace(request, scores=scores, counts=counts), request.keys, Detail.ACCOUNTS
-        )
+        own_request = replace(request, scores=own_scores, counts=own_counts)
+        own = scan_sample(own_request, request.keys, Detail.ACCOUNTS)
         paired = unpaired = None
     else:
-        main = request.scores[-1]
-        beside, alone = mark_unpaired_rows(
-            pair_with_baseline(request.with_score(main), "check"), main
+        main = scores[MAIN_ROLE]
+        paired_request = pair_with_baseline(request.with_score(main), "check")
+        paired_request, unpaired_score = mark_unpaired_rows(paired_request, main)
+        # One scan computes the scores on all three sets of rows. Each sample is a view of it.
+        combined = replace(
+            paired_request,
+            scores=(*own_scores, *paired_request.scores, unpaired_score),
+            counts={**paired_request.counts, **own_counts},
         )
-        everything = replace(
-            beside, scores=(*scores, *beside.scores, alone), counts={**beside.counts, **counts}
+        sample = scan_sample(combined, request.keys, Detail.ACCOUNTS)
+        own = sample.narrow_to(own_scores, own_counts, Detail.ACCOUNTS)
+        paired = sample.narrow_to(paired_request.scores, paired_request.counts, Detail.TESTS)
+        unpaired = sample.narrow_to(
+            [unpaired_score.named(VALUE)], {"n": unpaired_score.inputs}, Detail.TESTS
         )
-        sample = scan_sample(everything, request.keys, Detail.ACCOUNTS)
-        own = sample.narrow_to(scores, counts, Detail.ACCOUNTS)
-        paired = sample.narrow_to(beside.scores, beside.counts, Detail.TESTS)
-        unpaired = sample.narrow_to([alone.named(VALUE)], {"n": alone.inputs}, Detail.TESTS)
     return GateInput(
-        scores=request.scores,
+        scores=scores,
         own=own,
         paired=paired,
         unpaired=unpaired,
@@ -94,7 +118,7 @@ def scan_for_gate(request: Request) -> GateInput:
 
 
 def _without_models(request: Request) -> Request:
-    """An empty log, in place of one that has no model but the baseline."""
+    """Return a request with no rows and no models, for a log whose only model is the baseline."""
     rows = request.stacked().clear().cast({MODEL: pl.String})
     layout = replace(request.layout, models=None)
     return request.recast(LogRequest, rows=rows, layout=layout, baseline=None)

@@ -55,7 +55,7 @@ def _compare_moments(estimator: Estimator, rounding: float) -> Pending[UnitByUni
             for own, other in zip(new_moments, old_moments, strict=True)
             if own != other
         ]
-    # Linearized at 0, a unit's influence on a moment is its own value times its share of the weight.
+    # Linearized at 0, a unit's influence on a moment is its value times its share of the weight.
     origin = estimator.partials.with_columns(
         pl.lit(0.0).alias(c) for c in {*new_moments, *old_moments}
     )

@@ -12,6 +12,8 @@ from .._engine.layout import LEVEL, MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.request import Request
 from .._engine.score import Score
+from .._gate.baseline_rule import BASELINE_RULE
+from .._gate.data_rule import DATA_RULE
 from .._gate.gate import Gate
 from .._gate.gate_input import scan_for_gate
 from .._gate.leaks import leak_notes
@@ -55,7 +57,7 @@ def release_section(study: Study, score: Score, margin: float) -> Section:
     gate = Gate(
         has_baseline=True, metric=score.metric, margin=margin, confidence=study.confidence.level
     )
-    gate_input = scan_for_gate(request)
+    gate_input = scan_for_gate(request, roles=gate.metrics.keys())
     rules, _ = gate.apply_rules(gate_input)
     rules = _with_differences(study, request, rules, gate_input.groupings)
     metric_name = sanitize_text(metric_label(score.name))
@@ -86,7 +88,9 @@ def release_section(study: Study, score: Score, margin: float) -> Section:
             _add_table_and_chart(
                 study,
                 section,
-                model_rules.filter((pl.col("rule") == "baseline") | _IS_UNPAIRED_SEGMENT_FAILURE),
+                model_rules.filter(
+                    (pl.col("rule") == BASELINE_RULE) | _IS_UNPAIRED_SEGMENT_FAILURE
+                ),
                 score,
                 metric_name,
             )
@@ -127,7 +131,7 @@ def _with_differences(
         if 0 < len(keys) < len(key_names):
             names = pl.lit(" / ".join(key_names[key] for key in keys) + ": ") + names
         has_unpaired_failure = _IS_UNPAIRED_SEGMENT_FAILURE.any().over(labels)
-        is_replaced = (pl.col("rule") == "baseline") & has_unpaired_failure
+        is_replaced = (pl.col("rule") == BASELINE_RULE) & has_unpaired_failure
         parts.append(grouping_rules.with_columns(segment=names).filter(~is_replaced))
     status = pl.col("status").cast(pl.Enum(list(_VERDICT_BY_STATUS)))
     order = [pl.col(LEVEL) > 0, status, pl.col(LEVEL), -pl.col(EXCESS)]
@@ -144,10 +148,10 @@ def _release_findings(
     `tolerance` a phrase such as "at most 2% worse".
     """
     model = quote_names(rules[MODEL][0])
-    segments = rules.filter(pl.col(LEVEL) > 0, rule="baseline")
+    segments = rules.filter(pl.col(LEVEL) > 0, rule=BASELINE_RULE)
     data_rule, overall_rule = (
         rules.filter(pl.col(LEVEL) == 0, rule=rule).row(0, named=True)
-        for rule in ("data", "baseline")
+        for rule in (DATA_RULE, BASELINE_RULE)
     )
     worse = segments.filter(status=FAIL)
     unjudged = segments.filter(status=NOT_TESTED)

@@ -1,6 +1,6 @@
 """Regroup a summary by the segments and clusters that a call names, for tests and the gate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -18,7 +18,7 @@ from .._engine.quantile_rows import averages_over_levels
 from .._engine.resolution import Columns
 from .._engine.sample import Sample
 from .._engine.score import ACTUAL, WEIGHTS, Score
-from .._gate.gate_input import GateInput, scores_and_counts
+from .._gate.gate_input import MAIN_ROLE, GateInput, scores_and_counts
 from .contents import Contents
 
 _ROLES = {ACTUAL: "actual", WEIGHTS: "weights"}  # what a description calls these slots
@@ -67,17 +67,17 @@ class Selection:
         """Return a sample of all metrics by segment and cluster, on each model's own rows."""
         return self._to_sample(self._cells)
 
-    def paired_sample(self, metrics: Sequence[Definition]) -> tuple[Sample, str]:
+    def paired_sample(self, metric: Definition) -> tuple[Sample, str]:
         """Return a sample that pairs each model with the baseline, and a warning text or "".
 
-        The sample holds the last of `metrics` for both sides, on the rows that they share, by
-        segment and cluster. The warning is about rows whose pairing is uncertain.
+        The sample holds the metric for both sides, on the rows that they share, by segment and
+        cluster. The warning is about rows whose pairing is uncertain.
         """
-        pairs = self._pair_with_baseline(metrics)
+        pairs = self._pair_with_baseline(metric, averages_over_levels(metric))
         return self._to_sample(pairs.partials), pairs.remark
 
-    def _pair_with_baseline(self, metrics: Sequence[Definition]) -> Paired:
-        """Pair each model with the baseline on the last of `metrics`, within the stored groups.
+    def _pair_with_baseline(self, metric: Definition, compares_levels: bool) -> Paired:
+        """Pair each model with the baseline on one metric, within the stored groups.
 
         The result holds the partial results of the shared rows, those of the model's other rows,
         and any warning text. Raise if the baseline is the only model.
@@ -85,21 +85,23 @@ class Selection:
         challengers(str(self._baseline), self._contents.models, "compare")
         return pair_cells_with_baseline(
             self._cells,
-            self._stored_score(metrics[-1]),
+            self._stored_score(metric),
             str(self._baseline),
-            counts_unlike_levels=any(map(averages_over_levels, metrics)),
+            counts_unlike_levels=compares_levels,
         )
 
-    def gate_input(self, metrics: Sequence[Definition]) -> tuple[GateInput, list[str]]:
+    def gate_input(self, metrics: Mapping[str, Definition]) -> tuple[GateInput, list[str]]:
         """Return the input that `check` would build from the rows, and a list of warning texts.
 
-        `metrics` are those of the limits, followed by the main one. The warnings are about what the
-        summary cannot tell: uncertain pairing, and unknown labels in older files.
+        `metrics` are the gate's, by role. The warnings are about what the summary cannot tell:
+        uncertain pairing, and unknown labels in older files.
         """
-        scores = [*map(self._stored_score, metrics)]
+        scores = {role: self._stored_score(metric) for role, metric in metrics.items()}
         plan = Plan(*scores_and_counts(scores), self._cells.plan.weights, Detail.ACCOUNTS)
-        has_pairs = self._baseline is not None and bool(self.layout.models)
-        pairs = self._pair_with_baseline(metrics) if has_pairs else None
+        pairs = None
+        if self._baseline is not None and self.layout.models:
+            compares_levels = any(map(averages_over_levels, metrics.values()))
+            pairs = self._pair_with_baseline(metrics[MAIN_ROLE], compares_levels)
         pairing_caveat = pairs.remark if pairs else ""
         caveats = [text for text in (pairing_caveat, self._unknown_labels_caveat()) if text]
         columns = self._contents.description["columns"]

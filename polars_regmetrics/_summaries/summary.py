@@ -172,7 +172,7 @@ class Summary:
         if baseline is None:
             raise TypeError("`compare` needs a `baseline`: the model to compare with")
         selection = Selection(self._contents, by, cluster, baseline)
-        sample, caveat = selection.paired_sample([definition])
+        sample, caveat = selection.paired_sample(definition)
         table = verdicts(sample, options)
         warn_of_comparisons(table, options, caveat)
         return selection.layout.present(table, ["n", *COLUMNS])
