@@ -205,7 +205,7 @@ def worst_rows(
 
     if isinstance(frame, pl.DataFrame):
         return check_and_collect()
-    return deferred(check_and_collect, rows.collect_schema()) if draft.names_cases else rows
+    return deferred(check_and_collect, rows.collect_schema()) if draft.has_case_ids else rows
 
 
 def _rows_with_one_prediction(frame: Frame, log: Long) -> Frame:

@@ -41,7 +41,7 @@ def buckets_for(dtype: pl.DataType, every: Span, period: Span | None) -> "Steps 
         buckets = Times(every_text, period_text, zone=getattr(dtype, "time_zone", None))
     else:
         raise TypeError(f"`index` must be an integer, Date or Datetime column, not {dtype}")
-    if period is not None and not buckets.is_whole():
+    if period is not None and not buckets.is_whole_number_of_buckets():
         raise ValueError(f"`period` must be a whole number of buckets of {every!r}, got {period!r}")
     return buckets
 
@@ -69,7 +69,7 @@ class Steps:
         """Return the first index value of the `period`-long window that ends with each bucket."""
         return bucket + self.every - self.period
 
-    def is_whole(self) -> bool:
+    def is_whole_number_of_buckets(self) -> bool:
         """Test whether `period` is a whole number of buckets."""
         return self.period % self.every == 0
 
@@ -86,7 +86,7 @@ class Times:
     zone: str | None
 
     @property
-    def is_zoned_but_elapsed(self) -> bool:
+    def is_zoned_and_subdaily(self) -> bool:
         """Whether the index has a time zone and `every` is written in hours or smaller units."""
         return bool(self.zone and _ELAPSED.fullmatch(self.every))
 
@@ -121,7 +121,7 @@ class Times:
         wall_start = self._period_before_end(self._wall_clock_bucket(bucket))
         return self.instant(wall_start).clip(upper_bound=bucket)
 
-    def is_whole(self) -> bool:
+    def is_whole_number_of_buckets(self) -> bool:
         """Test whether `period` is a whole number of buckets, by trying it on sample dates."""
         start = self._period_before_end(pl.lit(_PROBE_TIMES).dt.truncate(self.every))
         return bool(pl.select((start == start.dt.truncate(self.every)).all()).item())

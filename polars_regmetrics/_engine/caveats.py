@@ -24,7 +24,7 @@ def reason_column(metric: str) -> str:
     return f":reason {metric}"
 
 
-def fragile_column(metric: str) -> str:
+def few_units_dominate_column(metric: str) -> str:
     """Return the name of the Boolean column that flags a metric dominated by a few units."""
     return f":fragile {metric}"
 
@@ -45,12 +45,12 @@ def untested_caveat(reasons: pl.Series, noun: str) -> str:
     )
 
 
-def fragile_caveat(table: pl.DataFrame, metric: str) -> str:
+def few_units_dominate_caveat(table: pl.DataFrame, metric: str) -> str:
     """Return a warning that counts the results in which a few rows or clusters dominate `metric`.
 
     Their intervals are likely too short. Return "" if there are none.
     """
-    if not (count := int(table[fragile_column(metric)].sum())):
+    if not (count := int(table[few_units_dominate_column(metric)].sum())):
         return ""
     return (
         f"A few rows or clusters make most of the {metric} in "
@@ -58,7 +58,7 @@ def fragile_caveat(table: pl.DataFrame, metric: str) -> str:
     )
 
 
-def warn_if_any(*remarks: str) -> None:
-    """Issue one warning that joins the non-empty remarks. Do nothing if all are empty."""
-    if any(remarks):
-        warn(" ".join(filter(None, remarks)))
+def warn_if_any(*caveats: str) -> None:
+    """Issue one warning that joins the non-empty caveats. Do nothing if all are empty."""
+    if any(caveats):
+        warn(" ".join(filter(None, caveats)))

@@ -40,11 +40,11 @@ class Paired(NamedTuple):
 
     partials: Partials  # `VALUE` and `BASELINE` on the shared rows, for each other model
     unpaired: Partials  # `VALUE` alone, on the model's rows that the baseline lacks
-    remark: str  # a warning about rows whose pairing is uncertain, or ""
+    caveat: str  # a warning about rows whose pairing is uncertain, or ""
 
 
 def pair_cells_with_baseline(
-    cells: Partials, score: Score, baseline: str, *, counts_unlike_levels: bool
+    cells: Partials, score: Score, baseline: str, *, counts_level_mismatches: bool
 ) -> Paired:
     """Return partial results that score each model and the baseline on the rows that both have.
 
@@ -69,7 +69,7 @@ def pair_cells_with_baseline(
     by_count = _pair_by_count(
         score_cells.with_table(unmatched), baseline_cells, by_cell.select(*cell_keys, MODEL)
     )
-    plan = _paired_plan(score, baseline, score_cells.plan.weights, counts_unlike_levels)
+    plan = _paired_plan(score, baseline, score_cells.plan.weights, counts_level_mismatches)
     parts = [
         Partials(_shared_rows_table(t, score_cells, plan), score_cells.keys, plan)
         for t in (by_cell, by_count)
@@ -78,7 +78,7 @@ def pair_cells_with_baseline(
     return Paired(
         partials=parts[0].merged(parts[1]),
         unpaired=unpaired,
-        remark=_paired_by_count_caveat(score_cells.with_table(by_count)),
+        caveat=_paired_by_count_caveat(score_cells.with_table(by_count)),
     )
 
 

@@ -24,7 +24,7 @@ class Confidence:
         whole_number_rule(0).check("seed", self.seed)
 
     @property
-    def enough_resamples(self) -> int:
+    def resamples_to_draw(self) -> int:
         """The number of bootstrap resamples to draw: `resamples`, raised to at least 1 / `tail`.
 
         With fewer, no resample would lie beyond a bound. It is capped at `MAX_RESAMPLES`.

@@ -36,7 +36,7 @@ class Draft:
     picks: Mapping[str, Pick]  # what to take from each forecast's quantile rows, by slot
 
     @property
-    def names_cases(self) -> bool:
+    def has_case_ids(self) -> bool:
         """Whether the input is a log with `row=`, in which case `request` has to read the rows."""
         return bool(self.unchecked.roles.row)
 
@@ -49,7 +49,7 @@ class Draft:
         if there are more models than `limit` allows.
         """
         request = self.unchecked
-        if isinstance(request, LogRequest) and self.names_cases:
+        if isinstance(request, LogRequest) and self.has_case_ids:
             if request.roles.quantile:
                 request = gather_quantiles(request, self.picks)
             elif request.roles.sample:
@@ -57,7 +57,7 @@ class Draft:
             request = materialize_log(request)
         if limit is not None:
             limit.enforce(request)
-        if not (isinstance(request, LogRequest) and self.names_cases):
+        if not (isinstance(request, LogRequest) and self.has_case_ids):
             return request
         if fills_skipped:
             return with_skipped_cases(request)

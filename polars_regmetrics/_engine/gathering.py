@@ -12,7 +12,7 @@ from .request import LogRequest, Origin
 from .results import collect
 from .score import PREDICTED
 
-REPEATS_CURE = "drop the repeats, or name in `model` and `row` what tells forecasts apart"
+REPEATS_ADVICE = "drop the repeats, or name in `model` and `row` what tells forecasts apart"
 
 
 def has_repeats(part: pl.Expr) -> pl.Expr:
@@ -63,7 +63,7 @@ def _require_valid_forecasts(
     if forecasts.select(pl.struct(forecast_keys).hash().n_unique()).item() < forecasts.height:
         for name in (c for c in forecasts.columns if c in log.sources and c not in forecast_keys):
             label = log.sources[name].name
-            description = f"has more than one {label!r} among its rows: {REPEATS_CURE}"
+            description = f"has more than one {label!r} among its rows: {REPEATS_ADVICE}"
             conditions[description] = pl.col(name).n_unique().over(forecast_keys) > 1
     for description, is_faulty in conditions.items():
         if (faulty := forecasts.filter(is_faulty)).height:

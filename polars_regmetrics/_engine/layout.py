@@ -36,7 +36,7 @@ class Layout:
         return [f":key {i}" for i in range(len(self.key_names))]
 
     @property
-    def whole_keys(self) -> list[str]:
+    def overall_keys(self) -> list[str]:
         """The private keys that a grand total keeps: the target key if there is one, or none."""
         return self.keys[:1] if self.has_targets else []
 
@@ -66,9 +66,9 @@ class Layout:
         """Return the private keys of each level of aggregation, one list a level, finest first.
 
         Without `totals` the only level is all the keys. With it, each further level drops the last
-        key, down to `whole_keys`.
+        key, down to `overall_keys`.
         """
-        fewest_keys = len(self.whole_keys if totals else self.keys)
+        fewest_keys = len(self.overall_keys if totals else self.keys)
         return [self.keys[:i] for i in range(len(self.keys), fewest_keys - 1, -1)]
 
     def stack_levels(self, tables: Sequence[Frame], totals: bool) -> Frame:

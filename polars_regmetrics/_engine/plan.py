@@ -35,11 +35,11 @@ class Detail(IntEnum):
 
     VALUES = 1  # the counts and the reductions of the scores
     TESTS = 2  # the count of `EVENTS`, and the sizes of terms that may cancel
-    ACCOUNTS = 3  # for each score its `Account` and its faults
+    ROW_COUNTS = 3  # for each score its `RowCounts` and its faults
     STORED = 4  # for each score its `Predictions`, since a summary cannot count them later
 
 
-class Account(NamedTuple):
+class RowCounts(NamedTuple):
     """The names of the two columns that count the rows which have all of a score's inputs."""
 
     scored: str
@@ -124,20 +124,20 @@ class Plan:
         }
 
     @cached_property
-    def accounts(self) -> dict[str, Account]:
+    def row_counts(self) -> dict[str, RowCounts]:
         """The names of the columns that count each score's scored rows and non-zero actuals.
 
-        The dict is by score name, and is empty below `Detail.ACCOUNTS`.
+        The dict is by score name, and is empty below `Detail.ROW_COUNTS`.
         """
         self.sizes  # noqa: B018 - so that columns are numbered in the same order every time
         column = self._register.column
         return {
-            score.name: Account(
+            score.name: RowCounts(
                 scored=column(self._count(score.inputs)),
                 events=column(self._count_of_events(score.inputs)),
             )
             for score in self.scores
-            if self.detail >= Detail.ACCOUNTS
+            if self.detail >= Detail.ROW_COUNTS
         }
 
     @cached_property
@@ -146,7 +146,7 @@ class Plan:
 
         The dict is by score name, and is empty below `Detail.STORED`.
         """
-        self.accounts  # noqa: B018 - as above
+        self.row_counts  # noqa: B018 - as above
         column = self._register.column
         return {
             score.name: Predictions(
@@ -161,13 +161,13 @@ class Plan:
     def faults(self) -> dict[str, list[Fault]]:
         """The possible faults of each mergeable score, each with the column that counts its rows.
 
-        The dict is by score name, and is empty below `Detail.ACCOUNTS`. A bad input counts whether
-        or not its row can be scored.
+        The dict is by score name, and is empty below `Detail.ROW_COUNTS`. A bad input counts
+        whether or not its row can be scored.
         """
         return {
             score.name: self._faults_of(score)
             for score in self.scores
-            if self.detail >= Detail.ACCOUNTS and score.merges
+            if self.detail >= Detail.ROW_COUNTS and score.merges
         }
 
     @cached_property
@@ -240,7 +240,7 @@ class Plan:
             (cause.kind.lower() if isinstance(cause, BadInput) else "cause", column)
             for column, cause in self.faults[metric]
         )
-        counts = self.accounts[metric]._asdict() | self.predictions[metric]._asdict()
+        counts = self.row_counts[metric]._asdict() | self.predictions[metric]._asdict()
         return names | counts | _number_by_kind(faults)
 
     def merged(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:

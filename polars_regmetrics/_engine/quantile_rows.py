@@ -15,7 +15,7 @@ from .._core.metric import resolve
 from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
 from .caveats import as_sentence
 from .cells import LEVELS
-from .gathering import REPEATS_CURE, gather_forecasts, has_repeats
+from .gathering import REPEATS_ADVICE, gather_forecasts, has_repeats
 from .hashing import hash_integers, uint64
 from .layout import MODEL
 from .request import LogRequest, Request
@@ -166,7 +166,7 @@ def _forecast_faults(log: LogRequest, picks: Mapping[str, Pick]) -> dict[str, pl
     is_outside = ~_LEVEL.is_between(0, 1).all()
     faults = {
         "has a level outside 0 to 1: levels are fractions, such as 0.9": is_outside,
-        f"has a level more than once: {REPEATS_CURE}": has_repeats(_LEVEL),
+        f"has a level more than once: {REPEATS_ADVICE}": has_repeats(_LEVEL),
     }
     if any(pick.needs_pairs for pick in picks.values()):
         asymmetry = (_LEVEL - 0.5).sum().abs() + (_LEVEL - 0.5).pow(3).sum().abs()

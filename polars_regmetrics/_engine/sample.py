@@ -152,7 +152,7 @@ def scan_sample(request: Request, keys: Sequence[str], detail: Detail = Detail.T
         request = request.in_memory()
     rows = RowSource(request, Rescans(request))
     plan = request.plan(detail)
-    unpooled = tuple(key for key in request.layout.whole_keys if key in keys)
+    unpooled = tuple(key for key in request.layout.overall_keys if key in keys)
     if clusters := tuple(request.roles.cluster):
         partials = _partials_if_few(rows, [*keys, *clusters], plan)
         if partials is not None:

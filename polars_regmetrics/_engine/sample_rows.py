@@ -7,7 +7,7 @@ import polars as pl
 
 from .._core.definition import Definition
 from .._core.inputs import as_floats
-from .gathering import REPEATS_CURE, gather_forecasts, has_repeats
+from .gathering import REPEATS_ADVICE, gather_forecasts, has_repeats
 from .request import LogRequest
 from .score import PREDICTED
 
@@ -33,7 +33,7 @@ def gather_samples(log: LogRequest, sample: str) -> LogRequest:
     value = pl.col(PREDICTED)
     # A row without a number, such as a point forecast, is not a sample.
     rows = log.rows.with_columns(pl.when(number.is_not_null()).then(value))
-    faults = {f"has a sample more than once: {REPEATS_CURE}": has_repeats(number)}
+    faults = {f"has a sample more than once: {REPEATS_ADVICE}": has_repeats(number)}
     # Lists do not stream, and the in-memory engine builds them faster.
     forecasts = gather_forecasts(
         log.with_rows(rows), sample, {PREDICTED: value}, faults, engine="in-memory"

@@ -15,10 +15,10 @@ from .request import Request, Source
 from .results import collect
 from .roles import required_column
 
-_AT_A_TIME = 8_000_000  # bytes of partial results that are merged in one query
+_BYTES_PER_QUERY = 8_000_000  # bytes of partial results that are merged in one query
 
 
-def explains_period(function: Callable[P, Result]) -> Callable[P, Result]:
+def require_period_argument(function: Callable[P, Result]) -> Callable[P, Result]:
     """Decorate a function so that a call with `every` but no `period` raises a helpful TypeError.
 
     `period` has no default, because readers mistake cumulative values for those of each bucket.
@@ -79,7 +79,7 @@ class Windows:
         spans = labels.select(window=":node", low=firsts, high=pl.col(":node") + 1)
         nodes = ordered.select(list(plan.reductions))
         longest = (spans["high"] - spans["low"]).max()
-        chunk_rows = int(_AT_A_TIME * nodes.height // (nodes.estimated_size() + 1)) + 1
+        chunk_rows = int(_BYTES_PER_QUERY * nodes.height // (nodes.estimated_size() + 1)) + 1
         tiers = _build_segment_tree(plan, nodes, cast(int, longest or 0), 4 * chunk_rows)
         scores = (
             _window_scores(plan, tiers, spans.slice(i, chunk_rows))
@@ -113,7 +113,7 @@ class Windows:
         full_range = pl.select(self._buckets.between(first, last).cast(buckets.dtype)).to_series()
         return pl.concat([buckets, full_range.alias(buckets.name)]).unique().sort()
 
-    def require_no_leap(self, buckets: pl.Series, most: int) -> None:
+    def require_no_long_gap(self, buckets: pl.Series, most: int) -> None:
         """Raise `TooManyPeriodsError` if two consecutive buckets are over `most` periods apart.
 
         The buckets must be distinct and sorted.
@@ -141,7 +141,7 @@ class Windows:
         Hours are elapsed hours, whatever daylight saving does to the clock. Raise if dates or
         datetimes span more than `most` buckets.
         """
-        if isinstance(self._buckets, Times) and self._buckets.is_zoned_but_elapsed:
+        if isinstance(self._buckets, Times) and self._buckets.is_zoned_and_subdaily:
             times = times.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
             in_utc = Windows(self.index._replace(dtype=times.dtype), self._buckets.every, None)
             return in_utc.steps(times, most)

@@ -23,7 +23,7 @@ def causes_of(score: Score, overall: Sample, gate_input: GateInput) -> pl.DataFr
         return audit.causes(overall.request.with_score(score).with_keys(*range(len(overall.keys))))
     segments = overall.segments
     value = overall.plan.states[score.name].value.cast(pl.Float64)
-    scored = pl.col(overall.plan.accounts[score.name].scored)
+    scored = pl.col(overall.plan.row_counts[score.name].scored)
     table = find_causes(
         segments.table, overall.keys, value, scored, _possible_causes(score, overall, gate_input)
     )
@@ -46,7 +46,7 @@ def _possible_causes(
             )
         else:
             yield PossibleCause(cause, pl.lit(cause.text), rows)
-    scored = overall.plan.accounts[score.name].scored
+    scored = overall.plan.row_counts[score.name].scored
     for cause, condition in overall.plan.states[score.name].causes.items():
         yield PossibleCause(cause, pl.lit(cause.text), pl.when(condition).then(scored))
 

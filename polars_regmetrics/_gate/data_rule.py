@@ -55,7 +55,7 @@ class DataRule:
         self._input = gate_input
         self._max_missing = max_missing
         self._min_labelled = min_labelled
-        self._keys = gate_input.whole_keys
+        self._keys = gate_input.overall_keys
         self._overall = gate_input.own.regroup(self._keys)
 
     @property

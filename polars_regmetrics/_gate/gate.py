@@ -110,7 +110,7 @@ class Gate:
         # Estimate. Every test is started before any is finished, so that they share one scan.
         pending = list(self._pending_limit_verdicts(gate_input, limits))
         if baseline_rule:
-            pending.append(baseline_rule.pending_overall_verdicts(gate_input.whole_keys))
+            pending.append(baseline_rule.pending_overall_verdicts(gate_input.overall_keys))
             pending += map(baseline_rule.pending_segment_verdicts, gate_input.groupings)
         if unpaired_rule:
             pending.append(unpaired_rule.pending_overall_verdicts())
@@ -143,7 +143,7 @@ class Gate:
                 confidence=Confidence(self.confidence),
             )
             own = gate_input.own.narrow_to([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
-            yield rule.pending_overall_verdicts(own.regroup_with_per(gate_input.whole_keys))
+            yield rule.pending_overall_verdicts(own.regroup_with_per(gate_input.overall_keys))
             for keys in gate_input.groupings:
                 yield rule.pending_segment_verdicts(own.regroup_with_per(keys))
 
@@ -179,7 +179,7 @@ class Gate:
         )
         return UnpairedRule(
             unpaired=unpaired,
-            whole_keys=gate_input.whole_keys,
+            overall_keys=gate_input.overall_keys,
             baseline_rule=baseline_rule,
             limit=next(limits_on_main, None),
         )
@@ -198,6 +198,6 @@ def _reason_with_keys(layout: Layout) -> pl.Expr:
     The table alone does not show them, since a null may be an unused key or a key's value.
     """
     names = pl.element().replace(layout.keys, layout.key_names)
-    keys = pl.col(GROUPING).list.slice(len(layout.whole_keys)).list.eval(names)
+    keys = pl.col(GROUPING).list.slice(len(layout.overall_keys)).list.eval(names)
     with_keys = pl.format("{}; judged by {}", "reason", keys.list.join(" and "))
     return pl.when(keys.list.len() > 0).then(with_keys).otherwise("reason")

@@ -34,10 +34,10 @@ class GateInput:
     notes: Sequence[str] = ()  # what a reader should know of how the rows were stored
 
     @property
-    def whole_keys(self) -> list[str]:
+    def overall_keys(self) -> list[str]:
         """The keys of the rules on all rows: the target's if there are several, and else none."""
         has_rows = self.own.partials.table.height > 0  # without rows there is no target to judge
-        return self.layout.whole_keys if has_rows else []
+        return self.layout.overall_keys if has_rows else []
 
     @property
     def groupings(self) -> list[list[str]]:
@@ -45,7 +45,7 @@ class GateInput:
 
         The key of any target comes first in each.
         """
-        target = self.layout.whole_keys
+        target = self.layout.overall_keys
         keys = self.layout.keys[len(target) :]
         singles = [[key] for key in keys]
         prefixes = [keys[:count] for count in range(2, len(keys) + 1)]
@@ -85,7 +85,7 @@ def scan_for_gate(request: Request, roles: Iterable[str]) -> GateInput:
         request = _without_models(request)
     if request.baseline is None:
         own_request = replace(request, scores=own_scores, counts=own_counts)
-        own = scan_sample(own_request, request.keys, Detail.ACCOUNTS)
+        own = scan_sample(own_request, request.keys, Detail.ROW_COUNTS)
         paired = unpaired = None
     else:
         main = scores[MAIN_ROLE]
@@ -97,8 +97,8 @@ def scan_for_gate(request: Request, roles: Iterable[str]) -> GateInput:
             scores=(*own_scores, *paired_request.scores, unpaired_score),
             counts={**paired_request.counts, **own_counts},
         )
-        sample = scan_sample(combined, request.keys, Detail.ACCOUNTS)
-        own = sample.narrow_to(own_scores, own_counts, Detail.ACCOUNTS)
+        sample = scan_sample(combined, request.keys, Detail.ROW_COUNTS)
+        own = sample.narrow_to(own_scores, own_counts, Detail.ROW_COUNTS)
         paired = sample.narrow_to(paired_request.scores, paired_request.counts, Detail.TESTS)
         unpaired = sample.narrow_to(
             [unpaired_score.named(VALUE)], {"n": unpaired_score.inputs}, Detail.TESTS

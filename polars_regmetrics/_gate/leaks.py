@@ -17,14 +17,14 @@ _SUSPICIOUS_RATIO = 0.001  # of the baseline's error, which allows for a label t
 
 def leak_notes(gate_input: GateInput) -> Iterator[str]:
     """Yield a sentence for each model whose predictions equal the actuals, or very nearly so."""
-    own = gate_input.own.regroup(gate_input.whole_keys).segments
+    own = gate_input.own.regroup(gate_input.overall_keys).segments
     is_perfect = (
         _error(own.plan, score.name) <= _ROUNDING * abs(score.metric.best)
         for score in own.plan.scores
     )
     suspects = own.table.filter(_HAS_ENOUGH_ROWS, pl.any_horizontal(is_perfect))[MODEL].to_list()
     if gate_input.paired is not None:
-        paired = gate_input.paired.regroup(gate_input.whole_keys).segments
+        paired = gate_input.paired.regroup(gate_input.overall_keys).segments
         new, old = (_error(paired.plan, side) for side in (VALUE, BASELINE))
         is_far_better = old.is_finite() & (new < _SUSPICIOUS_RATIO * old)
         suspects += paired.table.filter(_HAS_ENOUGH_ROWS, is_far_better)[MODEL].to_list()

@@ -8,13 +8,13 @@ import polars as pl
 from .._core.lazy import Array, np
 from .._core.monotonicity import is_not_negative
 from .._engine.pairing import VALUE
-from .._inference.capped_t import LARGEST
+from .._inference.capped_t import MAX_VALUE
 from .._inference.estimator import Estimator
 from .._inference.gradient import to_floats
 
 _TRIALS_PER_QUERY = 8192  # a query on so few rows takes little longer than one on a single row
 # The bits of positive floats, read as integers, are in the same order as the floats.
-_POSITIVE_FLOATS = int.from_bytes(struct.pack(">d", LARGEST))
+_POSITIVE_FLOATS = int.from_bytes(struct.pack(">d", MAX_VALUE))
 
 
 def loss_at(estimator: Estimator, target: Array, sign: int) -> Array:
@@ -26,7 +26,7 @@ def loss_at(estimator: Estimator, target: Array, sign: int) -> Array:
     loss = str(estimator.loss_column(VALUE))
     state = estimator.plan.states[VALUE]
     slope = estimator.scores[VALUE].metric.row_loss.slope  # type: ignore[union-attr]
-    # The candidates are numbered from the least, which is 0 or -LARGEST.
+    # The candidates are numbered from the least, which is 0 or -MAX_VALUE.
     position_of_zero = 0 if is_not_negative(state.reductions[loss].terms[0]) else _POSITIVE_FLOATS
     trials = max(1, _TRIALS_PER_QUERY // max(1, len(target)))
     table = estimator.partials.select(list(state.reductions))[np.arange(len(target)).repeat(trials)]

@@ -150,7 +150,7 @@ class ThresholdTests:
         reason = first_reason(
             np.full(len(units), ""),
             (~has_enough_units, TOO_FEW_UNITS),
-            (self.estimator.pool.whole_lacks_events, FEW_EVENTS),
+            (self.estimator.pool.family_lacks_events, FEW_EVENTS),
         )
         return to_series("reason", reason)
 
@@ -185,7 +185,7 @@ class ThresholdTests:
 
         def result() -> OneSidedTest:
             estimate = pending_estimates()["excess"].mark_untestable(
-                (self.estimator.pool.whole_lacks_events, FEW_EVENTS)
+                (self.estimator.pool.family_lacks_events, FEW_EVENTS)
             )
             test = t_test(estimate, self.estimator.confidence.tail)
             p_value = np.where(estimate.value > 0, test.p_value / 2, 1.0)
@@ -273,7 +273,7 @@ class ThresholdTests:
             np.full(len(pool.rows), ""),
             (has_no_score | has_no_threshold, NO_VALUE),
             (~(self._pending_baseline().units >= MIN_UNITS), TOO_FEW_UNITS),
-            (pool.whole_lacks_events | (pool.lacks_events & is_limit_on_bias), FEW_EVENTS),
+            (pool.family_lacks_events | (pool.lacks_events & is_limit_on_bias), FEW_EVENTS),
         )
 
     @property

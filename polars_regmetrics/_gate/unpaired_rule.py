@@ -53,7 +53,7 @@ class UnpairedRule:
     """The rule that a model does not do far worse on the rows that the baseline lacks."""
 
     unpaired: Sample  # has the score `VALUE`, by segment
-    whole_keys: Sequence[str]  # empty, or the target if there are several
+    overall_keys: Sequence[str]  # empty, or the target if there are several
     baseline_rule: BaselineRule
     limit: Limit | None  # on the metric of the comparison
 
@@ -61,12 +61,12 @@ class UnpairedRule:
     def note(self) -> str:
         """A sentence with the share of labelled rows that are unpaired, at most, of any model."""
         share = pl.col("unpaired_rows") / pl.col("labelled_rows")
-        most = self._row_counts(self.whole_keys).select(share.max()).item()
+        most = self._row_counts(self.overall_keys).select(share.max()).item()
         return f"{format_share(most)} of the rows with an actual have no baseline to compare with."
 
     def pending_overall_verdicts(self) -> PendingRuleRows:
         """Start to judge all unpaired rows together. Call the result for the rule's table rows."""
-        keys = self.whole_keys
+        keys = self.overall_keys
         sample = self.unpaired.regroup_with_per(keys)
         if self.limit:
             pending_results = self._pending_limit_test(sample, self.limit)
@@ -133,14 +133,14 @@ class UnpairedRule:
         """
         rule = self.baseline_rule
         unpaired = Estimator(sample, rule.confidence)
-        paired = Estimator(rule.paired.regroup_with_per(self.whole_keys), rule.confidence)
+        paired = Estimator(rule.paired.regroup_with_per(self.overall_keys), rule.confidence)
         baseline_error = (pl.col(BASELINE) - rule.metric.best).abs()
         factor = pl.lit(ratio, pl.Float64)
         if worse_sign := rule.metric.direction.worse_sign:
             threshold = pl.col(BASELINE) + worse_sign * baseline_error * (factor - 1)
         else:
             threshold = baseline_error * factor
-        labels = [*self.whole_keys, MODEL]
+        labels = [*self.overall_keys, MODEL]
         baselines = paired.table.select(*labels, BASELINE).with_row_index("position")
         table = unpaired.table.join(baselines, labels, nulls_equal=True, maintain_order="left")
         positions = table["position"].to_numpy()

@@ -76,7 +76,7 @@ class _Moments:
             for (i, j), sums in self.products.items():
                 sums[segments[in_class]] += powers[i].swapaxes(1, 2) @ powers[j]
 
-    def of_differences(self, a: Array, b: Array) -> list[Array]:
+    def power_sums_of_differences(self, a: Array, b: Array) -> list[Array]:
         """Return four arrays: the sums of the first to fourth powers of a difference in influence.
 
         The difference is model `a[k]`'s less model `b[k]`'s, for each pair k. Each array is flat,
@@ -118,7 +118,7 @@ def best_set(estimator: Estimator, is_present: Array) -> tuple[BestSet, Array]:
 
     with np.errstate(all="ignore"):
         gaps = (badness[:, a] - badness[:, b]).ravel()
-        sums = moments.of_differences(a, b)
+        sums = moments.power_sums_of_differences(a, b)
         estimate = jackknife_estimate(
             gaps,
             sums,

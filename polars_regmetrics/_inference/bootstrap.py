@@ -59,14 +59,14 @@ def resampled(
     rows = rows.select(ID, *inputs, unit=unit, weight=population.weight())
     drawable = collect(rows.filter(pl.col("unit").n_unique().over(ID) >= MIN_UNITS))
     is_large = pl.len().over(ID) >= _LARGE_SEGMENT_ROWS
-    segments_per_batch = max(1, _VALUES_PER_BATCH // confidence.enough_resamples)
+    segments_per_batch = max(1, _VALUES_PER_BATCH // confidence.resamples_to_draw)
     shared_batch = pl.col(ID).rle_id().cast(pl.Int64) // segments_per_batch
     batch = pl.when(is_large).then(-1 - pl.col(ID).cast(pl.Int64)).otherwise(shared_batch)
     generator = np.random.default_rng(confidence.seed)
-    with progress(drawable.height * confidence.enough_resamples, "resampled rows") as bar:
+    with progress(drawable.height * confidence.resamples_to_draw, "resampled rows") as bar:
         for part in drawable.with_columns(batch=batch).partition_by("batch"):
             yield _resample_batch(
-                part, scores, quantities, confidence.enough_resamples, generator, bar
+                part, scores, quantities, confidence.resamples_to_draw, generator, bar
             )
 
 

@@ -22,7 +22,7 @@ from .._core.lazy import Array, np, special
 from .._engine.results import collect
 from .influence import ID
 
-LARGEST = 1e100  # a first cap, which keeps squares finite
+MAX_VALUE = 1e100  # a first cap, which keeps squares finite
 _VALUES_PER_SLICE = 100_000
 
 
@@ -61,7 +61,8 @@ class CappedT:
         """
         for table in collect(units.select(ID, "x").drop_nulls()).iter_slices(_VALUES_PER_SLICE):
             ids = table[ID].to_numpy().astype(np.intp)
-            x = np.fmin(table["x"].to_numpy(), LARGEST).clip(-LARGEST)  # NaN becomes the largest
+            # `fmin` makes NaN the largest value.
+            x = np.fmin(table["x"].to_numpy(), MAX_VALUE).clip(-MAX_VALUE)
             large = np.flatnonzero(x > self._least_kept[ids])
             if len(large):
                 self._merge_into_largest(ids[large], x[large])

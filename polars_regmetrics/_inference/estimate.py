@@ -55,7 +55,7 @@ class Estimate:
         )
 
     @property
-    def is_flat(self) -> Array:
+    def has_no_variance(self) -> Array:
         """Whether each segment's standard error is 0, up to floating-point rounding."""
         return np.asarray(self.standard_error <= self.rounding_error)
 

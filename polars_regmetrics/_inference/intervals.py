@@ -8,7 +8,7 @@ import polars as pl
 
 from .._core.lazy import Array, np
 from .._core.monotonicity import is_not_negative
-from .._engine.caveats import fragile_column, reason_column
+from .._engine.caveats import few_units_dominate_column, reason_column
 from .estimate import NO_EVENTS, UNSTABLE_BOOTSTRAP, Estimate, first_reason, mask_untestable
 from .estimator import MIN_ROWS, Estimator
 from .gradient import to_floats
@@ -84,8 +84,8 @@ def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
     """Return a table of the named scores' confidence intervals, row for row with `estimator.table`.
 
     It has no keys or values, only four columns for each score: `<name>_lower`, `<name>_upper`, the
-    `reason_column` (why the bounds are null, or else null), and the `fragile_column` (whether a few
-    units make most of the score, so that the interval is likely too short).
+    `reason_column` (why the bounds are null, or else null), and the `few_units_dominate_column`
+    (whether a few units make most of the score, so that the interval is likely too short).
     """
     quantiles = [n for n in names if estimator.scores[n].metric.is_quantile]
     bounds = {n: quantile_interval(estimator, n) for n in quantiles if estimator.units_are_rows}
@@ -108,7 +108,12 @@ def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
         to_series(*labelled)
         for name, parts in bounds.items()
         for labelled in zip(
-            (f"{name}_lower", f"{name}_upper", reason_column(name), fragile_column(name)),
+            (
+                f"{name}_lower",
+                f"{name}_upper",
+                reason_column(name),
+                few_units_dominate_column(name),
+            ),
             (*parts, fragile[name]),
             strict=True,
         )

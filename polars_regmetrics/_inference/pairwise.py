@@ -24,7 +24,9 @@ from .leaderboard import require_error_metric, with_places
 _NOT_SHARED = "it shares no row with the best model"
 
 
-def tournament(request: Request, confidence: Confidence) -> tuple[TableWithCaveat, list[list[int]]]:
+def pairwise_leaderboard(
+    request: Request, confidence: Confidence
+) -> tuple[TableWithCaveat, list[list[int]]]:
     """Return a leaderboard by pairwise relative skill, and the pairs of models that share no rows.
 
     The table, which comes with a caveat or "", has a row for each segment and model, best first:

@@ -45,7 +45,7 @@ class Pool:
         return np.asarray(self.is_sparse & (self.events < MIN_EVENTS))
 
     @property
-    def whole_lacks_events(self) -> Array:
+    def family_lacks_events(self) -> Array:
         """Whether each segment's family is mostly zeros, with under `MIN_EVENTS` other actuals."""
         return np.asarray(self.is_sparse & (self.family_total(self.events) < MIN_EVENTS))
 
@@ -55,7 +55,9 @@ class Pool:
         Precomputed errors are recognized by a family with no non-zero actual, and an estimate whose
         standard error is above 0.
         """
-        return np.asarray((self.events == 0) & ((self._family_events > 0) | estimate.is_flat))
+        return np.asarray(
+            (self.events == 0) & ((self._family_events > 0) | estimate.has_no_variance)
+        )
 
     def min_standard_error(self, estimate: Estimate) -> Array:
         """Return a floor for each segment's standard error, which is 0 unless it `lacks_events`.
@@ -76,7 +78,7 @@ class Pool:
         """
         with np.errstate(all="ignore"):
             n = estimate.effective_units
-            weights = np.where((estimate.reason == "") & ~estimate.is_flat, n, 0)
+            weights = np.where((estimate.reason == "") & ~estimate.has_no_variance, n, 0)
             # The skew of a mean shrinks as 1 / √n, and its kurtosis as 1 / n.
             skew = self.family_mean(estimate.skew * np.sqrt(n), weights) / np.sqrt(n)
             kurtosis = self.family_mean(estimate.kurtosis * n, weights) / n
@@ -102,10 +104,10 @@ class Pool:
         """
         pooled = self.with_family_shape(estimate)
         is_constant_without_events = (
-            self.is_eventless(pooled) & pooled.is_flat & (estimate.value != 0)
+            self.is_eventless(pooled) & pooled.has_no_variance & (estimate.value != 0)
         )
         return pooled.mark_untestable(
-            (self.whole_lacks_events, FEW_EVENTS), (is_constant_without_events, NO_EVENTS)
+            (self.family_lacks_events, FEW_EVENTS), (is_constant_without_events, NO_EVENTS)
         )
 
     def family_mean(self, values: Array, weights: Array) -> Array:

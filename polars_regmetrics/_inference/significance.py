@@ -101,7 +101,7 @@ def interval(estimate: Estimate, tail: float) -> Interval:
     It is a t interval under the transformation of Hall (1992), with the probability `tail` beyond
     each bound. An estimate that is untestable or does not vary gets NaN and a reason.
     """
-    reason = first_reason(estimate.reason, (estimate.is_flat, NO_VARIATION))
+    reason = first_reason(estimate.reason, (estimate.has_no_variance, NO_VARIATION))
     with np.errstate(all="ignore"):
         q = -special.stdtrit(_degrees_of_freedom(estimate), tail)
         below = _inverse_of_hall(q, np.fmin(estimate.skew, estimate.typical_skew))
@@ -140,7 +140,7 @@ def share_interval(estimate: Estimate, tail: float, *, of_rows: bool) -> Interva
         hits, misses = share * count, (1 - share) * count
         lower = np.where(hits > ROUNDING, special.betaincinv(hits, misses + 1, tail), 0.0)
         upper = np.where(misses > ROUNDING, special.betaincinv(hits + 1, misses, 1 - tail), 1.0)
-    reason = first_reason(estimate.reason, (estimate.is_flat & ~is_extreme, NO_VARIATION))
+    reason = first_reason(estimate.reason, (estimate.has_no_variance & ~is_extreme, NO_VARIATION))
     return Interval(mask_untestable(lower, reason), mask_untestable(upper, reason), reason)
 
 

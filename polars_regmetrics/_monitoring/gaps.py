@@ -77,7 +77,7 @@ def with_gap_test(later: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
         pl.max_horizontal(p_from_rows, p_from_periods) < ALPHA_PER_TEST
     )
     table = later.with_columns(is_overdue=is_unusual.fill_null(False))
-    is_gone = (_sum_in_run(IS_OVERDUE, pl.lit(1)) > MAX_GAP_ALERTS) & ~keys.is_whole
+    is_gone = (_sum_in_run(IS_OVERDUE, pl.lit(1)) > MAX_GAP_ALERTS) & ~keys.is_overall
     return table.with_columns(is_gone=is_gone, is_overdue=IS_OVERDUE & ~is_gone)
 
 

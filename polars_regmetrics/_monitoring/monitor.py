@@ -131,7 +131,7 @@ class JudgedPeriods(NamedTuple):
 
     table: pl.DataFrame  # the later periods, with the columns of `series.py` and of all the tests
     left_out: pl.DataFrame  # the outlier periods of the reference
-    silent_models: tuple[str, ...]  # the models that have rows but no prediction
+    models_without_predictions: tuple[str, ...]  # the models that have rows but no prediction
 
 
 @dataclass(frozen=True)
@@ -170,12 +170,12 @@ class Monitor:
         with the user's key names and `COLUMNS`.
         """
         self.layout.check_names(COLUMNS, totals=True)
-        table, left_out, silent_models = self.judge_periods(cells)
+        table, left_out, models_without_predictions = self.judge_periods(cells)
         keys = SeriesKeys(self.layout)
         warn_if_any(
             warning_messages.outlier_periods_warning(left_out, keys, self.windows),
             warning_messages.wide_threshold_warning(table, keys),
-            warning_messages.no_predictions_warning(silent_models),
+            warning_messages.no_predictions_warning(models_without_predictions),
         )
         table = table.with_columns(self.windows.label(pl.col(PERIOD)).alias(self.layout.keys[-1]))
         return self.layout.present(warn_of_nan(table, ["value"]), COLUMNS, totals=True)
@@ -193,7 +193,9 @@ class Monitor:
         cells = self._due_cells(cells)
         counts = versions.with_shadow_counts(counts_by_cell(cells), keys)
         generations = versions.model_generations(counts, in_reference)
-        silent_models = counts.filter(CASES > 0).join(generations, MODEL, "anti")[MODEL].unique()
+        models_without_predictions = (
+            counts.filter(CASES > 0).join(generations, MODEL, "anti")[MODEL].unique()
+        )
         counts = versions.without_cases_of_others(
             counts.filter(pl.col(PERIOD) >= start), generations, keys
         )
@@ -209,7 +211,9 @@ class Monitor:
         )
         later = with_statuses(later, self.metric.name, self.windows)
         return JudgedPeriods(
-            later.with_columns(n_missing=ROWS - N), left_out, sort_model_names(silent_models)
+            later.with_columns(n_missing=ROWS - N),
+            left_out,
+            sort_model_names(models_without_predictions),
         )
 
     @property
@@ -278,7 +282,7 @@ class Monitor:
             periods = pl.concat([periods, last.to_series().alias(PERIOD)])
             is_due = pl.col(PERIOD) < until
         periods = periods.unique().sort()
-        self.windows.require_no_leap(periods, MAX_GAP)
+        self.windows.require_no_long_gap(periods, MAX_GAP)
         return self.windows.fill_gaps(periods, max_periods).to_frame().filter(is_due).to_series()
 
     def _time_literal(self, argument: str, given: Any) -> pl.Expr:

@@ -92,7 +92,7 @@ def compare_with_reference(
         later = test.with_test(later)
     later = with_gap_test(later, keys)
     # A regional version is still tested overall if its segments cannot be, as in a new market.
-    judged_rows = (N * (HAS_HISTORY & ~keys.is_whole)).sum().over(*keys.target, MODEL, PERIOD)
+    judged_rows = (N * (HAS_HISTORY & ~keys.is_overall)).sum().over(*keys.target, MODEL, PERIOD)
     later = later.with_columns(is_regional=IS_REGIONAL & (2 * judged_rows > N))
     has_score = (HAS_HISTORY & VALUE.is_not_nan() & ~IS_FIRST_EVENT & ~IS_REGIONAL).fill_null(False)
     scored = limits.with_limits(later.filter(has_score), HAS_LATE_LABELS, HAS_FEW_EVENTS)

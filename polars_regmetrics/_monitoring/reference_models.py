@@ -41,7 +41,7 @@ def with_reference_models(
     )
     choice = pl.when("has_own").then(MODEL).otherwise("lender")
     # A segment in which no model has a reference takes the choice of the overall series.
-    overall_choice = choice.filter(keys.is_whole).first().over(*keys.target, MODEL)
+    overall_choice = choice.filter(keys.is_overall).first().over(*keys.target, MODEL)
     series = series.select(
         SERIES, pl.when("has_lender").then(choice).otherwise(overall_choice).alias(REFERENCE_MODEL)
     )
@@ -49,7 +49,7 @@ def with_reference_models(
     if without_lender.is_empty():
         return table
     needed_segments = pl.concat(
-        [without_lender[segment_keys], stand_ins.filter(keys.is_whole)[segment_keys]]
+        [without_lender[segment_keys], stand_ins.filter(keys.is_overall)[segment_keys]]
     )
     stand_ins = stand_ins.join(
         needed_segments, segment_keys, "semi", nulls_equal=True, maintain_order="left"

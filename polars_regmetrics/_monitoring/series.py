@@ -41,7 +41,7 @@ class SeriesKeys:
     @property
     def target(self) -> list[str]:
         """A list of the key column that names the target, or an empty list if there is none."""
-        return self.layout.whole_keys
+        return self.layout.overall_keys
 
     @property
     def series(self) -> list[str]:
@@ -54,7 +54,7 @@ class SeriesKeys:
         return [self.segment] if self.segment == self.target else [self.segment, self.target]
 
     @property
-    def is_whole(self) -> pl.Expr:
+    def is_overall(self) -> pl.Expr:
         """Whether each row belongs to an overall series, which covers all segments together."""
         return pl.col(LEVEL) == len(self.target)
 
@@ -64,7 +64,7 @@ class SeriesKeys:
         `within` names further columns to match, such as the period. Of several values it takes the
         largest.
         """
-        return pl.when(self.is_whole).then(column).max().over(*self.target, MODEL, *within)
+        return pl.when(self.is_overall).then(column).max().over(*self.target, MODEL, *within)
 
 
 def lag_in_series(column: pl.Expr, steps: int = 1) -> pl.Expr:

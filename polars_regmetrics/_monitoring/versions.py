@@ -160,15 +160,15 @@ def with_regional_flag(table: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
     table = table.with_columns(all_cases=pl.max_horizontal(CASES, ROWS + served_by_others))
     all_cases = pl.col("all_cases")
     share = (ROWS - 1) / (all_cases - 1)  # the version's share of a row's fellow cases
-    rows = pl.when(~keys.is_whole & (all_cases > 1)).then(ROWS)
+    rows = pl.when(~keys.is_overall & (all_cases > 1)).then(ROWS)
     period = [*keys.target, MODEL, PERIOD]
     share_in_segments = (rows * share).sum().over(period) / rows.sum().over(period)
     # The models' parts of a segment add up to 1, so their sum counts the segments.
-    parts = pl.when(~keys.is_whole & (PREDICTED > 0)).then(PREDICTED / pl.col("all_predictions"))
+    parts = pl.when(~keys.is_overall & (PREDICTED > 0)).then(PREDICTED / pl.col("all_predictions"))
     segment_count = parts.sum().over(*keys.target, PERIOD)
     # The ratio less 1 is a chi-squared statistic per row. This is four of its standard errors.
     margin = 4 * (2 * segment_count).sqrt() / ROWS
-    is_regional = keys.is_whole & (
+    is_regional = keys.is_overall & (
         (share_in_segments / share).fill_nan(None) > _UNEVEN_RATIO + margin
     )
     return table.with_columns(is_regional=is_regional.fill_null(False)).drop("all_cases")

@@ -22,7 +22,7 @@ from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
 from .._engine.results import collect, warn_of_nan
 from .._engine.score import ACTUAL
-from .._engine.windows import explains_period
+from .._engine.windows import require_period_argument
 from .._monitoring.monitor import monitor
 from .._summaries.explain_change import explain_change
 from .._tables.evaluate import evaluate
@@ -169,7 +169,7 @@ class Plot:
         )
 
     @suggest_keywords
-    @explains_period
+    @require_period_argument
     def over_time(
         self,
         actual: Column,

@@ -179,7 +179,7 @@ def _segment_findings(study: Study, keys_label: str, table: pl.DataFrame) -> Ite
         )
         if worse_looking.height:
             text += f" The worst-looking of them is {describe_first(worse_looking)}."
-        yield Finding("segment", text, is_doubt=True)
+        yield Finding("segment", text, is_inconclusive=True)
 
 
 def _better_rival_findings(

@@ -40,12 +40,12 @@ class Finding(NamedTuple):
     kind: str
     text: str
     flagged: bool = False  # it says that something is wrong
-    is_doubt: bool = False  # it says that something could not be scored or judged
+    is_inconclusive: bool = False  # it says that something could not be scored or judged
 
 
 def inconclusive_finding(kind: str, subject: str, reason: str) -> Finding:
     """Return an unflagged finding that reads "<subject> could not be judged, because <reason>."."""
-    return Finding(kind, f"{subject} could not be judged, because {reason}.", is_doubt=True)
+    return Finding(kind, f"{subject} could not be judged, because {reason}.", is_inconclusive=True)
 
 
 class Table:

@@ -97,7 +97,7 @@ def release_section(study: Study, score: Score, margin: float) -> Section:
         else:
             section.findings.append(next(findings))
     section.findings += [
-        Finding("release", sanitize_text(note, 400), is_doubt=True)
+        Finding("release", sanitize_text(note, 400), is_inconclusive=True)
         for note in leak_notes(gate_input)
     ]
     return section
@@ -204,7 +204,7 @@ def _release_findings(
             f"Whether {model} got worse could not be judged in {unjudged.height:,} of "
             f"{all_segments}: {quote_names(*unjudged['segment'])}."
         )
-        yield Finding("release", text, is_doubt=True)
+        yield Finding("release", text, is_inconclusive=True)
     for reason in unpaired.filter(status=NOT_TESTED)["reason"]:
         yield inconclusive_finding(
             "release", f"Where {baseline} has no prediction, {model}", sanitize_text(reason, 400)

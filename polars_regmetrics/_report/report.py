@@ -64,9 +64,9 @@ class Report:
         rest.sort(
             key=lambda f: (
                 f.kind != "release",
-                not (f.flagged and f.is_doubt),
+                not (f.flagged and f.is_inconclusive),
                 not f.flagged,
-                not f.is_doubt,
+                not f.is_inconclusive,
             )
         )
         self._findings = [headline, *rest]

@@ -203,9 +203,9 @@ class Contents:
         selected = replace(
             self, metrics=tuple(m for m in self.metrics if m.name == name), description=description
         )
-        account = selected.plan.accounts[name]
-        scored = pl.col(account.scored)
-        counts = {"n": scored, "n_missing": ROWS - scored, EVENTS: pl.col(account.events)}
+        row_counts = selected.plan.row_counts[name]
+        scored = pl.col(row_counts.scored)
+        counts = {"n": scored, "n_missing": ROWS - scored, EVENTS: pl.col(row_counts.events)}
         return selected.with_table(
             rename_columns_for_plan(self.partials, selected.plan).with_columns(**counts)
         )

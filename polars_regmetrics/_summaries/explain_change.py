@@ -165,7 +165,7 @@ def _change_table_with_bounds(
 def _require_one_target(contents: Contents) -> Contents:
     """Return the contents with the target as an ordinary key. Raise if it has several targets."""
     layout = contents.layout
-    if layout.has_targets and contents.table.n_unique(layout.whole_keys) > 1:
+    if layout.has_targets and contents.table.n_unique(layout.overall_keys) > 1:
         raise ValueError("targets are not pooled: pick one first, as in `.filter(target=...)`")
     return replace(contents, layout=replace(layout, has_targets=False))
 

@@ -47,10 +47,10 @@ def migrate_table(old: Partials) -> pl.DataFrame:
     }
     for score in plan.scores:
         state = plan.states[score.name]
-        account = plan.accounts[score.name]
+        row_counts = plan.row_counts[score.name]
         counts_rows = not (plan.weights or state.reductions[state.weight].population.dropped)
         scored = pl.col(state.weight).cast(pl.Int64) if counts_rows else pl.col("n")
-        columns[account.scored] = scored
+        columns[row_counts.scored] = scored
         columns.setdefault(
             plan.predictions[score.name].labelled_and_predicted, pl.max_horizontal("n", scored)
         )

@@ -74,7 +74,7 @@ class Selection:
         cluster. The warning is about rows whose pairing is uncertain.
         """
         pairs = self._pair_with_baseline(metric, averages_over_levels(metric))
-        return self._to_sample(pairs.partials), pairs.remark
+        return self._to_sample(pairs.partials), pairs.caveat
 
     def _pair_with_baseline(self, metric: Definition, compares_levels: bool) -> Paired:
         """Pair each model with the baseline on one metric, within the stored groups.
@@ -87,7 +87,7 @@ class Selection:
             self._cells,
             self._stored_score(metric),
             str(self._baseline),
-            counts_unlike_levels=compares_levels,
+            counts_level_mismatches=compares_levels,
         )
 
     def gate_input(self, metrics: Mapping[str, Definition]) -> tuple[GateInput, list[str]]:
@@ -97,12 +97,12 @@ class Selection:
         uncertain pairing, and unknown labels in older files.
         """
         scores = {role: self._stored_score(metric) for role, metric in metrics.items()}
-        plan = Plan(*scores_and_counts(scores), self._cells.plan.weights, Detail.ACCOUNTS)
+        plan = Plan(*scores_and_counts(scores), self._cells.plan.weights, Detail.ROW_COUNTS)
         pairs = None
         if self._baseline is not None and self.layout.models:
             compares_levels = any(map(averages_over_levels, metrics.values()))
             pairs = self._pair_with_baseline(metrics[MAIN_ROLE], compares_levels)
-        pairing_caveat = pairs.remark if pairs else ""
+        pairing_caveat = pairs.caveat if pairs else ""
         caveats = [text for text in (pairing_caveat, self._unknown_labels_caveat()) if text]
         columns = self._contents.description["columns"]
         log_pairings = [Pairing.NO_CASES, Pairing.CONFLICTING_CASES]
@@ -129,7 +129,7 @@ class Selection:
         table = partials.table.filter(pl.col(MODEL).is_in(list(self.layout.models or ())))
         table = table.with_columns(cast_key(MODEL, self.layout.model_type))
         merged = partials.with_table(table).regrouped([*self.layout.keys, *self.clusters])
-        return Sample(merged, self.clusters, tuple(self.layout.whole_keys))
+        return Sample(merged, self.clusters, tuple(self.layout.overall_keys))
 
     def _absent_model_notes(self) -> Iterator[str]:
         """Yield a sentence for each model that some merged summaries lack, with their row count."""

@@ -24,7 +24,7 @@ from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._engine.results import collect, warn_of_values
 from .._engine.score import ACTUAL, require_merging
-from .._engine.windows import explains_period
+from .._engine.windows import require_period_argument
 from .._gate.gate import Gate, Limits
 from .._gate.verdict import Check
 from .._monitoring.monitor import CONFIDENCE, Monitor, Reference
@@ -282,7 +282,7 @@ class Summary:
         return Summary(self._contents.where(pl.all_horizontal(True, *predicates, *equal)))
 
     @suggest_keywords
-    @explains_period
+    @require_period_argument
     def rolling(
         self,
         *,

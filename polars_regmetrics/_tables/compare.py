@@ -109,8 +109,8 @@ def compare(
     return paired.layout.present(table, columns)
 
 
-def warn_of_comparisons(table: pl.DataFrame, confidence: Confidence, *remarks: str) -> None:
-    """Issue any warnings about a table of `verdicts`, together with the given `remarks`.
+def warn_of_comparisons(table: pl.DataFrame, confidence: Confidence, *caveats: str) -> None:
+    """Issue any warnings about a table of `verdicts`, together with the given `caveats`.
 
     They cover quantile levels that differ from the baseline's, NaN differences, rows lost to
     missing predictions, and comparisons that could not be tested or had too few units.
@@ -118,8 +118,12 @@ def warn_of_comparisons(table: pl.DataFrame, confidence: Confidence, *remarks: s
     warn_if_any(baseline_levels_caveat(table))
     warn_of_nan(table, ["difference"])
     reasons = table.filter(pl.col("difference").is_not_nan().fill_null(True))["reason"]
-    caveats = untested_caveat(reasons, "comparison"), _too_few_units_caveat(table, confidence)
-    warn_if_any(lost_rows_caveat(table), *remarks, *caveats)
+    warn_if_any(
+        lost_rows_caveat(table),
+        *caveats,
+        untested_caveat(reasons, "comparison"),
+        _too_few_units_caveat(table, confidence),
+    )
 
 
 def compare_request(paired: Request, confidence: Confidence) -> pl.DataFrame:

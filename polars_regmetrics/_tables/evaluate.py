@@ -12,7 +12,7 @@ from .._core.inputs import Column
 from .._engine import scan
 from .._engine.caveats import (
     TableWithCaveat,
-    fragile_caveat,
+    few_units_dominate_caveat,
     reason_column,
     untested_caveat,
     warn_if_any,
@@ -122,7 +122,7 @@ def evaluate(
         return evaluate_request(draft.request(), totals, options)
     request: Request = draft.unchecked
     columns: tuple[list[str], list[str]] = _result_columns(request, totals, options)
-    is_plain = not (options or draft.names_cases or request.roles.per or len(request.counts) > 1)
+    is_plain = not (options or draft.has_case_ids or request.roles.per or len(request.counts) > 1)
     if not (is_plain and scan.fits_one_query(request)):
         return deferred(
             lambda: evaluate_request(draft.request(), totals, options, quietly=True),
@@ -224,7 +224,7 @@ def interval_caveats(table: pl.DataFrame, names: Sequence[str]) -> list[str]:
         return []
     return [
         untested_caveat(pl.concat(reasons), "interval"),
-        *(fragile_caveat(table, n) for n in names),
+        *(few_units_dominate_caveat(table, n) for n in names),
     ]
 
 

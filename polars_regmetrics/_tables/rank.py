@@ -20,7 +20,7 @@ from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_values
 from .._inference.leaderboard import PLACE, leaderboard
-from .._inference.pairwise import tournament
+from .._inference.pairwise import pairwise_leaderboard
 
 _MAX_LISTED = 10  # models or pairs in a warning
 MAX_MODELS = 500
@@ -114,19 +114,19 @@ def rank(
     layout = replace(request.layout, has_model_column=True)
     layout.check_names(columns)
     rank_models = _rank_pairwise if pairwise else _rank_on_common_rows
-    table, remarks = rank_models(request, options)
+    table, caveats = rank_models(request, options)
     warn_if_any(levels_caveat(request))
     warn_of_values(table, {"value": request.scores[0].metric})
-    warn_if_any(*remarks, _absent_models_caveat(table), untested_caveat(table["reason"], "model"))
+    warn_if_any(*caveats, _absent_models_caveat(table), untested_caveat(table["reason"], "model"))
     return layout.present(table, columns, order=PLACE)
 
 
 def _rank_on_common_rows(
     request: Request, confidence: Confidence
 ) -> tuple[pl.DataFrame, list[str]]:
-    """Rank the models on the rows that all of them predict, and return (table, remarks).
+    """Rank the models on the rows that all of them predict, and return (table, caveats).
 
-    The table is the `leaderboard`, with a row for each segment and model. The remarks are texts to
+    The table is the `leaderboard`, with a row for each segment and model. The caveats are texts to
     warn with if rows were lost or a model is absent, and otherwise []. Units that are left out get
     a warning at once.
     """
@@ -141,18 +141,18 @@ def _rank_on_common_rows(
 
 
 def _rank_pairwise(request: Request, confidence: Confidence) -> tuple[pl.DataFrame, list[str]]:
-    """Rank the models by comparing each pair on the rows it shares, and return (table, remarks).
+    """Rank the models by comparing each pair on the rows it shares, and return (table, caveats).
 
-    The table has a row for each segment and model, with its `relative_skill`. The remarks are a
+    The table has a row for each segment and model, with its `relative_skill`. The caveats are a
     text that names the pairs without shared rows, or []. Units left out get a warning at once.
     """
-    (table, units_caveat), disjoint_pairs = tournament(request, confidence)
+    (table, units_caveat), disjoint_pairs = pairwise_leaderboard(request, confidence)
     warn_if_any(units_caveat)
     models = request.models()
     pairs = _shortened_list([f"{models[a]!r} and {models[b]!r}" for a, b in disjoint_pairs])
     where = " in some segment" if request.keys else ""
-    remark = f"These pairs share no rows{where}, so their ratio is left out: {pairs}."
-    return table, [remark] if disjoint_pairs else []
+    caveat = f"These pairs share no rows{where}, so their ratio is left out: {pairs}."
+    return table, [caveat] if disjoint_pairs else []
 
 
 def _absent_models_caveat(table: pl.DataFrame) -> str:

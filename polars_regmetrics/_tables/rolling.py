@@ -17,11 +17,11 @@ from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.results import warn_of_values
 from .._engine.score import require_merging
-from .._engine.windows import explains_period, with_period_key
+from .._engine.windows import require_period_argument, with_period_key
 
 
 @suggest_keywords
-@explains_period
+@require_period_argument
 def rolling(
     frame: Frame,
     actual: Column,

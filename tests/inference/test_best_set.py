@@ -11,7 +11,7 @@ def test_the_moments_of_differences_come_from_those_of_the_models():
     for rows in (slice(5), slice(5, None)):
         moments.add(ids[rows], influences[rows], np.full(17, 0.5)[rows])
     gaps = influences[:, a] - influences[:, b]
-    for power, sums in enumerate(moments.of_differences(a, b), 1):
+    for power, sums in enumerate(moments.power_sums_of_differences(a, b), 1):
         expected = [(gaps[ids == i] ** power).sum(axis=0) for i in range(5)]
         assert sums == pytest.approx(np.ravel(expected), abs=1e-9)
     assert list(moments.units) == list(4 * moments.shares) == [3, 9, 0, 4, 1]
