@@ -256,6 +256,8 @@ class Monitor:
         periods = table[PERIOD]
         table = table.filter(period >= period.filter(PREDICTED > 0).min().over(MODEL))
         series = table.filter(ROWS > 0).group_by(keys.series).agg(first=period.min())
+        # Sorted, because the numbers break ties and order the report's lists.
+        series = series.sort(keys.series)
         grid = series.with_row_index(SERIES).join(
             self._due_periods(periods, MAX_ROWS // series.height).to_frame(),
             how="cross",

@@ -180,3 +180,13 @@ def test_a_random_canary_among_tiny_segments_is_judged_as_a_whole():
     shops = np.random.default_rng(0).integers(40, size=FRAME.height)
     table = table_of("wide", *split((T >= 8) & (ROW < 30)), FRAME.with_columns(g=shops), by="g")
     assert both(table.filter(level=0)) == ("oooooo", "oooooo")
+
+
+def test_of_equally_large_daily_models_the_first_makes_the_reference():
+    frame = periods(5, 5, rows=8).with_columns(
+        model=pl.format("{} {}", T, pl.when(ROW < 4).then(pl.lit("a")).otherwise(pl.lit("b"))),
+        p=pl.when(ROW < 4).then(P).otherwise(2 * P),
+    )
+    alone = watched(frame.filter(ROW < 4))["expected"][0]
+    table = watched(frame, rm.long("p", model="model"))
+    assert table["expected"].drop_nulls().to_list() == pytest.approx([alone] * 4)
