@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from .._core.definition import plain_metric
+from .._engine.caveats import UNTESTED_REASON
 from .._engine.confidence import Confidence
 from .._engine.request import Request
 from .._engine.sample import scan_sample
@@ -20,7 +21,7 @@ from .conditions import FeatureKind
 _MIN_BIN_ROWS = 10  # a category with fewer rows gets no bin of its own
 
 BIN_SCHEMA = pl.Schema(
-    {"bin": pl.String, "n": pl.Int64, "reason": pl.String, "untested": pl.String}
+    {"bin": pl.String, "n": pl.Int64, UNTESTED_REASON: pl.String, "untested": pl.String}
     | dict.fromkeys(
         ["weight", "mean_predicted", "mean_actual", "lower", "upper", "p_adjusted"], pl.Float64
     )
@@ -89,7 +90,7 @@ def binned_means(
     labels = pl.Series([str(binning.condition(code, code + 1)) for code in range(binning.size)])
     floor = pl.when(pl.col("least").min() >= 0).then(0.0).otherwise(-float("inf"))
     return table.with_columns(
-        to_series("reason", reason),
+        to_series(UNTESTED_REASON, reason),
         to_series("p_adjusted", holm(test.p_value)),
         to_series("untested", test.reason),
         bin=labels.gather(table[binned.keys[-1]]),

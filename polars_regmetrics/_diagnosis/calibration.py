@@ -5,7 +5,7 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.options import whole_number_rule
-from .._engine.caveats import untested_caveat, warn_if_any
+from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
@@ -77,7 +77,9 @@ def calibration(
     with assert_same_rows(request):
         table = calibration_table(request, bins, options)
     warn_of_nan(table, ["mean_actual", "mean_predicted"])
-    warn_if_any(untested_caveat(table.filter(pl.col("mean_actual").is_finite())["reason"], "bin"))
+    warn_if_any(
+        untested_caveat(table.filter(pl.col("mean_actual").is_finite())[UNTESTED_REASON], "bin")
+    )
     return request.layout.present(table, _COLUMNS)
 
 

@@ -5,7 +5,7 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.options import whole_number_rule
-from .._engine.caveats import untested_caveat, warn_if_any
+from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
 from .._engine.pairing import pair_with_baseline
 from .._engine.request import Request, model_column
@@ -75,7 +75,7 @@ def lift(
         request = pair_with_baseline(request, "lift")
     with assert_same_rows(request):
         table = warn_of_nan(lift_table(request, bins, options), ["actual", "expected"])
-    warn_if_any(untested_caveat(table.filter(pl.col("actual").is_finite())["reason"], "bin"))
+    warn_if_any(untested_caveat(table.filter(pl.col("actual").is_finite())[UNTESTED_REASON], "bin"))
     return request.layout.present(table, columns)
 
 

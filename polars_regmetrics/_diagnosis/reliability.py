@@ -14,7 +14,7 @@ from .._core.options import FRACTION
 from .._core.rows import NAN
 from .._core.warning import count_noun
 from .._engine import scan
-from .._engine.caveats import reason_column, untested_caveat, warn_if_any
+from .._engine.caveats import UNTESTED_REASON, reason_column, untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.models import Long
@@ -123,7 +123,8 @@ def coverage_by_level(
         _require_no_crossing(shares)
     table = interval_table(scan_sample(shares, shares.keys), Confidence(confidence))
     table = table.with_columns(
-        reason=reason_column("below"), other_reason=reason_column("other_below")
+        pl.col(reason_column("below")).alias(UNTESTED_REASON),
+        pl.col(reason_column("other_below")).alias(f"other_{UNTESTED_REASON}"),
     )
     if metric.identity == "crps":
         other_gap = (pl.col("other_below") - pl.col("share")).pow(2).sum()
@@ -131,11 +132,13 @@ def coverage_by_level(
         is_nearer = (other_gap < gap).over(*request.keys, MODEL)
         table = table.with_columns(
             pl.when(is_nearer).then(f"other_{name}").otherwise(name).alias(name)
-            for name in ("below", "below_lower", "below_upper", "coverage", "reason")
+            for name in ("below", "below_lower", "below_upper", "coverage", UNTESTED_REASON)
         )
     names = {shares.keys[-1]: "quantile", "below_lower": "lower", "below_upper": "upper"}
     table = warn_of_nan(table.rename(names), ["below"])
-    warn_if_any(untested_caveat(table.filter(pl.col("below").is_finite())["reason"], "interval"))
+    warn_if_any(
+        untested_caveat(table.filter(pl.col("below").is_finite())[UNTESTED_REASON], "interval")
+    )
     return request.layout.present(table, _COLUMNS)
 
 
@@ -183,7 +186,13 @@ def reliability(model: Request, confidence: Confidence) -> pl.DataFrame:
     reason = pl.coalesce(reason_column("below"), reason_column("other_below"))
     is_off = reason.is_null() & ~claimed.is_between(lower, upper)
     return table.select(
-        "n", "below", quantile=claimed, lower=lower, upper=upper, is_off=is_off, reason=reason
+        "n",
+        "below",
+        reason.alias(UNTESTED_REASON),
+        quantile=claimed,
+        lower=lower,
+        upper=upper,
+        is_off=is_off,
     )
 
 

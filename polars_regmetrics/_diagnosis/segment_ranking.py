@@ -6,6 +6,7 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._core.lazy import np
+from .._engine.caveats import UNTESTED_REASON
 from .._engine.confidence import Confidence
 from .._engine.request import Request
 from .._engine.sample import scan_sample_with_per
@@ -32,7 +33,9 @@ def compare_segments_with_overall(model: Request, confidence: Confidence) -> pl.
         by_segment, repeated_overall, score.metric.direction, confidence.tail
     )
     return segments.table.select(
-        *model.keys, holm_adjusted(to_series("p", test.p_value)), to_series("reason", test.reason)
+        *model.keys,
+        holm_adjusted(to_series("p", test.p_value)),
+        to_series(UNTESTED_REASON, test.reason),
     )
 
 

@@ -21,7 +21,7 @@ from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
 from .._core.rows import NAN
 from .._engine import scan
-from .._engine.caveats import untested_caveat, warn_if_any
+from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
@@ -114,7 +114,7 @@ def worst_segments(
         cluster=cluster,
         fills_skipped=baseline is not None,
     )
-    columns = [name for name in _result_schema(request) if name != "reason"]
+    columns = [name for name in _result_schema(request) if name != UNTESTED_REASON]
     request.layout.check_names(columns)
     lost_rows_warning = ""
     if baseline is not None:
@@ -124,7 +124,7 @@ def worst_segments(
         lost_rows_warning = lost_rows_caveat(scan.values(replace(request, scores=()), []))
     with assert_same_rows(request):
         table = worst_segments_table(request, depth, top)
-    warn_if_any(lost_rows_warning, untested_caveat(table["reason"], "segment"))
+    warn_if_any(lost_rows_warning, untested_caveat(table[UNTESTED_REASON], "segment"))
     return request.layout.present(table, columns)
 
 
@@ -197,7 +197,7 @@ def _result_schema(request: Request) -> pl.Schema:
             **values,
             "p_adjusted": pl.Float64,
             "filter": pl.String,
-            "reason": pl.String,
+            UNTESTED_REASON: pl.String,
         }
     )
 
@@ -351,7 +351,7 @@ def _test_findings(request: Request, findings: Sequence[Finding]) -> pl.DataFram
         MODEL,
         "n",
         to_series("p_adjusted", p),
-        to_series("reason", np.where(is_insignificant, "", reason)),
+        to_series(UNTESTED_REASON, np.where(is_insignificant, "", reason)),
         *(rest_table[name].alias(f"rest_{side}") for side, name in names.items()),
         segment=pl.Series(" and ".join(map(str, finding.conditions)) for finding in findings),
         filter=pl.Series(conditions_to_json(finding.conditions) for finding in findings),

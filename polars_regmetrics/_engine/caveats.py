@@ -6,6 +6,9 @@ import polars as pl
 
 from .._core.warning import count_noun, warn
 
+# The column of a working table that says why a result could not be tested. It is null if it was.
+UNTESTED_REASON = "reason"
+
 
 class TableWithCaveat(NamedTuple):
     """A result table, and the warning that the public function should give ("" if none)."""

@@ -6,6 +6,7 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._core.lazy import Array, np
+from .._engine.caveats import UNTESTED_REASON
 from .._engine.layout import cast_key
 from .._engine.pairing import BASELINE, VALUE
 from .estimate import Estimate, mask_untestable
@@ -14,15 +15,19 @@ from .gradient import to_floats
 from .intervals import inference_scale, to_series
 from .significance import Test, holm, t_test
 
+# Columns that `comparison` adds. The side is 1 where the model looks worse than the baseline, -1
+# where it looks better, and 0 for a tie or a metric without a direction.
+SIDE = "side"
+SIDE_P_VALUE = "p_side"  # two-sided, for being on that side
+
 
 def comparison(estimator: Estimator) -> pl.DataFrame:
     """Return `estimator.table` with a paired t test of each model against the baseline.
 
     The estimator is that of a request from `pair_with_baseline`. Each row, a segment and model,
     gains `difference` (the score less the baseline's), its bounds `lower` and `upper`, the
-    two-sided `p_value`, the t `statistic`, `independent_units`, and any `reason` not to test.
-    `side` is 1 where the model looks worse, -1 where it looks better, and 0 for a tie or a metric
-    without a direction. `p_side` is the two-sided p-value for being on that side.
+    two-sided `p_value`, the t `statistic`, `independent_units`, `SIDE`, `SIDE_P_VALUE`, and any
+    `UNTESTED_REASON`.
     """
     direction = estimator.scores[VALUE].metric.direction
     tail = estimator.confidence.tail
@@ -49,13 +54,23 @@ def comparison(estimator: Estimator) -> pl.DataFrame:
     with np.errstate(all="ignore"):
         statistic = np.sign(difference.value) * abs(tested.value) / tested.standard_error
     return estimator.table.with_columns(
-        *map(to_series, test._fields, test),
-        to_series("p_side", p_side),
+        *_test_columns(test),
+        to_series(SIDE_P_VALUE, p_side),
+        pl.Series(SIDE, np.nan_to_num(side)),
         to_series("statistic", mask_untestable(statistic, test.reason)),
         difference=quantities["difference"],
-        side=np.nan_to_num(side),
         independent_units=tested.units,
     )
+
+
+def _test_columns(test: Test) -> list[pl.Series]:
+    """Return a test as the columns `p_value`, `lower`, `upper` and `UNTESTED_REASON`."""
+    return [
+        to_series("p_value", test.p_value),
+        to_series("lower", test.lower),
+        to_series("upper", test.upper),
+        to_series(UNTESTED_REASON, test.reason),
+    ]
 
 
 def _score_equals_mean_loss(estimator: Estimator) -> bool:
@@ -147,4 +162,4 @@ def change_test(
         for name, period in periods.items()
     )
     test = t_test(new.minus(old), before.confidence.tail)
-    return matched.select(*types, *map(to_series, test._fields, test))
+    return matched.select(*types, *_test_columns(test))

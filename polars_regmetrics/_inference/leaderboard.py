@@ -8,7 +8,7 @@ from .._core.definition import Definition
 from .._core.direct import DirectRows
 from .._core.direction import Direction
 from .._engine import scan
-from .._engine.caveats import TableWithCaveat
+from .._engine.caveats import UNTESTED_REASON, TableWithCaveat
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.pairing import PRESENT, fill_absent_models, score_on_common_rows
@@ -89,7 +89,7 @@ def _unsorted_leaderboard(
         model: {
             "value": pl.when(flag).then(name),
             "in_best_set": pl.when(flag, pl.col(name).is_not_nan()).then(f"{name} member"),
-            "reason": pl.col(f"{name} reason"),
+            UNTESTED_REASON: pl.col(f"{name} reason"),
             "is_absent": ~pl.col(flag) & (pl.col("rivals") >= 0),
             **{count: pl.col(count) * pl.col(flag) for count in counts},
         }

@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 import polars as pl
 
 from .._core.lazy import Array, np
-from .._engine.caveats import TableWithCaveat
+from .._engine.caveats import UNTESTED_REASON, TableWithCaveat
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, pair_all_models
@@ -59,7 +59,7 @@ def pairwise_leaderboard(
     value = pl.col("value")
     skill = pl.col("relative_skill")
     table = table.with_columns(
-        to_series("reason", reason.ravel()),
+        to_series(UNTESTED_REASON, reason.ravel()),
         in_best_set=pl.when(value.is_not_nan()).then(pl.Series(members.ravel())),
         relative_skill=pl.when(value.is_not_null()).then(pl.Series(skills.ravel())),
         is_absent=pl.col("n") == 0,

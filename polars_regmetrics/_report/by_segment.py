@@ -14,7 +14,7 @@ from .._diagnosis.segment_ranking import (
     worst_segments_title,
 )
 from .._engine import scan
-from .._engine.caveats import reason_column
+from .._engine.caveats import UNTESTED_REASON, reason_column
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, pair_with_baseline
 from .._engine.per_unit import per_unit
@@ -122,9 +122,11 @@ def _judge_segments(study: Study, request: Request, alpha: float) -> pl.DataFram
     # A test on very few rows can detect a large fault, but cannot show that a segment is fine.
     has_too_few_units = pl.col("no_interval") == TOO_FEW_UNITS
     reason = pl.when(~is_worse).then(
-        pl.coalesce("reason", pl.when(has_too_few_units).then("no_interval"))
+        pl.coalesce(UNTESTED_REASON, pl.when(has_too_few_units).then("no_interval"))
     )
-    table = table.with_columns(segment=segment_names(table, keys), is_worse=is_worse, reason=reason)
+    table = table.with_columns(
+        reason.alias(UNTESTED_REASON), segment=segment_names(table, keys), is_worse=is_worse
+    )
     badness = study.metric.direction.badness(pl.col("value")).fill_nan(None)
     return table.sort("is_worse", badness, descending=True, nulls_last=True, maintain_order=True)
 
@@ -137,7 +139,7 @@ def _segment_findings(study: Study, keys_label: str, table: pl.DataFrame) -> Ite
     """
     overall_value = study.subject_scores[study.metric.name]
     worse = table.filter("is_worse")
-    unjudged = table.filter(pl.col("reason").is_not_null())
+    unjudged = table.filter(pl.col(UNTESTED_REASON).is_not_null())
     judged_count = table.height - unjudged.height
 
     def describe_first(rows: pl.DataFrame) -> str:
@@ -167,8 +169,12 @@ def _segment_findings(study: Study, keys_label: str, table: pl.DataFrame) -> Ite
             f"{study.quoted_subject}.",
         )
     if unjudged.height:
-        reason = unjudged["reason"].value_counts().sort("count", "reason")["reason"][-1]
-        mostly = "mostly " if unjudged["reason"].n_unique() > 1 else ""
+        reason = (
+            unjudged[UNTESTED_REASON]
+            .value_counts()
+            .sort("count", UNTESTED_REASON)[UNTESTED_REASON][-1]
+        )
+        mostly = "mostly " if unjudged[UNTESTED_REASON].n_unique() > 1 else ""
         text = (
             f"By {keys_label}, {unjudged.height:,} of {count_noun(table.height, 'segment')} "
             f"could not be judged for {study.quoted_subject}, {mostly}because {reason}."
@@ -241,7 +247,7 @@ def _segment_table(
     bytes_used = 0
     rows: list[list[Cell]] = []
     for i, (segment, is_worse, reason, n, value, lower, upper) in enumerate(
-        shown["segment", "is_worse", "reason", "n", "value", "lower", "upper"].rows()
+        shown["segment", "is_worse", UNTESTED_REASON, "n", "value", "lower", "upper"].rows()
     ):
         verdict = "worse" if is_worse else "not judged" if reason else ""
         subject_cell = (format_number(value, typical_gap), format_estimate(value, lower, upper)[1])

@@ -15,6 +15,7 @@ from .._diagnosis.reliability import (
     pit_histogram,
     reliability,
 )
+from .._engine.caveats import UNTESTED_REASON
 from .._engine.score import Score
 from .._plot import charts, residual_charts
 from .._plot.formatting import (
@@ -186,7 +187,7 @@ def _coverage_section(study: Study, score: Score) -> Section:
     )
     by_gap = table.sort((pl.col("below") - pl.col("quantile")).abs(), maintain_order=True)
     miscalibrated = by_gap.filter("is_off")
-    unjudged = by_gap.drop_nulls("reason")
+    unjudged = by_gap.drop_nulls(UNTESTED_REASON)
 
     def describe_largest_gap(rows: pl.DataFrame) -> str:
         """Return a sentence on the observed and nominal share in the last of the sorted `rows`."""
@@ -209,7 +210,9 @@ def _coverage_section(study: Study, score: Score) -> Section:
     elif unjudged.height:
         findings = [
             inconclusive_finding(
-                "calibration", f"{describe_largest_gap(unjudged)} That", unjudged["reason"][-1]
+                "calibration",
+                f"{describe_largest_gap(unjudged)} That",
+                unjudged[UNTESTED_REASON][-1],
             )
         ]
     elif table.height:

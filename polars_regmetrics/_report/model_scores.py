@@ -9,7 +9,7 @@ import polars as pl
 from .._core.direction import Direction
 from .._core.warning import count_noun
 from .._diagnosis.calibration import overall_bias
-from .._engine.caveats import reason_column
+from .._engine.caveats import UNTESTED_REASON, reason_column
 from .._engine.layout import MODEL
 from .._plot import charts
 from .._plot.formatting import (
@@ -142,7 +142,7 @@ def _describe_lead(study: Study) -> str:
             else ""
         )
     rivals = study.board[1:]
-    has_reason = pl.col("reason").is_not_null()
+    has_reason = pl.col(UNTESTED_REASON).is_not_null()
     better = "less biased" if study.metric.direction == Direction.ZERO else "better"
     rivals_by_template = {
         f" It is clearly {better} than {{}}.": rivals.filter(~pl.col("in_best_set")),
@@ -154,7 +154,7 @@ def _describe_lead(study: Study) -> str:
         ),
     }
     text = "".join(
-        template.format(quote_names(*rows[MODEL]), rows["reason"][0])
+        template.format(quote_names(*rows[MODEL]), rows[UNTESTED_REASON][0])
         for template, rows in rivals_by_template.items()
         if rows.height
     )
@@ -179,7 +179,7 @@ def _rival_verdict(row: dict[str, Any]) -> str:
     It is "could not be judged" if the row has a `reason`, "cannot tell" if the model may be the
     best, and otherwise "worse".
     """
-    if row["reason"]:
+    if row[UNTESTED_REASON]:
         return "could not be judged"
     return "cannot tell" if row["in_best_set"] else "worse"
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from .._core.warning import count_noun
 from .._diagnosis.worst_segments import MIN_ROWS, worst_segments_table
+from .._engine.caveats import UNTESTED_REASON
 from .._engine.request import Request
 from .._plot.formatting import format_pair, metric_label, sanitize_text
 from .page import Finding, Section, Table, inconclusive_finding
@@ -63,7 +64,7 @@ def _search_section(study: Study, request: Request, kind: str, caveat: str) -> S
             kind,
             f"{search} found no group of rows where {study.quoted_subject} {how} than elsewhere.",
         )
-        if reasons := table["reason"].drop_nulls().to_list():
+        if reasons := table[UNTESTED_REASON].drop_nulls().to_list():
             finding = inconclusive_finding(
                 kind, f"{search} found possible {noun}s of {study.quoted_subject} that", reasons[0]
             )

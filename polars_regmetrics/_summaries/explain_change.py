@@ -10,7 +10,7 @@ from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import warn
 from .._engine import scan
-from .._engine.caveats import untested_caveat, warn_if_any
+from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
 from .._engine.layout import LEVEL, MODEL, Layout
 from .._engine.partials import Partials
@@ -157,7 +157,9 @@ def _change_table_with_bounds(
         layout.stack_levels(bounds, totals=True), [*types, LEVEL], "left", nulls_equal=True
     )
     warn_if_any(
-        untested_caveat(table.filter(pl.col("difference").is_finite())["reason"], "difference")
+        untested_caveat(
+            table.filter(pl.col("difference").is_finite())[UNTESTED_REASON], "difference"
+        )
     )
     return table, layout
 

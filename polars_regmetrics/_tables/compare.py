@@ -6,7 +6,7 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
-from .._engine.caveats import untested_caveat, warn_if_any
+from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
 from .._engine.pairing import (
     BASELINE,
@@ -20,7 +20,7 @@ from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
 from .._engine.sample import Sample, scan_sample_with_per
-from .._inference.comparison import comparison, holm_adjusted
+from .._inference.comparison import SIDE, SIDE_P_VALUE, comparison, holm_adjusted
 from .._inference.estimator import Estimator
 
 COLUMNS = (VALUE, BASELINE, "difference", "lower", "upper", "p_value", "p_adjusted", "verdict")
@@ -117,7 +117,7 @@ def warn_of_comparisons(table: pl.DataFrame, confidence: Confidence, *caveats: s
     """
     warn_if_any(baseline_levels_caveat(table))
     warn_of_nan(table, ["difference"])
-    reasons = table.filter(pl.col("difference").is_not_nan().fill_null(True))["reason"]
+    reasons = table.filter(pl.col("difference").is_not_nan().fill_null(True))[UNTESTED_REASON]
     warn_if_any(
         lost_rows_caveat(table),
         *caveats,
@@ -144,17 +144,17 @@ def verdicts(paired: Sample, confidence: Confidence) -> pl.DataFrame:
 
     table = comparison(Estimator(paired, confidence))
     table = table.with_columns(
-        holm_adjusted(table["p_value"]), p_side=holm_adjusted(table["p_side"])
+        holm_adjusted(table["p_value"]), holm_adjusted(table[SIDE_P_VALUE]).alias(SIDE_P_VALUE)
     )
     differs, has_side = (
-        pl.col(p).fill_null(1.0) < confidence.alpha for p in ("p_adjusted", "p_side")
+        pl.col(p).fill_null(1.0) < confidence.alpha for p in ("p_adjusted", SIDE_P_VALUE)
     )
     verdict = (
         pl.when(~differs)
         .then(pl.lit(UNSURE))
-        .when(has_side & (pl.col("side") < 0))
+        .when(has_side & (pl.col(SIDE) < 0))
         .then(pl.lit(BETTER))
-        .when(has_side & (pl.col("side") > 0))
+        .when(has_side & (pl.col(SIDE) > 0))
         .then(pl.lit(WORSE))
         .otherwise(pl.lit(DIFFERENT))
     )

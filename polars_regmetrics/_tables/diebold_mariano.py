@@ -10,7 +10,7 @@ from .._core.lazy import special
 from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
 from .._engine import scan
-from .._engine.caveats import untested_caveat, warn_if_any
+from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
@@ -29,7 +29,7 @@ from .._engine.results import warn_of_nan
 from .._engine.roles import required_column
 from .._engine.sample import scan_sample
 from .._engine.score import require_row_loss
-from .._inference.comparison import comparison
+from .._inference.comparison import SIDE, comparison
 from .._inference.estimate import ROUNDING
 from .._inference.estimator import Estimator
 
@@ -111,7 +111,7 @@ def diebold_mariano(
     warn_if_any(levels_caveat(request))
     table = _test_by_time_step(paired, sign) if cluster is None else _test_by_cluster(paired)
     warn_of_nan(table, ["statistic"])
-    warn_if_any(lost_rows_caveat(table), untested_caveat(table["reason"], "test"))
+    warn_if_any(lost_rows_caveat(table), untested_caveat(table[UNTESTED_REASON], "test"))
     return paired.layout.present(table, _COLUMNS)
 
 
@@ -122,7 +122,7 @@ def _test_by_cluster(paired: Request) -> pl.DataFrame:
     `statistic` is negative where the model is better, and NaN where the difference is NaN.
     """
     table = comparison(Estimator(scan_sample(paired, paired.keys), Confidence()))
-    statistic = pl.col("statistic").abs() * pl.col("side")
+    statistic = pl.col("statistic").abs() * pl.col(SIDE)
     return table.with_columns(
         statistic=pl.when(pl.col("difference").is_nan()).then("difference").otherwise(statistic)
     )
@@ -172,8 +172,8 @@ def _test_by_time_step(paired: Request, sign: int) -> pl.DataFrame:
     statistic = table["statistic"]
     p = pl.Series(2 * special.stdtr(table["steps"].to_numpy() - 1, -statistic.abs().to_numpy()))
     return table.with_columns(
-        p_value=pl.when(statistic.is_not_null()).then(p.cast(pl.Float64)),
-        reason=pl.when(statistic.is_null()).then(pl.lit(_UNTESTABLE)),
+        pl.when(statistic.is_not_null()).then(p.cast(pl.Float64)).alias("p_value"),
+        pl.when(statistic.is_null()).then(pl.lit(_UNTESTABLE)).alias(UNTESTED_REASON),
     )
 
 

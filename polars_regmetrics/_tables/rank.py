@@ -9,7 +9,7 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
-from .._engine.caveats import untested_caveat, warn_if_any
+from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._engine.confidence import Confidence
 from .._engine.draft import ModelLimit
 from .._engine.layout import MODEL
@@ -117,7 +117,9 @@ def rank(
     table, caveats = rank_models(request, options)
     warn_if_any(levels_caveat(request))
     warn_of_values(table, {"value": request.scores[0].metric})
-    warn_if_any(*caveats, _absent_models_caveat(table), untested_caveat(table["reason"], "model"))
+    warn_if_any(
+        *caveats, _absent_models_caveat(table), untested_caveat(table[UNTESTED_REASON], "model")
+    )
     return layout.present(table, columns, order=PLACE)
 
 
