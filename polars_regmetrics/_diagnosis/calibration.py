@@ -18,7 +18,7 @@ from .._inference.significance import t_test
 from .bin_means import BIN_SCHEMA, binned_means
 from .conditions import feature_kind
 
-_COLUMNS = ("bin", "n", "mean_predicted", "mean_actual", "lower", "upper")
+COLUMNS = ("bin", "n", "mean_predicted", "mean_actual", "lower", "upper")
 
 
 @suggest_keywords
@@ -73,14 +73,14 @@ def calibration(
         cluster=cluster,
         fills_skipped=False,
     )
-    request.layout.check_names(_COLUMNS)
+    request.layout.check_names(COLUMNS)
     with assert_same_rows(request):
         table = calibration_table(request, bins, options)
     warn_of_nan(table, ["mean_actual", "mean_predicted"])
     warn_if_any(
         untested_caveat(table.filter(pl.col("mean_actual").is_finite())[UNTESTED_REASON], "bin")
     )
-    return request.layout.present(table, _COLUMNS)
+    return request.layout.present(table, COLUMNS)
 
 
 def calibration_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFrame:

@@ -27,7 +27,7 @@ from .._engine.score import ACTUAL, PREDICTED, Score, mean_score_of_slot
 from .._metrics.distributions import share_below
 from .._tables.evaluate import interval_table
 
-_COLUMNS = ("quantile", "n", "below", "lower", "upper", "coverage")
+COLUMNS = ("quantile", "n", "below", "lower", "upper", "coverage")
 _DEFAULT_SAMPLE_LEVELS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 _NORMAL_80 = 1.2815515655446004  # standard deviations that hold the middle 80%
 _MAX_LEVELS = 200  # a test with more levels pools them into tenths
@@ -115,7 +115,7 @@ def coverage_by_level(
         cluster=cluster,
         fills_skipped=False,
     )
-    request.layout.check_names(_COLUMNS)
+    request.layout.check_names(COLUMNS)
     shares = _request_by_level(request, levels)
     if request.by_level is not None and levels:
         _require_levels(request.by_level, levels)
@@ -139,7 +139,7 @@ def coverage_by_level(
     warn_if_any(
         untested_caveat(table.filter(pl.col("below").is_finite())[UNTESTED_REASON], "interval")
     )
-    return request.layout.present(table, _COLUMNS)
+    return request.layout.present(table, COLUMNS)
 
 
 def _require_levels(quantile_rows: Request, levels: Sequence[float]) -> None:

@@ -11,9 +11,11 @@ from .._core.inputs import Column
 from .._core.lazy import Chart
 from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
+from .._diagnosis.calibration import COLUMNS as CALIBRATION_COLUMNS
 from .._diagnosis.calibration import calibration
 from .._diagnosis.lift import lift
 from .._diagnosis.lorenz import lorenz
+from .._diagnosis.reliability import COLUMNS as COVERAGE_COLUMNS
 from .._diagnosis.reliability import coverage_by_level, pit_histogram
 from .._diagnosis.segment_ranking import pick_worst_segments, worst_segments_title
 from .._engine.buckets import Span
@@ -155,7 +157,9 @@ class Plot:
             "n",
             segment=segment_names(table, layout.key_names),
             model="model" if layout.has_model_column else pl.lit(""),
-            **{name: pl.nth(i) for i, name in enumerate(("value", "lower", "upper"), -3)},
+            value=table[definition.name],
+            lower=table[f"{definition.name}_lower"],
+            upper=table[f"{definition.name}_upper"],
         )
         count = rows["segment"].n_unique()
         name = metric_label(definition.name)
@@ -258,7 +262,7 @@ class Plot:
         """
         request = self._unchecked_request(actual, predicted, options.get("by"))
         table = calibration(self._frame, actual, predicted, **options)
-        table = table.select(*table.columns[-6:], model=_line_names(table, request))
+        table = table.select(*CALIBRATION_COLUMNS, model=_line_names(table, request))
         if options.get("feature") is not None:
             return charts.calibration_by_feature(table, "Calibration by feature")
         return charts.calibration(table, "Calibration", request.sources[ACTUAL].label)
@@ -401,8 +405,8 @@ class Plot:
         alt.LayerChart(...)
         """
         table = coverage_by_level(self._frame, actual, predicted, **options)
-        line = segment_names(table, table.columns[:-6])
-        return charts.coverage(table.select(*table.columns[-6:], line=line))
+        line = segment_names(table, table.drop(COVERAGE_COLUMNS).columns)
+        return charts.coverage(table.select(*COVERAGE_COLUMNS, line=line))
 
     def _unchecked_request(
         self, actual: Column, predicted: Column, by: Columns | None, metric: Any = ()
