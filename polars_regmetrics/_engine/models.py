@@ -32,31 +32,37 @@ def long(
     quantile: str | pl.Expr | None = None,
     sample: str | pl.Expr | None = None,
 ) -> Long:
-    """The predictions of a log with a model column, to pass to any table as `predicted`.
+    """Describe predictions in long format, to pass to any table function as `predicted`.
 
-    Models come in sorted order, and `baseline=` names one. Column options are read from each
-    model's own rows. Rows with a null model are left out. Of a hubverse table, which has the
-    columns `output_type` and `output_type_id`, `quantile` and `sample` read only their own type.
+    In long format, as in a prediction log, one column holds the predictions of all models and
+    another names the model. Models are listed in sorted order, and `baseline=` takes a model's
+    name. Metric options that are columns are read from each model's own rows. Rows with a null
+    model are left out.
+
+    In a hubverse table, which has the columns `output_type` and `output_type_id`, `quantile` reads
+    only the quantile rows, and `sample` only the sample rows.
 
     Parameters
     ----------
     predicted
         The column that holds every model's predictions.
     model
-        The column that says whose they are. Leave it out if there is one model.
+        The column that names the model of each row. Leave it out if there is only one model.
     row
-        The columns that identify a case. Tables that pair models need them, such as `compare`,
-        `rank`, `check` and `report`. A case that a model has twice is an error, and one that it
-        skipped counts in `n_missing`.
+        The columns that identify a case: the thing that is predicted, such as an order. Functions
+        that pair the models' predictions need them, such as `compare`, `rank`, `report`, and
+        `check` with a baseline. It is an error if a model has the same case twice. A case that a
+        model skipped counts in its `n_missing`.
     quantile
         The column of quantile levels, if a forecast has a row for each level, as in forecast hubs.
         It needs `row`. Tables then count forecasts, not rows. `weighted_interval_score` averages
-        the levels that a forecast has, and metrics of one prediction read its median. `coverage`,
-        `interval_score` and `interval_width` take `level=`, and `pinball` takes `quantile=`.
-        Levels may be text, in which a word such as "point" marks a row to pass over.
+        over the levels that a forecast has, and point metrics such as MAE score its median. To
+        choose the levels, give `level=` to `coverage`, `interval_score` and `interval_width`, and
+        `quantile=` to `pinball`. Levels may be text, and a row with a word such as "point" in place
+        of a number is ignored.
     sample
-        The column that tells a forecast's samples apart, if it has a row for each. It needs `row`.
-        Tables then count forecasts, and score them by `crps`.
+        The column that identifies each sample, if a forecast has a row for each of its samples. It
+        needs `row`. Tables then count forecasts, not rows, and score them by `crps`.
 
     Examples
     --------

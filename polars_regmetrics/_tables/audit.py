@@ -39,20 +39,24 @@ def audit(
     per: Columns | None = None,
     per_weights: Column | None = None,
 ) -> pl.DataFrame:
-    """Explain each value of `evaluate` that is null, NaN or infinite.
+    """Explain why `evaluate` gives null, NaN or an infinite value for a metric.
 
     Parameters
     ----------
     frame, actual, predicted, by, weights, metrics
         As for `evaluate`.
     per, per_weights
-        Explain the scores of single units, whose columns follow the keys. Units with a weight of
-        0 are passed over.
+        As for `evaluate`, but it is the score of each single unit that is explained. The `per`
+        columns follow the keys in the result. Units with a weight of 0 are skipped.
 
     Returns
     -------
-    The keys, `model`, `metric`, its `value`, a `cause`, and how many `rows` have that cause.
-    A value with several causes has a row for each. Sound data gives an empty table.
+    A row for each such value and each of its causes. The table is empty if all values are finite.
+
+    - The keys and `model`, as in `evaluate`.
+    - `metric`, `value`: the metric's name, and its null, NaN or infinite value.
+    - `cause`: the explanation, in words.
+    - `rows`: the number of input rows that have this cause.
 
     Examples
     --------

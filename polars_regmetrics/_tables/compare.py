@@ -49,32 +49,42 @@ def compare(
     resamples: int = 1000,
     seed: int = 0,
 ) -> pl.DataFrame:
-    """Whether each model beats a baseline, in each segment, on the rows that both have.
+    """Test whether each model is better or worse than a baseline, in each segment.
+
+    The test is paired: both are scored on the rows that both of them predict.
 
     Parameters
     ----------
     baseline
-        The prediction to beat; with `rm.long`, a model's name. If `predicted` matches it too, it
-        is left out of the models.
+        The predictions to compare with or, with `rm.long`, the name of a model. If `predicted`
+        includes the baseline too, it is not compared with itself.
     metric
         One metric: a name, or a metric with options.
     folds
-        The fold column of a cross-validation, or `[repeat, fold]`. The folds' scores are averaged
-        and get the corrected t test of Nadeau and Bengio (2003), since they share training rows.
-        Repeats must be named, and first: otherwise the test is too sure.
+        The fold column of a cross-validation, or `[repeat, fold]` for a repeated one. The folds'
+        scores are averaged. Because folds share training rows, the test is the corrected t test of
+        Nadeau and Bengio (2003). Give the repeat its own column and list it first, or the p-values
+        will be too small.
     test_share
-        The share of the rows that each split holds out, if the splits are random holdouts and not
-        those of k-fold.
+        The fraction of the rows that each split holds out. Pass it if the splits are random
+        holdouts and not k-fold.
     frame, actual, predicted, by, weights, confidence, cluster, per, per_weights, resamples, seed
         As for `evaluate`.
 
     Returns
     -------
-    The keys, `model`, `n`, the model's `value`, the `baseline_value`, and their `difference`
-    with its interval and two-sided `p_value`. `p_adjusted` allows for all rows of the result
-    (Holm), and the `verdict` rests on it: "model is better", "baseline is better", "cannot tell",
-    or "they differ" when it is not sure which is better. A result that cannot be judged has a
-    null p-value, and a warning says why.
+    A row for each segment and model. If a comparison cannot be tested, its p-value is null and a
+    warning says why.
+
+    - The keys, `model` and any `units`, as in `evaluate`.
+    - `n`: the number of rows on which both were scored.
+    - `value`, `baseline_value`: the scores of the model and of the baseline.
+    - `difference`: `value - baseline_value`, with its confidence interval in `lower` and `upper`.
+    - `p_value`: the two-sided p-value for a difference of 0.
+    - `p_adjusted`: that p-value after Holm's correction over all rows of the result.
+    - `verdict`: "model is better", "baseline is better" or "cannot tell", based on `p_adjusted`. It
+      is "they differ" if the difference is significant but it is unclear which is better, as with
+      two biases of opposite sign.
 
     Examples
     --------

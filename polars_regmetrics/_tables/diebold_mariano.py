@@ -54,26 +54,38 @@ def diebold_mariano(
     metric: str | Metric[...] = "mse",
     cluster: Columns | None = None,
 ) -> pl.DataFrame:
-    """The Diebold-Mariano test, with the correction of Harvey, Leybourne and Newbold (1997).
+    """Run the Diebold-Mariano test of whether two forecasts over time are equally accurate.
 
-    A negative `statistic` means that the model is better than the baseline; `p_value` is
-    two-sided. Both are null if the metric is, if the variance comes out as 0 or less, or if there
-    are no more time steps than the horizon; a warning counts those.
+    It includes the small-sample correction of Harvey, Leybourne and Newbold (1997).
 
     Parameters
     ----------
     order_by
-        The time of each row. Rows of a segment with the same time are pooled into one step.
+        The time of each row. Rows of a segment that have the same time are pooled into one time
+        step.
     horizon
-        How many steps ahead the forecasts look. Errors nearer together may be correlated. It may be
-        a column that is the same throughout each segment, as with `by="horizon"`.
+        How many steps ahead the forecasts look. Errors that are fewer steps apart than this may be
+        correlated. Pass a number, or a column that is constant within each segment, as it is with
+        `by="horizon"`.
     metric
-        One that averages a loss over rows. "rmse" and "mse" give the same test.
+        A metric that averages a loss over rows. "rmse" and "mse" give the same test.
     cluster
-        Groups of rows, such as weeks, that are independent of each other. They take the place
-        of `horizon` in allowing for correlated errors.
+        Columns that form groups of rows, such as weeks, which are independent of each other. This
+        is another way to allow for correlated errors, so pass either `cluster` or `horizon`.
     frame, actual, predicted, baseline, by, weights
         As for `compare`.
+
+    Returns
+    -------
+    A row for each segment and model.
+
+    - The keys, `model` and `n`, as in `compare`.
+    - `statistic`: negative if the model is better than the baseline.
+    - `p_value`: the two-sided p-value.
+
+    The last two are null if the metric is null, if the estimated variance is 0 or less, or if the
+    number of time steps is not greater than the horizon. A warning says how many tests that
+    affects.
 
     Examples
     --------

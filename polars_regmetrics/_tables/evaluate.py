@@ -47,49 +47,65 @@ def evaluate(
     resamples: int = 1000,
     seed: int = 0,
 ) -> Frame:
-    """A table of metrics for each segment and model, from one streaming scan.
+    """Compute a table of metrics, with a row for each segment and model.
 
-    A LazyFrame gives a LazyFrame. Rows are sorted by key, then in model order.
+    The data is read in one streaming scan, although medians and ranks hold their columns in memory,
+    and intervals can take further scans. A LazyFrame gives a LazyFrame.
 
     Parameters
     ----------
     frame
         A DataFrame or a LazyFrame.
     actual
-        A column name or an expression. Expressions are evaluated over the whole frame. A list
-        gives several targets: `"{target}"` in the name of a prediction or a column option then
-        stands for each, and `target` is the first key. Nothing pools targets, but `per="target"`
-        averages their scores.
+        The observed values: a column name or an expression. Expressions are evaluated over the
+        entire frame, not within each segment. Pass a list to score several targets. `"{target}"` in
+        the name of a prediction or of a column option is then replaced by each target's name, and
+        `target` becomes the first key. Targets are never pooled, but `per="target"` averages their
+        scores. Several targets also work in `audit`, `rolling`, `summarize`, `compare`, `rank`,
+        `check` and `monitor`.
     predicted
-        One column; or a list or a selector, which adds a `model` column to the result; or
-        `rm.long(...)`, for a log with a model column.
+        One column of predictions, or a list or a selector with a column for each model. For data in
+        long format, with a column that names the model, pass `rm.long(...)`.
     by
-        The keys of the segments: names, expressions or selectors. Null is a key like any other.
+        The keys to group by: column names, expressions or selectors. Each combination of their
+        values is a segment. Rows with a null key form a segment too.
     weights
         The weight of each row.
     metrics
-        Names, metrics with options as in `rm.huber.with_options(delta=2)`, or your own.
+        Names of metrics, metrics with options such as `rm.huber.with_options(delta=2)`, or custom
+        metrics.
     totals
-        Add a row for each leading subset of the keys, and a `level` column that says how many
-        keys a row is grouped by.
+        Add subtotals and a grand total, like SQL's ROLLUP: `by=["a", "b"]` also gives rows for each
+        `a`, and for all the data.
     confidence
-        Add the bounds of an interval at this level, such as 0.95, to each metric.
+        Add a confidence interval at this level, such as 0.95, to each metric.
     cluster
-        One column or several that group rows which are not independent, such as the customer or
-        the day. Intervals then count clusters as the evidence, not rows.
+        One or more columns that group correlated rows, such as the customer or the day. Intervals
+        then treat the clusters, not the rows, as the independent observations.
     per
-        One column or several that name a unit, such as a series. Each unit is scored, and the
-        scores are averaged. A `units` column counts them, and they are the evidence for intervals.
+        One or more columns that identify a unit, such as a time series. Each unit is scored
+        separately, and the scores are averaged. Intervals then treat the units as the independent
+        observations.
     per_weights
         The weight of each unit in that average. It must be the same in all of a unit's rows.
     resamples, seed
-        How many resamples give the intervals of medians and ranks, and which. Other metrics
-        need none. A `confidence` that needs more resamples gets them.
+        The number of bootstrap resamples and their random seed. They are used only for the
+        intervals of metrics that are based on medians or ranks. More resamples are drawn if
+        `confidence` needs more.
 
     Returns
     -------
-    The keys, `model`, `n`, `n_missing` and a column per metric. `n` counts the rows that
-    are scored, and `n_missing` those left out for a null.
+    A row for each segment and model, sorted by the keys and then in the order of the models.
+
+    - The keys: a column for each key in `by`.
+    - `model`: the model's name. It is there if `predicted` is a list, a selector, or `rm.long` with
+      a model column.
+    - `level`, with `totals`: how many keys the row is grouped by.
+    - `units`, with `per`: the number of units.
+    - `n`: the number of rows that were scored.
+    - `n_missing`: the number of rows that were left out because of a null.
+    - A column for each metric. With `confidence`, its bounds follow, such as `mae_lower` and
+      `mae_upper`.
 
     Examples
     --------

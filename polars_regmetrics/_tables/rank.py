@@ -46,39 +46,54 @@ def rank(
     test_share: float | None = None,
     pairwise: bool = False,
 ) -> pl.DataFrame:
-    """The models from best to worst, on the rows that all of them have.
+    """Rank the models from best to worst, on the rows that all of them predict.
 
-    In a segment where a model has no row at all, the others are ranked without it.
+    If a model has no rows at all in a segment, the other models are ranked there without it.
 
     Parameters
     ----------
     metric
-        One metric, for which it is known which way is better.
+        One metric. It must define which values are better, so `coverage`, for example, is refused.
     baseline
-        A model to rank with the others and, with `per`, to measure `skill` against.
+        A model that is ranked with the others, and is the reference for `skill` or
+        `relative_skill`.
     confidence
-        How often the best set holds the model that is truly the best.
+        The probability with which the best set (see `in_best_set`) should contain the model that is
+        truly the best.
     folds, test_share
-        As for `compare`. The folds are then the units, as with `per`.
+        As for `compare`. The folds are then treated like the units of `per`.
     pairwise
-        For models that skip many rows. Each is scored on its own rows, and each two are compared
-        on the rows that they share. The metric must be an error, such as "mae".
+        Use this for models that skip many rows. Each model is scored on its own rows, and each pair
+        of models is compared on the rows that the two share. The metric must be an error that is
+        never negative and is better when lower, such as "mae".
     frame, actual, predicted, by, weights, per, per_weights, cluster
         As for `evaluate`.
 
     Returns
     -------
-    The keys, `model`, `n`, its `value`, and `in_best_set`: whether it cannot be told from the best.
-    That set is a cautious variant of the model confidence set of Hansen, Lunde and Nason (2011),
-    and weak on a tuning grid of nearly equal models.
+    A row for each segment and model, with the best model of each segment first.
 
-    With `per`, also `units`; `mean_rank`, with bounds that do not overlap if two models differ by
-    Nemenyi's test; `win_rate`, over units and rivals with a tie as half; and, given a baseline,
-    `skill`: 1 less the geometric mean of the units' ratios, each kept between 0.01 and 100.
+    - The keys, `model` and `n`, as in `evaluate`.
+    - `value`: the model's score.
+    - `in_best_set`: true if the model is not significantly worse than the best. This set is a
+      conservative variant of the model confidence set of Hansen, Lunde and Nason (2011). It has
+      little power on a tuning grid of nearly identical models, where it may keep most of them.
 
-    With `pairwise`, the ranks and `skill` give way to `relative_skill`, which orders the table.
-    It is the geometric mean of a model's ratios to every model, itself included, divided by that
-    of any baseline. Lower is better.
+    With `per`, there are more columns:
+
+    - `units`: the number of units.
+    - `mean_rank`: the model's average rank over the units, where 1 is the best.
+    - `mean_rank_lower`, `mean_rank_upper`: bounds on that rank. Two models differ by Nemenyi's test
+      if their bounds do not overlap.
+    - `win_rate`: the fraction of its comparisons, with each other model in each unit, that the
+      model wins. A tie counts as half a win.
+    - `skill`, given a baseline: 1 minus the geometric mean, over the units, of the model's score
+      divided by the baseline's. Each ratio is first clipped to the range 0.01 to 100.
+
+    With `pairwise`, the ranks, `win_rate` and `skill` are replaced by `relative_skill`, by which
+    the table is sorted. It is the geometric mean of the ratios of a model's score to that of every
+    model, itself included. Given a baseline, it is divided by the baseline's relative skill. Lower
+    is better.
 
     Examples
     --------

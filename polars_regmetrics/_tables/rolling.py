@@ -34,22 +34,32 @@ def rolling(
     weights: Column | None = None,
     metrics: Metrics = DEFAULT_METRICS,
 ) -> Frame:
-    """`evaluate` over trailing windows.
+    """Compute metrics over trailing time windows.
 
-    There is a row for each bucket that has rows, labelled by the bucket's start. Its values cover
-    the `period` that ends with that bucket. The rows may come in any order.
+    Time is cut into buckets of length `every`. Each bucket that has data is scored over the window
+    of length `period` that ends with that bucket. The input rows may be in any order.
 
     Parameters
     ----------
     index
-        A Date, Datetime or integer column without nulls.
+        The time of each row: a Date, Datetime or integer column without nulls.
     every
-        The length of a bucket: a duration such as "1d" or "1w", or a number of steps.
+        The length of a bucket: a duration such as "1d" or "1w", or a number for an integer index.
     period
-        The length of a window, a whole number of buckets. Make it equal to `every` for each bucket
-        alone, or `None` for all history.
-    frame, actual, predicted, by, weights, metrics
+        The length of a window, which must be a whole number of buckets. Make it equal to `every` to
+        score each bucket by itself, or pass `None` for a window that covers all history.
+    metrics
+        As for `evaluate`, but only metrics that merge (see `catalog`), so no medians or ranks.
+    frame, actual, predicted, by, weights
         As for `evaluate`.
+
+    Returns
+    -------
+    A row for each segment, bucket with data, and model.
+
+    - The keys and `model`, as in `evaluate`.
+    - The `index` column, which holds the start of the bucket.
+    - `n`, `n_missing` and a column for each metric, all computed over the window.
 
     Examples
     --------

@@ -43,7 +43,9 @@ def scales(
     every: Span | None = None,
     skip_leading_zeros: bool = False,
 ) -> Frame:
-    """Each series' scale for `mase` and its kin: `mean(|y[t] - y[t - lag]|^power)`.
+    """Compute the scale of each time series, for `mase`, `rmsse` and other scaled metrics.
+
+    The scale is the in-sample error of the naive forecast: `mean(|y[t] - y[t - lag]|^power)`.
 
     Parameters
     ----------
@@ -53,26 +55,27 @@ def scales(
     actual
         The column of the series' values.
     by
-        The columns that name a series.
+        The columns that identify a series.
     order_by
         The time of each row.
     lag
-        How many steps back the naive forecast looks: a number, or a column for series whose
-        seasons differ.
+        How many steps back the naive forecast looks. Pass a number, or a column if the series have
+        different seasonal periods.
     power
         1 for `mase`, and 2 for `rmsse`.
     cutoffs
-        A frame with the keys and `cutoff`, such as a backtest's forecasts. Each scale then sees
-        only the rows up to and including its cutoff.
+        A frame with the `by` columns and a `cutoff` column, such as the forecasts of a backtest.
+        There is then a scale for each cutoff, computed only from the rows up to and including it.
     every
-        The length of a step, such as "1d" or 1, so that missing times do not shift the lag.
-        Without it each row is a step, and uneven gaps between rows get a warning.
+        The length of a time step, such as "1d" or 1, so that missing times do not shift the lag.
+        Without it, each row counts as one step, and unevenly spaced rows cause a warning.
     skip_leading_zeros
-        Start each series at its first value other than 0, as the M5 competition does.
+        Start each series at its first non-zero value, as the M5 competition does.
 
     Returns
     -------
-    A frame to join to the forecasts: the keys, any `cutoff`, and `scale`, which is null for a
+    A frame to join to the forecasts, with a row for each series, or for each series and cutoff. Its
+    columns are those of `by`, `cutoff` if `cutoffs` is given, and `scale`. The scale is null for a
     series in which no two rows are `lag` steps apart.
 
     Examples
