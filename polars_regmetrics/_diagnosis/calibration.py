@@ -36,24 +36,30 @@ def calibration(
     resamples: int = 1000,
     seed: int = 0,
 ) -> pl.DataFrame:
-    """Mean actual against mean prediction, in bins of the prediction or of a `feature`.
+    """Compare the mean actual with the mean prediction, in bins of the prediction or a feature.
 
     Parameters
     ----------
     feature
-        A column or an expression to bin, in place of the prediction.
+        A column or an expression to bin by, in place of the prediction.
     bins
-        About how many bins of equally many rows, the same for every segment. A feature of text
-        has one for each common category.
-    frame, actual, predicted, by, weights, confidence, cluster, resamples, seed
+        The approximate number of bins. They hold about equal numbers of rows, and every segment
+        uses the same bins. A text feature gets a bin for each common category.
+    resamples, seed
+        They do not affect the result, because these intervals need no bootstrap.
+    frame, actual, predicted, by, weights, confidence, cluster
         As for `evaluate`.
 
     Returns
     -------
-    The keys, `model`, the `bin` in words, `n`, `mean_predicted`, `mean_actual`, and the `lower`
-    and `upper` bounds of the mean actual, given these predictions. A mean prediction outside
-    them is miscalibrated. They are null for a bin whose actuals are all the same, or
-    that has too few rows; a warning counts those.
+    A row for each segment, model and bin.
+
+    - The keys and `model`, as in `evaluate`.
+    - `bin`, `n`: the bin in words, and its number of rows.
+    - `mean_predicted`, `mean_actual`: the two means in the bin.
+    - `lower`, `upper`: the confidence interval of the mean actual, given these predictions. A bin
+      is miscalibrated if its mean prediction is outside the interval. The bounds are null if the
+      bin has too few rows or its actuals are all equal, and a warning counts such bins.
 
     Examples
     --------

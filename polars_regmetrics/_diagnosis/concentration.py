@@ -35,21 +35,28 @@ def concentration(
     by: Columns | None = None,
     weights: Column | None = None,
 ) -> pl.DataFrame:
-    """The share of all error that comes from the 0.1%, 1% and 10% of rows with the largest misses.
+    """Compute how much of the total error comes from the worst 0.1%, 1% and 10% of the rows.
 
-    A few rows with most of the squared error are what lifts RMSE far above MAE.
+    The worst rows are those with the largest absolute errors, and `worst_rows` lists them. When
+    RMSE is far above MAE, a few rows usually account for most of the squared error.
 
     Parameters
     ----------
     weights
-        They scale each row's error, and play no part in choosing the rows.
+        The weight of each row. It multiplies the row's error in the totals, but does not affect
+        which rows count as the worst.
     frame, actual, predicted, by
         As for `evaluate`.
 
     Returns
     -------
-    The keys, `model`, the `worst` fraction, how many `rows` that is when rounded up, and their
-    `absolute_share` and `squared_share` of the error. `worst_rows` gives the rows themselves.
+    Three rows for each segment and model, one for each fraction.
+
+    - The keys and `model`, as in `evaluate`.
+    - `worst`: the fraction of the rows, which is 0.001, 0.01 or 0.1.
+    - `rows`: how many rows that is, rounded up.
+    - `absolute_share`, `squared_share`: the fraction of the total absolute error, and of the total
+      squared error, that comes from those rows.
 
     Examples
     --------
@@ -155,19 +162,25 @@ def _with_share_taken(
 def worst_rows(
     frame: Frame, actual: Column, predicted: Column, *, weights: Column | None = None, top: int = 10
 ) -> Frame:
-    """The `top` rows with the largest misses of one model, worst first, with their `error`.
+    """Return the rows on which one model has the largest absolute errors, worst first.
 
-    A NaN counts as the worst. Rows with a null or a weight of 0 are left out.
+    A NaN error counts as the worst. Rows with a null actual, prediction or weight are left out, and
+    so are rows with a weight of 0.
 
     Parameters
     ----------
     predicted
-        One column. With `rm.long`, the rows of all its models compete, or with `quantile`
-        their medians.
+        One column. With `rm.long`, the rows of all models are ranked together, and of quantile
+        forecasts only the median rows are used.
     top
-        How many rows.
+        The number of rows to return.
     frame, actual, weights
         As for `evaluate`.
+
+    Returns
+    -------
+    Up to `top` rows of the frame, with all their columns and an `error` column, which is the
+    prediction minus the actual.
 
     Examples
     --------

@@ -117,7 +117,7 @@ def conditions_to_json(conditions: list[Condition]) -> str:
 
 
 def segment_filter(text: str) -> pl.Expr:
-    """The expression that selects the rows of a segment.
+    """Return a Boolean expression that selects the rows of a segment from `worst_segments`.
 
     Parameters
     ----------

@@ -37,11 +37,9 @@ def decompose(
     weights: Column | None = None,
     metric: str | Metric[...] = "mse",
 ) -> pl.DataFrame:
-    """Split a score: `score = miscalibration - discrimination + uncertainty`.
+    """Split a score into three parts: `score = miscalibration - discrimination + uncertainty`.
 
-    `uncertainty` is the score of predicting the mean. `miscalibration` is what recalibrating the
-    predictions by isotonic regression would gain, and `discrimination` is by how much they would
-    then beat the mean. This is the CORP decomposition (Dimitriadis, Gneiting and Jordan, 2021).
+    This is the CORP decomposition (Dimitriadis, Gneiting and Jordan, 2021).
 
     Parameters
     ----------
@@ -49,6 +47,17 @@ def decompose(
         "mse", or a Poisson, gamma or Tweedie deviance.
     frame, actual, predicted, by, weights
         As for `evaluate`.
+
+    Returns
+    -------
+    A row for each segment and model.
+
+    - The keys, `model` and `n`, as in `evaluate`.
+    - `score`: the value of the metric.
+    - `miscalibration`: how much the score would improve if the predictions were recalibrated by
+      isotonic regression.
+    - `discrimination`: how much better the recalibrated predictions would score than the mean.
+    - `uncertainty`: the score of always predicting the mean of the actuals.
 
     Examples
     --------

@@ -31,24 +31,31 @@ def lift(
     cluster: Columns | None = None,
     confidence: float = 0.95,
 ) -> pl.DataFrame:
-    """Total actual against total expected, in bins of equal weight along the prediction.
+    """Compare actual and predicted totals, in bins of equal weight ordered by the prediction.
 
     Parameters
     ----------
     baseline
-        Bin along the ratio of the prediction to this one: a double lift, which shows who is right
-        where the two disagree. Rows that lack either are left out.
+        The predictions of another model, for a double lift table. Rows are then binned by the ratio
+        of the prediction to the baseline, which shows which model is right where the two disagree.
+        Rows that lack either prediction are left out.
     bins
-        About how many bins, the same for every segment.
+        The approximate number of bins. Every segment uses the same bins.
     weights
-        The exposure. The actual and the prediction are then rates, such as claims for each year.
+        The exposure. The actual and the prediction are then rates, such as claims per year.
     frame, actual, predicted, by, cluster, confidence
         As for `evaluate`.
 
     Returns
     -------
-    The keys, `model`, the `bin` in words, `n`, its total `weight`, `actual` and `expected`, and
-    their `ratio` with `lower` and `upper` bounds. With a baseline, also `baseline_expected`.
+    A row for each segment, model and bin.
+
+    - The keys and `model`, as in `evaluate`.
+    - `bin`, `n`, `weight`: the bin in words, its number of rows, and its total weight.
+    - `actual`, `expected`: the weighted totals of the actuals and of the predictions.
+    - `ratio`: `actual / expected`, with its confidence interval in `lower` and `upper`. All three
+      are null unless `expected` is positive.
+    - `baseline_expected`: the weighted total of the baseline's predictions, if there is a baseline.
 
     Examples
     --------

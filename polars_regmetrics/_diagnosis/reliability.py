@@ -64,29 +64,40 @@ def coverage_by_level(
     cluster: Columns | None = None,
     confidence: float = 0.95,
 ) -> pl.DataFrame:
-    """For each quantile level, the share of the actuals that were at or below the forecast.
+    """Compute the fraction of actuals at or below the predicted quantile, for each level.
 
-    Forecasts are calibrated if that share is near the level.
+    Forecasts are calibrated if that fraction is close to the level: about 90% of the actuals should
+    be at or below the 0.9 quantile.
+
+    With samples, an actual may equal some of them, as is common for counts. Its rank is then spread
+    evenly over the tied samples. The result differs slightly depending on whether the samples are
+    taken as random draws or as the complete distribution. The table uses whichever of the two looks
+    better calibrated.
 
     Parameters
     ----------
     predicted
-        Quantile rows, as `rm.long(quantile=)`; columns of samples; or, with a mapping for
-        `quantiles`, the names of the models.
+        The forecasts, in one of three forms: `rm.long(..., quantile=...)` for a row per level; List
+        or Array columns of samples; or the names of the models, if `quantiles` is a mapping.
     quantiles
-        The levels to show. The default is all that quantile rows have, and seven from 0.05 to
-        0.95 for samples. For a column for each level, pass `{0.1: "{model}_p10", ...}`. A level
-        that no forecast has is an error, and so are two opposite quantiles that cross.
+        The levels to show. The default is every level in the data for `rm.long`, and seven levels
+        from 0.05 to 0.95 for samples. If each level has its own column, pass a mapping such as
+        `{0.1: "{model}_p10", ...}`. It is an error to ask for a level that no forecast has, or if
+        the two ends of a central interval cross, as when the 0.1 quantile is above the 0.9
+        quantile.
     frame, actual, by, weights, cluster, confidence
         As for `evaluate`.
 
     Returns
     -------
-    The keys, `model`, `quantile`, `n`, and the share `below` with its `lower` and `upper` bounds.
-    `coverage` is the share inside the central interval that this quantile bounds, among the
-    forecasts that have both ends. An actual that ties with samples, as counts do, is spread evenly
-    over their share. Samples may be random draws or the whole distribution, which spreads them a
-    little differently; the table shows the reading that fits better.
+    A row for each segment, model and quantile level.
+
+    - The keys and `model`, as in `evaluate`.
+    - `quantile`, `n`: the level, and the number of forecasts that were scored at it.
+    - `below`: the fraction of actuals at or below the predicted quantile, with its confidence
+      interval in `lower` and `upper`.
+    - `coverage`: the fraction of actuals inside the central interval that has this quantile as one
+      end, such as 0.1 to 0.9. It counts only the forecasts that have both ends.
 
     Examples
     --------

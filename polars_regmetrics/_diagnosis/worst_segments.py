@@ -67,31 +67,40 @@ def worst_segments(
 ) -> pl.DataFrame:
     """Search the features for segments where a model does worse than on the rest of the data.
 
-    Segments are ranked by evidence, and near-copies of one already listed are dropped. There is
-    one search for each model and each segment of `by`.
+    A segment here is a condition on one or more features, such as a range of ages in one region.
+    Segments are ranked by the strength of the statistical evidence, and near-duplicates of a
+    segment that is already listed are dropped. There is a separate search for each model and each
+    group of `by`.
 
     Parameters
     ----------
     features
-        Columns of the frame. Numbers and times are binned, rare categories are pooled, and a
-        missing value is a value.
+        The columns to search. Numbers and times are binned, rare categories are pooled, and missing
+        values form a category of their own.
     metric
-        One that averages a loss over rows, or "bias".
+        A metric that averages a loss over rows, or "bias".
     depth
-        How many features a segment may combine.
+        The largest number of features that one segment may combine.
     top
-        How many segments to list.
+        The largest number of segments that each search lists.
     baseline
-        Search for where a model has regressed: where it is worse than this prediction, and by
-        more than elsewhere. The result gains `baseline_value` and `rest_baseline_value`.
+        The predictions of another model. The search then looks for regressions: segments where the
+        model is worse than the baseline, and by more than on the other rows.
     frame, actual, predicted, by, weights, cluster
         As for `evaluate`.
 
     Returns
     -------
-    The `segment` in words, its `n` and `value`, the `rest_value`, `p_adjusted`, which allows for
-    every segment tried, and a `filter` to pass to `segment_filter`. The list goes on past the
-    real findings: trust those below 0.05. A segment that cannot be judged has a null p-value.
+    A row for each segment that was found. The list can include segments that are only noise, so
+    trust only those with a `p_adjusted` below 0.05.
+
+    - The keys and `model`, as in `evaluate`.
+    - `segment`, `n`: the segment's condition in words, and its number of rows.
+    - `value`, `rest_value`: the model's score in the segment, and on the other rows.
+    - `baseline_value`, `rest_baseline_value`: the same for the baseline, if there is one.
+    - `p_adjusted`: the p-value, corrected for all the segments that were tried. It is null if the
+      segment cannot be tested.
+    - `filter`: the condition as text to pass to `segment_filter`.
 
     Examples
     --------

@@ -38,7 +38,10 @@ _BINS = 60
 
 
 def plot(frame: AnyFrame) -> Plot:
-    """The charts of a frame: what `frame.reg.plot` is, for type checkers. Needs the `plot` extra.
+    """Return an object whose methods draw Altair charts of a frame.
+
+    This is the same as `frame.reg.plot`, in a form that type checkers understand. It needs the
+    `plot` extra.
 
     Parameters
     ----------
@@ -65,7 +68,9 @@ class Plot:
     def actual_vs_predicted(
         self, actual: Column, predicted: Column, *, weights: Column | None = None
     ) -> Chart:
-        """The actual against the prediction. Each dot stands for the rows in its cell of a grid.
+        """Plot the actual against the prediction.
+
+        The rows are binned on a grid, and each dot represents the rows in one grid cell.
 
         Parameters
         ----------
@@ -84,7 +89,7 @@ class Plot:
     def residuals(
         self, actual: Column, predicted: Column, *, weights: Column | None = None
     ) -> Chart:
-        """The error, predicted minus actual, against the prediction.
+        """Plot the error (prediction minus actual) against the prediction.
 
         Parameters
         ----------
@@ -103,7 +108,7 @@ class Plot:
     def error_distribution(
         self, actual: Column, predicted: Column, *, weights: Column | None = None
     ) -> Chart:
-        """A histogram of the error, predicted minus actual.
+        """Plot a histogram of the error (prediction minus actual).
 
         Parameters
         ----------
@@ -129,15 +134,15 @@ class Plot:
         confidence: float = 0.95,
         **options: Any,
     ) -> Chart:
-        """A metric with its interval in the worst segments, worst first.
+        """Plot a metric and its confidence interval for the worst segments, worst first.
 
         Parameters
         ----------
         metric
             One metric.
         top
-            How many segments. They are chosen by how bad they surely are, or the smallest would
-            fill the chart.
+            The number of segments to show. They are chosen by the better end of their intervals,
+            because otherwise the smallest and noisiest segments would fill the chart.
         actual, predicted, by, confidence, **options
             As for `evaluate`.
 
@@ -186,12 +191,12 @@ class Plot:
         weights: Column | None = None,
         metric: str | Metric[...] = "mae",
     ) -> Chart:
-        """A metric over time, as a line for each model and segment.
+        """Plot a metric over time, with a line for each model and segment.
 
         Parameters
         ----------
         metric
-            One metric that merges.
+            One metric that merges (see `catalog`).
         actual, predicted, index, every, period, by, weights
             As for `rolling`.
 
@@ -215,12 +220,13 @@ class Plot:
         return charts.over_time(table, f"{name} over time", time, name, note)
 
     def monitor(self, actual: Column, predicted: Column, *, top: int = 6, **options: Any) -> Chart:
-        """A metric in each period after the reference, with its threshold and its alerts.
+        """Plot a metric in each period after the reference, with its threshold and alerts.
 
         Parameters
         ----------
         top
-            How many lines to draw: the whole, and then the segments with the most alerts.
+            The number of lines to draw. Each model's overall line comes first, and then the
+            segments with the most alerts.
         actual, predicted, **options
             As for `monitor`.
 
@@ -248,7 +254,9 @@ class Plot:
         return charts.monitor(table, f"{name} against its reference", time, name, top)
 
     def calibration(self, actual: Column, predicted: Column, **options: Any) -> Chart:
-        """Mean actual against mean prediction with intervals; or, by a `feature`, their gap.
+        """Plot each bin's mean actual, with its interval, against its mean prediction.
+
+        With `feature=`, plot the mean prediction minus the mean actual in each bin of that feature.
 
         Parameters
         ----------
@@ -268,7 +276,9 @@ class Plot:
         return charts.calibration(table, "Calibration", request.sources[ACTUAL].label)
 
     def lift(self, actual: Column, predicted: Column, **options: Any) -> Chart:
-        """The actual and the prediction in bins of equal weight; with a `baseline`, a double lift.
+        """Plot a lift chart: the mean actual and the mean prediction in bins of equal weight.
+
+        With `baseline=`, it is a double lift chart.
 
         Parameters
         ----------
@@ -294,15 +304,18 @@ class Plot:
 
     @suggest_keywords
     def lorenz(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> Chart:
-        """The share of the actual against the share of the weight, from the lowest prediction up.
+        """Plot each model's Lorenz curve, which shows how well it orders the rows.
 
-        A model's area below the diagonal, over that of the perfect order, is its `gini`.
+        The rows are sorted from the lowest prediction to the highest, and the curve is the
+        cumulative share of the actual against the cumulative share of the weight. A further curve
+        shows the perfect order, in which the first model's rows are sorted by the actual. A model's
+        `gini` is the area between its curve and the diagonal, divided by that area for the perfect
+        order.
 
         Parameters
         ----------
         actual, predicted, weights
-            As for `evaluate`. The actual must not be negative. The perfect order is that of the
-            first model's rows.
+            As for `evaluate`. The actual must not be negative.
 
         Examples
         --------
@@ -317,7 +330,7 @@ class Plot:
         return charts.lorenz(pl.concat([*curves, perfect]), request.sources[ACTUAL].label)
 
     def ranks(self, actual: Column, predicted: Column, **options: Any) -> Chart:
-        """The leaderboard: each model's score or, with `per`, its mean rank with bounds.
+        """Plot the leaderboard: each model's score or, with `per`, its mean rank with bounds.
 
         Parameters
         ----------
@@ -340,12 +353,12 @@ class Plot:
     def change(
         self, after: AnyFrame, actual: Column, predicted: Column, *, top: int = 12, **options: Any
     ) -> Chart:
-        """What each segment added to the change of a metric, from this frame to `after`.
+        """Plot each segment's contribution to the change in a metric from this frame to `after`.
 
         Parameters
         ----------
         top
-            How many segments to draw. The others are added up.
+            The number of segments to draw. The contributions of the others are added together.
         after, actual, predicted, **options
             As for `explain_change`.
 
@@ -368,14 +381,17 @@ class Plot:
     def pit(
         self, actual: Column, samples: Column, *, weights: Column | None = None, bins: int = 10
     ) -> Chart:
-        """A histogram of where the actuals fall among their samples: flat if calibrated.
+        """Plot a PIT histogram, which shows where the actuals fall among their samples.
+
+        PIT is the probability integral transform. The histogram is flat if the forecasts are
+        calibrated.
 
         Parameters
         ----------
         samples
-            One model's List or Array column.
+            One model's samples, as a List or Array column.
         bins
-            How many bars.
+            The number of bars.
         actual, weights
             As for `evaluate`.
 
@@ -391,7 +407,7 @@ class Plot:
         )
 
     def coverage_by_level(self, actual: Column, predicted: Column, **options: Any) -> Chart:
-        """The share of actuals at or below each quantile, against its level.
+        """Plot the fraction of actuals at or below each predicted quantile, against its level.
 
         Parameters
         ----------

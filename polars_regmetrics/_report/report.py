@@ -42,7 +42,10 @@ from .weak_spots import weak_spot_sections
 
 
 class Report:
-    """One page that loads nothing, and reads without its script. It shows itself in a notebook.
+    """A self-contained HTML page of results, as returned by `report`.
+
+    It needs no network access, and is readable with JavaScript turned off. A notebook displays it
+    inline.
 
     Examples
     --------
@@ -73,10 +76,12 @@ class Report:
 
     @property
     def findings(self) -> pl.DataFrame:
-        """What the top of the page says: `kind`, `text`, and `flagged` where something is wrong.
+        """The conclusions at the top of the page, as a frame with a row for each.
 
-        The kinds are `release`, `ranking`, `bias`, `segment`, `weak_spot`, `biased_spot`,
-        `calibration`, `trend`, `concentration` and `data`.
+        - `kind`: one of `release`, `ranking`, `bias`, `segment`, `weak_spot`, `biased_spot`,
+          `calibration`, `trend`, `concentration` and `data`.
+        - `text`: the finding, in words.
+        - `flagged`: true if the finding reports a problem.
         """
         schema = {"kind": pl.String(), "text": pl.String(), "flagged": pl.Boolean()}
         rows = [(finding.kind, finding.text, finding.flagged) for finding in self._findings]
@@ -144,33 +149,40 @@ def report(
     reference: Reference | None = None,
     title: str | None = None,
 ) -> Report:
-    """One page on whether a model may ship, which is best, how sure that is, and where it fails.
+    """Build an HTML report on which model is best, where it fails, and whether it may ship.
 
-    It needs the `plot` extra.
+    The report also says how certain each result is. It needs the `plot` extra.
 
     Parameters
     ----------
     by
-        Adds a section on the segments of each key, and one on all the keys together.
+        The keys of the segments. The report gets a section for each key, and one for all the keys
+        combined.
     features
-        Columns to search for weak and biased spots, as `worst_segments` does.
+        Columns to search for segments with large errors or a bias, as `worst_segments` does.
     metrics
-        The first one that has a value ranks the models. Later sections are about the best one that
-        is not the baseline.
+        The metrics to show. The models are ranked by the first one that has a value. The later
+        sections are about the best model other than the baseline.
     index, every
-        A time column and the length of a period, as for `rolling`. They add a section over time.
+        A time column and the length of a period, as for `rolling`. They add a section on changes
+        over time.
     reference
-        The periods that were normal, as for `monitor`. The default is the first two fifths.
+        The range of periods that count as normal, as for `monitor`. The default is the first 40% of
+        the periods, and at least four.
     baseline, margin
-        The model in service, and how much worse is acceptable. The page then opens with the
-        decision of `check`, by the first of `metrics`. With the default metrics it is by RMSE,
-        which is the default of `check`.
+        The model in production, and how much worse than it a new model may be, as for `check`. The
+        report then opens with the decision of `check`, based on the first of `metrics`. If
+        `metrics` is left at its default, the decision is based on RMSE, the default of `check`.
     title
         The page's heading.
     folds, test_share
         As for `compare`.
     frame, actual, predicted, weights, confidence, cluster, per, per_weights, resamples, seed
         As for `evaluate`.
+
+    Returns
+    -------
+    A `Report`. Save it with `.save(path)`, or read its conclusions from `.findings`.
 
     Examples
     --------
