@@ -35,47 +35,64 @@ def check(
     folds: Columns | None = None,
     test_share: float | None = None,
 ) -> Check:
-    """Whether a model may ship. What cannot be shown to be good enough on all the rows fails.
+    """Decide whether a model may be released, by testing it against a baseline and limits.
 
-    The data must be sound: there are rows, every score is a number, and few predictions are
-    missing. Rows without an actual are not held against the model. Several models must all pass.
+    On the data overall, the burden of proof is on the model: it fails unless it is shown to be good
+    enough, so too little data is also a failure. A single segment fails only if it is shown to be
+    too poor.
+
+    The data is checked too. There must be rows, every score must be finite, and no more predictions
+    may be missing than `max_missing` allows. Rows without an actual do not count against the model.
+    If there are several models, all of them must pass.
 
     Parameters
     ----------
     baseline
-        The model in service. The new one passes only if it is shown to be no worse by more than
-        `margin`, or is worse in none of at least five rows or clusters. Both must predict at least
-        half of the rows. A segment fails if it is shown to be worse by more. Rows that only the new
-        model predicts are judged together: by a limit on `metric`, or else by `max_ratio`, whose
-        square also bounds each segment without a baseline.
+        The predictions of the model in production. Overall, the new model passes if a test shows
+        that it is no more than `margin` worse (a non-inferiority test). It also passes if it is not
+        worse in any row or cluster, given enough of them: five at the default `confidence`. At
+        least half of the rows with an actual must have both predictions, unless `max_missing` is
+        above 0.5. A segment fails if a test shows that it is worse by more than `margin`.
     metric
-        The metric of that comparison.
+        The metric by which the model is compared with the baseline.
     margin
-        How much worse is acceptable, as a share of the baseline's error: 0.02 for 2%. For a score
-        such as R², the error is its distance from a perfect score.
+        How much worse than the baseline the model may be, as a fraction of the baseline's error:
+        0.02 for 2%. For a score such as R², the error is its distance from a perfect score.
     limits
-        The worst acceptable value of some metrics, or a range: `{"mae": 5, "bias": (-1, 2)}`. The
-        whole fails beyond a limit, and a segment if it is shown to be beyond it. Without a
-        baseline it must be given, and `{}` checks the data alone.
+        The worst acceptable value, or an acceptable range, for each of some metrics:
+        `{"mae": 5, "bias": (-1, 2)}`. The check fails if the overall value is beyond a limit, or if
+        a segment's value is significantly beyond it. `limits` is required if there is no baseline,
+        and `{}` checks only the data.
     max_missing
-        The share of rows with an actual that may lack a prediction or a weight.
+        The largest fraction of the rows with an actual that may lack a prediction or a weight.
     by
-        Segments to test one by one, allowing for their number. One that is beyond its threshold
-        never passes: it fails or, if chance could explain it, is "not tested". Of several keys,
-        each is also judged alone, and so is each leading subset.
+        The keys of segments to test one by one, with a correction for multiple testing. A segment
+        whose value is beyond its threshold never passes: it fails or, if chance could explain the
+        excess, is "not tested". With several keys, the data is also grouped by each key alone and
+        by each prefix of the list.
     confidence
-        The one-sided level at which something counts as shown.
+        The confidence level of the one-sided tests.
     max_ratio
-        A segment also fails if it is grossly worse: its error is over this many times the
-        baseline's or the limit, and chance cannot explain that. This catches one awful day, and a
-        segment with too few clusters to test. Segments of a few rows also reach it by chance.
-        `None` turns it off.
+        A segment also fails if its error is more than this many times the baseline's error or the
+        limit, and chance cannot explain that. This catches a single very bad day, and segments with
+        too few clusters for the usual test. A segment of only a few rows can still fail this rule
+        by chance. `None` turns it off.
     min_labelled
-        The share of rows that must have an actual.
+        The smallest fraction of the rows that must have an actual.
     folds, test_share
         As for `compare`.
     frame, actual, predicted, weights, per, per_weights, cluster
         As for `evaluate`.
+
+    Returns
+    -------
+    A `Check`, which is truthy if the model passed. Its `table` has the result of each rule.
+
+    Rows that the new model predicts and the baseline does not are judged together, by the rule
+    "rows without a baseline". If `limits` has a limit on `metric`, they are tested against it.
+    Otherwise they fail if their error is shown to be over `max_ratio` times the baseline's error on
+    the other rows. In that case a segment of 50 rows or more that has no baseline at all is also
+    tested by itself, with the square of `max_ratio` as the factor.
 
     Examples
     --------

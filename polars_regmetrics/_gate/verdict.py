@@ -13,7 +13,9 @@ _MAX_LINES = {FAIL: 10, NOT_TESTED: 5}  # of each status, in the message
 
 
 class CheckFailed(AssertionError):
-    """A model failed `check`. The message says which rules, and what was not tested.
+    """The error that `Check.raise_for_failures` raises when a model has failed `check`.
+
+    Its message lists the rules that failed, and those that could not be tested.
 
     Examples
     --------
@@ -23,7 +25,7 @@ class CheckFailed(AssertionError):
 
 
 class Check:
-    """The outcome of `check`. It is true if the check passed, and prints as a message for a log.
+    """The result of `check`. It is truthy if the check passed, and prints as a log message.
 
     Examples
     --------
@@ -42,16 +44,32 @@ class Check:
 
     @property
     def table(self) -> pl.DataFrame:
-        """The keys, `model`, `level`, `rule`, `value`, `threshold`, `status` and `reason`."""
+        """The results as a frame, with a row for each rule, segment and model.
+
+        - The keys and `model`, as in `evaluate`.
+        - `level`: how many keys the row is grouped by, which is 0 for the overall result.
+        - `rule`: the rule's name, such as "data", "baseline" or "mae limit".
+        - `value`, `threshold`: the measured value, and the worst value that is acceptable. For the
+          "data" rule, the value is the fraction of missing predictions.
+        - `status`: "pass", "fail" or "not tested".
+        - `reason`: the explanation, in words.
+        """
         return self._table
 
     @property
     def passed(self) -> bool:
-        """Whether no rule failed. A limit or comparison that cannot judge all the rows fails."""
+        """True if no rule has the status "fail".
+
+        A segment that is "not tested" does not fail the check. A limit or a baseline comparison
+        that cannot be judged on the data overall does fail it.
+        """
         return not (self._table["status"] == FAIL).any()
 
     def to_dict(self) -> dict[str, Any]:
-        """`passed`, the `message` and the table's `rules`, as strict JSON with None for NaN.
+        """Return the result as a dict that can be written as strict JSON.
+
+        Its keys are `passed`, `message` (the printed text) and `rules` (a dict for each row of
+        `table`). NaN becomes None.
 
         Examples
         --------

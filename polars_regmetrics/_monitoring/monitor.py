@@ -59,36 +59,49 @@ def monitor(
     confidence: float = CONFIDENCE,
     until: Any = None,
 ) -> pl.DataFrame:
-    """Whether each period after a reference was as usual, in each segment and overall.
+    """Flag the periods in which a model does worse than in a reference of normal periods.
 
-    A period gets an alert if its error is far out by itself, or if the last four are out together.
-    The yardstick is how much the reference periods differ from each other. Whatever breaks is an
-    alert too: missing predictions, NaN, rows that stop coming, or an error far too low. A model
-    that begins after the reference is held to that of the main one. A period's status never depends
-    on later ones. `Summary.monitor` gives the same without the rows.
+    Each period after the reference is tested, both overall and in each segment. It gets an alert if
+    its error is unusually high, either by itself or averaged over the last four periods. What
+    counts as unusual depends on how much the reference periods vary. Data problems get an alert
+    too: missing predictions, NaN, rows that stop arriving, or an error that is implausibly low.
+
+    A model whose predictions start after the reference is compared with the reference periods of
+    the model that has the most rows in them. A period's status never depends on later periods.
+    `Summary.monitor` gives the same table from a summary.
 
     Parameters
     ----------
     index, every
         A time column and the length of a period, as for `rolling`.
     reference
-        `(start, end)`: the periods that begin from `start` up to, but not at, `end` were normal.
-        It takes at least 4, and a dozen or more find far smaller changes.
+        `(start, end)`: a time range in which the model behaved normally. It covers the periods that
+        begin at or after `start` and before `end`. At least 4 periods are needed, and with 12 or
+        more, much smaller changes can be detected.
     metric
-        One that merges and has a bad side. For a bias both sides are bad.
+        One metric that merges (see `catalog`) and defines which values are worse. A bias can be too
+        high or too low.
     confidence
-        With 0.99, about 1% of normal periods should have a false alert somewhere.
+        Sets the false alarm rate. With 0.99, the aim is that about 1% of normal periods have an
+        alert, whether overall or in any segment. Heavy-tailed errors give more than that.
     until
-        The periods that begin before this time are due, and are the ones judged. Pass today's
-        date, so that a log which has stopped gets alerts. The default is the end of the rows.
+        Judge the periods that begin before this time, even those without rows. In a scheduled job,
+        pass today's date, so that you get alerts if the log has stopped. By default the table ends
+        where the data does.
     frame, actual, predicted, by, weights
         As for `evaluate`.
 
     Returns
     -------
-    The keys, the period's start, `model`, `level` (0 for the whole), `n`, `n_missing`, the `value`,
-    the `expected` one, the `threshold` beyond which this period is an alert, a `status` and its
-    `reason`. The status is "ok", "alert", or "not tested" if labels or history are lacking.
+    A row for each model and each period after the reference, both overall and in each segment.
+
+    - The keys, `model`, `n` and `n_missing`, as in `evaluate`.
+    - The `index` column, which holds the start of the period.
+    - `level`: how many keys the row is grouped by, which is 0 for the overall result.
+    - `value`, `expected`: the metric in this period, and its usual value in the reference.
+    - `threshold`: the value beyond which this period gets an alert.
+    - `status`: "ok", "alert", or "not tested" if there are too few actuals or too little history.
+    - `reason`: the explanation, in words.
 
     Examples
     --------

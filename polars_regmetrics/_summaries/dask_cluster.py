@@ -36,19 +36,21 @@ def summarize_files(
     metrics: Metrics = DEFAULT_METRICS,
     storage_options: StorageOptions = None,
 ) -> Summary:
-    """Summarise Parquet files on a Dask cluster, and merge the summaries as a tree.
+    """Summarize Parquet files in parallel on a Dask cluster, and return one `Summary`.
 
-    Each file is scanned on its own, so an expression sees one file at a time, and the rows of one
-    forecast must be in one file. A file that fails is tried twice more. Folders that start with
-    `_` or `.` hold unfinished output, and are skipped.
+    Each file is scanned separately, and the summaries are merged in a tree. So an expression sees
+    only one file at a time, and all the rows of one forecast must be in the same file. A file that
+    fails is retried twice. Folders whose names start with `_` or `.` are taken to hold unfinished
+    output, and are skipped.
 
     Parameters
     ----------
     client
         A `distributed.Client`, whose workers have the same versions of Polars and this package.
     files
-        A glob or a folder, or a list of paths or URLs that every worker can open. Each file counts
-        once, and `key=value` in its path is a column.
+        A glob or a folder, or a list of paths or URLs that every worker can open. Listing a file
+        twice is an error. A folder named `key=value` in a path adds a column, as in Hive
+        partitioning.
     storage_options
         For URLs, the options of their fsspec driver.
     actual, predicted, by, weights, metrics

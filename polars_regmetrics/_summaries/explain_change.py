@@ -45,33 +45,43 @@ def explain_change(
     cluster: Columns | None = None,
     confidence: float = 0.95,
 ) -> pl.DataFrame:
-    """Split the change of a metric into what each segment's share and its errors brought.
+    """Split the change in a metric into the effects of segment mix and of errors within segments.
 
-    For a mean this is the split of Kitagawa (1955). For RMSE, R² or WAPE the formula's slopes are
-    integrated along the straight path between the two periods.
+    For a metric that is a mean, this is the decomposition of Kitagawa (1955). For others, such as
+    RMSE, R² or WAPE, the metric's gradient is integrated along the straight path from one period to
+    the other.
 
     Parameters
     ----------
     before, after
-        Two frames, such as two weeks or the arms of an A/B test. Or two summaries, with no column
-        arguments; those give no bounds.
+        Two frames, such as two weeks of data or the arms of an A/B test. They may also be two
+        summaries. Then pass no column arguments, and the result has no confidence intervals.
     by
-        The segments. For summaries, some of their keys or expressions of them, and all by default.
+        The keys of the segments. For summaries, pass some of their keys or expressions of those;
+        the default is all of their keys.
     predicted
-        As for `evaluate`. If each period has one model of its own, as before and after a
-        promotion, the two are compared, and `model` reads "old -> new".
+        As for `evaluate`. If each period has a single model and the two differ, as before and after
+        a release, they are compared with each other, and `model` reads "old -> new".
     metric
-        One that merges, and does not rest on an extreme as `max_error` does.
+        One metric that merges (see `catalog`). It must not depend on a minimum or a maximum, as
+        `max_error` does.
     actual, weights, cluster, confidence
         As for `evaluate`.
 
     Returns
     -------
-    The keys, `model`, `level` (as with totals), `n_before`, `n_after`, `value_before`,
-    `value_after`, and their `difference` with `lower` and `upper` bounds. `mix` is what a
-    segment's changed share of the rows added to the metric of the whole, and `within` what its
-    changed errors added. Over the segments they add up to the difference of the whole. A segment
-    in one period alone is all `mix`.
+    A row for each segment and model, with subtotals and an overall row.
+
+    - The keys, `model` and `level`, as in `evaluate` with `totals=True`.
+    - `n_before`, `n_after`, `value_before`, `value_after`: the number of rows and the metric in
+      each period.
+    - `difference`: `value_after - value_before`, with its confidence interval in `lower` and
+      `upper`.
+    - `mix`: how much the overall metric changed because the segment's share of the rows changed.
+    - `within`: how much the overall metric changed because the segment's errors changed.
+
+    Summed over the segments, `mix` and `within` together equal the overall `difference`. For a
+    segment that occurs in only one period, the entire contribution counts as `mix`.
 
     Examples
     --------

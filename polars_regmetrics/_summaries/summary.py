@@ -45,10 +45,11 @@ from .storage import read_bytes, resolve_files, write_bytes
 
 
 class Summary:
-    """The partial results of some metrics, for each segment and model.
+    """Aggregated statistics for each segment and model, from which metrics can be computed.
 
-    Made by `summarize`, `summarize_files` or `read_summary`. Summaries merge, in any order, to
-    the values that all their rows together would give.
+    Get one from `summarize`, `summarize_files` or `read_summary`. It holds none of the original
+    rows. Summaries can be merged in any order, and then give the same metrics as all their rows
+    together would.
 
     Examples
     --------
@@ -60,16 +61,19 @@ class Summary:
         self._contents = contents
 
     def merge(self, *others: Summary, align: bool = False) -> Summary:
-        """One summary of the rows of them all. Rows that are in two of them count twice.
+        """Combine this summary with others, and return a summary of all their rows.
+
+        A row that went into two of the summaries is counted twice.
 
         Parameters
         ----------
         *others
-            Summaries of the same columns, keys, models and metrics.
+            Summaries with the same columns, keys, models and metrics.
         align
-            Take summaries that have drifted apart. Key types widen, models are matched by name
-            and each keeps the rows that it has, and a metric or a key that some lack is dropped
-            with a warning.
+            Also accept summaries whose models, metrics, keys or key types differ. Key types are
+            widened to a common type. Models are matched by name, and each covers the rows of the
+            summaries that include it. A metric or a key that some summaries lack is dropped with a
+            warning.
 
         Examples
         --------
@@ -90,19 +94,20 @@ class Summary:
         confidence: float | None = None,
         cluster: Columns | None = None,
     ) -> pl.DataFrame:
-        """The table that `rm.evaluate` would give on the rows.
+        """Compute the table that `rm.evaluate` would give on the original rows.
 
         Parameters
         ----------
         by
-            Some of the summary's keys, or expressions of them. The default is all but those of
-            `cluster`, and `[]` gives the total.
+            The keys to group by: some of the summary's keys, or expressions of them. The default is
+            all keys except those in `cluster`. Pass `[]` for the overall result.
         totals
-            Add a row for each leading subset of those.
+            Add subtotals and a grand total, as for `rm.evaluate`.
         confidence
-            Add the bounds of an interval at this level. It needs `cluster`.
+            Add a confidence interval at this level, which needs `cluster`. `error_quantile` gets no
+            interval from a summary.
         cluster
-            The keys whose values are independent pieces of evidence, such as the day.
+            The keys whose values can be treated as independent observations, such as the day.
 
         Examples
         --------
@@ -148,10 +153,12 @@ class Summary:
         metric: str | Metric[...] = "rmse",
         confidence: float = 0.95,
     ) -> pl.DataFrame:
-        """The table that `rm.compare` would give on the rows.
+        """Compute the table that `rm.compare` would give on the original rows.
 
-        It refuses a log that was summarized without `row=`, and models whose gaps are so many that
-        the summary did not keep them apart.
+        It raises an error if the summary cannot tell which rows two models share. That happens if
+        long-format data was summarized without `row=`, or if the models have too many different
+        patterns of missing predictions for the summary to keep track of. `error_quantile` cannot be
+        tested from a summary.
 
         Parameters
         ----------
@@ -192,16 +199,16 @@ class Summary:
         max_ratio: float | None = 2.0,
         min_labelled: float = 0.0,
     ) -> Check:
-        """The outcome that `rm.check` would give on the rows.
+        """Return the `Check` that `rm.check` would give on the original rows.
 
-        Models are paired with the baseline as in `Summary.compare`.
+        Models are paired with the baseline as in `Summary.compare`, with the same restrictions.
 
         Parameters
         ----------
         cluster, by
             As for `Summary.evaluate`. `cluster` is required.
         baseline, metric, margin, limits, max_missing, confidence, max_ratio, min_labelled
-            As for `rm.check`, with the summary's own models and metrics.
+            As for `rm.check`. The baseline and the metrics must be in the summary.
 
         Examples
         --------
@@ -238,14 +245,14 @@ class Summary:
         confidence: float = CONFIDENCE,
         until: Any = None,
     ) -> pl.DataFrame:
-        """The table that `rm.monitor` would give on the rows.
+        """Compute the table that `rm.monitor` would give on the original rows.
 
         Parameters
         ----------
         index, by
-            As for `Summary.rolling`. All the other keys make the segments, unless you pass `by`.
+            As for `Summary.rolling`. By default, all keys other than `index` define the segments.
         every, reference, metric, confidence, until
-            As for `rm.monitor`, with one of the summary's metrics.
+            As for `rm.monitor`. The metric must be in the summary.
 
         Examples
         --------
@@ -262,12 +269,12 @@ class Summary:
         return monitor.result_table(contents.partials)
 
     def filter(self, *predicates: pl.Expr, **constraints: Any) -> Summary:
-        """The summary of the segments whose keys meet the conditions.
+        """Return a summary of only the segments and models that meet all the conditions.
 
         Parameters
         ----------
         *predicates
-            Boolean expressions of the keys, and of `model`.
+            Boolean expressions of the keys and of `model`.
         **constraints
             Keys or `model`, each with the value that it must have. None matches a null key.
 
@@ -291,7 +298,7 @@ class Summary:
         period: Span | None,
         by: Columns | None = None,
     ) -> pl.DataFrame:
-        """The table that `rm.rolling` would give on the rows.
+        """Compute the table that `rm.rolling` would give on the original rows.
 
         Parameters
         ----------
@@ -300,7 +307,8 @@ class Summary:
         every, period
             As for `rm.rolling`.
         by
-            Other keys, or expressions of them: all the others by default, and `[]` for none.
+            The keys to group by, or expressions of them. The default is all keys other than
+            `index`. Pass `[]` for no segments.
 
         Examples
         --------
@@ -319,7 +327,10 @@ class Summary:
     def write_parquet(
         self, path: Path | IO[bytes], *, storage_options: StorageOptions = None
     ) -> None:
-        """Store the summary as one Parquet file. The file is replaced whole, or not at all.
+        """Write the summary to one Parquet file, which `read_summary` can read.
+
+        On a local disk or an object store the write is atomic: an existing file is replaced
+        completely or not at all.
 
         Parameters
         ----------
@@ -364,14 +375,16 @@ def summarize(
     weights: Column | None = None,
     metrics: Metrics = DEFAULT_METRICS,
 ) -> Summary:
-    """Reduce rows to a `Summary`, in one streaming scan.
+    """Aggregate a frame into a `Summary` that can be stored and merged, in one streaming scan.
 
     Parameters
     ----------
     frame, actual, predicted, by, weights
-        As for `evaluate`. A summary can later be regrouped by any of its keys, but never split.
+        As for `evaluate`. A summary can later be regrouped by any of the keys in `by`, but cannot
+        be split more finely, so include every key that you will need.
     metrics
-        Metrics that merge. Medians and ranks do not, but `error_quantile` with `accuracy` does.
+        Metrics that merge (see `catalog`). Those based on medians or ranks do not, but
+        `error_quantile` does if it is given an `accuracy`.
 
     Examples
     --------
@@ -417,16 +430,19 @@ def read_summary(
     align: bool = False,
     storage_options: StorageOptions = None,
 ) -> Summary:
-    """Read a stored summary, or merge many, in memory that follows the segments and not the files.
+    """Read one or more stored summaries, and merge them into one `Summary`.
+
+    Memory use grows with the number of segments, not with the number of files.
 
     Parameters
     ----------
     source
         A path, a URL, a glob of either, or an open binary file; or a list of paths, URLs or files.
     metrics
-        Any metrics of your own that the files hold, since a file holds numbers and no code.
+        Any custom metrics that the files were written with. They must be passed again because a
+        file stores only numbers, not code.
     align
-        Take files whose models, metrics, keys or key types differ: see `Summary.merge`.
+        Also accept files whose models, metrics, keys or key types differ, as in `Summary.merge`.
     storage_options
         For URLs, the options of their fsspec driver.
 
