@@ -54,7 +54,7 @@ __version__: str
 class _mae(Metric[...]):
     """Mean absolute error: `mean(|p - y|)`.
 
-    The typical miss, in the target's units. Predicting the median minimises it.
+    The average size of an error, in the target's units. Predicting the median minimises it.
 
     Parameters
     ----------
@@ -82,7 +82,7 @@ class _mae(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> pl.Expr:
         """Mean absolute error: `mean(|p - y|)`.
 
-        The typical miss, in the target's units. Predicting the median minimises it.
+        The average size of an error, in the target's units. Predicting the median minimises it.
 
         Parameters
         ----------
@@ -162,7 +162,7 @@ mse: _mse
 class _rmse(Metric[...]):
     """Root mean squared error: `sqrt(mse)`.
 
-    In the target's units, and moved more than MAE by a large miss.
+    It is in the target's units, and is more sensitive to large errors than MAE is.
 
     Parameters
     ----------
@@ -190,7 +190,7 @@ class _rmse(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> pl.Expr:
         """Root mean squared error: `sqrt(mse)`.
 
-        In the target's units, and moved more than MAE by a large miss.
+        It is in the target's units, and is more sensitive to large errors than MAE is.
 
         Parameters
         ----------
@@ -266,8 +266,9 @@ median_ae: _median_ae
 class _error_quantile(Metric[...]):
     """A quantile of the absolute error: `quantile(|p - y|)`.
 
-    It is the smallest miss that this share of the rows stays within, or the middle of two if the
-    share falls exactly between them. NumPy calls that `method="averaged_inverted_cdf"`.
+    It is the smallest absolute error that the fraction `quantile` of the rows does not exceed. If
+    that fraction falls exactly between two errors, it is their average. NumPy calls this
+    `method="averaged_inverted_cdf"`.
 
     Parameters
     ----------
@@ -277,11 +278,11 @@ class _error_quantile(Metric[...]):
     predicted
         The prediction, given in the same way.
     quantile
-        From 0 to 1. With 0.9 it is the miss that nine rows in ten stay within.
+        The level, from 0 to 1. With 0.9, nine rows in ten have an error no larger than the result.
     accuracy
-        Accept a result within this share of the exact one, such as 0.01. Misses are then counted
-        in buckets, as in DDSketch (Masson and others, 2019). So a table needs little memory, and
-        the metric works in `rolling`, `monitor` and summaries.
+        Accept an approximate result with at most this relative error, such as 0.01. The errors are
+        then counted in buckets, as in DDSketch (Masson and others, 2019). A table then needs little
+        memory, and the metric merges, so it works in `rolling`, `monitor` and summaries.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -294,8 +295,9 @@ class _error_quantile(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None, quantile: float, accuracy: float | None = None) -> pl.Expr:
         """A quantile of the absolute error: `quantile(|p - y|)`.
 
-        It is the smallest miss that this share of the rows stays within, or the middle of two if the
-        share falls exactly between them. NumPy calls that `method="averaged_inverted_cdf"`.
+        It is the smallest absolute error that the fraction `quantile` of the rows does not exceed. If
+        that fraction falls exactly between two errors, it is their average. NumPy calls this
+        `method="averaged_inverted_cdf"`.
 
         Parameters
         ----------
@@ -305,11 +307,11 @@ class _error_quantile(Metric[...]):
         predicted
             The prediction, given in the same way.
         quantile
-            From 0 to 1. With 0.9 it is the miss that nine rows in ten stay within.
+            The level, from 0 to 1. With 0.9, nine rows in ten have an error no larger than the result.
         accuracy
-            Accept a result within this share of the exact one, such as 0.01. Misses are then counted
-            in buckets, as in DDSketch (Masson and others, 2019). So a table needs little memory, and
-            the metric works in `rolling`, `monitor` and summaries.
+            Accept an approximate result with at most this relative error, such as 0.01. The errors are
+            then counted in buckets, as in DDSketch (Masson and others, 2019). A table then needs little
+            memory, and the metric merges, so it works in `rolling`, `monitor` and summaries.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -327,7 +329,7 @@ error_quantile: _error_quantile
 class _max_error(Metric[...]):
     """Largest absolute error: `max(|p - y|)`.
 
-    Weights only decide which rows count.
+    Weights do not scale the errors. They only leave out the rows whose weight is 0 or null.
 
     Parameters
     ----------
@@ -348,7 +350,7 @@ class _max_error(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> pl.Expr:
         """Largest absolute error: `max(|p - y|)`.
 
-        Weights only decide which rows count.
+        Weights do not scale the errors. They only leave out the rows whose weight is 0 or null.
 
         Parameters
         ----------
@@ -431,7 +433,8 @@ class _huber(Metric[...]):
     predicted
         The prediction, given in the same way.
     delta
-        The miss at which the loss turns from squared to linear, in the target's units.
+        The absolute error at which the loss changes from quadratic to linear, in the target's
+        units.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -454,7 +457,8 @@ class _huber(Metric[...]):
         predicted
             The prediction, given in the same way.
         delta
-            The miss at which the loss turns from squared to linear, in the target's units.
+            The absolute error at which the loss changes from quadratic to linear, in the target's
+            units.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -472,7 +476,8 @@ huber: _huber
 class _log_cosh(Metric[...]):
     """Log-cosh loss: `mean(log(cosh(p - y)))`.
 
-    Like half the squared error for a small miss, and like the absolute error for a large one.
+    It behaves like half the squared error for small errors, and like the absolute error for large
+    ones.
 
     Parameters
     ----------
@@ -493,7 +498,8 @@ class _log_cosh(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> pl.Expr:
         """Log-cosh loss: `mean(log(cosh(p - y)))`.
 
-        Like half the squared error for a small miss, and like the absolute error for a large one.
+        It behaves like half the squared error for small errors, and like the absolute error for large
+        ones.
 
         Parameters
         ----------
@@ -519,7 +525,8 @@ log_cosh: _log_cosh
 class _within(Metric[...]):
     """Share of rows with `|p - y| ≤ tolerance`, or `|p - y| / |y| ≤ tolerance` if `relative`.
 
-    The comparison is made in Float64, where 1.1 - 1.0 is a little more than 0.1.
+    The comparison is made in Float64, so rounding can put a borderline row outside the tolerance:
+    1.1 - 1.0 is slightly more than 0.1.
 
     Parameters
     ----------
@@ -529,9 +536,9 @@ class _within(Metric[...]):
     predicted
         The prediction, given in the same way.
     tolerance
-        The largest miss that counts as close enough.
+        The largest absolute error that counts as close enough.
     relative
-        Whether `tolerance` is a share of the actual, such as 0.1 for 10%.
+        Whether `tolerance` is a fraction of the actual, such as 0.1 for 10%.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -544,7 +551,8 @@ class _within(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None, tolerance: float, relative: bool = False) -> pl.Expr:
         """Share of rows with `|p - y| ≤ tolerance`, or `|p - y| / |y| ≤ tolerance` if `relative`.
 
-        The comparison is made in Float64, where 1.1 - 1.0 is a little more than 0.1.
+        The comparison is made in Float64, so rounding can put a borderline row outside the tolerance:
+        1.1 - 1.0 is slightly more than 0.1.
 
         Parameters
         ----------
@@ -554,9 +562,9 @@ class _within(Metric[...]):
         predicted
             The prediction, given in the same way.
         tolerance
-            The largest miss that counts as close enough.
+            The largest absolute error that counts as close enough.
         relative
-            Whether `tolerance` is a share of the actual, such as 0.1 for 10%.
+            Whether `tolerance` is a fraction of the actual, such as 0.1 for 10%.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -617,7 +625,8 @@ msle: _msle
 class _rmsle(Metric[...]):
     """Root mean squared logarithmic error: `sqrt(msle)`.
 
-    A relative error, which punishes an underestimate more than an overestimate of equal size.
+    It measures relative error, and penalises an underestimate more than an overestimate of the same
+    size.
 
     Parameters
     ----------
@@ -638,7 +647,8 @@ class _rmsle(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> pl.Expr:
         """Root mean squared logarithmic error: `sqrt(msle)`.
 
-        A relative error, which punishes an underestimate more than an overestimate of equal size.
+        It measures relative error, and penalises an underestimate more than an overestimate of the same
+        size.
 
         Parameters
         ----------
@@ -664,8 +674,8 @@ rmsle: _rmsle
 class _mape(Metric[...]):
     """Mean absolute percentage error, as a fraction: `mean(|p - y| / |y|)`.
 
-    0/0 is 0, and a miss on an actual of 0 is infinite. With many zeros, `wape` is the better
-    measure.
+    Where the actual is 0, a row's error is 0 if the prediction is also 0, and otherwise infinite.
+    If many actuals are 0, `wape` is the better measure.
 
     Parameters
     ----------
@@ -675,7 +685,7 @@ class _mape(Metric[...]):
     predicted
         The prediction, given in the same way.
     zeros
-        "drop" leaves out every row whose actual is 0.
+        "keep" scores the rows whose actual is 0 as described above, and "drop" leaves them out.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -688,8 +698,8 @@ class _mape(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None, zeros: Literal['keep', 'drop'] = 'keep') -> pl.Expr:
         """Mean absolute percentage error, as a fraction: `mean(|p - y| / |y|)`.
 
-        0/0 is 0, and a miss on an actual of 0 is infinite. With many zeros, `wape` is the better
-        measure.
+        Where the actual is 0, a row's error is 0 if the prediction is also 0, and otherwise infinite.
+        If many actuals are 0, `wape` is the better measure.
 
         Parameters
         ----------
@@ -699,7 +709,7 @@ class _mape(Metric[...]):
         predicted
             The prediction, given in the same way.
         zeros
-            "drop" leaves out every row whose actual is 0.
+            "keep" scores the rows whose actual is 0 as described above, and "drop" leaves them out.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -897,7 +907,8 @@ class _nrmse(Metric[...]):
     predicted
         The prediction, given in the same way.
     normalize
-        "mean", "range" or "std", for those three in that order.
+        What to divide by: the absolute "mean" of the actuals, their "range", or their standard
+        deviation, "std".
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -918,7 +929,8 @@ class _nrmse(Metric[...]):
         predicted
             The prediction, given in the same way.
         normalize
-            "mean", "range" or "std", for those three in that order.
+            What to divide by: the absolute "mean" of the actuals, their "range", or their standard
+            deviation, "std".
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -936,8 +948,8 @@ nrmse: _nrmse
 class _r2(Metric[...]):
     """Coefficient of determination: `1 - mse / var(y)`.
 
-    1 is perfect, 0 is no better than the mean, and below 0 is worse. It is also the
-    Nash-Sutcliffe efficiency. A target with no spread gives null.
+    1 is perfect, 0 is no better than predicting the mean, and a negative value is worse than that.
+    It is also known as the Nash-Sutcliffe efficiency. It is null if the actuals are all equal.
 
     Parameters
     ----------
@@ -966,8 +978,8 @@ class _r2(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> pl.Expr:
         """Coefficient of determination: `1 - mse / var(y)`.
 
-        1 is perfect, 0 is no better than the mean, and below 0 is worse. It is also the
-        Nash-Sutcliffe efficiency. A target with no spread gives null.
+        1 is perfect, 0 is no better than predicting the mean, and a negative value is worse than that.
+        It is also known as the Nash-Sutcliffe efficiency. It is null if the actuals are all equal.
 
         Parameters
         ----------
@@ -1001,7 +1013,8 @@ r2: _r2
 class _adjusted_r2(Metric[...]):
     """Adjusted R²: `1 - (1 - r2) (n - 1) / (n - n_features - 1)`.
 
-    `n` counts rows, whatever their weights. With `n_features + 1` rows or fewer it is null.
+    `n` is the number of rows, regardless of their weights. The result is null if there are
+    `n_features + 1` rows or fewer.
 
     Parameters
     ----------
@@ -1011,7 +1024,7 @@ class _adjusted_r2(Metric[...]):
     predicted
         The prediction, given in the same way.
     n_features
-        How many features the model was fitted on, without the intercept.
+        The number of features that the model was fitted on, not counting the intercept.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1024,7 +1037,8 @@ class _adjusted_r2(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None, n_features: int) -> pl.Expr:
         """Adjusted R²: `1 - (1 - r2) (n - 1) / (n - n_features - 1)`.
 
-        `n` counts rows, whatever their weights. With `n_features + 1` rows or fewer it is null.
+        `n` is the number of rows, regardless of their weights. The result is null if there are
+        `n_features + 1` rows or fewer.
 
         Parameters
         ----------
@@ -1034,7 +1048,7 @@ class _adjusted_r2(Metric[...]):
         predicted
             The prediction, given in the same way.
         n_features
-            How many features the model was fitted on, without the intercept.
+            The number of features that the model was fitted on, not counting the intercept.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1103,8 +1117,9 @@ class _d2_tweedie(Metric[...]):
     predicted
         The prediction, given in the same way.
     power
-        At most 0, or at least 1. Power 0 is the squared error, 1 is Poisson and 2 is gamma; between
-        1 and 2 suits amounts with many zeros, such as claims.
+        The Tweedie power, which must be at most 0 or at least 1. Power 0 gives the squared error, 1
+        the Poisson deviance and 2 the gamma deviance. A power between 1 and 2 suits amounts with
+        many zeros, such as insurance claims.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1125,8 +1140,9 @@ class _d2_tweedie(Metric[...]):
         predicted
             The prediction, given in the same way.
         power
-            At most 0, or at least 1. Power 0 is the squared error, 1 is Poisson and 2 is gamma; between
-            1 and 2 suits amounts with many zeros, such as claims.
+            The Tweedie power, which must be at most 0 or at least 1. Power 0 gives the squared error, 1
+            the Poisson deviance and 2 the gamma deviance. A power between 1 and 2 suits amounts with
+            many zeros, such as insurance claims.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1144,7 +1160,7 @@ d2_tweedie: _d2_tweedie
 class _d2_pinball(Metric[...]):
     """Share of pinball loss explained: `1 - pinball(y, p) / pinball(y, that quantile of y)`.
 
-    The R¹ of Koenker and Machado (1999).
+    This is the R¹ of Koenker and Machado (1999).
 
     Parameters
     ----------
@@ -1154,7 +1170,7 @@ class _d2_pinball(Metric[...]):
     predicted
         The prediction, given in the same way.
     quantile
-        The level that the prediction aims at, between 0 and 1.
+        The quantile level that the model predicts, between 0 and 1.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1167,7 +1183,7 @@ class _d2_pinball(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None, quantile: float) -> pl.Expr:
         """Share of pinball loss explained: `1 - pinball(y, p) / pinball(y, that quantile of y)`.
 
-        The R¹ of Koenker and Machado (1999).
+        This is the R¹ of Koenker and Machado (1999).
 
         Parameters
         ----------
@@ -1177,7 +1193,7 @@ class _d2_pinball(Metric[...]):
         predicted
             The prediction, given in the same way.
         quantile
-            The level that the prediction aims at, between 0 and 1.
+            The quantile level that the model predicts, between 0 and 1.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1328,7 +1344,8 @@ spearman: _spearman
 class _concordance(Metric[...]):
     """Concordance correlation: `2 cov(y, p) / (var(y) + var(p) + bias²)`.
 
-    Lin's (1989) concordance correlation. A target with no spread gives null.
+    This is Lin's (1989) concordance correlation coefficient. It is null if the actuals are all
+    equal.
 
     Parameters
     ----------
@@ -1349,7 +1366,8 @@ class _concordance(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> pl.Expr:
         """Concordance correlation: `2 cov(y, p) / (var(y) + var(p) + bias²)`.
 
-        Lin's (1989) concordance correlation. A target with no spread gives null.
+        This is Lin's (1989) concordance correlation coefficient. It is null if the actuals are all
+        equal.
 
         Parameters
         ----------
@@ -1424,7 +1442,8 @@ kge: _kge
 class _gini(Metric[...]):
     """Normalised Gini coefficient: `cov(y, rank(p)) / cov(y, rank(y))`.
 
-    How well the predictions order the rows. Tied predictions get no credit for their order.
+    It measures how well the predictions order the rows. Rows with tied predictions share their mean
+    rank, so their order in the frame does not matter.
 
     Parameters
     ----------
@@ -1445,7 +1464,8 @@ class _gini(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> pl.Expr:
         """Normalised Gini coefficient: `cov(y, rank(p)) / cov(y, rank(y))`.
 
-        How well the predictions order the rows. Tied predictions get no credit for their order.
+        It measures how well the predictions order the rows. Rows with tied predictions share their mean
+        rank, so their order in the frame does not matter.
 
         Parameters
         ----------
@@ -1471,7 +1491,8 @@ gini: _gini
 class _tweedie_deviance(Metric[...]):
     """Mean Tweedie deviance: `mean(2 (max(y, 0)^b / (a b) - y p^a / a + p^b / b))`.
 
-    Here `a = 1 - power` and `b = 2 - power`, with the limits where either is 0 (Jørgensen 1987).
+    Here `a = 1 - power` and `b = 2 - power`. Where either is 0, the limit of the formula is used
+    (Jørgensen 1987).
 
     Parameters
     ----------
@@ -1481,8 +1502,9 @@ class _tweedie_deviance(Metric[...]):
     predicted
         The prediction, given in the same way.
     power
-        At most 0, or at least 1. Power 0 is the squared error, 1 is Poisson and 2 is gamma; between
-        1 and 2 suits amounts with many zeros, such as claims.
+        The Tweedie power, which must be at most 0 or at least 1. Power 0 gives the squared error, 1
+        the Poisson deviance and 2 the gamma deviance. A power between 1 and 2 suits amounts with
+        many zeros, such as insurance claims.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1495,7 +1517,8 @@ class _tweedie_deviance(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None, power: float) -> pl.Expr:
         """Mean Tweedie deviance: `mean(2 (max(y, 0)^b / (a b) - y p^a / a + p^b / b))`.
 
-        Here `a = 1 - power` and `b = 2 - power`, with the limits where either is 0 (Jørgensen 1987).
+        Here `a = 1 - power` and `b = 2 - power`. Where either is 0, the limit of the formula is used
+        (Jørgensen 1987).
 
         Parameters
         ----------
@@ -1505,8 +1528,9 @@ class _tweedie_deviance(Metric[...]):
         predicted
             The prediction, given in the same way.
         power
-            At most 0, or at least 1. Power 0 is the squared error, 1 is Poisson and 2 is gamma; between
-            1 and 2 suits amounts with many zeros, such as claims.
+            The Tweedie power, which must be at most 0 or at least 1. Power 0 gives the squared error, 1
+            the Poisson deviance and 2 the gamma deviance. A power between 1 and 2 suits amounts with
+            many zeros, such as insurance claims.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1610,8 +1634,9 @@ gamma_deviance: _gamma_deviance
 class _mase(Metric[...]):
     """Mean absolute scaled error: `mean(|p - y| / scale)`.
 
-    From Hyndman and Koehler (2006). Each row is divided by its own scale. To average over series,
-    as the M competitions do, pass `per=` to a table.
+    From Hyndman and Koehler (2006). Each row's error is divided by that row's scale. To score each
+    series and then average, as the M competitions do, pass `per=` to a table function such as
+    `evaluate`.
 
     Parameters
     ----------
@@ -1635,8 +1660,9 @@ class _mase(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None, scale: Column) -> pl.Expr:
         """Mean absolute scaled error: `mean(|p - y| / scale)`.
 
-        From Hyndman and Koehler (2006). Each row is divided by its own scale. To average over series,
-        as the M competitions do, pass `per=` to a table.
+        From Hyndman and Koehler (2006). Each row's error is divided by that row's scale. To score each
+        series and then average, as the M competitions do, pass `per=` to a table function such as
+        `evaluate`.
 
         Parameters
         ----------
@@ -1665,7 +1691,7 @@ mase: _mase
 class _rmsse(Metric[...]):
     """Root mean squared scaled error: `sqrt(mean((p - y)² / scale))`.
 
-    The metric of the M5 competition. Its scale is taken with `power=2`.
+    This is the metric of the M5 competition. Compute its scale with `power=2`.
 
     Parameters
     ----------
@@ -1689,7 +1715,7 @@ class _rmsse(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None, scale: Column) -> pl.Expr:
         """Root mean squared scaled error: `sqrt(mean((p - y)² / scale))`.
 
-        The metric of the M5 competition. Its scale is taken with `power=2`.
+        This is the metric of the M5 competition. Compute its scale with `power=2`.
 
         Parameters
         ----------
@@ -1726,9 +1752,10 @@ class _skill(Metric[...]):
     predicted
         The prediction, given in the same way.
     baseline
-        The prediction to improve on.
+        The predictions to compare with.
     metric
-        A name or a metric object for which lower is better. The skill merges if it does.
+        A metric of point predictions for which lower is better, as a name or a metric object. The
+        skill score merges if this metric does.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1749,9 +1776,10 @@ class _skill(Metric[...]):
         predicted
             The prediction, given in the same way.
         baseline
-            The prediction to improve on.
+            The predictions to compare with.
         metric
-            A name or a metric object for which lower is better. The skill merges if it does.
+            A metric of point predictions for which lower is better, as a name or a metric object. The
+            skill score merges if this metric does.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1769,8 +1797,8 @@ skill: _skill
 class _pinball(Metric[...]):
     """Pinball loss: the mean of `quantile · (y - p)` if y > p, else `(1 - quantile) · (p - y)`.
 
-    The loss of quantile regression (Koenker and Bassett, 1978). With `scale` it is the scaled
-    pinball loss of the M5 competition.
+    This is the loss of quantile regression (Koenker and Bassett, 1978). With `scale` it is the
+    scaled pinball loss of the M5 competition.
 
     Parameters
     ----------
@@ -1780,8 +1808,8 @@ class _pinball(Metric[...]):
     predicted
         The prediction, given in the same way.
     quantile
-        The level that the prediction aims at: a number, or a column for forecasts with one row for
-        each level.
+        The quantile level that the model predicts: a number, or a column if a forecast has one row
+        for each level.
     scale
         A number or a column that each row's loss is divided by, from `scales` or
         `naive_scale`. A scale of 0 in any row gives null.
@@ -1797,8 +1825,8 @@ class _pinball(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None, quantile: Column, scale: Column = None) -> pl.Expr:
         """Pinball loss: the mean of `quantile · (y - p)` if y > p, else `(1 - quantile) · (p - y)`.
 
-        The loss of quantile regression (Koenker and Bassett, 1978). With `scale` it is the scaled
-        pinball loss of the M5 competition.
+        This is the loss of quantile regression (Koenker and Bassett, 1978). With `scale` it is the
+        scaled pinball loss of the M5 competition.
 
         Parameters
         ----------
@@ -1808,8 +1836,8 @@ class _pinball(Metric[...]):
         predicted
             The prediction, given in the same way.
         quantile
-            The level that the prediction aims at: a number, or a column for forecasts with one row for
-            each level.
+            The quantile level that the model predicts: a number, or a column if a forecast has one row
+            for each level.
         scale
             A number or a column that each row's loss is divided by, from `scales` or
             `naive_scale`. A scale of 0 in any row gives null.
@@ -1830,8 +1858,8 @@ pinball: _pinball
 class _coverage(Metric[...]):
     """Share of rows with `lower ≤ y ≤ upper`.
 
-    It should be near the level that the intervals claim. A one-sided interval has an infinite
-    bound.
+    It should be close to the nominal level of the intervals. For a one-sided interval, make the
+    other bound infinite.
 
     Parameters
     ----------
@@ -1843,8 +1871,8 @@ class _coverage(Metric[...]):
     upper
         Its upper bound.
     level
-        The coverage that the intervals claim, which a report checks. In a table of
-        `rm.long(quantile=)` it picks the bounds.
+        The nominal coverage of the intervals, such as 0.9, which `report` compares with the
+        observed one. With `rm.long(quantile=)`, it selects the two quantiles to use as bounds.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1857,8 +1885,8 @@ class _coverage(Metric[...]):
     def __call__(self, actual: Column, lower: Column, upper: Column, *, weights: Column | None = None, level: float | None = None) -> pl.Expr:
         """Share of rows with `lower ≤ y ≤ upper`.
 
-        It should be near the level that the intervals claim. A one-sided interval has an infinite
-        bound.
+        It should be close to the nominal level of the intervals. For a one-sided interval, make the
+        other bound infinite.
 
         Parameters
         ----------
@@ -1870,8 +1898,8 @@ class _coverage(Metric[...]):
         upper
             Its upper bound.
         level
-            The coverage that the intervals claim, which a report checks. In a table of
-            `rm.long(quantile=)` it picks the bounds.
+            The nominal coverage of the intervals, such as 0.9, which `report` compares with the
+            observed one. With `rm.long(quantile=)`, it selects the two quantiles to use as bounds.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1889,7 +1917,7 @@ coverage: _coverage
 class _interval_width(Metric[...]):
     """Mean width of the intervals: `mean(upper - lower)`, on the rows that have an actual.
 
-    Narrow is good only while `coverage` holds, so use the two together.
+    Narrow intervals are good only if their `coverage` is adequate, so use the two metrics together.
 
     Parameters
     ----------
@@ -1901,8 +1929,8 @@ class _interval_width(Metric[...]):
     upper
         Its upper bound.
     level
-        The coverage that the intervals claim. In a table of `rm.long(quantile=)` it picks the
-        bounds.
+        The nominal coverage of the intervals, such as 0.9. With `rm.long(quantile=)`, it selects
+        the two quantiles to use as bounds.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1915,7 +1943,7 @@ class _interval_width(Metric[...]):
     def __call__(self, actual: Column, lower: Column, upper: Column, *, weights: Column | None = None, level: float | None = None) -> pl.Expr:
         """Mean width of the intervals: `mean(upper - lower)`, on the rows that have an actual.
 
-        Narrow is good only while `coverage` holds, so use the two together.
+        Narrow intervals are good only if their `coverage` is adequate, so use the two metrics together.
 
         Parameters
         ----------
@@ -1927,8 +1955,8 @@ class _interval_width(Metric[...]):
         upper
             Its upper bound.
         level
-            The coverage that the intervals claim. In a table of `rm.long(quantile=)` it picks the
-            bounds.
+            The nominal coverage of the intervals, such as 0.9. With `rm.long(quantile=)`, it selects
+            the two quantiles to use as bounds.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1946,7 +1974,8 @@ interval_width: _interval_width
 class _interval_score(Metric[...]):
     """Interval score: `mean(upper - lower + 2 / (1 - level) · distance of y outside)`.
 
-    Winkler's (1972) score. With `scale` it is the MSIS of the M4 competition.
+    This is Winkler's (1972) score. With `scale` it is the mean scaled interval score (MSIS) of the
+    M4 competition.
 
     Parameters
     ----------
@@ -1958,7 +1987,7 @@ class _interval_score(Metric[...]):
     upper
         Its upper bound.
     level
-        The coverage that the central interval claims, such as 0.95.
+        The nominal coverage of the central interval, such as 0.95.
     scale
         A number or a column that each row's loss is divided by, from `scales` or
         `naive_scale`. A scale of 0 in any row gives null.
@@ -1974,7 +2003,8 @@ class _interval_score(Metric[...]):
     def __call__(self, actual: Column, lower: Column, upper: Column, *, weights: Column | None = None, level: float, scale: Column = None) -> pl.Expr:
         """Interval score: `mean(upper - lower + 2 / (1 - level) · distance of y outside)`.
 
-        Winkler's (1972) score. With `scale` it is the MSIS of the M4 competition.
+        This is Winkler's (1972) score. With `scale` it is the mean scaled interval score (MSIS) of the
+        M4 competition.
 
         Parameters
         ----------
@@ -1986,7 +2016,7 @@ class _interval_score(Metric[...]):
         upper
             Its upper bound.
         level
-            The coverage that the central interval claims, such as 0.95.
+            The nominal coverage of the central interval, such as 0.95.
         scale
             A number or a column that each row's loss is divided by, from `scales` or
             `naive_scale`. A scale of 0 in any row gives null.
@@ -2007,8 +2037,8 @@ interval_score: _interval_score
 class _weighted_interval_score(Metric[...]):
     """Weighted interval score: twice the pinball loss, averaged over the levels.
 
-    For a median and central intervals this is the score of the COVID-19 forecast hubs (Bracher and
-    others, 2021).
+    If the quantiles are a median and the ends of central intervals, this is the score of the
+    COVID-19 forecast hubs (Bracher and others, 2021).
 
     Parameters
     ----------
@@ -2016,11 +2046,12 @@ class _weighted_interval_score(Metric[...]):
         The outcome: a column name, a number or an expression. A list or a selector gives a
         result for each of its columns. Rows with a null in any input are left out.
     quantiles
-        Each level with its column, as in `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`. Leave it
-        out in a table of `rm.long(quantile=)`.
+        A mapping from each level to its column, such as `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`.
+        Leave it out when the predictions come from `rm.long(quantile=)`.
     part
-        "overprediction", "underprediction" or "dispersion", which add up to the whole. They need
-        levels that pair up about 0.5, and quantiles that do not cross.
+        Return only one component of the score: "overprediction", "underprediction" or "dispersion".
+        The three add up to the full score. They need levels that are symmetric about 0.5, and
+        quantiles that do not cross.
     scale
         A number or a column that each row's loss is divided by, from `scales` or
         `naive_scale`. A scale of 0 in any row gives null.
@@ -2036,8 +2067,8 @@ class _weighted_interval_score(Metric[...]):
     def __call__(self, actual: Column, quantiles: Mapping[float, Column], *, weights: Column | None = None, part: Literal['overprediction', 'underprediction', 'dispersion'] | None = None, scale: Column = None) -> pl.Expr:
         """Weighted interval score: twice the pinball loss, averaged over the levels.
 
-        For a median and central intervals this is the score of the COVID-19 forecast hubs (Bracher and
-        others, 2021).
+        If the quantiles are a median and the ends of central intervals, this is the score of the
+        COVID-19 forecast hubs (Bracher and others, 2021).
 
         Parameters
         ----------
@@ -2045,11 +2076,12 @@ class _weighted_interval_score(Metric[...]):
             The outcome: a column name, a number or an expression. A list or a selector gives a
             result for each of its columns. Rows with a null in any input are left out.
         quantiles
-            Each level with its column, as in `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`. Leave it
-            out in a table of `rm.long(quantile=)`.
+            A mapping from each level to its column, such as `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`.
+            Leave it out when the predictions come from `rm.long(quantile=)`.
         part
-            "overprediction", "underprediction" or "dispersion", which add up to the whole. They need
-            levels that pair up about 0.5, and quantiles that do not cross.
+            Return only one component of the score: "overprediction", "underprediction" or "dispersion".
+            The three add up to the full score. They need levels that are symmetric about 0.5, and
+            quantiles that do not cross.
         scale
             A number or a column that each row's loss is divided by, from `scales` or
             `naive_scale`. A scale of 0 in any row gives null.
@@ -2070,7 +2102,7 @@ weighted_interval_score: _weighted_interval_score
 class _crps(Metric[...]):
     """Continuous ranked probability score of samples: `mean(E|x - y| - E|x - x'| / 2)`.
 
-    The formula is that of Gneiting and Raftery (2007).
+    Here `x` and `x'` are samples of a row's forecast (Gneiting and Raftery, 2007).
 
     Parameters
     ----------
@@ -2078,11 +2110,12 @@ class _crps(Metric[...]):
         The outcome: a column name, a number or an expression. A list or a selector gives a
         result for each of its columns. Rows with a null in any input are left out.
     samples
-        A List or an Array column; in a table it is `predicted`. A null inside one is a missing
-        sample, and a list without samples is a missing row. A NaN is bad data.
+        A List or an Array column. In a table function such as `evaluate`, pass it as `predicted`.
+        Null samples are left out, and a row without any samples counts as missing. A NaN sample
+        makes the result NaN.
     fair
-        Leave out each sample's distance from itself, so that a small ensemble is not penalised
-        (Ferro 2014).
+        Use the fair CRPS, which leaves out each sample's distance from itself, so that a small
+        ensemble is not penalised (Ferro 2014).
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -2095,7 +2128,7 @@ class _crps(Metric[...]):
     def __call__(self, actual: Column, samples: Column, *, weights: Column | None = None, fair: bool = False) -> pl.Expr:
         """Continuous ranked probability score of samples: `mean(E|x - y| - E|x - x'| / 2)`.
 
-        The formula is that of Gneiting and Raftery (2007).
+        Here `x` and `x'` are samples of a row's forecast (Gneiting and Raftery, 2007).
 
         Parameters
         ----------
@@ -2103,11 +2136,12 @@ class _crps(Metric[...]):
             The outcome: a column name, a number or an expression. A list or a selector gives a
             result for each of its columns. Rows with a null in any input are left out.
         samples
-            A List or an Array column; in a table it is `predicted`. A null inside one is a missing
-            sample, and a list without samples is a missing row. A NaN is bad data.
+            A List or an Array column. In a table function such as `evaluate`, pass it as `predicted`.
+            Null samples are left out, and a row without any samples counts as missing. A NaN sample
+            makes the result NaN.
         fair
-            Leave out each sample's distance from itself, so that a small ensemble is not penalised
-            (Ferro 2014).
+            Use the fair CRPS, which leaves out each sample's distance from itself, so that a small
+            ensemble is not penalised (Ferro 2014).
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -2176,7 +2210,7 @@ crps_normal: _crps_normal
 class _log_score_normal(Metric[...]):
     """Log score of a normal distribution: `mean(log(sd √(2π)) + z² / 2)`.
 
-    The negative log-likelihood of a row (Good 1952), with `z = (y - p) / sd`.
+    This is the mean negative log-likelihood (Good 1952), with `z = (y - p) / sd`.
 
     Parameters
     ----------
@@ -2199,7 +2233,7 @@ class _log_score_normal(Metric[...]):
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None, sd: Column) -> pl.Expr:
         """Log score of a normal distribution: `mean(log(sd √(2π)) + z² / 2)`.
 
-        The negative log-likelihood of a row (Good 1952), with `z = (y - p) / sd`.
+        This is the mean negative log-likelihood (Good 1952), with `z = (y - p) / sd`.
 
         Parameters
         ----------

@@ -51,7 +51,8 @@ def spearman(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
 def concordance(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Concordance correlation: `2 cov(y, p) / (var(y) + var(p) + bias²)`.
 
-    Lin's (1989) concordance correlation. A target with no spread gives null.
+    This is Lin's (1989) concordance correlation coefficient. It is null if the actuals are all
+    equal.
 
     Examples
     --------
@@ -87,7 +88,8 @@ def kge(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
 def gini(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Normalised Gini coefficient: `cov(y, rank(p)) / cov(y, rank(y))`.
 
-    How well the predictions order the rows. Tied predictions get no credit for their order.
+    It measures how well the predictions order the rows. Rows with tied predictions share their mean
+    rank, so their order in the frame does not matter.
 
     Examples
     --------

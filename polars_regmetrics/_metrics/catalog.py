@@ -9,10 +9,19 @@ _FAMILIES = (size, relative, fit, agreement, deviance, forecast, quantiles, dist
 
 
 def catalog() -> pl.DataFrame:
-    """A row for each built-in metric, with its traits.
+    """Return a table of the built-in metrics and their properties.
 
-    `better` is "lower", "higher", "zero" or "neither". `lowest` and `highest` bound its values.
-    A metric that `merges` streams, and works in summaries and in `rolling`.
+    Returns
+    -------
+    A row for each metric.
+
+    - `name`, `family`: the metric's name, and the group that it belongs to.
+    - `better`: which values are better: "lower", "higher", "zero" (nearer to 0) or "neither".
+    - `lowest`, `highest`: the range of its values.
+    - `domain`: the inputs for which it is defined.
+    - `merges`: whether it can be computed on parts of the data and then combined. Such a metric can
+      be streamed, and works in summaries, `rolling` and `monitor`.
+    - `description`: its definition in one line.
 
     Examples
     --------

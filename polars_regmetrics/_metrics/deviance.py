@@ -22,13 +22,15 @@ _NEAR_ZERO = 0.05
 def tweedie_deviance(rows: Reducer, actual: Column, predicted: Column, *, power: float) -> pl.Expr:
     """Mean Tweedie deviance: `mean(2 (max(y, 0)^b / (a b) - y p^a / a + p^b / b))`.
 
-    Here `a = 1 - power` and `b = 2 - power`, with the limits where either is 0 (Jørgensen 1987).
+    Here `a = 1 - power` and `b = 2 - power`. Where either is 0, the limit of the formula is used
+    (Jørgensen 1987).
 
     Parameters
     ----------
     power
-        At most 0, or at least 1. Power 0 is the squared error, 1 is Poisson and 2 is gamma; between
-        1 and 2 suits amounts with many zeros, such as claims.
+        The Tweedie power, which must be at most 0 or at least 1. Power 0 gives the squared error, 1
+        the Poisson deviance and 2 the gamma deviance. A power between 1 and 2 suits amounts with
+        many zeros, such as insurance claims.
 
     Examples
     --------

@@ -33,16 +33,17 @@ _NORMAL: dict[str, Any] = {
 def crps(rows: Reducer, actual: Column, samples: Column, *, fair: bool = False) -> pl.Expr:
     """Continuous ranked probability score of samples: `mean(E|x - y| - E|x - x'| / 2)`.
 
-    The formula is that of Gneiting and Raftery (2007).
+    Here `x` and `x'` are samples of a row's forecast (Gneiting and Raftery, 2007).
 
     Parameters
     ----------
     samples
-        A List or an Array column; in a table it is `predicted`. A null inside one is a missing
-        sample, and a list without samples is a missing row. A NaN is bad data.
+        A List or an Array column. In a table function such as `evaluate`, pass it as `predicted`.
+        Null samples are left out, and a row without any samples counts as missing. A NaN sample
+        makes the result NaN.
     fair
-        Leave out each sample's distance from itself, so that a small ensemble is not penalised
-        (Ferro 2014).
+        Use the fair CRPS, which leaves out each sample's distance from itself, so that a small
+        ensemble is not penalised (Ferro 2014).
 
     Examples
     --------
@@ -98,7 +99,7 @@ def crps_normal(rows: Reducer, actual: Column, predicted: Column, *, sd: Column)
 def log_score_normal(rows: Reducer, actual: Column, predicted: Column, *, sd: Column) -> pl.Expr:
     """Log score of a normal distribution: `mean(log(sd √(2π)) + z² / 2)`.
 
-    The negative log-likelihood of a row (Good 1952), with `z = (y - p) / sd`.
+    This is the mean negative log-likelihood (Good 1952), with `z = (y - p) / sd`.
 
     Parameters
     ----------
@@ -116,17 +117,19 @@ def log_score_normal(rows: Reducer, actual: Column, predicted: Column, *, sd: Co
 
 
 def pit(actual: Column, samples: Column) -> pl.Expr:
-    """Each row's probability integral transform: the share of its samples below the actual.
+    """Return each row's probability integral transform (PIT), as an expression.
 
-    Over many rows the values are uniform if the forecasts are calibrated. A tie counts as half, so
-    with many ties, as in counts, they are not. `plot.pit` and `coverage_by_level` allow for that.
+    The PIT is the fraction of the row's samples that are below the actual. If the forecasts are
+    calibrated, it is uniformly distributed over the rows. A sample that equals the actual counts as
+    half, so with many ties, as in count data, even calibrated forecasts do not give uniform values.
+    `plot.pit` and `coverage_by_level` correct for that.
 
     Parameters
     ----------
     actual
-        The outcome.
+        The observed values.
     samples
-        A List or an Array column. Null samples are left out, and a NaN gives NaN.
+        A List or an Array column. Null samples are left out, and a NaN or infinite one gives NaN.
 
     Examples
     --------

@@ -24,8 +24,8 @@ RANGE_UP_TO_ONE = (-math.inf, 1.0)
 def r2(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Coefficient of determination: `1 - mse / var(y)`.
 
-    1 is perfect, 0 is no better than the mean, and below 0 is worse. It is also the
-    Nash-Sutcliffe efficiency. A target with no spread gives null.
+    1 is perfect, 0 is no better than predicting the mean, and a negative value is worse than that.
+    It is also known as the Nash-Sutcliffe efficiency. It is null if the actuals are all equal.
 
     Examples
     --------
@@ -61,12 +61,13 @@ def _unexplained_share(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl
 def adjusted_r2(rows: Reducer, actual: Column, predicted: Column, *, n_features: int) -> pl.Expr:
     """Adjusted R²: `1 - (1 - r2) (n - 1) / (n - n_features - 1)`.
 
-    `n` counts rows, whatever their weights. With `n_features + 1` rows or fewer it is null.
+    `n` is the number of rows, regardless of their weights. The result is null if there are
+    `n_features + 1` rows or fewer.
 
     Parameters
     ----------
     n_features
-        How many features the model was fitted on, without the intercept.
+        The number of features that the model was fitted on, not counting the intercept.
 
     Examples
     --------
@@ -109,8 +110,9 @@ def d2_tweedie(rows: Reducer, actual: Column, predicted: Column, *, power: float
     Parameters
     ----------
     power
-        At most 0, or at least 1. Power 0 is the squared error, 1 is Poisson and 2 is gamma; between
-        1 and 2 suits amounts with many zeros, such as claims.
+        The Tweedie power, which must be at most 0 or at least 1. Power 0 gives the squared error, 1
+        the Poisson deviance and 2 the gamma deviance. A power between 1 and 2 suits amounts with
+        many zeros, such as insurance claims.
 
     Examples
     --------
@@ -128,12 +130,12 @@ def d2_tweedie(rows: Reducer, actual: Column, predicted: Column, *, power: float
 def d2_pinball(rows: Reducer, actual: Column, predicted: Column, *, quantile: float) -> pl.Expr:
     """Share of pinball loss explained: `1 - pinball(y, p) / pinball(y, that quantile of y)`.
 
-    The R¹ of Koenker and Machado (1999).
+    This is the R¹ of Koenker and Machado (1999).
 
     Parameters
     ----------
     quantile
-        The level that the prediction aims at, between 0 and 1.
+        The quantile level that the model predicts, between 0 and 1.
 
     Examples
     --------

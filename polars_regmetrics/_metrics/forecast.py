@@ -40,8 +40,9 @@ _POINT_LOSS_RULE = Rule(
 def mase(rows: Reducer, actual: Column, predicted: Column, *, scale: Column) -> pl.Expr:
     """Mean absolute scaled error: `mean(|p - y| / scale)`.
 
-    From Hyndman and Koehler (2006). Each row is divided by its own scale. To average over series,
-    as the M competitions do, pass `per=` to a table.
+    From Hyndman and Koehler (2006). Each row's error is divided by that row's scale. To score each
+    series and then average, as the M competitions do, pass `per=` to a table function such as
+    `evaluate`.
 
     Examples
     --------
@@ -56,7 +57,7 @@ def mase(rows: Reducer, actual: Column, predicted: Column, *, scale: Column) -> 
 def rmsse(rows: Reducer, actual: Column, predicted: Column, *, scale: Column) -> pl.Expr:
     """Root mean squared scaled error: `sqrt(mean((p - y)² / scale))`.
 
-    The metric of the M5 competition. Its scale is taken with `power=2`.
+    This is the metric of the M5 competition. Compute its scale with `power=2`.
 
     Examples
     --------
@@ -85,9 +86,10 @@ def skill(
     Parameters
     ----------
     baseline
-        The prediction to improve on.
+        The predictions to compare with.
     metric
-        A name or a metric object for which lower is better. The skill merges if it does.
+        A metric of point predictions for which lower is better, as a name or a metric object. The
+        skill score merges if this metric does.
 
     Examples
     --------

@@ -51,14 +51,14 @@ def pinball(
 ) -> pl.Expr:
     """Pinball loss: the mean of `quantile · (y - p)` if y > p, else `(1 - quantile) · (p - y)`.
 
-    The loss of quantile regression (Koenker and Bassett, 1978). With `scale` it is the scaled
-    pinball loss of the M5 competition.
+    This is the loss of quantile regression (Koenker and Bassett, 1978). With `scale` it is the
+    scaled pinball loss of the M5 competition.
 
     Parameters
     ----------
     quantile
-        The level that the prediction aims at: a number, or a column for forecasts with one row for
-        each level.
+        The quantile level that the model predicts: a number, or a column if a forecast has one row
+        for each level.
 
     Examples
     --------
@@ -86,14 +86,14 @@ def coverage(
 ) -> pl.Expr:
     """Share of rows with `lower ≤ y ≤ upper`.
 
-    It should be near the level that the intervals claim. A one-sided interval has an infinite
-    bound.
+    It should be close to the nominal level of the intervals. For a one-sided interval, make the
+    other bound infinite.
 
     Parameters
     ----------
     level
-        The coverage that the intervals claim, which a report checks. In a table of
-        `rm.long(quantile=)` it picks the bounds.
+        The nominal coverage of the intervals, such as 0.9, which `report` compares with the
+        observed one. With `rm.long(quantile=)`, it selects the two quantiles to use as bounds.
 
     Examples
     --------
@@ -118,13 +118,13 @@ def interval_width(
 ) -> pl.Expr:
     """Mean width of the intervals: `mean(upper - lower)`, on the rows that have an actual.
 
-    Narrow is good only while `coverage` holds, so use the two together.
+    Narrow intervals are good only if their `coverage` is adequate, so use the two metrics together.
 
     Parameters
     ----------
     level
-        The coverage that the intervals claim. In a table of `rm.long(quantile=)` it picks the
-        bounds.
+        The nominal coverage of the intervals, such as 0.9. With `rm.long(quantile=)`, it selects
+        the two quantiles to use as bounds.
 
     Examples
     --------
@@ -154,12 +154,13 @@ def interval_score(
 ) -> pl.Expr:
     """Interval score: `mean(upper - lower + 2 / (1 - level) · distance of y outside)`.
 
-    Winkler's (1972) score. With `scale` it is the MSIS of the M4 competition.
+    This is Winkler's (1972) score. With `scale` it is the mean scaled interval score (MSIS) of the
+    M4 competition.
 
     Parameters
     ----------
     level
-        The coverage that the central interval claims, such as 0.95.
+        The nominal coverage of the central interval, such as 0.95.
 
     Examples
     --------
@@ -192,17 +193,18 @@ def weighted_interval_score(
 ) -> pl.Expr:
     """Weighted interval score: twice the pinball loss, averaged over the levels.
 
-    For a median and central intervals this is the score of the COVID-19 forecast hubs (Bracher and
-    others, 2021).
+    If the quantiles are a median and the ends of central intervals, this is the score of the
+    COVID-19 forecast hubs (Bracher and others, 2021).
 
     Parameters
     ----------
     quantiles
-        Each level with its column, as in `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`. Leave it
-        out in a table of `rm.long(quantile=)`.
+        A mapping from each level to its column, such as `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`.
+        Leave it out when the predictions come from `rm.long(quantile=)`.
     part
-        "overprediction", "underprediction" or "dispersion", which add up to the whole. They need
-        levels that pair up about 0.5, and quantiles that do not cross.
+        Return only one component of the score: "overprediction", "underprediction" or "dispersion".
+        The three add up to the full score. They need levels that are symmetric about 0.5, and
+        quantiles that do not cross.
 
     Examples
     --------

@@ -40,7 +40,8 @@ def msle(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
 def rmsle(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Root mean squared logarithmic error: `sqrt(msle)`.
 
-    A relative error, which punishes an underestimate more than an overestimate of equal size.
+    It measures relative error, and penalises an underestimate more than an overestimate of the same
+    size.
 
     Examples
     --------
@@ -75,13 +76,13 @@ def mape(
 ) -> pl.Expr:
     """Mean absolute percentage error, as a fraction: `mean(|p - y| / |y|)`.
 
-    0/0 is 0, and a miss on an actual of 0 is infinite. With many zeros, `wape` is the better
-    measure.
+    Where the actual is 0, a row's error is 0 if the prediction is also 0, and otherwise infinite.
+    If many actuals are 0, `wape` is the better measure.
 
     Parameters
     ----------
     zeros
-        "drop" leaves out every row whose actual is 0.
+        "keep" scores the rows whose actual is 0 as described above, and "drop" leaves them out.
 
     Examples
     --------
@@ -163,7 +164,8 @@ def nrmse(
     Parameters
     ----------
     normalize
-        "mean", "range" or "std", for those three in that order.
+        What to divide by: the absolute "mean" of the actuals, their "range", or their standard
+        deviation, "std".
 
     Examples
     --------

@@ -50,7 +50,7 @@ def _row_expression(
 
 
 def error(actual: Column, predicted: Column) -> pl.Expr:
-    """Each row's `p - y`: positive for an overestimate.
+    """Return each row's error, `predicted - actual`, which is positive for an overestimate.
 
     Parameters
     ----------
@@ -67,7 +67,7 @@ def error(actual: Column, predicted: Column) -> pl.Expr:
 
 
 def absolute_error(actual: Column, predicted: Column) -> pl.Expr:
-    """Each row's `|p - y|`.
+    """Return each row's absolute error, `|predicted - actual|`.
 
     Parameters
     ----------
@@ -84,7 +84,7 @@ def absolute_error(actual: Column, predicted: Column) -> pl.Expr:
 
 
 def squared_error(actual: Column, predicted: Column) -> pl.Expr:
-    """Each row's `(p - y)²`.
+    """Return each row's squared error, `(predicted - actual)²`.
 
     Parameters
     ----------
@@ -101,7 +101,9 @@ def squared_error(actual: Column, predicted: Column) -> pl.Expr:
 
 
 def percentage_error(actual: Column, predicted: Column) -> pl.Expr:
-    """Each row's `(p - y) / |y|`, as a fraction. 0/0 is 0; a miss on a zero is infinite.
+    """Return each row's percentage error as a fraction, `(predicted - actual) / |actual|`.
+
+    Where the actual is 0, the result is 0 if the prediction is also 0, and otherwise infinite.
 
     Parameters
     ----------
@@ -120,7 +122,9 @@ def percentage_error(actual: Column, predicted: Column) -> pl.Expr:
 
 
 def log_error(actual: Column, predicted: Column) -> pl.Expr:
-    """Each row's `log(1 + p) - log(1 + y)`; NaN unless both are above -1.
+    """Return each row's logarithmic error, `log(1 + predicted) - log(1 + actual)`.
+
+    It is NaN unless both values are above -1.
 
     Parameters
     ----------

@@ -12,21 +12,23 @@ SCALE_RULE = column_or(NOT_NEGATIVE)
 def naive_scale(
     actual: Column, *, lag: int = 1, power: float = 1, order_by: str | pl.Expr | None = None
 ) -> pl.Expr:
-    """The scale for `mase` and `rmsse`: `mean(|y[t] - y[t - lag]|^power)`.
+    """Return an aggregate expression for the scale that `mase` and `rmsse` divide by.
 
-    Take it on the training rows of each series. A change from or to a null is left out. In a
-    backtest use `scales`, which keeps each cutoff from seeing later rows.
+    The scale is the in-sample error of the naive forecast: `mean(|y[t] - y[t - lag]|^power)`.
+    Compute it on the training rows of each series. Differences that involve a null are left out. In
+    a backtest, use `scales`, which computes each cutoff's scale without the later rows.
 
     Parameters
     ----------
     actual
-        The series.
+        The values of the series.
     lag
         How many rows back the naive forecast looks: 1, or the length of a season.
     power
         1 for `mase`, and 2 for `rmsse`.
     order_by
-        The time of each row. Without it the rows must be in time order, which a join may undo.
+        The time of each row. Without it, the rows must already be in time order. Note that a join
+        can change their order.
 
     Examples
     --------

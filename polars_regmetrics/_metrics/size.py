@@ -18,7 +18,7 @@ FAMILY = "Error size"
 def mae(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Mean absolute error: `mean(|p - y|)`.
 
-    The typical miss, in the target's units. Predicting the median minimises it.
+    The average size of an error, in the target's units. Predicting the median minimises it.
 
     Examples
     --------
@@ -55,7 +55,7 @@ def mse(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
 def rmse(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Root mean squared error: `sqrt(mse)`.
 
-    In the target's units, and moved more than MAE by a large miss.
+    It is in the target's units, and is more sensitive to large errors than MAE is.
 
     Examples
     --------
@@ -108,17 +108,18 @@ def error_quantile(
 ) -> pl.Expr:
     """A quantile of the absolute error: `quantile(|p - y|)`.
 
-    It is the smallest miss that this share of the rows stays within, or the middle of two if the
-    share falls exactly between them. NumPy calls that `method="averaged_inverted_cdf"`.
+    It is the smallest absolute error that the fraction `quantile` of the rows does not exceed. If
+    that fraction falls exactly between two errors, it is their average. NumPy calls this
+    `method="averaged_inverted_cdf"`.
 
     Parameters
     ----------
     quantile
-        From 0 to 1. With 0.9 it is the miss that nine rows in ten stay within.
+        The level, from 0 to 1. With 0.9, nine rows in ten have an error no larger than the result.
     accuracy
-        Accept a result within this share of the exact one, such as 0.01. Misses are then counted
-        in buckets, as in DDSketch (Masson and others, 2019). So a table needs little memory, and
-        the metric works in `rolling`, `monitor` and summaries.
+        Accept an approximate result with at most this relative error, such as 0.01. The errors are
+        then counted in buckets, as in DDSketch (Masson and others, 2019). A table then needs little
+        memory, and the metric merges, so it works in `rolling`, `monitor` and summaries.
 
     Examples
     --------
@@ -137,7 +138,7 @@ def error_quantile(
 def max_error(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Largest absolute error: `max(|p - y|)`.
 
-    Weights only decide which rows count.
+    Weights do not scale the errors. They only leave out the rows whose weight is 0 or null.
 
     Examples
     --------
@@ -172,7 +173,8 @@ def huber(rows: Reducer, actual: Column, predicted: Column, *, delta: float = 1.
     Parameters
     ----------
     delta
-        The miss at which the loss turns from squared to linear, in the target's units.
+        The absolute error at which the loss changes from quadratic to linear, in the target's
+        units.
 
     Examples
     --------
@@ -190,7 +192,8 @@ def huber(rows: Reducer, actual: Column, predicted: Column, *, delta: float = 1.
 def log_cosh(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Log-cosh loss: `mean(log(cosh(p - y)))`.
 
-    Like half the squared error for a small miss, and like the absolute error for a large one.
+    It behaves like half the squared error for small errors, and like the absolute error for large
+    ones.
 
     Examples
     --------
@@ -217,14 +220,15 @@ def within(
 ) -> pl.Expr:
     """Share of rows with `|p - y| ≤ tolerance`, or `|p - y| / |y| ≤ tolerance` if `relative`.
 
-    The comparison is made in Float64, where 1.1 - 1.0 is a little more than 0.1.
+    The comparison is made in Float64, so rounding can put a borderline row outside the tolerance:
+    1.1 - 1.0 is slightly more than 0.1.
 
     Parameters
     ----------
     tolerance
-        The largest miss that counts as close enough.
+        The largest absolute error that counts as close enough.
     relative
-        Whether `tolerance` is a share of the actual, such as 0.1 for 10%.
+        Whether `tolerance` is a fraction of the actual, such as 0.1 for 10%.
 
     Examples
     --------
