@@ -46,20 +46,24 @@ def metric(
     range: tuple[float, float] = (-math.inf, math.inf),
     columns: Sequence[str] = (),
 ) -> Any:
-    """Define a metric from reductions, as the built-in ones are.
+    """Define a custom metric from aggregates such as means and variances. Use it as a decorator.
+
+    The built-in metrics are defined in the same way.
 
     Parameters
     ----------
     formula
-        A function of `(rows, actual, predicted, *, options...)` that combines the reductions of
-        `rows` (see `Rows`). Its name becomes the metric's. Further positional arguments are
-        columns, which a table takes as options.
+        A function of `(rows, actual, predicted, *, options...)` that returns an expression built
+        from the aggregates of `rows`, such as `rows.mean(...)` (see `Rows`). The metric takes the
+        function's name. Any further positional arguments are columns. To use the metric in a table,
+        set those with `with_options`.
     better
-        Which values are better: "lower", "higher", "zero" (nearer to it) or "neither".
+        Which values are better: "lower", "higher", "zero" (nearer to 0) or "neither".
     range
-        The values that the metric can take. Results and interval bounds are kept inside.
+        The lowest and highest value that the metric can take. Results and the bounds of intervals
+        are clipped to this range.
     columns
-        Names of keyword options that are columns of the frame.
+        The names of the keyword options whose values are columns of the frame.
 
     Examples
     --------
@@ -80,13 +84,14 @@ def loss(
     *, better: Better = ..., range: tuple[float, float] = ..., columns: Sequence[str] = ...
 ) -> _LossDecorator: ...
 def loss(row_loss: Callable[..., pl.Expr] | None = None, /, **traits: Any) -> Any:
-    """Define a metric as the weighted mean of a row-level loss.
+    """Define a custom metric as the weighted mean of a per-row loss. Use it as a decorator.
 
     Parameters
     ----------
     row_loss
-        A function of `(actual, predicted, *, options...)` that gives each row's loss. Further
-        positional arguments are columns, which a table takes as options.
+        A function of `(actual, predicted, *, options...)` that returns an expression for each row's
+        loss. Any further positional arguments are columns. To use the metric in a table, set those
+        with `with_options`.
     **traits
         `better`, `range` and `columns`, as for `metric`.
 

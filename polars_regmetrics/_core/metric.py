@@ -30,9 +30,10 @@ STORABLE: dict[str, Metric[...]] = {}  # `BUILT_IN`, and the unlisted metrics th
 
 
 class Metric(Generic[P]):
-    """A metric. Call it for an expression, or pass it to a table in `metrics=`.
+    """A regression metric, such as `rm.mae`.
 
-    Two metrics are equal if they have the same formula, name and options.
+    Call it to get a Polars expression, or pass it in `metrics=` to a table function such as
+    `evaluate`. Two metrics are equal if they have the same formula, name and options.
 
     Examples
     --------
@@ -60,7 +61,7 @@ class Metric(Generic[P]):
 
     @property
     def better(self) -> Better:
-        """Which values are better: "lower", "higher", "zero" (nearer to it) or "neither"."""
+        """Which values are better: "lower", "higher", "zero" (nearer to 0) or "neither"."""
         return self._definition.direction.value
 
     @property
@@ -90,9 +91,10 @@ class Metric(Generic[P]):
         return _build_expression(self._definition, *args, **kwargs)
 
     def with_options(self, **options: Any) -> Metric[...]:
-        """This metric with `options` set, for `metrics=`.
+        """Return a copy of this metric with `options` set, to pass in `metrics=`.
 
-        An option that is a column may hold `{model}`, which a table fills in for each model.
+        If an option is a column name, it may contain `{model}`. Table functions replace that with
+        the name of each model.
 
         Examples
         --------
@@ -107,20 +109,21 @@ class Metric(Generic[P]):
 
     @suggest_keywords
     def score(self, actual: Any, predicted: Any, *, weights: Any = None) -> float:
-        """The metric of arrays, lists or Series, as a number.
+        """Compute the metric on arrays, lists or Series, and return it as a number.
 
         Parameters
         ----------
         actual, predicted
-            Of one length, and matched by position. Samples are a matrix, or a list for each row.
-            If the actual is a matrix too, each column is a target, and their scores are averaged.
-            None, a masked value and pandas' NA are missing.
+            Values of the same length, which are matched by position. Pass a forecast's samples as a
+            matrix, or as a list for each row. If `actual` is a matrix too, each column is a
+            separate target, and the targets' scores are averaged. None, masked values and pandas'
+            NA count as missing.
         weights
             The weight of each row.
 
         Returns
         -------
-        The value, or None where the expression gives null, as for the R² of a constant target.
+        The value, or None where the expression would give null, as for the R² of a constant target.
 
         Examples
         --------
@@ -132,10 +135,11 @@ class Metric(Generic[P]):
         return mean_score(target_scores(self._definition, actual, predicted, weights))  # type: ignore[no-any-return]
 
     def scorer(self) -> Any:
-        """A scorer for scikit-learn's `scoring=`, signed so that greater is better.
+        """Return a scorer for scikit-learn's `scoring=`, signed so that greater is better.
 
-        A loss is negated, and a metric that is best at 0 gives minus its size. With metadata
-        routing on, call `.set_score_request(sample_weight=True)` on it to weigh the rows.
+        A loss is negated, and a metric that is best at 0, such as `bias`, gives minus its absolute
+        value. To weight the rows, enable metadata routing and call
+        `.set_score_request(sample_weight=True)` on the scorer.
 
         Examples
         --------
@@ -147,7 +151,9 @@ class Metric(Generic[P]):
         return scorer_for(self, self._definition)
 
     def alias(self, name: str) -> Metric[P]:
-        """This metric under another output `name`, so that a table can hold it twice.
+        """Return a copy of this metric whose result column is called `name`.
+
+        Use it to put one metric in a table twice, with different options.
 
         Examples
         --------

@@ -40,11 +40,11 @@ class Cause(NamedTuple):
 
 
 class Rows(ABC):
-    """The rows that a metric is measured on, seen through weighted reductions.
+    """The weighted aggregates, such as means and variances, from which a custom metric is built.
 
-    A formula under `metric` gets one as its first argument. Terms are row-level expressions of
-    the formula's columns. Rows with a null or a weight of 0 are already left out, and weights
-    are applied.
+    A formula decorated with `metric` receives a `Rows` as its first argument. Its methods take a
+    `term`: a per-row expression of the formula's columns, such as `predicted - actual`. They apply
+    the weights, and leave out rows with a null or a weight of 0.
 
     Examples
     --------
@@ -57,7 +57,7 @@ class Rows(ABC):
 
     @abstractmethod
     def mean(self, term: pl.Expr) -> pl.Expr:
-        """Weighted mean of `term`.
+        """Return the weighted mean of `term`.
 
         Examples
         --------
@@ -67,7 +67,7 @@ class Rows(ABC):
 
     @abstractmethod
     def min(self, term: pl.Expr) -> pl.Expr:
-        """Smallest value of `term`.
+        """Return the smallest value of `term`.
 
         Examples
         --------
@@ -77,7 +77,7 @@ class Rows(ABC):
 
     @abstractmethod
     def max(self, term: pl.Expr) -> pl.Expr:
-        """Largest value of `term`.
+        """Return the largest value of `term`.
 
         Examples
         --------
@@ -87,7 +87,7 @@ class Rows(ABC):
 
     @abstractmethod
     def count(self) -> pl.Expr:
-        """Number of rows, whatever their weights.
+        """Return the number of rows that are scored, not their total weight.
 
         Examples
         --------
@@ -97,9 +97,10 @@ class Rows(ABC):
 
     @abstractmethod
     def quantile(self, term: pl.Expr, level: float) -> pl.Expr:
-        """Weighted quantile of `term` at `level`, from 0 to 1, by the averaged inverted CDF.
+        """Return the weighted quantile of `term` at a `level` from 0 to 1.
 
-        A metric that uses it does not merge.
+        The method is the averaged inverted CDF. A metric that uses it does not merge (see
+        `catalog`).
 
         Examples
         --------
@@ -109,9 +110,10 @@ class Rows(ABC):
 
     @abstractmethod
     def rank(self, term: pl.Expr) -> pl.Expr:
-        """Per row, the share of weight with a lower `term` less the share with a higher one.
+        """Return each row's weighted rank by `term`, on a scale from -1 to 1.
 
-        A metric that uses it does not merge.
+        It is the fraction of the total weight in rows with a lower `term`, minus the fraction in
+        rows with a higher one. A metric that uses it does not merge (see `catalog`).
 
         Examples
         --------
@@ -121,9 +123,10 @@ class Rows(ABC):
 
     @abstractmethod
     def require(self, condition: pl.Expr, otherwise: str) -> None:
-        """Declare the domain, before any reduction: a row that fails `condition` gives NaN.
+        """Declare a `condition` that every row must meet, or else the metric is NaN.
 
-        `otherwise` is the cause that `audit` gives for such a row.
+        Call it before any aggregate. `otherwise` is the text that `audit` gives as the cause when a
+        row fails the condition.
 
         Examples
         --------
@@ -137,7 +140,9 @@ class Rows(ABC):
 
     @abstractmethod
     def variance(self, term: pl.Expr) -> pl.Expr:
-        """Weighted variance of `term`, divided by the total weight; exactly 0 for a constant.
+        """Return the weighted population variance of `term`.
+
+        The divisor is the total weight. The result is exactly 0 if `term` is constant.
 
         Examples
         --------
@@ -147,7 +152,9 @@ class Rows(ABC):
 
     @abstractmethod
     def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
-        """Weighted covariance of the terms `a` and `b`, divided by the total weight.
+        """Return the weighted population covariance of the terms `a` and `b`.
+
+        The divisor is the total weight.
 
         Examples
         --------
@@ -157,10 +164,10 @@ class Rows(ABC):
 
     @abstractmethod
     def divide(self, value: pl.Expr, yardstick: pl.Expr, otherwise: str) -> pl.Expr:
-        """Divide the reduced `value` by the reduced `yardstick`.
+        """Divide the aggregate `value` by the aggregate `yardstick`, with null for a zero divisor.
 
-        A denominator of 0 gives null, unless the data is bad. `otherwise` is the cause that
-        `audit` gives for that null.
+        If `value` is NaN or infinite, a zero divisor gives NaN instead, so that bad data is not
+        hidden. `otherwise` is the text that `audit` gives as the cause of the null.
 
         Examples
         --------

@@ -8,7 +8,10 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class RegmetricsWarning(RuntimeWarning):
-    """A result that needs a second look: bad data, rows left out, or a test that was not made.
+    """The category of all warnings from this package.
+
+    They report results that need attention: bad data, rows that were left out, or a test that could
+    not be run.
 
     Examples
     --------
