@@ -59,10 +59,10 @@ class _mae(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -87,10 +87,10 @@ class _mae(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -120,10 +120,10 @@ class _mse(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -141,10 +141,10 @@ class _mse(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -167,10 +167,10 @@ class _rmse(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -195,10 +195,10 @@ class _rmse(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -226,10 +226,10 @@ class _median_ae(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -245,10 +245,10 @@ class _median_ae(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -273,10 +273,10 @@ class _error_quantile(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     quantile
         The level, from 0 to 1. With 0.9, nine rows in ten have an error no larger than the result.
     accuracy
@@ -302,10 +302,10 @@ class _error_quantile(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         quantile
             The level, from 0 to 1. With 0.9, nine rows in ten have an error no larger than the result.
         accuracy
@@ -334,10 +334,10 @@ class _max_error(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -355,10 +355,10 @@ class _max_error(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -381,10 +381,10 @@ class _bias(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -402,10 +402,10 @@ class _bias(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -428,10 +428,10 @@ class _huber(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     delta
         The absolute error at which the loss changes from quadratic to linear, in the target's
         units.
@@ -452,10 +452,10 @@ class _huber(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         delta
             The absolute error at which the loss changes from quadratic to linear, in the target's
             units.
@@ -482,10 +482,10 @@ class _log_cosh(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -504,10 +504,10 @@ class _log_cosh(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -531,10 +531,10 @@ class _within(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     tolerance
         The largest absolute error that counts as close enough.
     relative
@@ -557,10 +557,10 @@ class _within(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         tolerance
             The largest absolute error that counts as close enough.
         relative
@@ -585,10 +585,10 @@ class _msle(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -604,10 +604,10 @@ class _msle(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -631,10 +631,10 @@ class _rmsle(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -653,10 +653,10 @@ class _rmsle(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -680,10 +680,10 @@ class _mape(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     zeros
         "keep" scores the rows whose actual is 0 as described above, and "drop" leaves them out.
     weights
@@ -704,10 +704,10 @@ class _mape(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         zeros
             "keep" scores the rows whose actual is 0 as described above, and "drop" leaves them out.
         weights
@@ -730,10 +730,10 @@ class _median_ape(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -749,10 +749,10 @@ class _median_ape(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -773,10 +773,10 @@ class _smape(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -792,10 +792,10 @@ class _smape(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -816,10 +816,10 @@ class _wape(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -835,10 +835,10 @@ class _wape(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -859,10 +859,10 @@ class _relative_bias(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -878,10 +878,10 @@ class _relative_bias(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -902,10 +902,10 @@ class _nrmse(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     normalize
         What to divide by: the absolute "mean" of the actuals, their "range", or their standard
         deviation, "std".
@@ -924,10 +924,10 @@ class _nrmse(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         normalize
             What to divide by: the absolute "mean" of the actuals, their "range", or their standard
             deviation, "std".
@@ -954,10 +954,10 @@ class _r2(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -984,10 +984,10 @@ class _r2(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1019,10 +1019,10 @@ class _adjusted_r2(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     n_features
         The number of features that the model was fitted on, not counting the intercept.
     weights
@@ -1043,10 +1043,10 @@ class _adjusted_r2(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         n_features
             The number of features that the model was fitted on, not counting the intercept.
         weights
@@ -1069,10 +1069,10 @@ class _explained_variance(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1088,10 +1088,10 @@ class _explained_variance(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1112,10 +1112,10 @@ class _d2_tweedie(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     power
         The Tweedie power, which must be at most 0 or at least 1. Power 0 gives the squared error, 1
         the Poisson deviance and 2 the gamma deviance. A power between 1 and 2 suits amounts with
@@ -1135,10 +1135,10 @@ class _d2_tweedie(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         power
             The Tweedie power, which must be at most 0 or at least 1. Power 0 gives the squared error, 1
             the Poisson deviance and 2 the gamma deviance. A power between 1 and 2 suits amounts with
@@ -1165,10 +1165,10 @@ class _d2_pinball(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     quantile
         The quantile level that the model predicts, between 0 and 1.
     weights
@@ -1188,10 +1188,10 @@ class _d2_pinball(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         quantile
             The quantile level that the model predicts, between 0 and 1.
         weights
@@ -1216,10 +1216,10 @@ class _d2_absolute_error(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1237,10 +1237,10 @@ class _d2_absolute_error(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1261,10 +1261,10 @@ class _pearson(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1280,10 +1280,10 @@ class _pearson(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1304,10 +1304,10 @@ class _spearman(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1323,10 +1323,10 @@ class _spearman(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1350,10 +1350,10 @@ class _concordance(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1372,10 +1372,10 @@ class _concordance(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1399,10 +1399,10 @@ class _kge(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1421,10 +1421,10 @@ class _kge(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1448,10 +1448,10 @@ class _gini(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1470,10 +1470,10 @@ class _gini(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1497,10 +1497,10 @@ class _tweedie_deviance(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     power
         The Tweedie power, which must be at most 0 or at least 1. Power 0 gives the squared error, 1
         the Poisson deviance and 2 the gamma deviance. A power between 1 and 2 suits amounts with
@@ -1523,10 +1523,10 @@ class _tweedie_deviance(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         power
             The Tweedie power, which must be at most 0 or at least 1. Power 0 gives the squared error, 1
             the Poisson deviance and 2 the gamma deviance. A power between 1 and 2 suits amounts with
@@ -1551,10 +1551,10 @@ class _poisson_deviance(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1570,10 +1570,10 @@ class _poisson_deviance(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1594,10 +1594,10 @@ class _gamma_deviance(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1613,10 +1613,10 @@ class _gamma_deviance(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1641,13 +1641,13 @@ class _mase(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     scale
-        A number or a column that each row's loss is divided by, from `scales` or
-        `naive_scale`. A scale of 0 in any row gives null.
+        A number or a column by which each row's loss is divided, usually from `scales` or
+        `naive_scale`. If the scale is 0 in any row, the result is null.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1667,13 +1667,13 @@ class _mase(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         scale
-            A number or a column that each row's loss is divided by, from `scales` or
-            `naive_scale`. A scale of 0 in any row gives null.
+            A number or a column by which each row's loss is divided, usually from `scales` or
+            `naive_scale`. If the scale is 0 in any row, the result is null.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1696,13 +1696,13 @@ class _rmsse(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     scale
-        A number or a column that each row's loss is divided by, from `scales` or
-        `naive_scale`. A scale of 0 in any row gives null.
+        A number or a column by which each row's loss is divided, usually from `scales` or
+        `naive_scale`. If the scale is 0 in any row, the result is null.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1720,13 +1720,13 @@ class _rmsse(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         scale
-            A number or a column that each row's loss is divided by, from `scales` or
-            `naive_scale`. A scale of 0 in any row gives null.
+            A number or a column by which each row's loss is divided, usually from `scales` or
+            `naive_scale`. If the scale is 0 in any row, the result is null.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1747,10 +1747,10 @@ class _skill(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     baseline
         The predictions to compare with.
     metric
@@ -1771,10 +1771,10 @@ class _skill(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         baseline
             The predictions to compare with.
         metric
@@ -1803,16 +1803,16 @@ class _pinball(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     quantile
         The quantile level that the model predicts: a number, or a column if a forecast has one row
         for each level.
     scale
-        A number or a column that each row's loss is divided by, from `scales` or
-        `naive_scale`. A scale of 0 in any row gives null.
+        A number or a column by which each row's loss is divided, usually from `scales` or
+        `naive_scale`. If the scale is 0 in any row, the result is null.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1831,16 +1831,16 @@ class _pinball(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         quantile
             The quantile level that the model predicts: a number, or a column if a forecast has one row
             for each level.
         scale
-            A number or a column that each row's loss is divided by, from `scales` or
-            `naive_scale`. A scale of 0 in any row gives null.
+            A number or a column by which each row's loss is divided, usually from `scales` or
+            `naive_scale`. If the scale is 0 in any row, the result is null.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -1864,12 +1864,12 @@ class _coverage(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     lower
-        The interval's lower bound, given in the same way.
+        The interval's lower bound: a column name, number, expression, list or selector.
     upper
-        Its upper bound.
+        The interval's upper bound: a column name, number, expression, list or selector.
     level
         The nominal coverage of the intervals, such as 0.9, which `report` compares with the
         observed one. With `rm.long(quantile=)`, it selects the two quantiles to use as bounds.
@@ -1891,12 +1891,12 @@ class _coverage(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         lower
-            The interval's lower bound, given in the same way.
+            The interval's lower bound: a column name, number, expression, list or selector.
         upper
-            Its upper bound.
+            The interval's upper bound: a column name, number, expression, list or selector.
         level
             The nominal coverage of the intervals, such as 0.9, which `report` compares with the
             observed one. With `rm.long(quantile=)`, it selects the two quantiles to use as bounds.
@@ -1922,12 +1922,12 @@ class _interval_width(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     lower
-        The interval's lower bound, given in the same way.
+        The interval's lower bound: a column name, number, expression, list or selector.
     upper
-        Its upper bound.
+        The interval's upper bound: a column name, number, expression, list or selector.
     level
         The nominal coverage of the intervals, such as 0.9. With `rm.long(quantile=)`, it selects
         the two quantiles to use as bounds.
@@ -1948,12 +1948,12 @@ class _interval_width(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         lower
-            The interval's lower bound, given in the same way.
+            The interval's lower bound: a column name, number, expression, list or selector.
         upper
-            Its upper bound.
+            The interval's upper bound: a column name, number, expression, list or selector.
         level
             The nominal coverage of the intervals, such as 0.9. With `rm.long(quantile=)`, it selects
             the two quantiles to use as bounds.
@@ -1980,17 +1980,17 @@ class _interval_score(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     lower
-        The interval's lower bound, given in the same way.
+        The interval's lower bound: a column name, number, expression, list or selector.
     upper
-        Its upper bound.
+        The interval's upper bound: a column name, number, expression, list or selector.
     level
         The nominal coverage of the central interval, such as 0.95.
     scale
-        A number or a column that each row's loss is divided by, from `scales` or
-        `naive_scale`. A scale of 0 in any row gives null.
+        A number or a column by which each row's loss is divided, usually from `scales` or
+        `naive_scale`. If the scale is 0 in any row, the result is null.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -2009,17 +2009,17 @@ class _interval_score(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         lower
-            The interval's lower bound, given in the same way.
+            The interval's lower bound: a column name, number, expression, list or selector.
         upper
-            Its upper bound.
+            The interval's upper bound: a column name, number, expression, list or selector.
         level
             The nominal coverage of the central interval, such as 0.95.
         scale
-            A number or a column that each row's loss is divided by, from `scales` or
-            `naive_scale`. A scale of 0 in any row gives null.
+            A number or a column by which each row's loss is divided, usually from `scales` or
+            `naive_scale`. If the scale is 0 in any row, the result is null.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -2043,8 +2043,8 @@ class _weighted_interval_score(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     quantiles
         A mapping from each level to its column, such as `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`.
         Leave it out when the predictions come from `rm.long(quantile=)`.
@@ -2053,8 +2053,8 @@ class _weighted_interval_score(Metric[...]):
         The three add up to the full score. They need levels that are symmetric about 0.5, and
         quantiles that do not cross.
     scale
-        A number or a column that each row's loss is divided by, from `scales` or
-        `naive_scale`. A scale of 0 in any row gives null.
+        A number or a column by which each row's loss is divided, usually from `scales` or
+        `naive_scale`. If the scale is 0 in any row, the result is null.
     weights
         The weight of each row. Rows with a weight of 0 are left out.
 
@@ -2073,8 +2073,8 @@ class _weighted_interval_score(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         quantiles
             A mapping from each level to its column, such as `{0.05: "p05", 0.5: "p50", 0.95: "p95"}`.
             Leave it out when the predictions come from `rm.long(quantile=)`.
@@ -2083,8 +2083,8 @@ class _weighted_interval_score(Metric[...]):
             The three add up to the full score. They need levels that are symmetric about 0.5, and
             quantiles that do not cross.
         scale
-            A number or a column that each row's loss is divided by, from `scales` or
-            `naive_scale`. A scale of 0 in any row gives null.
+            A number or a column by which each row's loss is divided, usually from `scales` or
+            `naive_scale`. If the scale is 0 in any row, the result is null.
         weights
             The weight of each row. Rows with a weight of 0 are left out.
 
@@ -2107,8 +2107,8 @@ class _crps(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     samples
         A List or an Array column. In a table function such as `evaluate`, pass it as `predicted`.
         Null samples are left out, and a row without any samples counts as missing. A NaN sample
@@ -2133,8 +2133,8 @@ class _crps(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         samples
             A List or an Array column. In a table function such as `evaluate`, pass it as `predicted`.
             Null samples are left out, and a row without any samples counts as missing. A NaN sample
@@ -2164,10 +2164,10 @@ class _crps_normal(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     sd
         The predicted standard deviation: a number or a column.
     weights
@@ -2187,10 +2187,10 @@ class _crps_normal(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         sd
             The predicted standard deviation: a number or a column.
         weights
@@ -2215,10 +2215,10 @@ class _log_score_normal(Metric[...]):
     Parameters
     ----------
     actual
-        The outcome: a column name, a number or an expression. A list or a selector gives a
-        result for each of its columns. Rows with a null in any input are left out.
+        The observed values: a column name, a number or an expression. A list or a selector
+        gives a result for each of its columns. Rows with a null in any input are left out.
     predicted
-        The prediction, given in the same way.
+        The predictions: a column name, a number, an expression, a list or a selector.
     sd
         The predicted standard deviation: a number or a column.
     weights
@@ -2238,10 +2238,10 @@ class _log_score_normal(Metric[...]):
         Parameters
         ----------
         actual
-            The outcome: a column name, a number or an expression. A list or a selector gives a
-            result for each of its columns. Rows with a null in any input are left out.
+            The observed values: a column name, a number or an expression. A list or a selector
+            gives a result for each of its columns. Rows with a null in any input are left out.
         predicted
-            The prediction, given in the same way.
+            The predictions: a column name, a number, an expression, a list or a selector.
         sd
             The predicted standard deviation: a number or a column.
         weights

@@ -6,15 +6,15 @@ from .definition import Definition
 
 _SHARED = {
     "actual": (
-        "The outcome: a column name, a number or an expression. A list or a selector gives a\n"
-        "    result for each of its columns. Rows with a null in any input are left out."
+        "The observed values: a column name, a number or an expression. A list or a selector\n"
+        "    gives a result for each of its columns. Rows with a null in any input are left out."
     ),
-    "predicted": "The prediction, given in the same way.",
-    "lower": "The interval's lower bound, given in the same way.",
-    "upper": "Its upper bound.",
+    "predicted": "The predictions: a column name, a number, an expression, a list or a selector.",
+    "lower": "The interval's lower bound: a column name, number, expression, list or selector.",
+    "upper": "The interval's upper bound: a column name, number, expression, list or selector.",
     "scale": (
-        "A number or a column that each row's loss is divided by, from `scales` or\n"
-        "    `naive_scale`. A scale of 0 in any row gives null."
+        "A number or a column by which each row's loss is divided, usually from `scales` or\n"
+        "    `naive_scale`. If the scale is 0 in any row, the result is null."
     ),
     "weights": "The weight of each row. Rows with a weight of 0 are left out.",
 }
