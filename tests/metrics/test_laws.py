@@ -38,9 +38,9 @@ def with_first(frame, **values):
 
 
 @all_formulas_in_batches
-@given(frames(), maybe_weights, st.integers(0, 99))
-def test_row_order_is_irrelevant_and_the_range_holds(variants, frame, weights, seed):
-    shuffled = frame.sample(fraction=1, shuffle=True, seed=seed)
+@given(frames(), maybe_weights, st.data())
+def test_row_order_is_irrelevant_and_the_range_holds(variants, frame, weights, data):
+    shuffled = frame[data.draw(st.permutations(range(frame.height)), label="order")]
     for variant in variants:
         result, traits = value(variant, frame, weights), CATALOG[variant.name]
         assert agrees(variant, frame, value(variant, shuffled, weights), result, 1e-9), variant

@@ -40,14 +40,14 @@ def test_every_metric(variant):
     check_steps(variant, sample(30).reverse(), 4, 12, "w")
 
 
-@given(
-    st.lists(st.integers(-40, 40), max_size=50), st.integers(1, 5), st.none() | st.integers(1, 20)
-)
-def test_any_integer_index(times, every, buckets):
-    frame = sample(len(times)).with_columns(t=pl.Series(times, dtype=pl.Int16))
-    check_steps(
-        Variant("r2"), frame.cast({"h": pl.String}), every, buckets and buckets * every, None
-    )
+ROWS = st.tuples(st.integers(-40, 40), st.sampled_from("ab"), st.integers(0, 20), st.integers(0, 20))
+
+
+@given(st.lists(ROWS, max_size=50), st.integers(1, 5), st.none() | st.integers(1, 20))
+def test_any_integer_index(rows, every, buckets):
+    schema = {"t": pl.Int16, "h": pl.String, "y": pl.Float64, "p": pl.Float64}
+    frame = pl.DataFrame(rows, schema, orient="row")
+    check_steps(Variant("r2"), frame, every, buckets and buckets * every, None)
 
 
 @pytest.mark.parametrize(
