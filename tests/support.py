@@ -2,8 +2,10 @@
 
 import math
 import os
+import re
 import warnings
 from dataclasses import dataclass, field
+from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import numpy as np
 import polars as pl
 import pytest
 import reference
+from hypothesis import note
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -222,6 +225,33 @@ def sample(n=60, seed=0):
     )
 
 
+@st.composite
+def ordinary_frames(draw, min_rows, max_rows):
+    """Draw positive data without gaps, with the columns of `sample`.
+
+    The rows are drawn one by one, so a failure shrinks to few rows with simple values.
+    """
+    ratios = st.integers(-8, 16).map(lambda sixteenths: 1 + sixteenths / 16)
+    row = st.fixed_dictionaries(
+        {
+            "y": st.integers(2, 160).map(lambda quarters: quarters / 4),
+            "p": ratios,
+            "base": ratios,
+            "scale": st.sampled_from([1.0, 1.3, 2.0]),
+            "q": st.sampled_from([0.5, 0.1, 0.9]),
+            "w": st.sampled_from([1.0, 0.5, 1.7, 3.0]),
+            "g": st.integers(0, 2),
+            "h": st.sampled_from("ab"),
+        }
+    )
+    # Left to itself, Hypothesis keeps lists close to their least size.
+    least = draw(st.integers(min_rows, max_rows))
+    rows = draw(st.lists(row, min_size=least, max_size=max_rows))
+    frame = pl.DataFrame(rows).with_columns(pl.col("p", "base") * pl.col("y"))
+    note(f"rows: {frame.to_dict(as_series=False)}")
+    return frame.with_columns(lo=pl.col("p") - 3, hi=pl.col("p") + 3, t=pl.int_range(pl.len()))
+
+
 def same(actual, expected, rel=1e-11, floor=0.0):
     """Whether two results agree, null and NaN included. `floor` is an absolute tolerance."""
     if actual is None or expected is None:
@@ -231,6 +261,23 @@ def same(actual, expected, rel=1e-11, floor=0.0):
 
 def assert_tables_match(actual, expected, rel=1e-9):
     assert_frame_equal(actual, expected, rel_tol=rel, abs_tol=rel)
+
+
+def assert_tables_and_reasons_match(actual, expected, rel):
+    """Assert that two tables match, but let a decimal in a reason differ by one in its last digit.
+
+    A value such as 2.109375 rounds either way, depending on the order of a sum.
+    """
+    decimal = r"\d+\.\d+"
+    reason = pl.col("^reason$")
+    words = reason.str.replace_all(decimal, "#")
+    assert_tables_match(actual.with_columns(words), expected.with_columns(words), rel)
+    printed = (
+        re.findall(decimal, str(table.select(reason).rows())) for table in (actual, expected)
+    )
+    for a, b in zip(*(map(Decimal, numbers) for numbers in printed), strict=True):
+        last_place = min(a.as_tuple().exponent, b.as_tuple().exponent)
+        assert abs(a - b) <= Decimal(10) ** last_place
 
 
 def agrees(variant, frame, actual, expected, rel=1e-11):

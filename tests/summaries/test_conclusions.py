@@ -1,12 +1,18 @@
 """Intervals, comparisons and the gate give the same from a summary as from its rows."""
 
-import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import event, given
 from hypothesis import strategies as st
 from released import DATA, stored_rows
-from support import MERGING, assert_tables_match, quietly, sample
+from support import (
+    MERGING,
+    assert_tables_and_reasons_match,
+    assert_tables_match,
+    ordinary_frames,
+    quietly,
+    sample,
+)
 
 import polars_regmetrics as rm
 
@@ -23,22 +29,30 @@ def same_tables(of_summary, of_rows):
     assert_tables_match(quietly(of_summary), quietly(of_rows), 1e-5)
 
 
-@settings(max_examples=15)
+@st.composite
+def daily_frames(draw):
+    """Draw rows on up to 30 days. Some lack an actual, and `p` may be far better or worse."""
+    frame = draw(ordinary_frames(10, 200))
+    n = frame.height
+    last_day = draw(st.sampled_from([4, 7, 29]))
+    days = draw(st.lists(st.integers(0, last_day), min_size=n, max_size=n))
+    unlabelled = draw(st.sets(st.integers(0, n - 1), max_size=n // 5))
+    power = draw(st.sampled_from([1, 0.25, 2, 4]))
+    y = pl.col("y")
+    return frame.with_columns(
+        y=pl.when(~pl.col("t").is_in(unlabelled)).then(y),
+        day=pl.Series(days),
+        p=y * (pl.col("p") / y) ** power,
+    )
+
+
 @given(
-    seed=st.integers(0, 1000),
-    days=st.sampled_from([5, 8, 30]),
+    rows=daily_frames(),
     metric=st.sampled_from(POINT),
     weights=st.sampled_from([None, "w"]),
     by=st.sampled_from([[], ["g"], ["h", "g"]]),
-    factor=st.sampled_from([0.5, 1.0, 2.0]),
 )
-def test_they_equal_those_of_the_rows(seed, days, metric, weights, by, factor):
-    rng, y = np.random.default_rng(seed), pl.col("y")
-    rows = sample(200, seed).with_columns(
-        pl.when(pl.Series(rng.random(200) > 0.1)).then(y),
-        day=rng.integers(days, size=200),
-        p=y * (pl.col("p") / y) ** (2 * factor),
-    )
+def test_they_equal_those_of_the_rows(rows, metric, weights, by):
     shared = {"by": by, "cluster": "day"}
     summary = rows.reg.summarize("y", MODELS, by=[*KEYS, "h"], weights=weights, metrics=metric)
     rest = {"weights": weights, **shared}
@@ -51,11 +65,12 @@ def test_they_equal_those_of_the_rows(seed, days, metric, weights, by, factor):
         lambda: summary.compare(**rules, **shared),
         lambda: rows.reg.compare("y", MODELS, **rules, **rest),
     )
-    rules |= {"margin": 0.05, "limits": {metric: 0.99 * summary.evaluate([])[-1, -1]}}
-    same_tables(
-        lambda: summary.check(**rules, **shared).table,
-        lambda: rows.reg.check("y", MODELS, **rules, **rest).table,
-    )
+    score = quietly(summary.evaluate, [])[-1, -1]
+    rules |= {"margin": 0.05, "limits": {metric: 0.99 * (score or 1)}}
+    table = quietly(summary.check, **rules, **shared).table
+    event(f"the baseline rule on all rows: {table.filter(rule='baseline', level=0)['status'][0]}")
+    expected = quietly(rows.reg.check, "y", MODELS, **rules, **rest).table
+    assert_tables_and_reasons_match(table, expected, 1e-5)
 
 
 def test_segments_default_to_the_other_keys_and_clusters_may_be_computed():
@@ -78,10 +93,10 @@ def test_a_released_file_serves():
 def test_a_stored_quantile_takes_limits_but_has_no_bounds():
     p90 = rm.error_quantile.with_options(quantile=0.9, accuracy=0.01).alias("p90")
     summary = FRAME.reg.summarize("y", MODELS, by=KEYS, metrics=[p90, "mae"])
-    assert [summary.check(cluster="day", limits={"p90": v}).passed for v in (1, 99)] == [
-        False,
-        True,
-    ]
+    assert summary.check(cluster="day", limits={"p90": 99}).passed
+    table = summary.check(cluster="day", limits={"p90": 1}).table.filter(level=0, status="fail")
+    assert table["model", "rule"].rows() == [("p", "p90 limit"), ("base", "p90 limit")]
+    assert table["reason"].str.ends_with("above the limit of 1").all()
     assert "needs the rows" in str(summary.check(cluster="day", baseline="base", metric=p90))
     with pytest.warns(rm.RegmetricsWarning, match="a quantile needs the rows"):
         table = summary.evaluate([], confidence=0.9, cluster="day")

@@ -4,11 +4,11 @@ import math
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 from simulated import equal_models
-from support import MERGING, assert_tables_match, quietly, sample
+from support import MERGING, assert_tables_match, ordinary_frames, quietly, sample
 
 import polars_regmetrics as rm
 
@@ -19,7 +19,7 @@ in_batches = pytest.mark.parametrize("variants", [SPLITTABLE[i::8] for i in rang
 @st.composite
 def periods(draw):
     """Ordinary rows in a few segments, some of which may be absent or differ in level."""
-    frame = sample(draw(st.integers(12, 40)), draw(st.integers(0, 999)))
+    frame = draw(ordinary_frames(12, 40))
     factor = 1 + pl.col("g") * draw(st.sampled_from([0, 0.5, 3]))
     return frame.with_columns(
         pl.col("y", "p", "lo", "hi", "base") * factor, g=pl.col("g") + draw(st.integers(0, 1))
@@ -46,6 +46,10 @@ def test_the_parts_add_up_and_swapping_the_periods_flips_them(
         rm.explain_change(*pair, by="g", metric=metric) for pair in ((old, new), (new, old))
     )
     values = [variant.expected(frame, weights) for frame in (before, after)]
+    if None in values:  # as with R² for a constant actual: there is no change to split
+        for either in (table, swapped):
+            assert either["mix", "within"].null_count().row(0) == (either.height, either.height)
+        return
     parts = table.filter(level=1).select(pl.sum("mix") + pl.sum("within")).item()
     assert parts == pytest.approx(values[1] - values[0], abs=1e-9 * max(*map(abs, values), 1))
     signed = pl.col("difference", "mix", "within")
@@ -57,7 +61,9 @@ def test_the_parts_add_up_and_swapping_the_periods_flips_them(
 @given(periods(), st.integers(1, 3), st.data())
 def test_a_pure_change_of_mix_has_no_within(variants, before, repeats, data):
     after = pl.concat([before, *[before.filter(g=1)] * repeats])
-    summaries, (metric,) = split([data.draw(st.sampled_from(variants))], before, after, weights="w")
+    variant = data.draw(st.sampled_from(variants))
+    assume(variant.expected(before, "w") is not None)
+    summaries, (metric,) = split([variant], before, after, weights="w")
     table = rm.explain_change(*summaries, metric=metric)
     assert table["within"].abs().max() <= 1e-9 * max(abs(table["value_before"][-1]), 1)
 

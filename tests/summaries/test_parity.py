@@ -2,17 +2,15 @@
 
 import io
 import math
-import re
 import warnings
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_tables_match
+from support import assert_tables_and_reasons_match
 
 import polars_regmetrics as rm
 
@@ -117,27 +115,16 @@ def outcome(call):
     return result, [str(warning.message) for warning in caught]
 
 
-def assert_same_table(found, expected):
-    """A reason's decimals may differ by one in the last digit: 2.109375 rounds either way."""
-    decimal, reason = r"\d+\.\d+", pl.col("^reason$")
-    words = reason.str.replace_all(decimal, "#")
-    assert_tables_match(found.with_columns(words), expected.with_columns(words), 1e-6)
-    printed = (re.findall(decimal, str(table.select(reason).rows())) for table in (found, expected))
-    for a, b in zip(*(map(Decimal, numbers) for numbers in printed), strict=True):
-        last_place = min(a.as_tuple().exponent, b.as_tuple().exponent)
-        assert abs(a - b) <= Decimal(10) ** last_place
-
-
 def assert_same(of_summary, of_rows):
     (found, warned), (expected, warned_on_rows) = outcome(of_summary), outcome(of_rows)
     assert warned == warned_on_rows
     if isinstance(expected, str):
         assert found == expected
     elif isinstance(expected, rm.Check):
-        assert_same_table(found.table, expected.table)
+        assert_tables_and_reasons_match(found.table, expected.table, 1e-6)
         assert str(found).splitlines()[0] == str(expected).splitlines()[0]
     else:
-        assert_same_table(found, expected)
+        assert_tables_and_reasons_match(found, expected, 1e-6)
 
 
 @pytest.mark.slow

@@ -40,7 +40,9 @@ def test_every_metric(variant):
     check_steps(variant, sample(30).reverse(), 4, 12, "w")
 
 
-ROWS = st.tuples(st.integers(-40, 40), st.sampled_from("ab"), st.integers(0, 20), st.integers(0, 20))
+ROWS = st.tuples(
+    st.integers(-40, 40), st.sampled_from("ab"), st.integers(0, 20), st.integers(0, 20)
+)
 
 
 @given(st.lists(ROWS, max_size=50), st.integers(1, 5), st.none() | st.integers(1, 20))
