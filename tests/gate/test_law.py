@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 import real
-from hypothesis import example, given
+from hypothesis import event, example, given, note
 from hypothesis import strategies as st
-from simulated import breaches, gate_case
+from hypothesis.extra.numpy import arrays
+from simulated import LOSS_METRICS, breaches, gate_case
 from support import published
 
 from polars_regmetrics._engine.confidence import Confidence
@@ -16,11 +17,71 @@ from polars_regmetrics._engine.sample import scan_sample
 from polars_regmetrics._gate.baseline_rule import BaselineRule
 
 SIZES = st.sampled_from([0, 0.5, 1, 1.01, 2, 3, 50, 1e6])
+ERRORS = st.integers(-200, 200).map(lambda hundredths: hundredths / 100)
+OUTLIER_FACTORS = st.sampled_from([1, 1, 3, 20])
+GROWTHS = st.sampled_from([0, 0.001, 0.05, 1, 10, 100, 1e4, 1e8])
 
 
-@given(st.integers(0, 10**6))
-def test_the_law_on_random_data(seed):
-    broken, _ = breaches(*gate_case(seed, pairs=5))
+@st.composite
+def gate_cases(draw, pairs=1, segment_counts=(1, 2, 3)):
+    """Draw rows with some pairs of models, and rules for `check`.
+
+    In pair `i`, the model `worse i` has the errors of `new i`, with some of them made larger.
+    """
+    n = draw(st.sampled_from([6, 15, 40, 150]))
+
+    def column(values):
+        return np.array(draw(st.lists(values, min_size=n, max_size=n)))
+
+    def sparse_column(values, usual):
+        return draw(arrays(float, n, elements=values, fill=st.just(usual)))
+
+    segment = column(st.integers(0, draw(st.sampled_from(segment_counts)) - 1))
+    unit = column(st.integers(0, draw(st.sampled_from([2, 4, 6, 19]))))
+    if draw(st.sampled_from(["amounts"] * 5 + ["claims"])) == "amounts":
+        y = 20 + 3 * column(ERRORS)
+    else:
+        y = sparse_column(st.integers(0, 100), usual=0)
+    old_error = column(ERRORS) * sparse_column(OUTLIER_FACTORS, usual=1)
+    own_error = column(ERRORS)
+    columns = {
+        "segment": segment,
+        "unit": unit,
+        "w": column(st.sampled_from([1, 0.1, 0.7, 2, 15])).astype(float),
+        "y": y,
+        "old": y + old_error,
+    }
+    for i in range(pairs):
+        factors = draw(st.tuples(*[st.sampled_from([0.5, 0.9, 1, 1.05, 1.3, 3])] * 3))
+        error = old_error + draw(st.sampled_from([0, 0.05, 1])) * own_error
+        error *= np.array(factors)[segment]
+        growth = draw(arrays(float, n, elements=GROWTHS))
+        growth *= draw(st.sampled_from([1, unit == unit[0], np.arange(n) == 0]))
+        columns[f"new {i}"] = y + error
+        columns[f"worse {i}"] = y + error * (1 + growth)
+    frame = pl.DataFrame(columns)
+    if draw(st.booleans()):
+        has_baseline = column(st.sampled_from([True] * 4 + [False]))
+        frame = frame.with_columns(pl.when(pl.lit(has_baseline)).then("old"))
+
+    metric, usual_limit = draw(st.sampled_from(LOSS_METRICS))
+    rules = {
+        "baseline": "old",
+        "metric": metric,
+        "margin": draw(st.sampled_from([0, 0.02, 0.3])),
+        "limits": {metric: usual_limit * draw(st.integers(70, 130)) / 100},
+        "by": "segment",
+        "weights": draw(st.sampled_from([None, "w"])),
+    }
+    units = draw(st.sampled_from([{}, {"cluster": "unit"}, {"per": "unit"}, {"folds": "unit"}]))
+    note(f"rows: {frame.to_dict(as_series=False)}")
+    return frame, rules | units
+
+
+@given(gate_cases(pairs=5))
+def test_the_law_on_random_data(case):
+    broken, failed_rules = breaches(*case)
+    event(f"a rule fails before the errors grow: {failed_rules > 0}")
     assert broken.is_empty()
 
 
@@ -56,21 +117,25 @@ def test_the_law_with_ties_and_wild_values(rows, metric, units, margin):
     assert broken.filter((pl.col("level") == 1) | (metric != "bias")).is_empty()
 
 
-@given(st.integers(0, 10**6), st.sampled_from([0, 3, 1e6]))
-def test_one_segments_predictions_change_no_other_segments_p_value(seed, factor):
-    frame, rules = gate_case(seed)
-    metric, margin = rules.pop("metric"), rules.pop("margin")
-    del rules["limits"]
+@given(
+    gate_cases(segment_counts=(3, 2)),
+    st.sampled_from(["worse 0", "new 0"]),
+    st.sampled_from([0, 3, 1e6]),
+)
+def test_one_segments_predictions_change_no_other_segments_p_value(case, model, factor):
+    frame, rules = case
+    options = {name: value for name, value in rules.items() if name not in ("margin", "limits")}
+    metric = options.pop("metric")
 
-    def p_values(model):
-        request = request_for(frame, "y", model, metrics=metric, **rules)
+    def p_values(predicted):
+        request = request_for(frame, "y", predicted, metrics=metric, **options)
         paired = pair_with_baseline(request, "check")
         sample, main = scan_sample(paired, paired.keys), request.scores[0].metric
         rule = BaselineRule(
             paired=sample,
             metric=main,
             baseline="old",
-            margin=margin,
+            margin=rules["margin"],
             max_ratio=2.0,
             max_missing=0.0,
             confidence=Confidence(),
@@ -78,10 +143,10 @@ def test_one_segments_predictions_change_no_other_segments_p_value(seed, factor)
         return rule.pending_segment_tests(sample.keys)()["p_value"].to_numpy()[1:]
 
     is_first = pl.col("segment") == pl.col("segment").min()
-    changed = real.scaled("new 0", pl.when(is_first).then(factor).otherwise(1))
-    np.testing.assert_allclose(
-        p_values(changed), p_values(real.scaled("new 0", 1)), rtol=1e-5, atol=1e-12
-    )
+    changed = real.scaled(model, pl.when(is_first).then(factor).otherwise(1))
+    expected = p_values(real.scaled(model, 1))
+    event(f"another segment has a p-value below 1: {(expected < 1).any()}")
+    np.testing.assert_allclose(p_values(changed), expected, rtol=1e-5, atol=1e-12)
 
 
 @st.composite
@@ -125,7 +190,18 @@ def test_no_row_with_an_actual_passes_unseen(frame, rules, prediction, data):
     for lacks in {"", "old"} & set(frame["lacks"]):
         row = data.draw(st.sampled_from((frame["lacks"] == lacks).arg_true().to_list()))
         spoilt = frame.with_columns(frame["new"].clone().scatter(row, prediction))
-        assert not spoilt.reg.check("y", "new", **rules).passed
+        if prediction is None:
+            rule, words = "data", "no prediction for 1 of"
+        elif np.isnan(prediction):
+            rule, words = "data", "'new' is NaN (1 row)"
+        elif lacks == "old":
+            rule, words = "rows without a baseline", "shown to be beyond"
+        else:
+            rule, words = "baseline", "beyond the threshold"
+        table = spoilt.reg.check("y", "new", **rules).table
+        ((status, reason),) = table.filter(rule=rule)["status", "reason"].rows()
+        assert status == "fail"
+        assert words in reason
 
 
 @given(gappy_frames(), RULES, st.data())
