@@ -93,7 +93,7 @@ def test_other_types_are_refused_when_planned(value, cure, role):
     frame = pl.LazyFrame({"good": [1], "odd": [value]})
     query = frame.select(rm.mae(**{"actual": "good", "predicted": "good", role: "odd"}))
     if POLARS_1:  # which does not tell an expression its type, so the message is Polars' own
-        with pytest.raises(pl.exceptions.PolarsError):
+        with pytest.raises(pl.exceptions.PolarsError, match="odd"):
             query.collect()
     else:
         with pytest.raises(TypeError, match=f"'odd' has type .*{cure}"):

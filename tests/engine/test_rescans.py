@@ -173,10 +173,10 @@ def test_an_interrupt_stops_a_gate_without_another_scan(monkeypatch, per):
 
     def interrupt(*_):
         at_interrupt.append(next(scans))
-        raise KeyboardInterrupt
+        raise KeyboardInterrupt("in the data rule")
 
     monkeypatch.setattr("polars_regmetrics._gate.data_rule.rule_rows", interrupt)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt, match="in the data rule"):
         frame.reg.check("y", "p", baseline="base", per=per)
     assert next(scans) == at_interrupt[0] + 1
 

@@ -57,13 +57,11 @@ def test_claims_give_no_verdict_and_a_warning_if_the_whole_has_few():
     y = claims(np.random.default_rng(0), 20_000)
     frame = pl.DataFrame({"y": y, "g": np.arange(20_000) // 100})
     assert set(frame.reg.compare("y", 0.5, baseline=1.5, by="g")["verdict"]) == {"cannot tell"}
-    with pytest.warns(rm.RegmetricsWarning) as caught:
+    words = "3 of 3 comparisons could not be judged: 3 because too few actuals"
+    with pytest.warns(rm.RegmetricsWarning, match=words) as caught:
         table = frame[:300].reg.compare("y", 0.5, baseline=1.5, by="g")
     (warning,) = caught
     assert table["p_value"].null_count() == 3
-    assert "3 of 3 comparisons could not be judged: 3 because too few actuals" in str(
-        warning.message
-    )
     assert warning.filename == __file__
 
 

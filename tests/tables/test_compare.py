@@ -78,7 +78,7 @@ def test_compare_claims_nothing_from_rounding_or_a_short_run_of_luck():
 
 def test_compare_with_nothing_to_tell():
     frame = sample().with_columns(p_same="p", p_none=None, p_nan=math.nan)
-    with pytest.warns(RuntimeWarning) as caught:
+    with pytest.warns(RuntimeWarning, match="fill_nan|left out of the comparison") as caught:
         table = frame.lazy().reg.compare("y", cs.starts_with("p"), baseline="p")
     of_nan, of_missing = (str(warning.message) for warning in caught)
     assert "fill_nan" in of_nan

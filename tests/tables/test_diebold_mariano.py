@@ -18,7 +18,9 @@ import polars_regmetrics as rm
 
 def test_diebold_mariano_says_which_series_it_could_not_test():
     frame = equal_models("normal", 100, 28).with_columns(t=pl.int_range(2800) % 28)
-    with pytest.warns(rm.RegmetricsWarning) as caught:
+    with pytest.warns(
+        rm.RegmetricsWarning, match="tests could not be judged: .* variance"
+    ) as caught:
         table = frame.reg.diebold_mariano(
             "y", "a", baseline="b", order_by="t", horizon=14, by="segment"
         )

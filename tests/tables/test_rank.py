@@ -209,9 +209,12 @@ def test_without_gaps_the_pairwise_set_is_the_usual_one():
 
 def test_a_pair_without_shared_rows_is_named_and_a_broken_model_spoils_no_other():
     frame = skipping().with_columns(p=pl.when(pl.col("y") >= 8).then("p"), bad=math.nan)
-    with pytest.warns(rm.RegmetricsWarning) as caught:
+    no_shared_rows = "share no rows, so their ratio is left out: 'easy' and 'p'"
+    with (
+        pytest.warns(rm.RegmetricsWarning, match="came out NaN"),
+        pytest.warns(rm.RegmetricsWarning, match=no_shared_rows),
+    ):
         board = frame.reg.rank("y", ["bad", "easy", "p", "base"], pairwise=True)
-    assert "share no rows, so their ratio is left out: 'easy' and 'p'." in str(caught[-1].message)
     assert board["model", "in_best_set"].rows() == [
         ("p", True),
         ("easy", True),
