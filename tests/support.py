@@ -280,6 +280,42 @@ def assert_tables_and_reasons_match(actual, expected, rel):
         assert abs(a - b) <= Decimal(10) ** last_place
 
 
+def assert_failed_rules(check, expected):
+    """Assert that exactly the `expected` rules fail, each with the given words in its reason.
+
+    A rule on all rows goes by its name, such as "data". One in a segment is followed by the
+    segment's keys, as in "baseline in 3". An empty `expected` asserts that the check passes.
+    """
+    columns = check.table.columns
+    keys = [name for name in columns[: columns.index("level")] if name != "model"]
+    failures = []
+    for row in check.table.filter(status="fail").iter_rows(named=True):
+        segment = ", ".join(str(row[key]) for key in keys if row[key] is not None)
+        failures.append((f"{row['rule']} in {segment}" if segment else row["rule"], row["reason"]))
+    assert sorted(rule for rule, _ in failures) == sorted(expected), str(check)
+    for rule, reason in failures:
+        assert expected[rule] in reason, f"{rule}: {expected[rule]!r} is not in {reason!r}"
+    assert check.passed == (not expected)
+
+
+ALERT_WORDS = {
+    "too high": "too high since",
+    "too low": "too low since",
+    "too good": "the error is far too low",
+    "missing": "a prediction or another input is missing",
+    "bad values": "NaN, infinite or outside the metric's domain",
+    "no score": "has no value",
+    "no rows": "it has had no rows for",
+    "stopped": "it has stopped making predictions",
+}
+
+
+def alert_causes(table, **labels):
+    """Return the keys of `ALERT_WORDS` that a monitor's alerts give as reasons, as a set."""
+    reasons = " ".join(table.filter(status="alert", **labels)["reason"])
+    return {cause for cause, words in ALERT_WORDS.items() if words in reasons}
+
+
 def agrees(variant, frame, actual, expected, rel=1e-11):
     """A score such as R² or a signed sum is a difference, so it is as exact as its operands."""
     row = CATALOG[variant.name]

@@ -134,7 +134,11 @@ print(mlflow.get_run(mlflow.active_run().info.run_id).data.metrics["mae/a"])
         subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip()
         == "1.5"
     )
-    assert json.loads(next(tmp_path.rglob("gate.json")).read_text())["passed"] is False
+    logged = json.loads(next(tmp_path.rglob("gate.json")).read_text())
+    assert logged["passed"] is False
+    rules = [(rule["rule"], rule["status"]) for rule in logged["rules"]]
+    assert rules == [("data", "pass"), ("mae limit", "fail")]
+    assert "above the limit of 1" in logged["message"]
 
 
 GOOD = """

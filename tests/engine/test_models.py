@@ -10,7 +10,15 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 from scipy import stats
-from support import POLARS_1, assert_tables_match, falls_back, houses, quietly, sample
+from support import (
+    POLARS_1,
+    assert_failed_rules,
+    assert_tables_match,
+    falls_back,
+    houses,
+    quietly,
+    sample,
+)
 
 import polars_regmetrics as rm
 
@@ -79,7 +87,8 @@ def test_the_baseline_is_scored_on_its_own_columns(metric):
         ("b", False),
     ]
     assert frame.reg.check("y", "a", baseline="b", metric=metric).passed
-    assert not frame.reg.check("y", "b", baseline="a", metric=metric).passed
+    check = frame.reg.check("y", "b", baseline="a", metric=metric)
+    assert_failed_rules(check, {"baseline": "beyond the threshold"})
 
 
 def test_bounds_in_diebold_mariano():

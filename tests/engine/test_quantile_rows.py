@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from support import assert_tables_match, quietly
+from support import assert_failed_rules, assert_tables_match, quietly
 
 import polars_regmetrics as rm
 
@@ -207,8 +207,7 @@ def test_a_model_cannot_pass_by_leaving_out_levels():
     full = ROWS.filter(model="a")
     rows = pl.concat([full, full.filter(level=0.05).with_columns(model=pl.lit("cut"))])
     outcome = rows.reg.check("y", HUB, baseline="a", metric=WIS)
-    assert not outcome.passed
-    assert "different quantile levels in 60 of 60 cases" in str(outcome)
+    assert_failed_rules(outcome, {"data": "different quantile levels in 60 of 60 cases"})
     with pytest.warns(rm.RegmetricsWarning, match="different quantile levels"):
         rows.reg.rank("y", HUB, metric=WIS, pairwise=True)
     assert rows.reg.check("y", HUB, baseline="a", metric=rm.pinball.with_options(quantile=0.05))

@@ -9,17 +9,26 @@ import polars as pl
 import pytest
 from scipy import stats
 from simulated import equal_models
-from support import assert_tables_match, trials
+from support import assert_failed_rules, assert_tables_match, trials
 
 import polars_regmetrics as rm
 
 FRAME = equal_models("normal", 10, 2000).with_row_index("id")
 ERROR, FIRST = pl.col("a") - pl.col("y"), pl.col("id") == 0
 LONG = rm.long("pred", model="model", row="id")
+BEYOND = "beyond the threshold"
+NOT_SHOWN = "not shown to be within the threshold"
+NO_SCORE = "could not be tested, because there is no score"
+TOO_FEW_UNITS = "too few rows, or groups of rows"
 
 
 def gate(frame, **options):
     return frame.reg.check("y", "a", **{"baseline": "b", "margin": 0.05, "by": "segment"} | options)
+
+
+def everywhere(rule, words):
+    """Return the expected failures of a rule on all rows and in each segment of `FRAME`."""
+    return {rule: words} | {f"{rule} in {segment}": words for segment in range(10)}
 
 
 def as_log(frame):
@@ -62,31 +71,63 @@ BROKEN = {
 }
 
 
+FAILED_RULES = {
+    "one NaN": {"data": "'a' is NaN (1 row)", "baseline": NO_SCORE},
+    "all NaN": {"data": "'a' is NaN (20,000 rows)", "baseline": NO_SCORE},
+    "one infinite": {
+        "data": "'a' is infinite (1 row)",
+        "baseline": BEYOND,
+        "baseline in 0": "over the `max_ratio`",
+    },
+    "one missing": {"data": "no prediction for 1 of 20,000 rows"},
+    "the hard rows missing": {"data": "no prediction for", "baseline": "both predict only"},
+    "all missing": {
+        "data": "no prediction for 20,000 of 20,000 rows",
+        "baseline": "both predict only 0 of 20,000 rows",
+    },
+    "shifted": everywhere("baseline", BEYOND),
+    "bad in one segment": {"baseline in 3": f"shown to be {BEYOND}"},
+}
+
+
 @pytest.mark.parametrize("fault", BROKEN)
 @pytest.mark.parametrize("metric", ["rmse", "r2"])
-def test_a_broken_model_never_passes(fault, metric):
+def test_a_broken_model_fails_the_rules_that_its_fault_breaks(fault, metric):
     frame = FRAME.with_columns(a=BROKEN[fault])
-    assert not gate(frame, metric=metric).passed
-    assert not as_log(frame).reg.check(
+    expected = FAILED_RULES[fault]
+    assert_failed_rules(gate(frame, metric=metric), expected)
+    if fault == "all missing":  # the log then has no row of this model
+        expected = {"data": "no row has a model to check"}
+    check = as_log(frame).reg.check(
         "y", LONG, baseline="b", margin=0.05, by="segment", metric=metric
     )
+    assert_failed_rules(check, expected)
 
 
 def test_rows_that_a_log_lacks_are_missing_whatever_the_metric_reads():
-    log, mase = as_log(FRAME.with_columns(a=BROKEN["one missing"])), rm.mase.with_options(scale="w")
-    assert not log.reg.check("y", LONG, baseline="b", margin=0.05, metric=mase)
-    assert log.reg.check("y", rm.long("pred", model="model"), limits={}).table[
-        "status"
-    ].to_list() == [
-        "fail",
-        "pass",
-    ]
+    log = as_log(FRAME.with_columns(a=BROKEN["one missing"]))
+    check = log.reg.check(
+        "y", LONG, baseline="b", margin=0.05, metric=rm.mase.with_options(scale="w")
+    )
+    assert_failed_rules(check, FAILED_RULES["one missing"])
+    check = log.reg.check("y", rm.long("pred", model="model"), limits={})
+    assert_failed_rules(check, FAILED_RULES["one missing"])
+    assert check.table["model", "status"].rows() == [("a", "fail"), ("b", "pass")]
 
 
-@pytest.mark.parametrize("frame", [FRAME.clear(), FRAME.with_columns(y=None)])
-def test_no_rows_fail(frame):
-    assert not gate(frame, limits={"mae": 1})
-    assert not as_log(frame).reg.check("y", LONG, baseline="b")
+NO_ACTUAL = {"data": "no row has an actual", "baseline": NO_SCORE}
+
+
+@pytest.mark.parametrize(
+    ("frame", "failed_in_log"),
+    [
+        (FRAME.clear(), {"data": "no row has a model to check"}),
+        (FRAME.with_columns(y=None), NO_ACTUAL),
+    ],
+)
+def test_no_rows_fail(frame, failed_in_log):
+    assert_failed_rules(gate(frame, limits={"mae": 1}), NO_ACTUAL | {"mae limit": "mae is null"})
+    assert_failed_rules(as_log(frame).reg.check("y", LONG, baseline="b"), failed_in_log)
 
 
 def test_late_labels_are_not_the_models_fault():
@@ -98,14 +139,12 @@ def test_late_labels_are_not_the_models_fault():
     assert check.table.filter(status="not tested")["segment"].to_list() == [0, 1]
 
 
-@pytest.mark.parametrize(("allowed", "passed"), [(0.1, True), (0.09, False)])
-def test_max_missing(allowed, passed):
-    assert (
-        gate(
-            FRAME.with_columns(pl.when(pl.col("id") % 10 > 0).then("a")), max_missing=allowed
-        ).passed
-        == passed
-    )
+@pytest.mark.parametrize(
+    ("allowed", "failed"), [(0.1, {}), (0.09, {"data": "(10%; at most 9% may lack one)"})]
+)
+def test_max_missing(allowed, failed):
+    frame = FRAME.with_columns(pl.when(pl.col("id") % 10 > 0).then("a"))
+    assert_failed_rules(gate(frame, max_missing=allowed), failed)
 
 
 def test_a_baseline_that_covers_few_rows_proves_nothing():
@@ -117,8 +156,10 @@ def test_a_baseline_that_covers_few_rows_proves_nothing():
 
 def test_units_that_the_model_leaves_without_a_score_are_missing():
     options = {"per": "segment", "limits": {"pearson": 0.5}}
-    assert not FRAME.with_columns(a=pl.when(segment=0).then("a").otherwise(0)).reg.check(
-        "y", "a", **options
+    constant = FRAME.with_columns(a=pl.when(segment=0).then("a").otherwise(0))
+    assert_failed_rules(
+        constant.reg.check("y", "a", **options),
+        {"data": "no prediction that gives a score for 18,000 of 20,000 rows"},
     )
     assert FRAME.with_columns(y=pl.when(segment=0).then(0).otherwise("y")).reg.check(
         "y", "a", **options
@@ -139,15 +180,18 @@ def test_equal_predictions_need_as_many_events_as_any_others():
     assert "too few actuals" in frame.reg.check("y", "a", baseline="b").table["reason"][-1]
 
 
-@pytest.mark.parametrize(("cluster", "passed"), [("day", True), (None, False)])
-def test_a_model_may_be_worse_on_a_row_if_it_is_in_no_cluster(cluster, passed):
+@pytest.mark.parametrize(("cluster", "failed"), [("day", {}), (None, {"baseline": NOT_SHOWN})])
+def test_a_model_may_be_worse_on_a_row_if_it_is_in_no_cluster(cluster, failed):
     frame = of_errors([1, 3] * 6, 2, day=np.arange(12) // 2)
-    assert frame.reg.check("y", "a", baseline="b", metric="mae", cluster=cluster).passed == passed
+    check = frame.reg.check("y", "a", baseline="b", metric="mae", cluster=cluster)
+    assert_failed_rules(check, failed)
 
 
 def test_a_model_that_is_not_shown_to_be_as_good_fails():
-    assert not gate(FRAME[:50], margin=0.02)
-    assert "could not be tested" in str(gate(FRAME[:2].with_columns(a="b", b="a")))
+    # The baseline's errors in another order give the same score, but prove nothing on 50 rows.
+    equal = FRAME[:50].with_columns(a=pl.col("y") + (pl.col("b") - pl.col("y")).reverse())
+    assert_failed_rules(gate(equal, margin=0.02), {"baseline": NOT_SHOWN})
+    assert_failed_rules(gate(FRAME[:2].with_columns(a="b", b="a")), {"baseline": TOO_FEW_UNITS})
 
 
 @pytest.mark.parametrize("metric", ["rmse", "r2", rm.nrmse.with_options(normalize="range")])
@@ -164,19 +208,19 @@ def test_a_model_at_the_margin_passes_one_time_in_twenty():
 
 
 @pytest.mark.parametrize(
-    ("limits", "passed"),
+    ("limits", "failed"),
     [
-        ({"mae": 0.85}, True),
-        ({"mae": 0.75}, False),
-        ({"r2": 0.85}, True),
-        ({"r2": 0.9}, False),
-        ({"bias": 0.6}, True),
-        ({"bias": 0.4}, False),
+        ({"mae": 0.85}, {}),
+        ({"mae": 0.75}, everywhere("mae limit", "above the limit of 0.75")),
+        ({"r2": 0.85}, {}),
+        ({"r2": 0.92}, everywhere("r2 limit", "below the limit of 0.92")),
+        ({"bias": 0.6}, {}),
+        ({"bias": 0.4}, everywhere("bias limit", "further from 0 than the limit of 0.4")),
     ],
 )
-def test_a_limit_is_on_the_metrics_bad_side(limits, passed):
+def test_a_limit_is_on_the_metrics_bad_side(limits, failed):
     frame = FRAME.with_columns(pl.col("a") - 0.5 * ("bias" in limits))
-    assert frame.reg.check("y", "a", limits=limits, by="segment").passed == passed
+    assert_failed_rules(frame.reg.check("y", "a", limits=limits, by="segment"), failed)
 
 
 def test_a_segment_fails_a_limit_only_if_it_is_shown_to():
@@ -190,7 +234,7 @@ def test_the_message_names_the_rule_the_segment_the_threshold_and_what_was_not_t
     frame = FRAME.with_columns(
         a=BROKEN["bad in one segment"], segment=pl.when(~FIRST).then("segment")
     )
-    with pytest.raises(rm.CheckFailed) as caught:
+    with pytest.raises(rm.CheckFailed, match="baseline, in segment=3") as caught:
         gate(frame).raise_for_failures()
     summary, failure, untested = str(caught.value).splitlines()
     value, threshold = gate(frame).table.filter(status="fail")["value", "threshold"].row(0)
@@ -230,11 +274,13 @@ def test_mistakes_are_named(options, message):
         gate(FRAME, **options)
 
 
-@pytest.mark.parametrize(("first_scaled", "passed"), [(1, True), (9, False)])
-def test_units_without_a_scale_are_counted_and_must_be_few(first_scaled, passed):
+@pytest.mark.parametrize(
+    ("first_scaled", "failed"), [(1, {}), (9, {"data": "only 2,000 rows can be scored"})]
+)
+def test_units_without_a_scale_are_counted_and_must_be_few(first_scaled, failed):
     mase = rm.mase.with_options(scale=pl.col("segment") >= first_scaled)
     check = FRAME.reg.check("y", "a", per="segment", limits={mase: 1})
-    assert check.passed == passed
+    assert_failed_rules(check, failed)
     assert f"{2000 * first_scaled:,} more lack a scale" in check.table["reason"][0]
 
 
@@ -267,9 +313,11 @@ def test_the_segment_rules_allow_for_the_number_of_segments(rules):
 def test_the_margin_lets_a_bias_be_further_from_0(bias, old, passed):
     frame = FRAME.with_columns(a=pl.col("a") + bias, b=pl.col("b") + old)
     check = gate(frame, metric="bias", margin=0.2)
+    whole = check.table.filter(rule="baseline", level=0).row(0, named=True)
     assert check.passed == passed
-    threshold = check.table.filter(rule="baseline", level=0)["threshold"].item()
-    assert threshold == pytest.approx(1.2 * abs((frame["b"] - frame["y"]).mean()))
+    assert whole["status"] == ("pass" if passed else "fail")
+    assert (BEYOND in whole["reason"]) != passed
+    assert whole["threshold"] == pytest.approx(1.2 * abs((frame["b"] - frame["y"]).mean()))
 
 
 @pytest.mark.parametrize("spread", [1, 5])  # which makes the baseline's R² negative
@@ -350,12 +398,13 @@ def test_a_steady_excess_over_a_limit_is_set_against_a_tenth_of_the_limit(excess
     assert statuses(frame.reg.check("y", "a", by="g", limits={"mae": 5}), "mae limit") == [status]
 
 
-@pytest.mark.parametrize(("days", "passed"), [(4, False), (5, True)])
-def test_a_few_lucky_days_do_not_pass_a_model(days, passed):
+@pytest.mark.parametrize(
+    ("days", "failed"), [(4, {"baseline": f"{TOO_FEW_UNITS}: it takes at least 5"}), (5, {})]
+)
+def test_a_few_lucky_days_do_not_pass_a_model(days, failed):
     frame = of_errors([0, 3] * days, 2, day=np.arange(days).repeat(2))
     check = gate(frame, by=None, cluster="day", metric="mae")
-    assert check.passed == passed
-    assert ("it takes at least 5" in str(check)) != passed
+    assert_failed_rules(check, failed)
 
 
 @pytest.mark.parametrize("metric", ["mae", "r2", rm.within.with_options(tolerance=0.5)])
@@ -387,11 +436,13 @@ def test_a_check_of_the_data_alone_says_so():
     assert str(FRAME.reg.check("y", "a", limits={"mae": 1})) == "Check passed: 2 of 2 rules."
 
 
-@pytest.mark.parametrize(("least", "passed"), [(0, True), (0.01, True), (0.011, False)])
-def test_the_share_of_rows_with_an_actual_is_given(least, passed):
+@pytest.mark.parametrize(
+    ("least", "failed"), [(0, {}), (0.01, {}), (0.011, {"data": "have an actual, and 1.1% must"})]
+)
+def test_the_share_of_rows_with_an_actual_is_given(least, failed):
     frame = FRAME.with_columns(pl.when(pl.col("id") % 100 == 0).then("y"))
     check = frame.reg.check("y", "a", limits={"mae": 2}, min_labelled=least)
-    assert check.passed == passed
+    assert_failed_rules(check, failed)
     assert "1% of the rows have an actual" in str(check)
 
 
@@ -400,10 +451,14 @@ def test_nearly_all_labels_do_not_read_as_all():
     assert "99.995% of" in str(frame.reg.check("y", "a", limits={}))
 
 
-@pytest.mark.parametrize(("factor", "passed"), [(0.5, True), (2, False)])
-def test_max_error_is_taken_as_it_is(factor, passed):
-    frame = FRAME.with_columns(a=pl.col("y") + factor * ERROR)
-    assert gate(frame, metric="max_error").passed == passed
+@pytest.mark.parametrize(
+    ("factor", "status", "words"), [(0.5, "pass", "taken as it is"), (2, "fail", BEYOND)]
+)
+def test_max_error_is_taken_as_it_is(factor, status, words):
+    check = gate(FRAME.with_columns(a=pl.col("y") + factor * ERROR), metric="max_error")
+    whole = check.table.filter(rule="baseline", level=0).row(0, named=True)
+    assert (whole["status"], check.passed) == (status, status == "pass")
+    assert words in whole["reason"]
 
 
 def test_a_model_that_is_not_shown_to_be_as_good_gets_advice():
@@ -429,16 +484,16 @@ def test_twenty_hits_in_a_row_do_not_show_that_coverage_is_too_high():
 
 
 @pytest.mark.parametrize(
-    ("options", "passed"),
+    ("options", "failed"),
     [
-        ({"per": "fold"}, True),
-        ({"folds": "fold"}, True),
-        ({"folds": "fold", "test_share": 1 / 3}, False),
+        ({"per": "fold"}, {}),
+        ({"folds": "fold"}, {}),
+        ({"folds": "fold", "test_share": 1 / 3}, {"baseline": NOT_SHOWN}),
     ],
 )
-def test_folds_and_their_share_make_the_gate_less_sure(options, passed):
+def test_folds_and_their_share_make_the_gate_less_sure(options, failed):
     frame = of_errors([0.65, 1.05] * 10, 1, fold=range(20))
-    assert gate(frame, by=None, metric="mae", margin=0, **options).passed == passed
+    assert_failed_rules(gate(frame, by=None, metric="mae", margin=0, **options), failed)
 
 
 @pytest.mark.parametrize(("metric", "margin"), [("median_ae", 0.01), ("pearson", 0.15)])
@@ -466,20 +521,23 @@ def test_a_segment_without_events_borrows_the_baselines_spread():
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1.0, 1e9])
-@pytest.mark.parametrize(("factor", "passes"), [(1 + 1e-12, True), (1 + 1e-6, False)])
-def test_only_rounding_counts_as_no_worse_at_any_scale(scale, factor, passes):
+@pytest.mark.parametrize(
+    ("factor", "failed"), [(1 + 1e-12, {}), (1 + 1e-6, {"baseline": NOT_SHOWN})]
+)
+def test_only_rounding_counts_as_no_worse_at_any_scale(scale, factor, failed):
     frame = pl.DataFrame({"y": 0, "old": [3.0, 5, 4, 4, 4], "new": [3 * factor, 4, 4, 4, 4]})
     frame *= scale
-    assert frame.reg.check("y", "new", baseline="old", metric="mae").passed is passes
+    assert_failed_rules(frame.reg.check("y", "new", baseline="old", metric="mae"), failed)
 
 
 def test_a_median_is_gated_by_resampling():
     frame = trials(1, 400).with_columns(rival=2 * pl.col("rival") - pl.col("y"))
     rules = {"metric": "median_ae", "by": "trial"}
     assert frame.reg.check("y", "p", baseline="rival", **rules).passed
-    assert set(frame.reg.check("y", "rival", baseline="p", **rules).table["status"][-1:]) == {
-        "fail"
-    }
+    assert_failed_rules(
+        frame.reg.check("y", "rival", baseline="p", **rules),
+        {"baseline": BEYOND, "baseline in 0": f"shown to be {BEYOND}"},
+    )
 
 
 def test_a_binary_key_goes_to_json_as_hexadecimal():
@@ -515,8 +573,9 @@ def test_each_key_and_each_leading_subset_is_judged_as_by_itself():
 
 def test_targets_are_checked_for_their_data_alone():
     frame = FRAME.select("segment", y="y", z="y", y_p="a", z_p=pl.when(~FIRST).then("a"))
-    table = frame.reg.check(["y", "z"], "{target}_p", by="segment", limits={}).table
-    assert table["target", "status"].rows() == [("y", "pass"), ("z", "fail")]
+    check = frame.reg.check(["y", "z"], "{target}_p", by="segment", limits={})
+    assert check.table["target", "status"].rows() == [("y", "pass"), ("z", "fail")]
+    assert_failed_rules(check, {"data in z": "no prediction for 1 of 20,000 rows"})
 
 
 @pytest.mark.parametrize("metric", ["mae", "r2", "bias"])

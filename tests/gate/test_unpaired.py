@@ -2,10 +2,12 @@
 
 import polars as pl
 import pytest
+from support import assert_failed_rules
 
 import polars_regmetrics as rm
 
 RULE = "rows without a baseline"
+TOO_HIGH = "shown to be beyond what `max_ratio` allows"
 ROW = pl.int_range(1000)
 
 
@@ -51,7 +53,7 @@ def test_they_fail_at_over_twice_the_baselines_error(error, status):
 @pytest.mark.parametrize("rows", [1, 200])
 def test_any_metric_sees_a_gross_error_there(metric, rows):
     for check in checks(with_new_market(1000, rows), metric=metric):
-        assert check.table.filter(status="fail")["rule"].to_list() == [RULE]
+        assert_failed_rules(check, {RULE: TOO_HIGH})
 
 
 @pytest.mark.parametrize(
@@ -80,7 +82,8 @@ def test_a_limit_on_the_metric_takes_its_place(limit, status, days):
 
 @pytest.mark.parametrize("limits", [{"rmse": 50}, {"mae": (1, float("inf"))}])
 def test_no_other_limit_does(limits):
-    assert not any(checks(with_new_market(40), limits=limits))
+    for check in checks(with_new_market(40), limits=limits):
+        assert_failed_rules(check, {RULE: TOO_HIGH})
 
 
 @pytest.mark.parametrize("rules", [{}, {"limits": {"mae": 20}}, {"max_ratio": None}])
@@ -94,7 +97,8 @@ def test_days_that_were_summarized_without_the_baseline_are_judged_too():
     alone = frame[:200].reg.summarize("y", ["new"], by="day")
     history = alone.merge(frame[200:].reg.summarize("y", ["new", "old"], by="day"), align=True)
     check = history.check(baseline="old", metric="mae", cluster="day")
-    assert (rule_of(check)["value"], check.passed) == (1000, False)
+    assert rule_of(check)["value"] == 1000
+    assert_failed_rules(check, {RULE: TOO_HIGH})
 
 
 def test_only_models_with_such_rows_get_the_rule():

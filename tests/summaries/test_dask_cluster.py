@@ -6,7 +6,7 @@ import signal
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
-from support import assert_tables_match, sample
+from support import assert_failed_rules, assert_tables_match, sample
 
 import polars_regmetrics as rm
 
@@ -134,13 +134,15 @@ def test_a_file_that_fails_once_is_tried_again(client, files, tmp_path):
     assert summary.evaluate()["n"].item() == 400
 
 
-@pytest.mark.parametrize(("baseline", "passes"), [("base", True), ("p", False)])
-def test_a_gate_and_a_quantile_on_the_summary_of_files(client, files, baseline, passes):
+@pytest.mark.parametrize(
+    ("baseline", "failed"), [("base", []), ("p", ["baseline", "baseline in a", "baseline in b"])]
+)
+def test_a_gate_and_a_quantile_on_the_summary_of_files(client, files, baseline, failed):
     p90 = rm.error_quantile.with_options(quantile=0.9, accuracy=0.01)
     day, models, metrics = (pl.col("t") // 15).alias("day"), ["p", "base"], ["rmse", p90]
     summary = rm.summarize_files(client, files, "y", models, by=["h", day], metrics=metrics)
     outcome = summary.check(baseline=baseline, cluster="day")
     expected = FRAME.reg.check("y", models, baseline=baseline, by="h", cluster=day)
-    assert outcome.passed is passes
+    assert_failed_rules(outcome, dict.fromkeys(failed, "beyond the threshold"))
     assert_tables_match(outcome.table, expected.table)
     assert_tables_match(summary.evaluate([]), FRAME.reg.evaluate("y", models, metrics=metrics))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from released import DATA, daily_rows
-from support import assert_tables_match, quietly
+from support import assert_failed_rules, assert_tables_match, quietly
 
 import polars_regmetrics as rm
 
@@ -45,7 +45,8 @@ def test_models_that_skip_different_rows_are_compared_on_the_rest():
         2,
         "baseline is better",
     )
-    assert list(failures(daily(rows).check(max_missing=0.1, **RULES))) == ["baseline"]
+    outcome = daily(rows).check(max_missing=0.1, **RULES)
+    assert_failed_rules(outcome, {"baseline": "mae is 3 against 2 for 'old', beyond the threshold"})
 
 
 def test_rows_that_the_baseline_lacks_are_not_held_against_the_model():
