@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from monitored import ROW, USUAL, T, changed, periods, statuses, watched, watched_both_ways
 from scipy import stats
+from support import alert_causes
 
 import polars_regmetrics as rm
 
@@ -48,31 +49,43 @@ def test_it_takes_clearly_more_than_the_reference_had(fault):
     lacks = (usual > ROW) & (T % 2 == 1 if fault else True)
     table = watched_both_ways(changed(periods(5, 5, 5, 5, usual=USUAL, rows=100), lacks, p=fault))
     assert statuses(table) == ("onon" if fault else "oaoo")
+    assert alert_causes(table) == (set() if fault else {"missing"})
     table = watched_both_ways(changed(QUIET, (ROW < 1) & (T == 3) | (T == 9), p=fault))
     assert statuses(table) == "oao"
+    assert alert_causes(table) == {"bad values" if fault else "missing"}
 
 
 def test_one_missing_prediction_in_a_hundred_may_be_chance():
     least = next(k for k in range(1, 9) if stats.binom.sf(k - 1, k, 1 / 9) < 0.005)
     for missing, status in ((least - 1, "o"), (least, "a")):
-        assert statuses(watched(changed(QUIET, (T == 8) & (missing > ROW), p=None)))[0] == status
+        table = watched(changed(QUIET, (T == 8) & (missing > ROW), p=None))
+        assert statuses(table)[0] == status
+        assert alert_causes(table) == ({"missing"} if status == "a" else set())
 
 
 def test_an_outage_in_the_reference_does_not_hide_the_next():
     frame = changed(QUIET, (T == 3) | ((T == 9) & (ROW < 20)), p=None)
-    assert statuses(watched_both_ways(frame)) == "oao"
+    table = watched_both_ways(frame)
+    assert statuses(table) == "oao"
+    assert alert_causes(table) == {"missing"}
 
 
 def test_a_new_segment_must_have_predictions():
     is_new = (T > 8) & (ROW == 0)
     frame = changed(QUIET.with_columns(g=is_new), is_new & (T == 10), p=None)
-    assert statuses(watched_both_ways(frame, by="g"), g=True) == "na"
+    table = watched_both_ways(frame, by="g")
+    assert statuses(table, g=True) == "na"
+    assert alert_causes(table) == {"missing"}
 
 
 def test_a_scale_or_a_weight_that_goes_missing_is_an_alert():
     frame = QUIET.with_columns(w=pl.when(T != 9).then(1.0))
-    assert statuses(watched(frame, weights="w")) == "oao"
-    assert statuses(watched_both_ways(frame, metric=rm.mase.with_options(scale="w"))) == "oao"
+    table = watched(frame, weights="w")
+    assert statuses(table) == "oao"
+    assert alert_causes(table) == {"missing"}
+    table = watched_both_ways(frame, metric=rm.mase.with_options(scale="w"))
+    assert statuses(table) == "oao"
+    assert alert_causes(table) == {"missing"}
 
 
 def test_an_actual_that_turns_constant_is_an_alert_by_r2():
@@ -85,14 +98,18 @@ def test_an_actual_that_turns_constant_is_an_alert_by_r2():
 @pytest.mark.parametrize(("error", "status"), [(0.1, "n"), (5, "n"), (10, "n"), (50, "a")])
 def test_while_labels_arrive_only_a_far_worse_error_is_an_alert(error, status):
     frame = changed(periods(error, usual=[5, 5.1] * 4), (T == 8) & (ROW < 4), y=None)
-    assert statuses(watched_both_ways(frame)) == status
+    table = watched_both_ways(frame)
+    assert statuses(table) == status
+    assert alert_causes(table) == ({"too high"} if status == "a" else set())
 
 
 @pytest.mark.parametrize(
     ("factor", "rows", "status"), [(0.09, 8, "a"), (0.11, 8, "o"), (0, 4, "o")]
 )
 def test_too_low_is_under_a_tenth_on_more_than_a_few_rows(factor, rows, status):
-    assert statuses(watched(periods(factor * stats.gmean(USUAL), rows=rows))) == status
+    table = watched(periods(factor * stats.gmean(USUAL), rows=rows))
+    assert statuses(table) == status
+    assert alert_causes(table) == ({"too good"} if status == "a" else set())
 
 
 def test_a_low_error_is_no_alert_where_the_reference_varies_as_much():
@@ -121,6 +138,7 @@ def test_a_log_that_stops_shows_up_to_until_and_is_never_gone():
     table = watched_both_ways(shops(9), by="g", until=15)
     assert table["t"].max() == 14
     assert (statuses(table, level=0), statuses(table, g=1)) == ("oaaaaaa", "oaaaann")
+    assert alert_causes(table) == {"no rows"}
     assert watched(shops(12), until=10)["t"].to_list() == [8, 9]
 
 
@@ -140,12 +158,15 @@ def test_a_gap_must_be_longer_than_those_of_the_reference():
     frame = periods(*[5] * 14, usual=USUAL * 4, rows=20).filter(T % 7 < 5, T != 42)
     table = watched_both_ways(frame, reference=(0, 28))
     assert table.filter(status="alert")["t"].to_list() == [42]
+    assert alert_causes(table) == {"no rows"}
 
 
 def test_chance_explains_a_gap_in_a_thin_segment():
     frame = shops(16).with_columns(g=ROW == 0).filter(~pl.col("g") | (T < 8))
     # With a row a period, the chance of none in 7 is below the 0.125% that a segment has.
-    assert statuses(watched(frame, by="g"), g=True) == "nnnnnnaa"
+    table = watched(frame, by="g")
+    assert statuses(table, g=True) == "nnnnnnaa"
+    assert alert_causes(table) == {"no rows"}
 
 
 def test_a_period_that_has_just_begun_misses_no_segment():
@@ -167,6 +188,7 @@ def test_the_first_claim_of_a_segment_is_not_tested():
     frame = changed(frame, (ROW == 39) | ((ROW == 0) & (T == 9)), y=1000)
     table = watched_both_ways(frame, by="g")
     assert statuses(table, g=True) == "ona"
+    assert alert_causes(table) == {"too high"}
     assert "holds no actual other than 0" in table.filter(g=True, t=9)["reason"].item()
 
 

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from monitored import ROW, USUAL, T, changed, periods, statuses, watched, watched_both_ways
 from scipy import stats
+from support import alert_causes
 
 import polars_regmetrics as rm
 
@@ -30,13 +31,16 @@ def test_a_bad_period_or_stretch_is_left_out_and_named(days, factor, words, metr
         (np.mean if metric == "bias" else stats.gmean)(usual)
     )
     assert statuses(table) == "oa"
+    assert alert_causes(table) == {"too high"}
 
 
 @pytest.mark.parametrize("factor", [0, 0.00125])
 def test_so_is_a_period_without_error_beside_a_bad_one(factor):
     usual = spoilt([9], factor) * np.where(np.arange(28) == 20, 10, 1)
     with pytest.warns(rm.RegmetricsWarning, match="reference: 9, 20 for all rows"):
-        assert statuses(watched(periods(8, 24, usual=usual), **FOUR_WEEKS)) == "oa"
+        table = watched(periods(8, 24, usual=usual), **FOUR_WEEKS)
+    assert statuses(table) == "oa"
+    assert alert_causes(table) == {"too high"}
 
 
 @pytest.mark.parametrize(
@@ -79,8 +83,11 @@ def test_the_threshold_of_a_share_stays_within_0_and_1():
     angles = np.arcsin(np.sqrt(hits[:8] / 20))
     low = angles.mean() - stats.t.isf(0.005, 7) * angles.std(ddof=1) * np.sqrt(9 / 8)
     assert table["threshold", "status"].row(0) == (pytest.approx(np.sin(low) ** 2), "alert")
+    assert alert_causes(table) == {"too low"}
 
 
 def test_one_miss_after_a_perfect_share_is_no_alert():
     frame = periods(0, 0, usual=[0] * 8, rows=20).with_columns(p=(ROW < 10 * (T - 8) + 1) * 2)
-    assert statuses(watched(frame, metric=rm.within.with_options(tolerance=1))) == "na"
+    table = watched(frame, metric=rm.within.with_options(tolerance=1))
+    assert statuses(table) == "na"
+    assert alert_causes(table) == {"too low"}

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from monitored import ROW, USUAL, WATCH, T, changed, periods, statuses, watched
 from scipy import stats
-from support import MERGING, assert_tables_match, quietly, sample
+from support import MERGING, alert_causes, assert_tables_match, quietly, sample
 
 import polars_regmetrics as rm
 
@@ -33,6 +33,7 @@ def test_the_threshold_is_a_prediction_bound_on_the_logarithm():
             "threshold": pytest.approx(threshold),
             "status": status,
         }
+        assert alert_causes(table) == ({"too high"} if status == "alert" else set())
 
 
 def test_it_allows_for_the_segments_and_for_a_thin_period():
@@ -63,7 +64,9 @@ def test_a_small_shift_is_found_once_it_lasts_and_is_dated_from_its_start():
 def test_an_incident_ends_with_its_periods():
     table = watched(periods(1e6, 7, 5, 50, 50, 50, 5.5, np.inf, 4))
     assert table.filter(status="alert")["t"].to_list() == [8, 11, 12, 13, 15]
-    assert table["reason"][5].endswith("since 11")
+    assert table["reason"][5].endswith("too high since 11")
+    assert alert_causes(table.filter(T < 15)) == {"too high"}
+    assert "bad values" in alert_causes(table, t=15)
 
 
 def test_a_bias_has_two_bad_sides():
@@ -72,6 +75,7 @@ def test_a_bias_has_two_bad_sides():
     assert table["status"].to_list() == ["alert", "ok", "alert"]
     assert table["threshold"][0] == pytest.approx(high)
     assert table["threshold"][2] == pytest.approx(2 * np.mean(USUAL) - high)
+    assert table["reason"][0].endswith("too high since 8")
     assert table["reason"][2].endswith("too low since 10")
 
 
@@ -95,6 +99,7 @@ def test_every_metric_with_a_bad_side_finds_a_broken_model_from_rows_or_a_summar
     options = {"index": "t", "every": 300, "reference": (0, 5100), "metric": variant.metric}
     table = frame.reg.monitor("y", "p", weights="w", **options)
     assert table["status"].to_list() == ["ok", "ok", "alert"]
+    assert alert_causes(table) == {"too low" if variant.metric.better == "higher" else "too high"}
     summary = frame.reg.summarize(
         "y", "p", by=pl.col("t") // 100 * 100, weights="w", metrics=variant.metric
     )
@@ -127,7 +132,9 @@ def test_what_cannot_be_judged_is_not_ok():
 @with_a_poor_reference
 @pytest.mark.parametrize(("usual", "later"), [([0.0] * 8, 0), ([0.1] * 8, 0.1), ([0.0, 1] * 4, 1)])
 def test_a_reference_that_is_flat_or_has_no_error(usual, later):
-    assert watched(periods(later, 1e4, usual=usual))["status"].to_list() == ["ok", "alert"]
+    table = watched(periods(later, 1e4, usual=usual))
+    assert table["status"].to_list() == ["ok", "alert"]
+    assert alert_causes(table) == {"too high"}
 
 
 @pytest.mark.parametrize(
@@ -141,7 +148,8 @@ def test_days_follow_the_indexs_clock_and_gaps_show(dtype, kind):
     assert table["t"].dtype == dtype
     assert table["t"].dt.day().to_list() == [2, 3, 4, 5]
     assert table["status"].to_list() == ["ok", "ok", "alert", "alert"]
-    assert "since 2018-11-05" in table["reason"][-1]
+    assert "no rows for 1 period" in table["reason"][2]
+    assert "too high since 2018-11-05" in table["reason"][-1]
 
 
 @with_a_poor_reference
@@ -188,6 +196,7 @@ def test_a_nearly_empty_reference_period_is_left_out():
     assert table["threshold", "status"].rows() == [
         (pytest.approx(np.exp(bound(np.log(USUAL), 0.005))), "alert")
     ]
+    assert alert_causes(table) == {"too high"}
     assert "against a usual 0:" in watched(periods(1, usual=[0.0] * 8))["reason"].item()
 
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from monitored import T, changed, watched
+from support import ALERT_WORDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::polars_regmetrics.RegmetricsWarning")
 METRICS = st.sampled_from(["mae", "rmse", "r2", "wape"])
@@ -58,7 +59,8 @@ def test_larger_errors_clear_no_alert(frame, metric):
 )
 def test_a_period_that_loses_all_its_predictions_is_an_alert(frame, metric, days, lost):
     broken = changed(frame, T.is_in(days), p=lost)
-    assert {(g, t) for g in (0, 1, None) for t in days} <= alerts(broken, metric=metric)
+    words = ALERT_WORDS["missing" if lost is None else "bad values"]
+    assert {(g, t) for g in (0, 1, None) for t in days} <= alerts(broken, words, metric=metric)
 
 
 @given(histories())

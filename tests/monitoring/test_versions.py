@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from monitored import ROW, WATCH, T, changed, periods, statuses, watched, watched_both_ways
+from support import alert_causes
 
 import polars_regmetrics as rm
 
@@ -72,31 +73,44 @@ def test_a_shadow_that_stops_is_an_alert_once(form, start, expected):
 @every_form
 def test_a_small_canary_takes_nothing_over(form):
     v1, v2 = split((T >= 9) & (ROW < 10))
-    assert both(table_of(form, pl.when(T < 11).then(v1), v2))[0] == "oooann"
+    table = table_of(form, pl.when(T < 11).then(v1), v2)
+    assert both(table)[0] == "oooann"
+    keeps_null_predictions = form in ("wide", "wide turned long")
+    assert alert_causes(table) == (
+        {"stopped", "missing"} if keeps_null_predictions else {"stopped"}
+    )
 
 
 @every_form
 def test_the_version_in_service_stays_in_alert_if_it_stops(form):
     table = table_of(form, *split(T >= 9, pl.when(T < 11).then(P)), until=14)
     assert both(table) == ("onnnnn", "ooaaa")
+    # These logs drop the rows without a prediction, so the periods are empty.
+    has_no_rows = form in ("log", "log of cases", "daily summaries")
+    assert alert_causes(table) == {"no rows" if has_no_rows else "missing"}
 
 
 @pytest.mark.parametrize("start", [0, 2])
 def test_a_model_that_shadowed_the_reference_excuses_no_missing_prediction(start):
     table = table_of("wide", pl.when((T != 9) | (ROW < 50)).then(P), pl.when(start <= T).then(P))
     assert both(table) == ("oaoooo", "oooooo")
+    assert alert_causes(table) == {"missing"}
 
 
 def test_rows_that_no_version_served_are_missing_by_their_share_of_all_cases():
     lost = pl.when(T == 12).then(20).otherwise(2 + T % 2)
     frame = changed(FRAME, 100 - lost <= ROW, p=None)
-    assert both(table_of("wide", *split((T >= 9) & (ROW < 30)), frame)) == ("ooooao", "oooao")
+    table = table_of("wide", *split((T >= 9) & (ROW < 30)), frame)
+    assert both(table) == ("ooooao", "oooao")
+    assert alert_causes(table) == {"missing"}
 
 
 def test_a_canary_whose_own_rows_lack_predictions_stays_in_alert():
     is_v2 = (T >= 9) & (ROW < 30)
     log = changed(FRAME, is_v2 & (T >= 11), p=None).with_columns(model=pl.format("v{}", 1 + is_v2))
-    assert both(watched_both_ways(log, rm.long("p", model="model"))) == ("oooooo", "ooaaa")
+    table = watched_both_ways(log, rm.long("p", model="model"))
+    assert both(table) == ("oooooo", "ooaaa")
+    assert alert_causes(table) == {"missing"}
 
 
 @pytest.mark.parametrize("form", FORMS[:3])
@@ -121,12 +135,14 @@ def test_a_segment_that_vanishes_at_a_promotion_is_an_alert(form):
     table = table_of(form, *split(T >= 9), REGIONS.filter((T < 9) | (G == 0)), by="g")
     assert both(table.filter(g=0)) == ("onnnnn", "ooooo")
     assert both(table.filter(g=1)) == ("oaaaan", "")
+    assert alert_causes(table) == {"no rows"}
 
 
 @every_form
 def test_a_model_that_skips_a_day_is_an_alert_in_each_segment(form):
     table = table_of(form, pl.when(T != 10).then(P), P, REGIONS, by="g")
     assert statuses(table, model="v1") == "ooaooo" * 3
+    assert alert_causes(table) == {"stopped"}
 
 
 def test_the_model_of_a_small_region_may_be_replaced():
@@ -164,6 +180,7 @@ def test_a_rollout_by_region_is_quiet_until_it_breaks(form, pilot, start):
         ("v2", 1 - pilot, 13),
         ("v2", None, 13),
     ]
+    assert alert_causes(table) == {"too high"}
     assert set(table.filter(level=0, t=10)["reason"]) == {
         "it serves some segments more than others, so only they are judged"
     }
@@ -173,6 +190,7 @@ def test_a_version_for_a_new_market_is_still_judged_as_a_whole():
     is_new = (T >= 10) & (ROW < 30)
     table = table_of("log", *split(is_new, 60 * P), changed(REGIONS, is_new, g=2), by="g")
     assert statuses(table, model="v2", level=0) == "aaaa"
+    assert alert_causes(table) == {"too high"}
 
 
 @short_references

@@ -8,7 +8,7 @@ import pytest
 from monitored import ROW, T, changed
 from pages import page_of, said
 from simulated import equal_models
-from support import sample
+from support import alert_causes, sample
 
 ERROR = pl.col("a") - pl.col("y")
 WEEK = pl.int_range(pl.len()) % 15
@@ -190,6 +190,7 @@ def test_an_alert_that_chance_could_explain_is_still_told(factor):
         "y", "p", by="g", index="t", every=1, reference=(0, 12), metric="mae"
     )
     assert alerts.filter(status="alert", level=1, t=21)["g", "t"].rows() == [("WN", 21)]
+    assert alert_causes(alerts, g="WN", t=21) == {"too high"}
     text = said(report_of(frame), "trend", flagged=False)
     assert re.search("the monitor has .* in “WN” that chance or a few rows could explain", text)
     assert "In none" not in text
