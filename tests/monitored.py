@@ -6,11 +6,12 @@ from support import assert_tables_match
 
 USUAL = [5.0, 6, 4, 5.5, 6.5, 4.5, 5, 5.2]
 WATCH = {"index": "t", "every": 1, "reference": (0, 8), "metric": "mae"}
-T, ROW = pl.col("t"), pl.int_range(pl.len()).over("t")
+T = pl.col("t")
+ROW = pl.int_range(pl.len()).over("t")  # the position of a row in its period
 
 
 def periods(*later, usual=USUAL, rows=8):
-    """Each period has the same error in all of its rows."""
+    """Return periods `t` whose rows all have one error: the `usual` errors, then the `later`."""
     errors = [*usual, *later]
     return pl.DataFrame(
         {"t": np.repeat(range(len(errors)), rows), "p": np.repeat(errors, rows), "y": 0.0}
@@ -18,17 +19,19 @@ def periods(*later, usual=USUAL, rows=8):
 
 
 def changed(frame, where, **columns):
+    """Return the frame with the given columns replaced in the rows `where` a condition holds."""
     return frame.with_columns(
         pl.when(where).then(value).otherwise(name).alias(name) for name, value in columns.items()
     )
 
 
 def watched(frame, predicted="p", **options):
+    """Return the monitor's table, with the options of `WATCH` unless others are given."""
     return frame.reg.monitor("y", predicted, **WATCH | options)
 
 
 def watched_both_ways(frame, predicted="p", **options):
-    """The table from the rows, which a summary must give too."""
+    """Return the monitor's table from the rows, and assert that a summary gives the same."""
     options = WATCH | options
     keys = ["t", *filter(None, [options.get("by")])]
     summary = frame.reg.summarize("y", predicted, by=keys, metrics=options["metric"])
@@ -38,5 +41,5 @@ def watched_both_ways(frame, predicted="p", **options):
 
 
 def statuses(table, **labels):
-    """A letter for each period: "o" for ok, "a" for an alert and "n" for not tested."""
+    """Return a letter for each period: "o" for ok, "a" for an alert, "n" for not tested."""
     return "".join(status[0] for status in table.filter(True, **labels)["status"])

@@ -13,6 +13,7 @@ mpmath.mp.dps = 120
 
 
 def real(x):
+    """Convert a number to a high-precision float."""
     return mpmath.mpf(x.numerator) / x.denominator if isinstance(x, Fraction) else mpmath.mpf(x)
 
 
@@ -25,13 +26,14 @@ def mean(values, w):
     return sum(v * k for v, k in zip(values, w, strict=True)) / sum(w)
 
 
-def rows(loss, w, *columns):
+def mean_loss(loss, w, *columns):
+    """Return the weighted mean of a loss, which takes one value from each column."""
     return mean((loss(*row) for row in zip(*columns, strict=True)), w)
 
 
 def cov(a, b, w):
     mean_a, mean_b = mean(a, w), mean(b, w)
-    return rows(lambda s, t: (s - mean_a) * (t - mean_b), w, a, b)
+    return mean_loss(lambda s, t: (s - mean_a) * (t - mean_b), w, a, b)
 
 
 def sqrt(x):
@@ -39,7 +41,7 @@ def sqrt(x):
 
 
 def quantile_of(values, w, level):
-    """The mean of the two ends of the set of minimisers of the pinball loss."""
+    """Return the weighted quantile: the midpoint of the values that minimise the pinball loss."""
 
     def reached(value):
         return sum(k for v, k in zip(values, w, strict=True) if v <= value) / sum(w)
@@ -50,20 +52,22 @@ def quantile_of(values, w, level):
 
 
 def ranks(values, w):
+    """Return each value's weighted mid-rank: the weight below it, plus half that of its ties."""
     pairs = list(zip(values, w, strict=True))
     return [sum(k if v < x else k / 2 for v, k in pairs if v <= x) for x in values]
 
 
 def ape(y, p):
+    """Return the absolute percentage error of one row, as a fraction."""
     return 0 if y == p else inf if y == 0 else abs((p - y) / y)
 
 
 def mae(y, p, w):
-    return rows(lambda y, p: abs(y - p), w, y, p)
+    return mean_loss(lambda y, p: abs(y - p), w, y, p)
 
 
 def mse(y, p, w):
-    return rows(lambda y, p: (y - p) ** 2, w, y, p)
+    return mean_loss(lambda y, p: (y - p) ** 2, w, y, p)
 
 
 def rmse(y, p, w):
@@ -87,21 +91,21 @@ def huber(y, p, w, delta=1):
         return (y - p) ** 2 / 2 if abs(y - p) <= delta else delta * abs(y - p) - delta**2 / 2
 
     delta = Fraction(delta)
-    return rows(loss, w, y, p)
+    return mean_loss(loss, w, y, p)
 
 
 def log_cosh(y, p, w):
-    return rows(lambda y, p: mpmath.log(mpmath.cosh(real(y - p))), w, y, p)
+    return mean_loss(lambda y, p: mpmath.log(mpmath.cosh(real(y - p))), w, y, p)
 
 
 def within(y, p, w, tolerance, relative=False):
     # The documented comparison is of the Float64 error, so the exact one is rounded first.
     size = ape if relative else lambda y, p: abs(y - p)
-    return rows(lambda y, p: int(float(size(y, p)) <= tolerance), w, y, p)
+    return mean_loss(lambda y, p: int(float(size(y, p)) <= tolerance), w, y, p)
 
 
 def msle(y, p, w):
-    return rows(lambda y, p: (mpmath.log(real(1 + y)) - mpmath.log(real(1 + p))) ** 2, w, y, p)
+    return mean_loss(lambda y, p: (mpmath.log(real(1 + y)) - mpmath.log(real(1 + p))) ** 2, w, y, p)
 
 
 def rmsle(y, p, w):
@@ -118,7 +122,7 @@ def median_ape(y, p, w):
 
 
 def smape(y, p, w):
-    return rows(lambda y, p: 0 if y == p else abs(y - p) / ((abs(y) + abs(p)) / 2), w, y, p)
+    return mean_loss(lambda y, p: 0 if y == p else abs(y - p) / ((abs(y) + abs(p)) / 2), w, y, p)
 
 
 def wape(y, p, w):
@@ -151,7 +155,10 @@ def tweedie_deviance(y, p, w, power):
     def deviance(y, p):
         if y == p:
             return 0
-        y, p, a, b = real(y), real(p), 1 - real(power), 2 - real(power)
+        y = real(y)
+        p = real(p)
+        a = 1 - real(power)
+        b = 2 - real(power)
         if power == 0:
             return (y - p) ** 2
         if power == 1:
@@ -160,7 +167,7 @@ def tweedie_deviance(y, p, w, power):
             return 2 * (mpmath.log(p / y) + y / p - 1)
         return 2 * (max(y, 0) ** b / (a * b) - y * p**a / a + p**b / b)
 
-    return rows(deviance, w, y, p)
+    return mean_loss(deviance, w, y, p)
 
 
 def poisson_deviance(y, p, w):
@@ -182,7 +189,7 @@ def pinball(y, p, w, quantile, scale=None):
         return (q * max(y - p, 0) + (1 - q) * max(p - y, 0)) / s
 
     levels = quantile if isinstance(quantile, list) else [Fraction(quantile)] * len(y)
-    return rows(loss, w, y, p, levels, scale or [1] * len(y))
+    return mean_loss(loss, w, y, p, levels, scale or [1] * len(y))
 
 
 def d2_pinball(y, p, w, quantile):
@@ -224,11 +231,11 @@ def gini(y, p, w):
 
 
 def mase(y, p, w, scale):
-    return rows(lambda y, p, s: abs(y - p) / s, w, y, p, scale)
+    return mean_loss(lambda y, p, s: abs(y - p) / s, w, y, p, scale)
 
 
 def rmsse(y, p, w, scale):
-    return sqrt(rows(lambda y, p, s: (y - p) ** 2 / s, w, y, p, scale))
+    return sqrt(mean_loss(lambda y, p, s: (y - p) ** 2 / s, w, y, p, scale))
 
 
 def skill(y, p, w, baseline, metric="rmse"):
@@ -236,7 +243,7 @@ def skill(y, p, w, baseline, metric="rmse"):
 
 
 def coverage(y, p, w, lower, upper):
-    return rows(lambda y, low, high: int(low <= y <= high), w, y, lower, upper)
+    return mean_loss(lambda y, low, high: int(low <= y <= high), w, y, lower, upper)
 
 
 def interval_width(y, p, w, lower, upper):
@@ -248,11 +255,11 @@ def interval_score(y, p, w, lower, upper, level, scale=None):
         miss = low - y if y < low else y - high if y > high else 0
         return (high - low + 2 / (1 - Fraction(level)) * miss) / s
 
-    return rows(score, w, y, lower, upper, scale or [1] * len(y))
+    return mean_loss(score, w, y, lower, upper, scale or [1] * len(y))
 
 
 def weighted_interval_score(y, p, w, quantiles, part=None):
-    """As a weighted sum of the median's error and one interval's score, not from pinball."""
+    """Compute WIS from the median's error and one interval's score, not from pinball losses."""
     (tail, lower), (_, median), (_, upper) = sorted(quantiles.items())
     if part == "dispersion":  # the score of an actual that lies inside
         return Fraction(tail) * mae(lower, upper, w) / Fraction(3, 2)
@@ -275,19 +282,21 @@ def crps(y, p, w, fair=False):
         pairs = sum(abs(a - b) for a in samples for b in samples)
         return sum(abs(x - y) for x in samples) / m - pairs / (2 * m * (m - fair))
 
-    return rows(score, w, y, p)
+    return mean_loss(score, w, y, p)
 
 
 def crps_normal(y, p, w, sd):
-    """As E|X - y| - E|X - X'| / 2, from the mean of a folded normal."""
+    """Compute the CRPS as E|X - y| - E|X - X'| / 2, from the mean of a folded normal."""
 
     def folded(centre, sd):
         return 2 * sd**2 * mpmath.npdf(centre, 0, sd) + centre * (1 - 2 * mpmath.ncdf(-centre / sd))
 
-    return rows(
+    return mean_loss(
         lambda y, p, s: folded(real(p - y), real(s)) - folded(0, sqrt(2 * s * s)) / 2, w, y, p, sd
     )
 
 
 def log_score_normal(y, p, w, sd):
-    return rows(lambda y, p, s: -mpmath.log(mpmath.npdf(real(y), real(p), real(s))), w, y, p, sd)
+    return mean_loss(
+        lambda y, p, s: -mpmath.log(mpmath.npdf(real(y), real(p), real(s))), w, y, p, sd
+    )

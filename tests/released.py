@@ -1,4 +1,4 @@
-"""What released versions stored and promised. Add to these lists; never edit an entry."""
+"""Inputs of the summary files that released versions wrote. Add entries, but never edit one."""
 
 import polars as pl
 from support import ROOT, Variant
@@ -32,7 +32,7 @@ FORMAT_1_VARIANTS = [
 
 
 def stored_rows():
-    """Rows from plain arithmetic, since a random generator may change between versions."""
+    """Return the rows behind `STORED`. They use no random generator, since one may change."""
     t = pl.int_range(40)
     frame = pl.select(y=1 + t * 7 % 13, p=1.5 + t * 5 % 11, base=2 + t % 5, w=1 + t % 3, g=t % 2)
     return frame.with_columns(lo=pl.col("p") - 2, hi=pl.col("p") + 3, scale="w", q=1 / pl.col("w"))
@@ -81,7 +81,7 @@ STORED = {
 
 
 def daily_rows():
-    """Twelve days. Labels lack on some rows of each, and `p` lacks two rows of day 3."""
+    """Return twelve days of rows. Some lack an actual, and `p` lacks two rows of day 3."""
     t = pl.int_range(120)
     y = 1 + t * 7 % 13
     return pl.select(
@@ -95,12 +95,14 @@ def daily_rows():
 
 
 def daily_log():
+    """Return `daily_rows` as a long log, with a row for each prediction that was made."""
     index = ["id", "day", "w", "y"]
     log = daily_rows().unpivot(index=index, variable_name="model", value_name="value")
     return log.drop_nulls("value")
 
 
 def daily_quantiles():
+    """Return `daily_log` with a row for each of three quantile levels."""
     levels = pl.DataFrame({"level": [0.25, 0.5, 0.75]})
     rows = daily_log().join(levels, how="cross")
     return rows.with_columns(pl.col("value") + 8 * (pl.col("level") - 0.5))

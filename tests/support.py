@@ -29,6 +29,8 @@ POLARS_1 = pl.__version__.startswith("1.")
 
 @dataclass
 class Variant:
+    """A metric with one choice of options. An option may name a column of `COLUMNS`."""
+
     name: str
     options: dict = field(default_factory=dict)
 
@@ -53,9 +55,11 @@ class Variant:
 
     @property
     def merges(self):
+        """Whether the metric can be computed from partial results, which a median cannot."""
         return self.options.get("metric", self.name) not in ORDER_STATISTICS
 
     def expr(self, weights=None, actual="y", predicted="p"):
+        """Return the metric as an expression on the test frames' columns."""
         if self.name == "crps":
             has_all = pl.all_horizontal(pl.col(name).is_not_null() for name in SAMPLES)
             predicted = pl.when(has_all).then(pl.concat_list(SAMPLES))
@@ -63,6 +67,7 @@ class Variant:
         return getattr(rm, self.name)(*pair, weights=weights, **self.options)
 
     def in_domain(self, row):
+        """Return whether the metric is defined for a row's values."""
         power = {"poisson_deviance": 1, "gamma_deviance": 2}.get(self.name)
         power = self.options.get("power", power)
         if power:
@@ -74,6 +79,7 @@ class Variant:
         return self.name not in ("msle", "rmsle") or min(row["y"], row["p"]) > -1
 
     def expected(self, frame, weights=None):
+        """Return the value by the exact formula: None if undefined, NaN outside the domain."""
         counted = [
             row
             for row in frame.iter_rows(named=True)
@@ -150,7 +156,7 @@ VARIANTS = [
     Variant("log_score_normal", {"sd": "scale"}),
     *([] if POLARS_1 else [Variant("crps_normal", {"sd": "scale"})]),
 ]
-# Samples are another shape of prediction, so their tables have tests of their own.
+# CRPS takes a list of samples in each row, so the tables test it separately from `VARIANTS`.
 FORMULAS = [*VARIANTS, Variant("crps"), Variant("crps", {"fair": True})]
 MERGING = [variant for variant in VARIANTS if variant.merges]
 
@@ -169,7 +175,7 @@ INTEGER_TYPES += [pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64]
 
 @st.composite
 def frames(draw, max_rows=12):
-    """Small chunked frames with ties, zeros, nulls, groups and weights, in many types and sizes.
+    """Draw small chunked frames of many types, with ties, zeros, nulls, groups and weights.
 
     Values lie on a binary grid, so that a tie or a zero mean is one in Float64 too.
     """
@@ -204,7 +210,7 @@ def frames(draw, max_rows=12):
 
 
 def sample(n=60, seed=0):
-    """Ordinary positive data with every column that some metric reads."""
+    """Return seeded, positive data with every column that some metric reads."""
     rng = np.random.default_rng(seed)
     y = rng.gamma(4, 3, n) + 0.5
     p = y * rng.lognormal(0, 0.25, n)
@@ -253,13 +259,14 @@ def ordinary_frames(draw, min_rows, max_rows):
 
 
 def same(actual, expected, rel=1e-11, floor=0.0):
-    """Whether two results agree, null and NaN included. `floor` is an absolute tolerance."""
+    """Return whether two results agree, null and NaN included. `floor` is absolute."""
     if actual is None or expected is None:
         return actual is expected
     return actual == pytest.approx(expected, rel=rel, abs=floor, nan_ok=True)
 
 
 def assert_tables_match(actual, expected, rel=1e-9):
+    """Assert that two tables are equal, with `rel` as relative and absolute tolerance."""
     assert_frame_equal(actual, expected, rel_tol=rel, abs_tol=rel)
 
 
@@ -317,7 +324,10 @@ def alert_causes(table, **labels):
 
 
 def agrees(variant, frame, actual, expected, rel=1e-11):
-    """A score such as R² or a signed sum is a difference, so it is as exact as its operands."""
+    """Return whether two values of a metric agree up to rounding.
+
+    R² and a bias are differences, so their tolerance follows the size of the terms subtracted.
+    """
     row = CATALOG[variant.name]
     floor = rel if row["better"] == "higher" or variant.name == "relative_bias" else 0.0
     if variant.name == "log_score_normal":
@@ -332,7 +342,7 @@ CATALOG = {row["name"]: row for row in rm.catalog().iter_rows(named=True)}
 
 
 def published(*parts):
-    """A file of other people's data and results, which is kept outside the repository."""
+    """Read a file of third-party data and results, or skip the test if there is none."""
     folder = os.environ.get("REGMETRICS_REFERENCE_DATA")
     if not folder:
         pytest.skip("REGMETRICS_REFERENCE_DATA is not set")
@@ -341,24 +351,29 @@ def published(*parts):
 
 
 def quietly(function, *args, **kwargs):
-    """For a call whose warning is not what the test is about."""
+    """Call a function with the library's warnings silenced, and return its result."""
     with warnings.catch_warnings(action="ignore", category=rm.RegmetricsWarning):
         return function(*args, **kwargs)
 
 
 def falls_back(query):
-    """Whether some step of a query leaves the streaming engine."""
+    """Return whether some step of a query leaves the streaming engine."""
     plan = query.show_graph(raw_output=True, engine="streaming", plan_stage="physical")
     return "in-memory-map" in plan
 
 
 def houses():
+    """Read the Ames house sales, with the predictions of several models."""
     return pl.read_csv(ROOT / "examples" / "ames.csv", try_parse_dates=True)
 
 
 def trials(count, rows, seed=0, clusters=None):
-    """Independent samples, one per `trial`. The errors of `p` and `rival` are standard normal."""
-    rng, n = np.random.default_rng(seed), count * rows
+    """Return `count` independent samples of `rows` rows each, numbered by `trial`.
+
+    The errors of `p` and `rival` are standard normal. A cluster shares half of their variance.
+    """
+    rng = np.random.default_rng(seed)
+    n = count * rows
     cluster = np.arange(n) // (rows // (clusters or rows))
     y = rng.normal(0, 2, n)
     p, rival = (y + (rng.normal(size=n)[cluster] + rng.normal(size=n)) / 2**0.5 for _ in range(2))

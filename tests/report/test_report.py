@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 import vl_convert
-from pages import page_of, said
+from pages import findings_text, page_of
 from playwright.sync_api import sync_playwright
 from simulated import equal_models
 from support import MARKUP, houses, sample
@@ -26,13 +26,13 @@ def test_findings_on_house_prices(tmp_path):
         "price", MODELS, by="neighborhood", features=["living_area", "sold"]
     )
     error = houses()["boosting"] - houses()["price"]
-    assert said(report, "ranking").startswith(
+    assert findings_text(report, "ranking").startswith(
         "“boosting” is the best of 3 models: it misses by "
         f"{round(error.abs().mean(), -2):,.0f} on average"
     )
-    assert "clearly better than “forest” and “linear”" in said(report, "ranking")
-    assert f"{round(-error.mean(), -1):,.0f} too low" in said(report, "bias", flagged=True)
-    assert said(report, "weak_spot", flagged=True).startswith("Where living_area ≥")
+    assert "clearly better than “forest” and “linear”" in findings_text(report, "ranking")
+    assert f"{round(-error.mean(), -1):,.0f} too low" in findings_text(report, "bias", flagged=True)
+    assert findings_text(report, "weak_spot", flagged=True).startswith("Where living_area ≥")
     assert all("“boosting”" in text and "p-value" not in text for text in report.findings["text"])
     report.save(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -65,7 +65,7 @@ def test_models_that_share_no_row_are_listed_best_first_without_a_winner(metric)
 
 
 def test_a_lead_that_could_be_chance_is_not_called_the_best():
-    text = said(equal_models("normal", 1, 400).reg.report("y", ["a", "b"]), "ranking")
+    text = findings_text(equal_models("normal", 1, 400).reg.report("y", ["a", "b"]), "ranking")
     assert "cannot tell" in text
     assert "the best" not in text
 
@@ -77,11 +77,11 @@ def test_bias_is_worded_with_its_sign(shift, words):
     )
     report = frame.reg.report("y", "a", features="x")
     for kind in ("bias", "biased_spot", "calibration"):
-        assert re.search("too (high|low)", said(report, kind, flagged=True))[0] == words
+        assert re.search("too (high|low)", findings_text(report, kind, flagged=True))[0] == words
 
 
 def test_a_constant_miss_is_a_finding():
-    assert "4.00 too high" in said(
+    assert "4.00 too high" in findings_text(
         pl.DataFrame({"y": [5] * 100, "p": 9}).reg.report("y", "p"), "bias", flagged=True
     )
 
@@ -96,7 +96,7 @@ def test_models_that_could_not_be_scored_are_in_the_headline():
         "“linear” and “boosting” could not be scored, so no model can be called the best"
     )
     assert all(
-        f"'{model}' is NaN (6 rows)" in said(report, "data", flagged=True)
+        f"'{model}' is NaN (6 rows)" in findings_text(report, "data", flagged=True)
         for model in ("boosting", "linear")
     )
 
@@ -105,7 +105,7 @@ def test_a_small_terrible_segment_is_shown():
     small = equal_models("normal", 1, 9).with_columns(
         segment=pl.lit(99, pl.Int64), a=pl.col("y") + 100 * ERROR
     )
-    text = said(
+    text = findings_text(
         pl.concat([equal_models("normal", 40, 100), small]).reg.report("y", "a", by="segment"),
         "segment",
     )
@@ -114,7 +114,7 @@ def test_a_small_terrible_segment_is_shown():
 
 
 def test_segments_that_are_one_cluster_each_get_no_all_clear():
-    text = said(
+    text = findings_text(
         equal_models("normal", 20, 50).reg.report("y", "a", by="segment", cluster="segment"),
         "segment",
     )
@@ -200,7 +200,7 @@ def test_the_page_opens_with_the_decision_of_the_gate(frame, options, words):
         frame.reg.check("y", "a", **options),
     )
     assert report.findings["kind", "flagged"].row(0) == ("release", not outcome.passed)
-    assert words in said(report, "release")
+    assert words in findings_text(report, "release")
     page = page_of(report)
     rules = outcome.table.filter(level=1).sort(pl.col("status") != "fail")
     statuses = rules.unique(pl.nth(0), keep="first")["status"].to_list()
@@ -230,7 +230,7 @@ def test_the_gate_uses_the_first_metric_and_a_model_that_fails_comes_first():
 
 @pytest.mark.parametrize("in_one", [0.7, 2])
 def test_a_segment_in_which_another_model_beats_the_leader_is_a_finding(in_one):
-    text = said(
+    text = findings_text(
         challenger(0.7, in_one).reg.report("y", ["a", "b"], by="segment"), "segment", flagged=True
     )
     assert ("clearly better than “a” in 1 of 12 segments. In “3”, “b” has" in text) == (in_one == 2)
@@ -250,7 +250,9 @@ def test_by_r2_a_segment_with_small_errors_is_not_worse():
     frame = equal_models("normal", 4, 500).with_columns(
         y=pl.col("y") * shrunk, a=pl.col("y") * shrunk + ERROR * shrunk**0.3
     )
-    assert not said(frame.reg.report("y", "a", by="segment", metrics="r2"), "segment", flagged=True)
+    assert not findings_text(
+        frame.reg.report("y", "a", by="segment", metrics="r2"), "segment", flagged=True
+    )
 
 
 @pytest.mark.parametrize(
@@ -258,7 +260,7 @@ def test_by_r2_a_segment_with_small_errors_is_not_worse():
 )
 def test_coverage_first_gets_a_finding(level, words):
     metric = rm.coverage.with_options(lower="lo", upper="hi", level=level)
-    text = said(sample(300).reg.report("y", "p", metrics=[metric, "mae"]), "calibration")
+    text = findings_text(sample(300).reg.report("y", "p", metrics=[metric, "mae"]), "calibration")
     assert re.search(f"of the actuals lie inside.*{words}", text)
 
 
@@ -296,8 +298,8 @@ def test_forecasts_of_a_range_get_coverage_in_place_of_the_mean(shape, honest):
         "samples": ("x", "crps"),
     }[shape]
     report = frame.reg.report("y", predicted, metrics=metric)
-    assert not said(report, "bias")
-    assert "of the actuals lie" in said(report, "calibration", flagged=not honest)
+    assert not findings_text(report, "bias")
+    assert "of the actuals lie" in findings_text(report, "calibration", flagged=not honest)
 
 
 ZEROS = sample(2000).with_columns(y=pl.col("y") * (pl.col("q") > 0.7))
@@ -349,7 +351,7 @@ def test_odd_data_gives_true_words(frame, options, words):
 
 def test_zeros_without_weight_are_no_problem_and_a_weight_is_named_truly():
     report = ZEROS.reg.report("y", "p", weights=(pl.col("y") > 0).alias("sold"))
-    assert not said(report, "data")
+    assert not findings_text(report, "data")
     assert "weighted by 1 / w" in page_of(sample().reg.report("y", "p", weights=1 / pl.col("w")))
 
 
@@ -495,9 +497,11 @@ def test_clusters_and_not_units_are_the_evidence_for_a_bias():
 def test_a_report_on_random_holdouts_takes_their_share():
     frame = pl.DataFrame({"y": 1, "a": [2.35, 1.95] * 10, "b": 2.0, "fold": range(20)})
     options = {"metrics": "mae", "folds": "fold"}
-    assert "clearly better" in said(frame.reg.report("y", ["a", "b"], **options), "ranking")
+    assert "clearly better" in findings_text(
+        frame.reg.report("y", ["a", "b"], **options), "ranking"
+    )
     unsure = frame.reg.report("y", ["a", "b"], test_share=1 / 3, **options)
-    assert "cannot tell" in said(unsure, "ranking")
+    assert "cannot tell" in findings_text(unsure, "ranking")
 
 
 def test_an_exact_match_comes_first_and_a_printed_page_shows_the_search(browser, tmp_path):
@@ -525,8 +529,8 @@ def test_a_model_that_equals_its_baseline_has_a_change_of_0():
 
 def test_with_a_constant_target_only_r2_is_undefined():
     report = pl.DataFrame({"y": 5, "p": [3, 7] * 20}).reg.report("y", "p", metrics=["r2", "mae"])
-    assert said(report, "ranking").startswith("“p” misses by 2.00 on average")
-    assert re.search("There is no R².*the actual has no spread", said(report, "data"))
+    assert findings_text(report, "ranking").startswith("“p” misses by 2.00 on average")
+    assert re.search("There is no R².*the actual has no spread", findings_text(report, "data"))
 
 
 def test_the_failing_segment_stands_out_and_its_interval_is_explained():
@@ -547,7 +551,7 @@ def test_the_failing_segment_stands_out_and_its_interval_is_explained():
 def test_a_release_is_judged_by_each_key_alone_too():
     frame = challenger(0.7, 1.3).with_columns(store=pl.int_range(pl.len()) % 50)
     report = frame.reg.report("y", "a", baseline="b", by=["store", "segment"], metrics="mae")
-    assert re.match("“a” must not ship.* segments: “segment: 3”", said(report, "release"))
+    assert re.match("“a” must not ship.* segments: “segment: 3”", findings_text(report, "release"))
 
 
 @pytest.fixture(scope="module")

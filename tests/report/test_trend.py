@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from monitored import ROW, T, changed
-from pages import page_of, said
+from pages import findings_text, page_of
 from simulated import equal_models
 from support import alert_causes, sample
 
@@ -30,8 +30,8 @@ def weekly(factor):
 def test_a_rise_is_dated_and_placed(weeks, words):
     frame = weekly(pl.when(WEEK.is_in(list(weeks))).then(3).otherwise(1))
     report = frame.reg.report("y", "a", by="segment", index="week", every=1)
-    assert re.search(words, said(report, "trend", flagged=True))
-    assert ("In none of the 9 later periods" in said(report, "trend")) == (not weeks)
+    assert re.search(words, findings_text(report, "trend", flagged=True))
+    assert ("In none of the 9 later periods" in findings_text(report, "trend")) == (not weeks)
 
 
 def test_a_reference_may_be_given():
@@ -39,8 +39,8 @@ def test_a_reference_may_be_given():
     usual, given = (
         frame.reg.report("y", "a", index="week", every=1, reference=r) for r in (None, (5, 13))
     )
-    assert not said(usual, "trend", flagged=True)
-    assert "From the period of 14" in said(given, "trend", flagged=True)
+    assert not findings_text(usual, "trend", flagged=True)
+    assert "From the period of 14" in findings_text(given, "trend", flagged=True)
 
 
 @pytest.mark.parametrize("late", [False, True])
@@ -50,8 +50,12 @@ def test_a_last_period_that_is_not_over_or_lacks_labels_is_judged_as_by_monitor(
     is_in = (pl.col("week") < 14) | (pl.col("x") < 0.15)
     frame = frame.with_columns(pl.when(is_in).then("y")) if late else frame.filter(is_in)
     report = frame.reg.report("y", "a", index="week", every=1)
-    assert ("the period of 14 could not be judged" in said(report, "trend")) == (factor == 1)
-    assert ("From the period of 14" in said(report, "trend", flagged=True)) == (factor == 9)
+    assert ("the period of 14 could not be judged" in findings_text(report, "trend")) == (
+        factor == 1
+    )
+    assert ("From the period of 14" in findings_text(report, "trend", flagged=True)) == (
+        factor == 9
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,8 +70,8 @@ def test_a_last_period_that_is_not_over_or_lacks_labels_is_judged_as_by_monitor(
 )
 def test_too_few_periods_or_scores_are_said(rows, options):
     report = sample(rows).reg.report("y", "p", index="t", every=1, **options)
-    assert "could not be judged" in said(report, "trend")
-    assert "In none" not in said(report, "trend")
+    assert "could not be judged" in findings_text(report, "trend")
+    assert "In none" not in findings_text(report, "trend")
     assert "Over time" in page_of(report)
 
 
@@ -75,7 +79,7 @@ def test_too_few_periods_or_scores_are_said(rows, options):
 def test_a_lone_claim_is_no_change_over_time(metric):
     frame = equal_models("claims", 50, 60, calibrated=True).with_columns(t=pl.col("cluster") % 12)
     report = frame.reg.report("y", "a", by="segment", index="t", every=1, metrics=metric)
-    assert not said(report, "trend", flagged=True)
+    assert not findings_text(report, "trend", flagged=True)
 
 
 @pytest.mark.parametrize("is_lasting", [False, True])
@@ -87,8 +91,10 @@ def test_where_claims_are_few_it_takes_two_periods_to_show_a_change(is_lasting):
     else:
         frame = changed(frame, (T == 14) & (ROW == 0), y=20_000)
     report = frame.reg.report("y", "a", index="t", every=1, metrics="mae")
-    assert ("From the period of 13" in said(report, "trend", flagged=True)) == is_lasting
-    assert ("1 alert on all rows that chance or a few rows" in said(report, "trend")) != is_lasting
+    assert ("From the period of 13" in findings_text(report, "trend", flagged=True)) == is_lasting
+    assert (
+        "1 alert on all rows that chance or a few rows" in findings_text(report, "trend")
+    ) != is_lasting
 
 
 def year(**factors):
@@ -116,7 +122,7 @@ def flagged(frame):
 
 def test_a_change_has_the_error_of_all_its_periods_and_a_line_in_the_chart():
     report = report_of(year(WN=during(14, 20, 3)))
-    assert said(report, "trend", flagged=True) == (
+    assert findings_text(report, "trend", flagged=True) == (
         "From the period of 14, the MAE of “p” got clearly worse on all rows and in “WN”: 36.0 "
         "against a usual 12.0 in “WN”. It ended after the period of 20."
     )
@@ -151,7 +157,7 @@ def test_changes_at_different_times_have_their_own_dates():
 @pytest.mark.parametrize(("first", "factor"), [(2, 3), (6, 3), (8, 3), (6, 1.8)])
 def test_a_rise_within_the_early_periods_is_no_all_clear(first, factor):
     frame = year().with_columns(pl.col("p") * pl.when(first <= T).then(factor).otherwise(1))
-    text = said(report_of(frame), "trend")
+    text = findings_text(report_of(frame), "trend")
     assert "were not steady on all rows" in text
     assert "In none" not in text
     assert "had no alert" not in text
@@ -159,7 +165,7 @@ def test_a_rise_within_the_early_periods_is_no_all_clear(first, factor):
 
 def test_a_segment_that_cannot_show_a_change_qualifies_the_all_clear():
     frame = year(wild=np.resize([0.01, 0.1], 30))
-    text = said(report_of(frame), "trend")
+    text = findings_text(report_of(frame), "trend")
     assert "In “wild”, the MAE of “p” over time could not be judged" in text
     assert "In none" not in text
 
@@ -191,7 +197,7 @@ def test_an_alert_that_chance_could_explain_is_still_told(factor):
     )
     assert alerts.filter(status="alert", level=1, t=21)["g", "t"].rows() == [("WN", 21)]
     assert alert_causes(alerts, g="WN", t=21) == {"too high"}
-    text = said(report_of(frame), "trend", flagged=False)
+    text = findings_text(report_of(frame), "trend", flagged=False)
     assert re.search("the monitor has .* in “WN” that chance or a few rows could explain", text)
     assert "In none" not in text
 
@@ -200,12 +206,12 @@ def test_a_promotion_is_no_change():
     frame = year().with_columns(
         v1=pl.when(T < 20).then("p"), v2=pl.when(T >= 20).then(pl.col("p") + 1)
     )
-    assert not said(report_of(frame, ["v1", "v2"]), "trend", flagged=True)
+    assert not findings_text(report_of(frame, ["v1", "v2"]), "trend", flagged=True)
 
 
 def test_a_wrong_date_is_named():
     frame = changed(year(), (T == 29) & (ROW == 0), t=10**9)
-    assert "leaps from 29 to 1000000000" in said(report_of(frame), "trend")
+    assert "leaps from 29 to 1000000000" in findings_text(report_of(frame), "trend")
 
 
 @pytest.mark.parametrize("factor", [0.8, 3])
@@ -218,8 +224,8 @@ def test_a_promoted_model_is_judged_too_if_it_is_not_the_best(factor):
     if factor > 1:
         assert re.search(
             r"From the period of 11, the MAE of “v2” got clearly worse .* It has not ended\.$",
-            said(report, "trend", flagged=True),
+            findings_text(report, "trend", flagged=True),
         )
     else:
-        assert "In none of the 4 later periods" in said(report, "trend")
-        assert "“v1”" not in said(report, "trend")
+        assert "In none of the 4 later periods" in findings_text(report, "trend")
+        assert "“v1”" not in findings_text(report, "trend")
