@@ -80,7 +80,7 @@ FAILED_RULES = {
         "baseline in 0": "over the `max_ratio`",
     },
     "one missing": {"data": "no prediction for 1 of 20,000 rows"},
-    "the hard rows missing": {"data": "no prediction for", "baseline": "both predict only"},
+    "the hard rows missing": {"data": "at most 0% may lack one", "baseline": "both predict only"},
     "all missing": {
         "data": "no prediction for 20,000 of 20,000 rows",
         "baseline": "both predict only 0 of 20,000 rows",
