@@ -187,13 +187,20 @@ RULES = st.fixed_dictionaries(
 
 @given(gappy_frames(), RULES, st.sampled_from([1e6, None, float("nan")]), st.data())
 def test_no_row_with_an_actual_passes_unseen(frame, rules, prediction, data):
-    for lacks in {"", "old"} & set(frame["lacks"]):
+    paired = frame.filter(lacks="")
+    has_few_pairs = paired.height < frame["y"].count() / 2
+    has_no_score = rules["metric"] == "r2" and paired["y"].n_unique() == 1
+    for lacks in sorted({"", "old"} & set(frame["lacks"])):
         row = data.draw(st.sampled_from((frame["lacks"] == lacks).arg_true().to_list()))
         spoilt = frame.with_columns(frame["new"].clone().scatter(row, prediction))
         if prediction is None:
             rule, words = "data", "no prediction for 1 of"
         elif np.isnan(prediction):
             rule, words = "data", "'new' is NaN (1 row)"
+        elif has_few_pairs:
+            rule, words = "baseline", "both predict only"
+        elif has_no_score:
+            rule, words = "baseline", "there is no score"
         elif lacks == "old":
             rule, words = "rows without a baseline", "shown to be beyond"
         else:
