@@ -70,6 +70,7 @@ class _Yardstick(NamedTuple):
     score: Array
     loss: Array | None = None
     size: Array | None = None  # the mean absolute loss of a row
+    model_size: Array | float = 0.0  # the same for the model, where the yardstick cannot show it
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,8 @@ class _GammaTest:
             return np.zeros(len(score), dtype=bool)
         loss = loss_at(self.estimator, score, self._sign)
         # A limit on a bias says nothing of how large the errors are that cancel in it.
-        own_size = _loss_and_size(self.estimator, VALUE)[1] if self._may_cancel else 0.0
-        return self._is_gross(_Yardstick(score, loss, abs(loss) + own_size))
+        model_size = _loss_and_size(self.estimator, VALUE)[1] if self._may_cancel else 0.0
+        return self._is_gross(_Yardstick(score, loss, abs(loss), model_size))
 
     def _is_gross(self, yardstick: _Yardstick) -> Array:
         """Flag each segment that is over the ratio, and significantly so after Bonferroni."""
@@ -135,9 +136,11 @@ class _GammaTest:
             excess = self._sign * (self._loss - yardstick.loss)
             size = yardstick.size
         # On a few rows the yardstick may be small by chance, so it is shrunk towards its mean over
-        # all segments, which counts as one more row.
+        # all segments, which counts as one more row. The model's own errors are left out of that,
+        # so that those in one segment cannot clear another.
         overall_size = self.estimator.pool.family_mean(size, self.estimator.pool.rows)
-        relative = excess / np.fmax(size, (rows * size + overall_size) / (rows + 1))
+        size = np.fmax(size, (rows * size + overall_size) / (rows + 1))
+        relative = excess / (size + yardstick.model_size)
         relative = np.where(np.isposinf(excess), np.inf, relative)
         # A day's errors often share a sign, so a bias is gross only if it is most of the error.
         min_relative = 0.5 if self._may_cancel else 0.0

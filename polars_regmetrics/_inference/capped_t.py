@@ -1,6 +1,6 @@
 """A one-sided t test of a mean, on values capped from above so that outliers cannot weaken it.
 
-The values: the gate (`_gate/evidence.py`) gives one number x for each unit (a row or cluster) of a
+The values: the gate (`_gate/threshold_tests.py`) gives one number x for each row or cluster of a
 segment. It is the unit's loss less the loss that the threshold allows it, times the unit's share of
 the weight. Against a baseline, that difference is the model's loss less a multiple of the
 baseline's. To test that a model is good enough rather than too bad, the gate reverses the sign. So

@@ -91,3 +91,11 @@ def test_chance_is_not_gross(kind, rules):
     model = "high" if kind == "claims" else "a"
     table = frame.reg.check("y", model, by="segment", cluster="day", **rules).table
     assert set(table.filter(level=1)["status"]) == {"not tested"}
+
+
+@pytest.mark.parametrize("others", [1, 1000])
+def test_errors_in_other_segments_excuse_no_gross_bias(others):
+    row = pl.int_range(212)
+    frame = pl.select(young=row < 12, y=0.0, day=pl.when(row >= 12).then(row // 20).otherwise(0))
+    errors = pl.when("young").then(20).otherwise(others * (row % 2 * 2 - 1))
+    assert young_status(frame.with_columns(new=errors), limits={"bias": 1}) == "fail"
