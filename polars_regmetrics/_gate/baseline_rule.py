@@ -53,6 +53,7 @@ class _OverallResult(NamedTuple):
     threshold: float
     paired_rows: int
     labelled_rows: int
+    compared_units: float  # rows or clusters
     is_beyond: bool | None  # None if the score or the threshold is null or NaN
     is_shown_within: bool  # by more than chance explains
     untested_reason: str | None
@@ -87,6 +88,7 @@ class BaselineRule:
             table = tests.estimator.sample.with_row_counts(
                 self._with_threshold(tests.scores_with(test)).with_columns(
                     is_shown_within=tests.is_significant(test),
+                    compared_units=by_unit.units,
                     is_never_worse=by_unit.is_never_worse,
                     too_little_data=tests.too_little_data_reason(by_unit.units),
                 )
@@ -237,19 +239,21 @@ class BaselineRule:
         metric_has_no_test = result.untested_reason == RESTS_ON_EXTREME
         if is_within and (metric_has_no_test or result.is_never_worse):
             if result.too_little_data:
-                return self._untested_failure(scores, result.too_little_data)
+                return self._untested_failure(scores, result.too_little_data, result.compared_units)
             if metric_has_no_test:
                 return Verdict(PASS, f"{within}, taken as it is because {RESTS_ON_EXTREME}")
             return Verdict(PASS, f"{within}, and worse in no unit")
         if result.untested_reason:
-            return self._untested_failure(scores, result.untested_reason)
+            return self._untested_failure(scores, result.untested_reason, result.compared_units)
         advice = "use more data or a wider margin"
         return Verdict(FAIL, f"{scores}, not shown to be within {threshold}: {advice}")
 
-    def _untested_failure(self, scores: str, reason: str) -> Verdict:
+    def _untested_failure(self, scores: str, reason: str, units: float) -> Verdict:
         """Return a failing verdict which says that a model could not be tested, and why."""
         min_units = math.floor(-math.log2(self.confidence.alpha)) + 1
-        advice = f": it takes at least {min_units}" if reason == TOO_FEW_UNITS else ""
+        # A median may have that many units and still need more, for its bootstrap.
+        lacks_minimum = reason == TOO_FEW_UNITS and not units >= min_units
+        advice = f": it takes at least {min_units}" if lacks_minimum else ""
         return Verdict(FAIL, f"{scores}, {untested_clause(reason)}{advice}")
 
 

@@ -590,3 +590,13 @@ def test_a_model_that_equals_the_actual_looks_like_a_leak(metric):
 def test_a_perfect_score_of_a_model_with_errors_is_no_leak(metric):
     frame = of_errors([1, -1, 0, 0, 0], 0)
     assert "leak" not in str(frame.reg.check("y", "a", limits={metric: 1}))
+
+
+def test_a_median_on_few_rows_is_not_told_that_fewer_would_do():
+    frame = pl.select(y=pl.int_range(7)).with_columns(
+        old=pl.col("y") * 2 + 1, new=pl.col("y") * 1.5
+    )
+    table = frame.reg.check("y", "new", baseline="old", metric="median_ae").table
+    status, reason = table.filter(rule="baseline")["status", "reason"].row(0)
+    assert status == "fail"
+    assert reason.endswith(TOO_FEW_UNITS)
