@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
-from segment_search import finds_the_plant, planted
+from segment_search import finds_planted_segment, rows_with_planted_segment
 from simulated import equal_models
 from support import quietly, sample, weighted_or_not
 
@@ -117,22 +117,26 @@ FEATURES = cs.starts_with("x")
 def test_a_planted_pair_comes_first_and_without_its_near_copies():
     found = 0
     for seed in range(10):
-        frame = planted(20_000, seed)
+        frame = rows_with_planted_segment(20_000, seed)
         table = frame.reg.worst_segments("y", "p", features=FEATURES)
-        found += finds_the_plant(frame, table) and table["p_adjusted"][1] > 0.05
+        found += finds_planted_segment(frame, table) and table["p_adjusted"][1] > 0.05
     assert found >= 9
 
 
 def test_nothing_planted_gives_no_finding():
     tables = (
-        planted(3000, seed, 1.0).reg.worst_segments("y", "p", features=FEATURES, top=1)
+        rows_with_planted_segment(3000, seed, 1.0).reg.worst_segments(
+            "y", "p", features=FEATURES, top=1
+        )
         for seed in range(40)
     )
     assert sum(table["p_adjusted"].item() < 0.05 for table in tables) <= 2
 
 
 def test_two_separate_weak_spots_are_both_listed():
-    frame = planted(20_000, 0).with_columns(p=rm.error("y", "p") * (1 + (pl.col("x3") > 0.9)), y=0)
+    frame = rows_with_planted_segment(20_000, 0).with_columns(
+        p=rm.error("y", "p") * (1 + (pl.col("x3") > 0.9)), y=0
+    )
     first, second = frame.reg.worst_segments("y", "p", features=FEATURES, top=2)["segment"]
     assert first.startswith("x3 ≥ 0.9")
     assert "x0" in second
@@ -199,12 +203,14 @@ def test_a_wild_row_does_not_spoil_the_rest_value():
 
 
 def test_search_by_model_and_key_beyond_one_sample():
-    frame = planted(250_000, 1).with_columns(half=pl.int_range(pl.len()) % 5 > 0, perfect="y")
+    frame = rows_with_planted_segment(250_000, 1).with_columns(
+        half=pl.int_range(pl.len()) % 5 > 0, perfect="y"
+    )
     table = frame.reg.worst_segments("y", ["perfect", "p"], features=["x0", "x1"], by="half", top=1)
     assert table["half", "model"].rows() == [(False, "p"), (True, "p")]
     for half, n, text in table["half", "n", "filter"].rows():
         assert frame.filter(rm.segment_filter(text), half=half).height == n
-    assert finds_the_plant(frame, table)
+    assert finds_planted_segment(frame, table)
 
 
 @pytest.mark.parametrize(
@@ -222,5 +228,6 @@ def test_search_by_model_and_key_beyond_one_sample():
 def test_search_refusals(options, error, message):
     with pytest.raises(error, match=message):
         rm.worst_segments(
-            planted(100, 0), **{"actual": "y", "predicted": "p", "features": FEATURES} | options
+            rows_with_planted_segment(100, 0),
+            **{"actual": "y", "predicted": "p", "features": FEATURES} | options,
         )
