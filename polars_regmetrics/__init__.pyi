@@ -108,7 +108,7 @@ class _mae(Metric[...]):
         └─────┘
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 mae: _mae
 
@@ -155,7 +155,7 @@ class _mse(Metric[...]):
         8.667
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 mse: _mse
 
@@ -216,7 +216,7 @@ class _rmse(Metric[...]):
         └────────┴────────┘
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 rmse: _rmse
 
@@ -259,7 +259,7 @@ class _median_ae(Metric[...]):
         1.0
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 median_ae: _median_ae
 
@@ -322,7 +322,7 @@ class _error_quantile(Metric[...]):
         5.0
         """
     def with_options(self, *, quantile: float = ..., accuracy: float | None = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 error_quantile: _error_quantile
 
@@ -369,7 +369,7 @@ class _max_error(Metric[...]):
         5.0
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 max_error: _max_error
 
@@ -416,7 +416,7 @@ class _bias(Metric[...]):
         -1.333
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 bias: _bias
 
@@ -469,7 +469,7 @@ class _huber(Metric[...]):
         2.833
         """
     def with_options(self, *, delta: float = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 huber: _huber
 
@@ -518,7 +518,7 @@ class _log_cosh(Metric[...]):
         1.58
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 log_cosh: _log_cosh
 
@@ -575,7 +575,7 @@ class _within(Metric[...]):
         0.667
         """
     def with_options(self, *, tolerance: float = ..., relative: bool = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 within: _within
 
@@ -618,7 +618,7 @@ class _msle(Metric[...]):
         0.139
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 msle: _msle
 
@@ -667,7 +667,7 @@ class _rmsle(Metric[...]):
         0.373
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 rmsle: _rmsle
 
@@ -720,7 +720,7 @@ class _mape(Metric[...]):
         0.278
         """
     def with_options(self, *, zeros: Literal['keep', 'drop'] = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 mape: _mape
 
@@ -763,7 +763,7 @@ class _median_ape(Metric[...]):
         0.333
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 median_ape: _median_ape
 
@@ -806,7 +806,7 @@ class _smape(Metric[...]):
         0.317
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 smape: _smape
 
@@ -849,7 +849,7 @@ class _wape(Metric[...]):
         0.333
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 wape: _wape
 
@@ -892,7 +892,7 @@ class _relative_bias(Metric[...]):
         -0.222
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 relative_bias: _relative_bias
 
@@ -941,7 +941,7 @@ class _nrmse(Metric[...]):
         0.491
         """
     def with_options(self, *, normalize: Literal['mean', 'range', 'std'] = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 nrmse: _nrmse
 
@@ -1006,7 +1006,7 @@ class _r2(Metric[...]):
         └──────┴──────┘
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 r2: _r2
 
@@ -1059,12 +1059,12 @@ class _adjusted_r2(Metric[...]):
         -1.0
         """
     def with_options(self, *, n_features: int = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 adjusted_r2: _adjusted_r2
 
 class _explained_variance(Metric[...]):
-    """Explained variance: `1 - var(p - y) / var(y)`, which is R² with the bias forgiven.
+    """Explained variance: `1 - var(p - y) / var(y)`, which is R² that ignores any bias.
 
     Parameters
     ----------
@@ -1083,7 +1083,7 @@ class _explained_variance(Metric[...]):
     0.205
     """
     def __call__(self, actual: Column, predicted: Column, *, weights: Column | None = None) -> pl.Expr:
-        """Explained variance: `1 - var(p - y) / var(y)`, which is R² with the bias forgiven.
+        """Explained variance: `1 - var(p - y) / var(y)`, which is R² that ignores any bias.
 
         Parameters
         ----------
@@ -1102,7 +1102,7 @@ class _explained_variance(Metric[...]):
         0.205
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 explained_variance: _explained_variance
 
@@ -1153,7 +1153,7 @@ class _d2_tweedie(Metric[...]):
         0.038
         """
     def with_options(self, *, power: float = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 d2_tweedie: _d2_tweedie
 
@@ -1204,7 +1204,7 @@ class _d2_pinball(Metric[...]):
         0.143
         """
     def with_options(self, *, quantile: float = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 d2_pinball: _d2_pinball
 
@@ -1251,7 +1251,7 @@ class _d2_absolute_error(Metric[...]):
         0.143
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 d2_absolute_error: _d2_absolute_error
 
@@ -1294,7 +1294,7 @@ class _pearson(Metric[...]):
         0.721
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 pearson: _pearson
 
@@ -1337,7 +1337,7 @@ class _spearman(Metric[...]):
         0.866
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 spearman: _spearman
 
@@ -1386,7 +1386,7 @@ class _concordance(Metric[...]):
         0.188
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 concordance: _concordance
 
@@ -1435,7 +1435,7 @@ class _kge(Metric[...]):
         0.087
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 kge: _kge
 
@@ -1484,7 +1484,7 @@ class _gini(Metric[...]):
         0.643
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 gini: _gini
 
@@ -1541,7 +1541,7 @@ class _tweedie_deviance(Metric[...]):
         0.559
         """
     def with_options(self, *, power: float = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 tweedie_deviance: _tweedie_deviance
 
@@ -1584,7 +1584,7 @@ class _poisson_deviance(Metric[...]):
         1.379
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 poisson_deviance: _poisson_deviance
 
@@ -1627,7 +1627,7 @@ class _gamma_deviance(Metric[...]):
         0.23
         """
     def with_options(self) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 gamma_deviance: _gamma_deviance
 
@@ -1684,7 +1684,7 @@ class _mase(Metric[...]):
         0.5
         """
     def with_options(self, *, scale: Column = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 mase: _mase
 
@@ -1737,7 +1737,7 @@ class _rmsse(Metric[...]):
         1.472
         """
     def with_options(self, *, scale: Column = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 rmsse: _rmsse
 
@@ -1790,7 +1790,7 @@ class _skill(Metric[...]):
         0.25
         """
     def with_options(self, *, baseline: Column = ..., metric: Any = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 skill: _skill
 
@@ -1851,7 +1851,7 @@ class _pinball(Metric[...]):
         1.533
         """
     def with_options(self, *, quantile: Column = ..., scale: Column = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 pinball: _pinball
 
@@ -1910,7 +1910,7 @@ class _coverage(Metric[...]):
         0.667
         """
     def with_options(self, *, lower: Column = ..., upper: Column = ..., level: float | None = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 coverage: _coverage
 
@@ -1967,7 +1967,7 @@ class _interval_width(Metric[...]):
         3.0
         """
     def with_options(self, *, lower: Column = ..., upper: Column = ..., level: float | None = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 interval_width: _interval_width
 
@@ -2030,7 +2030,7 @@ class _interval_score(Metric[...]):
         10.0
         """
     def with_options(self, *, lower: Column = ..., upper: Column = ..., level: float = ..., scale: Column = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 interval_score: _interval_score
 
@@ -2095,7 +2095,7 @@ class _weighted_interval_score(Metric[...]):
         1.0
         """
     def with_options(self, *, quantiles: Mapping[float, Column] = ..., part: Literal['overprediction', 'underprediction', 'dispersion'] | None = ..., scale: Column = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 weighted_interval_score: _weighted_interval_score
 
@@ -2152,7 +2152,7 @@ class _crps(Metric[...]):
         1.812
         """
     def with_options(self, *, fair: bool = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 crps: _crps
 
@@ -2203,7 +2203,7 @@ class _crps_normal(Metric[...]):
         1.67
         """
     def with_options(self, *, sd: Column = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 crps_normal: _crps_normal
 
@@ -2254,6 +2254,6 @@ class _log_score_normal(Metric[...]):
         2.695
         """
     def with_options(self, *, sd: Column = ...) -> Metric[...]:
-        """This metric with options set, for `metrics=`."""
+        """Return this metric with these options set, to pass in `metrics=`."""
 
 log_score_normal: _log_score_normal

@@ -22,7 +22,7 @@ PAGES += (ROOT / "docs").glob("*.md")
     ("script", "words"),
     [
         ("house_prices.py", "Northridge"),
-        ("daily_pipeline.py", "Check passed(?s:.*)north: .* since 2025-03-10; held to .* 'v1'"),
+        ("daily_pipeline.py", "Check passed(?s:.*)north: .* since 2025-03-10; judged by .* 'v1'"),
         ("house_price_report.py", "Wrote report.html"),
     ],
 )

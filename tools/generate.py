@@ -23,8 +23,8 @@ METRICS_OPENING = f"""# Metric reference
 
 Each metric is `rm.NAME(actual, ...)` and `actual.reg.NAME(...)`, takes `weights=`, and follows the
 [rules for expressions](expressions.md). In formulas `y` is the actual and `p` the prediction;
-means, variances and medians are weighted. A metric that *merges* streams, and works in summaries
-and windows. `rm.catalog()` gives these facts as a frame.
+means, variances and medians are weighted. A metric that *merges* is computed in one streaming pass,
+and works in summaries and windows. `rm.catalog()` gives these facts as a frame.
 """
 API_OPENING = f"""# API reference
 
@@ -151,7 +151,7 @@ class _{name}(Metric[...]):
     def __call__(self, {", ".join(arguments)}) -> pl.Expr:
 {textwrap.indent(docstring, "        ")}
     def with_options({", ".join(["self", *(["*", *options] if options else [])])}) -> Metric[...]:
-        \"\"\"This metric with options set, for `metrics=`.\"\"\"
+        \"\"\"Return this metric with these options set, to pass in `metrics=`.\"\"\"
 
 {name}: _{name}
 """

@@ -158,7 +158,7 @@ class _Gain:
             cause = (
                 "has no value, as with a constant target"
                 if value is None
-                else "is NaN: the data is bad"
+                else "is NaN because of bad data"
             )
             warn(f"{self.__name__} {cause}. The scorer gives NaN, which ranks no candidate.")
             return math.nan

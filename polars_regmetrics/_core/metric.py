@@ -328,8 +328,9 @@ def _metric_hint(name: str) -> str:
     if percentile := re.fullmatch(r"[pq](\d\d?(\.\d+)?)", name):
         level = f"{float(percentile[1]) / 100:g}"
         return (
-            f"for the misses' percentile, pass `rm.error_quantile.with_options(quantile={level})`; "
-            "to score a forecast of a quantile, use `pinball`. "
+            "for a percentile of the errors, pass "
+            f"`rm.error_quantile.with_options(quantile={level})`; to score a forecast of a "
+            "quantile, use `pinball`. "
         )
     nearest = get_close_matches(name, BUILT_IN, cutoff=0.5)
     return f"did you mean {' or '.join(map(repr, nearest))}? " if nearest else ""

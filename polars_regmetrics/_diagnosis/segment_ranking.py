@@ -41,7 +41,7 @@ def compare_segments_with_overall(model: Request, confidence: Confidence) -> pl.
 
 def worst_segments_title(top: int, count: int) -> str:
     """Return a chart title which says that the worst `top` of `count` segments are shown."""
-    return f"The {top} of {count:,} segments that are most surely bad, by their intervals"
+    return f"The {top} of {count:,} segments that are worst, allowing for uncertainty"
 
 
 def pick_worst_segments(table: pl.DataFrame, direction: Direction, top: int) -> pl.DataFrame:

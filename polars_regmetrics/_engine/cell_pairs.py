@@ -29,8 +29,9 @@ _OBSTACLES = {
         "some case: `compare` on its rows shows which"
     ),
     Pairing.TOO_MANY_CELLS: (
-        f"the models lack so many different rows that cells times models exceed {MAX_CELLS:,} in "
-        "some segment: summarize fewer models together, or compare on the rows"
+        "the models are missing too many different sets of rows (in some segment, patterns of "
+        f"nulls times models exceed {MAX_CELLS:,}): summarize fewer models together, or compare on "
+        "the rows"
     ),
 }
 
@@ -204,7 +205,7 @@ def _paired_by_count_caveat(by_count: Partials) -> str:
     if not (most_rows := max(doubtful["n"], default=0)):
         return ""
     return (
-        f"{count_noun(most_rows, 'row')} are paired by their counts alone, as they come from older "
-        "files or separate summaries. Rows are missing there, so the models may not have the same "
+        f"On {count_noun(most_rows, 'row')} from older files or separate summaries, models are "
+        "paired by their counts alone. Rows are missing there, so the models may not have the same "
         "ones."
     )

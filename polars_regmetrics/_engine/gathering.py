@@ -12,7 +12,7 @@ from .request import LogRequest, Origin
 from .results import collect
 from .score import PREDICTED
 
-REPEATS_ADVICE = "drop the repeats, or name in `model` and `row` what tells forecasts apart"
+REPEATS_ADVICE = "drop the repeats, or add to `row` the columns that tell forecasts apart"
 
 
 def has_repeats(part: pl.Expr) -> pl.Expr:
@@ -70,5 +70,5 @@ def _require_valid_forecasts(
             raise ValueError(
                 f"the forecast of {faulty[MODEL][0]!r} for {log.describe_case(faulty)} "
                 f"{description}. In all, {faulty.n_unique(forecast_keys):,} of "
-                f"{forecasts.n_unique(forecast_keys):,} forecasts do."
+                f"{forecasts.n_unique(forecast_keys):,} forecasts have this fault."
             )

@@ -92,9 +92,7 @@ class Layout:
                 if name == "model":
                     advice += ", or leave it out if it names the models"
             else:
-                advice = (
-                    "name a metric apart, as in `rm.huber.with_options(delta=2).alias('huber2')`"
-                )
+                advice = "rename a metric, as in `rm.huber.with_options(delta=2).alias('huber2')`"
             raise ValueError(f"the result would have two columns named {name!r}: {advice}")
 
     def present(

@@ -56,7 +56,7 @@ def require_baseline_among(baseline: object, models: Sequence[str]) -> None:
 def challengers(baseline: str, models: Sequence[str], function: str) -> tuple[str, ...]:
     """Return the names of the models other than the baseline. Raise ValueError if there is none."""
     if not (candidates := tuple(model for model in models if model != baseline)):
-        raise ValueError(f"`{function}` has no model to set against the baseline {baseline!r}")
+        raise ValueError(f"`{function}` has no model to compare with the baseline {baseline!r}")
     return candidates
 
 
@@ -228,7 +228,7 @@ def require_own_columns(request: Request, score: Score, function: str) -> None:
         path = shared[0]
         raise ValueError(
             f"`{function}` would score every model with `{path[0]}`={options[path].column!r}, "
-            f"which belongs to one: name each model's own, as in '{{model}}_{path[0]}'"
+            f"but each needs its own column: name them by a pattern, as in '{{model}}_{path[0]}'"
         )
 
 

@@ -197,7 +197,9 @@ def _check_folds(
     """
     has_units = role_columns.get("per") is not None or role_columns.get("cluster") is not None
     if folds is not None and has_units:
-        raise ValueError("`folds` makes the folds the evidence, so it takes no `per` or `cluster`")
+        raise ValueError(
+            "`folds` already names the groups to test, so leave out `per` and `cluster`"
+        )
     if test_share is not None:
         INNER_FRACTION.check("test_share", test_share)
         if folds is None:

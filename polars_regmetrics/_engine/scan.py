@@ -270,6 +270,6 @@ def row_count_caveat(request: Request, table: pl.DataFrame) -> str:
     total = count_noun(int(table["n"].sum()), "row")
     return (
         f"`n` counts {total} in all, but {' and '.join(mismatches)}: "
-        "the metrics read different columns, and some of those have nulls. A table of one "
-        "metric counts its own rows."
+        "the metrics read different columns, and some of those have nulls. For each metric's "
+        "own count, evaluate it by itself."
     )

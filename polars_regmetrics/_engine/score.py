@@ -139,11 +139,7 @@ def require_row_loss(metric: Definition, function: str) -> RowLoss:
     Raise ValueError, naming `function`, unless the metric depends on that mean alone and merges.
     """
     if metric.row_loss is None or not metric.row_loss.is_only_input or not metric.state.merges:
-        custom_hint = (
-            ""
-            if metric.family
-            else ", or does not provably rise or fall with one; `rm.loss` declares that"
-        )
+        custom_hint = "" if metric.family else " (if it is, define it with `rm.loss`)"
         raise ValueError(
             f"`{function}` compares the losses of single rows, and {metric.name} is not an average "
             f"of those{custom_hint}: use a metric such as 'mae', 'rmse', 'rmsle' or a deviance"

@@ -126,7 +126,7 @@ class Windows:
         if (position := (leaps.to_series() > most).arg_true().first()) is not None:
             before, after = buckets.slice(cast(int, position) - 1, 2).cast(pl.String)
             raise TooManyPeriodsError(
-                f"the index {self.index.name!r} leaps from {before} to {after}, which is over "
+                f"the index {self.index.name!r} jumps from {before} to {after}, which is over "
                 f"{most:,} periods: leave out wrong times, or use longer periods"
             )
 

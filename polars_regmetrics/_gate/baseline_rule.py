@@ -241,8 +241,10 @@ class BaselineRule:
             if result.too_little_data:
                 return self._untested_failure(scores, result.too_little_data, result.compared_units)
             if metric_has_no_test:
-                return Verdict(PASS, f"{within}, taken as it is because {RESTS_ON_EXTREME}")
-            return Verdict(PASS, f"{within}, and worse in no unit")
+                return Verdict(
+                    PASS, f"{within}, accepted without a test because {RESTS_ON_EXTREME}"
+                )
+            return Verdict(PASS, f"{within}, and no worse in any row or cluster")
         if result.untested_reason:
             return self._untested_failure(scores, result.untested_reason, result.compared_units)
         advice = "use more data or a wider margin"

@@ -169,7 +169,7 @@ class DataRule:
         labelled = count_noun(data.labelled_rows, "row")
         phrase = f"{what} for {data.missing_rows:,} of {labelled} with an actual"
         if (more := data.predicted_rows - data.complete_rows) > 0:
-            phrase += f"; {more:,} more lack a scale or a score of their unit"
+            phrase += f"; {more:,} more lack a scale, or are in a `per` unit without a score"
         return phrase
 
     def _score_fault(self, data: _ModelData, role: str) -> str:

@@ -65,7 +65,7 @@ def needs_gamma_test(estimator: Estimator) -> Array:
 
 
 class _Yardstick(NamedTuple):
-    """What each segment is held to: a score and, if the metric follows one, a mean loss."""
+    """What each segment is compared with: a score and, if the metric follows one, a mean loss."""
 
     score: Array
     loss: Array | None = None

@@ -29,7 +29,7 @@ def leak_notes(gate_input: GateInput) -> Iterator[str]:
         is_far_better = old.is_finite() & (new < _SUSPICIOUS_RATIO * old)
         suspects += paired.table.filter(_HAS_ENOUGH_ROWS, is_far_better)[MODEL].to_list()
     for model in dict.fromkeys(suspects):
-        yield f"{model!r} all but equals the actual, which looks like a leak."
+        yield f"{model!r} is almost identical to the actual, which looks like a leak."
 
 
 def _error(plan: Plan, name: str) -> pl.Expr:

@@ -77,7 +77,7 @@ class UnpairedRule:
     def pending_segment_verdicts(self, keys: Sequence[str]) -> PendingRuleRows:
         """Start to judge segments with no baseline at all. Call the result for their table rows.
 
-        They are held to the square of `max_ratio`: without pairing, hard rows do not cancel, so
+        Their limit is the square of `max_ratio`: without pairing, hard rows do not cancel, so
         one segment of many often has twice the usual error.
         """
         max_ratio = self.baseline_rule.max_ratio
@@ -172,7 +172,7 @@ class UnpairedRule:
             advice = "" if self.limit else ": if those rows are simply harder, give a limit"
             return Verdict(FAIL, f"{score}, shown to be beyond {threshold}{advice}")
         if result.is_beyond is None:
-            return Verdict(NOT_TESTED, f"{score}, which could not be held to {threshold}")
+            return Verdict(NOT_TESTED, f"{score}, which could not be compared with {threshold}")
         if result.is_beyond:
             return Verdict(NOT_TESTED, f"{score}, beyond {threshold}, which chance could explain")
         return Verdict(PASS, f"{score}, within {threshold}")

@@ -65,7 +65,7 @@ def _mix_and_within_effects(plan: Plan, periods: Sequence[pl.DataFrame]) -> tupl
     moments = state.columns("mean", "covariance")
     if not moments or rests_on_extreme(formula, period_totals, state.columns("min", "max")).any():
         raise ValueError(
-            f"{name} rests on the most extreme row or on a quantile, so its change is not a sum "
+            f"{name} depends on the most extreme row or on a quantile, so its change is not a sum "
             "over segments: use a metric such as 'mae' or 'rmse'"
         )
     weights = np.nan_to_num([to_floats(period[state.weight]) for period in periods])

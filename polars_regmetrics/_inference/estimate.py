@@ -14,12 +14,12 @@ from .._core.lazy import Array, np
 NO_VALUE = "there is no score, for lack of rows or because of bad data"
 TOO_FEW_UNITS = "there are too few rows, or groups of rows"
 UNEVEN_WEIGHTS = "one row or cluster holds most of the weight"
-RESTS_ON_EXTREME = "the metric rests on the most extreme row"
+RESTS_ON_EXTREME = "the metric depends on the single most extreme row"
 UNSTABLE_BOOTSTRAP = "too many resamples have no value"
 NEEDS_ROWS = "a quantile needs the rows, which a summary does not hold"
-NO_VARIATION = "the result does not vary with the rows"
+NO_VARIATION = "the result has no sampling variance"
 NO_EVENTS = "every actual is 0"
-FEW_EVENTS = "too few actuals are other than 0"
+FEW_EVENTS = "too few actuals are non-zero"
 
 MIN_UNITS = 3
 ROUNDING = 1e-10  # a difference below this share of an estimate's size is only rounding

@@ -83,7 +83,7 @@ def adjusted_r2(rows: Reducer, actual: Column, predicted: Column, *, n_features:
 
 @built_in(FAMILY, better="higher", range=RANGE_UP_TO_ONE, guarded=True)
 def explained_variance(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
-    """Explained variance: `1 - var(p - y) / var(y)`, which is R² with the bias forgiven.
+    """Explained variance: `1 - var(p - y) / var(y)`, which is R² that ignores any bias.
 
     Examples
     --------

@@ -110,7 +110,7 @@ class ErrorScale:
         return _MIN_RELATIVE_SD * size + _TINY
 
     def is_out_of_reach(self, threshold: pl.Expr, centre: pl.Expr, ratio: float) -> pl.Expr:
-        """Return, per row, whether an alert threshold is too far out to be of use.
+        """Return, per row, whether an alert threshold is too wide to be useful.
 
         It is if its error is over `ratio` times that at `centre` (on the log scale only), or is at
         least the largest that the metric can have. `threshold` and `centre` are transformed values.

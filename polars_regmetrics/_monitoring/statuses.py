@@ -86,7 +86,7 @@ def with_statuses(table: pl.DataFrame, metric: str, windows: Windows) -> pl.Data
     )
     is_borrowed = pl.col(REFERENCE_MODEL).ne_missing(pl.col(MODEL)) & ~(IS_RETIRED | IS_REGIONAL)
     lender = pl.format("'{}'", REFERENCE_MODEL).fill_null("the earlier versions")
-    reason_with_lender = pl.format("{}; held to the reference of {}", "reason", lender)
+    reason_with_lender = pl.format("{}; judged by the reference of {}", "reason", lender)
     return pl.concat([others, alerts]).with_columns(
         reason=pl.when(is_borrowed).then(reason_with_lender).otherwise("reason")
     )
@@ -157,14 +157,14 @@ def _not_tested_conditions() -> dict[str, pl.Expr]:
         "it has stopped, and another model serves its cases": IS_RETIRED,
         f"it has no rows, and counts as gone after {MAX_GAP_ALERTS} alerts": IS_GONE,
         "it has no rows": ROWS == 0,
-        "it serves some segments more than others, so only they are judged": IS_REGIONAL,
+        "it serves a different mix of segments, so only its segments are judged": IS_REGIONAL,
         f"it has a value in fewer than {MIN_PERIODS} reference periods": ~HAS_HISTORY,
         "none of its rows has a prediction": MISSING >= ROWS,
         "more rows than usual lack an actual: labels may still be arriving": HAS_LATE_LABELS,
         "it has no score, as with bad data or a constant target: see `audit`": (
             VALUE.fill_nan(None).is_null()
         ),
-        "its reference holds no actual other than 0, and this period does": IS_FIRST_EVENT,
+        "its reference has no non-zero actual, and this period has": IS_FIRST_EVENT,
         "it has far fewer rows than usual, which may hide a change": (
             N < MIN_SHARE_OF_USUAL_ROWS * USUAL_N
         ),

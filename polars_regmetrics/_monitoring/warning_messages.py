@@ -21,13 +21,14 @@ def outlier_periods_warning(left_out: pl.DataFrame, keys: SeriesKeys, windows: W
     series = left_out.group_by(SERIES).agg(pl.first(*keys.series), periods=period)
 
     def describe_each(rows: pl.DataFrame) -> Iterator[str]:
-        """Yield text such as "3, 4 for region='north'" for each series."""
+        """Yield text such as "periods 3, 4 for region='north'" for each series."""
         for name, periods in zip(_series_names(rows, keys), rows["periods"], strict=True):
             shown = periods if len(periods) <= _MAX_LISTED else [periods[0], "...", periods[-1]]
-            yield f"{', '.join(map(str, shown))} for {name}"
+            noun = "period" if len(periods) == 1 else "periods"
+            yield f"{noun} {', '.join(map(str, shown))} for {name}"
 
     listed = _format_list(list(describe_each(_first_series(series, keys))), series.height)
-    return f"Periods far from the others are left out of the reference: {listed}."
+    return f"Outliers are left out of the reference: {listed}."
 
 
 def wide_threshold_warning(table: pl.DataFrame, keys: SeriesKeys) -> str:
@@ -37,9 +38,9 @@ def wide_threshold_warning(table: pl.DataFrame, keys: SeriesKeys) -> str:
         return ""
     listed = _format_list(_series_names(_first_series(series, keys), keys), series.height)
     return (
-        f"The reference varies so much that the threshold is too far out to be of use, at over "
-        f"{MAX_THRESHOLD_RATIO} times the usual error or out of reach, for: {listed}. Use "
-        "a longer or steadier reference, longer periods or larger segments."
+        f"The reference varies so much that the threshold is too wide to be useful for: {listed}. "
+        f"It is over {MAX_THRESHOLD_RATIO} times the usual error, or outside the metric's range. "
+        "Use a longer or steadier reference, longer periods or larger segments."
     )
 
 

@@ -60,7 +60,7 @@ def segment_sections(study: Study) -> Iterator[Section]:
         )
         bytes_left -= bytes_used
         overall = study.subject_scores[study.metric.name]
-        note = f"The dashed line is the whole. Lines are {study.confidence_label} intervals"
+        note = f"The dashed line is the overall score. Lines are {study.confidence_label} intervals"
         if table["is_worse"].any():
             note += ". ▲ is clearly worse"
         title = (
@@ -165,7 +165,7 @@ def _segment_findings(study: Study, keys_label: str, table: pl.DataFrame) -> Ite
         )
         yield Finding(
             "segment",
-            f"By {keys_label}, none of {among} is clearly worse than the whole for "
+            f"By {keys_label}, none of {among} is clearly worse than overall for "
             f"{study.quoted_subject}.",
         )
     if unjudged.height:

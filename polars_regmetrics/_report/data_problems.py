@@ -118,7 +118,7 @@ def _non_finite_score_findings(
     if groups[_MAX_DESCRIBED_CAUSES:]:
         others = quote_names(*pl.concat(groups[_MAX_DESCRIBED_CAUSES:])[MODEL])
         yield Finding(
-            "data", f"Bad data also spoils scores of {others}.", flagged=True, is_inconclusive=True
+            "data", f"Bad data also affects scores of {others}.", flagged=True, is_inconclusive=True
         )
     if (minor := problems.filter(~is_serious)).height:
         yield describe_largest_cause(minor, flagged=False)

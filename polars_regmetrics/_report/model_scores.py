@@ -108,7 +108,10 @@ def _ranking_findings(study: Study) -> Iterator[Finding]:
         text = f"{leader} {score_phrase}."
     yield Finding("ranking", text + _describe_lead(study), flagged=bool(unscored))
     if not interval:
-        reason = row[reason_column(study.metric.name)] or "it is too narrow or too wide to print"
+        reason = (
+            row[reason_column(study.metric.name)]
+            or "its interval is too narrow or too wide to print"
+        )
         yield inconclusive_finding(
             "ranking", f"How sure the {study.metric_label} of {leader} is", reason
         )

@@ -75,8 +75,8 @@ def release_section(study: Study, score: Score, margin: float) -> Section:
         )
     if rules.filter(_FAILS_DESPITE_INTERVAL).height:
         explanation += (
-            " A segment can stop the release although its interval includes no change. One awful "
-            "row or day widens an interval, but never gets a model through the gate."
+            " A segment can stop the release although its interval includes no change. One very "
+            "bad row or day widens an interval, but never gets a model through the gate."
         )
     section = Section("May this ship?", [], explanation)
     has_failed = (pl.col("status") == FAIL).any().over(MODEL)

@@ -134,7 +134,7 @@ def caveat_and_all_clear_findings(
         yield inconclusive_finding("trend", which, sanitize_text(unjudged["reason"][-1]))
     reasons = {
         "there are too few rows or periods": untested,
-        "the early periods vary too much for any but a gross change to show": too_wide,
+        "the early periods vary so much that only a very large change would show": too_wide,
     }
     for reason, series in reasons.items():
         if series.height:
@@ -166,7 +166,7 @@ def _describe_change(group: pl.DataFrame, topic: str) -> str:
         ChangeStatus.ENDED: f"It ended after the period of {row['last']}.",
         ChangeStatus.GOES_ON: "It has not ended.",
         ChangeStatus.UNKNOWN: (
-            f"Whether it outlasted the period of {row['last']} could not be judged."
+            f"Whether it went on after the period of {row['last']} could not be judged."
         ),
     }
     return f"From the period of {row['began']}, {topic} {what}. {endings[row['outcome']]}"

@@ -32,7 +32,7 @@ def weak_spot_sections(study: Study) -> Iterator[Section]:
         elif study.is_point_forecast:
             yield _search_section(study, request.with_metrics("mae"), "weak_spot", caveat)
     if study.is_point_forecast:
-        caveat = "Here the predictions lean to one side, which a better model could mend."
+        caveat = "Here the predictions are biased, which a better model could fix."
         yield _search_section(study, request.with_metrics("bias"), "biased_spot", caveat)
 
 

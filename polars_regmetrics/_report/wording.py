@@ -28,7 +28,7 @@ _MEANINGS = {
     "nrmse": "the typical miss, relative to the size of the actual",
     "r2": "the share of the actual's variation that the model explains",
     "adjusted_r2": "the share of variation explained, allowing for the number of features",
-    "explained_variance": "the share of variation explained, with any bias forgiven",
+    "explained_variance": "the share of variation explained, ignoring any bias",
     **dict.fromkeys(
         ("d2_tweedie", "d2_pinball", "d2_absolute_error"),
         "the share of a constant forecast's error that the model removes",

@@ -118,7 +118,9 @@ def rank(
         per=per,
         per_weights=per_weights,
         cluster=cluster,
-        limit=ModelLimit("rank", _MAX_PAIRWISE if pairwise else MAX_MODELS),
+        limit=ModelLimit("rank(pairwise=True)", _MAX_PAIRWISE)
+        if pairwise
+        else ModelLimit("rank", MAX_MODELS),
     )
     columns = [*count_columns(request, "n"), "value", "in_best_set"]
     if pairwise:

@@ -161,7 +161,7 @@ def _warn_of_gaps(ordered: pl.DataFrame, keys: Sequence[str]) -> None:
     is_wide = pl.col("gap") > 1.5 * pl.min("gap").over(":series")
     if (after_gaps := ordered.with_columns(gap=gap).filter(is_wide)).height:
         warn(
-            f"`order_by` has uneven steps, as before {after_gaps['time'][0]}"
+            f"`order_by` has uneven steps, such as the gap before {after_gaps['time'][0]}"
             f"{_series_phrase(after_gaps, keys)}, and `lag` counts rows. "
             "Pass `every=` to count steps of time instead."
         )

@@ -109,7 +109,7 @@ def test_bounds_in_a_search(metric):
 
 def test_one_models_bounds_are_not_lent_to_the_baseline():
     metric = rm.interval_score.with_options(lower="a_lo", upper="a_hi", level=0.8)
-    with pytest.raises(ValueError, match=r"belongs to one.*\{model\}_lower"):
+    with pytest.raises(ValueError, match=r"needs its own column.*\{model\}_lower"):
         with_intervals().reg.compare("y", "a", baseline="b", metric=metric)
 
 
@@ -177,9 +177,9 @@ def test_a_formula_whose_direction_is_provable_finds_the_worse_side(metric):
 )
 def test_a_formula_of_unknown_direction_is_refused(outer):
     frame, metric = low_and_unbiased(), of_mean(lambda e: e, outer)
-    with pytest.raises(ValueError, match="provably"):
+    with pytest.raises(ValueError, match=r"define it with `rm\.loss`"):
         frame.reg.diebold_mariano("y", "p", baseline="base", order_by="t", metric=metric)
-    with pytest.raises(ValueError, match="provably"):
+    with pytest.raises(ValueError, match=r"define it with `rm\.loss`"):
         frame.reg.worst_segments("y", "p", features="x", metric=metric)
 
 

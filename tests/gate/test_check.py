@@ -452,7 +452,7 @@ def test_nearly_all_labels_do_not_read_as_all():
 
 
 @pytest.mark.parametrize(
-    ("factor", "status", "words"), [(0.5, "pass", "taken as it is"), (2, "fail", BEYOND)]
+    ("factor", "status", "words"), [(0.5, "pass", "accepted without a test"), (2, "fail", BEYOND)]
 )
 def test_max_error_is_taken_as_it_is(factor, status, words):
     check = gate(FRAME.with_columns(a=pl.col("y") + factor * ERROR), metric="max_error")

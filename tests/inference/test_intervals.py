@@ -24,7 +24,7 @@ import polars_regmetrics as rm
 
 
 def test_the_r2_of_the_mean_has_no_bounds_that_miss_0():
-    with pytest.warns(rm.RegmetricsWarning, match="does not vary"):
+    with pytest.warns(rm.RegmetricsWarning, match="no sampling variance"):
         table = sample(500).reg.evaluate("y", pl.col("y").mean(), metrics="r2", confidence=0.95)
     assert table["r2_lower", "r2_upper"].row(0) == (None, None)
 

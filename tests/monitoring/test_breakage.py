@@ -114,7 +114,7 @@ def test_too_low_is_under_a_tenth_on_more_than_a_few_rows(factor, rows, status):
 
 def test_a_low_error_is_no_alert_where_the_reference_varies_as_much():
     usual = [1, 100, 2, 50, 1, 100, 2, 50]  # whose geometric mean is 10
-    with pytest.warns(rm.RegmetricsWarning, match="too far out to be of use"):
+    with pytest.warns(rm.RegmetricsWarning, match="too wide to be useful"):
         assert statuses(watched(periods(0.5, usual=usual))) == "o"
 
 
@@ -178,7 +178,7 @@ def test_a_period_that_has_just_begun_misses_no_segment():
 def test_one_wrong_date_is_refused_at_once(every):
     times = [dt.datetime(2024, 1, 1) + dt.timedelta(days=i) for i in range(480)]
     frame = pl.DataFrame({"t": [*times, dt.datetime(9999, 12, 31)], "y": 0, "p": 1})
-    with pytest.raises(ValueError, match=r"leaps from 2025-04.* to 9999-12"):
+    with pytest.raises(ValueError, match=r"jumps from 2025-04.* to 9999-12"):
         watched(frame, every=every, reference=(dt.date(2024, 1, 1), dt.date(2024, 9, 1)))
 
 
@@ -189,7 +189,7 @@ def test_the_first_claim_of_a_segment_is_not_tested():
     table = watched_both_ways(frame, by="g")
     assert statuses(table, g=True) == "ona"
     assert alert_causes(table) == {"too high"}
-    assert "holds no actual other than 0" in table.filter(g=True, t=9)["reason"].item()
+    assert "has no non-zero actual" in table.filter(g=True, t=9)["reason"].item()
 
 
 def test_a_period_without_claims_is_not_too_good():

@@ -20,7 +20,12 @@ def spoilt(days, factor):
 @pytest.mark.parametrize("metric", ["mae", "rmse", "bias"])
 @pytest.mark.parametrize(
     ("days", "factor", "words"),
-    [([9], 10, "9"), ([0], 50, "0"), ([27], -9, "27"), (range(8, 18), 3, r"8, \.\.\., 17")],
+    [
+        ([9], 10, "period 9"),
+        ([0], 50, "period 0"),
+        ([27], -9, "period 27"),
+        (range(8, 18), 3, r"periods 8, \.\.\., 17"),
+    ],
 )
 def test_a_bad_period_or_stretch_is_left_out_and_named(days, factor, words, metric):
     frame = periods(8, 24, usual=spoilt(days, factor))
@@ -37,7 +42,7 @@ def test_a_bad_period_or_stretch_is_left_out_and_named(days, factor, words, metr
 @pytest.mark.parametrize("factor", [0, 0.00125])
 def test_so_is_a_period_without_error_beside_a_bad_one(factor):
     usual = spoilt([9], factor) * np.where(np.arange(28) == 20, 10, 1)
-    with pytest.warns(rm.RegmetricsWarning, match="reference: 9, 20 for all rows"):
+    with pytest.warns(rm.RegmetricsWarning, match="reference: periods 9, 20 for all rows"):
         table = watched(periods(8, 24, usual=usual), **FOUR_WEEKS)
     assert statuses(table) == "oa"
     assert alert_causes(table) == {"too high"}
@@ -70,7 +75,7 @@ def test_nothing_is_left_out_where_events_are_few():
 
 def test_a_reference_that_still_blinds_is_named_and_clears_nothing_far_out():
     frame = periods(5, 49, 51, usual=[5, 50, 6, 4, 5, 50, 4, 5]).with_columns(g=pl.lit("north"))
-    with pytest.warns(rm.RegmetricsWarning, match="too far out .*: all rows; g='north'"):
+    with pytest.warns(rm.RegmetricsWarning, match="too wide .*: all rows; g='north'"):
         table = watched_both_ways(frame, by="g")
     assert statuses(table, level=0) == "oon"
     assert "over twice the usual" in table["reason"][-1]

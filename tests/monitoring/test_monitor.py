@@ -10,7 +10,7 @@ from support import MERGING, alert_causes, assert_tables_match, quietly, sample
 import polars_regmetrics as rm
 
 with_a_poor_reference = pytest.mark.filterwarnings(
-    "ignore:The reference varies", "ignore:Periods far"
+    "ignore:The reference varies", "ignore:Outliers are left out"
 )
 
 
@@ -181,7 +181,7 @@ def test_without_later_periods_the_table_is_empty():
         ({"index": pl.col("t").replace(8, 10**15)}, ValueError, "leave out wrong times"),
         ({"until": 7}, ValueError, "before the end of the `reference`"),
         ({"until": "2020-01-01"}, TypeError, "`until` holds '2020-01-01'"),
-        ({"until": 10**6}, ValueError, "leaps from 8 to 1000000"),
+        ({"until": 10**6}, ValueError, "jumps from 8 to 1000000"),
         ({"index": pl.col("t").replace(8, None)}, ValueError, "has nulls"),
     ],
 )

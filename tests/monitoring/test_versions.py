@@ -42,7 +42,7 @@ def test_a_promoted_version_is_held_to_the_reference_of_the_old_one(form):
     assert both(table) == ("oonnnn", "ooaa")
     v1, v2 = (table.filter(model=model, t=12).row(0, named=True) for model in ("v1", "v2"))
     assert v1["reason"] == "it has stopped, and another model serves its cases"
-    assert v2["reason"].endswith("too high since 12; held to the reference of 'v1'")
+    assert v2["reason"].endswith("too high since 12; judged by the reference of 'v1'")
     assert v2["expected"] == table["expected"][0]
     assert table["n_missing"].sum() == 0
 
@@ -161,7 +161,7 @@ def test_short_lived_versions_are_held_to_all_the_earlier_ones(lifetime, row):
     expected = watched(frame, by="g").sort("level", "g", "t")
     assert statuses(in_service) == statuses(expected) == "ooooaa" + "oooooo" + "ooooaa"
     assert in_service["expected"].to_list() == pytest.approx(expected["expected"].to_list())
-    assert in_service["reason"][5].endswith("held to the reference of the earlier versions")
+    assert in_service["reason"][5].endswith("judged by the reference of the earlier versions")
     assert "alert" not in table.filter(n=0)["status"]
 
 
@@ -182,7 +182,7 @@ def test_a_rollout_by_region_is_quiet_until_it_breaks(form, pilot, start):
     ]
     assert alert_causes(table) == {"too high"}
     assert set(table.filter(level=0, t=10)["reason"]) == {
-        "it serves some segments more than others, so only they are judged"
+        "it serves a different mix of segments, so only its segments are judged"
     }
 
 

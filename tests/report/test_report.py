@@ -312,9 +312,13 @@ ZEROS = sample(2000).with_columns(y=pl.col("y") * (pl.col("q") > 0.7))
         (sample(200).with_columns(p=None), {}, "“p” could not be scored"),
         (sample(200).with_columns(p="y"), {}, "misses by 0 on average"),
         (sample().clear(), {}, "“p” could not be scored"),
-        (sample(200), {"metrics": "max_error"}, "rests on the most extreme row"),
+        (sample(200), {"metrics": "max_error"}, "depends on the single most extreme row"),
         (sample(200), {"cluster": "h"}, "too few rows, or groups of rows"),
-        (sample(200).with_columns(p=1), {"metrics": "gini", "resamples": 50}, "does not vary"),
+        (
+            sample(200).with_columns(p=1),
+            {"metrics": "gini", "resamples": 50},
+            "no sampling variance",
+        ),
         (sample(200).with_columns(pl.col("g").replace(0, None)), {}, "g is missing in"),
         (
             sample(600).with_columns(
@@ -545,7 +549,7 @@ def test_the_failing_segment_stands_out_and_its_interval_is_explained():
     assert re.search(r"<td>17</td><td>got worse</td>.*<small>−\S+ to \d", row)
     assert "although its interval includes no change" in section
     assert re.findall(">(▲ \\d+)<", section) == ["▲ 17"]
-    assert "15 of 40 segments that are most surely bad" in section
+    assert "15 of 40 segments that are worst, allowing for uncertainty" in section
 
 
 def test_a_release_is_judged_by_each_key_alone_too():

@@ -145,7 +145,7 @@ def test_nor_does_a_single_period_after_a_small_change():
         for text in flagged(year(WN=during(18, 28, 1.3) * during(29, 29, 0.9)))
         if "“WN”" in text
     )
-    assert text.endswith("Whether it outlasted the period of 28 could not be judged.")
+    assert text.endswith("Whether it went on after the period of 28 could not be judged.")
 
 
 def test_changes_at_different_times_have_their_own_dates():
@@ -211,7 +211,7 @@ def test_a_promotion_is_no_change():
 
 def test_a_wrong_date_is_named():
     frame = changed(year(), (T == 29) & (ROW == 0), t=10**9)
-    assert "leaps from 29 to 1000000000" in findings_text(report_of(frame), "trend")
+    assert "jumps from 29 to 1000000000" in findings_text(report_of(frame), "trend")
 
 
 @pytest.mark.parametrize("factor", [0.8, 3])

@@ -63,7 +63,7 @@ def test_late_labels_of_one_model_are_not_missing_predictions():
 
 def test_the_rule_on_few_events_applies():
     claims = ROWS.with_columns(y=100 * (T % 33 == 0), new=1, old=2)
-    assert "too few actuals are other than 0" in failures(daily(claims).check(**RULES))["baseline"]
+    assert "too few actuals are non-zero" in failures(daily(claims).check(**RULES))["baseline"]
 
 
 def test_bad_values_are_named():
@@ -126,7 +126,7 @@ def test_too_many_cells_are_merged_whatever_the_order(part, order):
 
 def test_past_the_bound_a_summary_refuses_to_pair_and_the_rows_do_not():
     summary, rules = daily(CROWDED, MANY), RULES | {"baseline": "m1"}
-    with pytest.raises(ValueError, match="cells times models exceed 4,096"):
+    with pytest.raises(ValueError, match="patterns of nulls times models exceed 4,096"):
         summary.compare(**rules)
     table = quietly(CROWDED.reg.compare, "y", MANY, **rules)
     assert table["n", "difference"].row(-1) == (418, pytest.approx(68))
@@ -151,9 +151,7 @@ def test_separate_summaries_pair_where_their_counts_are_equal():
     assert apart.compare(**RULES)["n", "difference"].row(0) == (200, -1)
     rows = ROWS.with_columns(pl.when(T > 0).then("new"), pl.when(~T.is_in([1, 20])).then("old"))
     apart = daily(rows, ["new"]).merge(daily(rows, ["old"]), align=True)
-    with pytest.warns(
-        rm.RegmetricsWarning, match="21 of 200 .* 19 rows are paired by their counts"
-    ):
+    with pytest.warns(rm.RegmetricsWarning, match="21 of 200 .* 19 rows .* paired by their counts"):
         assert apart.compare(**RULES)["n"].item() == 179
 
 

@@ -140,7 +140,7 @@ def test_random_holdouts_take_their_share():
     [
         ({"test_share": 0.3}, "pass both"),
         ({"folds": "g", "test_share": 1}, "`test_share` must be"),
-        ({"folds": "g", "cluster": "h"}, "takes no `per` or `cluster`"),
+        ({"folds": "g", "cluster": "h"}, "leave out `per` and `cluster`"),
     ],
 )
 @pytest.mark.parametrize("table", [rm.compare, rm.rank, rm.check])
