@@ -160,6 +160,17 @@ VARIANTS = [
 FORMULAS = [*VARIANTS, Variant("crps"), Variant("crps", {"fair": True})]
 MERGING = [variant for variant in VARIANTS if variant.merges]
 
+
+def slow_beyond_one_of_each_kind(variants):
+    """Parametrize a costly test by `variants`, and mark it slow for all but a few typical ones."""
+    typical = {"mae", "rmse", "rmsle", "r2", "median_ae", "mase", "coverage"}
+    cases = [
+        pytest.param(variant, marks=() if variant.name in typical else pytest.mark.slow)
+        for variant in variants
+    ]
+    return pytest.mark.parametrize("variant", cases, ids=str)
+
+
 every_metric = pytest.mark.parametrize("variant", VARIANTS, ids=str)
 every_formula = pytest.mark.parametrize("variant", FORMULAS, ids=str)
 all_formulas_in_batches = pytest.mark.parametrize("variants", [FORMULAS[i::4] for i in range(4)])

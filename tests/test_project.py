@@ -18,6 +18,7 @@ PAGES = [ROOT / f"{name}.md" for name in ("README", "CONTRIBUTING", "CHANGELOG")
 PAGES += (ROOT / "docs").glob("*.md")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "words"),
     [
@@ -33,6 +34,7 @@ def test_example(script, words, tmp_path):
     assert re.search(words, output)
 
 
+@pytest.mark.slow
 def test_the_pipeline_stops_a_broken_challenger():
     command = [sys.executable, ROOT / "examples" / "daily_pipeline.py", "--broken"]
     result = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)

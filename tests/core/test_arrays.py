@@ -70,6 +70,7 @@ def test_mistakes_with_arrays_are_named(call, message):
         call()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("metric", "theirs"),
     [(rm.rmse, "neg_root_mean_squared_error"), (rm.r2, "r2"), (own_mae, "neg_mean_absolute_error")],
@@ -119,6 +120,7 @@ def test_as_lightgbms_eval_metric():
     assert history["mae"] == pytest.approx(history["l1"], rel=1e-6)
 
 
+@pytest.mark.slow
 def test_a_check_and_a_table_go_to_mlflow(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "runs").as_uri())
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
@@ -167,6 +169,7 @@ BAD = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "checker",
     [["mypy", "--strict"], ["pyright", "--pythonpath", sys.executable]],
@@ -191,6 +194,7 @@ def test_user_code_passes_a_type_checker_and_its_mistakes_do_not(checker, tmp_pa
     assert faulty == set(range(first, first + len(BAD))), result.stdout + result.stderr
 
 
+@pytest.mark.slow
 def test_an_editor_shows_a_metrics_own_arguments_and_docstring():
     script = jedi.Script("import polars_regmetrics as rm\nrm.huber(", project=jedi.Project(ROOT))
     (signature,) = script.get_signatures()

@@ -27,6 +27,7 @@ def customers(seed):
     )
 
 
+@pytest.mark.slow
 def test_a_search_finds_noise_among_customers_unless_they_are_clusters():
     def runs(**options):
         return sum(
@@ -114,6 +115,7 @@ def test_nested_ranges_of_one_cause_are_listed_once():
 FEATURES = cs.starts_with("x")
 
 
+@pytest.mark.slow
 def test_a_planted_pair_comes_first_and_without_its_near_copies():
     found = 0
     for seed in range(10):
@@ -123,6 +125,7 @@ def test_a_planted_pair_comes_first_and_without_its_near_copies():
     assert found >= 9
 
 
+@pytest.mark.slow
 def test_nothing_planted_gives_no_finding():
     tables = (
         rows_with_planted_segment(3000, seed, 1.0).reg.worst_segments(
@@ -142,6 +145,7 @@ def test_two_separate_weak_spots_are_both_listed():
     assert "x0" in second
 
 
+@pytest.mark.slow
 @weighted_or_not
 @pytest.mark.parametrize("metric", ["mae", "rmse", "bias", rm.within.with_options(tolerance=1)])
 @pytest.mark.parametrize("depth", [1, 3])

@@ -44,6 +44,7 @@ def test_more_deferred_tables_than_polars_has_threads(collect):
     assert together(DEFERRED, 600, f"pl.concat({collect})") == "600 {1.5}"
 
 
+@pytest.mark.slow
 def test_a_thousand_plain_tables_together():
     call = "evaluate('y', ['a', 'b'], by='t', metrics='mae')"
     assert together(call, 1000, "pl.concat(pl.collect_all(tables))") == "2000 {1.5, 2.0}"

@@ -55,6 +55,7 @@ def test_a_table_counts_forecasts_and_scores_them_as_in_wide_form(metric, twin):
     assert found["n"].to_list() == [30] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "call",
     [

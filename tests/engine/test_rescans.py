@@ -94,6 +94,7 @@ GATES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", GATES)
 @pytest.mark.parametrize("limits", [{"mae": 1, "bias": (-0.1, 0.1)}, {"r2": 0.99, "pearson": 0.99}])
 @pytest.mark.parametrize(("cluster", "most"), [("day", 1), (None, 2)])

@@ -35,6 +35,7 @@ def test_a_row_for_each_sample():
     assert rows.reg.evaluate("y", SAMPLES, metrics="crps").rows() == [("m", 2, 0, 1.6875)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "call",
     [

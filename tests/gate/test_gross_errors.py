@@ -27,6 +27,7 @@ def young_status(frame, **rules):
     return table.filter("young")["status"].item()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("days", [1, 2, 3])
 @pytest.mark.parametrize(
     ("metric", "limit"),

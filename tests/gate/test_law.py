@@ -91,6 +91,7 @@ def test_the_law_for_a_limit_on_a_score_that_may_be_negative():
     assert breaches(frame, rules)[0].is_empty()
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.tuples(SIZES, SIZES, SIZES, st.integers(0, 6)), min_size=1, max_size=14),
     st.sampled_from(["mae", "rmse", "bias"]),
@@ -117,6 +118,7 @@ def test_the_law_with_ties_and_wild_values(rows, metric, units, margin):
     assert broken.filter((pl.col("level") == 1) | (metric != "bias")).is_empty()
 
 
+@pytest.mark.slow
 @given(
     gate_cases(segment_counts=(3, 2)),
     st.sampled_from(["worse 0", "new 0"]),
@@ -185,6 +187,7 @@ RULES = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @given(gappy_frames(), RULES, st.sampled_from([1e6, None, float("nan")]), st.data())
 def test_no_row_with_an_actual_passes_unseen(frame, rules, prediction, data):
     paired = frame.filter(lacks="")
@@ -211,6 +214,7 @@ def test_no_row_with_an_actual_passes_unseen(frame, rules, prediction, data):
         assert words in reason
 
 
+@pytest.mark.slow
 @given(gappy_frames(), RULES, st.data())
 def test_no_row_with_an_actual_passes_for_lack_of_a_weight(frame, rules, data):
     row = data.draw(st.integers(0, frame.height - 1))
@@ -239,6 +243,7 @@ def test_a_key_added_at_either_end_never_clears_a_failure(frame, rules, factor):
     assert alone <= failures(["till", "shop"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", real.PLANTED)
 def test_planted_faults_in_real_weeks_of_flights(case):
     published("predictions", "flights.parquet")

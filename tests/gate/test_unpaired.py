@@ -107,6 +107,7 @@ def test_only_models_with_such_rows_get_the_rule():
     assert table.filter(rule=RULE)["model"].to_list() == ["new"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "error", "statuses"),
     [(50, 39, ["pass"] * 2), (50, 100, ["pass", "fail"]), (49, 100, ["pass"])],

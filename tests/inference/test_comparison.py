@@ -167,6 +167,7 @@ def test_folds_get_the_corrected_t_test():
     )
 
 
+@pytest.mark.slow
 def test_folds_name_few_false_winners():
     rng = np.random.default_rng(0)
     frame = pl.concat(conclusions.cross_validated(rng).with_columns(run=run) for run in range(200))

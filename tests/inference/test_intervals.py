@@ -72,6 +72,7 @@ def assert_covered(table, metrics):
         assert table.select(inside.mean()).item() == pytest.approx(0.95, abs=slack), name
 
 
+@pytest.mark.slow
 @weighted_or_not
 @pytest.mark.parametrize(
     "order", [["trial"], ["trial", pl.col("p") - pl.col("y")]], ids=["", "sorted"]
@@ -158,6 +159,7 @@ def test_a_share_gets_about_the_exact_binomial_bounds(misses):
     assert table["within_lower", "within_upper"].row(0) == pytest.approx(exact, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_threads_and_chunks_change_nothing_and_the_seed_only_a_median(tmp_path):
     code = """
 import sys, polars as pl, support

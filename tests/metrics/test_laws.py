@@ -8,16 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import (
     CATALOG,
+    FORMULAS,
+    VARIANTS,
     Variant,
     agrees,
     all_formulas_in_batches,
     assert_tables_match,
     both_engines,
     every_formula,
-    every_metric,
     frames,
     same,
     sample,
+    slow_beyond_one_of_each_kind,
     weighted_or_not,
 )
 
@@ -37,6 +39,7 @@ def with_first(frame, **values):
     )
 
 
+@pytest.mark.slow
 @all_formulas_in_batches
 @given(frames(), maybe_weights, st.data())
 def test_row_order_is_irrelevant_and_the_range_holds(variants, frame, weights, data):
@@ -61,7 +64,7 @@ def test_integer_weights_equal_repeats_at_any_scale(variants, frame, factor):
             assert agrees(variant, frame, weighted, value(variant, repeated), rel=1e-9), variant
 
 
-@every_formula
+@slow_beyond_one_of_each_kind(FORMULAS)
 @weighted_or_not
 def test_a_row_left_out_equals_no_row_however_bad_it_is(variant, weights):
     frame = sample(20)
@@ -82,7 +85,7 @@ def test_no_rows_give_null(variant, weights, engine):
         assert frame.lazy().select(variant.expr(weights)).collect(engine=engine).item() is None
 
 
-@every_formula
+@slow_beyond_one_of_each_kind(FORMULAS)
 @weighted_or_not
 @both_engines
 @pytest.mark.parametrize("rows", [1, 12], ids=["alone", "among good rows"])
@@ -103,7 +106,7 @@ def test_bad_data_spoils_its_own_group_alone(variant, weights, engine, rows):
         assert math.isnan(result) or (may_be_infinite and math.isinf(result)), (column, bad)
 
 
-@every_formula
+@slow_beyond_one_of_each_kind(FORMULAS)
 @weighted_or_not
 @both_engines
 def test_every_context_gives_the_value_of_the_filtered_frame(variant, weights, engine):
@@ -122,7 +125,7 @@ def test_every_context_gives_the_value_of_the_filtered_frame(variant, weights, e
         assert all(same(a, b, rel=1e-9) for a, b in zip(results, expected, strict=True))
 
 
-@every_metric
+@slow_beyond_one_of_each_kind(VARIANTS)
 @weighted_or_not
 def test_a_list_or_a_selector_equals_its_columns_one_by_one(variant, weights):
     frame = with_first(sample(24), p=None).with_columns(y2=pl.col("y") + 1, p2="base")

@@ -5,7 +5,14 @@ import polars as pl
 import pytest
 from monitored import ROW, USUAL, WATCH, T, changed, periods, statuses, watched
 from scipy import stats
-from support import MERGING, alert_causes, assert_tables_match, quietly, sample
+from support import (
+    MERGING,
+    alert_causes,
+    assert_tables_match,
+    quietly,
+    sample,
+    slow_beyond_one_of_each_kind,
+)
 
 import polars_regmetrics as rm
 
@@ -79,7 +86,7 @@ def test_a_bias_has_two_bad_sides():
     assert table["reason"][2].endswith("too low since 10")
 
 
-@pytest.mark.parametrize("variant", [v for v in MERGING if v.metric.better != "neither"], ids=str)
+@slow_beyond_one_of_each_kind([v for v in MERGING if v.metric.better != "neither"])
 def test_every_metric_with_a_bad_side_finds_a_broken_model_from_rows_or_a_summary(variant):
     y, is_broken = pl.col("y"), pl.col("t") >= 5700
     wrong = 40 + y.max() - y

@@ -63,6 +63,7 @@ def test_a_period_that_loses_all_its_predictions_is_an_alert(frame, metric, days
     assert {(g, t) for g in (0, 1, None) for t in days} <= alerts(broken, words, metric=metric)
 
 
+@pytest.mark.slow
 @given(histories())
 def test_a_period_far_above_the_reference_is_never_ok(frame):
     error = (pl.col("p") - pl.col("y")).abs().mean()

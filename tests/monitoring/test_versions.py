@@ -47,6 +47,7 @@ def test_a_promoted_version_is_held_to_the_reference_of_the_old_one(form):
     assert table["n_missing"].sum() == 0
 
 
+@pytest.mark.slow
 @every_form
 @pytest.mark.parametrize("start", [2, 9])
 def test_a_canary_that_grows_is_quiet(form, start):
@@ -55,6 +56,7 @@ def test_a_canary_that_grows_is_quiet(form, start):
     assert table.filter(t=13)["n", "n_missing"].rows() == [(30, 0), (70, 0)]
 
 
+@pytest.mark.slow
 @every_form
 @pytest.mark.parametrize("share", [30, 100])
 def test_a_rollback_is_quiet(form, share):
@@ -169,6 +171,7 @@ UNEQUAL_REGIONS = changed(REGIONS, G == 1, p=10 * P)
 short_references = pytest.mark.filterwarnings("ignore:The reference varies so much")
 
 
+@pytest.mark.slow
 @short_references
 @pytest.mark.parametrize("form", [*FORMS[:3], FORMS[4]])
 @pytest.mark.parametrize(("pilot", "start"), [(0, 4), (1, 4), (0, 9), (1, 9)])

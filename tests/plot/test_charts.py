@@ -48,6 +48,7 @@ def test_charts_stay_small_and_keep_the_outlier():
         assert "1 row of bad data" in spec["title"]["subtitle"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [0, 1, 200])
 def test_charts_draw_whatever_the_names(rows):
     names = {"y": MARKUP, "p": MARKUP + "p", "h": MARKUP + "h"}

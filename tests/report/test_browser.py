@@ -8,6 +8,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 from support import MARKUP, sample
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():

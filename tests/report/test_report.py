@@ -120,6 +120,7 @@ def test_segments_that_are_one_cluster_each_get_no_all_clear():
     assert "none" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["mae", "r2", "bias"])
 def test_each_key_is_judged_alone_too(metric):
     frame = equal_models("normal", 4, 600).with_columns(
@@ -168,6 +169,7 @@ def challenger(overall, in_one):
     return frame.with_columns(a=pl.col("y") + ERROR * factor)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("frame", "options", "words"),
     [
@@ -303,6 +305,7 @@ def test_forecasts_of_a_range_get_coverage_in_place_of_the_mean(shape, honest):
 ZEROS = sample(2000).with_columns(y=pl.col("y") * (pl.col("q") > 0.7))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("frame", "options", "words"),
     [
@@ -378,6 +381,7 @@ def test_a_data_transformer_changes_nothing(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_ten_thousand_segments_fit_with_every_model():
     frame = sample(150_000).with_columns(store=pl.format("store number {}", pl.col("t") % 10_000))
     page = page_of(frame.reg.report("y", ["p", "base", "lo", "hi"], by="store"))

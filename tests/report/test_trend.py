@@ -43,6 +43,7 @@ def test_a_reference_may_be_given():
     assert "From the period of 14" in findings_text(given, "trend", flagged=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("late", [False, True])
 @pytest.mark.parametrize("factor", [1, 9])
 def test_a_last_period_that_is_not_over_or_lacks_labels_is_judged_as_by_monitor(late, factor):
@@ -58,6 +59,7 @@ def test_a_last_period_that_is_not_over_or_lacks_labels_is_judged_as_by_monitor(
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "options"),
     [
@@ -154,6 +156,7 @@ def test_changes_at_different_times_have_their_own_dates():
     assert re.search("period of 22, [^.]* in “B”", texts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "factor"), [(2, 3), (6, 3), (8, 3), (6, 1.8)])
 def test_a_rise_within_the_early_periods_is_no_all_clear(first, factor):
     frame = year().with_columns(pl.col("p") * pl.when(first <= T).then(factor).otherwise(1))
@@ -170,6 +173,7 @@ def test_a_segment_that_cannot_show_a_change_qualifies_the_all_clear():
     assert "In none" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "words"),
     [

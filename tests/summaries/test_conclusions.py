@@ -46,6 +46,7 @@ def daily_frames(draw):
     )
 
 
+@pytest.mark.slow
 @given(
     rows=daily_frames(),
     metric=st.sampled_from(POINT),

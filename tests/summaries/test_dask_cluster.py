@@ -10,6 +10,8 @@ from support import assert_failed_rules, assert_tables_match, sample
 
 import polars_regmetrics as rm
 
+pytestmark = pytest.mark.slow
+
 FRAME = sample(400)
 
 

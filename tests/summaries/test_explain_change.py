@@ -8,7 +8,14 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 from simulated import equal_models
-from support import MERGING, assert_tables_match, ordinary_frames, quietly, sample
+from support import (
+    MERGING,
+    assert_tables_match,
+    ordinary_frames,
+    quietly,
+    sample,
+    slow_beyond_one_of_each_kind,
+)
 
 import polars_regmetrics as rm
 
@@ -68,7 +75,7 @@ def test_a_pure_change_of_mix_has_no_within(variants, before, repeats, data):
     assert table["within"].abs().max() <= 1e-9 * max(abs(table["value_before"][-1]), 1)
 
 
-@pytest.mark.parametrize("variant", SPLITTABLE, ids=str)
+@slow_beyond_one_of_each_kind(SPLITTABLE)
 def test_a_change_in_one_segment_is_all_its_own(variant):
     before = sample()
     after = before.with_columns(pl.col("p", "lo", "hi") + 2 * (pl.col("g") == 1))

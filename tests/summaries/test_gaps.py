@@ -113,6 +113,7 @@ CROWDED = CROWDED.with_columns(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [[0, 1, 2], [2, 0, 1]])
 @pytest.mark.parametrize("part", [T % 3, (T % 70 - 67).clip(0)], ids=["even", "one too many alone"])
 def test_too_many_cells_are_merged_whatever_the_order(part, order):

@@ -9,15 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import (
+    MERGING,
     ROOT,
     agrees,
     all_metrics_in_batches,
     assert_tables_match,
-    every_merging_metric,
     frames,
     quietly,
     same,
     sample,
+    slow_beyond_one_of_each_kind,
     weighted_or_not,
 )
 
@@ -51,7 +52,7 @@ def test_any_order_and_grouping_gives_the_value_of_the_rows(variants, frame, wei
         assert agrees(variant, frame, table[name].item(), expected, 1e-9), name
 
 
-@every_merging_metric
+@slow_beyond_one_of_each_kind(MERGING)
 @weighted_or_not
 def test_merging_survives_a_large_offset(variant, weights):
     frame = sample().with_columns(pl.col("y", "p", "base", "lo", "hi") + 1e8)

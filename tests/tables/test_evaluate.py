@@ -9,17 +9,17 @@ from support import (
     HOLES,
     VARIANTS,
     assert_tables_match,
-    every_metric,
     falls_back,
     same,
     sample,
+    slow_beyond_one_of_each_kind,
     weighted_or_not,
 )
 
 import polars_regmetrics as rm
 
 
-@every_metric
+@slow_beyond_one_of_each_kind(VARIANTS)
 @weighted_or_not
 @pytest.mark.parametrize("totals", [False, True])
 def test_each_row_is_the_metric_of_its_rows(variant, weights, totals):

@@ -166,6 +166,7 @@ def skipping(n=600):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"weights": "w", "cluster": "day"}, {"per": "day"}])
 @pytest.mark.parametrize("metric", ["rmse", "median_ae"])
 def test_relative_skill_is_the_geometric_mean_of_the_ratios_on_shared_rows(options, metric):

@@ -8,7 +8,14 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import Variant, assert_tables_match, every_merging_metric, same, sample
+from support import (
+    MERGING,
+    Variant,
+    assert_tables_match,
+    same,
+    sample,
+    slow_beyond_one_of_each_kind,
+)
 
 import polars_regmetrics as rm
 
@@ -35,7 +42,7 @@ def check_steps(variant, frame, every, period, weights):
         assert same(value, variant.expected(rows, weights), 1e-9, 1e-12)
 
 
-@every_merging_metric
+@slow_beyond_one_of_each_kind(MERGING)
 def test_every_metric(variant):
     check_steps(variant, sample(30).reverse(), 4, 12, "w")
 
