@@ -13,6 +13,7 @@ import polars_regmetrics as rm
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
+# Seeded, so that the same code always gives the same outcome. `.ci/explore` runs them unseeded.
 settings.register_profile(
     "seeded",
     max_examples=20 * int(os.environ.get("REGMETRICS_TEST_SCALE", "1")),
@@ -20,7 +21,10 @@ settings.register_profile(
     deadline=None,
     suppress_health_check=[HealthCheck.too_slow],
 )
-settings.load_profile("seeded")
+settings.register_profile(
+    "unseeded", parent=settings.get_profile("seeded"), derandomize=False, print_blob=True
+)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
 def pytest_collection_modifyitems(items):
