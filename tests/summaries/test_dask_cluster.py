@@ -1,7 +1,6 @@
 """Summaries of files on a real cluster of two processes."""
 
 import os
-import signal
 
 import polars as pl
 import pytest
@@ -104,7 +103,7 @@ def test_a_killed_worker_loses_and_repeats_no_file(client, files, tmp_path):
     def kill_the_worker_once(t):
         if 300 in t and not marker.exists():
             marker.touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(1)  # at once, with no clean-up, and on any system
         return t // 20
 
     file = pl.col("t").map_batches(kill_the_worker_once, pl.Int64)
