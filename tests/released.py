@@ -111,7 +111,7 @@ def daily_quantiles():
 _P90 = rm.error_quantile.with_options(quantile=0.9, accuracy=0.01).alias("p90")
 _LOG = {"model": "model", "row": "id"}
 
-# Files written by the last release before format 3: their rows, and the arguments of `summarize`.
+# More files in `DATA`, of rows with gaps: their rows, and the arguments of `summarize`.
 STORED_DAILY = {
     "summary-format-2": (
         daily_rows,
@@ -133,5 +133,18 @@ STORED_DAILY = {
     "summary-format-1-computed": (
         daily_rows,
         {"predicted": (pl.col("p") * 2.5).round(1), "by": pl.col("day") // 7},
+    ),
+    "summary-format-3": (
+        daily_rows,
+        {"predicted": ["p", "base"], "by": "day", "weights": "w", "metrics": ["rmse", "r2", _P90]},
+    ),
+    "summary-format-3-log": (daily_log, {"predicted": rm.long("value", **_LOG), "by": "day"}),
+    "summary-format-3-quantile-rows": (
+        daily_quantiles,
+        {
+            "predicted": rm.long("value", **_LOG, quantile="level"),
+            "by": "day",
+            "metrics": ["weighted_interval_score", "mae"],
+        },
     ),
 }

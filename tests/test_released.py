@@ -9,8 +9,12 @@ from support import assert_tables_match, quietly, same, sample
 
 import polars_regmetrics as rm
 
-SIGNATURES = dict(
-    line.split("(", 1) for line in (DATA / "released-signatures.txt").read_text().splitlines()
+SIGNATURES = sorted(
+    {
+        tuple(line.removesuffix(")").split("(", 1))
+        for path in DATA.glob("signatures-*.txt")
+        for line in path.read_text(encoding="utf-8").splitlines()
+    }
 )
 NOW_REQUIRED = {"period"}  # with an upgrade step in the changelog
 
@@ -20,9 +24,9 @@ def found(name):
     return getattr(sample().reg.plot if owner == "plot" else getattr(rm, owner, rm), member)
 
 
-@pytest.mark.parametrize("name", SIGNATURES)
-def test_a_released_signature_still_binds_the_same_way(name):
-    released = eval(f"lambda {SIGNATURES[name][:-1]}: 0", {"inf": float("inf")})
+@pytest.mark.parametrize(("name", "parameters"), SIGNATURES)
+def test_a_released_signature_still_binds_the_same_way(name, parameters):
+    released = eval(f"lambda {parameters}: 0", {"inf": float("inf")})
     then = list(inspect.signature(released).parameters.values())
     now = {k: p for k, p in inspect.signature(found(name)).parameters.items() if k != "self"}
     for position, old in enumerate(then):
@@ -36,11 +40,13 @@ def test_a_released_signature_still_binds_the_same_way(name):
 
 
 def test_released_functions_stay_in_the_namespaces():
-    plain = {"catalog", "loss", "metric", "read_summary", "segment_filter", "summarize_files"}
-    for name in {name for name in SIGNATURES if "." not in name} - plain:
-        is_table = SIGNATURES[name].startswith("frame")
-        for owner in (sample(), sample().lazy()) if is_table else (pl.col("y"), pl.Series([1])):
-            assert callable(getattr(owner.reg, name))
+    for name, parameters in SIGNATURES:
+        if parameters.startswith("frame"):
+            assert callable(getattr(sample().reg, name))
+            assert callable(getattr(sample().lazy().reg, name))
+        elif parameters.startswith("actual") and "." not in name:
+            assert callable(getattr(pl.col("y").reg, name))
+            assert callable(getattr(pl.Series([1]).reg, name))
 
 
 COUNTS = "n n_missing"
