@@ -15,7 +15,7 @@ from ._diagnosis.reliability import coverage_by_level
 from ._diagnosis.worst_segments import worst_segments
 from ._engine.models import long
 from ._gate.check import check
-from ._gate.verdict import Check, CheckFailed
+from ._gate.outcome import Check, CheckFailed
 from ._metrics.agreement import concordance, gini, kge, pearson, spearman
 from ._metrics.catalog import catalog
 from ._metrics.deviance import gamma_deviance, poisson_deviance, tweedie_deviance

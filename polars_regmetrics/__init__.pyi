@@ -22,8 +22,8 @@ from ._diagnosis.reliability import coverage_by_level as coverage_by_level
 from ._diagnosis.worst_segments import worst_segments as worst_segments
 from ._engine.models import long as long
 from ._gate.check import check as check
-from ._gate.verdict import Check as Check
-from ._gate.verdict import CheckFailed as CheckFailed
+from ._gate.outcome import Check as Check
+from ._gate.outcome import CheckFailed as CheckFailed
 from ._metrics.catalog import catalog as catalog
 from ._metrics.distributions import pit as pit
 from ._metrics.row_errors import absolute_error as absolute_error

@@ -9,8 +9,8 @@ from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .gate import Gate, Limits
 from .gate_input import scan_for_gate
+from .outcome import Check
 from .rule_rows import COLUMNS
-from .verdict import Check
 
 
 @suggest_keywords

@@ -20,9 +20,9 @@ from .data_rule import DataRule
 from .gate_input import MAIN_ROLE, GateInput
 from .leaks import leak_notes
 from .limit_rule import Limit, LimitRule, parse_limit
+from .outcome import Check
 from .rule_rows import COLUMNS, EXCESS, GROUPING, PendingRuleRows
 from .unpaired_rule import UnpairedRule
-from .verdict import Check
 
 Limits: TypeAlias = Mapping[Any, float | tuple[float, float]]
 

@@ -120,7 +120,7 @@ class ThresholdTests:
             test = self._start_capped_t_test(threshold, side, _ERROR_FLOOR_SHARE)
         if not np.any(is_over_ratio):
             return test.pending_result
-        return any_of([test.pending_result, self._pending_gross_test(test.excess, is_over_ratio)])
+        return any_of([test.pending_result, self._pending_gross_t_test(test.excess, is_over_ratio)])
 
     def pending_within_test(self, threshold: pl.Expr, side: int) -> Pending[OneSidedTest]:
         """Start the one-sided test that the score on all rows is on the good `side` of a threshold.
@@ -154,7 +154,7 @@ class ThresholdTests:
         )
         return to_series("reason", reason)
 
-    def _pending_gross_test(
+    def _pending_gross_t_test(
         self, excess: Array, is_over_ratio: Array | bool
     ) -> Pending[OneSidedTest]:
         """Start a one-sided t test of each `excess`, scaled by the baseline's standard error alone.

@@ -26,7 +26,7 @@ from .._engine.results import collect, warn_of_values
 from .._engine.score import ACTUAL, require_merging
 from .._engine.windows import require_period_argument
 from .._gate.gate import Gate, Limits
-from .._gate.verdict import Check
+from .._gate.outcome import Check
 from .._monitoring.monitor import CONFIDENCE, Monitor, Reference
 from .._tables.compare import COLUMNS, verdicts, warn_of_comparisons
 from .._tables.evaluate import (

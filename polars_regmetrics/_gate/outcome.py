@@ -92,7 +92,7 @@ class Check:
         >>> df = pl.DataFrame({"y": [1, 2], "pred": [1, None]})
         >>> df.reg.check("y", "pred", limits={"mae": 1}).raise_for_failures()
         Traceback (most recent call last):
-        polars_regmetrics._gate.verdict.CheckFailed: Check failed: 1 of 2 rules.
+        polars_regmetrics._gate.outcome.CheckFailed: Check failed: 1 of 2 rules.
           fail  data, on all rows: no prediction for 1 of 2 rows with an actual (50%; ...)
         """
         if not self.passed:
