@@ -20,7 +20,8 @@ _TOLERANCE_OF_ACTUAL = 1e-12  # as a share of the sum of |actual|
 class Rescans:
     """An iterable of a request's rows in batches, which scans them again each time it is used.
 
-    A scan raises ValueError at its end if its rows differ from those of the first scan.
+    A scan raises ValueError at its end if its rows differ from those of the first scan. Rows that
+    cannot change, such as those of a plain DataFrame, are not checked.
     """
 
     def __init__(self, request: Request) -> None:

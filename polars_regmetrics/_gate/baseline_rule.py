@@ -122,10 +122,14 @@ class BaselineRule:
         """
         tests = self._threshold_tests(keys)
         estimator = tests.estimator
+        # A segment over `max_ratio` gets up to two more tests. One is a t test, which becomes part
+        # of its p-value below. The gamma test is for those whose rows cannot be tested one by one.
         is_over_ratio = self._is_over_ratio(estimator)
-        fails_gamma_test = grossly_worse_than_baseline(estimator, estimator, self.max_ratio)
-        fails_gamma_test &= needs_gamma_test(estimator)
-        # A bias is beyond the threshold if it is above both bounds, or below both.
+        fails_gamma_test = needs_gamma_test(estimator) & grossly_worse_than_baseline(
+            estimator, paired=estimator, max_ratio=self.max_ratio
+        )
+        # Most metrics have one bound and one bad side, and so one test. A bias has two of each,
+        # and is beyond the threshold if it is above both bounds, or below both.
         pending_test = any_of(
             all_of(tests.pending_beyond_test(bound, side, is_over_ratio) for bound in self._bounds)
             for side in self.metric.direction.bad_sides

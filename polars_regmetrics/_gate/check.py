@@ -74,9 +74,9 @@ def check(
         The confidence level of the one-sided tests.
     max_ratio
         A segment also fails if its error is more than this many times the baseline's error or the
-        limit, and chance cannot explain that. This catches a single very bad day, and segments with
-        too few clusters for the usual test. A segment of only a few rows can still fail this rule
-        by chance. `None` turns it off.
+        limit, and a simpler test, which outliers cannot weaken, shows it to be worse. This catches
+        a single very bad day, and segments with too few clusters for the usual test. A segment of
+        only a few rows can still fail this rule by chance. `None` turns it off.
     min_labelled
         The smallest fraction of the rows that must have an actual.
     folds, test_share

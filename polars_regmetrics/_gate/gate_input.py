@@ -54,7 +54,9 @@ class GateInput:
     def scan_for_tests(self) -> None:
         """Read the rows a second time, for all the tests that have been started on single rows.
 
-        It does nothing if none is waiting, as when the first scan's clusters are the units.
+        The three samples are views of one scan and share its `Rescans`, so this serves them all.
+        It does nothing if no test is waiting, as when the first scan's clusters are the units.
+        The first `Pending` to be called would also start the scan: this makes the step visible.
         """
         if self.own.rows is not None:
             self.own.rows.rescans.scan_for_subscribers()

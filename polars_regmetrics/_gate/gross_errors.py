@@ -1,9 +1,9 @@
 """The gamma test for gross errors, which needs only each segment's counts and mean losses.
 
 A segment is grossly worse if its error is over `max_ratio` times that of its yardstick (the
-baseline, or a limit), by more than chance explains. `ThresholdTests` tests that from the units'
-variance. This test assumes a variance instead, so it can judge a segment of one or two clusters.
-Larger errors never weaken it.
+baseline, or a limit), and a test shows it to be worse than the yardstick. The t test in
+`ThresholdTests` estimates a variance from the units. This test assumes a variance instead, so it
+can judge a segment of one or two clusters. Larger errors never weaken it.
 """
 
 import math
@@ -56,7 +56,8 @@ def grossly_beyond_limit(
 def needs_gamma_test(estimator: Estimator) -> Array:
     """Flag the segments that the gamma test applies to: all but those that are tested row by row.
 
-    Single rows show how much their losses really vary, which is better than assuming it.
+    So it applies with clusters, to under three rows, to an undefined score, and to `max_error`.
+    Otherwise single rows show how much their losses vary, which is better than assuming it.
     """
     is_undefined = np.isnan(estimator.value(pl.col(VALUE)))
     is_few = estimator.pool.rows < MIN_UNITS

@@ -30,7 +30,7 @@ class SegmentResult(NamedTuple):
 
     is_beyond: bool | None  # the score is on the bad side of the threshold; None if either is NaN
     is_shown_beyond: bool  # by more than chance explains
-    is_gross: bool  # the error is over `max_ratio` times its threshold, and not by chance
+    is_gross: bool  # it fails a test, with over `max_ratio` times the baseline's error or the limit
     untested_reason: str | None
 
 

@@ -5,8 +5,8 @@ It tests the mean of d, which is a unit's loss minus the loss that the threshold
 a baseline, d = new − k·old, where k is the margin as a ratio of losses: 1.02² for 2% on RMSE.
 Larger errors never weaken that test's evidence against a model, nor strengthen that for it.
 
-Any other score gets the ordinary t test. In both, a segment's result does not depend on the
-model's predictions in other segments.
+Any other score gets the ordinary t test. In both, a segment's result does not depend on the size
+of the model's errors in other segments. Only their number matters, for Bonferroni's correction.
 """
 
 from collections.abc import Callable, Iterable
@@ -37,8 +37,8 @@ from .._inference.intervals import to_series
 from .._inference.significance import t_test
 from .loss_at import loss_at
 
-# This share of the baseline's standard error is a floor under that of the difference. Without it, a
-# model that is very slightly worse on each of a few units would fail.
+# This share of the baseline's standard error is added, in quadrature, to that of the difference,
+# and so is a floor under it. Without it, a model very slightly worse on each of a few units fails.
 _ERROR_FLOOR_SHARE = 0.1
 
 
@@ -162,7 +162,7 @@ class ThresholdTests:
         So a model with a few huge errors cannot hide in its own variance. Call the result for the
         p-values, which are 1 unless the segment `is_over_ratio`.
         """
-        pending_baseline = self._pending_baseline
+        pending_baseline = self._pending_baseline  # registers it for the shared scan
 
         def result() -> OneSidedTest:
             baseline = pending_baseline()
@@ -198,22 +198,29 @@ class ThresholdTests:
     ) -> _StartedTest:
         """Start the capped t test that the mean loss is past what the threshold allows, on `side`.
 
-        Return the pending p-values, and how far past the allowed loss each mean loss is.
+        Return the pending p-values, and how far past the allowed loss each mean loss is. "Past"
+        means on `side`, so it is the good side when the test is that a score is within.
+
+        Example: RMSE with a margin of 2%, and `side` 1. The threshold is 1.02 × the baseline's
+        RMSE, so the allowed mean loss is 1.02² × its MSE. Each row gives the test the value
+        d = new error² − 1.02² × old error², and the mean of d is the returned excess.
         """
         estimator = self.estimator
+        # 1 if a larger loss moves the score towards `side`, and -1 if a smaller one does.
         loss_sign = side * self._metric.row_loss.slope  # type: ignore[union-attr]
         allowed_loss = loss_at(estimator, estimator.value(threshold), loss_sign)
         mean_loss = to_floats(estimator.partials[str(self._loss_column)])
-        excess = loss_sign * (mean_loss - allowed_loss)
-        is_past = excess > 0  # the others have a p-value of 1 without a look at their units
+        loss_excess = loss_sign * (mean_loss - allowed_loss)
+        is_past = loss_excess > 0  # the others have a p-value of 1, whatever their units' d
 
         error_inflation = self._error_inflation
         most_inflation = np.max(np.nan_to_num(error_inflation, posinf=1) ** 2, initial=1)
         capped_t = CappedT(is_past, values_to_keep(self._alpha.min(initial=1) / 2, most_inflation))
-        pending_baseline = self._pending_baseline
+        pending_baseline = self._pending_baseline  # registers it for the shared scan
         feed_units = None
         if np.any(is_past):
-            d = self._linearize_excess(side * (pl.col(VALUE) - threshold), allowed_loss)
+            score_excess = side * (pl.col(VALUE) - threshold)
+            d = self._linearize_excess(score_excess, allowed_loss)
             feed_units = estimator.subscribe_to_influences(
                 {"x": d}, capped_t.add, is_wanted=is_past
             )
@@ -229,20 +236,21 @@ class ThresholdTests:
             p_value = np.where(t > 0, special.stdtr(units - 1, -t / error_inflation), 1.0)
             return OneSidedTest(mask_untestable(p_value, reason), reason)
 
-        return _StartedTest(result, excess)
+        return _StartedTest(result, loss_excess)
 
-    def _linearize_excess(self, excess: pl.Expr, allowed_loss: Array) -> Linearization:
-        """Linearize a score's `excess` over its threshold, where the mean loss is the allowed one.
+    def _linearize_excess(self, score_excess: pl.Expr, allowed_loss: Array) -> Linearization:
+        """Return the linear form that gives each unit's d: its loss minus what it is allowed.
 
-        The gradient is scaled to units of the loss. So a unit's influence is its loss minus what
-        the threshold allows it: new − k·old against a baseline.
+        It is the gradient of `score_excess` at the point where the mean loss is the allowed one,
+        scaled so that the model's loss has a slope of ±1. Against a baseline, the baseline's loss
+        then has a slope of ∓k, which makes d = new − k·old without a formula for each metric.
         """
         estimator = self.estimator
         loss = str(self._loss_column)
         at_threshold = estimator.partials.with_columns(pl.Series(loss, allowed_loss))
         if size := estimator.plan.sizes.get(loss):  # so that no slope depends on the predictions
             at_threshold = at_threshold.with_columns(pl.Series(size, abs(allowed_loss)))
-        linear, _ = estimator.linearize(excess, at_threshold)
+        linear, _ = estimator.linearize(score_excess, at_threshold)
         with np.errstate(all="ignore"):
             loss_slope = abs(linear.gradient.get(loss, np.nan))
             gradient = {column: slope / loss_slope for column, slope in linear.gradient.items()}
@@ -286,6 +294,7 @@ class ThresholdTests:
     def _pending_baseline(self) -> Pending[Estimate]:
         """A callable that gives the estimate of the baseline's mean loss, or else of its score.
 
+        The first use of this property registers the estimate for the second scan of the rows.
         Without a baseline, only the estimate's count of `units` has a meaning.
         """
         estimator = self.estimator
