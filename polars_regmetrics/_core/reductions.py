@@ -47,10 +47,11 @@ class Reduction:
         return hash(self._key)
 
     def for_complete_rows(self, size: pl.Expr) -> Reduction:
-        """Return a version without null masks, for rows that are known to have no nulls.
+        """Return a version that does not mask nulls, for rows that all lack the same inputs.
 
-        `size` is an aggregate that counts those rows. The kinds "count" and "missing" both become
-        it.
+        `size` is an aggregate that counts those rows. They are either all scored or all missing, so
+        the kinds "count" and "missing" both become `size`, unless the formula drops rows. The
+        caller must discard whichever results do not apply.
         """
         if self.kind in ("count", "missing") and not self.population.dropped:
             return Reduction("count", Population((), size=size))
@@ -300,7 +301,7 @@ class TracedRows(Reducer):
         return pl.col(self._record("any", condition))
 
     def any_bad(self, faults: Sequence[pl.Expr]) -> pl.Expr:
-        """Record whether any row has a fault or a bad weight, and return an expression for that."""
+        """Record whether any row has a fault or a bad weight, and return that result's column."""
         return self.any(self._population.is_bad(faults))
 
     def explain(self, condition: pl.Expr, cause: Cause) -> None:

@@ -40,7 +40,7 @@ def compare_segments_with_overall(model: Request, confidence: Confidence) -> pl.
 
 
 def worst_segments_title(top: int, count: int) -> str:
-    """Return a chart title which says that the worst `top` of `count` segments are shown."""
+    """Return the title of a chart of the `top` of `count` segments, worst given uncertainty."""
     return f"The {top} of {count:,} segments that are worst, allowing for uncertainty"
 
 

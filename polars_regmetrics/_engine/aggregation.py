@@ -248,10 +248,12 @@ class Aggregation:
         return (pl.col(_word_column(index)) & uint64(1 << bit)) != 0
 
     def _cell_keys(self, words: Collection[str]) -> dict[str, pl.Expr]:
-        """Return expressions for the `CELL`, `PAIRING` and `LEVELS` columns, by name.
+        """Return expressions, by column name, for the keys that match two models' cells.
 
-        `CELL` hashes the bitmask columns `words` and the quantile levels. It also hashes the plan's
-        inputs and metrics, so that cells of other models or metrics never get the same hash.
+        A cell is a group's rows that lack the same inputs and have the same quantile levels. `CELL`
+        is its hash, made from those levels, the plan's inputs and metrics, and the columns `words`,
+        which have a bit for each null input. `PAIRING` is a constant that says how models can be
+        paired. `LEVELS` is the hash of the model's quantile levels, or null without any.
         """
         metrics = [(score.name, score.inputs) for score in self._plan.scores]
         cell = hash_text(repr([self.inputs, metrics]))

@@ -155,8 +155,9 @@ def _paired_plan(score: Score, baseline: str, weights: str | None, has_levels: b
 def _shared_rows_table(joined: pl.DataFrame, score_cells: Partials, plan: Plan) -> pl.DataFrame:
     """Return the table of partial results for the paired `plan`, with a row for each `joined` row.
 
-    `joined` has a model's columns beside its baseline's. The result has the keys, `MODEL` and the
-    plan's columns. Where `_IS_SHARED` is false, both scores are empty and the rows count as
+    `score_cells` holds one score's partial results for each model and cell, and `joined` is its
+    table with the baseline's columns beside each model's. The result has the keys, `MODEL` and the
+    plan's columns. In a cell that either model lacks, both scores are empty and the rows count as
     missing.
     """
     (name,) = score_cells.plan.states

@@ -93,8 +93,8 @@ class Plan:
     def counters(self) -> dict[str, Reduction]:
         """The reductions that count rows, by column name.
 
-        They are "n" and the other `counts`, "n_missing" and, from `Detail.TESTS` up, `EVENTS`: the
-        count of non-zero actuals.
+        They are "n", the other `counts` and "n_missing". From `Detail.TESTS` up, a plan that reads
+        an actual also has `EVENTS`, the count of non-zero actuals.
         """
         counters = {name: self._count(slots) for name, slots in self.counts.items()}
         if LABELLED in counters:

@@ -121,7 +121,10 @@ class Request(ABC):
         return Population(tuple(map(pl.col, self.counts["n"])), weights)
 
     def models(self) -> tuple[str, ...]:
-        """Return the models' names in order. A log is scanned if they are not yet known."""
+        """Return the models' names, in the order in which results list them.
+
+        That is the user's order for columns. A log's names are sorted, which may take a scan.
+        """
         if self.layout.models is not None:
             return self.layout.models
         return sort_model_names(collect(self.rows.select(MODEL).unique())[MODEL])

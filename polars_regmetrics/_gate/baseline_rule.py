@@ -103,7 +103,10 @@ class BaselineRule:
         return decide
 
     def pending_segment_verdicts(self, keys: Sequence[str]) -> PendingRuleRows:
-        """Start to judge each segment of `keys`. Call the result for the rule's table rows."""
+        """Register the tests of each segment of `keys` against the baseline, for the second scan.
+
+        Call the result for a DataFrame with the status and reason of each segment and model.
+        """
         pending_results = self.pending_segment_tests(keys)
 
         def decide() -> pl.DataFrame:

@@ -131,7 +131,10 @@ class LimitRule:
         return decide
 
     def pending_segment_verdicts(self, sample: Sample) -> PendingRuleRows:
-        """Start to judge the sample's segments. Call the result for the rule's table rows."""
+        """Register the tests of each segment of `sample` against the limit, for the second scan.
+
+        Call the result for a DataFrame with the status and reason of each segment and model.
+        """
         pending_results = self.pending_segment_tests(sample)
 
         def decide() -> pl.DataFrame:

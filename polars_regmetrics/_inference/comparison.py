@@ -117,9 +117,11 @@ def holm_adjusted(p_values: pl.Series) -> pl.Series:
 
 
 def estimate_on_test_scale(estimator: Estimator, name: str) -> Estimate:
-    """Return the pooled `Estimate` of a score on its `inference_scale`, such as MSE for RMSE.
+    """Return each segment's `Estimate` of a score on its `inference_scale`, ready for a t test.
 
-    The sign is reversed where needed, so that the estimate rises with the score.
+    For RMSE that scale is MSE. The sign is reversed where needed, so that the estimate rises with
+    the score. The value is the segment's own, while the skew, the kurtosis and a floor under the
+    standard error also draw on the model's other segments.
     """
     scale = inference_scale(estimator, name)
     return estimator.pooled_estimates({name: scale.slope * scale.quantity})[name]

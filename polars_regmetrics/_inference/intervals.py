@@ -123,8 +123,9 @@ def intervals(estimator: Estimator, names: Sequence[str]) -> pl.DataFrame:
 def _interval_on_inference_scale(estimator: Estimator, name: str, estimate: Estimate) -> Interval:
     """Return each segment's confidence interval for a score, still on its `inference_scale`.
 
-    A proportion gets the Clopper-Pearson interval, a bootstrapped score with enough units the
-    percentile interval, and any other the skew-corrected t interval.
+    A proportion gets the Clopper-Pearson interval, a bootstrapped score with enough rows or
+    clusters the percentile interval, and any other the skew-corrected t interval. Where there is no
+    interval, the bounds are NaN and `reason` says why.
     """
     tail = estimator.confidence.tail
     metric = estimator.scores[name].metric

@@ -73,7 +73,11 @@ class ErrorScale:
 
     @property
     def scaled(self) -> pl.Expr:
-        """Each period's error on the roughly normal scale: logarithm, arcsine or unchanged."""
+        """Each period's error on a roughly normal scale.
+
+        That is the arcsine for a share, the logarithm for a series that is marked `_IS_LOG`, and
+        otherwise the error itself.
+        """
         if self._is_share:
             return arcsine_transform(self.error)
         return pl.when(_IS_LOG).then((self.error + _OFFSET).clip(0.0).log()).otherwise(self.error)

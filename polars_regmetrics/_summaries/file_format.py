@@ -84,7 +84,10 @@ def _restore_layout(description: dict[str, Any]) -> Layout:
 
 
 def _restore_table(stored: pl.DataFrame, contents: Contents) -> pl.DataFrame:
-    """Return a file's table under the internal column names of `contents`, with a model column."""
+    """Return a file's table under the internal column names of `contents`, with a model column.
+
+    A mean of absolute values that the file lacks is filled in with the absolute value of the mean.
+    """
     layout = contents.layout
     plan = contents.plan
     results = set(stored.columns[len(layout.keys) :])

@@ -146,6 +146,7 @@ def _test_by_time_step(paired: Request, sign: int) -> pl.DataFrame:
     It has the keys, the model, the counts of rows and of `steps`, the `statistic` and its two-sided
     `p_value`. Where no test is possible those two are null, and `reason` says why. `sign` is 1 if a
     higher mean loss is worse and -1 if it is better, so a negative statistic favours the model.
+    Raise ValueError if the horizon is invalid, or varies within a segment.
     """
     time = required_column(paired.roles.order_by)
     horizon = required_column(paired.roles.horizon)
@@ -192,8 +193,10 @@ def _test_by_time_step(paired: Request, sign: int) -> pl.DataFrame:
 def _statistic_and_steps(horizon: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     """Return two aggregates: the Diebold-Mariano `statistic`, and the number of time `steps`.
 
-    They read a row for each step, in time order, with its `weight` and its loss difference, `gap`.
-    The statistic has the correction of Harvey, Leybourne and Newbold, and is null if untestable.
+    They read a row for each step, in time order, with its `weight`, its loss difference `gap`, and
+    `gives_null`, which marks a step without a score. Steps of weight 0 are left out. `horizon` is
+    how many steps ahead the forecasts look. The statistic has the correction of Harvey, Leybourne
+    and Newbold. It is null if no test is possible, and not finite if a loss is not.
     """
     weight, gap = (pl.col(name).filter(pl.col("weight") != 0) for name in ("weight", "gap"))
     steps = gap.len().cast(pl.Float64)
