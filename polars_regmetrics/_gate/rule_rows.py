@@ -76,9 +76,9 @@ def segment_verdict(
     if result.is_gross and result.is_beyond is None:
         return Verdict(FAIL, f"{score}, but its mean loss is over the `max_ratio` of {max_ratio:g}")
     if result.is_gross and result.is_beyond:
-        return Verdict(
-            FAIL, f"{score}, shown to be {beyond}, and over the `max_ratio` of {max_ratio:g}"
-        )
+        # The gamma test ignores the margin, so it alone does not show the threshold to be passed.
+        claim = f"shown to be {beyond}" if result.is_shown_beyond else beyond
+        return Verdict(FAIL, f"{score}, {claim}, and over the `max_ratio` of {max_ratio:g}")
     if result.is_shown_beyond and result.is_beyond:
         return Verdict(FAIL, f"{score}, shown to be {beyond}")
     if result.is_beyond and result.untested_reason:

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from scipy import stats
 from simulated import equal_models
+from support import assert_failed_rules
 
 import polars_regmetrics as rm
 
@@ -100,3 +101,12 @@ def test_errors_in_other_segments_excuse_no_gross_bias(others):
     frame = pl.select(young=row < 12, y=0.0, day=pl.when(row >= 12).then(row // 20).otherwise(0))
     errors = pl.when("young").then(20).otherwise(others * (row % 2 * 2 - 1))
     assert young_status(frame.with_columns(new=errors), limits={"bias": 1}) == "fail"
+
+
+def test_a_reason_does_not_claim_that_the_gamma_test_showed_the_margin_to_be_exceeded():
+    """With a margin of 100%, two rows show 2.7 to be above the baseline's 1, but not above 2."""
+    young = pl.int_range(902) < 2
+    frame = pl.select(young=young, y=5.0, old=6.0, new=pl.when(young).then(7.7).otherwise(5.5))
+    check = frame.reg.check("y", "new", baseline="old", margin=1.0, by="young")
+    words = "for 'old', beyond the threshold of 2, and over the `max_ratio` of 2"
+    assert_failed_rules(check, {"baseline in True": words})
