@@ -127,6 +127,7 @@ class BaselineRule:
         estimator = tests.estimator
         # A segment over `max_ratio` gets up to two more tests. One is a t test, which becomes part
         # of its p-value below. The gamma test is for those whose rows cannot be tested one by one.
+        # It needs only the first scan, and fails a segment by itself, through `is_gross`.
         is_over_ratio = self._is_over_ratio(estimator)
         fails_gamma_test = needs_gamma_test(estimator) & grossly_worse_than_baseline(
             estimator, paired=estimator, max_ratio=self.max_ratio

@@ -107,7 +107,7 @@ class Gate:
         baseline_rule = self._baseline_rule(gate_input)
         unpaired_rule = self._unpaired_rule(gate_input, baseline_rule, limits)
 
-        # Estimate. Every test is started before any is finished, so that they share one scan.
+        # Start the tests. Those that need the rows again wait, so that they share one scan.
         pending = list(self._pending_limit_verdicts(gate_input, limits))
         if baseline_rule:
             pending.append(baseline_rule.pending_overall_verdicts(gate_input.overall_keys))

@@ -1,4 +1,4 @@
-"""What the gate's rules read, and the one scan that gives it."""
+"""What the gate's rules read, and the scans that give it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

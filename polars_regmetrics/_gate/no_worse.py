@@ -1,7 +1,7 @@
 """The check that a model is no worse than its baseline in any single row or cluster.
 
-No test can show that an identical model is within a margin of 0. It must pass all the same, and
-so must one that is better everywhere.
+At a margin of 0, a t test may fail to show that a model which is equal in most units, and better
+in the rest, is within the threshold. Given enough units, such a model must pass all the same.
 """
 
 from typing import NamedTuple

@@ -69,9 +69,10 @@ def segment_verdict(
 ) -> Verdict:
     """Decide a segment's status, and word its reason.
 
-    It fails if it is shown to be beyond the threshold, passes if it was tested and is within it,
-    and is otherwise not tested. `score`, `threshold` and `beyond` are phrases for the reason, such
-    as "mae is 3", "the limit of 2" and "above the limit of 2".
+    It fails if it is shown to be beyond the threshold, passes if it has enough data for a test
+    and its score is within the threshold, and is otherwise "not tested". `score`, `threshold` and
+    `beyond` are phrases for the reason, such as "mae is 3", "the limit of 2" and "above the
+    limit of 2".
     """
     if result.is_gross and result.is_beyond is None:
         return Verdict(FAIL, f"{score}, but its mean loss is over the `max_ratio` of {max_ratio:g}")

@@ -39,6 +39,7 @@ from .loss_at import loss_at
 
 # This share of the baseline's standard error is added, in quadrature, to that of the difference,
 # and so is a floor under it. Without it, a model very slightly worse on each of a few units fails.
+# The test that a score is within its threshold has this floor only with folds.
 _ERROR_FLOOR_SHARE = 0.1
 
 
@@ -132,10 +133,11 @@ class ThresholdTests:
         # Folds share training rows, so their agreeing says less than that of independent units.
         has_folds = self.estimator.variance_inflation is not None
         test = self._start_capped_t_test(threshold, side, _ERROR_FLOOR_SHARE if has_folds else 0)
+        pending_baseline = self._pending_baseline
 
         def bounded_by_sign_test() -> OneSidedTest:
             p_value, reason = test.pending_result()
-            smallest_p = _smallest_sign_test_p(self._pending_baseline().units)
+            smallest_p = _smallest_sign_test_p(pending_baseline().units)
             reason = first_reason(reason, (smallest_p >= self._alpha, TOO_FEW_UNITS))
             return OneSidedTest(mask_untestable(np.maximum(p_value, smallest_p), reason), reason)
 
@@ -203,7 +205,8 @@ class ThresholdTests:
 
         Example: RMSE with a margin of 2%, and `side` 1. The threshold is 1.02 × the baseline's
         RMSE, so the allowed mean loss is 1.02² × its MSE. Each row gives the test the value
-        d = new error² − 1.02² × old error², and the mean of d is the returned excess.
+        d = new error² − 1.02² × old error², and the mean of d is the returned excess. With
+        `side` -1 the sign of d is reversed, so the cap limits the model's largest gains.
         """
         estimator = self.estimator
         # 1 if a larger loss moves the score towards `side`, and -1 if a smaller one does.
@@ -228,10 +231,11 @@ class ThresholdTests:
         def result() -> OneSidedTest:
             if feed_units is not None:
                 feed_units()
-            units = pending_baseline().units
-            reason = self._untested_reason(threshold)
+            baseline = pending_baseline()
+            units = baseline.units
+            reason = self._untested_reason(threshold, units)
             with np.errstate(all="ignore"):
-                floor = self._error_floor(error_floor_share, allowed_loss)
+                floor = self._error_floor(error_floor_share, baseline, allowed_loss)
                 t = capped_t.statistic(units, floor / error_inflation)
             p_value = np.where(t > 0, special.stdtr(units - 1, -t / error_inflation), 1.0)
             return OneSidedTest(mask_untestable(p_value, reason), reason)
@@ -256,19 +260,19 @@ class ThresholdTests:
             gradient = {column: slope / loss_slope for column, slope in linear.gradient.items()}
         return linear._replace(gradient=gradient)
 
-    def _error_floor(self, share: float, allowed_loss: Array) -> Array:
+    def _error_floor(self, share: float, baseline: Estimate, allowed_loss: Array) -> Array:
         """Return each segment's floor under the standard error of the capped t test.
 
         It is a `share` of the baseline's standard error, or of a stand-in for that under a limit.
         """
         if self._has_baseline:
-            return np.asarray(share * self._pending_baseline().standard_error)
+            return np.asarray(share * baseline.standard_error)
         if self._metric.range == (0, 1):  # twenty hits in a row are no proof of a share above 95%
             return np.asarray(np.sqrt(allowed_loss * (1 - allowed_loss) / self.estimator.pool.rows))
         # As if against a baseline at the limit, whose losses vary by as much as their mean.
-        return np.asarray(share * abs(allowed_loss) / np.sqrt(self._pending_baseline().units))
+        return np.asarray(share * abs(allowed_loss) / np.sqrt(baseline.units))
 
-    def _untested_reason(self, threshold: pl.Expr) -> Array:
+    def _untested_reason(self, threshold: pl.Expr, units: Array) -> Array:
         """Return for each segment why the capped t test cannot judge it, or "" if it can."""
         estimator = self.estimator
         pool = estimator.pool
@@ -280,7 +284,7 @@ class ThresholdTests:
         return first_reason(
             np.full(len(pool.rows), ""),
             (has_no_score | has_no_threshold, NO_VALUE),
-            (~(self._pending_baseline().units >= MIN_UNITS), TOO_FEW_UNITS),
+            (~(units >= MIN_UNITS), TOO_FEW_UNITS),
             (pool.family_lacks_events | (pool.lacks_events & is_limit_on_bias), FEW_EVENTS),
         )
 
@@ -301,6 +305,8 @@ class ThresholdTests:
         if self._loss_column is None:
             pending_estimates = estimator.pending_estimates({BASELINE: pl.col(BASELINE)})
             return cache(lambda: pending_estimates()[BASELINE])
+        # Linearized at 0, a unit's influence is its baseline loss times its share of the weight.
+        # The sum of those is the mean loss, and their spread gives its standard error.
         ones = np.ones(estimator.table.height)
         gradient = {str(estimator.loss_column(BASELINE)): ones} if self._has_baseline else {}
         origin = estimator.partials.with_columns(**dict.fromkeys(gradient, 0.0))
