@@ -32,7 +32,10 @@ class DirectRows(Reducer):
         return self.population.count()
 
     def mean(self, term: pl.Expr) -> pl.Expr:
-        """Return an aggregate that gives the weighted mean of `term` over the rows that count."""
+        """Return an aggregate that gives the weighted mean of `term` over the scored rows.
+
+        Those are the rows that have every input, and that no weight of 0 or rule leaves out.
+        """
         population = self.population
         weights = population.weights
         weighted = population.term(term if weights is None else term * weights)

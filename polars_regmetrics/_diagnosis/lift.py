@@ -90,9 +90,9 @@ def lift_table(request: Request, bins: int, confidence: Confidence) -> pl.DataFr
     """Return total actual against total expected for each model, segment and bin.
 
     The bins have equal weight along the prediction, or along its ratio to the request's baseline.
-    Besides the columns of `BIN_SCHEMA`, a row has the totals `actual` and `expected`, their
-    `ratio`, and with a baseline `baseline_expected`. Here `lower` and `upper` bound the ratio. The
-    ratio and its bounds are null unless the mean prediction is positive.
+    Besides the columns of `BIN_SCHEMA`, a row has the totals `actual` and `expected`, the
+    `ratio` actual / expected, and with a baseline `baseline_expected`. Here `lower` and `upper`
+    bound the ratio. The ratio and its bounds are null unless the mean prediction is positive.
     """
     baseline_column = (
         None if request.baseline is None else model_column(PREDICTED, request.baseline)

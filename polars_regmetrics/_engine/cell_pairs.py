@@ -94,9 +94,9 @@ def _require_pairing(table: pl.DataFrame) -> None:
 def _join_baseline(
     candidates: pl.DataFrame, baseline: pl.DataFrame, on: list[str], how: str = "inner"
 ) -> pl.DataFrame:
-    """Return `candidates` joined to `baseline`, whose columns get the suffix " of the baseline".
+    """Return `candidates` joined to `baseline` on the keys `on`, where null keys match.
 
-    Null keys match each other.
+    Any other column that both have gets the suffix " of the baseline" for the baseline's value.
     """
     return candidates.join(baseline, on, how, suffix=" of the baseline", nulls_equal=True)  # type: ignore[arg-type]
 

@@ -116,7 +116,10 @@ class Request(ABC):
 
     @property
     def population(self) -> Population:
-        """The rule for which stacked rows `n` counts: no null input, and no weight of 0."""
+        """The rule for which rows `n` counts: those with no null input, and no weight of 0.
+
+        It reads the rows in long form, as `stacked` gives them, with one model in each row.
+        """
         weights = None if self.weights is None else pl.col(self.weights)
         return Population(tuple(map(pl.col, self.counts["n"])), weights)
 

@@ -173,7 +173,11 @@ class DataRule:
         return phrase
 
     def _score_fault(self, data: _ModelData, role: str) -> str:
-        """Return a phrase that says why a score is null, NaN or infinite; or "" if finite."""
+        """Return "" if the score of the metric with this `role` is finite, and else a phrase.
+
+        The phrase gives the metric's name, its value and any known cause: "mae is NaN, because
+        ...".
+        """
         value = data.scores[role]
         if value is not None and math.isfinite(value):
             return ""

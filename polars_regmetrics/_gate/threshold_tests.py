@@ -261,9 +261,11 @@ class ThresholdTests:
         return linear._replace(gradient=gradient)
 
     def _error_floor(self, share: float, baseline: Estimate, allowed_loss: Array) -> Array:
-        """Return each segment's floor under the standard error of the capped t test.
+        """Return for each segment the smallest standard error that its t statistic may have.
 
-        It is a `share` of the baseline's standard error, or of a stand-in for that under a limit.
+        With a baseline, it is `share` × the baseline's standard error. Against a limit, it is
+        `share` × |allowed_loss| / √units. But for a metric from 0 to 1 against a limit, it is the
+        binomial standard error at the limit, whatever `share` is.
         """
         if self._has_baseline:
             return np.asarray(share * baseline.standard_error)

@@ -149,7 +149,8 @@ def change_test(
     """Return a table of unpaired t tests of the change in the one score, `after` less `before`.
 
     It has a row for each segment and model that both periods have: the key columns, which `types`
-    names and types, then `p_value` (two-sided), `lower`, `upper` and `reason`.
+    names and types, then `p_value` (two-sided), the bounds `lower` and `upper`, and the `reason`
+    if no test was possible.
     """
     periods = {":before": before, ":after": after}
     labels_before, labels_after = (

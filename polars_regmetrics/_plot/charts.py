@@ -404,7 +404,7 @@ def pit(table: pl.DataFrame) -> Chart:
 
 
 def _left_out_note(histogram: Histogram) -> str:
-    """Return a subtitle that counts the rows of bad data that were not drawn, or "" if none."""
+    """Return a subtitle that counts the rows not drawn for a non-finite value, or "" if none."""
     return (
         f"Not drawn: {count_noun(histogram.left_out, 'row')} of bad data"
         if histogram.left_out

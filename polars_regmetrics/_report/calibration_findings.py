@@ -114,8 +114,9 @@ def _bias_finding(study: Study) -> Finding:
 def _prediction_range_findings(study: Study, table: pl.DataFrame) -> Iterator[Finding]:
     """Yield up to two findings on the calibration `table`, which has a row per bin of predictions.
 
-    The first says how many bins are significantly biased and names the worst (flagged), or says
-    that none is. The second says how many could not be tested, and why.
+    If any bin could be tested, one says how many are significantly biased and names the one with
+    the largest gap (flagged), or says that none is. Another counts the bins that could not be
+    tested, and gives the first one's reason.
     """
     gap = pl.col("mean_predicted") - pl.col("mean_actual")
     miscalibrated = table.filter(pl.col("p_adjusted") < study.confidence.alpha).sort(gap.abs())

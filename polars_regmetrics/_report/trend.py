@@ -52,10 +52,11 @@ class _History(NamedTuple):
 
 
 def trend_sections(study: Study, every: Span, reference: Reference | None) -> list[Section]:
-    """Return a list with the section "Over time" for the subject model, in periods of `every`.
+    """Return a list with the section "Over time" for the report's main model, by `every`.
 
-    If the subject has no scored rows in the last period, a second section follows for the model
-    that replaced it. MAE is used if the ranking metric cannot be merged from partial results.
+    `reference` gives the normal periods, as for `monitor`. If the model has no scored rows in the
+    last period, a second section follows for the model that has most. MAE is used if the ranking
+    metric cannot be merged from partial results.
     """
     # All the models are monitored, since one may have taken cases over from another.
     all_models = replace(study.request.with_score(study.score), roles=study.pooled_request.roles)

@@ -148,7 +148,7 @@ class Contents:
         return narrowed.with_table(narrowed.table, description=description)
 
     def other_keys(self, columns: Columns) -> list[str]:
-        """Return the names of the summary's keys that `columns` do not read."""
+        """Return the names of the summary's keys, but for those that `columns` name or read."""
         used = {
             name for item in as_list(columns) for name in as_expr(item, "key").meta.root_names()
         }
