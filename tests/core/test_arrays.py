@@ -177,6 +177,7 @@ BAD = [
 )
 def test_user_code_passes_a_type_checker_and_its_mistakes_do_not(checker, tmp_path, monkeypatch):
     monkeypatch.setenv("PYRIGHT_PYTHON_IGNORE_WARNINGS", "1")  # or it looks online for an update
+    monkeypatch.setenv("MYPY_CACHE_DIR", str(tmp_path))  # a shared cache can go stale
     (program := tmp_path / "program.py").write_text(GOOD + "\n".join(BAD))
     result = subprocess.run(
         [sys.executable, "-m", *checker, program],
