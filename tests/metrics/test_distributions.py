@@ -58,29 +58,29 @@ def test_distributions_agree_with_scoringrules():
         frame[name].to_numpy() for name in ("y", "p", "scale", "good", "lo", "hi")
     )
     pairs = [
-        (rm.crps("y", "good"), scoringrules.crps_ensemble(y, x, estimator="nrg", backend="numpy")),
+        (rm.crps("y", "good"), scoringrules.crps_ensemble(y, x, estimator="nrg")),
         (
             rm.crps("y", "good", fair=True),
-            scoringrules.crps_ensemble(y, x, estimator="fair", backend="numpy"),
+            scoringrules.crps_ensemble(y, x, estimator="fair"),
         ),
         (
             rm.log_score_normal("y", "p", sd="scale"),
-            scoringrules.logs_normal(y, p, sd, backend="numpy"),
+            scoringrules.logs_normal(y, p, sd),
         ),
         (
             rm.pinball("y", "p", quantile=0.9, scale="scale"),
-            scoringrules.quantile_score(y, p, 0.9, backend="numpy") / sd,
+            scoringrules.quantile_score(y, p, 0.9) / sd,
         ),
         (
             rm.interval_score("y", "lo", "hi", level=0.8, scale="scale"),
-            scoringrules.interval_score(y, lo, hi, 0.2, backend="numpy") / sd,
+            scoringrules.interval_score(y, lo, hi, 0.2) / sd,
         ),
     ]
     if not POLARS_1:
         pairs.append(
             (
                 rm.crps_normal("y", "p", sd="scale"),
-                scoringrules.crps_normal(y, p, sd, backend="numpy"),
+                scoringrules.crps_normal(y, p, sd),
             )
         )
     for ours, theirs in pairs:
