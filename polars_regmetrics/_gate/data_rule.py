@@ -175,8 +175,7 @@ class DataRule:
     def _score_fault(self, data: _ModelData, role: str) -> str:
         """Return "" if the score of the metric with this `role` is finite, and else a phrase.
 
-        The phrase gives the metric's name, its value and any known cause: "mae is NaN, because
-        ...".
+        The phrase gives the metric's name, its value and, if it is known, the cause.
         """
         value = data.scores[role]
         if value is not None and math.isfinite(value):

@@ -77,7 +77,7 @@ def segment_verdict(
     if result.is_gross and result.is_beyond is None:
         return Verdict(FAIL, f"{score}, but its mean loss is over the `max_ratio` of {max_ratio:g}")
     if result.is_gross and result.is_beyond:
-        # The gamma test ignores the margin, so it alone does not show the threshold to be passed.
+        # The gamma test ignores the margin, so it cannot show a score to be beyond the threshold.
         claim = f"shown to be {beyond}" if result.is_shown_beyond else beyond
         return Verdict(FAIL, f"{score}, {claim}, and over the `max_ratio` of {max_ratio:g}")
     if result.is_shown_beyond and result.is_beyond:

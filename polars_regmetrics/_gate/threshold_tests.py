@@ -6,7 +6,7 @@ a baseline, d = new − k·old, where k is the margin as a ratio of losses: 1.02
 Larger errors never weaken that test's evidence against a model, nor strengthen that for it.
 
 Any other score gets the ordinary t test. In both, a segment's result does not depend on the size
-of the model's errors in other segments. Only their number matters, for Bonferroni's correction.
+of the model's errors in other segments, only on how many segments share Bonferroni's correction.
 """
 
 from collections.abc import Callable, Iterable
