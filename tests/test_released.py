@@ -40,13 +40,13 @@ def test_a_released_signature_still_binds_the_same_way(name, parameters):
 
 
 def test_released_functions_stay_in_the_namespaces():
+    plain = "catalog long loss metric read_summary segment_filter summarize_files"
     for name, parameters in SIGNATURES:
-        if parameters.startswith("frame"):
-            assert callable(getattr(sample().reg, name))
-            assert callable(getattr(sample().lazy().reg, name))
-        elif parameters.startswith("actual") and "." not in name:
-            assert callable(getattr(pl.col("y").reg, name))
-            assert callable(getattr(pl.Series([1]).reg, name))
+        if "." in name or name in plain.split():
+            continue
+        is_table = not parameters.startswith("actual")
+        for owner in (sample(), sample().lazy()) if is_table else (pl.col("y"), pl.Series([1])):
+            assert callable(getattr(owner.reg, name))
 
 
 COUNTS = "n n_missing"
