@@ -1,5 +1,6 @@
 """Every metric with typical options, random frames to run them on, and the expected values."""
 
+import inspect
 import math
 import os
 import re
@@ -350,6 +351,20 @@ def agrees(variant, frame, actual, expected, rel=1e-11):
 
 
 CATALOG = {row["name"]: row for row in rm.catalog().iter_rows(named=True)}
+
+
+def _public_functions():
+    """Yield each public function, class and method with its name, such as "Summary.merge"."""
+    for name in sorted(set(rm.__all__) - {"Column"}):
+        thing = getattr(rm, name)
+        yield name, thing
+        owner = type(rm.plot(pl.DataFrame())) if name == "plot" else thing
+        for member, value in vars(owner).items() if inspect.isclass(owner) else ():
+            if inspect.isfunction(value) and not member.startswith("_"):
+                yield f"{name}.{member}", value
+
+
+PUBLIC_FUNCTIONS = dict(_public_functions())
 
 
 def published(*parts):

@@ -8,9 +8,8 @@ import runpy
 import subprocess
 import sys
 
-import polars as pl
 import pytest
-from support import ROOT
+from support import PUBLIC_FUNCTIONS, ROOT
 
 import polars_regmetrics as rm
 
@@ -55,17 +54,7 @@ def test_the_reference_holds_every_public_name():
     assert listed == set(rm.__all__)
 
 
-def public_functions():
-    for name in sorted(set(rm.__all__) - {"Column"}):
-        thing = getattr(rm, name)
-        yield pytest.param(thing, id=name)
-        owner = type(rm.plot(pl.DataFrame())) if name == "plot" else thing
-        for member, value in vars(owner).items() if inspect.isclass(owner) else ():
-            if inspect.isfunction(value) and not member.startswith("_"):
-                yield pytest.param(value, id=f"{name}.{member}")
-
-
-@pytest.mark.parametrize("function", list(public_functions()))
+@pytest.mark.parametrize("function", list(PUBLIC_FUNCTIONS.values()), ids=list(PUBLIC_FUNCTIONS))
 def test_a_docstring_has_an_example_and_names_every_argument(function):
     text, _, example = inspect.getdoc(function).partition("Examples\n")
     assert ">>>" in example

@@ -42,7 +42,7 @@ def test_a_released_signature_still_binds_the_same_way(name, parameters):
 def test_released_functions_stay_in_the_namespaces():
     plain = "catalog long loss metric read_summary segment_filter summarize_files"
     for name, parameters in SIGNATURES:
-        if "." in name or name in plain.split():
+        if "." in name or name in plain.split() or name == "plot":  # `.reg.plot` is a property
             continue
         is_table = not parameters.startswith("actual")
         for owner in (sample(), sample().lazy()) if is_table else (pl.col("y"), pl.Series([1])):

@@ -5,28 +5,15 @@ It writes the public signatures, and each summary of `tests/released.py` that ha
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-
-import polars as pl
 
 import polars_regmetrics as rm
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from released import DATA, STORED_DAILY
-
-
-def public_functions() -> Iterator[tuple[str, Callable]]:
-    """Yield each public function and method with its name, such as "Summary.merge"."""
-    for name in sorted(set(rm.__all__) - {"Column"}):
-        value = type(rm.plot(pl.DataFrame())) if name == "plot" else getattr(rm, name)
-        if not inspect.isclass(value):
-            yield name, value
-            continue
-        for member, method in vars(value).items():
-            if inspect.isfunction(method) and not member.startswith("_"):
-                yield f"{name}.{member}", method
+from support import PUBLIC_FUNCTIONS
 
 
 def plain_signature(function: Callable) -> str:
@@ -40,7 +27,11 @@ def plain_signature(function: Callable) -> str:
 
 
 if __name__ == "__main__":
-    lines = [f"{name}{plain_signature(function)}\n" for name, function in public_functions()]
+    lines = [
+        f"{name}{plain_signature(function)}\n"
+        for name, function in PUBLIC_FUNCTIONS.items()
+        if not inspect.isclass(function)
+    ]
     # Mode "x" refuses to replace the record of a released version.
     with (DATA / f"signatures-{rm.__version__}.txt").open("x", encoding="utf-8") as file:
         file.writelines(lines)
