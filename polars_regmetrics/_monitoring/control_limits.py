@@ -26,7 +26,7 @@ Z = pl.col("z")  # a period's distance from the usual score, in standard deviati
 SINGLE_PERIOD_Z_LIMIT = pl.col("single_period_z_limit")
 HAS_HISTORY = pl.col("centre").is_not_null()
 USUAL_N = pl.col("usual_n")
-IS_THRESHOLD_TOO_WIDE = pl.col("is_threshold_too_wide")  # to be useful
+IS_THRESHOLD_TOO_WIDE = pl.col("is_threshold_too_wide")
 HAS_UNSTABLE_REFERENCE = pl.col("has_unstable_reference")  # its error drifts or steps
 IS_BEYOND_THRESHOLD = pl.col("is_beyond_threshold")  # in a bad direction
 # The error is over twice the usual one, and above that of every reference period.
