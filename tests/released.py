@@ -108,10 +108,49 @@ def daily_quantiles():
     return rows.with_columns(pl.col("value") + 8 * (pl.col("level") - 0.5))
 
 
+def daily_samples():
+    """Return `daily_log` with a row for each of three samples."""
+    return daily_quantiles().with_columns(draw=pl.col("level").rank("dense"))
+
+
+def daily_uneven_quantiles():
+    """Return `daily_quantiles` in which `base` gives only its median on the first three days."""
+    is_given = (pl.col("model") == "p") | (pl.col("day") > 2) | (pl.col("level") == 0.5)
+    return daily_quantiles().filter(is_given)
+
+
+def daily_conflicts():
+    """Return `daily_log` in which the models disagree on the actual of one case."""
+    return daily_log().with_columns(pl.col("y") + ((pl.col("id") == 5) & (pl.col("model") == "p")))
+
+
+def daily_faults():
+    """Return `daily_rows` with NaN, infinite and negative predictions, and null weights."""
+    faults = {5: float("nan"), 6: float("inf"), 7: -3.0, 34: float("nan")}  # 34 has no actual
+    return daily_rows().with_columns(
+        p=pl.col("id").replace_strict(faults, default=pl.col("p")),
+        w=pl.when(pl.col("id") % 23 > 0).then("w"),
+    )
+
+
+def daily_crowd():
+    """Return 1,024 rows of one day, on which ten models have every pattern of gaps."""
+    t = pl.int_range(1024)
+    models = {f"m{i}": pl.when(t // 2**i % 2 > 0).then(t % 7 + i) for i in range(10)}
+    return pl.select(id=t, day=0, y=t % 5, **models)
+
+
+def daily_targets():
+    """Return `daily_rows` with predictions of both `y` and `w`, in columns named after them."""
+    return daily_rows().with_columns(y_hat="p", w_hat=pl.col("base") % 5)
+
+
 _P90 = rm.error_quantile.with_options(quantile=0.9, accuracy=0.01).alias("p90")
 _LOG = {"model": "model", "row": "id"}
+_WEIGHTED_DAYS = {"by": "day", "weights": "w"}
 
 # More files in `DATA`, of rows with gaps: their rows, and the arguments of `summarize`.
+# The actual is "y", unless they name another.
 STORED_DAILY = {
     "summary-format-2": (
         daily_rows,
@@ -146,5 +185,46 @@ STORED_DAILY = {
             "by": "day",
             "metrics": ["weighted_interval_score", "mae"],
         },
+    ),
+    "summary-format-3-gaps": (daily_rows, {"predicted": ["p", "base"], "by": "day"}),
+    "summary-format-3-faults": (
+        daily_faults,
+        {"predicted": ["p", "base"], **_WEIGHTED_DAYS, "metrics": ["mae", "rmsle", "r2"]},
+    ),
+    "summary-format-3-crowded": (
+        daily_crowd,
+        {"predicted": [f"m{i}" for i in range(10)], "by": "day"},
+    ),
+    "summary-format-3-targets": (
+        daily_targets,
+        {"actual": ["y", "w"], "predicted": "{target}_hat", "by": "day"},
+    ),
+    "summary-format-3-computed": (
+        daily_rows,
+        {"predicted": (pl.col("p") * 2.5).round(1), "by": pl.col("day") // 7},
+    ),
+    "summary-format-3-weighted-log": (
+        daily_log,
+        {"predicted": rm.long("value", **_LOG), **_WEIGHTED_DAYS},
+    ),
+    "summary-format-3-log-without-cases": (
+        daily_log,
+        {"predicted": rm.long("value", model="model"), "by": "day"},
+    ),
+    "summary-format-3-conflicting-log": (
+        daily_conflicts,
+        {"predicted": rm.long("value", **_LOG), "by": "day"},
+    ),
+    "summary-format-3-weighted-quantile-rows": (
+        daily_uneven_quantiles,
+        {
+            "predicted": rm.long("value", **_LOG, quantile="level"),
+            **_WEIGHTED_DAYS,
+            "metrics": ["weighted_interval_score", rm.coverage.with_options(level=0.5)],
+        },
+    ),
+    "summary-format-3-sample-rows": (
+        daily_samples,
+        {"predicted": rm.long("value", **_LOG, sample="draw"), "by": "day", "metrics": "crps"},
     ),
 }

@@ -113,9 +113,33 @@ def test_stored_values_are_the_exact_ones(name, weights):
 @pytest.mark.parametrize("name", STORED_DAILY)
 def test_a_stored_summary_with_gaps_opens_and_merges(name):
     make_rows, arguments = STORED_DAILY[name]
-    rows = make_rows()
-    later = rows.with_columns(pl.col("id") + 1000)
-    assert_tables_match(stored(name).evaluate(), quietly(rows.reg.evaluate, "y", **arguments))
-    merged = stored(name).merge(quietly(later.reg.summarize, "y", **arguments))
-    both = quietly(pl.concat([rows, later]).reg.evaluate, "y", **arguments)
-    assert_tables_match(merged.evaluate(), both)
+    rows, arguments = make_rows(), {"actual": "y"} | arguments
+    later = rows.with_columns(pl.col("id") + 10_000)
+    assert_tables_match(quietly(stored(name).evaluate), quietly(rows.reg.evaluate, **arguments))
+    merged = stored(name).merge(quietly(later.reg.summarize, **arguments))
+    both = quietly(pl.concat([rows, later]).reg.evaluate, **arguments)
+    assert_tables_match(quietly(merged.evaluate), both)
+
+
+@pytest.mark.parametrize("name", ["", "-gaps", "-log", "-weighted-log", "-sample-rows"])
+def test_a_file_of_format_3_still_pairs_its_models_as_the_rows_do(name):
+    make_rows, arguments = STORED_DAILY[f"summary-format-3{name}"]
+    arguments = {key: arguments[key] for key in arguments.keys() & {"predicted", "weights"}}
+    test = {"baseline": "base", "cluster": "day", "metric": "crps" if "sample" in name else "rmse"}
+    assert_tables_match(
+        quietly(stored(f"summary-format-3{name}").compare, **test),
+        quietly(make_rows().reg.compare, "y", **arguments, **test),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "baseline", "obstacle"),
+    [
+        ("crowded", "m0", "too many different sets of rows"),
+        ("log-without-cases", "base", "does not name its cases"),
+        ("conflicting-log", "base", "the models differ on the actual"),
+    ],
+)
+def test_a_file_of_format_3_still_knows_why_it_cannot_pair(name, baseline, obstacle):
+    with pytest.raises(ValueError, match=obstacle):
+        stored(f"summary-format-3-{name}").compare(baseline=baseline, cluster="day")

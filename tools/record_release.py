@@ -37,4 +37,4 @@ if __name__ == "__main__":
         file.writelines(lines)
     for name, (make_rows, arguments) in STORED_DAILY.items():
         if not (path := DATA / f"{name}.parquet").exists():
-            make_rows().reg.summarize("y", **arguments).write_parquet(path)
+            make_rows().reg.summarize(**{"actual": "y"} | arguments).write_parquet(path)
