@@ -22,7 +22,6 @@ from scipy import stats
 from simulated import KINDS, SPREAD, breaches, equal_models, gate_case, noise
 
 import polars_regmetrics as rm
-from polars_regmetrics._engine.confidence import Confidence
 from polars_regmetrics._engine.pairing import pair_with_baseline
 from polars_regmetrics._engine.resolution import request_for
 from polars_regmetrics._engine.sample import scan_sample
@@ -31,6 +30,7 @@ from polars_regmetrics._inference.comparison import (
     estimate_on_test_scale,
     unpaired_worse_test,
 )
+from polars_regmetrics._inference.confidence import Confidence
 from polars_regmetrics._inference.estimator import Estimator
 
 METRICS = ("mae", "rmse", "r2", "bias")

@@ -6,17 +6,17 @@ import polars as pl
 
 from .._core.definition import plain_metric
 from .._engine.caveats import UNTESTED_REASON
-from .._engine.confidence import Confidence
 from .._engine.request import Request
 from .._engine.sample import scan_sample
 from .._engine.score import ACTUAL, PREDICTED
-from .._engine.subsample import subsample
+from .._inference.confidence import Confidence
 from .._inference.estimate import NO_VARIATION
 from .._inference.estimator import Estimator
 from .._inference.intervals import to_series
 from .._inference.significance import holm, interval, t_test
 from .bins import learn_bins
 from .conditions import FeatureKind
+from .subsample import subsample
 
 _MIN_BIN_ROWS = 10  # a category with fewer rows gets no bin of its own
 

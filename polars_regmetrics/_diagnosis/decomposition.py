@@ -19,8 +19,8 @@ from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import aggregate, collect, warn_of_nan
 from .._engine.score import ACTUAL, PREDICTED
-from .._engine.subsample import count_below, subsample
 from .._metrics.deviance import deviance_of_the_mean, tweedie_deviance
+from .subsample import count_below, subsample
 
 _COLUMNS = ("n", "score", "miscalibration", "discrimination", "uncertainty")
 EXACT_ROWS = 2_000_000

@@ -5,7 +5,7 @@ import polars as pl
 from .._engine.request import Request
 from .._engine.results import collect
 from .._engine.score import ACTUAL, PREDICTED
-from .._engine.subsample import count_below, subsample
+from .subsample import count_below, subsample
 
 _POINTS = 400
 

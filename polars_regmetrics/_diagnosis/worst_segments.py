@@ -22,7 +22,6 @@ from .._core.options import whole_number_rule
 from .._core.rows import NAN
 from .._engine import scan
 from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
-from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
 from .._engine.progress import progress
@@ -33,8 +32,8 @@ from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import collect
 from .._engine.sample import scan_sample
 from .._engine.score import ACTUAL, require_row_loss
-from .._engine.subsample import subsample
 from .._inference.comparison import unpaired_worse_test
+from .._inference.confidence import Confidence
 from .._inference.estimate import TOO_FEW_UNITS, UNEVEN_WEIGHTS
 from .._inference.estimator import Estimator
 from .._inference.intervals import to_series
@@ -42,6 +41,7 @@ from .._inference.significance import t_test
 from .bins import learn_bins
 from .conditions import conditions_to_json, feature_kind
 from .segment_search import Finding, Search
+from .subsample import subsample
 
 MIN_ROWS = 30
 MAX_CANDIDATES = 25_000_000

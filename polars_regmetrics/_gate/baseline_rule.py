@@ -17,10 +17,10 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.lazy import Array
 from .._core.warning import count_noun
-from .._engine.confidence import Confidence
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.plan import LABELLED
 from .._engine.sample import Sample
+from .._inference.confidence import Confidence
 from .._inference.estimate import RESTS_ON_EXTREME, TOO_FEW_UNITS
 from .._inference.estimator import Estimator
 from .._inference.influence import Pending

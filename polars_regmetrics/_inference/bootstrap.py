@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .._core.lazy import Array, np, special
-from .._engine.confidence import Confidence
 from .._engine.progress import progress
 from .._engine.request import Request
 from .._engine.results import collect
 from .._engine.score import Score
+from .confidence import Confidence
 from .estimate import MIN_UNITS
 from .gradient import to_floats
 from .influence import ID

@@ -18,7 +18,6 @@ from functools import cache, cached_property, partial
 import polars as pl
 
 from .._core.lazy import Array, np
-from .._engine.confidence import Confidence
 from .._engine.layout import MODEL
 from .._engine.partials import MIGRATED
 from .._engine.request import Request
@@ -27,6 +26,7 @@ from .._engine.roles import Roles
 from .._engine.sample import Sample
 from .._engine.score import EVENTS, Score
 from . import bootstrap
+from .confidence import Confidence
 from .estimate import (
     NEEDS_ROWS,
     NO_VALUE,

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from .._engine.confidence import Confidence
 from .._engine.pairing import VALUE, pair_with_baseline
 from .._engine.request import Request
 from .._engine.sample import scan_sample_with_per
+from .._inference.confidence import Confidence
 from .._plot.formatting import ROUNDING_TOLERANCE
 from .._tables.compare import verdicts
 

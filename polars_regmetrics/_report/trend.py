@@ -10,11 +10,11 @@ import polars as pl
 from .._core.lazy import Chart
 from .._core.warning import count_noun
 from .._engine.buckets import Span
-from .._engine.confidence import Confidence
 from .._engine.layout import LEVEL, MODEL, Layout
 from .._engine.partials import Partials
 from .._engine.windows import TooManyPeriodsError, Windows, with_period_key
 from .._gate.rule_rows import NOT_TESTED
+from .._inference.confidence import Confidence
 from .._monitoring.monitor import (
     CONFIDENCE,
     JudgedPeriods,

@@ -11,7 +11,6 @@ from .._core.metric import Metric, resolve
 from .._core.warning import warn
 from .._engine import scan
 from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
-from .._engine.confidence import Confidence
 from .._engine.layout import LEVEL, MODEL, Layout
 from .._engine.partials import Partials
 from .._engine.request import Request
@@ -22,6 +21,7 @@ from .._engine.sample import scan_sample
 from .._engine.score import require_merging
 from .._inference.attribution import attribution
 from .._inference.comparison import change_test
+from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .contents import Contents
 from .merging import merge_contents, retype_all_null_keys

@@ -14,7 +14,6 @@ from .._core.metric import Metric, resolve
 from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.caveats import warn_if_any
-from .._engine.confidence import Confidence
 from .._engine.layout import COUNTS, MODEL, sort_model_names
 from .._engine.models import Long
 from .._engine.plan import LABELLED, Detail
@@ -27,6 +26,7 @@ from .._engine.score import ACTUAL, require_merging
 from .._engine.windows import require_period_argument
 from .._gate.gate import Gate, Limits
 from .._gate.outcome import Check
+from .._inference.confidence import Confidence
 from .._monitoring.monitor import CONFIDENCE, Monitor, Reference
 from .._tables.compare import COLUMNS, verdicts, warn_of_comparisons
 from .._tables.evaluate import (

@@ -7,7 +7,6 @@ from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
 from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
-from .._engine.confidence import Confidence
 from .._engine.pairing import (
     BASELINE,
     VALUE,
@@ -21,6 +20,7 @@ from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_nan
 from .._engine.sample import Sample, scan_sample_with_per
 from .._inference.comparison import SIDE, SIDE_P_VALUE, comparison, holm_adjusted
+from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 
 COLUMNS = (VALUE, BASELINE, "difference", "lower", "upper", "p_value", "p_adjusted", "verdict")

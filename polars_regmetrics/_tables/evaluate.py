@@ -17,7 +17,6 @@ from .._engine.caveats import (
     untested_caveat,
     warn_if_any,
 )
-from .._engine.confidence import Confidence
 from .._engine.layout import COUNTS, LEVEL, MODEL, Frame
 from .._engine.per_unit import count_columns, dropped_units_caveat, unit_averages
 from .._engine.quantile_rows import levels_caveat
@@ -26,6 +25,7 @@ from .._engine.rescans import assert_same_rows
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.results import collect, warn_of_values
 from .._engine.sample import Sample, scan_sample, scan_sample_with_per
+from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._inference.intervals import intervals
 

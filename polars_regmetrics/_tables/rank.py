@@ -10,7 +10,6 @@ from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
 from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
-from .._engine.confidence import Confidence
 from .._engine.draft import ModelLimit
 from .._engine.layout import MODEL
 from .._engine.pairing import lost_rows_caveat, require_wide
@@ -19,6 +18,7 @@ from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.results import warn_of_values
+from .._inference.confidence import Confidence
 from .._inference.leaderboard import PLACE, leaderboard
 from .._inference.pairwise import pairwise_leaderboard
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core.warning import count_noun
-from .cells import CELL, LEVELS, MAX_CELLS, PAIRING, Pairing
-from .layout import MODEL
-from .pairing import BASELINE, LEVEL_MISMATCHES, VALUE, paired_scores
-from .partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
-from .plan import LABELLED, Detail, Plan
-from .request import model_column
-from .score import ACTUAL, EVENTS, Score
+from .._engine.cells import CELL, LEVELS, MAX_CELLS, PAIRING, Pairing
+from .._engine.layout import MODEL
+from .._engine.pairing import BASELINE, LEVEL_MISMATCHES, VALUE, paired_scores
+from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
+from .._engine.plan import LABELLED, Detail, Plan
+from .._engine.request import model_column
+from .._engine.score import ACTUAL, EVENTS, Score
 
 _CELL_ROWS = ":rows"
 _IS_SHARED = ":is shared"

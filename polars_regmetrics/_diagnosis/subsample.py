@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from .hashing import hash_integers, uint64
-from .results import collect
+from .._engine.hashing import hash_integers, uint64
+from .._engine.results import collect
 
 SAMPLE_ROWS = 100_000
 
