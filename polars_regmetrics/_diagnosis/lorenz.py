@@ -3,8 +3,8 @@
 import polars as pl
 
 from .._engine.request import Request
-from .._engine.results import collect
 from .._engine.score import ACTUAL, PREDICTED
+from .._queries.collecting import collect
 from .subsample import count_below, subsample
 
 _POINTS = 400

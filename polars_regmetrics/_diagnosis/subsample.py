@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from .._engine.hashing import hash_integers, uint64
-from .._engine.results import collect
+from .._queries.collecting import collect
+from .._queries.hashing import hash_integers, uint64
 
 SAMPLE_ROWS = 100_000
 

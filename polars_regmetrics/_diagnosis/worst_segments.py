@@ -24,12 +24,10 @@ from .._engine import scan
 from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
-from .._engine.progress import progress
 from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
-from .._engine.results import collect
 from .._engine.sample import scan_sample
 from .._engine.score import ACTUAL, require_row_loss
 from .._inference.comparison import unpaired_worse_test
@@ -38,6 +36,8 @@ from .._inference.estimate import TOO_FEW_UNITS, UNEVEN_WEIGHTS
 from .._inference.estimator import Estimator
 from .._inference.intervals import to_series
 from .._inference.significance import t_test
+from .._queries.collecting import collect
+from .._queries.progress import progress
 from .bins import learn_bins
 from .conditions import conditions_to_json, feature_kind
 from .segment_search import Finding, Search

@@ -17,12 +17,12 @@ import polars as pl
 from .._core.population import count_of
 from .._core.reductions import Reduction
 from .._core.rows import Cause
+from .._queries.collecting import aggregate
+from .._queries.hashing import hash_integers, hash_text, uint64
 from .cells import CELL, LEVELS, PAIRING, Pairing
-from .hashing import hash_integers, hash_text, uint64
 from .layout import MODEL
 from .plan import Plan
 from .request import LogRequest, Request, stack_models
-from .results import aggregate
 
 # Each aggregate holds a hash table of its own. Past this many, models are stacked instead.
 _MAX_AGGREGATES = 2000

@@ -10,10 +10,10 @@ from dataclasses import replace
 import polars as pl
 
 from .._core.warning import count_noun
+from .._queries.collecting import collect
+from .._queries.partitions import concat_via_disk, partitions
 from .layout import MODEL
-from .partitions import concat_via_disk, partitions
 from .request import LogRequest, Origin, Request, WideRequest, model_column, wide_sources
-from .results import collect
 
 _POSITION = ":place"  # the row's index within its partition
 _CASE = ":case"  # the index of the first row of the same case

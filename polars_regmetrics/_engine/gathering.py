@@ -6,10 +6,10 @@ from typing import Literal
 
 import polars as pl
 
+from .._queries.collecting import collect
+from .._queries.partitions import concat_via_disk, partitions
 from .layout import MODEL
-from .partitions import concat_via_disk, partitions
 from .request import LogRequest, Origin
-from .results import collect
 from .score import PREDICTED
 
 REPEATS_ADVICE = "drop the repeats, or add to `row` the columns that tell forecasts apart"

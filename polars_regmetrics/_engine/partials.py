@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from .._core.reductions import Reduction
+from .._queries.collecting import collect, per_group
 from . import cells
 from .cells import CELL, CELL_KEYS, PAIRING, Pairing, without_cell
 from .layout import MODEL, with_every_model
 from .plan import LABELLED, RARE, Detail, Plan
-from .results import collect, per_group
 
 MIGRATED = f"{RARE}migrated"  # the count of rows from files whose format has no cells
 MAYBE_LABELLED = f"{RARE}maybe labelled"  # those of them that may or may not have an actual

@@ -13,13 +13,13 @@ from .._core.definition import Definition
 from .._core.inputs import as_floats, is_number
 from .._core.metric import resolve
 from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
+from .._queries.collecting import aggregate, collect
+from .._queries.hashing import hash_integers, uint64
 from .caveats import as_sentence
 from .cells import LEVELS
 from .gathering import REPEATS_ADVICE, gather_forecasts, has_repeats
-from .hashing import hash_integers, uint64
 from .layout import MODEL
 from .request import LogRequest, Request
-from .results import aggregate, collect
 from .score import ACTUAL, PREDICTED
 
 QUANTILE = ":quantile 0"  # the column of levels

@@ -16,10 +16,10 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.metric import resolve
 from .._core.population import Population
-from .batches import batches
+from .._queries.batches import batches
+from .._queries.collecting import aggregate, collect
 from .layout import LEVEL, MODEL, Layout, sort_model_names
 from .plan import Detail, Plan
-from .results import aggregate, collect
 from .roles import Roles
 from .score import ACTUAL, PREDICTED, Lookup, Score, scores_of
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from .._queries.collecting import collect
 from .layout import MODEL
 from .request import Request
-from .results import collect
 from .score import ACTUAL
 
 # Columns that are computed on the way may be rounded differently at each scan.

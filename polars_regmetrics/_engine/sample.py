@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from .._queries.collecting import collect
 from . import scan
 from .layout import MODEL
 from .partials import Partials
@@ -16,7 +17,6 @@ from .per_unit import per_unit, with_row_counts
 from .plan import Detail, Plan
 from .request import LogRequest, Request
 from .rescans import Rescans
-from .results import collect
 from .score import Score
 
 # Beyond about this many clusters over all segments and models, results are not kept by cluster.

@@ -7,12 +7,12 @@ from typing import cast
 import polars as pl
 
 from .._core.call_hints import P, Result
+from .._queries.collecting import collect
 from .buckets import Span, Steps, Times, buckets_for
 from .layout import MODEL
 from .partials import Partials
 from .plan import Plan
 from .request import Request, Source
-from .results import collect
 from .roles import required_column
 
 _BYTES_PER_QUERY = 8_000_000  # bytes of partial results that are merged in one query

@@ -17,8 +17,8 @@ from .._engine.per_unit import unit_averages
 from .._engine.plan import LABELLED
 from .._engine.quantile_rows import describe_level_mismatch
 from .._engine.request import Request
-from .._engine.results import per_group
 from .._engine.score import ACTUAL, EVENTS, PREDICTED
+from .._queries.collecting import per_group
 from .causes import causes_of
 from .gate_input import COMPLETE_ROWS, PREDICTED_ROWS, GateInput
 from .rule_rows import FAIL, PASS, Verdict, format_share, format_value, rule_rows

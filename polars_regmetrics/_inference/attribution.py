@@ -15,7 +15,7 @@ from .._core.lazy import Array, np
 from .._core.reductions import State
 from .._engine.layout import MODEL
 from .._engine.plan import Plan
-from .._engine.results import collect
+from .._queries.collecting import collect
 from .gradient import gradient, rests_on_extreme, to_floats
 
 _QUADRATURE_NODES = 24

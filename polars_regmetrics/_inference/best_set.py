@@ -16,7 +16,7 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._core.lazy import Array, np, special, stats
-from .._engine.results import collect
+from .._queries.collecting import collect
 from .bootstrap import is_stable
 from .estimate import (
     RESTS_ON_EXTREME,

@@ -21,10 +21,10 @@ from .._core.lazy import Array, np
 from .._engine.layout import MODEL
 from .._engine.partials import MIGRATED
 from .._engine.request import Request
-from .._engine.results import collect
 from .._engine.roles import Roles
 from .._engine.sample import Sample
 from .._engine.score import EVENTS, Score
+from .._queries.collecting import collect
 from . import bootstrap
 from .confidence import Confidence
 from .estimate import (

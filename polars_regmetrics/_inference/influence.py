@@ -23,7 +23,7 @@ import polars as pl
 from .._core.lazy import Array, np
 from .._engine.layout import MODEL
 from .._engine.partials import Partials
-from .._engine.results import collect
+from .._queries.collecting import collect
 from .gradient import to_floats
 
 ID = ":id"  # the row number of a segment and model in `Estimator.table`

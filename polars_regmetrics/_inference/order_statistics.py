@@ -4,7 +4,7 @@ import polars as pl
 
 from .._core.lazy import Array, np, special
 from .._core.reductions import Register
-from .._engine.results import collect
+from .._queries.collecting import collect
 from .estimate import (
     NO_VALUE,
     NO_VARIATION,

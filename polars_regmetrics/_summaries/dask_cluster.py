@@ -15,8 +15,8 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column, as_list
 from .._core.lazy import distributed
 from .._engine.models import Long
-from .._engine.progress import progress
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics
+from .._queries.progress import progress
 from .paths import Paths, StorageOptions, filesystem, find_files, is_url
 from .summary import Summary, summarize
 

@@ -8,7 +8,7 @@ import polars as pl
 from .._engine.cells import Pairing, without_cell
 from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
 from .._engine.plan import LABELLED
-from .._engine.results import per_group
+from .._queries.collecting import per_group
 from .expression_records import FORMULA_KEY, map_leaves
 
 

@@ -13,8 +13,8 @@ from .._engine.faults import NO_ROWS, PossibleCause, bad_inputs, find_causes, fo
 from .._engine.layout import MODEL, with_every_model
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
-from .._engine.results import collect
 from .._engine.score import Score
+from .._queries.collecting import collect
 
 _COLUMNS = ("metric", "value", "cause", "rows")
 

@@ -6,6 +6,7 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
+from .._engine.bad_scores import warn_of_nan
 from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._engine.pairing import (
     BASELINE,
@@ -17,7 +18,6 @@ from .._engine.pairing import (
 from .._engine.per_unit import count_columns, dropped_units_caveat
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
-from .._engine.results import warn_of_nan
 from .._engine.sample import Sample, scan_sample_with_per
 from .._inference.comparison import SIDE, SIDE_P_VALUE, comparison, holm_adjusted
 from .._inference.confidence import Confidence

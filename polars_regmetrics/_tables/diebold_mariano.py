@@ -10,6 +10,7 @@ from .._core.lazy import special
 from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
 from .._engine import scan
+from .._engine.bad_scores import warn_of_nan
 from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
@@ -24,7 +25,6 @@ from .._engine.resolution import (
     require_order,
     require_times,
 )
-from .._engine.results import warn_of_nan
 from .._engine.roles import required_column
 from .._engine.sample import scan_sample
 from .._engine.score import require_row_loss

@@ -10,6 +10,7 @@ from .._core.call_hints import suggest_keywords
 from .._core.compat import deferred
 from .._core.inputs import Column
 from .._engine import scan
+from .._engine.bad_scores import warn_of_values
 from .._engine.caveats import (
     TableWithCaveat,
     few_units_dominate_caveat,
@@ -23,11 +24,11 @@ from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
-from .._engine.results import collect, warn_of_values
 from .._engine.sample import Sample, scan_sample, scan_sample_with_per
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._inference.intervals import intervals
+from .._queries.collecting import collect
 
 
 @suggest_keywords

@@ -9,6 +9,7 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
+from .._engine.bad_scores import warn_of_values
 from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._engine.draft import ModelLimit
 from .._engine.layout import MODEL
@@ -17,7 +18,6 @@ from .._engine.per_unit import count_columns
 from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
 from .._engine.resolution import AnyFrame, Columns, request_for
-from .._engine.results import warn_of_values
 from .._inference.confidence import Confidence
 from .._inference.leaderboard import PLACE, leaderboard
 from .._inference.pairwise import pairwise_leaderboard

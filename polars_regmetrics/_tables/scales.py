@@ -21,11 +21,11 @@ from .._engine.resolution import (
     require_order,
     require_times,
 )
-from .._engine.results import collect
 from .._engine.roles import required_column
 from .._engine.score import ACTUAL
 from .._engine.windows import Windows
 from .._metrics.scaling import naive_loss
+from .._queries.collecting import collect
 
 _MAX_STEPS = 100_000_000
 

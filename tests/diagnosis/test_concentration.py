@@ -58,5 +58,5 @@ def test_many_segments_through_files_give_the_same(table, monkeypatch):
         "by": pl.col("t") % 30,
     }
     expected = table(**arguments)
-    monkeypatch.setattr("polars_regmetrics._engine.partitions.PARTITION_ROWS", 300)
+    monkeypatch.setattr("polars_regmetrics._queries.partitions.PARTITION_ROWS", 300)
     assert_tables_match(table(**arguments), expected)

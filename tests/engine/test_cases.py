@@ -37,8 +37,8 @@ def test_a_case_that_a_model_has_twice_is_refused(table, is_lazy):
 @pytest.mark.parametrize("form", ["eager", "lazy", "through files"])
 def test_one_case_with_another_key_does_not_hide_the_skipped_ones(form, monkeypatch):
     if form == "through files":
-        monkeypatch.setattr("polars_regmetrics._engine.partitions.PARTITION_ROWS", 200)
-        monkeypatch.setattr("polars_regmetrics._engine.batches.BATCH_ROWS", 500)
+        monkeypatch.setattr("polars_regmetrics._queries.partitions.PARTITION_ROWS", 200)
+        monkeypatch.setattr("polars_regmetrics._queries.batches.BATCH_ROWS", 500)
     skipping = LOG.remove(IS_B, pl.col("id").is_between(400, 444))
     odd = skipping.with_columns(pl.col("day") + (IS_B & (pl.col("id") == 0)))
     odd = odd if form == "eager" else odd.lazy()

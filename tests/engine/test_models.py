@@ -365,7 +365,7 @@ def test_options_are_read_from_each_models_own_rows_and_a_null_model_is_left_out
 def test_pairing_a_log_through_files_gives_the_same(monkeypatch):
     half = pl.col("id") % 2
     expected = WIDE.reg.compare("price", MODELS, baseline="forest", by=half)
-    monkeypatch.setattr("polars_regmetrics._engine.partitions.PARTITION_ROWS", 2000)
+    monkeypatch.setattr("polars_regmetrics._queries.partitions.PARTITION_ROWS", 2000)
     assert_tables_match(LOG.reg.compare("price", LONG, baseline="forest", by=half), expected)
 
 

@@ -121,8 +121,8 @@ def test_small_batches_give_the_same(monkeypatch, weights, cluster):
         yield frame.reg.check("y", "base", baseline="p", **options).table.drop("reason")
 
     expected = quietly(list, tables())
-    monkeypatch.setattr("polars_regmetrics._engine.batches.BATCH_ROWS", 130)
-    monkeypatch.setattr("polars_regmetrics._engine.batches._WAITING_BYTES", 0)
+    monkeypatch.setattr("polars_regmetrics._queries.batches.BATCH_ROWS", 130)
+    monkeypatch.setattr("polars_regmetrics._queries.batches._WAITING_BYTES", 0)
     for found, table in zip(quietly(list, tables()), expected, strict=True):
         assert_tables_match(found, table, 1e-6)
 
@@ -131,8 +131,8 @@ def test_few_clusters_in_very_many_segments_stay_apart(monkeypatch):
     options = {"by": "g", "cluster": "day", "weights": "w", "confidence": 0.9}
     expected = FRAME.reg.evaluate("y", ["p", "base"], **options)
     monkeypatch.setattr("polars_regmetrics._engine.sample.MAX_CLUSTERS", 50)
-    monkeypatch.setattr("polars_regmetrics._engine.batches.BATCH_ROWS", 130)
-    monkeypatch.setattr("polars_regmetrics._engine.batches._WAITING_BYTES", 0)
+    monkeypatch.setattr("polars_regmetrics._queries.batches.BATCH_ROWS", 130)
+    monkeypatch.setattr("polars_regmetrics._queries.batches._WAITING_BYTES", 0)
     assert_tables_match(
         FRAME.lazy().reg.evaluate("y", ["p", "base"], **options).collect(), expected, 1e-6
     )
@@ -141,7 +141,7 @@ def test_few_clusters_in_very_many_segments_stay_apart(monkeypatch):
 @pytest.mark.parametrize("max_clusters", [10, 50])  # seen in the first batch, and only later
 def test_too_many_clusters_take_scans_that_must_agree(monkeypatch, max_clusters):
     monkeypatch.setattr("polars_regmetrics._engine.sample.MAX_CLUSTERS", max_clusters)
-    monkeypatch.setattr("polars_regmetrics._engine.batches.BATCH_ROWS", 50)
+    monkeypatch.setattr("polars_regmetrics._queries.batches.BATCH_ROWS", 50)
     frame, _ = changing(CHANGES["other pairs"])
     with pytest.raises(ValueError, match="scanned again"):
         frame.reg.compare("y", "p", baseline="base", cluster="t")

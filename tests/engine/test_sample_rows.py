@@ -6,7 +6,7 @@ import pytest
 from support import assert_tables_match, quietly
 
 import polars_regmetrics as rm
-from polars_regmetrics._engine import partitions
+from polars_regmetrics._queries import partitions
 
 SAMPLES = rm.long("value", model="model", row="id", sample="draw")
 LISTS = rm.long("value", model="model", row="id")

@@ -90,7 +90,7 @@ def test_a_summary_with_metrics_of_ones_own_pickles():
 
 
 def test_many_files_are_merged_as_they_come(tmp_path, monkeypatch):
-    monkeypatch.setattr("polars_regmetrics._engine.batches._WAITING_BYTES", 100_000)
+    monkeypatch.setattr("polars_regmetrics._queries.batches._WAITING_BYTES", 100_000)
     for i, part in enumerate(FRAME.iter_slices(10)):
         part.reg.summarize("y", "p", by="g").write_parquet(tmp_path / f"{i}.parquet")
     assert_tables_match(rm.read_summary(tmp_path).evaluate(), FRAME.reg.evaluate("y", "p", by="g"))

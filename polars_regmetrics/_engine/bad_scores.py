@@ -1,26 +1,11 @@
-"""Helpers that aggregate and collect a query, and warn of NaN or null scores in its result."""
+"""Warnings of NaN or null scores in a result."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
 from .._core.definition import Definition
 from .._core.warning import warn
-
-
-def aggregate(rows: pl.LazyFrame, keys: Sequence[str], columns: Iterable[pl.Expr]) -> pl.LazyFrame:
-    """Return a query with a row of the aggregates `columns` per group, or one row if no `keys`."""
-    return rows.group_by(keys).agg(columns) if keys else rows.select(columns)
-
-
-def per_group(expression: pl.Expr, keys: Sequence[str]) -> pl.Expr:
-    """Return `expression.over(keys)`, or the expression unchanged if there are no keys."""
-    return expression.over(keys) if keys else expression
-
-
-def collect(query: pl.LazyFrame) -> pl.DataFrame:
-    """Run a query on the streaming engine and return its DataFrame."""
-    return query.collect(engine="streaming")
 
 
 def warn_of_nan(table: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:

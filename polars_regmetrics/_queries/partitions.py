@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from .results import collect
+from .collecting import collect
 
 PARTITION_ROWS = 2_000_000
 _MAX_PARTITIONS = 256
