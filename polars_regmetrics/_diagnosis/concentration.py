@@ -9,9 +9,7 @@ from .._core.compat import deferred
 from .._core.inputs import Column, as_expr, as_floats
 from .._core.options import whole_number_rule
 from .._core.rows import NAN
-from .._engine.bad_scores import warn_of_nan
 from .._engine.hubverse import rows_to_score
-from .._engine.layout import MODEL, Frame
 from .._engine.models import Long
 from .._engine.quantile_rows import as_levels, round_level
 from .._engine.request import Request
@@ -21,6 +19,8 @@ from .._engine.score import ACTUAL, PREDICTED
 from .._metrics.row_errors import absolute_error_term, error
 from .._queries.collecting import collect
 from .._queries.partitions import partitions
+from .._results.bad_scores import warn_of_nan
+from .._results.layout import MODEL, Frame
 
 _COLUMNS = ("worst", "rows", "absolute_share", "squared_share")
 _FRACTIONS = pl.LazyFrame({"one_in": [1000, 100, 10]})

@@ -5,14 +5,14 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.options import whole_number_rule
-from .._engine.bad_scores import warn_of_nan
-from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._engine.pairing import pair_with_baseline
 from .._engine.request import Request, model_column
 from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.score import PREDICTED
 from .._inference.confidence import Confidence
+from .._results.bad_scores import warn_of_nan
+from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .bin_means import BIN_SCHEMA, binned_means
 
 _COLUMNS = ("bin", "n", "weight", "actual", "expected", "ratio", "lower", "upper")

@@ -14,9 +14,6 @@ from .._core.options import FRACTION
 from .._core.rows import NAN
 from .._core.warning import count_noun
 from .._engine import scan
-from .._engine.bad_scores import warn_of_nan
-from .._engine.caveats import UNTESTED_REASON, reason_column, untested_caveat, warn_if_any
-from .._engine.layout import MODEL
 from .._engine.models import Long
 from .._engine.quantile_rows import DECIMALS, QUANTILE, round_level
 from .._engine.request import LogRequest, Request, unpivoted
@@ -26,6 +23,9 @@ from .._engine.score import ACTUAL, PREDICTED, Score, mean_score_of_slot
 from .._inference.confidence import Confidence
 from .._metrics.distributions import share_below
 from .._queries.collecting import collect
+from .._results.bad_scores import warn_of_nan
+from .._results.caveats import UNTESTED_REASON, reason_column, untested_caveat, warn_if_any
+from .._results.layout import MODEL
 from .._tables.evaluate import interval_table
 
 COLUMNS = ("quantile", "n", "below", "lower", "upper", "coverage")

@@ -21,8 +21,6 @@ from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
 from .._core.rows import NAN
 from .._engine import scan
-from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
-from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
 from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
@@ -38,6 +36,8 @@ from .._inference.intervals import to_series
 from .._inference.significance import t_test
 from .._queries.collecting import collect
 from .._queries.progress import progress
+from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
+from .._results.layout import MODEL
 from .bins import learn_bins
 from .conditions import conditions_to_json, feature_kind
 from .segment_search import Finding, Search

@@ -19,8 +19,8 @@ from .._core.reductions import Reduction
 from .._core.rows import Cause
 from .._queries.collecting import aggregate
 from .._queries.hashing import hash_integers, hash_text, uint64
+from .._results.layout import MODEL
 from .cells import CELL, LEVELS, PAIRING, Pairing
-from .layout import MODEL
 from .plan import Plan
 from .request import LogRequest, Request, stack_models
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from .._core.compat import formula_text
 from .._core.inputs import Column, Shape, as_expr, as_floats, as_list, is_number
-from .layout import EACH_TARGET, TARGET
+from .._results.layout import EACH_TARGET, TARGET
 from .request import Source, unpivoted
 
 _TARGET = ":target"

@@ -12,7 +12,7 @@ import polars as pl
 from .._core.warning import count_noun
 from .._queries.collecting import collect
 from .._queries.partitions import concat_via_disk, partitions
-from .layout import MODEL
+from .._results.layout import MODEL
 from .request import LogRequest, Origin, Request, WideRequest, model_column, wide_sources
 
 _POSITION = ":place"  # the row's index within its partition

@@ -7,7 +7,7 @@ import polars as pl
 
 from .._core.direct import DirectRows
 from .._core.rows import Cause
-from .layout import MODEL
+from .._results.layout import MODEL
 from .score import Lookup, Score
 
 NO_ROWS = Cause("no row counts: each has a null or a weight of 0", gives_null=True)

@@ -8,7 +8,7 @@ import polars as pl
 
 from .._queries.collecting import collect
 from .._queries.partitions import concat_via_disk, partitions
-from .layout import MODEL
+from .._results.layout import MODEL
 from .request import LogRequest, Origin
 from .score import PREDICTED
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from .layout import Frame
+from .._results.layout import Frame
 from .models import Long
 
 _KIND = "output_type"

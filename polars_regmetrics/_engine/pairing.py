@@ -8,9 +8,9 @@ from itertools import combinations
 import polars as pl
 
 from .._core.warning import count_noun
-from .caveats import as_sentence
+from .._results.caveats import as_sentence
+from .._results.layout import MODEL
 from .cells import LEVELS
-from .layout import MODEL
 from .partials import ROWS
 from .plan import LABELLED
 from .quantile_rows import describe_level_mismatch

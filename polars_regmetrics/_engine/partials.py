@@ -9,9 +9,9 @@ import polars as pl
 
 from .._core.reductions import Reduction
 from .._queries.collecting import collect, per_group
+from .._results.layout import MODEL, with_every_model
 from . import cells
 from .cells import CELL, CELL_KEYS, PAIRING, Pairing, without_cell
-from .layout import MODEL, with_every_model
 from .plan import LABELLED, RARE, Detail, Plan
 
 MIGRATED = f"{RARE}migrated"  # the count of rows from files whose format has no cells

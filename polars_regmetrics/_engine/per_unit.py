@@ -8,8 +8,8 @@ import polars as pl
 from .._core.inputs import as_list
 from .._core.warning import count_noun
 from .._queries.collecting import collect
-from .caveats import TableWithCaveat
-from .layout import MODEL
+from .._results.caveats import TableWithCaveat
+from .._results.layout import MODEL
 from .request import LogRequest, Origin, Request, WideRequest
 from .scan import values
 from .score import ACTUAL, event_count_score, mean_score_of_slot

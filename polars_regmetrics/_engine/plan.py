@@ -21,8 +21,8 @@ from .._core.monotonicity import is_not_negative
 from .._core.population import Population
 from .._core.reductions import Reduction, Register, State, overall_column
 from .._core.rows import Cause
+from .._results.layout import MODEL
 from .faults import BadInput, bad_inputs, formula_causes
-from .layout import MODEL
 from .score import ACTUAL, EVENTS, Lookup, Score
 
 LABELLED = ":labelled"  # the count of rows that have an actual and whose weight is not 0

@@ -15,10 +15,10 @@ from .._core.metric import resolve
 from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
 from .._queries.collecting import aggregate, collect
 from .._queries.hashing import hash_integers, uint64
-from .caveats import as_sentence
+from .._results.caveats import as_sentence
+from .._results.layout import MODEL
 from .cells import LEVELS
 from .gathering import REPEATS_ADVICE, gather_forecasts, has_repeats
-from .layout import MODEL
 from .request import LogRequest, Request
 from .score import ACTUAL, PREDICTED
 

@@ -18,7 +18,7 @@ from .._core.metric import resolve
 from .._core.population import Population
 from .._queries.batches import batches
 from .._queries.collecting import aggregate, collect
-from .layout import LEVEL, MODEL, Layout, sort_model_names
+from .._results.layout import LEVEL, MODEL, Layout, sort_model_names
 from .plan import Detail, Plan
 from .roles import Roles
 from .score import ACTUAL, PREDICTED, Lookup, Score, scores_of

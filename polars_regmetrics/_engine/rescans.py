@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import polars as pl
 
 from .._queries.collecting import collect
-from .layout import MODEL
+from .._results.layout import MODEL
 from .request import Request
 from .score import ACTUAL
 

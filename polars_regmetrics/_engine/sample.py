@@ -10,8 +10,8 @@ from typing import NamedTuple
 import polars as pl
 
 from .._queries.collecting import collect
+from .._results.layout import MODEL
 from . import scan
-from .layout import MODEL
 from .partials import Partials
 from .per_unit import per_unit, with_row_counts
 from .plan import Detail, Plan

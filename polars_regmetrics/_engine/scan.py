@@ -11,10 +11,10 @@ import polars as pl
 from .._core.warning import count_noun
 from .._queries.batches import map_two_at_a_time, merge_as_they_come
 from .._queries.collecting import collect
+from .._results.layout import MODEL, Layout, with_every_model
 from . import cells
 from .aggregation import Aggregation, RowTraits
 from .cells import Pairing, without_cell
-from .layout import MODEL, Layout, with_every_model
 from .partials import Partials
 from .plan import Plan
 from .request import Request

@@ -8,8 +8,8 @@ import polars as pl
 
 from .._core.call_hints import P, Result
 from .._queries.collecting import collect
+from .._results.layout import MODEL
 from .buckets import Span, Steps, Times, buckets_for
-from .layout import MODEL
 from .partials import Partials
 from .plan import Plan
 from .request import Request, Source

@@ -6,10 +6,10 @@ import polars as pl
 
 from .._core.rows import Cause
 from .._engine.faults import NO_ROWS, UNEXPLAINED, BadInput, PossibleCause, find_causes
-from .._engine.layout import MODEL
 from .._engine.partials import MIGRATED, ROWS
 from .._engine.sample import Sample
 from .._engine.score import PREDICTED, Score
+from .._results.layout import MODEL
 from .._tables import audit
 from .gate_input import GateInput
 

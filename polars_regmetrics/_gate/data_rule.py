@@ -10,7 +10,6 @@ import polars as pl
 
 from .._core.warning import count_noun
 from .._engine import scan
-from .._engine.layout import MODEL
 from .._engine.pairing import LEVEL_MISMATCHES, VALUE
 from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS
 from .._engine.per_unit import unit_averages
@@ -19,6 +18,7 @@ from .._engine.quantile_rows import describe_level_mismatch
 from .._engine.request import Request
 from .._engine.score import ACTUAL, EVENTS, PREDICTED
 from .._queries.collecting import per_group
+from .._results.layout import MODEL
 from .causes import causes_of
 from .gate_input import COMPLETE_ROWS, PREDICTED_ROWS, GateInput
 from .rule_rows import FAIL, PASS, Verdict, format_share, format_value, rule_rows

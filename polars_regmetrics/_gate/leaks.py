@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from .._core.direction import Direction
-from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.plan import Plan
+from .._results.layout import MODEL
 from .gate_input import GateInput
 
 _HAS_ENOUGH_ROWS = pl.col("n") >= 3  # fewer may be right by chance

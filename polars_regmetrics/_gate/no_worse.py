@@ -10,12 +10,12 @@ import polars as pl
 
 from .._core.lazy import Array, np
 from .._core.population import count_of
-from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._inference.estimator import Estimator
 from .._inference.gradient import to_floats
 from .._inference.influence import Linearization, Pending, share_column
 from .._queries.collecting import collect
+from .._results.layout import MODEL
 
 
 class UnitByUnit(NamedTuple):

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
-from .._engine.layout import LEVEL, MODEL
 from .._engine.pairing import VALUE
+from .._results.layout import LEVEL, MODEL
 
 PASS, FAIL, NOT_TESTED = "pass", "fail", "not tested"
 COLUMNS = ("rule", "value", "threshold", "status", "reason")

@@ -6,9 +6,9 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._core.lazy import Array, np
-from .._engine.caveats import UNTESTED_REASON
-from .._engine.layout import cast_key
 from .._engine.pairing import BASELINE, VALUE
+from .._results.caveats import UNTESTED_REASON
+from .._results.layout import cast_key
 from .estimate import Estimate, mask_untestable
 from .estimator import Estimator
 from .gradient import to_floats

@@ -21,9 +21,9 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import polars as pl
 
 from .._core.lazy import Array, np
-from .._engine.layout import MODEL
 from .._engine.partials import Partials
 from .._queries.collecting import collect
+from .._results.layout import MODEL
 from .gradient import to_floats
 
 ID = ":id"  # the row number of a segment and model in `Estimator.table`

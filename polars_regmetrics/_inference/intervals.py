@@ -8,7 +8,7 @@ import polars as pl
 
 from .._core.lazy import Array, np
 from .._core.monotonicity import is_not_negative
-from .._engine.caveats import few_units_dominate_column, reason_column
+from .._results.caveats import few_units_dominate_column, reason_column
 from .estimate import NO_EVENTS, UNSTABLE_BOOTSTRAP, Estimate, first_reason, mask_untestable
 from .estimator import MIN_ROWS, Estimator
 from .gradient import to_floats

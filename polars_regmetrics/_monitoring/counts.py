@@ -5,8 +5,8 @@ import polars as pl
 from .._core.rows import Cause
 from .._engine import partials, score
 from .._engine.cells import CELL, PAIRING, Pairing
-from .._engine.layout import LEVEL, MODEL
 from .._engine.partials import MAYBE_LABELLED, MIGRATED, Partials
+from .._results.layout import LEVEL, MODEL
 from .series import EVENTS, PERIOD, SeriesKeys
 
 # True in a log without `row=`, where each row belongs to one model only.

@@ -13,10 +13,7 @@ from .._core.inputs import Column, is_number
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
 from .._engine import scan
-from .._engine.bad_scores import warn_of_nan
 from .._engine.buckets import Span
-from .._engine.caveats import warn_if_any
-from .._engine.layout import COUNTS, MODEL, Layout, sort_model_names
 from .._engine.partials import Partials
 from .._engine.plan import LABELLED, Detail
 from .._engine.request import Request
@@ -24,6 +21,9 @@ from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.score import ACTUAL, require_merging
 from .._engine.windows import Windows, with_period_key
 from .._inference.confidence import Confidence
+from .._results.bad_scores import warn_of_nan
+from .._results.caveats import warn_if_any
+from .._results.layout import COUNTS, MODEL, Layout, sort_model_names
 from . import versions, warning_messages
 from .counts import counts_and_scores_by_series, counts_by_cell
 from .gaps import with_gaps

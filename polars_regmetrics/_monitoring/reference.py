@@ -5,8 +5,8 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core.definition import Definition
-from .._engine.layout import LEVEL, MODEL
 from .._engine.score import MIN_EVENTS
+from .._results.layout import LEVEL, MODEL
 from .control_limits import HAS_HISTORY, ControlLimits
 from .gaps import usual_gaps, with_gap_test
 from .reference_models import REFERENCE_MODEL

@@ -8,7 +8,7 @@ period.
 
 import polars as pl
 
-from .._engine.layout import LEVEL, MODEL
+from .._results.layout import LEVEL, MODEL
 from .series import MIN_PERIODS, PERIOD, PREDICTED, SERIES, N, SeriesKeys
 from .versions import IS_REGIONAL
 

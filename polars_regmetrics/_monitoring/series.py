@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from .._engine.layout import LEVEL, MODEL, Layout
+from .._results.layout import LEVEL, MODEL, Layout
 
 SERIES = ":series"
 PERIOD = ":period"

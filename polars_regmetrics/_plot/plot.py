@@ -18,7 +18,6 @@ from .._diagnosis.lorenz import lorenz
 from .._diagnosis.reliability import COLUMNS as COVERAGE_COLUMNS
 from .._diagnosis.reliability import coverage_by_level, pit_histogram
 from .._diagnosis.segment_ranking import pick_worst_segments, worst_segments_title
-from .._engine.bad_scores import warn_of_nan
 from .._engine.buckets import Span
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
@@ -27,6 +26,7 @@ from .._engine.score import ACTUAL
 from .._engine.windows import require_period_argument
 from .._monitoring.monitor import monitor
 from .._queries.collecting import collect
+from .._results.bad_scores import warn_of_nan
 from .._summaries.explain_change import explain_change
 from .._tables.evaluate import evaluate
 from .._tables.rank import rank

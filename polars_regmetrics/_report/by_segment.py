@@ -14,8 +14,6 @@ from .._diagnosis.segment_ranking import (
     worst_segments_title,
 )
 from .._engine import scan
-from .._engine.caveats import UNTESTED_REASON, reason_column
-from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, pair_with_baseline
 from .._engine.per_unit import per_unit
 from .._engine.request import Request
@@ -30,6 +28,8 @@ from .._plot.formatting import (
     segment_names,
     typical_difference,
 )
+from .._results.caveats import UNTESTED_REASON, reason_column
+from .._results.layout import MODEL
 from .._tables.compare import BETTER, compare_request
 from .page import Cell, Finding, Section, Table
 from .study import Study

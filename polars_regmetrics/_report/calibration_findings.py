@@ -15,7 +15,6 @@ from .._diagnosis.reliability import (
     pit_histogram,
     reliability,
 )
-from .._engine.caveats import UNTESTED_REASON
 from .._engine.score import Score
 from .._plot import charts, residual_charts
 from .._plot.formatting import (
@@ -25,6 +24,7 @@ from .._plot.formatting import (
     format_percent,
     sanitize_text,
 )
+from .._results.caveats import UNTESTED_REASON
 from .page import Finding, Section, Table, inconclusive_finding
 from .study import Study
 from .wording import describe_bias

@@ -11,7 +11,6 @@ from enum import StrEnum
 
 import polars as pl
 
-from .._engine.layout import LEVEL, MODEL
 from .._engine.partials import Partials
 from .._monitoring.control_limits import SHIFT_WINDOW_PERIODS, SINGLE_PERIOD_Z_LIMIT, Z
 from .._monitoring.reference import HAS_FEW_EVENTS, HAS_LATE_LABELS
@@ -28,6 +27,7 @@ from .._monitoring.series import (
 )
 from .._monitoring.statuses import CAUSE, Cause
 from .._queries.collecting import collect
+from .._results.layout import LEVEL, MODEL
 
 # Whether a period is still an alert after a Bonferroni correction for the number of periods.
 IS_FAMILYWISE_ALERT = ":is sure"

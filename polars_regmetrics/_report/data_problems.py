@@ -6,11 +6,11 @@ import polars as pl
 
 from .._core.population import count_of
 from .._core.warning import count_noun
-from .._engine.layout import MODEL
 from .._engine.request import Request
 from .._engine.score import ACTUAL
 from .._plot.formatting import metric_label, quote_names, sanitize_text
 from .._queries.collecting import collect
+from .._results.layout import MODEL
 from .._tables.audit import causes
 from .page import Finding, Section, Table
 from .study import Study

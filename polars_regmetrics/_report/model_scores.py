@@ -9,8 +9,6 @@ import polars as pl
 from .._core.direction import Direction
 from .._core.warning import count_noun
 from .._diagnosis.calibration import overall_bias
-from .._engine.caveats import UNTESTED_REASON, reason_column
-from .._engine.layout import MODEL
 from .._plot import charts
 from .._plot.formatting import (
     format_estimate,
@@ -19,6 +17,8 @@ from .._plot.formatting import (
     quote_names,
     typical_difference,
 )
+from .._results.caveats import UNTESTED_REASON, reason_column
+from .._results.layout import MODEL
 from .differences import differences_from_baseline
 from .page import Cell, Finding, Section, Table, inconclusive_finding
 from .study import Study

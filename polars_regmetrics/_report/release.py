@@ -8,7 +8,6 @@ import polars as pl
 
 from .._core.warning import count_noun
 from .._diagnosis.segment_ranking import pick_worst_segments, worst_segments_title
-from .._engine.layout import LEVEL, MODEL
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.request import Request
 from .._engine.score import Score
@@ -28,6 +27,7 @@ from .._plot.formatting import (
     sanitize_text,
     segment_names,
 )
+from .._results.layout import LEVEL, MODEL
 from .differences import differences_from_baseline
 from .page import Finding, Section, Table, inconclusive_finding
 from .study import Study

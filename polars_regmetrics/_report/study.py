@@ -12,7 +12,6 @@ from .._core.direction import Direction
 from .._core.population import count_of
 from .._core.warning import count_noun
 from .._engine import scan
-from .._engine.layout import MODEL
 from .._engine.pairing import require_wide
 from .._engine.request import Request
 from .._engine.sample import scan_sample_with_per
@@ -21,6 +20,7 @@ from .._inference.confidence import Confidence
 from .._inference.leaderboard import PLACE, leaderboard
 from .._plot.formatting import format_percent, metric_label, quote_names, sanitize_text
 from .._queries.collecting import collect
+from .._results.layout import MODEL
 from .._tables.evaluate import interval_table
 
 _MEDIAN_SEEKING_METRICS = ("mae", "wape", "mase", "median_ae")

@@ -10,7 +10,6 @@ import polars as pl
 from .._core.lazy import Chart
 from .._core.warning import count_noun
 from .._engine.buckets import Span
-from .._engine.layout import LEVEL, MODEL, Layout
 from .._engine.partials import Partials
 from .._engine.windows import TooManyPeriodsError, Windows, with_period_key
 from .._gate.rule_rows import NOT_TESTED
@@ -27,6 +26,7 @@ from .._monitoring.series import MIN_PERIODS, PERIOD, SeriesKeys
 from .._monitoring.statuses import ALERT
 from .._plot import charts
 from .._plot.formatting import metric_label, sanitize_text, segment_names
+from .._results.layout import LEVEL, MODEL, Layout
 from . import trend_findings
 from .changes import IS_FAMILYWISE_ALERT, ChangeStatus, add_change_scores, group_alerts_into_changes
 from .page import Finding, Section, inconclusive_finding

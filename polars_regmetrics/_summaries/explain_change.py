@@ -10,9 +10,6 @@ from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import warn
 from .._engine import scan
-from .._engine.bad_scores import warn_of_nan
-from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
-from .._engine.layout import LEVEL, MODEL, Layout
 from .._engine.partials import Partials
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
@@ -24,6 +21,9 @@ from .._inference.comparison import change_test
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._queries.collecting import collect
+from .._results.bad_scores import warn_of_nan
+from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
+from .._results.layout import LEVEL, MODEL, Layout
 from .contents import Contents
 from .merging import merge_contents, retype_all_null_keys
 from .model_replacement import find_model_replacement

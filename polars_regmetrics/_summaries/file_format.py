@@ -11,8 +11,8 @@ import polars as pl
 
 from .._core.metric import Metric
 from .._engine.cells import CELL, PAIRING, PAIRING_TYPE
-from .._engine.layout import EACH_TARGET, MODEL, Layout
 from .._engine.plan import RARE
+from .._results.layout import EACH_TARGET, MODEL, Layout
 from .contents import Contents, stored_names
 from .description import restore_metrics
 from .migration import migrate_description, migrate_table

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from .._core.warning import warn
-from .._engine.caveats import warn_if_any
-from .._engine.layout import MODEL, cast_key, sort_model_names
 from .._engine.partials import Partials
 from .._queries.batches import merge_as_they_come
+from .._results.caveats import warn_if_any
+from .._results.layout import MODEL, cast_key, sort_model_names
 from .contents import Contents, description_with_models, rename_columns_for_plan
 from .expression_records import Likeness, as_text, compare_descriptions, is_from_current_polars
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core.warning import warn
-from .._engine.layout import MODEL
 from .._engine.request import Request, model_column
+from .._results.layout import MODEL
 from .contents import Contents, description_with_models
 
 

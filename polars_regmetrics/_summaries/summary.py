@@ -12,10 +12,7 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column, as_list
 from .._core.metric import Metric, resolve
 from .._engine import scan
-from .._engine.bad_scores import warn_of_values
 from .._engine.buckets import Span
-from .._engine.caveats import warn_if_any
-from .._engine.layout import COUNTS, MODEL, sort_model_names
 from .._engine.models import Long
 from .._engine.plan import LABELLED, Detail
 from .._engine.quantile_rows import levels_caveat, stored_levels_caveat
@@ -29,6 +26,9 @@ from .._inference.confidence import Confidence
 from .._monitoring.monitor import CONFIDENCE, Monitor, Reference
 from .._queries.collecting import collect
 from .._queries.progress import progress
+from .._results.bad_scores import warn_of_values
+from .._results.caveats import warn_if_any
+from .._results.layout import COUNTS, MODEL, sort_model_names
 from .._tables.compare import COLUMNS, verdicts, warn_of_comparisons
 from .._tables.evaluate import (
     interval_caveats,

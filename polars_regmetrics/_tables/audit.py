@@ -10,11 +10,11 @@ from .._core.inputs import Column
 from .._core.population import count_of
 from .._core.rows import Cause
 from .._engine.faults import NO_ROWS, PossibleCause, bad_inputs, find_causes, formula_causes
-from .._engine.layout import MODEL, with_every_model
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._engine.score import Score
 from .._queries.collecting import collect
+from .._results.layout import MODEL, with_every_model
 
 _COLUMNS = ("metric", "value", "cause", "rows")
 

@@ -10,9 +10,6 @@ from .._core.lazy import special
 from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
 from .._engine import scan
-from .._engine.bad_scores import warn_of_nan
-from .._engine.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
-from .._engine.layout import MODEL
 from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
 from .._engine.plan import LABELLED
 from .._engine.quantile_rows import levels_caveat
@@ -32,6 +29,9 @@ from .._inference.comparison import SIDE, comparison
 from .._inference.confidence import Confidence
 from .._inference.estimate import ROUNDING
 from .._inference.estimator import Estimator
+from .._results.bad_scores import warn_of_nan
+from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
+from .._results.layout import MODEL
 
 _COLUMNS = ("n", "statistic", "p_value")
 _UNTESTABLE = (

@@ -10,15 +10,6 @@ from .._core.call_hints import suggest_keywords
 from .._core.compat import deferred
 from .._core.inputs import Column
 from .._engine import scan
-from .._engine.bad_scores import warn_of_values
-from .._engine.caveats import (
-    TableWithCaveat,
-    few_units_dominate_caveat,
-    reason_column,
-    untested_caveat,
-    warn_if_any,
-)
-from .._engine.layout import COUNTS, LEVEL, MODEL, Frame
 from .._engine.per_unit import count_columns, dropped_units_caveat, unit_averages
 from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
@@ -29,6 +20,15 @@ from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._inference.intervals import intervals
 from .._queries.collecting import collect
+from .._results.bad_scores import warn_of_values
+from .._results.caveats import (
+    TableWithCaveat,
+    few_units_dominate_caveat,
+    reason_column,
+    untested_caveat,
+    warn_if_any,
+)
+from .._results.layout import COUNTS, LEVEL, MODEL, Frame
 
 
 @suggest_keywords

@@ -8,16 +8,16 @@ from .._core.call_hints import suggest_keywords
 from .._core.compat import deferred
 from .._core.inputs import Column
 from .._engine import scan
-from .._engine.bad_scores import warn_of_values
 from .._engine.buckets import Span
-from .._engine.caveats import warn_if_any
 from .._engine.draft import Draft
-from .._engine.layout import COUNTS, Frame
 from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.score import require_merging
 from .._engine.windows import require_period_argument, with_period_key
+from .._results.bad_scores import warn_of_values
+from .._results.caveats import warn_if_any
+from .._results.layout import COUNTS, Frame
 
 
 @suggest_keywords

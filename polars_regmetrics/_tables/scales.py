@@ -10,7 +10,6 @@ from .._core.inputs import Column, is_number
 from .._core.options import POSITIVE, whole_number_rule
 from .._core.warning import warn
 from .._engine.buckets import Span
-from .._engine.layout import Frame
 from .._engine.request import Request
 from .._engine.resolution import (
     AnyFrame,
@@ -26,6 +25,7 @@ from .._engine.score import ACTUAL
 from .._engine.windows import Windows
 from .._metrics.scaling import naive_loss
 from .._queries.collecting import collect
+from .._results.layout import Frame
 
 _MAX_STEPS = 100_000_000
 
