@@ -9,10 +9,10 @@ from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.sample import scan_sample
-from .._engine.score import PREDICTED
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._inference.significance import t_test
+from .._partials.score import PREDICTED
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .bin_means import BIN_SCHEMA, binned_means

@@ -15,8 +15,8 @@ from .._engine.quantile_rows import as_levels, round_level
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
-from .._engine.score import ACTUAL, PREDICTED
 from .._metrics.row_errors import absolute_error_term, error
+from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import collect
 from .._queries.partitions import partitions
 from .._results.bad_scores import warn_of_nan

@@ -15,8 +15,8 @@ from .._engine import scan
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
-from .._engine.score import ACTUAL, PREDICTED
 from .._metrics.deviance import deviance_of_the_mean, tweedie_deviance
+from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import aggregate, collect
 from .._queries.partitions import partitions
 from .._results.bad_scores import warn_of_nan

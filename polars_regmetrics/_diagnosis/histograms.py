@@ -7,7 +7,7 @@ import polars as pl
 
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
-from .._engine.score import ACTUAL, PREDICTED
+from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import collect
 
 

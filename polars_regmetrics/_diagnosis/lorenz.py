@@ -3,7 +3,7 @@
 import polars as pl
 
 from .._engine.request import Request
-from .._engine.score import ACTUAL, PREDICTED
+from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import collect
 from .subsample import count_below, subsample
 

@@ -19,9 +19,9 @@ from .._engine.quantile_rows import DECIMALS, QUANTILE, round_level
 from .._engine.request import LogRequest, Request, unpivoted
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.sample import scan_sample
-from .._engine.score import ACTUAL, PREDICTED, Score, mean_score_of_slot
 from .._inference.confidence import Confidence
 from .._metrics.distributions import share_below
+from .._partials.score import ACTUAL, PREDICTED, Score, mean_score_of_slot
 from .._queries.collecting import collect
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, reason_column, untested_caveat, warn_if_any

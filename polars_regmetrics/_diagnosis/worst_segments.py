@@ -27,13 +27,13 @@ from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.sample import scan_sample
-from .._engine.score import ACTUAL, require_row_loss
 from .._inference.comparison import unpaired_worse_test
 from .._inference.confidence import Confidence
 from .._inference.estimate import TOO_FEW_UNITS, UNEVEN_WEIGHTS
 from .._inference.estimator import Estimator
 from .._inference.intervals import to_series
 from .._inference.significance import t_test
+from .._partials.score import ACTUAL, require_row_loss
 from .._queries.collecting import collect
 from .._queries.progress import progress
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any

@@ -17,11 +17,11 @@ import polars as pl
 from .._core.population import count_of
 from .._core.reductions import Reduction
 from .._core.rows import Cause
+from .._partials.cells import CELL, LEVELS, PAIRING, Pairing
+from .._partials.plan import Plan
 from .._queries.collecting import aggregate
 from .._queries.hashing import hash_integers, hash_text, uint64
 from .._results.layout import MODEL
-from .cells import CELL, LEVELS, PAIRING, Pairing
-from .plan import Plan
 from .request import LogRequest, Request, stack_models
 
 # Each aggregate holds a hash table of its own. Past this many, models are stacked instead.

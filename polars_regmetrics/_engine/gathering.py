@@ -6,11 +6,11 @@ from typing import Literal
 
 import polars as pl
 
+from .._partials.score import PREDICTED
 from .._queries.collecting import collect
 from .._queries.partitions import concat_via_disk, partitions
 from .._results.layout import MODEL
 from .request import LogRequest, Origin
-from .score import PREDICTED
 
 REPEATS_ADVICE = "drop the repeats, or add to `row` the columns that tell forecasts apart"
 

@@ -8,14 +8,14 @@ from itertools import combinations
 import polars as pl
 
 from .._core.warning import count_noun
+from .._partials.cells import LEVELS
+from .._partials.partials import ROWS
+from .._partials.plan import LABELLED
+from .._partials.score import ACTUAL, Score
 from .._results.caveats import as_sentence
 from .._results.layout import MODEL
-from .cells import LEVELS
-from .partials import ROWS
-from .plan import LABELLED
 from .quantile_rows import describe_level_mismatch
 from .request import LogRequest, Request, WideRequest, model_column, stack_models
-from .score import ACTUAL, Score
 
 VALUE, BASELINE = "value", "baseline_value"
 # The count of cases in which a model's quantile levels are not its baseline's.

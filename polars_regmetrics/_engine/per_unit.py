@@ -7,12 +7,12 @@ import polars as pl
 
 from .._core.inputs import as_list
 from .._core.warning import count_noun
+from .._partials.score import ACTUAL, event_count_score, mean_score_of_slot
 from .._queries.collecting import collect
 from .._results.caveats import TableWithCaveat
 from .._results.layout import MODEL
 from .request import LogRequest, Origin, Request, WideRequest
 from .scan import values
-from .score import ACTUAL, event_count_score, mean_score_of_slot
 
 UNITS = "units"
 _SCORED = ":scored"  # 1.0 for a unit that counts in the averages, else null

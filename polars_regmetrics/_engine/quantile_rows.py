@@ -13,14 +13,14 @@ from .._core.definition import Definition
 from .._core.inputs import as_floats, is_number
 from .._core.metric import resolve
 from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
+from .._partials.cells import LEVELS
+from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import aggregate, collect
 from .._queries.hashing import hash_integers, uint64
 from .._results.caveats import as_sentence
 from .._results.layout import MODEL
-from .cells import LEVELS
 from .gathering import REPEATS_ADVICE, gather_forecasts, has_repeats
 from .request import LogRequest, Request
-from .score import ACTUAL, PREDICTED
 
 QUANTILE = ":quantile 0"  # the column of levels
 DECIMALS = 6  # two levels are the same if they agree to this many decimals

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from .._partials.score import ACTUAL
 from .._queries.collecting import collect
 from .._results.layout import MODEL
 from .request import Request
-from .score import ACTUAL
 
 # Columns that are computed on the way may be rounded differently at each scan.
 _RELATIVE_TOLERANCE = 1e-6

@@ -14,6 +14,7 @@ from .._core.inputs import Column, Shape, as_expr, as_list
 from .._core.metric import Metric, resolve
 from .._core.options import INNER_FRACTION
 from .._core.warning import warn
+from .._partials.score import ACTUAL, PREDICTED, WEIGHTS, Score, scores_of
 from .._results.layout import EACH_TARGET, MODEL, TARGET, Layout
 from .argument_reader import ArgumentReader, ResolvedColumn, is_target, names_of, target_first
 from .draft import Draft, ModelLimit
@@ -23,7 +24,6 @@ from .quantile_rows import Pick, as_levels, for_quantile_rows
 from .request import LogRequest, Origin, Request, WideRequest, model_column
 from .roles import Roles, required_column
 from .sample_rows import require_metrics_of_samples
-from .score import ACTUAL, PREDICTED, WEIGHTS, Score, scores_of
 
 AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
 Columns: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import polars as pl
 
+from .._partials.partials import Partials
+from .._partials.plan import Detail, Plan
+from .._partials.score import Score
 from .._queries.collecting import collect
 from .._results.layout import MODEL
 from . import scan
-from .partials import Partials
 from .per_unit import per_unit, with_row_counts
-from .plan import Detail, Plan
 from .request import LogRequest, Request
 from .rescans import Rescans
-from .score import Score
 
 # Beyond about this many clusters over all segments and models, results are not kept by cluster.
 MAX_CLUSTERS = 2**19

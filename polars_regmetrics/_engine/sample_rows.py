@@ -7,9 +7,9 @@ import polars as pl
 
 from .._core.definition import Definition
 from .._core.inputs import as_floats
+from .._partials.score import PREDICTED
 from .gathering import REPEATS_ADVICE, gather_forecasts, has_repeats
 from .request import LogRequest
-from .score import PREDICTED
 
 
 def require_metrics_of_samples(metrics: Sequence[Definition]) -> None:

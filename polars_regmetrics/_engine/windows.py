@@ -7,11 +7,11 @@ from typing import cast
 import polars as pl
 
 from .._core.call_hints import P, Result
+from .._partials.partials import Partials
+from .._partials.plan import Plan
 from .._queries.collecting import collect
 from .._results.layout import MODEL
 from .buckets import Span, Steps, Times, buckets_for
-from .partials import Partials
-from .plan import Plan
 from .request import Request, Source
 from .roles import required_column
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from .._core.rows import Cause
-from .._engine.faults import NO_ROWS, UNEXPLAINED, BadInput, PossibleCause, find_causes
-from .._engine.partials import MIGRATED, ROWS
 from .._engine.sample import Sample
-from .._engine.score import PREDICTED, Score
+from .._partials.faults import NO_ROWS, UNEXPLAINED, BadInput, PossibleCause, find_causes
+from .._partials.partials import MIGRATED, ROWS
+from .._partials.score import PREDICTED, Score
 from .._results.layout import MODEL
 from .._tables import audit
 from .gate_input import GateInput

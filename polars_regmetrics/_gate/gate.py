@@ -12,8 +12,8 @@ from .._core.direction import Direction
 from .._core.metric import Metric, resolve
 from .._core.options import FRACTION, number_rule
 from .._engine.pairing import VALUE
-from .._engine.plan import Detail
 from .._inference.confidence import Confidence
+from .._partials.plan import Detail
 from .._results.layout import Layout
 from .baseline_rule import BaselineRule
 from .data_rule import DataRule

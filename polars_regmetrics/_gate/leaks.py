@@ -6,7 +6,7 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._engine.pairing import BASELINE, VALUE
-from .._engine.plan import Plan
+from .._partials.plan import Plan
 from .._results.layout import MODEL
 from .gate_input import GateInput
 

@@ -14,10 +14,10 @@ import polars as pl
 
 from .._core.warning import count_noun
 from .._engine.pairing import BASELINE, VALUE
-from .._engine.plan import LABELLED
 from .._engine.sample import Sample
 from .._inference.estimator import Estimator
 from .._inference.influence import Pending
+from .._partials.plan import LABELLED
 from .._results.layout import MODEL
 from .baseline_rule import BaselineRule
 from .gross_errors import grossly_worse_than_baseline

@@ -9,7 +9,7 @@ import polars as pl
 
 from .._core.lazy import Array, np, special
 from .._engine.request import Request
-from .._engine.score import Score
+from .._partials.score import Score
 from .._queries.collecting import collect
 from .._queries.progress import progress
 from .confidence import Confidence

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import polars as pl
 
 from .._core.lazy import Array, np
-from .._engine.plan import Plan
+from .._partials.plan import Plan
 
 _RELATIVE_STEP = 1e-5  # of a reduction's size
 

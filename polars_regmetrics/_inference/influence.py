@@ -21,7 +21,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import polars as pl
 
 from .._core.lazy import Array, np
-from .._engine.partials import Partials
+from .._partials.partials import Partials
 from .._queries.collecting import collect
 from .._results.layout import MODEL
 from .gradient import to_floats

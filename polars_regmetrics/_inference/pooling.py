@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from .._core.lazy import Array, np
-from .._engine.score import MIN_EVENTS
+from .._partials.score import MIN_EVENTS
 from .estimate import FEW_EVENTS, NO_EVENTS, Estimate
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from .._core.lazy import Array, np
 from .._core.population import count_of
-from .._engine.partials import Partials
+from .._partials.partials import Partials
 from .gradient import to_floats
 from .independent_units import Units
 from .influence import Influences, Linearization, Pending, jackknifed, share_column

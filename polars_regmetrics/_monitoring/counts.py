@@ -3,9 +3,9 @@
 import polars as pl
 
 from .._core.rows import Cause
-from .._engine import partials, score
-from .._engine.cells import CELL, PAIRING, Pairing
-from .._engine.partials import MAYBE_LABELLED, MIGRATED, Partials
+from .._partials import partials, score
+from .._partials.cells import CELL, PAIRING, Pairing
+from .._partials.partials import MAYBE_LABELLED, MIGRATED, Partials
 from .._results.layout import LEVEL, MODEL
 from .series import EVENTS, PERIOD, SeriesKeys
 

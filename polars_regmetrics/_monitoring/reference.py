@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core.definition import Definition
-from .._engine.score import MIN_EVENTS
+from .._partials.score import MIN_EVENTS
 from .._results.layout import LEVEL, MODEL
 from .control_limits import HAS_HISTORY, ControlLimits
 from .gaps import usual_gaps, with_gap_test

@@ -7,7 +7,7 @@ generation served do not count as missing for another.
 
 import polars as pl
 
-from .._engine.cells import CELL
+from .._partials.cells import CELL
 from .._results.layout import LEVEL, MODEL
 from .counts import IS_OWN_ROW
 from .series import (

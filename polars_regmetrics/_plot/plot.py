@@ -22,9 +22,9 @@ from .._engine.buckets import Span
 from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
 from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
-from .._engine.score import ACTUAL
 from .._engine.windows import require_period_argument
 from .._monitoring.monitor import monitor
+from .._partials.score import ACTUAL
 from .._queries.collecting import collect
 from .._results.bad_scores import warn_of_nan
 from .._summaries.explain_change import explain_change

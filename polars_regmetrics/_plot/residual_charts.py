@@ -3,7 +3,7 @@
 from .._core.lazy import Chart
 from .._diagnosis.histograms import histogram
 from .._engine.request import Request
-from .._engine.score import ACTUAL, PREDICTED
+from .._partials.score import ACTUAL, PREDICTED
 from . import charts
 
 _ERROR = "predicted − actual"

@@ -15,7 +15,7 @@ from .._diagnosis.reliability import (
     pit_histogram,
     reliability,
 )
-from .._engine.score import Score
+from .._partials.score import Score
 from .._plot import charts, residual_charts
 from .._plot.formatting import (
     decimal_places,

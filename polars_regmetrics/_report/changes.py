@@ -11,7 +11,6 @@ from enum import StrEnum
 
 import polars as pl
 
-from .._engine.partials import Partials
 from .._monitoring.control_limits import SHIFT_WINDOW_PERIODS, SINGLE_PERIOD_Z_LIMIT, Z
 from .._monitoring.reference import HAS_FEW_EVENTS, HAS_LATE_LABELS
 from .._monitoring.series import (
@@ -26,6 +25,7 @@ from .._monitoring.series import (
     lag_in_series,
 )
 from .._monitoring.statuses import CAUSE, Cause
+from .._partials.partials import Partials
 from .._queries.collecting import collect
 from .._results.layout import LEVEL, MODEL
 

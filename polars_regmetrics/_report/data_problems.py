@@ -7,7 +7,7 @@ import polars as pl
 from .._core.population import count_of
 from .._core.warning import count_noun
 from .._engine.request import Request
-from .._engine.score import ACTUAL
+from .._partials.score import ACTUAL
 from .._plot.formatting import metric_label, quote_names, sanitize_text
 from .._queries.collecting import collect
 from .._results.layout import MODEL

@@ -1,7 +1,7 @@
 """The section on the largest misses."""
 
 from .._diagnosis.concentration import concentration_table, worst_rows
-from .._engine.score import ACTUAL, PREDICTED
+from .._partials.score import ACTUAL, PREDICTED
 from .._plot import residual_charts
 from .._plot.formatting import decimal_places, format_fixed, format_number, format_percent
 from .._queries.collecting import collect

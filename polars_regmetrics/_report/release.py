@@ -10,7 +10,6 @@ from .._core.warning import count_noun
 from .._diagnosis.segment_ranking import pick_worst_segments, worst_segments_title
 from .._engine.pairing import BASELINE, VALUE
 from .._engine.request import Request
-from .._engine.score import Score
 from .._gate.baseline_rule import BASELINE_RULE
 from .._gate.data_rule import DATA_RULE
 from .._gate.gate import Gate
@@ -18,6 +17,7 @@ from .._gate.gate_input import scan_for_gate
 from .._gate.leaks import leak_notes
 from .._gate.rule_rows import EXCESS, FAIL, GROUPING, NOT_TESTED, PASS
 from .._gate.unpaired_rule import UNPAIRED_RULE
+from .._partials.score import Score
 from .._plot import charts
 from .._plot.formatting import (
     format_estimate,

@@ -10,7 +10,6 @@ import polars as pl
 from .._core.lazy import Chart
 from .._core.warning import count_noun
 from .._engine.buckets import Span
-from .._engine.partials import Partials
 from .._engine.windows import TooManyPeriodsError, Windows, with_period_key
 from .._gate.rule_rows import NOT_TESTED
 from .._inference.confidence import Confidence
@@ -24,6 +23,7 @@ from .._monitoring.monitor import (
 )
 from .._monitoring.series import MIN_PERIODS, PERIOD, SeriesKeys
 from .._monitoring.statuses import ALERT
+from .._partials.partials import Partials
 from .._plot import charts
 from .._plot.formatting import metric_label, sanitize_text, segment_names
 from .._results.layout import LEVEL, MODEL, Layout

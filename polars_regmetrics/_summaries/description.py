@@ -10,7 +10,7 @@ from .._core.definition import Definition
 from .._core.inputs import Column, as_list, is_number
 from .._core.metric import STORABLE, Metric, resolve
 from .._engine.request import Request
-from .._engine.score import ACTUAL
+from .._partials.score import ACTUAL
 from .expression_records import as_text, compare_descriptions, expression_record
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 
 from .._core.metric import Metric
-from .._engine.cells import CELL, PAIRING, PAIRING_TYPE
-from .._engine.plan import RARE
+from .._partials.cells import CELL, PAIRING, PAIRING_TYPE
+from .._partials.plan import RARE
 from .._results.layout import EACH_TARGET, MODEL, Layout
 from .contents import Contents, stored_names
 from .description import restore_metrics

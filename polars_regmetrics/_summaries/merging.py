@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from .._core.warning import warn
-from .._engine.partials import Partials
+from .._partials.partials import Partials
 from .._queries.batches import merge_as_they_come
 from .._results.caveats import warn_if_any
 from .._results.layout import MODEL, cast_key, sort_model_names

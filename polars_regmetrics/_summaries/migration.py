@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from .._engine.cells import Pairing, without_cell
-from .._engine.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
-from .._engine.plan import LABELLED
+from .._partials.cells import Pairing, without_cell
+from .._partials.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
+from .._partials.plan import LABELLED
 from .._queries.collecting import per_group
 from .expression_records import FORMULA_KEY, map_leaves
 

@@ -14,16 +14,16 @@ from .._core.metric import Metric, resolve
 from .._engine import scan
 from .._engine.buckets import Span
 from .._engine.models import Long
-from .._engine.plan import LABELLED, Detail
 from .._engine.quantile_rows import levels_caveat, stored_levels_caveat
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
-from .._engine.score import ACTUAL, require_merging
 from .._engine.windows import require_period_argument
 from .._gate.gate import Gate, Limits
 from .._gate.outcome import Check
 from .._inference.confidence import Confidence
 from .._monitoring.monitor import CONFIDENCE, Monitor, Reference
+from .._partials.plan import LABELLED, Detail
+from .._partials.score import ACTUAL, require_merging
 from .._queries.collecting import collect
 from .._queries.progress import progress
 from .._results.bad_scores import warn_of_values

@@ -9,10 +9,10 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.population import count_of
 from .._core.rows import Cause
-from .._engine.faults import NO_ROWS, PossibleCause, bad_inputs, find_causes, formula_causes
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
-from .._engine.score import Score
+from .._partials.faults import NO_ROWS, PossibleCause, bad_inputs, find_causes, formula_causes
+from .._partials.score import Score
 from .._queries.collecting import collect
 from .._results.layout import MODEL, with_every_model
 

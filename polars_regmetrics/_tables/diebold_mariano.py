@@ -11,7 +11,6 @@ from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
 from .._engine import scan
 from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
-from .._engine.plan import LABELLED
 from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
 from .._engine.resolution import (
@@ -24,11 +23,12 @@ from .._engine.resolution import (
 )
 from .._engine.roles import required_column
 from .._engine.sample import scan_sample
-from .._engine.score import require_row_loss
 from .._inference.comparison import SIDE, comparison
 from .._inference.confidence import Confidence
 from .._inference.estimate import ROUNDING
 from .._inference.estimator import Estimator
+from .._partials.plan import LABELLED
+from .._partials.score import require_row_loss
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import MODEL

@@ -13,8 +13,8 @@ from .._engine.draft import Draft
 from .._engine.quantile_rows import levels_caveat
 from .._engine.request import Request
 from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
-from .._engine.score import require_merging
 from .._engine.windows import require_period_argument, with_period_key
+from .._partials.score import require_merging
 from .._results.bad_scores import warn_of_values
 from .._results.caveats import warn_if_any
 from .._results.layout import COUNTS, Frame

@@ -21,9 +21,9 @@ from .._engine.resolution import (
     require_times,
 )
 from .._engine.roles import required_column
-from .._engine.score import ACTUAL
 from .._engine.windows import Windows
 from .._metrics.scaling import naive_loss
+from .._partials.score import ACTUAL
 from .._queries.collecting import collect
 from .._results.layout import Frame
 

@@ -1,0 +1,1 @@
+"""What the rows are reduced to, and how that merges: scores, plans, cells and partial results."""
