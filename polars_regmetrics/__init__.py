@@ -13,7 +13,6 @@ from ._diagnosis.decomposition import decompose
 from ._diagnosis.lift import lift
 from ._diagnosis.reliability import coverage_by_level
 from ._diagnosis.worst_segments import worst_segments
-from ._engine.models import long
 from ._gate.check import check
 from ._gate.outcome import Check, CheckFailed
 from ._metrics.agreement import concordance, gini, kge, pearson, spearman
@@ -54,6 +53,7 @@ from ._metrics.size import (
 from ._monitoring.monitor import monitor
 from ._plot.plot import plot
 from ._report.report import Report, report
+from ._requests.models import long
 from ._summaries.dask_cluster import summarize_files
 from ._summaries.explain_change import explain_change
 from ._summaries.summary import Summary, read_summary, summarize

@@ -20,7 +20,6 @@ from ._diagnosis.decomposition import decompose as decompose
 from ._diagnosis.lift import lift as lift
 from ._diagnosis.reliability import coverage_by_level as coverage_by_level
 from ._diagnosis.worst_segments import worst_segments as worst_segments
-from ._engine.models import long as long
 from ._gate.check import check as check
 from ._gate.outcome import Check as Check
 from ._gate.outcome import CheckFailed as CheckFailed
@@ -36,6 +35,7 @@ from ._monitoring.monitor import monitor as monitor
 from ._plot.plot import plot as plot
 from ._report.report import Report as Report
 from ._report.report import report as report
+from ._requests.models import long as long
 from ._summaries.dask_cluster import summarize_files as summarize_files
 from ._summaries.explain_change import explain_change as explain_change
 from ._summaries.summary import Summary as Summary

@@ -5,7 +5,6 @@ from dataclasses import replace
 import polars as pl
 
 from .._core.definition import plain_metric
-from .._engine.request import Request
 from .._engine.sample import scan_sample
 from .._inference.confidence import Confidence
 from .._inference.estimate import NO_VARIATION
@@ -13,6 +12,7 @@ from .._inference.estimator import Estimator
 from .._inference.intervals import to_series
 from .._inference.significance import holm, interval, t_test
 from .._partials.score import ACTUAL, PREDICTED
+from .._requests.request import Request
 from .._results.caveats import UNTESTED_REASON
 from .bins import learn_bins
 from .conditions import FeatureKind

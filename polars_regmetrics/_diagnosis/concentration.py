@@ -9,16 +9,16 @@ from .._core.compat import deferred
 from .._core.inputs import Column, as_expr, as_floats
 from .._core.options import whole_number_rule
 from .._core.rows import NAN
-from .._engine.hubverse import rows_to_score
-from .._engine.models import Long
-from .._engine.quantile_rows import as_levels, round_level
-from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
-from .._engine.resolution import AnyFrame, Columns, draft_for, request_for
 from .._metrics.row_errors import absolute_error_term, error
 from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import collect
 from .._queries.partitions import partitions
+from .._requests.hubverse import rows_to_score
+from .._requests.models import Long
+from .._requests.quantile_rows import as_levels, round_level
+from .._requests.request import Request
+from .._requests.resolution import AnyFrame, Columns, draft_for, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.layout import MODEL, Frame
 

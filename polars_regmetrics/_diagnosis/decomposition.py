@@ -12,13 +12,13 @@ from .._core.lazy import optimize
 from .._core.metric import Metric, resolve
 from .._core.population import Population
 from .._engine import scan
-from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
-from .._engine.resolution import AnyFrame, Columns, request_for
 from .._metrics.deviance import deviance_of_the_mean, tweedie_deviance
 from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import aggregate, collect
 from .._queries.partitions import partitions
+from .._requests.request import Request
+from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.layout import MODEL
 from .subsample import count_below, subsample

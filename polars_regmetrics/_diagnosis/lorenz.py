@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from .._engine.request import Request
 from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import collect
+from .._requests.request import Request
 from .subsample import count_below, subsample
 
 _POINTS = 400

@@ -14,15 +14,15 @@ from .._core.options import FRACTION
 from .._core.rows import NAN
 from .._core.warning import count_noun
 from .._engine import scan
-from .._engine.models import Long
-from .._engine.quantile_rows import DECIMALS, QUANTILE, round_level
-from .._engine.request import LogRequest, Request, unpivoted
-from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.sample import scan_sample
 from .._inference.confidence import Confidence
 from .._metrics.distributions import share_below
 from .._partials.score import ACTUAL, PREDICTED, Score, mean_score_of_slot
 from .._queries.collecting import collect
+from .._requests.models import Long
+from .._requests.quantile_rows import DECIMALS, QUANTILE, round_level
+from .._requests.request import LogRequest, Request, unpivoted
+from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, reason_column, untested_caveat, warn_if_any
 from .._results.layout import MODEL

@@ -21,11 +21,7 @@ from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
 from .._core.rows import NAN
 from .._engine import scan
-from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
-from .._engine.quantile_rows import levels_caveat
-from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
-from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.sample import scan_sample
 from .._inference.comparison import unpaired_worse_test
 from .._inference.confidence import Confidence
@@ -36,6 +32,10 @@ from .._inference.significance import t_test
 from .._partials.score import ACTUAL, require_row_loss
 from .._queries.collecting import collect
 from .._queries.progress import progress
+from .._requests.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
+from .._requests.quantile_rows import levels_caveat
+from .._requests.request import Request
+from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import MODEL
 from .bins import learn_bins

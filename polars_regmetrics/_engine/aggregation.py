@@ -21,8 +21,8 @@ from .._partials.cells import CELL, LEVELS, PAIRING, Pairing
 from .._partials.plan import Plan
 from .._queries.collecting import aggregate
 from .._queries.hashing import hash_integers, hash_text, uint64
+from .._requests.request import LogRequest, Request, stack_models
 from .._results.layout import MODEL
-from .request import LogRequest, Request, stack_models
 
 # Each aggregate holds a hash table of its own. Past this many, models are stacked instead.
 _MAX_AGGREGATES = 2000

@@ -9,9 +9,9 @@ from .._core.inputs import as_list
 from .._core.warning import count_noun
 from .._partials.score import ACTUAL, event_count_score, mean_score_of_slot
 from .._queries.collecting import collect
+from .._requests.request import LogRequest, Origin, Request, WideRequest
 from .._results.caveats import TableWithCaveat
 from .._results.layout import MODEL
-from .request import LogRequest, Origin, Request, WideRequest
 from .scan import values
 
 UNITS = "units"

@@ -9,8 +9,8 @@ import polars as pl
 
 from .._partials.score import ACTUAL
 from .._queries.collecting import collect
+from .._requests.request import Request
 from .._results.layout import MODEL
-from .request import Request
 
 # Columns that are computed on the way may be rounded differently at each scan.
 _RELATIVE_TOLERANCE = 1e-6

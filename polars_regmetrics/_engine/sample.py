@@ -13,10 +13,10 @@ from .._partials.partials import Partials
 from .._partials.plan import Detail, Plan
 from .._partials.score import Score
 from .._queries.collecting import collect
+from .._requests.request import LogRequest, Request
 from .._results.layout import MODEL
 from . import scan
 from .per_unit import per_unit, with_row_counts
-from .request import LogRequest, Request
 from .rescans import Rescans
 
 # Beyond about this many clusters over all segments and models, results are not kept by cluster.

@@ -15,10 +15,10 @@ from .._partials.partials import Partials
 from .._partials.plan import Plan
 from .._queries.batches import map_two_at_a_time, merge_as_they_come
 from .._queries.collecting import collect
+from .._requests.request import Request
+from .._requests.resolution import row_count_column
 from .._results.layout import MODEL, Layout, with_every_model
 from .aggregation import Aggregation, RowTraits
-from .request import Request
-from .resolution import row_count_column
 
 _PATTERN = ":pattern"
 

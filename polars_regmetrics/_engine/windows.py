@@ -10,10 +10,10 @@ from .._core.call_hints import P, Result
 from .._partials.partials import Partials
 from .._partials.plan import Plan
 from .._queries.collecting import collect
+from .._requests.request import Request, Source
+from .._requests.roles import required_column
 from .._results.layout import MODEL
 from .buckets import Span, Steps, Times, buckets_for
-from .request import Request, Source
-from .roles import required_column
 
 _BYTES_PER_QUERY = 8_000_000  # bytes of partial results that are merged in one query
 

@@ -10,14 +10,14 @@ import polars as pl
 
 from .._core.warning import count_noun
 from .._engine import scan
-from .._engine.pairing import LEVEL_MISMATCHES, VALUE
 from .._engine.per_unit import unit_averages
-from .._engine.quantile_rows import describe_level_mismatch
-from .._engine.request import Request
 from .._partials.partials import MAYBE_LABELLED, MIGRATED, ROWS
 from .._partials.plan import LABELLED
 from .._partials.score import ACTUAL, EVENTS, PREDICTED
 from .._queries.collecting import per_group
+from .._requests.pairing import LEVEL_MISMATCHES, VALUE
+from .._requests.quantile_rows import describe_level_mismatch
+from .._requests.request import Request
 from .._results.layout import MODEL
 from .causes import causes_of
 from .gate_input import COMPLETE_ROWS, PREDICTED_ROWS, GateInput

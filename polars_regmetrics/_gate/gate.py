@@ -11,9 +11,9 @@ from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.metric import Metric, resolve
 from .._core.options import FRACTION, number_rule
-from .._engine.pairing import VALUE
 from .._inference.confidence import Confidence
 from .._partials.plan import Detail
+from .._requests.pairing import VALUE
 from .._results.layout import Layout
 from .baseline_rule import BaselineRule
 from .data_rule import DataRule

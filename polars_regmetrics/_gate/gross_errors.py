@@ -16,10 +16,10 @@ import polars as pl
 from .._core.definition import ANY_VALUE, Definition
 from .._core.direction import Direction
 from .._core.lazy import Array, np, special
-from .._engine.pairing import BASELINE, VALUE
 from .._inference.estimate import MIN_UNITS
 from .._inference.estimator import Estimator
 from .._inference.gradient import magnitudes, to_floats
+from .._requests.pairing import BASELINE, VALUE
 from .loss_at import loss_at
 
 

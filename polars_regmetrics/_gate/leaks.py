@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from .._core.direction import Direction
-from .._engine.pairing import BASELINE, VALUE
 from .._partials.plan import Plan
+from .._requests.pairing import BASELINE, VALUE
 from .._results.layout import MODEL
 from .gate_input import GateInput
 

@@ -7,10 +7,10 @@ import polars as pl
 
 from .._core.lazy import Array, np
 from .._core.monotonicity import is_not_negative
-from .._engine.pairing import VALUE
 from .._inference.capped_t import MAX_VALUE
 from .._inference.estimator import Estimator
 from .._inference.gradient import to_floats
+from .._requests.pairing import VALUE
 
 _TRIALS_PER_QUERY = 8192  # a query on so few rows takes little longer than one on a single row
 # The bits of positive floats, read as integers, are in the same order as the floats.

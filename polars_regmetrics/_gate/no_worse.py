@@ -10,11 +10,11 @@ import polars as pl
 
 from .._core.lazy import Array, np
 from .._core.population import count_of
-from .._engine.pairing import BASELINE, VALUE
 from .._inference.estimator import Estimator
 from .._inference.gradient import to_floats
 from .._inference.influence import Linearization, Pending, share_column
 from .._queries.collecting import collect
+from .._requests.pairing import BASELINE, VALUE
 from .._results.layout import MODEL
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
-from .._engine.pairing import VALUE
+from .._requests.pairing import VALUE
 from .._results.layout import LEVEL, MODEL
 
 PASS, FAIL, NOT_TESTED = "pass", "fail", "not tested"

@@ -18,7 +18,6 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._core.lazy import Array, np, special
-from .._engine.pairing import BASELINE, VALUE
 from .._inference.capped_t import CappedT, values_to_keep
 from .._inference.estimate import (
     FEW_EVENTS,
@@ -35,6 +34,7 @@ from .._inference.gradient import to_floats
 from .._inference.influence import Linearization, Pending
 from .._inference.intervals import to_series
 from .._inference.significance import t_test
+from .._requests.pairing import BASELINE, VALUE
 from .loss_at import loss_at
 
 # This share of the baseline's standard error is added, in quadrature, to that of the difference,

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .._core.lazy import Array, np, special
-from .._engine.request import Request
 from .._partials.score import Score
 from .._queries.collecting import collect
 from .._queries.progress import progress
+from .._requests.request import Request
 from .confidence import Confidence
 from .estimate import MIN_UNITS
 from .gradient import to_floats

@@ -6,7 +6,7 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._core.lazy import Array, np
-from .._engine.pairing import BASELINE, VALUE
+from .._requests.pairing import BASELINE, VALUE
 from .._results.caveats import UNTESTED_REASON
 from .._results.layout import cast_key
 from .estimate import Estimate, mask_untestable

@@ -8,12 +8,12 @@ from .._core.definition import Definition
 from .._core.direct import DirectRows
 from .._core.direction import Direction
 from .._engine import scan
-from .._engine.pairing import PRESENT, fill_absent_models, score_on_common_rows
 from .._engine.per_unit import count_columns, dropped_units_caveat, unit_score_column
-from .._engine.request import Request, model_column, stack_models
 from .._engine.sample import scan_sample_with_per
 from .._partials.plan import LABELLED
 from .._queries.collecting import collect
+from .._requests.pairing import PRESENT, fill_absent_models, score_on_common_rows
+from .._requests.request import Request, model_column, stack_models
 from .._results.caveats import UNTESTED_REASON, TableWithCaveat
 from .._results.layout import MODEL
 from .best_set import best_set, range_quantile

@@ -14,13 +14,13 @@ from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
 from .._engine import scan
 from .._engine.buckets import Span
-from .._engine.request import Request
-from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.windows import Windows, with_period_key
 from .._inference.confidence import Confidence
 from .._partials.partials import Partials
 from .._partials.plan import LABELLED, Detail
 from .._partials.score import ACTUAL, require_merging
+from .._requests.request import Request
+from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import warn_if_any
 from .._results.layout import COUNTS, MODEL, Layout, sort_model_names

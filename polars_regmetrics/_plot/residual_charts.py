@@ -2,8 +2,8 @@
 
 from .._core.lazy import Chart
 from .._diagnosis.histograms import histogram
-from .._engine.request import Request
 from .._partials.score import ACTUAL, PREDICTED
+from .._requests.request import Request
 from . import charts
 
 _ERROR = "predicted − actual"

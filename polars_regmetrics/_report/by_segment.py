@@ -14,9 +14,7 @@ from .._diagnosis.segment_ranking import (
     worst_segments_title,
 )
 from .._engine import scan
-from .._engine.pairing import BASELINE, VALUE, pair_with_baseline
 from .._engine.per_unit import per_unit
-from .._engine.request import Request
 from .._inference.estimate import TOO_FEW_UNITS
 from .._plot import charts
 from .._plot.formatting import (
@@ -28,6 +26,8 @@ from .._plot.formatting import (
     segment_names,
     typical_difference,
 )
+from .._requests.pairing import BASELINE, VALUE, pair_with_baseline
+from .._requests.request import Request
 from .._results.caveats import UNTESTED_REASON, reason_column
 from .._results.layout import MODEL
 from .._tables.compare import BETTER, compare_request

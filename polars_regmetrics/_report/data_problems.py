@@ -6,10 +6,10 @@ import polars as pl
 
 from .._core.population import count_of
 from .._core.warning import count_noun
-from .._engine.request import Request
 from .._partials.score import ACTUAL
 from .._plot.formatting import metric_label, quote_names, sanitize_text
 from .._queries.collecting import collect
+from .._requests.request import Request
 from .._results.layout import MODEL
 from .._tables.audit import causes
 from .page import Finding, Section, Table

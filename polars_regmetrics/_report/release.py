@@ -8,8 +8,6 @@ import polars as pl
 
 from .._core.warning import count_noun
 from .._diagnosis.segment_ranking import pick_worst_segments, worst_segments_title
-from .._engine.pairing import BASELINE, VALUE
-from .._engine.request import Request
 from .._gate.baseline_rule import BASELINE_RULE
 from .._gate.data_rule import DATA_RULE
 from .._gate.gate import Gate
@@ -27,6 +25,8 @@ from .._plot.formatting import (
     sanitize_text,
     segment_names,
 )
+from .._requests.pairing import BASELINE, VALUE
+from .._requests.request import Request
 from .._results.layout import LEVEL, MODEL
 from .differences import differences_from_baseline
 from .page import Finding, Section, Table, inconclusive_finding

@@ -16,16 +16,16 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column, as_list
 from .._core.lazy import jinja2
 from .._engine.buckets import Span
-from .._engine.draft import ModelLimit
-from .._engine.models import Long
-from .._engine.quantile_rows import levels_caveat
 from .._engine.rescans import assert_same_rows
-from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._gate.gate import Gate
 from .._inference.confidence import Confidence
 from .._monitoring.monitor import Reference
 from .._plot.dependencies import require_plot_extra
 from .._plot.formatting import sanitize_text
+from .._requests.draft import ModelLimit
+from .._requests.models import Long
+from .._requests.quantile_rows import levels_caveat
+from .._requests.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._results.caveats import warn_if_any
 from .._summaries.paths import Path
 from .._tables.rank import MAX_MODELS

@@ -12,14 +12,14 @@ from .._core.direction import Direction
 from .._core.population import count_of
 from .._core.warning import count_noun
 from .._engine import scan
-from .._engine.pairing import require_wide
-from .._engine.request import Request
 from .._engine.sample import scan_sample_with_per
 from .._inference.confidence import Confidence
 from .._inference.leaderboard import PLACE, leaderboard
 from .._partials.score import ACTUAL, EVENTS, event_count_score
 from .._plot.formatting import format_percent, metric_label, quote_names, sanitize_text
 from .._queries.collecting import collect
+from .._requests.pairing import require_wide
+from .._requests.request import Request
 from .._results.layout import MODEL
 from .._tables.evaluate import interval_table
 

@@ -6,8 +6,8 @@ import polars as pl
 
 from .._core.warning import count_noun
 from .._diagnosis.worst_segments import MIN_ROWS, worst_segments_table
-from .._engine.request import Request
 from .._plot.formatting import format_pair, metric_label, sanitize_text
+from .._requests.request import Request
 from .._results.caveats import UNTESTED_REASON
 from .page import Finding, Section, Table, inconclusive_finding
 from .study import Study

@@ -12,16 +12,16 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.inputs import as_expr, as_list
 from .._core.metric import Metric, resolve
-from .._engine.argument_reader import target_first
 from .._engine.buckets import Span
-from .._engine.quantile_rows import Pick, for_quantile_rows
-from .._engine.request import Source
-from .._engine.resolution import Columns
 from .._engine.windows import Windows
 from .._partials.cells import CELL, LEVELS, PAIRING
 from .._partials.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
 from .._partials.plan import LABELLED, Detail, Plan
 from .._partials.score import ACTUAL, EVENTS, WEIGHTS, scores_of
+from .._requests.argument_reader import target_first
+from .._requests.quantile_rows import Pick, for_quantile_rows
+from .._requests.request import Source
+from .._requests.resolution import Columns
 from .._results.layout import COUNTS, MODEL, Layout, cast_key
 from .description import describe_metric
 from .expression_records import as_text, compare_descriptions, is_expression_record

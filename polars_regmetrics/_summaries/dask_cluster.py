@@ -14,9 +14,9 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column, as_list
 from .._core.lazy import distributed
-from .._engine.models import Long
-from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics
 from .._queries.progress import progress
+from .._requests.models import Long
+from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics
 from .paths import Paths, StorageOptions, filesystem, find_files, is_url
 from .summary import Summary, summarize
 

@@ -9,8 +9,8 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.inputs import Column, as_list, is_number
 from .._core.metric import STORABLE, Metric, resolve
-from .._engine.request import Request
 from .._partials.score import ACTUAL
+from .._requests.request import Request
 from .expression_records import as_text, compare_descriptions, expression_record
 
 

@@ -10,9 +10,7 @@ from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import warn
 from .._engine import scan
-from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
-from .._engine.resolution import AnyFrame, Columns, request_for
 from .._engine.sample import scan_sample
 from .._inference.attribution import attribution
 from .._inference.comparison import change_test
@@ -21,6 +19,8 @@ from .._inference.estimator import Estimator
 from .._partials.partials import Partials
 from .._partials.score import require_merging
 from .._queries.collecting import collect
+from .._requests.request import Request
+from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import LEVEL, MODEL, Layout

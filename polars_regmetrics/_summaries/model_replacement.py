@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core.warning import warn
-from .._engine.request import Request, model_column
+from .._requests.request import Request, model_column
 from .._results.layout import MODEL
 from .contents import Contents, description_with_models
 

@@ -13,10 +13,6 @@ from .._core.inputs import Column, as_list
 from .._core.metric import Metric, resolve
 from .._engine import scan
 from .._engine.buckets import Span
-from .._engine.models import Long
-from .._engine.quantile_rows import levels_caveat, stored_levels_caveat
-from .._engine.request import Request
-from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._engine.windows import require_period_argument
 from .._gate.gate import Gate, Limits
 from .._gate.outcome import Check
@@ -26,6 +22,10 @@ from .._partials.plan import LABELLED, Detail
 from .._partials.score import ACTUAL, require_merging
 from .._queries.collecting import collect
 from .._queries.progress import progress
+from .._requests.models import Long
+from .._requests.quantile_rows import levels_caveat, stored_levels_caveat
+from .._requests.request import Request
+from .._requests.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._results.bad_scores import warn_of_values
 from .._results.caveats import warn_if_any
 from .._results.layout import COUNTS, MODEL, sort_model_names

@@ -9,11 +9,11 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.population import count_of
 from .._core.rows import Cause
-from .._engine.request import Request
-from .._engine.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._partials.faults import NO_ROWS, PossibleCause, bad_inputs, find_causes, formula_causes
 from .._partials.score import Score
 from .._queries.collecting import collect
+from .._requests.request import Request
+from .._requests.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._results.layout import MODEL, with_every_model
 
 _COLUMNS = ("metric", "value", "cause", "rows")

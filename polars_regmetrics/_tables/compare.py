@@ -6,20 +6,20 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
-from .._engine.pairing import (
+from .._engine.per_unit import count_columns, dropped_units_caveat
+from .._engine.sample import Sample, scan_sample_with_per
+from .._inference.comparison import SIDE, SIDE_P_VALUE, comparison, holm_adjusted
+from .._inference.confidence import Confidence
+from .._inference.estimator import Estimator
+from .._requests.pairing import (
     BASELINE,
     VALUE,
     baseline_levels_caveat,
     lost_rows_caveat,
     pair_with_baseline,
 )
-from .._engine.per_unit import count_columns, dropped_units_caveat
-from .._engine.request import Request
-from .._engine.resolution import AnyFrame, Columns, request_for
-from .._engine.sample import Sample, scan_sample_with_per
-from .._inference.comparison import SIDE, SIDE_P_VALUE, comparison, holm_adjusted
-from .._inference.confidence import Confidence
-from .._inference.estimator import Estimator
+from .._requests.request import Request
+from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 

@@ -10,18 +10,6 @@ from .._core.lazy import special
 from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
 from .._engine import scan
-from .._engine.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
-from .._engine.quantile_rows import levels_caveat
-from .._engine.request import Request
-from .._engine.resolution import (
-    AnyFrame,
-    Columns,
-    is_step_count,
-    request_for,
-    require_order,
-    require_times,
-)
-from .._engine.roles import required_column
 from .._engine.sample import scan_sample
 from .._inference.comparison import SIDE, comparison
 from .._inference.confidence import Confidence
@@ -29,6 +17,18 @@ from .._inference.estimate import ROUNDING
 from .._inference.estimator import Estimator
 from .._partials.plan import LABELLED
 from .._partials.score import require_row_loss
+from .._requests.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
+from .._requests.quantile_rows import levels_caveat
+from .._requests.request import Request
+from .._requests.resolution import (
+    AnyFrame,
+    Columns,
+    is_step_count,
+    request_for,
+    require_order,
+    require_times,
+)
+from .._requests.roles import required_column
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import MODEL

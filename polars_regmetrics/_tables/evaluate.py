@@ -11,15 +11,15 @@ from .._core.compat import deferred
 from .._core.inputs import Column
 from .._engine import scan
 from .._engine.per_unit import count_columns, dropped_units_caveat, unit_averages
-from .._engine.quantile_rows import levels_caveat
-from .._engine.request import Request
 from .._engine.rescans import assert_same_rows
-from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.sample import Sample, scan_sample, scan_sample_with_per
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._inference.intervals import intervals
 from .._queries.collecting import collect
+from .._requests.quantile_rows import levels_caveat
+from .._requests.request import Request
+from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._results.bad_scores import warn_of_values
 from .._results.caveats import (
     TableWithCaveat,

@@ -9,15 +9,15 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
-from .._engine.draft import ModelLimit
-from .._engine.pairing import lost_rows_caveat, require_wide
 from .._engine.per_unit import count_columns
-from .._engine.quantile_rows import levels_caveat
-from .._engine.request import Request
-from .._engine.resolution import AnyFrame, Columns, request_for
 from .._inference.confidence import Confidence
 from .._inference.leaderboard import PLACE, leaderboard
 from .._inference.pairwise import pairwise_leaderboard
+from .._requests.draft import ModelLimit
+from .._requests.pairing import lost_rows_caveat, require_wide
+from .._requests.quantile_rows import levels_caveat
+from .._requests.request import Request
+from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_values
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import MODEL

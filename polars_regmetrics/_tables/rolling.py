@@ -9,12 +9,12 @@ from .._core.compat import deferred
 from .._core.inputs import Column
 from .._engine import scan
 from .._engine.buckets import Span
-from .._engine.draft import Draft
-from .._engine.quantile_rows import levels_caveat
-from .._engine.request import Request
-from .._engine.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._engine.windows import require_period_argument, with_period_key
 from .._partials.score import require_merging
+from .._requests.draft import Draft
+from .._requests.quantile_rows import levels_caveat
+from .._requests.request import Request
+from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._results.bad_scores import warn_of_values
 from .._results.caveats import warn_if_any
 from .._results.layout import COUNTS, Frame

@@ -10,8 +10,12 @@ from .._core.inputs import Column, is_number
 from .._core.options import POSITIVE, whole_number_rule
 from .._core.warning import warn
 from .._engine.buckets import Span
-from .._engine.request import Request
-from .._engine.resolution import (
+from .._engine.windows import Windows
+from .._metrics.scaling import naive_loss
+from .._partials.score import ACTUAL
+from .._queries.collecting import collect
+from .._requests.request import Request
+from .._requests.resolution import (
     AnyFrame,
     Columns,
     check_frame,
@@ -20,11 +24,7 @@ from .._engine.resolution import (
     require_order,
     require_times,
 )
-from .._engine.roles import required_column
-from .._engine.windows import Windows
-from .._metrics.scaling import naive_loss
-from .._partials.score import ACTUAL
-from .._queries.collecting import collect
+from .._requests.roles import required_column
 from .._results.layout import Frame
 
 _MAX_STEPS = 100_000_000
