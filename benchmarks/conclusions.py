@@ -22,7 +22,6 @@ from scipy import stats
 from simulated import KINDS, SPREAD, breaches, equal_models, gate_case, noise
 
 import polars_regmetrics as rm
-from polars_regmetrics._engine.sample import scan_sample
 from polars_regmetrics._inference.comparison import (
     comparison,
     estimate_on_test_scale,
@@ -32,6 +31,7 @@ from polars_regmetrics._inference.confidence import Confidence
 from polars_regmetrics._inference.estimator import Estimator
 from polars_regmetrics._requests.pairing import pair_with_baseline
 from polars_regmetrics._requests.resolution import request_for
+from polars_regmetrics._scans.sample import scan_sample
 
 METRICS = ("mae", "rmse", "r2", "bias")
 ROWS = 100  # in each segment

@@ -75,7 +75,7 @@ def test_ci_runs_the_test_command_of_the_readme():
 
 
 LAYERS = (
-    "_core _metrics _queries _results _partials _requests _engine "
+    "_core _metrics _queries _results _partials _requests _scans "
     "_inference _tables _diagnosis _gate _monitoring _summaries _plot _report"
 )
 

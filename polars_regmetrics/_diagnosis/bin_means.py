@@ -5,7 +5,6 @@ from dataclasses import replace
 import polars as pl
 
 from .._core.definition import plain_metric
-from .._engine.sample import scan_sample
 from .._inference.confidence import Confidence
 from .._inference.estimate import NO_VARIATION
 from .._inference.estimator import Estimator
@@ -14,6 +13,7 @@ from .._inference.significance import holm, interval, t_test
 from .._partials.score import ACTUAL, PREDICTED
 from .._requests.request import Request
 from .._results.caveats import UNTESTED_REASON
+from .._scans.sample import scan_sample
 from .bins import learn_bins
 from .conditions import FeatureKind
 from .subsample import subsample

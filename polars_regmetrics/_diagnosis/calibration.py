@@ -5,8 +5,6 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.options import whole_number_rule
-from .._engine.rescans import assert_same_rows
-from .._engine.sample import scan_sample
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._inference.significance import t_test
@@ -15,6 +13,8 @@ from .._requests.request import Request
 from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
+from .._scans.rescans import assert_same_rows
+from .._scans.sample import scan_sample
 from .bin_means import BIN_SCHEMA, binned_means
 from .conditions import feature_kind
 

@@ -9,7 +9,6 @@ from .._core.compat import deferred
 from .._core.inputs import Column, as_expr, as_floats
 from .._core.options import whole_number_rule
 from .._core.rows import NAN
-from .._engine.rescans import assert_same_rows
 from .._metrics.row_errors import absolute_error_term, error
 from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import collect
@@ -21,6 +20,7 @@ from .._requests.request import Request
 from .._requests.resolution import AnyFrame, Columns, draft_for, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.layout import MODEL, Frame
+from .._scans.rescans import assert_same_rows
 
 _COLUMNS = ("worst", "rows", "absolute_share", "squared_share")
 _FRACTIONS = pl.LazyFrame({"one_in": [1000, 100, 10]})

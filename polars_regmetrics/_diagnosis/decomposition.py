@@ -11,8 +11,6 @@ from .._core.inputs import Column
 from .._core.lazy import optimize
 from .._core.metric import Metric, resolve
 from .._core.population import Population
-from .._engine import scan
-from .._engine.rescans import assert_same_rows
 from .._metrics.deviance import deviance_of_the_mean, tweedie_deviance
 from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import aggregate, collect
@@ -21,6 +19,8 @@ from .._requests.request import Request
 from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.layout import MODEL
+from .._scans import scan
+from .._scans.rescans import assert_same_rows
 from .subsample import count_below, subsample
 
 _COLUMNS = ("n", "score", "miscalibration", "discrimination", "uncertainty")

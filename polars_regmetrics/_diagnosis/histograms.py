@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._engine.rescans import assert_same_rows
 from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import collect
 from .._requests.request import Request
+from .._scans.rescans import assert_same_rows
 
 
 class Histogram(NamedTuple):

@@ -5,7 +5,6 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.options import whole_number_rule
-from .._engine.rescans import assert_same_rows
 from .._inference.confidence import Confidence
 from .._partials.score import PREDICTED
 from .._requests.pairing import pair_with_baseline
@@ -13,6 +12,7 @@ from .._requests.request import Request, model_column
 from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
+from .._scans.rescans import assert_same_rows
 from .bin_means import BIN_SCHEMA, binned_means
 
 _COLUMNS = ("bin", "n", "weight", "actual", "expected", "ratio", "lower", "upper")

@@ -13,8 +13,6 @@ from .._core.metric import resolve
 from .._core.options import FRACTION
 from .._core.rows import NAN
 from .._core.warning import count_noun
-from .._engine import scan
-from .._engine.sample import scan_sample
 from .._inference.confidence import Confidence
 from .._metrics.distributions import share_below
 from .._partials.score import ACTUAL, PREDICTED, Score, mean_score_of_slot
@@ -26,6 +24,8 @@ from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, reason_column, untested_caveat, warn_if_any
 from .._results.layout import MODEL
+from .._scans import scan
+from .._scans.sample import scan_sample
 from .._tables.evaluate import interval_table
 
 COLUMNS = ("quantile", "n", "below", "lower", "upper", "coverage")

@@ -6,13 +6,13 @@ import polars as pl
 
 from .._core.direction import Direction
 from .._core.lazy import np
-from .._engine.sample import scan_sample_with_per
 from .._inference.comparison import estimate_on_test_scale, holm_adjusted, unpaired_worse_test
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._inference.intervals import to_series
 from .._requests.request import Request
 from .._results.caveats import UNTESTED_REASON
+from .._scans.sample import scan_sample_with_per
 
 _PRIOR_ROWS = 10
 

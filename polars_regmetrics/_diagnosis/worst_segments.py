@@ -20,9 +20,6 @@ from .._core.lazy import np
 from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
 from .._core.rows import NAN
-from .._engine import scan
-from .._engine.rescans import assert_same_rows
-from .._engine.sample import scan_sample
 from .._inference.comparison import unpaired_worse_test
 from .._inference.confidence import Confidence
 from .._inference.estimate import TOO_FEW_UNITS, UNEVEN_WEIGHTS
@@ -38,6 +35,9 @@ from .._requests.request import Request
 from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import MODEL
+from .._scans import scan
+from .._scans.rescans import assert_same_rows
+from .._scans.sample import scan_sample
 from .bins import learn_bins
 from .conditions import conditions_to_json, feature_kind
 from .segment_search import Finding, Search

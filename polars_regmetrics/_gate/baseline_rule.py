@@ -17,13 +17,13 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.lazy import Array
 from .._core.warning import count_noun
-from .._engine.sample import Sample
 from .._inference.confidence import Confidence
 from .._inference.estimate import RESTS_ON_EXTREME, TOO_FEW_UNITS
 from .._inference.estimator import Estimator
 from .._inference.influence import Pending
 from .._partials.plan import LABELLED
 from .._requests.pairing import BASELINE, VALUE
+from .._scans.sample import Sample
 from .data_rule import has_too_few_scored
 from .gross_errors import grossly_worse_than_baseline, needs_gamma_test
 from .no_worse import pending_unit_comparison

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import polars as pl
 
 from .._core.rows import Cause
-from .._engine.sample import Sample
 from .._partials.faults import NO_ROWS, UNEXPLAINED, BadInput, PossibleCause, find_causes
 from .._partials.partials import MIGRATED, ROWS
 from .._partials.score import PREDICTED, Score
 from .._results.layout import MODEL
+from .._scans.sample import Sample
 from .._tables import audit
 from .gate_input import GateInput
 

@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .._core.warning import count_noun
-from .._engine import scan
-from .._engine.per_unit import unit_averages
 from .._partials.partials import MAYBE_LABELLED, MIGRATED, ROWS
 from .._partials.plan import LABELLED
 from .._partials.score import ACTUAL, EVENTS, PREDICTED
@@ -19,6 +17,8 @@ from .._requests.pairing import LEVEL_MISMATCHES, VALUE
 from .._requests.quantile_rows import describe_level_mismatch
 from .._requests.request import Request
 from .._results.layout import MODEL
+from .._scans import scan
+from .._scans.per_unit import unit_averages
 from .causes import causes_of
 from .gate_input import COMPLETE_ROWS, PREDICTED_ROWS, GateInput
 from .rule_rows import FAIL, PASS, Verdict, format_share, format_value, rule_rows

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from .._engine.sample import Sample, scan_sample
 from .._partials.plan import LABELLED, Detail
 from .._partials.score import ACTUAL, Score
 from .._requests.pairing import VALUE, mark_unpaired_rows, pair_with_baseline
 from .._requests.request import LogRequest, Request
 from .._results.layout import MODEL, Layout
+from .._scans.sample import Sample, scan_sample
 
 # The role of the metric that `metric=` names. Each limit's metric has a role of its own.
 MAIN_ROLE = ":main"

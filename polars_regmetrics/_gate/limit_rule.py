@@ -13,11 +13,11 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import is_number
-from .._engine.sample import Sample
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._inference.influence import Pending
 from .._requests.pairing import VALUE
+from .._scans.sample import Sample
 from .gross_errors import grossly_beyond_limit, needs_gamma_test
 from .rule_rows import (
     FAIL,

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core.warning import count_noun
-from .._engine.sample import Sample
 from .._inference.estimator import Estimator
 from .._inference.influence import Pending
 from .._partials.plan import LABELLED
 from .._requests.pairing import BASELINE, VALUE
 from .._results.layout import MODEL
+from .._scans.sample import Sample
 from .baseline_rule import BaselineRule
 from .gross_errors import grossly_worse_than_baseline
 from .limit_rule import Limit, LimitRule

@@ -18,13 +18,13 @@ from functools import cache, cached_property, partial
 import polars as pl
 
 from .._core.lazy import Array, np
-from .._engine.sample import Sample
 from .._partials.partials import MIGRATED
 from .._partials.score import EVENTS, Score
 from .._queries.collecting import collect
 from .._requests.request import Request
 from .._requests.roles import Roles
 from .._results.layout import MODEL
+from .._scans.sample import Sample
 from . import bootstrap
 from .confidence import Confidence
 from .estimate import (

@@ -8,10 +8,10 @@ from typing import TypeAlias
 import polars as pl
 
 from .._core.lazy import Array, np
-from .._engine import sample
-from .._engine.sample import RowSource, Sample
 from .._queries import batches
 from .._queries.collecting import collect
+from .._scans import sample
+from .._scans.sample import RowSource, Sample
 from .influence import ID, Influences, Pending, RunningSums, share_column
 
 InfluenceConsumer: TypeAlias = Callable[[pl.LazyFrame], None]

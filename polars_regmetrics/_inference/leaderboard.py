@@ -7,15 +7,15 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.direct import DirectRows
 from .._core.direction import Direction
-from .._engine import scan
-from .._engine.per_unit import count_columns, dropped_units_caveat, unit_score_column
-from .._engine.sample import scan_sample_with_per
 from .._partials.plan import LABELLED
 from .._queries.collecting import collect
 from .._requests.pairing import PRESENT, fill_absent_models, score_on_common_rows
 from .._requests.request import Request, model_column, stack_models
 from .._results.caveats import UNTESTED_REASON, TableWithCaveat
 from .._results.layout import MODEL
+from .._scans import scan
+from .._scans.per_unit import count_columns, dropped_units_caveat, unit_score_column
+from .._scans.sample import scan_sample_with_per
 from .best_set import best_set, range_quantile
 from .confidence import Confidence
 from .estimator import Estimator

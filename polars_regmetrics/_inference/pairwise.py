@@ -6,13 +6,13 @@ from dataclasses import fields, replace
 import polars as pl
 
 from .._core.lazy import Array, np
-from .._engine.per_unit import unit_averages
-from .._engine.rescans import assert_same_rows
-from .._engine.sample import scan_sample_with_per
 from .._requests.pairing import BASELINE, VALUE, pair_all_models
 from .._requests.request import Request
 from .._results.caveats import UNTESTED_REASON, TableWithCaveat
 from .._results.layout import MODEL
+from .._scans.per_unit import unit_averages
+from .._scans.rescans import assert_same_rows
+from .._scans.sample import scan_sample_with_per
 from .best_set import badness_of, best_set_from_pairs
 from .confidence import Confidence
 from .estimate import Estimate, estimate_without_skew

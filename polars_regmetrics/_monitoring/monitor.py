@@ -12,9 +12,6 @@ from .._core.direction import Direction
 from .._core.inputs import Column, is_number
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
-from .._engine import scan
-from .._engine.buckets import Span
-from .._engine.windows import Windows, with_period_key
 from .._inference.confidence import Confidence
 from .._partials.partials import Partials
 from .._partials.plan import LABELLED, Detail
@@ -24,6 +21,9 @@ from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import warn_if_any
 from .._results.layout import COUNTS, MODEL, Layout, sort_model_names
+from .._scans import scan
+from .._scans.buckets import Span
+from .._scans.windows import Windows, with_period_key
 from . import versions, warning_messages
 from .counts import counts_and_scores_by_series, counts_by_cell
 from .gaps import with_gaps

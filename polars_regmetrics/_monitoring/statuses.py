@@ -4,9 +4,9 @@ from enum import StrEnum
 
 import polars as pl
 
-from .._engine.windows import Windows
 from .._gate.rule_rows import NOT_TESTED
 from .._results.layout import MODEL
+from .._scans.windows import Windows
 from .control_limits import (
     HAS_HISTORY,
     IS_BEYOND_THRESHOLD,

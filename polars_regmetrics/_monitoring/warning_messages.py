@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from .._core.warning import count_noun
-from .._engine.windows import Windows
 from .._results.layout import LEVEL, MODEL
+from .._scans.windows import Windows
 from .control_limits import IS_THRESHOLD_TOO_WIDE, MAX_THRESHOLD_RATIO
 from .series import PERIOD, SERIES, SeriesKeys
 

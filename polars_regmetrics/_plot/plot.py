@@ -18,15 +18,15 @@ from .._diagnosis.lorenz import lorenz
 from .._diagnosis.reliability import COLUMNS as COVERAGE_COLUMNS
 from .._diagnosis.reliability import coverage_by_level, pit_histogram
 from .._diagnosis.segment_ranking import pick_worst_segments, worst_segments_title
-from .._engine.buckets import Span
-from .._engine.rescans import assert_same_rows
-from .._engine.windows import require_period_argument
 from .._monitoring.monitor import monitor
 from .._partials.score import ACTUAL
 from .._queries.collecting import collect
 from .._requests.request import Request
 from .._requests.resolution import AnyFrame, Columns, draft_for, request_for
 from .._results.bad_scores import warn_of_nan
+from .._scans.buckets import Span
+from .._scans.rescans import assert_same_rows
+from .._scans.windows import require_period_argument
 from .._summaries.explain_change import explain_change
 from .._tables.evaluate import evaluate
 from .._tables.rank import rank

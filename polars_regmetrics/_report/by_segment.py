@@ -13,8 +13,6 @@ from .._diagnosis.segment_ranking import (
     pick_worst_segments,
     worst_segments_title,
 )
-from .._engine import scan
-from .._engine.per_unit import per_unit
 from .._inference.estimate import TOO_FEW_UNITS
 from .._plot import charts
 from .._plot.formatting import (
@@ -30,6 +28,8 @@ from .._requests.pairing import BASELINE, VALUE, pair_with_baseline
 from .._requests.request import Request
 from .._results.caveats import UNTESTED_REASON, reason_column
 from .._results.layout import MODEL
+from .._scans import scan
+from .._scans.per_unit import per_unit
 from .._tables.compare import BETTER, compare_request
 from .page import Cell, Finding, Section, Table
 from .study import Study

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from .._engine.sample import scan_sample_with_per
 from .._inference.confidence import Confidence
 from .._plot.formatting import ROUNDING_TOLERANCE
 from .._requests.pairing import VALUE, pair_with_baseline
 from .._requests.request import Request
+from .._scans.sample import scan_sample_with_per
 from .._tables.compare import verdicts
 
 _MAX_ROUNDING_WIDTH = 1e-6  # the widest interval that rounding alone gives, relative to the score

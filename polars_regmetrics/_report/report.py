@@ -15,8 +15,6 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column, as_list
 from .._core.lazy import jinja2
-from .._engine.buckets import Span
-from .._engine.rescans import assert_same_rows
 from .._gate.gate import Gate
 from .._inference.confidence import Confidence
 from .._monitoring.monitor import Reference
@@ -27,6 +25,8 @@ from .._requests.models import Long
 from .._requests.quantile_rows import levels_caveat
 from .._requests.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
 from .._results.caveats import warn_if_any
+from .._scans.buckets import Span
+from .._scans.rescans import assert_same_rows
 from .._summaries.paths import Path
 from .._tables.rank import MAX_MODELS
 from .by_segment import segment_sections

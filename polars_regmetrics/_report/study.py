@@ -11,8 +11,6 @@ import polars as pl
 from .._core.direction import Direction
 from .._core.population import count_of
 from .._core.warning import count_noun
-from .._engine import scan
-from .._engine.sample import scan_sample_with_per
 from .._inference.confidence import Confidence
 from .._inference.leaderboard import PLACE, leaderboard
 from .._partials.score import ACTUAL, EVENTS, event_count_score
@@ -21,6 +19,8 @@ from .._queries.collecting import collect
 from .._requests.pairing import require_wide
 from .._requests.request import Request
 from .._results.layout import MODEL
+from .._scans import scan
+from .._scans.sample import scan_sample_with_per
 from .._tables.evaluate import interval_table
 
 _MEDIAN_SEEKING_METRICS = ("mae", "wape", "mase", "median_ae")

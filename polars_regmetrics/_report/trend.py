@@ -9,8 +9,6 @@ import polars as pl
 
 from .._core.lazy import Chart
 from .._core.warning import count_noun
-from .._engine.buckets import Span
-from .._engine.windows import TooManyPeriodsError, Windows, with_period_key
 from .._gate.rule_rows import NOT_TESTED
 from .._inference.confidence import Confidence
 from .._monitoring.monitor import (
@@ -27,6 +25,8 @@ from .._partials.partials import Partials
 from .._plot import charts
 from .._plot.formatting import metric_label, sanitize_text, segment_names
 from .._results.layout import LEVEL, MODEL, Layout
+from .._scans.buckets import Span
+from .._scans.windows import TooManyPeriodsError, Windows, with_period_key
 from . import trend_findings
 from .changes import IS_FAMILYWISE_ALERT, ChangeStatus, add_change_scores, group_alerts_into_changes
 from .page import Finding, Section, inconclusive_finding

@@ -12,8 +12,6 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.inputs import as_expr, as_list
 from .._core.metric import Metric, resolve
-from .._engine.buckets import Span
-from .._engine.windows import Windows
 from .._partials.cells import CELL, LEVELS, PAIRING
 from .._partials.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
 from .._partials.plan import LABELLED, Detail, Plan
@@ -23,6 +21,8 @@ from .._requests.quantile_rows import Pick, for_quantile_rows
 from .._requests.request import Source
 from .._requests.resolution import Columns
 from .._results.layout import COUNTS, MODEL, Layout, cast_key
+from .._scans.buckets import Span
+from .._scans.windows import Windows
 from .description import describe_metric
 from .expression_records import as_text, compare_descriptions, is_expression_record
 

@@ -9,9 +9,6 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import warn
-from .._engine import scan
-from .._engine.rescans import assert_same_rows
-from .._engine.sample import scan_sample
 from .._inference.attribution import attribution
 from .._inference.comparison import change_test
 from .._inference.confidence import Confidence
@@ -24,6 +21,9 @@ from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import LEVEL, MODEL, Layout
+from .._scans import scan
+from .._scans.rescans import assert_same_rows
+from .._scans.sample import scan_sample
 from .contents import Contents
 from .merging import merge_contents, retype_all_null_keys
 from .model_replacement import find_model_replacement

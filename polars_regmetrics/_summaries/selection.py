@@ -8,7 +8,6 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.inputs import as_list
 from .._core.warning import count_noun
-from .._engine.sample import Sample
 from .._gate.gate_input import MAIN_ROLE, GateInput, scores_and_counts
 from .._partials.cells import PAIRING, Pairing
 from .._partials.partials import MAYBE_LABELLED, ROWS, Partials
@@ -18,6 +17,7 @@ from .._requests.pairing import challengers, require_baseline_among
 from .._requests.quantile_rows import averages_over_levels
 from .._requests.resolution import Columns
 from .._results.layout import MODEL, cast_key
+from .._scans.sample import Sample
 from .cell_pairs import Paired, pair_cells_with_baseline
 from .contents import Contents
 

@@ -11,9 +11,6 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column, as_list
 from .._core.metric import Metric, resolve
-from .._engine import scan
-from .._engine.buckets import Span
-from .._engine.windows import require_period_argument
 from .._gate.gate import Gate, Limits
 from .._gate.outcome import Check
 from .._inference.confidence import Confidence
@@ -29,6 +26,9 @@ from .._requests.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, 
 from .._results.bad_scores import warn_of_values
 from .._results.caveats import warn_if_any
 from .._results.layout import COUNTS, MODEL, sort_model_names
+from .._scans import scan
+from .._scans.buckets import Span
+from .._scans.windows import require_period_argument
 from .._tables.compare import COLUMNS, verdicts, warn_of_comparisons
 from .._tables.evaluate import (
     interval_caveats,

@@ -6,8 +6,6 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
-from .._engine.per_unit import count_columns, dropped_units_caveat
-from .._engine.sample import Sample, scan_sample_with_per
 from .._inference.comparison import SIDE, SIDE_P_VALUE, comparison, holm_adjusted
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
@@ -22,6 +20,8 @@ from .._requests.request import Request
 from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
+from .._scans.per_unit import count_columns, dropped_units_caveat
+from .._scans.sample import Sample, scan_sample_with_per
 
 COLUMNS = (VALUE, BASELINE, "difference", "lower", "upper", "p_value", "p_adjusted", "verdict")
 BETTER = "model is better"

@@ -9,8 +9,6 @@ from .._core.inputs import Column, is_number
 from .._core.lazy import special
 from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
-from .._engine import scan
-from .._engine.sample import scan_sample
 from .._inference.comparison import SIDE, comparison
 from .._inference.confidence import Confidence
 from .._inference.estimate import ROUNDING
@@ -32,6 +30,8 @@ from .._requests.roles import required_column
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import MODEL
+from .._scans import scan
+from .._scans.sample import scan_sample
 
 _COLUMNS = ("n", "statistic", "p_value")
 _UNTESTABLE = (

@@ -9,10 +9,6 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.compat import deferred
 from .._core.inputs import Column
-from .._engine import scan
-from .._engine.per_unit import count_columns, dropped_units_caveat, unit_averages
-from .._engine.rescans import assert_same_rows
-from .._engine.sample import Sample, scan_sample, scan_sample_with_per
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._inference.intervals import intervals
@@ -29,6 +25,10 @@ from .._results.caveats import (
     warn_if_any,
 )
 from .._results.layout import COUNTS, LEVEL, MODEL, Frame
+from .._scans import scan
+from .._scans.per_unit import count_columns, dropped_units_caveat, unit_averages
+from .._scans.rescans import assert_same_rows
+from .._scans.sample import Sample, scan_sample, scan_sample_with_per
 
 
 @suggest_keywords

@@ -9,7 +9,6 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
-from .._engine.per_unit import count_columns
 from .._inference.confidence import Confidence
 from .._inference.leaderboard import PLACE, leaderboard
 from .._inference.pairwise import pairwise_leaderboard
@@ -21,6 +20,7 @@ from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_values
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import MODEL
+from .._scans.per_unit import count_columns
 
 _MAX_LISTED = 10  # models or pairs in a warning
 MAX_MODELS = 500

@@ -7,9 +7,6 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.compat import deferred
 from .._core.inputs import Column
-from .._engine import scan
-from .._engine.buckets import Span
-from .._engine.windows import require_period_argument, with_period_key
 from .._partials.score import require_merging
 from .._requests.draft import Draft
 from .._requests.quantile_rows import levels_caveat
@@ -18,6 +15,9 @@ from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
 from .._results.bad_scores import warn_of_values
 from .._results.caveats import warn_if_any
 from .._results.layout import COUNTS, Frame
+from .._scans import scan
+from .._scans.buckets import Span
+from .._scans.windows import require_period_argument, with_period_key
 
 
 @suggest_keywords

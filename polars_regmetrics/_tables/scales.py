@@ -9,8 +9,6 @@ from .._core.compat import deferred
 from .._core.inputs import Column, is_number
 from .._core.options import POSITIVE, whole_number_rule
 from .._core.warning import warn
-from .._engine.buckets import Span
-from .._engine.windows import Windows
 from .._metrics.scaling import naive_loss
 from .._partials.score import ACTUAL
 from .._queries.collecting import collect
@@ -26,6 +24,8 @@ from .._requests.resolution import (
 )
 from .._requests.roles import required_column
 from .._results.layout import Frame
+from .._scans.buckets import Span
+from .._scans.windows import Windows
 
 _MAX_STEPS = 100_000_000
 

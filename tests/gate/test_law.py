@@ -10,11 +10,11 @@ from hypothesis.extra.numpy import arrays
 from simulated import LOSS_METRICS, breaches, gate_case
 from support import published
 
-from polars_regmetrics._engine.sample import scan_sample
 from polars_regmetrics._gate.baseline_rule import BaselineRule
 from polars_regmetrics._inference.confidence import Confidence
 from polars_regmetrics._requests.pairing import pair_with_baseline
 from polars_regmetrics._requests.resolution import request_for
+from polars_regmetrics._scans.sample import scan_sample
 
 SIZES = st.sampled_from([0, 0.5, 1, 1.01, 2, 3, 50, 1e6])
 ERRORS = st.integers(-200, 200).map(lambda hundredths: hundredths / 100)

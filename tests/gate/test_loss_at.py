@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from polars_regmetrics._engine.sample import scan_sample
 from polars_regmetrics._gate.loss_at import loss_at
 from polars_regmetrics._inference.confidence import Confidence
 from polars_regmetrics._inference.estimator import Estimator
 from polars_regmetrics._requests.pairing import VALUE
 from polars_regmetrics._requests.resolution import request_for
+from polars_regmetrics._scans.sample import scan_sample
 
 
 def losses(metric, targets, sign):

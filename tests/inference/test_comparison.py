@@ -132,7 +132,7 @@ def test_clusters_on_several_columns_and_in_blocks(monkeypatch):
 
     lower, upper = exact = bounds("cluster")
     assert bounds([pl.col("cluster") // 7, pl.col("cluster") % 7]) == pytest.approx(exact)
-    monkeypatch.setattr("polars_regmetrics._engine.sample.MAX_CLUSTERS", 1000)
+    monkeypatch.setattr("polars_regmetrics._scans.sample.MAX_CLUSTERS", 1000)
     assert bounds("cluster") != exact
     assert bounds("cluster") == pytest.approx(exact, abs=0.05 * (upper - lower))
 

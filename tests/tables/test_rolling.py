@@ -162,7 +162,7 @@ def test_weeks_as_a_timedelta_start_on_a_monday():
 
 
 def test_windows_in_several_batches(monkeypatch):
-    monkeypatch.setattr("polars_regmetrics._engine.windows._BYTES_PER_QUERY", 3)
+    monkeypatch.setattr("polars_regmetrics._scans.windows._BYTES_PER_QUERY", 3)
     check_steps(Variant("r2"), sample(), 1, 13, None)
 
 

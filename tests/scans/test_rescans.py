@@ -130,7 +130,7 @@ def test_small_batches_give_the_same(monkeypatch, weights, cluster):
 def test_few_clusters_in_very_many_segments_stay_apart(monkeypatch):
     options = {"by": "g", "cluster": "day", "weights": "w", "confidence": 0.9}
     expected = FRAME.reg.evaluate("y", ["p", "base"], **options)
-    monkeypatch.setattr("polars_regmetrics._engine.sample.MAX_CLUSTERS", 50)
+    monkeypatch.setattr("polars_regmetrics._scans.sample.MAX_CLUSTERS", 50)
     monkeypatch.setattr("polars_regmetrics._queries.batches.BATCH_ROWS", 130)
     monkeypatch.setattr("polars_regmetrics._queries.batches._WAITING_BYTES", 0)
     assert_tables_match(
@@ -140,7 +140,7 @@ def test_few_clusters_in_very_many_segments_stay_apart(monkeypatch):
 
 @pytest.mark.parametrize("max_clusters", [10, 50])  # seen in the first batch, and only later
 def test_too_many_clusters_take_scans_that_must_agree(monkeypatch, max_clusters):
-    monkeypatch.setattr("polars_regmetrics._engine.sample.MAX_CLUSTERS", max_clusters)
+    monkeypatch.setattr("polars_regmetrics._scans.sample.MAX_CLUSTERS", max_clusters)
     monkeypatch.setattr("polars_regmetrics._queries.batches.BATCH_ROWS", 50)
     frame, _ = changing(CHANGES["other pairs"])
     with pytest.raises(ValueError, match="scanned again"):
@@ -185,7 +185,7 @@ def test_an_interrupt_stops_a_gate_without_another_scan(monkeypatch, per):
 @pytest.mark.parametrize(("stores", "scans"), [(180, 1), (220, 5)])
 def test_clusters_stay_apart_up_to_about_the_limit(monkeypatch, stores, scans):
     """Past it come a scan by segment, two that count the clusters and one that pools them."""
-    monkeypatch.setattr("polars_regmetrics._engine.sample.MAX_CLUSTERS", 40_000)
+    monkeypatch.setattr("polars_regmetrics._scans.sample.MAX_CLUSTERS", 40_000)
     case = pl.int_range(stores * 200)
     rows = pl.select(store=case // 200, day=case % 200, y=case % 7, p=case % 5)
     frame, counter = changing(lambda rows, _: rows, rows)
