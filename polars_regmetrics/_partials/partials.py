@@ -12,7 +12,7 @@ from .._queries.collecting import collect, per_group
 from .._results.layout import MODEL, with_every_model
 from . import cells
 from .cells import CELL, CELL_KEYS, PAIRING, Pairing, without_cell
-from .plan import LABELLED, RARE, Detail, Plan
+from .plan import LABELLED, RARE, Plan
 
 MIGRATED = f"{RARE}migrated"  # the count of rows from files whose format has no cells
 MAYBE_LABELLED = f"{RARE}maybe labelled"  # those of them that may or may not have an actual
@@ -78,7 +78,7 @@ class Partials:
 
         Cells are merged, which leaves one row for each group and model.
         """
-        plan = replace(self.plan, counts={"n": self.plan.counts["n"]}, detail=Detail.VALUES)
+        plan = Plan(self.plan.scores, {"n": self.plan.counts["n"]}, self.plan.weights)
         return self.narrow_to(plan).regrouped(self.keys)
 
     def narrow_to(self, plan: Plan) -> Partials:

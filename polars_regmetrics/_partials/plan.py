@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
 from itertools import chain
@@ -60,143 +60,61 @@ class Fault(NamedTuple):
     cause: BadInput | Cause
 
 
-@dataclass(frozen=True)
 class Plan:
     """The counts and reductions that a scan must compute for some scores, each under a column name.
 
     A score that cannot be merged, such as a median, has counts but no reductions.
+
+    `counts` has "n" and any others, each with the slots that a row needs. `has_actual` is false for
+    rows that are themselves scores or shares. `column` gives the expression that reads a slot.
     """
 
-    scores: Sequence[Score]
-    counts: Mapping[str, Sequence[str]]  # "n" and any others, each with the slots that a row needs
-    weights: str | None
-    detail: Detail = Detail.VALUES
-    has_actual: bool = True  # false for rows that are themselves scores or shares
-    column: Lookup = pl.col  # gives the expression that reads a slot
+    def __init__(
+        self,
+        scores: Sequence[Score],
+        counts: Mapping[str, Sequence[str]],
+        weights: str | None,
+        detail: Detail = Detail.VALUES,
+        has_actual: bool = True,
+        column: Lookup = pl.col,
+    ) -> None:
+        self.scores = scores
+        self.counts = counts
+        self.weights = weights
+        self.detail = detail
+        self.has_actual = has_actual
+        self.column = column
 
-    @cached_property
-    def _register(self) -> Register:
-        """The register that gives each distinct reduction a column name, so scores can share it."""
-        return Register()
+        # A register numbers each new reduction as it comes, so the order below names the columns.
+        register, rare_register = Register(), Register(RARE)
+        self.counters = self._counters()
+        self.states = {s.name: s.state(register, column) for s in scores if s.merges}
+        self.sizes: dict[str, str] = {}
+        self.row_counts: dict[str, RowCounts] = {}
+        self.faults: dict[str, list[Fault]] = {}
+        self.predictions: dict[str, Predictions] = {}
+        if detail >= Detail.TESTS:
+            self.sizes = self._sizes(register)
+        if detail >= Detail.ROW_COUNTS:
+            self.row_counts = {s.name: self._row_counts(s, register) for s in scores}
+            self.faults = {s.name: self._faults(s, rare_register) for s in scores if s.merges}
+        if detail >= Detail.STORED:
+            self.predictions = {s.name: self._predictions(s, register) for s in scores}
+        self.reductions = self.counters | {name: r for r, name in register.items()}
+        self.fault_counts = {name: r for r, name in rare_register.items()}
 
-    @cached_property
-    def _rare_register(self) -> Register:
-        """The register that gives each count of faults a column name, which starts with `RARE`."""
-        return Register(RARE)
-
-    @cached_property
-    def states(self) -> dict[str, State]:
-        """The `State` of each mergeable score, by name: its reductions, and its formula on them."""
-        return {s.name: s.state(self._register, self.column) for s in self.scores if s.merges}
-
-    @cached_property
-    def counters(self) -> dict[str, Reduction]:
-        """The reductions that count rows, by column name.
-
-        They are "n", the other `counts` and "n_missing". From `Detail.TESTS` up, a plan that reads
-        an actual also has `EVENTS`, the count of non-zero actuals.
-        """
-        counters = {name: self._count(slots) for name, slots in self.counts.items()}
-        if LABELLED in counters:
-            labelled = replace(counters[LABELLED].population, needs_weight=False)
-            counters[LABELLED] = Reduction("count", labelled)
-        counters["n_missing"] = replace(counters["n"], kind="missing")
-        if self.detail >= Detail.TESTS and self.has_actual:
-            counters[EVENTS] = self._count_of_events(self.counts["n"])
-        return counters
-
-    @cached_property
-    def sizes(self) -> dict[str, str]:
-        """A map from the column of each mean of a signed term to that of its mean absolute value.
-
-        The latter shows whether a mean is near 0 only because its terms cancel. The map is empty
-        below `Detail.TESTS`.
-        """
-        means = {
-            name: state.reductions[name]
-            for state in self.states.values()
-            for name in self._means_in_value(state)
-        }
-        return {
-            name: self._register.column(replace(mean, terms=(mean.terms[0].abs(),)))
-            for name, mean in means.items()
-            if self.detail >= Detail.TESTS and not is_not_negative(mean.terms[0])
-        }
-
-    @cached_property
-    def row_counts(self) -> dict[str, RowCounts]:
-        """The names of the columns that count each score's scored rows and non-zero actuals.
-
-        The dict is by score name, and is empty below `Detail.ROW_COUNTS`.
-        """
-        self.sizes  # noqa: B018 - so that columns are numbered in the same order every time
-        column = self._register.column
-        return {
-            score.name: RowCounts(
-                scored=column(self._count(score.inputs)),
-                events=column(self._count_of_events(score.inputs)),
-            )
-            for score in self.scores
-            if self.detail >= Detail.ROW_COUNTS
-        }
-
-    @cached_property
-    def predictions(self) -> dict[str, Predictions]:
-        """The names of the columns that count each score's predicted rows, and those with actuals.
-
-        The dict is by score name, and is empty below `Detail.STORED`.
-        """
-        self.row_counts  # noqa: B018 - as above
-        column = self._register.column
-        return {
-            score.name: Predictions(
-                predicted=column(self._count(score.predictions or [ACTUAL])),
-                labelled_and_predicted=column(self._count([ACTUAL, *score.predictions])),
-            )
-            for score in self.scores
-            if self.detail >= Detail.STORED
-        }
-
-    @cached_property
-    def faults(self) -> dict[str, list[Fault]]:
-        """The possible faults of each mergeable score, each with the column that counts its rows.
-
-        The dict is by score name, and is empty below `Detail.ROW_COUNTS`. A bad input counts
-        whether or not its row can be scored.
-        """
-        return {
-            score.name: self._faults_of(score)
-            for score in self.scores
-            if self.detail >= Detail.ROW_COUNTS and score.merges
-        }
-
-    @cached_property
-    def reductions(self) -> dict[str, Reduction]:
-        """Every reduction of the plan by column name, with the row counts but no `fault_counts`."""
-        self.predictions  # noqa: B018 - fills the register
-        return self.counters | {name: reduction for reduction, name in self._register.items()}
-
-    @cached_property
-    def repeats(self) -> dict[str, str]:
-        """A map from each column that duplicates an earlier reduction to that earlier column.
-
-        A duplicate is copied instead of computed again.
-        """
-        first_column = {self.reductions[name]: name for name in reversed(self.reductions)}
-        return {
+        # A column that duplicates an earlier one is copied from it, and not computed again.
+        first_column = {r: name for name, r in reversed(self.reductions.items())}
+        self.repeats = {
             name: first_column[r] for name, r in self.reductions.items() if first_column[r] != name
         }
+        self.distinct_reductions = {
+            name: r for name, r in self.reductions.items() if name not in self.repeats
+        }
 
-    @cached_property
-    def distinct_reductions(self) -> dict[str, Reduction]:
-        """The reductions by column name, without those that duplicate an earlier column."""
-        return {name: r for name, r in self.reductions.items() if name not in self.repeats}
-
-    @cached_property
-    def fault_counts(self) -> dict[str, Reduction]:
-        """The reductions that count the rows with each fault, such as a NaN, by column name."""
-        self.faults  # noqa: B018 - fills the register
-        return {name: reduction for reduction, name in self._rare_register.items()}
+    def reading(self, column: Lookup) -> Plan:
+        """Return a plan with the same columns, which reads each slot through `column`."""
+        return Plan(self.scores, self.counts, self.weights, self.detail, self.has_actual, column)
 
     @property
     def count_columns(self) -> list[str]:
@@ -284,18 +202,61 @@ class Plan:
         """Return a reduction that counts the rows which have these inputs and a non-zero actual."""
         return self._count([ACTUAL, *slots], self.column(ACTUAL) != 0)
 
-    def _faults_of(self, score: Score) -> list[Fault]:
-        """Return a score's possible faults, and register a column to count the rows of each.
+    def _counters(self) -> dict[str, Reduction]:
+        """Return the reductions that count rows, by column name.
 
-        Bad inputs, such as NaN, come first. The per-row causes that its formula declares follow.
+        They are "n", the other `counts` and "n_missing". From `Detail.TESTS` up, a plan that reads
+        an actual also has `EVENTS`, the count of non-zero actuals.
         """
-        column = self._rare_register.column
+        counters = {name: self._count(slots) for name, slots in self.counts.items()}
+        if LABELLED in counters:
+            labelled = replace(counters[LABELLED].population, needs_weight=False)
+            counters[LABELLED] = Reduction("count", labelled)
+        counters["n_missing"] = replace(counters["n"], kind="missing")
+        if self.detail >= Detail.TESTS and self.has_actual:
+            counters[EVENTS] = self._count_of_events(self.counts["n"])
+        return counters
+
+    def _sizes(self, register: Register) -> dict[str, str]:
+        """Map the column of each mean of a signed term to that of its mean absolute value.
+
+        The latter shows whether a mean is near 0 only because its terms cancel.
+        """
+        means = {
+            name: state.reductions[name]
+            for state in self.states.values()
+            for name in self._means_in_value(state)
+        }
+        return {
+            name: register.column(replace(mean, terms=(mean.terms[0].abs(),)))
+            for name, mean in means.items()
+            if not is_not_negative(mean.terms[0])
+        }
+
+    def _row_counts(self, score: Score, register: Register) -> RowCounts:
+        return RowCounts(
+            scored=register.column(self._count(score.inputs)),
+            events=register.column(self._count_of_events(score.inputs)),
+        )
+
+    def _predictions(self, score: Score, register: Register) -> Predictions:
+        return Predictions(
+            predicted=register.column(self._count(score.predictions or [ACTUAL])),
+            labelled_and_predicted=register.column(self._count([ACTUAL, *score.predictions])),
+        )
+
+    def _faults(self, score: Score, register: Register) -> list[Fault]:
+        """Return a score's possible faults, each with the column that counts its rows.
+
+        Bad inputs, such as NaN, come first, and count whether or not their row can be scored. The
+        per-row causes that the formula declares follow.
+        """
         faults = [
-            Fault(column(self._count([bad.slot], bad.condition)), bad)
+            Fault(register.column(self._count([bad.slot], bad.condition)), bad)
             for bad in bad_inputs(score, self.column)
         ]
         return faults + [
-            Fault(column(self._count(score.inputs, condition)), cause)
+            Fault(register.column(self._count(score.inputs, condition)), cause)
             for cause, condition in formula_causes(score, self.column).items()
             if cause.by_row
         ]

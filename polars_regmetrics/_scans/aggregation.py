@@ -7,7 +7,6 @@ input.
 import math
 import operator
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property, reduce
 from itertools import chain
 from typing import NamedTuple
@@ -169,7 +168,7 @@ class Aggregation:
         request = self._request
         if isinstance(request, LogRequest):
             return {"": self._plan}
-        return {m: replace(self._plan, column=request.lookup(m)) for m in request.models()}
+        return {m: self._plan.reading(request.lookup(m)) for m in request.models()}
 
     @cached_property
     def _stacks_first(self) -> bool:
