@@ -74,20 +74,49 @@ def test_ci_runs_the_test_command_of_the_readme():
     assert command in (ROOT / ".ci" / "run").read_text()
 
 
-LAYERS = (
-    "_core _metrics _queries _results _partials _requests _scans "
-    "_inference _tables _diagnosis _gate _monitoring _summaries _plot _report"
-)
+PACKAGE = ROOT / "polars_regmetrics"
+ENGINE = ["_queries", "_results", "_partials", "_requests", "_scans"]
+ABOVE_THE_ENGINE = "_inference _tables _diagnosis _gate _monitoring _summaries _plot _report"
+LAYERS = ["_core", "_metrics", *ENGINE, *ABOVE_THE_ENGINE.split()]
+# The files that do a layer's inner work, which no other layer may reach for.
+INNER_FILES = {
+    "_requests": {"cases", "gathering", "sample_rows"},
+    "_scans": {"aggregation"},
+}
 
 
-@pytest.mark.parametrize(
-    "file", sorted((ROOT / "polars_regmetrics").glob("_*/*.py")), ids=lambda f: f.name
-)
-def test_each_layer_imports_only_from_those_below_and_no_table_from_another(file):
-    layers, own = LAYERS.split(), file.parent.name
+def imports_of(file):
+    """Yield (layer, file name) for each module of the package that a file imports."""
     for node in ast.walk(ast.parse(file.read_bytes())):
         if isinstance(node, ast.Import | ast.ImportFrom):
             level, module = getattr(node, "level", 0), getattr(node, "module", node.names[0].name)
             assert level or not module.startswith("polars_regmetrics")
-            assert level != 1 or own != "_tables"
-            assert level != 2 or module.split(".")[0] in layers[: layers.index(own)]
+            path = [file.parent.name] * (level == 1) + (module.split(".") if module else [])
+            if level:
+                yield from {(*path, alias.name)[:2] for alias in node.names}
+
+
+IMPORTS = {(f.parent.name, f.stem): set(imports_of(f)) for f in sorted(PACKAGE.glob("_*/*.py"))}
+
+
+def test_every_folder_is_a_layer_that_the_manual_describes():
+    assert {layer for layer, _ in IMPORTS} == set(LAYERS)
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    rows = page.partition("| Layer | Job |")[2].partition("\n\n")[0]
+    assert re.findall(r"`(_\w+)/`", rows) == LAYERS[::-1]
+
+
+@pytest.mark.parametrize(("layer", "name"), IMPORTS)
+def test_each_layer_imports_only_from_those_below_and_no_table_from_another(layer, name):
+    for other, file in IMPORTS[layer, name]:
+        if other == layer:
+            assert layer != "_tables"
+        else:
+            assert other in LAYERS[: LAYERS.index(layer)]
+            assert file not in INNER_FILES.get(other, ())
+
+
+@pytest.mark.parametrize(("layer", "name"), [file for file in IMPORTS if file[0] in ENGINE])
+def test_no_file_of_the_engine_serves_just_one_layer_above_it(layer, name):
+    users = {user for (user, _), imports in IMPORTS.items() if (layer, name) in imports}
+    assert len(users) != 1 or users <= set(ENGINE)
