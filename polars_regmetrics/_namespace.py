@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import polars as pl
 
 from . import _hints
-from ._core.arrays import select
 from ._core.metric import BUILT_IN, Metric, resolve
+from ._core.scoring import select
 from ._diagnosis.calibration import calibration
 from ._diagnosis.concentration import concentration, worst_rows
 from ._diagnosis.decomposition import decompose

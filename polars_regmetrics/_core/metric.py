@@ -12,7 +12,6 @@ from typing import Any, Concatenate, Generic, Literal, ParamSpec, TypeAlias, ove
 import polars as pl
 
 from . import compat
-from .arrays import mean_score, scorer_for, target_scores
 from .call_hints import suggest_keywords
 from .definition import Definition
 from .direction import Direction
@@ -21,6 +20,7 @@ from .inputs import SHARED, Column, as_expr, build_on_floats
 from .lazy import cloudpickle
 from .other_names import OTHER_NAMES
 from .rows import Reducer
+from .scoring import mean_score, scorer_for, target_scores
 
 P = ParamSpec("P")
 Better: TypeAlias = Literal["lower", "higher", "zero", "neither"]

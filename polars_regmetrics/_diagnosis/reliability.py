@@ -12,10 +12,11 @@ from .._core.inputs import Column, as_list
 from .._core.metric import resolve
 from .._core.options import FRACTION
 from .._core.rows import NAN
+from .._core.score import Score
 from .._core.warning import count_noun
 from .._inference.confidence import Confidence
 from .._metrics.distributions import share_below
-from .._partials.score import ACTUAL, PREDICTED, Score, mean_score_of_slot
+from .._partials.score import ACTUAL, PREDICTED, mean_score_of_slot
 from .._queries.collecting import collect
 from .._requests.models import Long
 from .._requests.quantile_rows import DECIMALS, QUANTILE, round_level

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from .._core.faults import NO_ROWS, UNEXPLAINED, BadInput
 from .._core.rows import Cause
-from .._partials.faults import NO_ROWS, UNEXPLAINED, BadInput, PossibleCause, find_causes
+from .._core.score import Score
+from .._partials.faults import PossibleCause, find_causes
 from .._partials.partials import MIGRATED, ROWS
-from .._partials.score import PREDICTED, Score
+from .._partials.score import PREDICTED
 from .._results.layout import MODEL
+from .._scans.causes import causes
 from .._scans.sample import Sample
-from .._tables import audit
 from .gate_input import GateInput
 
 
@@ -20,7 +22,7 @@ def causes_of(score: Score, overall: Sample, gate_input: GateInput) -> pl.DataFr
     Its columns are any target's key, `MODEL`, the `cause` in words, and the count of `rows`.
     """
     if not score.merges:  # it has no partial results, but its rows are in memory
-        return audit.causes(overall.request.with_score(score).with_keys(*range(len(overall.keys))))
+        return causes(overall.request.with_score(score).with_keys(*range(len(overall.keys))))
     segments = overall.segments
     value = overall.plan.states[score.name].value.cast(pl.Float64)
     scored = pl.col(overall.plan.row_counts[score.name].scored)

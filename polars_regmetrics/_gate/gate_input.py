@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from .._core.score import Score
 from .._partials.plan import LABELLED, Detail
-from .._partials.score import ACTUAL, Score
+from .._partials.score import ACTUAL
 from .._requests.pairing import VALUE, mark_unpaired_rows, pair_with_baseline
 from .._requests.request import LogRequest, Request
 from .._results.layout import MODEL, Layout

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .._core.lazy import Array, np, special
-from .._partials.score import Score
+from .._core.score import Score
 from .._queries.collecting import collect
 from .._queries.progress import progress
 from .._requests.request import Request

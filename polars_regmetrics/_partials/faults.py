@@ -1,61 +1,13 @@
-"""Finds what in the rows can make a score null, NaN or infinite."""
+"""Finds the causes of the scores in a table that are null, NaN or infinite."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
-from .._core.direct import DirectRows
+from .._core.faults import NO_ROWS, UNEXPLAINED
 from .._core.rows import Cause
 from .._results.layout import MODEL
-from .score import Lookup, Score
-
-NO_ROWS = Cause("no row counts: each has a null or a weight of 0", gives_null=True)
-UNEXPLAINED = "the arithmetic failed: it overflowed, was undefined, or lost all its digits"
-
-
-class BadInput(NamedTuple):
-    """One kind of bad value in one input, with the per-row condition that detects it."""
-
-    slot: str
-    kind: str  # "NaN", "infinite" or "negative"
-    condition: pl.Expr
-
-
-def bad_inputs(score: Score, column: Lookup = pl.col) -> Iterator[BadInput]:
-    """Yield a `BadInput` for each kind of bad value that a score's inputs and weights may hold.
-
-    An input may be NaN or, unless it allows that, infinite. A weight may also be negative. Lists of
-    samples are skipped.
-    """
-    for path, slot in score.slots.items():
-        declared = score.metric.bindings[path].declared
-        if declared.shape != "samples":
-            yield BadInput(slot, "NaN", column(slot).is_nan())
-            if not declared.may_be_infinite:
-                yield BadInput(slot, "infinite", column(slot).is_infinite())
-    if score.weights:
-        weight = column(score.weights)
-        yield BadInput(score.weights, "NaN", weight.is_nan())
-        yield BadInput(score.weights, "infinite", weight.is_infinite())
-        yield BadInput(score.weights, "negative", weight < 0)
-
-
-def formula_causes(score: Score, column: Lookup = pl.col) -> dict[Cause, pl.Expr]:
-    """Return the causes of an undefined result that a score's formula declares, with conditions.
-
-    An example is a value outside the domain. A condition is per row if `cause.by_row`, and is
-    otherwise an aggregate. A per-row one is false for rows with a NaN or an infinity, which have a
-    cause already.
-    """
-    rows = DirectRows(score.population(column))
-    score.metric.apply(rows, score.columns(column))
-    not_finite = (bad.condition for bad in bad_inputs(score, column) if bad.kind != "negative")
-    is_finite = ~pl.any_horizontal(not_finite)
-    return {
-        cause: condition & is_finite if cause.by_row else condition
-        for cause, condition in rows.causes.items()
-    }
 
 
 class PossibleCause(NamedTuple):

@@ -17,13 +17,14 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core.definition import Definition
+from .._core.faults import BadInput, bad_inputs, formula_causes
 from .._core.monotonicity import is_not_negative
 from .._core.population import Population
 from .._core.reductions import Reduction, Register, State, overall_column
 from .._core.rows import Cause
+from .._core.score import Lookup, Score
 from .._results.layout import MODEL
-from .faults import BadInput, bad_inputs, formula_causes
-from .score import ACTUAL, EVENTS, Lookup, Score
+from .score import ACTUAL, EVENTS
 
 LABELLED = ":labelled"  # the count of rows that have an actual and whose weight is not 0
 # The names of counts that are nearly always 0 start with this. A table may leave them out.

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from .._core.metric import resolve
+from .._core.score import Score
 from .._core.warning import count_noun
 from .._diagnosis.calibration import calibration_table, overall_bias
 from .._diagnosis.decomposition import decomposition
@@ -15,7 +16,6 @@ from .._diagnosis.reliability import (
     pit_histogram,
     reliability,
 )
-from .._partials.score import Score
 from .._plot import charts, residual_charts
 from .._plot.formatting import (
     decimal_places,

@@ -11,7 +11,7 @@ from .._plot.formatting import metric_label, quote_names, sanitize_text
 from .._queries.collecting import collect
 from .._requests.request import Request
 from .._results.layout import MODEL
-from .._tables.audit import causes
+from .._scans.causes import causes
 from .page import Finding, Section, Table
 from .study import Study
 from .wording import label_with_meaning

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from .._core.score import Score
 from .._core.warning import count_noun
 from .._diagnosis.segment_ranking import pick_worst_segments, worst_segments_title
 from .._gate.baseline_rule import BASELINE_RULE
@@ -15,7 +16,6 @@ from .._gate.gate_input import scan_for_gate
 from .._gate.leaks import leak_notes
 from .._gate.rule_rows import EXCESS, FAIL, GROUPING, NOT_TESTED, PASS
 from .._gate.unpaired_rule import UNPAIRED_RULE
-from .._partials.score import Score
 from .._plot import charts
 from .._plot.formatting import (
     format_estimate,

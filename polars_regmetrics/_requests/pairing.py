@@ -7,11 +7,12 @@ from itertools import combinations
 
 import polars as pl
 
+from .._core.score import Score
 from .._core.warning import count_noun
 from .._partials.cells import LEVELS
 from .._partials.partials import ROWS
 from .._partials.plan import LABELLED
-from .._partials.score import ACTUAL, Score
+from .._partials.score import ACTUAL
 from .._results.caveats import as_sentence
 from .._results.layout import MODEL
 from .quantile_rows import describe_level_mismatch

@@ -16,8 +16,9 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.metric import resolve
 from .._core.population import Population
+from .._core.score import Lookup, Score
 from .._partials.plan import Detail, Plan
-from .._partials.score import ACTUAL, PREDICTED, Lookup, Score, scores_of
+from .._partials.score import ACTUAL, PREDICTED, scores_of
 from .._queries.batches import batches
 from .._queries.collecting import aggregate, collect
 from .._results.layout import LEVEL, MODEL, Layout, sort_model_names

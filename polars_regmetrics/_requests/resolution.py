@@ -11,15 +11,17 @@ import polars as pl
 
 from .._core.definition import Binding, Definition
 from .._core.inputs import Column, Shape, as_expr, as_list
+from .._core.matching import TEMPLATE, match_columns_to_models
 from .._core.metric import Metric, resolve
 from .._core.options import INNER_FRACTION
+from .._core.score import Score
 from .._core.warning import warn
-from .._partials.score import ACTUAL, PREDICTED, WEIGHTS, Score, scores_of
+from .._partials.score import ACTUAL, PREDICTED, WEIGHTS, scores_of
 from .._results.layout import EACH_TARGET, MODEL, TARGET, Layout
 from .argument_reader import ArgumentReader, ResolvedColumn, is_target, names_of, target_first
 from .draft import Draft, ModelLimit
 from .hubverse import rows_to_score
-from .models import TEMPLATE, Long, match_columns_to_models
+from .models import Long
 from .quantile_rows import Pick, as_levels, for_quantile_rows
 from .request import LogRequest, Origin, Request, WideRequest, model_column
 from .roles import Roles, required_column

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import polars as pl
 
+from .._core.score import Score
 from .._core.warning import count_noun
 from .._partials.cells import CELL, LEVELS, MAX_CELLS, PAIRING, Pairing
 from .._partials.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
 from .._partials.plan import LABELLED, Detail, Plan
-from .._partials.score import ACTUAL, EVENTS, Score
+from .._partials.score import ACTUAL, EVENTS
 from .._requests.pairing import BASELINE, LEVEL_MISMATCHES, VALUE, paired_scores
 from .._requests.request import model_column
 from .._results.layout import MODEL

@@ -7,12 +7,13 @@ import polars as pl
 
 from .._core.definition import Definition
 from .._core.inputs import as_list
+from .._core.score import Score
 from .._core.warning import count_noun
 from .._gate.gate_input import MAIN_ROLE, GateInput, scores_and_counts
 from .._partials.cells import PAIRING, Pairing
 from .._partials.partials import MAYBE_LABELLED, ROWS, Partials
 from .._partials.plan import Detail, Plan
-from .._partials.score import ACTUAL, WEIGHTS, Score
+from .._partials.score import ACTUAL, WEIGHTS
 from .._requests.pairing import challengers, require_baseline_among
 from .._requests.quantile_rows import averages_over_levels
 from .._requests.resolution import Columns
