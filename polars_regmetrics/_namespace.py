@@ -1,13 +1,16 @@
 """The `.reg` namespaces: thin methods over the plain functions."""
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping
+from itertools import chain, repeat
 from types import MethodType
 from typing import Any, NoReturn
 
 import polars as pl
 
 from . import _hints
+from ._core.arrays import as_series, require_aligned_indexes
 from ._core.metric import BUILT_IN, Metric, resolve
 from ._core.scoring import select
 from ._diagnosis.calibration import calibration
@@ -124,30 +127,40 @@ def _series_function(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
     """
     merges = isinstance(function, Metric) and resolve(function).merges
 
+    parameters = list(inspect.signature(function).parameters)
+
     @functools.wraps(function, updated=())
     def call(actual: pl.Series, *args: Any, **kwargs: Any) -> Any:
         columns: list[pl.Series] = []  # these go in a frame, since literals do not stream
+        arrays: dict[str, Any] = {}
 
-        def as_column(value: Any) -> Any:
+        def as_column(role: str, value: Any) -> Any:
             """Append an array-like to `columns`, and return an expression that reads it.
 
             A mapping is converted value by value. Anything else is returned unchanged.
             """
             if isinstance(value, Mapping):
-                return {key: as_column(item) for key, item in value.items()}
+                return {key: as_column(f"{role}[{key}]", item) for key, item in value.items()}
             if isinstance(value, pl.Expr) and not pl.select(value, eager=False).collect_schema():
                 raise pl.exceptions.ColumnNotFoundError  # a selector would pick from `columns`
             if isinstance(value, str) or not hasattr(value, "__len__"):
                 return value
-            series = value if isinstance(value, pl.Series) else pl.Series(value, strict=False)
+            series = as_series(value, role, "samples" if role == "samples" else "number")
             if len(series) != len(actual):
                 raise ValueError(f"lengths differ: {len(actual)} actuals, {len(series)} values")
-            columns.append(series.alias(f"{series.name or 'Series'} (input {len(columns) + 1})"))
+            arrays[role] = value
+            name = value.name if isinstance(value, pl.Series) and value.name else role
+            columns.append(series.alias(f"{name} (input {len(columns) + 1})"))
             return pl.col(columns[-1].name)
 
         try:
-            inputs = [as_column(value) for value in (actual, *args)]
-            options = {key: as_column(value) for key, value in kwargs.items()}
+            # The function itself explains an argument too many.
+            roles = chain(parameters, repeat("extra"))
+            inputs = [
+                as_column(role, value) for role, value in zip(roles, (actual, *args), strict=False)
+            ]
+            options = {key: as_column(key, value) for key, value in kwargs.items()}
+            require_aligned_indexes(arrays)
             expression = function(*inputs, **options)
             result = select(pl.DataFrame(columns), expression, merges=merges)
         except pl.exceptions.ColumnNotFoundError:

@@ -1,7 +1,7 @@
-"""Pairs two lists of columns by their names, such as models and their bounds."""
+"""Pairs two lists of columns by their names, such as targets and their predictions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 TEMPLATE = "{model}"
 
@@ -11,17 +11,15 @@ def match_columns_to_models(
 ) -> list[int] | None:
     """Return, for each model, the index of its own column in `columns`, or None if all share one.
 
-    With `by_name`, a column goes to the model whose name it contains, if that gives each model one.
+    With `by_name`, a column goes to the model that it is named after, if that gives each model one.
     Otherwise columns go by position. Raise ValueError if their number or names do not fit.
     """
     if by_name:
-        for whole_words in (True, False):
-            owners = [_model_named_in(column, models, whole_words) for column in columns]
-            if len(owners) == len(models) and set(owners) == set(models):
-                return [owners.index(model) for model in models]
-        owners = [_model_named_in(column, models, whole_words=True) for column in columns]
-        is_misplaced = any(o not in (None, m) for o, m in zip(owners, models, strict=False))
-        if len(models) > 1 and any(owners) and (is_misplaced or len(columns) != len(models)):
+        owners = owners_by_name(columns, models)
+        if _is_one_each(owners, models):
+            return [owners.index(i) for i in range(len(models))]
+        is_named = any(owner is not None for owner in owners)
+        if len(models) > 1 and is_named and (_is_misplaced(owners) or len(columns) != len(models)):
             raise ValueError(
                 f"`{option}` matches {list(columns)}, which is not one column for each of the "
                 f"models {list(models)}: name them with a pattern, as in '{TEMPLATE}_{option}'"
@@ -37,13 +35,53 @@ def match_columns_to_models(
     return list(range(len(models)))
 
 
-def _model_named_in(column: str, models: Sequence[str], whole_words: bool) -> str | None:
-    """Return the longest model name that occurs in the column's name, or None if none or a tie.
+def require_same_order(first: Sequence[str], second: Sequence[str]) -> None:
+    """Raise ValueError if two lists of columns, to be paired by position, are named otherwise."""
+    if _is_misplaced(owners_by_name(second, first)) or _is_misplaced(owners_by_name(first, second)):
+        raise ValueError(
+            f"the columns {list(first)} would be paired in order with {list(second)}, but their "
+            "names pair them in another way: list both in the same order"
+        )
+
+
+def owners_by_name(columns: Sequence[str], owners: Sequence[str]) -> list[int | None]:
+    """Return, for each column, the index of the owner that it is named after, or None.
+
+    A column is named after an owner whose name it holds as whole words. Looser likenesses count
+    only if they give each owner one column.
+    """
+
+    def attempts() -> Iterator[list[int | None]]:
+        yield strict
+        yield [_owner_in(column, owners, whole_words=False) for column in columns]
+        stems = _stems(owners)
+        yield [_owner_in(column, stems, whole_words=True) for column in _stems(columns)]
+
+    strict = [_owner_in(column, owners, whole_words=True) for column in columns]
+    return next((found for found in attempts() if _is_one_each(found, owners)), strict)
+
+
+def _is_one_each(found: Sequence[int | None], owners: Sequence[str]) -> bool:
+    return len(found) == len(owners) and set(found) == set(range(len(owners)))
+
+
+def _is_misplaced(found: Sequence[int | None]) -> bool:
+    return any(owner not in (None, position) for position, owner in enumerate(found))
+
+
+def _stems(names: Sequence[str]) -> list[str]:
+    """Return each name without the words that all of them have, such as "true" in "cost_true"."""
+    words = [re.findall(r"[^\W\d_]+|\d+", name.casefold()) for name in names]
+    return [" ".join(w for w in own if not all(w in other for other in words)) for own in words]
+
+
+def _owner_in(column: str, owners: Sequence[str], whole_words: bool) -> int | None:
+    """Return the index of the longest owner's name within the column's, or None if none or a tie.
 
     With `whole_words`, a name counts only if no letter or digit is next to it.
     """
-    matches = [model for model in models if model in column]
+    matches = [owner for owner in owners if owner and owner in column]
     if whole_words:
         matches = [m for m in matches if re.search(rf"(?<![^\W_]){re.escape(m)}(?![^\W_])", column)]
-    longest = [model for model in matches if len(model) == max(map(len, matches))]
-    return longest[0] if len(longest) == 1 else None
+    longest = [owner for owner in matches if len(owner) == max(map(len, matches))]
+    return owners.index(longest[0]) if len(longest) == 1 else None

@@ -114,10 +114,11 @@ class Metric(Generic[P]):
         Parameters
         ----------
         actual, predicted
-            Values of the same length, which are matched by position. Pass a forecast's samples as a
-            matrix, or as a list for each row. If `actual` is a matrix too, each column is a
-            separate target, and the targets' scores are averaged. None, masked values and pandas'
-            NA count as missing.
+            Values of the same length, which are paired by position. It is an error if two pandas
+            indexes, or the names of two frames' columns, would pair them in another way. Pass a
+            forecast's samples as a matrix, or as a list for each row. If `actual` is a matrix too,
+            each column is a separate target, and the targets' scores are averaged. None, masked
+            values, and pandas' NA and NaN count as missing. Any other NaN is bad data.
         weights
             The weight of each row.
 

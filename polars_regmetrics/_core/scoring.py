@@ -7,13 +7,16 @@ from typing import Any
 
 import polars as pl
 
-from .arrays import as_series, split_targets
-from .definition import Definition
+from .arrays import as_float_series, as_series, column_names, require_aligned_indexes
+from .definition import Definition, Path
 from .direction import Direction
-from .inputs import Shape, as_floats, is_number
-from .lazy import sklearn_metrics
+from .inputs import Shape, is_number
+from .lazy import np, sklearn_metrics
+from .matching import require_same_order
+from .score import Score
 from .warning import warn
 
+_WEIGHTS = "weights"
 _MIN_STREAMED_ROWS = 200_000  # below this, the streaming engine takes longer to start than it saves
 
 
@@ -35,15 +38,11 @@ def target_scores(
 
     A one-dimensional `actual` gives a list of one. A value is None where the metric is null.
     """
-    actuals = split_targets(actual)
-    predictions = split_targets(predicted) if len(actuals) > 1 else [predicted]
-    if len(actuals) != len(predictions):
-        raise ValueError(
-            f"shapes differ: {len(actuals)} columns of actuals, {len(predictions)} of predictions"
-        )
-    return [
-        _score_target(metric, *pair, weights) for pair in zip(actuals, predictions, strict=True)
-    ]
+    _require_prediction(metric)
+    build = _cached_expression if metric.family and not metric.column_options else _build_expression
+    expression = build(metric, weights is not None)
+    targets = _frames_by_target(metric, actual, predicted, weights)
+    return [select(rows, expression, merges=metric.state.merges).item() for rows in targets]
 
 
 def mean_score(scores: Sequence[Any]) -> Any:
@@ -51,45 +50,92 @@ def mean_score(scores: Sequence[Any]) -> Any:
     return None if None in scores else sum(scores) / len(scores)
 
 
-def _score_target(metric: Definition, actual: Any, predicted: Any, weights: Any) -> float | None:
-    """Return the metric's value on the arrays of one target, or None where the metric is null.
+def _frames_by_target(
+    metric: Definition, actual: Any, predicted: Any, weights: Any
+) -> list[pl.DataFrame]:
+    """Return a frame of floats for each target, with a column for each of the metric's inputs.
 
-    Raise if the arrays differ in length, or if an input is a column name or an expression.
+    Raise if the arrays differ in length, or if their names or indexes go against their order.
     """
-    _require_prediction(metric)
-    given = {"actual": actual, "prediction": predicted}
-    inputs: dict[str, tuple[str, Shape, Any]] = {
-        f"{i}": (str(path[0]), declared.shape, given[declared.owner] if column is None else column)
-        for i, (path, (declared, column)) in enumerate(metric.bindings.items())
+    supplied = {"actual": actual, "prediction": predicted}
+    given = {
+        _slot(path): (supplied[declared.owner] if column is None else column, declared.shape)
+        for path, (declared, column) in metric.bindings.items()
     }
     if weights is not None:
-        inputs["weights"] = ("weights", "number", weights)
+        given[_WEIGHTS] = (weights, "number")
+    shapes = {role: shape for role, (_, shape) in given.items()}
     columns: dict[str, pl.Series] = {}
-    for name, (role, shape, values) in inputs.items():
+    for role, (values, shape) in given.items():
         if isinstance(values, str | pl.Expr):
             raise TypeError(
                 f"`score` takes arrays, and `{role}` names a column: call the metric itself"
             )
-        row_count = len(columns["0"]) if columns else 1
-        series = as_series([values] * row_count if is_number(values) else values, role, shape)
-        if columns and len(series) != row_count:
-            raise ValueError(f"lengths differ: {row_count} actuals, {len(series)} in `{role}`")
-        if series.dtype != pl.Float64 or shape == "samples":
-            series = pl.select(as_floats(pl.lit(series), series.dtype, role, shape)).to_series()
-        columns[name] = series
-    build = _cached_expression if metric.family and not metric.column_options else _build_expression
-    expression = build(metric, weights is not None)
-    return select(pl.DataFrame(columns), expression, merges=metric.state.merges).item()  # type: ignore[no-any-return]
+        row_count = next(map(len, columns.values()), None)
+        if is_number(values):
+            values = np.full(1 if row_count is None else row_count, float(values))
+        columns[role] = as_series(values, role, shape)
+        if row_count not in (None, len(columns[role])):
+            raise ValueError(
+                f"lengths differ: {row_count} actuals, {len(columns[role])} in `{role}`"
+            )
+    require_aligned_indexes({role: values for role, (values, _) in given.items()})
+    actuals, predictions = (columns[_slot(p)] for p in metric.bindings if metric.is_filled_in(p[0]))
+    pairs = _pairs_by_target(actuals, predictions, column_names(actual), column_names(predicted))
+    return [
+        pl.DataFrame(
+            _one_per_row(series, shapes[role])
+            for role, series in (columns | {a.name: a, p.name: p}).items()
+        )
+        for a, p in pairs
+    ]
+
+
+def _pairs_by_target(
+    actuals: pl.Series, predictions: pl.Series, names: Sequence[str], predicted_names: Sequence[str]
+) -> list[tuple[pl.Series, pl.Series]]:
+    """Return the actuals and the predictions of each target. A matrix has a target per column.
+
+    The names are those of the columns of two frames, which pair by name if they have the same ones.
+    """
+    if actuals.dtype != pl.Array:
+        return [(actuals, predictions)]
+    count, predicted_count = (getattr(each.dtype, "size", 1) for each in (actuals, predictions))
+    if count != predicted_count:
+        raise ValueError(
+            f"shapes differ: {count} columns of actuals, {predicted_count} of predictions"
+        )
+    order: Sequence[int] = range(count)
+    if len(set(names)) == count and set(names) == set(predicted_names):
+        order = [predicted_names.index(name) for name in names]
+    elif names and predicted_names:
+        require_same_order(names, predicted_names)
+    return [(actuals.arr.get(i), predictions.arr.get(j)) for i, j in enumerate(order)]
+
+
+def _one_per_row(series: pl.Series, shape: Shape) -> pl.Series:
+    """Return an input as floats. Raise ValueError if it is a matrix in place of a column."""
+    if shape == "number" and isinstance(series.dtype, pl.Array):
+        raise ValueError(
+            f"`{series.name}` must have one number for each row, but has shape "
+            f"{(len(series), *series.dtype.shape)}"
+        )
+    return as_float_series(series, shape)
+
+
+def _slot(path: Path) -> str:
+    return " ".join(map(str, path))
+
+
+def _as_score(metric: Definition, weighted: bool) -> Score:
+    """Return the metric bound to the columns of `_frames_by_target`."""
+    slots = {path: _slot(path) for path in metric.bindings}
+    return Score(metric, slots, _WEIGHTS if weighted else None)
 
 
 def _build_expression(metric: Definition, weighted: bool) -> pl.Expr:
-    """Return the metric as a Float64 aggregate of the columns "0", "1" and so on.
-
-    Those columns hold the metric's `bindings`, in order. If `weighted`, it also reads "weights".
-    """
     metric.state  # noqa: B018 - tracing raises if the formula bypasses `rows`
-    columns = {path: pl.col(f"{i}") for i, path in enumerate(metric.bindings)}
-    return metric.expression(columns, pl.col("weights") if weighted else None).cast(pl.Float64)
+    return _as_score(metric, weighted).expression()
 
 
 _cached_expression = functools.lru_cache(maxsize=64)(_build_expression)
