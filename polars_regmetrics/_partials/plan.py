@@ -104,14 +104,18 @@ class Plan:
         self.reductions = self.counters | {name: r for r, name in register.items()}
         self.fault_counts = {name: r for r, name in rare_register.items()}
 
-        # A column that duplicates an earlier one is copied from it, and not computed again.
+    @cached_property
+    def repeats(self) -> dict[str, str]:
+        """A map from each column that duplicates an earlier one to that one, which is copied."""
         first_column = {r: name for name, r in reversed(self.reductions.items())}
-        self.repeats = {
+        return {
             name: first_column[r] for name, r in self.reductions.items() if first_column[r] != name
         }
-        self.distinct_reductions = {
-            name: r for name, r in self.reductions.items() if name not in self.repeats
-        }
+
+    @cached_property
+    def distinct_reductions(self) -> dict[str, Reduction]:
+        """The reductions by column name, without the `repeats`."""
+        return {name: r for name, r in self.reductions.items() if name not in self.repeats}
 
     def reading(self, column: Lookup) -> Plan:
         """Return a plan with the same columns, which reads each slot through `column`."""
