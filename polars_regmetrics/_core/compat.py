@@ -25,6 +25,26 @@ def with_types(inputs: list[pl.Expr], build: Callable[[Typed], pl.Expr]) -> pl.E
     return pl.pipe_with_dtype(inputs, build)
 
 
+def after_type_check(result: pl.Expr, probe: pl.Expr, check: Callable[[Any], None]) -> pl.Expr:
+    """Return `result`, in a query that first calls `check` with the dtype of `probe`.
+
+    Polars 2 calls it as it plans the query, and Polars 1 on each batch of rows.
+    """
+
+    def check_batch(batch: pl.Series) -> pl.Series:
+        check(batch.dtype)
+        return pl.repeat(True, len(batch), eager=True)
+
+    def check_plan(typed: Typed) -> pl.Expr:
+        check(typed[0][1])
+        return pl.lit(True)
+
+    if POLARS_1:
+        is_checked = probe.map_batches(check_batch, pl.Boolean, is_elementwise=True).all()
+        return pl.when(is_checked).then(result)
+    return pl.when(with_types([probe], check_plan)).then(result)
+
+
 def named_after(result: pl.Expr, column: pl.Expr, suffix: str) -> pl.Expr:
     """Return `result`, renamed to the output name of `column` followed by `suffix`."""
     if POLARS_1:  # a branch that is never taken lends the name of each column of a selector

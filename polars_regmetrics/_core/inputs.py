@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
+from itertools import combinations
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
 from . import compat
+from .matching import require_same_order
 
 # A caller may pass a name, a number or an expression; a formula always receives an expression.
 # The union with Any lets one signature be type-checked from both sides.
@@ -128,6 +130,15 @@ def _parse_numbers(name: str, text: pl.Series) -> pl.Series:
     return numbers
 
 
+def require_sortable_times(dtype: pl.DataType) -> None:
+    """Raise TypeError if `order_by` has this type and it is text."""
+    if dtype in (pl.String, pl.Categorical):
+        raise TypeError(
+            "`order_by` is text, which may not sort in time order: convert it with "
+            "`.str.to_date()` or the like"
+        )
+
+
 def _holds_numbers(dtype: Any) -> bool:
     """Test whether a Polars type is numeric, Boolean or Null."""
     return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
@@ -163,6 +174,7 @@ def build_on_floats(
 
     If an input is a list or a selector, there is a result for each of its columns, named
     "{column}_{name}". A model's columns lend their names first, then the actual, then shared ones.
+    Several such inputs are paired in order, and the query raises if their names go against that.
     """
     expanding = [i for i, (_, column) in enumerate(inputs) if column.meta.has_multiple_outputs()]
     expanding.sort(key=lambda i: {"actual": 1, "shared": 2}.get(inputs[i][0].owner, 0))
@@ -184,7 +196,33 @@ def build_on_floats(
         return cache[key]
 
     result = compat.with_types([column for _, column in inputs], build_for_types)
+    if len(expanding) > 1:
+        lists = [
+            s
+            for i in expanding
+            for s in selections_in(inputs[i][1])
+            if s.meta.has_multiple_outputs()
+        ]
+        # The type of a struct tells the names of all the columns that a selector matches.
+        names = pl.struct(pl.struct(columns).alias(f"{i}") for i, columns in enumerate(lists))
+        return compat.after_type_check(result, names, _require_lists_in_order)
     return result if expanding else result.alias(name)
+
+
+def selections_in(column: pl.Expr) -> list[pl.Expr]:
+    """Return the parts of an expression that pick columns of the frame: names and selectors."""
+    if column.meta.is_column_selection():
+        return [column]
+    return [selection for part in column.meta.pop() for selection in selections_in(part)]
+
+
+def _require_lists_in_order(lists: Any) -> None:
+    """Raise if names go against the order of lists of columns, given as a Struct of Structs."""
+    names = ([field.name for field in columns.dtype.fields] for columns in lists.fields)
+    for first, second in combinations(names, 2):
+        # Lists that share a column are meant so, as when each version meets the one before.
+        if len(first) == len(second) and set(first).isdisjoint(second):
+            require_same_order(first, second)
 
 
 def _column_name(column: pl.Expr) -> str:

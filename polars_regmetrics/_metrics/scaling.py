@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from .._core.inputs import ACTUAL, Column, as_expr, build_on_floats
+from .._core.compat import after_type_check
+from .._core.inputs import ACTUAL, Column, as_expr, build_on_floats, require_sortable_times
 from .._core.options import NOT_NEGATIVE, POSITIVE, column_or, whole_number_rule
 from .._core.rows import Cause, Reducer
 
@@ -27,8 +28,8 @@ def naive_scale(
     power
         1 for `mase`, and 2 for `rmsse`.
     order_by
-        The time of each row. Without it, the rows must already be in time order. Note that a join
-        can change their order.
+        The time of each row, not as text. Without it, the rows must already be in time order. Note
+        that a join can change their order.
 
     Examples
     --------
@@ -44,6 +45,7 @@ def naive_scale(
         if order_by is not None:
             time = as_expr(order_by, "order_by")
             y = pl.when(time.is_not_null()).then(y).sort_by(time)
+            y = after_type_check(y, time, require_sortable_times)
         return naive_loss(y, y.shift(lag), power).mean()
 
     return build_on_floats("naive_scale", [(ACTUAL, as_expr(actual, "actual"))], scale)

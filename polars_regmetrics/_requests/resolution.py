@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from .._core.definition import Binding, Definition
-from .._core.inputs import Column, Shape, as_expr, as_list
-from .._core.matching import TEMPLATE, match_columns_to_models
+from .._core.inputs import Column, Shape, as_expr, as_list, require_sortable_times
+from .._core.matching import TEMPLATE, match_columns_to_models, owners_by_name, require_same_order
 from .._core.metric import Metric, resolve
 from .._core.options import INNER_FRACTION
 from .._core.score import Score
@@ -102,6 +102,7 @@ def draft_for(
     actuals = reader.find("actual", actual) if takes_targets else []
     if len(actuals) > 1 or (actuals and _has_target_placeholder(predicted)):
         reader.keep(ACTUAL, reader.stack_targets(actuals), "number")
+        _require_one_meaning_of_target(reader, [by, *role_columns.values()])
         if role_columns.get("row") is not None:
             role_columns["row"] = [TARGET, *as_list(role_columns["row"])]
     else:
@@ -121,6 +122,7 @@ def draft_for(
         baseline = None if baseline is None else str(baseline)
     else:
         models, baseline = _resolve_models(reader, predicted, baseline, scores)
+        _require_models_of_every_target(list(models), reader.targets)
         is_list = isinstance(predicted, list | tuple)
         has_model_column = is_list or _is_multi_column(predicted, "predicted")
         layout = Layout(names_of(keys), tuple(models), has_model_column, has_targets)
@@ -210,12 +212,7 @@ def _check_folds(
 
 def require_order(request: Request) -> None:
     """Raise TypeError if `order_by` is missing or is text, which may not sort in time order."""
-    time = required_column(request.roles.order_by)
-    if request.sources[time].dtype in (pl.String, pl.Categorical):
-        raise TypeError(
-            "`order_by` is text, which may not sort in time order: convert it with "
-            "`.str.to_date()` or the like"
-        )
+    require_sortable_times(request.sources[required_column(request.roles.order_by)].dtype)
 
 
 def require_times(times: pl.Series) -> None:
@@ -234,6 +231,30 @@ def _has_target_placeholder(predicted: Column) -> bool:
     """Test whether any column name in `predicted` contains the placeholder "{target}"."""
     items = as_list(predicted.predicted if isinstance(predicted, Long) else predicted)
     return any(isinstance(item, str) and EACH_TARGET in item for item in items)
+
+
+def _require_one_meaning_of_target(reader: ArgumentReader, arguments: Sequence[Column]) -> None:
+    """Raise ValueError if "target" could mean the key of several targets or a frame's column."""
+    is_named = any(is_target(item) for argument in arguments for item in as_list(argument))
+    if is_named and TARGET in reader.schema and TARGET not in reader.targets:
+        raise ValueError(
+            f"with several targets, {TARGET!r} is the key that tells them apart, but the frame has "
+            f"a column of that name too: rename it, as in `.rename({{{TARGET!r}: 'kind'}})`"
+        )
+
+
+def _require_models_of_every_target(models: Sequence[str], targets: Sequence[str]) -> None:
+    """Raise ValueError if the models are named after different targets, as predictions of one are.
+
+    A table scores every model on every target.
+    """
+    owners = [owners_by_name([model], targets)[0] for model in models]
+    if len(set(owners) - {None}) > 1:
+        raise ValueError(
+            f"each of {list(models)} would be scored against each of the targets {list(targets)}. "
+            f"To give each target its own predictions, name them by a pattern, as in "
+            f"'{EACH_TARGET}_hat'"
+        )
 
 
 def _resolve_keys(reader: ArgumentReader, by: Columns | None) -> list[ResolvedColumn]:
@@ -340,6 +361,12 @@ def _keep_wide_columns(
                 reader.keep(slot, columns[0], "number")
                 continue
             columns = [columns[i] for i in order]
+            if (
+                declared.owner == "model"
+                and not by_name
+                and set(names).isdisjoint(names_of(columns))
+            ):
+                require_same_order(names, names_of(columns))
         model_slots.append(slot)
         for model, column in zip(models, columns, strict=True):
             reader.keep(model_column(slot, model), column, "number")

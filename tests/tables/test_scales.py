@@ -176,3 +176,19 @@ def test_steps_of_hours_are_even_when_the_clocks_change(start):
     )
     history = pl.DataFrame({"t": times[:5], "y": [0, 0, 1, 3, 7]})
     assert rm.scales(history, "y", by=None, order_by="t", every="2h").item() == 1.75
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_a_naive_scale_refuses_times_that_are_text(dtype):
+    rows = pl.select(y=pl.int_range(1, 121), g=0).with_columns(
+        t=pl.col("y").cast(pl.String).cast(dtype)
+    )
+    scale = rm.naive_scale("y", order_by="t")
+    for call in (
+        lambda: rows.select(scale),
+        lambda: rows.group_by("g").agg(scale),
+        lambda: rows["y"].reg.naive_scale(order_by=rows["t"]),
+    ):
+        with pytest.raises(TypeError, match="`order_by` is text"):
+            call()
+    assert rows.reverse().select(rm.naive_scale("y", order_by="y")).item() == 1
