@@ -1,6 +1,6 @@
 """Finds what in the rows can make a score null, NaN or infinite."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -9,9 +9,12 @@ from .direct import DirectRows
 from .population import count_of
 from .rows import Cause
 from .score import Lookup, Score
+from .warning import count_noun
 
 NO_ROWS = Cause("no row counts: each has a null or a weight of 0", gives_null=True)
 UNEXPLAINED = "the arithmetic failed: it overflowed, was undefined, or lost all its digits"
+CROSSED_BOUNDS = "a lower bound is above its upper bound"
+_MAX_LISTED_CAUSES = 5
 
 
 class BadInput(NamedTuple):
@@ -80,3 +83,22 @@ def counts_of_causes(score: Score) -> Iterator[CauseCount]:
             yield CauseCount(cause, count_of(condition & population.is_counted))
         else:
             yield CauseCount(cause, pl.when(condition).then(population.count()))
+
+
+class FoundCause(NamedTuple):
+    """A cause of a NaN score in the words of `audit`, with its count of rows and any models."""
+
+    text: str
+    rows: int
+    models: str = ""  # such as " for 'a'"
+
+
+def describe_causes(causes: Sequence[FoundCause]) -> str:
+    """Return sentences that give the causes of a NaN, and what to do if an input is NaN itself."""
+    listed = [f"{c.text} ({count_noun(c.rows, 'row')}{c.models})" for c in causes]
+    if unlisted := listed[_MAX_LISTED_CAUSES:]:
+        listed[_MAX_LISTED_CAUSES:] = [f"and {len(unlisted):,} more"]
+    text = "; ".join(listed or [UNEXPLAINED]) + "."
+    if any(cause.text.endswith(" is NaN") for cause in causes):
+        text += " If NaN marks a missing value, make it null with Polars' `.fill_nan(None)`."
+    return text

@@ -125,6 +125,7 @@ class Metric(Generic[P]):
         Returns
         -------
         The value, or None where the expression would give null, as for the R² of a constant target.
+        A NaN comes with a warning that gives its cause.
 
         Examples
         --------

@@ -134,7 +134,7 @@ class Rows(ABC):
         ... def ratio(rows, actual, predicted):
         ...     rows.require(predicted > 0, "a prediction is 0 or less")
         ...     return rows.mean(actual / predicted)
-        >>> ratio.score([1, 2], [1, -2])
+        >>> pl.DataFrame({"y": [1, 2], "p": [1, -2]}).select(ratio("y", "p")).item()
         nan
         """
 

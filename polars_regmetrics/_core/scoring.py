@@ -10,6 +10,7 @@ import polars as pl
 from .arrays import as_float_series, as_series, column_names, require_aligned_indexes
 from .definition import Definition, Path
 from .direction import Direction
+from .faults import FoundCause, counts_of_causes, describe_causes
 from .inputs import Shape, is_number
 from .lazy import np, sklearn_metrics
 from .matching import require_same_order
@@ -36,13 +37,30 @@ def target_scores(
 ) -> list[float | None]:
     """Return the metric's value for each target, that is, each column of `actual`.
 
-    A one-dimensional `actual` gives a list of one. A value is None where the metric is null.
+    A one-dimensional `actual` gives a list of one. A value is None where the metric is null. If
+    one is NaN, a warning gives the cause.
     """
     _require_prediction(metric)
     build = _cached_expression if metric.family and not metric.column_options else _build_expression
     expression = build(metric, weights is not None)
     targets = _frames_by_target(metric, actual, predicted, weights)
-    return [select(rows, expression, merges=metric.state.merges).item() for rows in targets]
+    scores = [select(rows, expression, merges=metric.state.merges).item() for rows in targets]
+    if math.isnan(mean_score(scores) or 0):
+        explanation = _explain_nan(_as_score(metric, weights is not None), pl.concat(targets))
+        warn(f"{metric.name} came out NaN: {explanation}")
+    return scores
+
+
+def _explain_nan(score: Score, rows: pl.DataFrame) -> str:
+    counts = [count for count in counts_of_causes(score) if not count.cause.gives_null]
+    found = rows.select(count.rows.alias(f"{i}") for i, count in enumerate(counts)).row(0)
+    return describe_causes(
+        [
+            FoundCause(f"`{slot}`{cause.text}" if slot else cause.text, n)
+            for (cause, _, slot), n in zip(counts, found, strict=True)
+            if n
+        ]
+    )
 
 
 def mean_score(scores: Sequence[Any]) -> Any:
@@ -158,13 +176,11 @@ class _Gain:
         )
         # Signed first, so that the biases of several targets do not cancel.
         value = mean_score(pl.select(-definition.direction.badness(pl.lit(scores)))[:, 0].to_list())
-        if value is None or math.isnan(value):
-            cause = (
-                "has no value, as with a constant target"
-                if value is None
-                else "is NaN because of bad data"
+        if value is None:
+            warn(
+                f"{self.__name__} has no value, as with a constant target. The scorer gives NaN, "
+                "which ranks no candidate."
             )
-            warn(f"{self.__name__} {cause}. The scorer gives NaN, which ranks no candidate.")
             return math.nan
         return float(value)
 

@@ -21,7 +21,7 @@ class RegmetricsWarning(RuntimeWarning):
     >>> with warnings.catch_warnings(action="error", category=rm.RegmetricsWarning):
     ...     pl.DataFrame({"y": [1.0], "pred": [float("nan")]}).reg.evaluate("y", "pred")
     Traceback (most recent call last):
-    polars_regmetrics._core.warning.RegmetricsWarning: mae, rmse, r2, bias came out NaN...
+    polars_regmetrics._core.warning.RegmetricsWarning: mae, rmse, r2, bias came out NaN: ...
     """
 
 

@@ -13,6 +13,7 @@ from .._requests.request import Request
 from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
+from .._scans.causes import explain_by_rows
 from .._scans.rescans import assert_same_rows
 from .._scans.sample import scan_sample
 from .bin_means import BIN_SCHEMA, binned_means
@@ -82,7 +83,9 @@ def calibration(
     request.layout.check_names(COLUMNS)
     with assert_same_rows(request):
         table = calibration_table(request, bins, options)
-    warn_of_nan(table, ["mean_actual", "mean_predicted"])
+    warn_of_nan(
+        table, ["mean_actual", "mean_predicted"], explain_by_rows(request.with_metrics("mae"))
+    )
     warn_if_any(
         untested_caveat(table.filter(pl.col("mean_actual").is_finite())[UNTESTED_REASON], "bin")
     )

@@ -20,6 +20,7 @@ from .._requests.request import Request
 from .._requests.resolution import AnyFrame, Columns, draft_for, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.layout import MODEL, Frame
+from .._scans.causes import explain_by_rows
 from .._scans.rescans import assert_same_rows
 
 _COLUMNS = ("worst", "rows", "absolute_share", "squared_share")
@@ -68,7 +69,8 @@ def concentration(
     request.layout.check_names(_COLUMNS)
     with assert_same_rows(request):
         table = concentration_table(request)
-    return warn_of_nan(request.layout.present(table, _COLUMNS), _COLUMNS[2:])
+    warn_of_nan(table, _COLUMNS[2:], explain_by_rows(request.with_metrics("mse")))
+    return request.layout.present(table, _COLUMNS)
 
 
 def concentration_table(request: Request) -> pl.DataFrame:

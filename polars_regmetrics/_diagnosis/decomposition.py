@@ -20,6 +20,7 @@ from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.layout import MODEL
 from .._scans import scan
+from .._scans.causes import explain_by_rows
 from .._scans.rescans import assert_same_rows
 from .subsample import count_below, subsample
 
@@ -70,7 +71,8 @@ def decompose(
     request.layout.check_names(_COLUMNS)
     with assert_same_rows(request):
         table = decomposition(request, resolve(metric))
-    return warn_of_nan(request.layout.present(table, _COLUMNS), ["score"])
+    warn_of_nan(table, ["score"], explain_by_rows(request.with_metrics(resolve(metric))))
+    return request.layout.present(table, _COLUMNS)
 
 
 def decomposition(request: Request, metric: Definition) -> pl.DataFrame:

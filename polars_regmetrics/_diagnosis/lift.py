@@ -12,6 +12,7 @@ from .._requests.request import Request, model_column
 from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
+from .._scans.causes import explain_by_rows
 from .._scans.rescans import assert_same_rows
 from .bin_means import BIN_SCHEMA, binned_means
 
@@ -78,10 +79,11 @@ def lift(
     )
     columns = _COLUMNS if baseline is None else (*_COLUMNS, "baseline_expected")
     request.layout.check_names(columns)
+    explain = explain_by_rows(request)
     if baseline is not None:
         request = pair_with_baseline(request, "lift")
     with assert_same_rows(request):
-        table = warn_of_nan(lift_table(request, bins, options), ["actual", "expected"])
+        table = warn_of_nan(lift_table(request, bins, options), ["actual", "expected"], explain)
     warn_if_any(untested_caveat(table.filter(pl.col("actual").is_finite())[UNTESTED_REASON], "bin"))
     return request.layout.present(table, columns)
 

@@ -26,6 +26,7 @@ from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, reason_column, untested_caveat, warn_if_any
 from .._results.layout import MODEL
 from .._scans import scan
+from .._scans.causes import explain_by_rows
 from .._scans.sample import scan_sample
 from .._tables.evaluate import interval_table
 
@@ -148,7 +149,7 @@ def coverage_by_level(
             for name in ("below", "below_lower", "below_upper", "coverage", UNTESTED_REASON)
         )
     names = {shares.keys[-1]: "quantile", "below_lower": "lower", "below_upper": "upper"}
-    table = warn_of_nan(table.rename(names), ["below"])
+    table = warn_of_nan(table.rename(names), ["below"], explain_by_rows(request))
     warn_if_any(
         untested_caveat(table.filter(pl.col("below").is_finite())[UNTESTED_REASON], "interval")
     )

@@ -113,9 +113,7 @@ def scan_for_gate(request: Request, roles: Iterable[str]) -> GateInput:
         unpaired=unpaired,
         baseline=request.baseline,
         layout=request.layout,
-        input_names={
-            slot: request.sources[slot].name for slot in (ACTUAL, request.weights) if slot
-        },
+        input_names=request.input_names,
         is_log=isinstance(request, LogRequest),
     )
 

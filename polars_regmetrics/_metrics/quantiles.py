@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 
 from .._core.definition import RowLoss
+from .._core.faults import CROSSED_BOUNDS
 from .._core.inputs import ACTUAL, POINT_INPUTS, SHARED, Column, Input
 from .._core.metric import built_in
 from .._core.options import FRACTION, INNER_FRACTION, Rule, column_or, one_of
@@ -36,7 +37,7 @@ def _require_order(rows: Reducer, lower: pl.Expr, upper: pl.Expr) -> None:
     A lower bound of +inf and an upper bound of -inf are bad data too.
     """
     ordered = (lower <= upper) & (lower != math.inf) & (upper != -math.inf)
-    rows.require(ordered, "a lower bound is above its upper bound")
+    rows.require(ordered, CROSSED_BOUNDS)
 
 
 @built_in(

@@ -1,6 +1,7 @@
 """`monitor`, which tests each period's score and data against a reference of normal periods."""
 
 import datetime as dt
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +14,7 @@ from .._core.inputs import Column, is_number
 from .._core.metric import Metric, resolve
 from .._core.warning import count_noun
 from .._inference.confidence import Confidence
+from .._partials.counted_causes import explain_by_counts
 from .._partials.partials import Partials
 from .._partials.plan import LABELLED, Detail
 from .._partials.score import ACTUAL, require_merging
@@ -126,7 +128,7 @@ def monitor(
     period_monitor = Monitor(
         score.metric, request.layout, windows, reference, Confidence(confidence), until
     )
-    return period_monitor.result_table(scan_cells(request))
+    return period_monitor.result_table(scan_cells(request), request.input_names)
 
 
 def scan_cells(request: Request) -> Partials:
@@ -176,11 +178,11 @@ class Monitor:
         ):
             raise ValueError(f"`until` is {self.until}, which is before the end of the `reference`")
 
-    def result_table(self, cells: Partials) -> pl.DataFrame:
+    def result_table(self, cells: Partials, input_names: Mapping[str, str]) -> pl.DataFrame:
         """Return the table that the user gets from `monitor`, and issue its warnings.
 
         It has a row for each model and period after the reference, in each segment and overall,
-        with the user's key names and `COLUMNS`.
+        with the user's key names and `COLUMNS`. `input_names` are the user's, by slot.
         """
         self.layout.check_names(COLUMNS, totals=True)
         table, left_out, models_without_predictions = self.judge_periods(cells)
@@ -191,7 +193,8 @@ class Monitor:
             warning_messages.no_predictions_warning(models_without_predictions),
         )
         table = table.with_columns(self.windows.label(pl.col(PERIOD)).alias(self.layout.keys[-1]))
-        return self.layout.present(warn_of_nan(table, ["value"]), COLUMNS, totals=True)
+        warn_of_nan(table, ["value"], explain_by_counts(input_names, cells))
+        return self.layout.present(table, COLUMNS, totals=True)
 
     def judge_periods(self, cells: Partials) -> JudgedPeriods:
         """Count each period's rows, test it against the reference, and give it a status.

@@ -23,8 +23,9 @@ from .._partials.score import ACTUAL
 from .._queries.collecting import collect
 from .._requests.request import Request
 from .._requests.resolution import AnyFrame, Columns, draft_for, request_for
-from .._results.bad_scores import warn_of_nan
+from .._results.bad_scores import Explain, warn_of_nan
 from .._scans.buckets import Span
+from .._scans.causes import explain_by_rows
 from .._scans.rescans import assert_same_rows
 from .._scans.windows import require_period_argument
 from .._summaries.explain_change import explain_change
@@ -158,7 +159,8 @@ class Plot:
         # Lazily, so without a warning: the chart itself shows which segments have no interval.
         options |= {"by": by, "metrics": metric, "confidence": confidence}
         query = evaluate(self._frame.lazy(), actual, predicted, **options)
-        table = warn_of_nan(collect(query), [definition.name])
+        explain = self._explain_nan(actual, predicted, options.get("weights"), metric)
+        table = warn_of_nan(collect(query), [definition.name], explain)
         rows = table.select(
             "n",
             segment=segment_names(table, layout.key_names),
@@ -213,7 +215,9 @@ class Plot:
         request = self._unchecked_request(actual, predicted, by, metric)
         time = table.columns[len(request.keys)]
         name = metric_label(resolve(metric).name)
-        warn_of_nan(table, request.metric_names)
+        warn_of_nan(
+            table, request.metric_names, self._explain_nan(actual, predicted, weights, metric)
+        )
         table = table.select(
             "n", time=pl.nth(len(request.keys)), line=_line_names(table, request), value=pl.last()
         )
@@ -403,9 +407,8 @@ class Plot:
         """
         whole_number_rule(1, 100).check("bins", bins)
         request = request_for(self._frame, actual, samples, weights=weights, metrics="crps")
-        return charts.pit(
-            warn_of_nan(pit_histogram(request.require_one_model("this chart"), bins), ["share"])
-        )
+        table = pit_histogram(request.require_one_model("this chart"), bins)
+        return charts.pit(warn_of_nan(table, ["share"], explain_by_rows(request)))
 
     def coverage_by_level(self, actual: Column, predicted: Column, **options: Any) -> Chart:
         """Plot the fraction of actuals at or below each predicted quantile, against its level.
@@ -433,6 +436,13 @@ class Plot:
         No rows are read or checked here. The function that computes the chart's table does that.
         """
         return draft_for(self._frame, actual, predicted, by=by, metrics=metric).unchecked
+
+    def _explain_nan(
+        self, actual: Column, predicted: Column, weights: Column | None, metric: Any
+    ) -> Explain:
+        """Return a function that says why a lazy table has NaN. Only a call of it reads rows."""
+        draft = draft_for(self._frame, actual, predicted, weights=weights, metrics=metric)
+        return lambda columns: explain_by_rows(draft.request())(columns)
 
     def _one_model_request(
         self, actual: Column, predicted: Column, weights: Column | None

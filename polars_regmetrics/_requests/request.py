@@ -124,6 +124,11 @@ class Request(ABC):
         weights = None if self.weights is None else pl.col(self.weights)
         return Population(tuple(map(pl.col, self.counts["n"])), weights)
 
+    @property
+    def input_names(self) -> dict[str, str]:
+        """The user's names for the actual and any weights, by slot."""
+        return {slot: self.sources[slot].name for slot in (ACTUAL, self.weights) if slot}
+
     def models(self) -> tuple[str, ...]:
         """Return the models' names, in the order in which results list them.
 

@@ -1,25 +1,33 @@
 """Warnings of NaN or null scores in a result."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import TypeAlias
 
 import polars as pl
 
 from .._core.definition import Definition
+from .._core.faults import CROSSED_BOUNDS, FoundCause, describe_causes
+from .._core.matching import TEMPLATE
 from .._core.warning import warn
+from .layout import MODEL
+
+# Given the names of the columns that hold NaN, it returns the `explanation`. It may scan the rows.
+Explain: TypeAlias = Callable[[Collection[str]], str]
+
+_MAX_LISTED_MODELS = 3
 
 
-def warn_of_nan(table: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
-    """Warn if any of these columns holds NaN, and return the table unchanged."""
+def warn_of_nan(table: pl.DataFrame, columns: Iterable[str], explain: Explain) -> pl.DataFrame:
+    """Warn, with the cause, if any of these columns holds NaN. Return the table unchanged."""
     if nan_columns := [name for name in columns if table[name].is_nan().any()]:
-        warn(
-            f"{', '.join(nan_columns)} came out NaN because of bad data in some rows. For the "
-            "cause, call `audit` on the rows, with the same columns and metrics. If NaN marks "
-            "missing values in your data, use `.fill_nan(None)` first."
-        )
+        warn(f"{', '.join(nan_columns)} came out NaN: {explain(nan_columns)}")
     return table
 
 
-def warn_of_values(table: pl.DataFrame, metrics: Mapping[str, Definition]) -> pl.DataFrame:
+def warn_of_values(
+    table: pl.DataFrame, metrics: Mapping[str, Definition], explain: Explain
+) -> pl.DataFrame:
     """Warn of NaN scores and of null scaled scores, and return the table unchanged.
 
     One row with a scale of 0 makes a scaled metric null. `metrics` maps each column of scores to
@@ -31,4 +39,44 @@ def warn_of_values(table: pl.DataFrame, metrics: Mapping[str, Definition]) -> pl
             f"{', '.join(nulls)} came out null, as it does if a scale is 0 in any row, such "
             "as those of a flat series. Leave those rows out, or score each series with `per=`."
         )
-    return warn_of_nan(table, metrics)
+    return warn_of_nan(table, metrics, explain)
+
+
+def explanation(
+    tables: Iterable[pl.DataFrame], metrics: Mapping[str, Definition], *, names_models: bool
+) -> str:
+    """Return sentences on why scores are NaN and what to do, from tables like that of `audit`."""
+    causes = (
+        # A column that is two inputs of a metric gives its cause twice.
+        pl.concat(table.unique().cast({MODEL: pl.String}) for table in tables)
+        .drop_nulls("value")
+        .group_by(MODEL, "metric", "cause")
+        .agg(pl.sum("rows"))
+        .sort("rows", "cause", MODEL, "metric", descending=[True, False, False, False])
+    )
+    models: dict[tuple[str, int], list[str]] = defaultdict(list)
+    for model, text, rows in causes[MODEL, "cause", "rows"].unique(maintain_order=True).rows():
+        models[text, rows] += [model] if names_models and not text.startswith(repr(model)) else []
+    sentences = [describe_causes([FoundCause(*key, _for(names)) for key, names in models.items()])]
+    if (crossed := causes.filter(cause=CROSSED_BOUNDS)).height:
+        sentences.append(_sorting_advice(metrics[crossed["metric"][0]], crossed[MODEL][0]))
+    return " ".join([*sentences, "`audit` on the rows lists the causes by segment."])
+
+
+def _for(models: list[str]) -> str:
+    if len(models) > _MAX_LISTED_MODELS:
+        return f" for each of {len(models):,} models"
+    return f" for {' and '.join(map(repr, models))}" if models else ""
+
+
+def _sorting_advice(metric: Definition, model: str) -> str:
+    """Return a sentence with the code that swaps a model's crossed bounds."""
+    lower, upper = (
+        name.replace(TEMPLATE, model) if isinstance(name := metric.options.get(end), str) else end
+        for end in ("lower", "upper")
+    )
+    # Unlike `min_horizontal`, `clip` does not fill a missing bound with the other one.
+    return (
+        f"To sort the bounds, use `.with_columns(pl.col({lower!r}).clip(upper_bound={upper!r}), "
+        f"pl.col({upper!r}).clip(lower_bound={lower!r}))`."
+    )

@@ -1,12 +1,34 @@
 """Scans a request's rows for the causes of its null, NaN or infinite scores."""
 
+from collections.abc import Collection
+from dataclasses import replace
+
 import polars as pl
 
 from .._core.faults import CauseCount, counts_of_causes
 from .._partials.faults import PossibleCause, find_causes
+from .._partials.score import mean_score_of_slot
 from .._queries.collecting import collect
 from .._requests.request import Request
+from .._results.bad_scores import Explain, explanation
 from .._results.layout import MODEL, with_every_model
+
+
+def explain_by_rows(*requests: Request) -> Explain:
+    """Return a function that scans these requests, which have the same metrics, to explain NaN."""
+
+    def explain(columns: Collection[str]) -> str:
+        first = requests[0]
+        scores = [score for score in first.scores if score.name in columns] or [*first.scores]
+        if weights := first.roles.per_weights:  # no score of the rows reads these
+            scores.append(mean_score_of_slot(weights, weights, weights))
+        return explanation(
+            (causes(replace(request, scores=tuple(scores)).with_keys()) for request in requests),
+            {score.name: score.metric for score in scores},
+            names_models=first.layout.has_model_column or first.baseline is not None,
+        )
+
+    return explain
 
 
 def causes(request: Request) -> pl.DataFrame:

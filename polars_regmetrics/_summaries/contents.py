@@ -13,6 +13,7 @@ from .._core.definition import Definition
 from .._core.inputs import as_expr, as_list
 from .._core.metric import Metric, resolve
 from .._partials.cells import CELL, LEVELS, PAIRING
+from .._partials.counted_causes import explain_by_counts
 from .._partials.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
 from .._partials.plan import LABELLED, Detail, Plan
 from .._partials.score import ACTUAL, EVENTS, WEIGHTS, scores_of
@@ -20,6 +21,7 @@ from .._requests.argument_reader import target_first
 from .._requests.quantile_rows import Pick, for_quantile_rows
 from .._requests.request import Source
 from .._requests.resolution import Columns
+from .._results.bad_scores import Explain
 from .._results.layout import COUNTS, MODEL, Layout, cast_key
 from .._scans.buckets import Span
 from .._scans.windows import Windows
@@ -76,6 +78,18 @@ class Contents:
     def models(self) -> tuple[str, ...]:
         """The names of the models, or an empty tuple if there are none."""
         return self.layout.models or ()
+
+    @property
+    def input_names(self) -> dict[str, str]:
+        """The user's names for the actual and any weights, by slot."""
+        columns = self.description["columns"]
+        roles = {ACTUAL: "actual", WEIGHTS: "weights"}
+        return {slot: columns[role][0] for slot, role in roles.items() if columns[role]}
+
+    @property
+    def explain_nan(self) -> Explain:
+        """A function that says why the summary's scores are NaN."""
+        return explain_by_counts(self.input_names, self.partials)
 
     @property
     def key_types(self) -> list[pl.DataType]:

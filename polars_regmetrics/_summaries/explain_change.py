@@ -13,6 +13,7 @@ from .._inference.attribution import attribution
 from .._inference.comparison import change_test
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
+from .._partials.counted_causes import explain_by_counts
 from .._partials.partials import Partials
 from .._partials.score import require_merging
 from .._queries.collecting import collect
@@ -22,6 +23,7 @@ from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import LEVEL, MODEL, Layout
 from .._scans import scan
+from .._scans.causes import explain_by_rows
 from .._scans.rescans import assert_same_rows
 from .._scans.sample import scan_sample
 from .contents import Contents
@@ -104,6 +106,7 @@ def explain_change(
             )
         contents = (contents_of(period).select_metric(metric) for period in periods)  # type: ignore[arg-type]
         summaries = [*map(_require_one_target, contents)]
+        explain = explain_by_counts(summaries[0].input_names, *(s.partials for s in summaries))
         if replacement := find_model_replacement(*summaries):
             summaries = [*map(replacement.relabel_summary, summaries, replacement)]
         aligned = _align_periods(summaries, by)
@@ -131,10 +134,11 @@ def explain_change(
             )
             for frame in (before, after)
         ]
+        explain = explain_by_rows(*requests)
         with assert_same_rows(requests[0]), assert_same_rows(requests[1]):
             table, layout = _change_table_with_bounds(requests[0], requests[1], options)
         columns = [*_VALUES, "lower", "upper", *_PARTS]
-    return warn_of_nan(layout.present(table, columns, totals=True), ["difference"])
+    return warn_of_nan(layout.present(table, columns, totals=True), ["difference"], explain)
 
 
 def _change_table_with_bounds(

@@ -13,7 +13,6 @@ from .._gate.gate_input import MAIN_ROLE, GateInput, scores_and_counts
 from .._partials.cells import PAIRING, Pairing
 from .._partials.partials import MAYBE_LABELLED, ROWS, Partials
 from .._partials.plan import Detail, Plan
-from .._partials.score import ACTUAL, WEIGHTS
 from .._requests.pairing import challengers, require_baseline_among
 from .._requests.quantile_rows import averages_over_levels
 from .._requests.resolution import Columns
@@ -21,8 +20,6 @@ from .._results.layout import MODEL, cast_key
 from .._scans.sample import Sample
 from .cell_pairs import Paired, pair_cells_with_baseline
 from .contents import Contents
-
-_ROLES = {ACTUAL: "actual", WEIGHTS: "weights"}  # what a description calls these slots
 
 
 class Selection:
@@ -105,7 +102,6 @@ class Selection:
             pairs = self._pair_with_baseline(metrics[MAIN_ROLE], compares_levels)
         pairing_caveat = pairs.caveat if pairs else ""
         caveats = [text for text in (pairing_caveat, self._unknown_labels_caveat()) if text]
-        columns = self._contents.description["columns"]
         log_pairings = [Pairing.NO_CASES, Pairing.CONFLICTING_CASES]
         is_log = self._cells.table[PAIRING].is_in(log_pairings).any()
         gate_input = GateInput(
@@ -115,7 +111,7 @@ class Selection:
             unpaired=self._to_sample(pairs.unpaired) if pairs else None,
             baseline=self._baseline,
             layout=self.layout,
-            input_names={s: columns[role][0] for s, role in _ROLES.items() if columns[role]},
+            input_names=self._contents.input_names,
             is_log=is_log,
             notes=caveats if is_log else [*caveats, *self._absent_model_notes()],
         )

@@ -141,7 +141,7 @@ class Summary:
             table = layout.stack_levels(tables, totals)
             columns = names_with_bounds(names)
             warn_if_any(*interval_caveats(table, names))
-        warn_of_values(table, contents.plan.metrics)
+        warn_of_values(table, contents.plan.metrics, contents.explain_nan)
         return layout.present(table, [*COUNTS, *columns], totals=totals)
 
     @suggest_keywords
@@ -182,7 +182,9 @@ class Summary:
         selection = Selection(self._contents, by, cluster, baseline)
         sample, caveat = selection.paired_sample(definition)
         table = verdicts(sample, options)
-        warn_of_comparisons(table, options, caveat)
+        warn_of_comparisons(
+            table, options, lambda _: self._contents.explain_nan([definition.name]), caveat
+        )
         return selection.layout.present(table, ["n", *COLUMNS])
 
     @suggest_keywords
@@ -267,7 +269,7 @@ class Summary:
         monitor = Monitor(
             score.metric, contents.layout, windows, reference, Confidence(confidence), until
         )
-        return monitor.result_table(contents.partials)
+        return monitor.result_table(contents.partials, contents.input_names)
 
     def filter(self, *predicates: pl.Expr, **constraints: Any) -> Summary:
         """Return a summary of only the segments and models that meet all the conditions.
@@ -323,7 +325,8 @@ class Summary:
         plan = contents.plan
         warn_if_any(stored_levels_caveat(contents.table, layout.keys))
         table = windows.values(contents.by_segment())
-        return warn_of_values(layout.present(table, [*COUNTS, *plan.states]), plan.metrics)
+        warn_of_values(table, plan.metrics, contents.explain_nan)
+        return layout.present(table, [*COUNTS, *plan.states])
 
     def write_parquet(
         self, path: Path | IO[bytes], *, storage_options: StorageOptions = None

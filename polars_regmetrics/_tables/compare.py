@@ -18,8 +18,9 @@ from .._requests.pairing import (
 )
 from .._requests.request import Request
 from .._requests.resolution import AnyFrame, Columns, request_for
-from .._results.bad_scores import warn_of_nan
+from .._results.bad_scores import Explain, warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
+from .._scans.causes import explain_by_rows
 from .._scans.per_unit import count_columns, dropped_units_caveat
 from .._scans.sample import Sample, scan_sample_with_per
 
@@ -115,18 +116,20 @@ def compare(
     sample = scan_sample_with_per(paired, paired.keys, paired=True)
     table = verdicts(sample, options)
     warn_if_any(dropped_units_caveat(paired, sample.request, paired.keys, paired=True))
-    warn_of_comparisons(table, options)
+    warn_of_comparisons(table, options, explain_by_rows(request))
     return paired.layout.present(table, columns)
 
 
-def warn_of_comparisons(table: pl.DataFrame, confidence: Confidence, *caveats: str) -> None:
+def warn_of_comparisons(
+    table: pl.DataFrame, confidence: Confidence, explain: Explain, *caveats: str
+) -> None:
     """Issue any warnings about a table of `verdicts`, together with the given `caveats`.
 
     They cover quantile levels that differ from the baseline's, NaN differences, rows lost to
     missing predictions, and comparisons that could not be tested or had too few units.
     """
     warn_if_any(baseline_levels_caveat(table))
-    warn_of_nan(table, ["difference"])
+    warn_of_nan(table, ["difference"], explain)
     reasons = table.filter(pl.col("difference").is_not_nan().fill_null(True))[UNTESTED_REASON]
     warn_if_any(
         lost_rows_caveat(table),

@@ -31,6 +31,7 @@ from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import MODEL
 from .._scans import scan
+from .._scans.causes import explain_by_rows
 from .._scans.sample import scan_sample
 
 _COLUMNS = ("n", "statistic", "p_value")
@@ -122,7 +123,7 @@ def diebold_mariano(
     paired = pair_with_baseline(request, "diebold_mariano")
     warn_if_any(levels_caveat(request))
     table = _test_by_time_step(paired, sign) if cluster is None else _test_by_cluster(paired)
-    warn_of_nan(table, ["statistic"])
+    warn_of_nan(table, ["statistic"], explain_by_rows(request))
     warn_if_any(lost_rows_caveat(table), untested_caveat(table[UNTESTED_REASON], "test"))
     return paired.layout.present(table, _COLUMNS)
 

@@ -26,6 +26,7 @@ from .._results.caveats import (
 )
 from .._results.layout import COUNTS, LEVEL, MODEL, Frame
 from .._scans import scan
+from .._scans.causes import explain_by_rows
 from .._scans.per_unit import count_columns, dropped_units_caveat, unit_averages
 from .._scans.rescans import assert_same_rows
 from .._scans.sample import Sample, scan_sample, scan_sample_with_per
@@ -164,7 +165,9 @@ def evaluate_request(
     warn_if_any(scan.row_count_caveat(request, table.filter(pl.col(LEVEL) == len(request.keys))))
     if not quietly:
         warn_if_any(*interval_caveats(table, request.metric_names if confidence else []))
-        warn_of_values(table, {score.name: score.metric for score in request.scores})
+        warn_of_values(
+            table, {score.name: score.metric for score in request.scores}, explain_by_rows(request)
+        )
     return request.layout.present(table, [*counts, *values], totals=totals)
 
 

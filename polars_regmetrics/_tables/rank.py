@@ -20,6 +20,7 @@ from .._requests.resolution import AnyFrame, Columns, request_for
 from .._results.bad_scores import warn_of_values
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import MODEL
+from .._scans.causes import explain_by_rows
 from .._scans.per_unit import count_columns
 
 _MAX_LISTED = 10  # models or pairs in a warning
@@ -133,7 +134,7 @@ def rank(
     rank_models = _rank_pairwise if pairwise else _rank_on_common_rows
     table, caveats = rank_models(request, options)
     warn_if_any(levels_caveat(request))
-    warn_of_values(table, {"value": request.scores[0].metric})
+    warn_of_values(table, {"value": request.scores[0].metric}, explain_by_rows(request))
     warn_if_any(
         *caveats, _absent_models_caveat(table), untested_caveat(table[UNTESTED_REASON], "model")
     )

@@ -1,7 +1,5 @@
 """Metrics over trailing windows, merged from the partial results of buckets."""
 
-from functools import partial
-
 import polars as pl
 
 from .._core.call_hints import suggest_keywords
@@ -17,6 +15,7 @@ from .._results.caveats import warn_if_any
 from .._results.layout import COUNTS, Frame
 from .._scans import scan
 from .._scans.buckets import Span
+from .._scans.causes import explain_by_rows
 from .._scans.windows import require_period_argument, with_period_key
 
 
@@ -82,19 +81,21 @@ def rolling(
     outline, windows = with_period_key(draft.unchecked, every, period)
     outline.layout.check_names([*COUNTS, *outline.metric_names])
     if isinstance(frame, pl.DataFrame):
-        return warn_of_values(_window_table(draft, every, period), outline.plan().metrics)
+        request = draft.request()
+        table = _window_table(request, every, period)
+        return warn_of_values(table, request.plan().metrics, explain_by_rows(request))
     schema = outline.schema(COUNTS, outline.metric_names, totals=False)
     schema[windows.index.name] = windows.index.dtype
-    return deferred(partial(_window_table, draft, every, period), schema)
+    return deferred(lambda: _window_table(draft.request(), every, period), schema)
 
 
-def _window_table(draft: Draft, every: Span, period: Span | None) -> pl.DataFrame:
+def _window_table(request: Request, every: Span, period: Span | None) -> pl.DataFrame:
     """Scan the rows, and return the finished table of `rolling`.
 
     It has a row for each segment, time bucket and model, with the counts and the metrics over the
     window of length `period` that ends with that bucket.
     """
-    request, windows = with_period_key(draft.request(), every, period)
+    request, windows = with_period_key(request, every, period)
     buckets = scan.partials(request, request.keys, request.plan())
     warn_if_any(scan.row_count_caveat(request, buckets.table))
     warn_if_any(levels_caveat(request))
