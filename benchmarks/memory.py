@@ -1,6 +1,6 @@
 """Time and peak memory, each in a fresh process. Writes up to 10 GB to a temporary folder.
 
-Arguments choose among the parts: growth, large, segments, lazy, models, samples, history.
+Arguments choose among the parts: growth, large, segments, lazy, frames, models, samples, history.
 """
 
 import sys
@@ -121,6 +121,24 @@ def lazy(folder):
         )
 
 
+def frames(folder):
+    """Print the time and peak memory of `evaluate` on the same Parquet files, by their reader."""
+    for seed in range(10):
+        rows(6_000_000, models=2, seed=seed).write_parquet(f"{folder}/{seed}.parquet")
+    call = "'y', ['p', 'p1'], by='thousand'"
+    for size, files in {6: [0], 60: range(10)}.items():
+        paths = [f"{folder}/{i}.parquet" for i in files]
+        for reader, code in {
+            "Polars": f"rm.evaluate(pl.scan_parquet({paths}), {call}).collect()",
+            "DuckDB": (
+                "import duckdb; duckdb.sql('SET enable_progress_bar = false'); "
+                f"rm.evaluate(duckdb.read_parquet({paths}), {call})"
+            ),
+            "Arrow": f"import pyarrow.dataset as ds; rm.evaluate(ds.dataset({paths}), {call})",
+        }.items():
+            peak_memory(f"evaluate through {reader}, {size} million rows", code)
+
+
 def models(folder):
     """Print the time and peak memory of four calls with 100 or 1,000 models on 2,000 rows."""
     for count, call in [
@@ -163,7 +181,7 @@ def history(folder):
     peak_memory("3,650 summaries of 2,000 segments", f"rm.read_summary('{folder}/day-*.parquet')")
 
 
-for part in (growth, large, segments, lazy, models, samples, history):
+for part in (growth, large, segments, lazy, frames, models, samples, history):
     if part.__name__ in sys.argv or len(sys.argv) == 1:
         with tempfile.TemporaryDirectory() as name:
             part(name)

@@ -69,6 +69,11 @@ def is_surely_row_level(term: pl.Expr) -> bool:
         return False
 
 
+def selects_by_type(selector: pl.Expr) -> bool:
+    """Test whether the columns that a selector matches depend on their types."""
+    return '"ByDType"' in selector.meta.serialize(format="json")
+
+
 def can_pack(values: Sequence[pl.Expr]) -> bool:
     """Test whether the expressions can safely be put in one struct, as they always can on Polars 2.
 

@@ -9,8 +9,9 @@ from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._inference.significance import t_test
 from .._partials.score import PREDICTED
+from .._requests.frames import AnyFrame
 from .._requests.request import Request
-from .._requests.resolution import AnyFrame, Columns, request_for
+from .._requests.resolution import Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._scans.causes import explain_by_rows

@@ -9,15 +9,16 @@ from .._core.compat import deferred
 from .._core.inputs import Column, as_expr, as_floats
 from .._core.options import whole_number_rule
 from .._core.rows import NAN
+from .._core.warning import warn
 from .._metrics.row_errors import absolute_error_term, error
 from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import collect
 from .._queries.partitions import partitions
-from .._requests.hubverse import rows_to_score
+from .._requests.frames import AnyFrame, ForeignFrame, open_frame
 from .._requests.models import Long
 from .._requests.quantile_rows import as_levels, round_level
 from .._requests.request import Request
-from .._requests.resolution import AnyFrame, Columns, draft_for, request_for
+from .._requests.resolution import Columns, draft_for, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.layout import MODEL, Frame
 from .._scans.causes import explain_by_rows
@@ -163,7 +164,12 @@ def _with_share_taken(
 
 @suggest_keywords
 def worst_rows(
-    frame: Frame, actual: Column, predicted: Column, *, weights: Column | None = None, top: int = 10
+    frame: Frame | ForeignFrame,
+    actual: Column,
+    predicted: Column,
+    *,
+    weights: Column | None = None,
+    top: int = 10,
 ) -> Frame:
     """Return the rows on which one model has the largest absolute errors, worst first.
 
@@ -192,41 +198,42 @@ def worst_rows(
     [('b', 9, 4, -5.0)]
     """
     whole_number_rule(0).check("top", top)
-    draft = draft_for(frame, actual, predicted, weights=weights)
+    source = open_frame(frame)
+    if "error" in source:
+        raise ValueError("the result would have two columns named 'error': rename the frame's own")
+    if unreadable := source.unreadable():
+        warn(f"The result lacks the columns {unreadable}, which cannot be converted to Polars.")
+    columns = pl.exclude(unreadable)
+    rows = source.read([columns])[0].select(columns)
+    draft = draft_for(rows, actual, predicted, weights=weights)
+    rows = draft.reader.filtered(rows)
     if isinstance(predicted, Long):
-        frame = _rows_with_one_prediction(frame, predicted)
+        rows = _rows_with_one_prediction(rows, predicted)
         predicted = predicted.predicted
     else:
         draft.unchecked.require_one_model("worst_rows")
-    if "error" in frame.collect_schema():
-        raise ValueError("the result would have two columns named 'error': rename the frame's own")
     is_counted = pl.col("error").is_not_null()
     if weights is not None:
-        is_counted &= _float_argument(frame, weights, "weights") != 0
+        is_counted &= _float_argument(rows, weights, "weights") != 0
     errors = error(
-        _float_argument(frame, actual, "actual"), _float_argument(frame, predicted, "predicted")
+        _float_argument(rows, actual, "actual"), _float_argument(rows, predicted, "predicted")
     )
     size = pl.col("error").abs()
-    rows = (
-        frame.lazy()
-        .with_columns(errors.alias("error"))
-        .filter(is_counted)
-        .top_k(top, by=size)
-        .sort(size, descending=True)
-    )
+    rows = rows.with_columns(errors.alias("error")).filter(is_counted)
+    worst = rows.top_k(top, by=size).sort(size, descending=True)
 
     def check_and_collect() -> pl.DataFrame:
         draft.request(fills_skipped=False)
-        return collect(rows)
+        return collect(worst)
 
-    if isinstance(frame, pl.DataFrame):
-        return check_and_collect()
-    return deferred(check_and_collect, rows.collect_schema()) if draft.has_case_ids else rows
+    if not source.is_lazy:
+        return check_and_collect()  # type: ignore[return-value]
+    lazy = deferred(check_and_collect, worst.collect_schema()) if draft.has_case_ids else worst
+    return lazy  # type: ignore[return-value]
 
 
-def _rows_with_one_prediction(frame: Frame, log: Long) -> Frame:
+def _rows_with_one_prediction(frame: pl.LazyFrame, log: Long) -> pl.LazyFrame:
     """Return the rows of a log that name a model and, of quantile rows, only the medians."""
-    frame = rows_to_score(frame, log)
     if log.model is not None:
         frame = frame.filter(as_expr(log.model, "model").is_not_null())
     if log.quantile is not None:
@@ -236,7 +243,7 @@ def _rows_with_one_prediction(frame: Frame, log: Long) -> Frame:
     return frame
 
 
-def _float_argument(frame: AnyFrame, value: Column, role: str) -> pl.Expr:
+def _float_argument(frame: pl.LazyFrame, value: Column, role: str) -> pl.Expr:
     """Return a column argument as a Float64 expression. `role` names it in error messages.
 
     The type is looked up in the frame, so that text columns work on Polars 1 too.
@@ -245,9 +252,9 @@ def _float_argument(frame: AnyFrame, value: Column, role: str) -> pl.Expr:
 
 
 def _resolve_argument(
-    frame: AnyFrame, value: Column, role: str
+    frame: pl.LazyFrame, value: Column, role: str
 ) -> tuple[pl.Expr, pl.DataType, str]:
     """Return a column argument's expression, its data type in the frame, and its output name."""
     column = as_expr(value, role)
-    ((name, dtype),) = frame.lazy().select(column).collect_schema().items()
+    ((name, dtype),) = frame.select(column).collect_schema().items()
     return column, dtype, name

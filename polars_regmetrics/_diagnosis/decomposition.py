@@ -15,8 +15,9 @@ from .._metrics.deviance import deviance_of_the_mean, tweedie_deviance
 from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import aggregate, collect
 from .._queries.partitions import partitions
+from .._requests.frames import AnyFrame
 from .._requests.request import Request
-from .._requests.resolution import AnyFrame, Columns, request_for
+from .._requests.resolution import Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.layout import MODEL
 from .._scans import scan

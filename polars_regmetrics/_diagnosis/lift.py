@@ -7,9 +7,10 @@ from .._core.inputs import Column
 from .._core.options import whole_number_rule
 from .._inference.confidence import Confidence
 from .._partials.score import PREDICTED
+from .._requests.frames import AnyFrame
 from .._requests.pairing import pair_with_baseline
 from .._requests.request import Request, model_column
-from .._requests.resolution import AnyFrame, Columns, request_for
+from .._requests.resolution import Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._scans.causes import explain_by_rows

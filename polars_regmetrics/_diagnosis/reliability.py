@@ -18,10 +18,11 @@ from .._inference.confidence import Confidence
 from .._metrics.distributions import share_below
 from .._partials.score import ACTUAL, PREDICTED, mean_score_of_slot
 from .._queries.collecting import collect
+from .._requests.frames import AnyFrame
 from .._requests.models import Long
 from .._requests.quantile_rows import DECIMALS, QUANTILE, round_level
 from .._requests.request import LogRequest, Request, unpivoted
-from .._requests.resolution import AnyFrame, Columns, request_for
+from .._requests.resolution import Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import UNTESTED_REASON, reason_column, untested_caveat, warn_if_any
 from .._results.layout import MODEL

@@ -29,10 +29,11 @@ from .._inference.significance import t_test
 from .._partials.score import ACTUAL, require_row_loss
 from .._queries.collecting import collect
 from .._queries.progress import progress
+from .._requests.frames import AnyFrame
 from .._requests.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
 from .._requests.quantile_rows import levels_caveat
 from .._requests.request import Request
-from .._requests.resolution import AnyFrame, Columns, request_for
+from .._requests.resolution import Columns, request_for
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import MODEL
 from .._scans import scan

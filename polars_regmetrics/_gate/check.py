@@ -5,7 +5,8 @@ from contextlib import nullcontext
 from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric
-from .._requests.resolution import AnyFrame, Columns, request_for
+from .._requests.frames import AnyFrame
+from .._requests.resolution import Columns, request_for
 from .._scans.rescans import assert_same_rows
 from .gate import Gate, Limits
 from .gate_input import scan_for_gate

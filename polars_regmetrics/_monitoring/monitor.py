@@ -18,8 +18,9 @@ from .._partials.counted_causes import explain_by_counts
 from .._partials.partials import Partials
 from .._partials.plan import LABELLED, Detail
 from .._partials.score import ACTUAL, require_merging
+from .._requests.frames import AnyFrame
 from .._requests.request import Request
-from .._requests.resolution import AnyFrame, Columns, request_for
+from .._requests.resolution import Columns, request_for
 from .._results.bad_scores import warn_of_nan
 from .._results.caveats import warn_if_any
 from .._results.layout import COUNTS, MODEL, Layout, sort_model_names

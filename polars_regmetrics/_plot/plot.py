@@ -21,8 +21,9 @@ from .._diagnosis.segment_ranking import pick_worst_segments, worst_segments_tit
 from .._monitoring.monitor import monitor
 from .._partials.score import ACTUAL
 from .._queries.collecting import collect
+from .._requests.frames import AnyFrame, open_frame
 from .._requests.request import Request
-from .._requests.resolution import AnyFrame, Columns, draft_for, request_for
+from .._requests.resolution import Columns, draft_for, request_for
 from .._results.bad_scores import Explain, warn_of_nan
 from .._scans.buckets import Span
 from .._scans.causes import explain_by_rows
@@ -48,7 +49,7 @@ def plot(frame: AnyFrame) -> Plot:
     Parameters
     ----------
     frame
-        A DataFrame or a LazyFrame, of any length.
+        As for `evaluate`, of any length.
 
     Examples
     --------
@@ -64,7 +65,7 @@ class Plot:
 
     def __init__(self, frame: AnyFrame) -> None:
         require_plot_extra()
-        self._frame = frame
+        self._frame = open_frame(frame)
 
     @suggest_keywords
     def actual_vs_predicted(

@@ -21,9 +21,10 @@ from .._monitoring.monitor import Reference
 from .._plot.dependencies import require_plot_extra
 from .._plot.formatting import sanitize_text
 from .._requests.draft import ModelLimit
+from .._requests.frames import AnyFrame
 from .._requests.models import Long
 from .._requests.quantile_rows import levels_caveat
-from .._requests.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
+from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics, request_for
 from .._results.caveats import warn_if_any
 from .._scans.buckets import Span
 from .._scans.rescans import assert_same_rows

@@ -9,6 +9,7 @@ import polars as pl
 from .._core.compat import formula_text
 from .._core.inputs import Column, Shape, as_expr, as_floats, as_list, is_number
 from .._results.layout import EACH_TARGET, TARGET
+from .frames import InputFrame
 from .request import Source, unpivoted
 
 _TARGET = ":target"
@@ -24,14 +25,15 @@ class ResolvedColumn(NamedTuple):
 class ArgumentReader:
     """A resolver of column arguments against a frame, which collects the columns to keep.
 
-    The `find` methods resolve an argument, `keep` records a column under a private name, and `rows`
-    selects the recorded columns. A `role` is the argument's name, for error messages.
+    The `find` methods resolve an argument, `keep` records a column under a private name, and
+    `narrow` selects the recorded columns. A `role` is the argument's name, for error messages.
     """
 
-    def __init__(self, frame: pl.LazyFrame) -> None:
+    def __init__(self, frame: InputFrame, row_filter: pl.Expr | None = None) -> None:
         self.frame = frame
-        self.schema = frame.collect_schema()
+        self.inputs = as_list(row_filter)  # the expressions that read the frame
         self.computed: list[pl.Expr] = []
+        self._row_filter = row_filter
         self.columns: dict[str, pl.Expr] = {}
         self.sources: dict[str, Source] = {}
         self.targets: tuple[str, ...] = ()
@@ -76,12 +78,16 @@ class ArgumentReader:
         self.sources[name] = source
         return name
 
-    def rows(self) -> pl.LazyFrame:
-        """Return the frame with only the columns recorded by `keep`, under their private names.
+    def filtered(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """Return the frame's rows that pass any `row_filter`."""
+        return rows if self._row_filter is None else rows.filter(self._row_filter)
+
+    def narrow(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """Return the frame's rows with just the columns recorded by `keep`, under private names.
 
         With several targets, each row of the frame appears once for each target.
         """
-        rows = self.frame.with_columns(self.computed)
+        rows = self.filtered(rows).with_columns(self.computed)
         if self.targets:
             columns_read = {
                 name for column in self.columns.values() for name in column.meta.root_names()
@@ -97,8 +103,8 @@ class ArgumentReader:
     def stack_targets(self, actuals: Sequence[ResolvedColumn]) -> ResolvedColumn:
         """Record `actuals` as the targets, and return the one column that holds them stacked.
 
-        From then on, `rows` repeats each row once for each target. Raise ValueError if two targets
-        have the same name.
+        From then on, `narrow` repeats each row once for each target. Raise ValueError if two
+        targets have the same name.
         """
         self.targets = names_of(actuals)
         if len(set(self.targets)) < len(actuals):
@@ -125,20 +131,22 @@ class ArgumentReader:
                 self.find_one(role, item.replace(EACH_TARGET, name)) for name in self.targets
             ]
             return [self._stack_columns(item, per_target)]
-        if isinstance(item, str) and item in self.schema and not item.startswith("^"):
+        if isinstance(item, str) and item in self.frame and not item.startswith("^"):
             # A plain name needs no schema query, which saves time when there are many models.
-            return [ResolvedColumn(Source(item, self.schema[item], item), pl.col(item))]
+            self.inputs.append(pl.col(item))
+            return [ResolvedColumn(Source(item, self.frame.dtype(item), item), pl.col(item))]
         if (
             isinstance(item, str)
-            and item not in self.schema
+            and item not in self.frame
             and not pl.col(item).meta.has_multiple_outputs()
         ):
             raise pl.exceptions.ColumnNotFoundError(
-                _missing_column_message(role, item, self.schema.names())
+                _missing_column_message(role, item, self.frame.names)
             )
         prefix = f":argument {len(self.computed)}:"
-        self.computed.append(as_expr(item, role).name.prefix(prefix))
-        schema = self.frame.select(self.computed[-1]).collect_schema()
+        self.inputs.append(as_expr(item, role))
+        self.computed.append(self.inputs[-1].name.prefix(prefix))
+        schema = self.frame.outline(self.inputs[-1:]).select(self.computed[-1]).collect_schema()
         names = {private: private.removeprefix(prefix) for private in schema}
         return [
             ResolvedColumn(

@@ -1,9 +1,11 @@
 """Turns a call's resolved arguments into its request, and checks the cases of a log on the way."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from .._results.layout import MODEL
+from .argument_reader import ArgumentReader
 from .cases import materialize_log, require_distinct_cases, with_skipped_cases
 from .quantile_rows import Pick, gather_quantiles
 from .request import LogRequest, Request
@@ -29,16 +31,34 @@ class ModelLimit(NamedTuple):
 class Draft:
     """Arguments that are resolved against a frame's schema. No row has been read yet.
 
-    A lazy table takes its schema from `unchecked`, and calls `request` once it is collected.
+    A lazy table takes its schema from `unchecked`, whose frame may have no rows, and calls
+    `request` once it is collected.
     """
 
     unchecked: Request
+    reader: ArgumentReader
     picks: Mapping[str, Pick]  # what to take from each forecast's quantile rows, by slot
+
+    @property
+    def is_lazy(self) -> bool:
+        """Whether the user passed a LazyFrame."""
+        return self.reader.frame.is_lazy
 
     @property
     def has_case_ids(self) -> bool:
         """Whether the input is a log with `row=`, in which case `request` has to read the rows."""
         return bool(self.unchecked.roles.row)
+
+    def unchecked_rows(self) -> Request:
+        """Return `unchecked` with the frame's rows, but for those of a log that name no model."""
+        reader = self.reader
+        frame, origin = reader.frame.read(reader.inputs)
+        rows = reader.narrow(frame)
+        return replace(
+            self.unchecked,
+            rows=rows.drop_nulls(MODEL) if isinstance(self.unchecked, LogRequest) else rows,
+            origin=replace(origin, is_repeatable=origin.is_repeatable and not reader.computed),
+        )
 
     def request(self, *, fills_skipped: bool = True, limit: ModelLimit | None = None) -> Request:
         """Return the request, ready to scan, with a log's cases checked for repeats.
@@ -48,7 +68,7 @@ class Draft:
         Tables that neither pair models nor count missing rows can do without that. Raise ValueError
         if there are more models than `limit` allows.
         """
-        request = self.unchecked
+        request = self.unchecked_rows()
         if isinstance(request, LogRequest) and self.has_case_ids:
             if request.roles.quantile:
                 request = gather_quantiles(request, self.picks)

@@ -2,22 +2,21 @@
 
 import polars as pl
 
-from .._results.layout import Frame
+from .frames import InputFrame
 from .models import Long
 
 _KIND = "output_type"
 _ID = "output_type_id"  # a level, a sample's number or a category, depending on the kind
 
 
-def rows_to_score(frame: Frame, predicted: object) -> Frame:
-    """Return a hubverse table filtered to its quantile or its sample rows, as `rm.long` asks.
+def rows_to_score(frame: InputFrame, predicted: object) -> pl.Expr | None:
+    """Return a filter for the quantile or the sample rows of a hubverse table, as `rm.long` asks.
 
-    The frame is returned unchanged if it lacks the hubverse columns, or if `predicted` is not an
-    `rm.long` with `quantile=` or `sample=`.
+    It is None if the frame lacks the hubverse columns, or if `predicted` is not an `rm.long` with
+    `quantile=` or `sample=`.
     """
     if not isinstance(predicted, Long) or (predicted.quantile is None and predicted.sample is None):
-        return frame
-    if not {_KIND, _ID} <= set(frame.collect_schema()):
-        return frame
-    kind = "sample" if predicted.quantile is None else "quantile"
-    return frame.filter(pl.col(_KIND).cast(pl.String) == kind)
+        return None
+    if _KIND not in frame or _ID not in frame:
+        return None
+    return pl.col(_KIND).cast(pl.String) == ("sample" if predicted.quantile is None else "quantile")

@@ -20,6 +20,7 @@ from .._partials.score import ACTUAL, PREDICTED, WEIGHTS, scores_of
 from .._results.layout import EACH_TARGET, MODEL, TARGET, Layout
 from .argument_reader import ArgumentReader, ResolvedColumn, is_target, names_of, target_first
 from .draft import Draft, ModelLimit
+from .frames import AnyFrame, open_frame
 from .hubverse import rows_to_score
 from .models import Long
 from .quantile_rows import Pick, as_levels, for_quantile_rows
@@ -27,7 +28,6 @@ from .request import LogRequest, Origin, Request, WideRequest, model_column
 from .roles import Roles, required_column
 from .sample_rows import require_metrics_of_samples
 
-AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
 Columns: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr]
 Metrics: TypeAlias = str | Metric[...] | Sequence[str | Metric[...]]
 
@@ -83,8 +83,9 @@ def draft_for(
     _check_folds(folds, test_share, role_columns)
     if folds is not None:
         role_columns["per"] = folds
-    _check_arguments(frame, role_columns)
-    reader = ArgumentReader(rows_to_score(frame.lazy(), predicted))
+    _check_arguments(role_columns)
+    source = open_frame(frame)
+    reader = ArgumentReader(source, rows_to_score(source, predicted))
     definitions = [resolve(metric) for metric in as_list(metrics)]
     if isinstance(predicted, Long):
         role_columns |= {
@@ -115,8 +116,9 @@ def draft_for(
     keys = _resolve_keys(reader, by)
     if isinstance(predicted, Long):
         has_model_column = predicted.model is not None
-        layout = Layout(names_of(keys), None, has_model_column, has_targets)
         model_slots = _keep_long_columns(reader, predicted, scores)
+        only_model = None if has_model_column else (reader.sources[PREDICTED].name,)
+        layout = Layout(names_of(keys), only_model, has_model_column, has_targets)
         if isinstance(baseline, pl.Expr | pl.Series):
             raise TypeError("with `rm.long`, `baseline` is the name of one of the models")
         baseline = None if baseline is None else str(baseline)
@@ -135,11 +137,8 @@ def draft_for(
     _require_part_outside_row(roles, reader)
     if folds is not None:
         roles = replace(roles, folds=roles.per, test_share=test_share)
-    is_log = isinstance(predicted, Long)
-    rows_in_memory = frame.height if isinstance(frame, pl.DataFrame) else 0
-    is_repeatable = isinstance(frame, pl.DataFrame) and not reader.computed
-    request = (LogRequest if is_log else WideRequest)(
-        rows=reader.rows().drop_nulls(MODEL) if is_log else reader.rows(),
+    request = (LogRequest if isinstance(predicted, Long) else WideRequest)(
+        rows=reader.narrow(source.outline(reader.inputs)),
         layout=layout,
         scores=scores,
         counts=_slots_by_count(scores),
@@ -147,13 +146,11 @@ def draft_for(
         model_slots=model_slots,
         sources=reader.sources,
         roles=roles,
-        origin=Origin(is_repeatable, rows_in_memory),
+        origin=Origin(),
         baseline=baseline,
     )
-    if is_log and not layout.has_model_column:
-        request = request.with_models((reader.sources[PREDICTED].name,))
     picks = {slot: b.column for slot, _, b in _column_options(scores) if isinstance(b.column, Pick)}
-    return Draft(request, picks)
+    return Draft(request, reader, picks)
 
 
 def _require_part_outside_row(roles: Roles, reader: ArgumentReader) -> None:
@@ -170,21 +167,8 @@ def _require_part_outside_row(roles: Roles, reader: ArgumentReader) -> None:
             )
 
 
-def check_frame(role: str, frame: object) -> None:
-    """Raise TypeError, naming the argument `role`, unless `frame` is a DataFrame or LazyFrame."""
-    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
-        advice = "; make one with `pl.DataFrame`, `pl.concat` or, from files, `pl.scan_csv`"
-        if kind.startswith("pandas"):
-            advice = "; convert it with `pl.from_pandas`"
-        raise TypeError(
-            f"`{role}` must be a Polars DataFrame or LazyFrame of rows, not {kind}{advice}"
-        )
-
-
-def _check_arguments(frame: object, role_columns: Mapping[str, Column | None]) -> None:
-    """Raise for a non-Polars `frame`, a computed feature, or `per_weights` without `per`."""
-    check_frame("frame", frame)
+def _check_arguments(role_columns: Mapping[str, Column | None]) -> None:
+    """Raise for a computed feature, or for `per_weights` without `per`."""
     features = as_list(role_columns.get("features"))
     if not all(as_expr(feature, "features").meta.is_column_selection() for feature in features):
         raise TypeError("`features` must be columns: add a computed one with `with_columns` first")
@@ -236,7 +220,7 @@ def _has_target_placeholder(predicted: Column) -> bool:
 def _require_one_meaning_of_target(reader: ArgumentReader, arguments: Sequence[Column]) -> None:
     """Raise ValueError if "target" could mean the key of several targets or a frame's column."""
     is_named = any(is_target(item) for argument in arguments for item in as_list(argument))
-    if is_named and TARGET in reader.schema and TARGET not in reader.targets:
+    if is_named and TARGET in reader.frame and TARGET not in reader.targets:
         raise ValueError(
             f"with several targets, {TARGET!r} is the key that tells them apart, but the frame has "
             f"a column of that name too: rename it, as in `.rename({{{TARGET!r}: 'kind'}})`"
@@ -299,7 +283,7 @@ def _resolve_models(
         Where only bounds are scored, a model's name need not be a column.
         """
         needs_column = not scores or any(score.metric.prediction for score in scores)
-        is_absent = isinstance(item, str) and item not in reader.schema
+        is_absent = isinstance(item, str) and item not in reader.frame
         if needs_column or not is_absent or _is_multi_column(item, "predicted"):
             return item
         return pl.lit(None).alias(str(item))
@@ -386,10 +370,13 @@ def _keep_long_columns(
         _keep_prediction(reader, PREDICTED, prediction, scores)
     else:
         reader.keep(PREDICTED, prediction, "number")
-    source, model = reader.find_one(
-        "model", pl.lit(prediction.source.name) if predicted.model is None else predicted.model
-    )
-    reader.keep(MODEL, ResolvedColumn(source, model.cast(pl.String)))
+    if predicted.model is None:
+        name = prediction.source.name
+        model = ResolvedColumn(prediction.source, pl.lit(name, pl.Enum([name])))
+    else:
+        source, column = reader.find_one("model", predicted.model)
+        model = ResolvedColumn(source, column.cast(pl.String))
+    reader.keep(MODEL, model)
     model_slots = [PREDICTED]
     for slot, option, (_, value) in _column_options(scores):
         if isinstance(value, Pick):

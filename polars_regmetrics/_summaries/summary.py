@@ -19,10 +19,11 @@ from .._partials.plan import LABELLED, Detail
 from .._partials.score import ACTUAL, require_merging
 from .._queries.collecting import collect
 from .._queries.progress import progress
+from .._requests.frames import AnyFrame
 from .._requests.models import Long
 from .._requests.quantile_rows import levels_caveat, stored_levels_caveat
 from .._requests.request import Request
-from .._requests.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
+from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics, request_for
 from .._results.bad_scores import warn_of_values
 from .._results.caveats import warn_if_any
 from .._results.layout import COUNTS, MODEL, sort_model_names

@@ -4,7 +4,8 @@ import polars as pl
 
 from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
-from .._requests.resolution import DEFAULT_METRICS, AnyFrame, Columns, Metrics, request_for
+from .._requests.frames import AnyFrame
+from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics, request_for
 from .._scans.causes import causes
 
 _COLUMNS = ("metric", "value", "cause", "rows")

@@ -9,6 +9,7 @@ from .._core.warning import count_noun
 from .._inference.comparison import SIDE, SIDE_P_VALUE, comparison, holm_adjusted
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
+from .._requests.frames import AnyFrame
 from .._requests.pairing import (
     BASELINE,
     VALUE,
@@ -17,7 +18,7 @@ from .._requests.pairing import (
     pair_with_baseline,
 )
 from .._requests.request import Request
-from .._requests.resolution import AnyFrame, Columns, request_for
+from .._requests.resolution import Columns, request_for
 from .._results.bad_scores import Explain, warn_of_nan
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._scans.causes import explain_by_rows

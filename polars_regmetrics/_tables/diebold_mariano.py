@@ -15,11 +15,11 @@ from .._inference.estimate import ROUNDING
 from .._inference.estimator import Estimator
 from .._partials.plan import LABELLED
 from .._partials.score import require_row_loss
+from .._requests.frames import AnyFrame
 from .._requests.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline
 from .._requests.quantile_rows import levels_caveat
 from .._requests.request import Request
 from .._requests.resolution import (
-    AnyFrame,
     Columns,
     is_step_count,
     request_for,

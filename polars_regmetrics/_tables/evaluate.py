@@ -13,6 +13,8 @@ from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._inference.intervals import intervals
 from .._queries.collecting import collect
+from .._requests.draft import Draft
+from .._requests.frames import ForeignFrame
 from .._requests.quantile_rows import levels_caveat
 from .._requests.request import Request
 from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
@@ -34,7 +36,7 @@ from .._scans.sample import Sample, scan_sample, scan_sample_with_per
 
 @suggest_keywords
 def evaluate(
-    frame: Frame,
+    frame: Frame | ForeignFrame,
     actual: Column,
     predicted: Column,
     *,
@@ -57,7 +59,9 @@ def evaluate(
     Parameters
     ----------
     frame
-        A DataFrame or a LazyFrame.
+        A Polars DataFrame or LazyFrame, a pandas frame, an Arrow table or dataset, or a DuckDB
+        relation. Of those of other libraries only the columns that the call uses are read, and the
+        result is a Polars DataFrame. A NaN in a pandas frame counts as missing.
     actual
         The observed values: a column name or an expression. Expressions are evaluated over the
         entire frame, not within each segment. Pass a list to score several targets. `"{target}"` in
@@ -136,17 +140,23 @@ def evaluate(
         **roles,
     )
     options = None if confidence is None else Confidence(confidence, resamples, seed)
-    if isinstance(frame, pl.DataFrame):
-        return evaluate_request(draft.request(), totals, options)
-    request: Request = draft.unchecked
-    columns: tuple[list[str], list[str]] = _result_columns(request, totals, options)
-    is_plain = not (options or draft.has_case_ids or request.roles.per or len(request.counts) > 1)
-    if not (is_plain and scan.fits_one_query(request)):
+    if not draft.is_lazy:
+        return evaluate_request(draft.request(), totals, options)  # type: ignore[return-value]
+    return _lazy_table(draft, totals, options)  # type: ignore[return-value]
+
+
+def _lazy_table(draft: Draft, totals: bool, confidence: Confidence | None) -> pl.LazyFrame:
+    """Return the table as one query if it can be one, or else deferred until it is collected."""
+    request = draft.unchecked
+    columns = _result_columns(request, totals, confidence)
+    takes_steps = confidence or draft.has_case_ids or request.roles.per or len(request.counts) > 1
+    if takes_steps or not scan.fits_one_query(request):
         return deferred(
-            lambda: evaluate_request(draft.request(), totals, options, quietly=True),
+            lambda: evaluate_request(draft.request(), totals, confidence, quietly=True),
             request.schema(*columns, totals),
         )
-    query = request.layout.stack_levels(scan.levels(request, totals, lazily=True), totals)
+    levels = scan.levels(draft.unchecked_rows(), totals, lazily=True)
+    query = request.layout.stack_levels(levels, totals)
     return request.layout.present(query, [*chain(*columns)], totals=totals)
 
 

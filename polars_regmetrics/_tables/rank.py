@@ -13,10 +13,11 @@ from .._inference.confidence import Confidence
 from .._inference.leaderboard import PLACE, leaderboard
 from .._inference.pairwise import pairwise_leaderboard
 from .._requests.draft import ModelLimit
+from .._requests.frames import AnyFrame
 from .._requests.pairing import lost_rows_caveat, require_wide
 from .._requests.quantile_rows import levels_caveat
 from .._requests.request import Request
-from .._requests.resolution import AnyFrame, Columns, request_for
+from .._requests.resolution import Columns, request_for
 from .._results.bad_scores import warn_of_values
 from .._results.caveats import UNTESTED_REASON, untested_caveat, warn_if_any
 from .._results.layout import MODEL

@@ -7,6 +7,7 @@ from .._core.compat import deferred
 from .._core.inputs import Column
 from .._partials.score import require_merging
 from .._requests.draft import Draft
+from .._requests.frames import ForeignFrame
 from .._requests.quantile_rows import levels_caveat
 from .._requests.request import Request
 from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
@@ -22,7 +23,7 @@ from .._scans.windows import require_period_argument, with_period_key
 @suggest_keywords
 @require_period_argument
 def rolling(
-    frame: Frame,
+    frame: Frame | ForeignFrame,
     actual: Column,
     predicted: Column,
     *,
@@ -80,13 +81,14 @@ def rolling(
     outline: Request
     outline, windows = with_period_key(draft.unchecked, every, period)
     outline.layout.check_names([*COUNTS, *outline.metric_names])
-    if isinstance(frame, pl.DataFrame):
+    if not draft.is_lazy:
         request = draft.request()
         table = _window_table(request, every, period)
-        return warn_of_values(table, request.plan().metrics, explain_by_rows(request))
+        warn_of_values(table, request.plan().metrics, explain_by_rows(request))
+        return table  # type: ignore[return-value]
     schema = outline.schema(COUNTS, outline.metric_names, totals=False)
     schema[windows.index.name] = windows.index.dtype
-    return deferred(lambda: _window_table(draft.request(), every, period), schema)
+    return deferred(lambda: _window_table(draft.request(), every, period), schema)  # type: ignore[return-value]
 
 
 def _window_table(request: Request, every: Span, period: Span | None) -> pl.DataFrame:

@@ -12,18 +12,17 @@ from .._core.warning import warn
 from .._metrics.scaling import naive_loss
 from .._partials.score import ACTUAL
 from .._queries.collecting import collect
+from .._requests.frames import AnyFrame, ForeignFrame, open_frame
 from .._requests.request import Request
 from .._requests.resolution import (
-    AnyFrame,
     Columns,
-    check_frame,
+    draft_for,
     is_step_count,
-    request_for,
     require_order,
     require_times,
 )
 from .._requests.roles import required_column
-from .._results.layout import Frame
+from .._results.layout import Frame, Layout
 from .._scans.buckets import Span
 from .._scans.windows import Windows
 
@@ -32,7 +31,7 @@ _MAX_STEPS = 100_000_000
 
 @suggest_keywords
 def scales(
-    train: Frame,
+    train: Frame | ForeignFrame,
     actual: Column,
     *,
     by: Columns | None,
@@ -88,29 +87,35 @@ def scales(
     POSITIVE.check("power", power)
     if is_number(lag):
         whole_number_rule(1).check("lag", lag)
-    request = request_for(train, actual, actual, by=by, order_by=order_by, lag=lag)
+    draft = draft_for(open_frame(train, "train"), actual, 0, by=by, order_by=order_by, lag=lag)
+    request = draft.unchecked
     require_order(request)
-    if cutoffs is not None:
-        check_frame("cutoffs", cutoffs)
-    layout = request.layout if cutoffs is None else request.layout.with_key("cutoff")
+    layout: Layout = request.layout if cutoffs is None else request.layout.with_key("cutoff")
     layout.check_names(["scale"])
+    backtest = None if cutoffs is None else open_frame(cutoffs, "cutoffs")
+    if backtest is not None and (absent := [n for n in layout.key_names if n not in backtest]):
+        raise ValueError(f"`cutoffs` must have the keys and a `cutoff` column, but lacks {absent}")
+    cutoff_columns = [*map(pl.col, layout.key_names)]
 
-    def scale_table(history: Request, cutoff_rows: AnyFrame | None) -> pl.DataFrame:
+    def scale_table(history: Request, cutoff_rows: pl.LazyFrame | None) -> pl.DataFrame:
         """Return the finished table: the `scale` of each series, or of each series and cutoff."""
         losses = _naive_losses(history, power, every, skip_leading_zeros)
         if cutoff_rows is None:
             keys = (pl.first(key) for key in history.keys)
             result = losses.group_by(":series").agg(*keys, scale=pl.mean("loss"))
         else:
-            result = _scales_at_cutoffs(history, losses, cutoff_rows.lazy())
+            result = _scales_at_cutoffs(history, losses, cutoff_rows)
         return collect(layout.present(result, ["scale"], order=":series"))
 
-    if isinstance(train, pl.DataFrame):
-        return scale_table(request, cutoffs)
-    empty = scale_table(
-        request.with_rows(request.rows.clear()), None if cutoffs is None else cutoffs.clear()
-    )
-    return deferred(lambda: scale_table(request, cutoffs), empty.schema)
+    def read_and_compute() -> pl.DataFrame:
+        cutoff_rows = None if backtest is None else backtest.read(cutoff_columns)[0]
+        return scale_table(draft.request(), cutoff_rows)
+
+    if not draft.is_lazy:
+        return read_and_compute()  # type: ignore[return-value]
+    no_cutoffs = None if backtest is None else backtest.outline(cutoff_columns).clear()
+    empty = scale_table(request.with_rows(request.rows.clear()), no_cutoffs)
+    return deferred(read_and_compute, empty.schema)  # type: ignore[return-value]
 
 
 def _naive_losses(
@@ -191,13 +196,11 @@ def _scales_at_cutoffs(
     """Return a row for each distinct series and cutoff in `cutoffs`, with its `scale`.
 
     The scale is the mean of the series' `losses` up to and including the cutoff, or null if there
-    are none. Raise if `cutoffs` lacks a column, or if its times are of the wrong type.
+    are none. Raise if the times of `cutoffs` are of the wrong type.
     """
     names = request.layout.key_names
     keys = request.keys
     schema = cutoffs.collect_schema()
-    if absent := [name for name in (*names, "cutoff") if name not in schema]:
-        raise ValueError(f"`cutoffs` must have the keys and a `cutoff` column, but lacks {absent}")
     time_type = losses.collect_schema()["time"]
     cutoff = request.layout.with_key("cutoff").keys[-1]
     # A cutoff without a time zone would be read as UTC, and could see hours of the future.

@@ -144,6 +144,7 @@ print(mlflow.get_run(mlflow.active_run().info.run_id).data.metrics["mae/a"])
 
 
 GOOD = """
+import duckdb
 import polars as pl
 import polars_regmetrics as rm
 
@@ -157,6 +158,7 @@ frame.select(cost("y", "p", price=3))
 metrics: list[str | rm.Metric[...]] = ["mae", cost, rm.huber.with_options(delta=2)]
 eager: pl.DataFrame = rm.evaluate(frame, "y", "p", metrics=metrics)
 lazy: pl.LazyFrame = rm.evaluate(frame.lazy(), "y", rm.long("p", model="m"), metrics=rm.r2)
+of_relation: pl.DataFrame = rm.evaluate(duckdb.table("predictions"), "y", "p")
 passed: bool = rm.check(frame, "y", "p", limits={"mae": 1, rm.r2: 0.5}).passed
 rm.plot(frame).lorenz("y", "p")
 """
@@ -166,6 +168,7 @@ BAD = [
     "rm.huber.with_options(detla=2)",
     'rm.nrmse("y", "p", normalize="iqr")',
     'rm.rmse("y")',
+    'rm.evaluate(frame, "y", "p").collect()',
 ]
 
 
