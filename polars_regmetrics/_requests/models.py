@@ -37,7 +37,8 @@ def long(
     model are left out.
 
     In a hubverse table, which has the columns `output_type` and `output_type_id`, `quantile` reads
-    only the quantile rows, and `sample` only the sample rows.
+    only the quantile rows, and `sample` only the sample rows. Without either, its mean or its
+    median rows are read, and it is an error if it has both or neither.
 
     Parameters
     ----------
@@ -55,8 +56,8 @@ def long(
         It needs `row`. Tables then count forecasts, not rows. `weighted_interval_score` averages
         over the levels that a forecast has, and point metrics such as MAE score its median. To
         choose the levels, give `level=` to `coverage`, `interval_score` and `interval_width`, and
-        `quantile=` to `pinball`. Levels may be text, and a row with a word such as "point" in place
-        of a number is ignored.
+        `quantile=` to `pinball`. Levels may be text. "median" is then 0.5, a row that is blank or
+        has "point", "mean", "mode" or "NA" is ignored, and any other word is an error.
     sample
         The column that identifies each sample, if a forecast has a row for each of its samples. It
         needs `row`. Tables then count forecasts, not rows, and score them by `crps`.

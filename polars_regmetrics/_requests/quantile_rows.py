@@ -28,6 +28,8 @@ _LEVEL = pl.col(QUANTILE)
 _VALUE = pl.col(PREDICTED)
 _ACTUAL = pl.col(ACTUAL)
 _INTERVALS = ("coverage", "interval_score", "interval_width")
+# Any other word may be a level that we cannot read, such as "upper", and is refused.
+_LEVELS_IN_WORDS = {"median": "0.5"} | dict.fromkeys(["point", "mean", "mode", "na", "nan"], "")
 _PINBALL_PREFIX = "pinball loss at "
 
 
@@ -122,10 +124,11 @@ def averages_over_levels(metric: Definition) -> bool:
 
 
 def as_levels(column: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
-    """Return each row's quantile level as a float. Text with no digit, like "point", is null."""
+    """Return each row's quantile level as a float, with null for a row that is no quantile."""
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         text = column.cast(pl.String)
-        column = pl.when(text.str.contains(r"\d")).then(text)
+        word = text.str.strip_chars().str.to_lowercase()
+        column = word.replace_strict(_LEVELS_IN_WORDS, default=text, return_dtype=pl.String)
         dtype = pl.String()
     return as_floats(column, dtype, name, "number")
 

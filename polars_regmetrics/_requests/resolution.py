@@ -85,8 +85,8 @@ def draft_for(
         role_columns["per"] = folds
     _check_arguments(role_columns)
     source = open_frame(frame)
-    reader = ArgumentReader(source, rows_to_score(source, predicted))
     definitions = [resolve(metric) for metric in as_list(metrics)]
+    reader = ArgumentReader(source, rows_to_score(source, predicted, definitions))
     if isinstance(predicted, Long):
         role_columns |= {
             "row": predicted.row,

@@ -30,6 +30,11 @@ def gather_samples(log: LogRequest, sample: str) -> LogRequest:
     The column `sample` numbers a forecast's samples. Raise if a number occurs twice in a forecast.
     """
     number = pl.col(sample)
+    dtype = log.sources[sample].dtype
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        number = pl.when(number.cast(pl.String).str.strip_chars() != "").then(number)
+    elif dtype.is_float():
+        number = number.fill_nan(None)
     value = pl.col(PREDICTED)
     # A row without a number, such as a point forecast, is not a sample.
     rows = log.rows.with_columns(pl.when(number.is_not_null()).then(value))

@@ -320,3 +320,56 @@ def test_coverage_by_level_names_quantiles_that_cross():
     with pytest.raises(ValueError, match=words):
         rows.pivot("level", values="value").reg.coverage_by_level("y", MEDIANS, quantiles=COLUMNS)
     assert rows.reg.coverage_by_level("y", HUB, quantiles=[0.25])["n"].to_list() == [60, 60]
+
+
+def forecast_with_levels(levels):
+    return pl.DataFrame({"level": levels, "value": [2, 3, 10], "y": 4, "id": 1, "model": "a"})
+
+
+@pytest.mark.parametrize("word", ["median", " Median"])
+def test_the_median_may_be_a_word(word):
+    table = forecast_with_levels(["0.25", word, "0.75"]).reg.evaluate(
+        "y", HUB, metrics=[WIS, "mae"]
+    )
+    assert table[WIS.name, "mae"].row(0) == pytest.approx((5 / 3, 1))
+
+
+def test_a_word_that_may_be_a_level_is_refused():
+    with pytest.raises(TypeError, match="holds 'lower'"):
+        forecast_with_levels(["lower", "0.5", "upper"]).reg.evaluate("y", HUB, metrics=WIS)
+
+
+HUBVERSE = pl.DataFrame(
+    {
+        "output_type": ["mean", "median", "quantile", "quantile", "pmf"],
+        "output_type_id": [None, None, "0.5", "0.9", "low"],
+        "value": [7.0, 5, 6, 14, 0.9],
+        "y": 4,
+    }
+)
+
+
+def of_kinds(*kinds):
+    return HUBVERSE.filter(pl.col("output_type").is_in(kinds))
+
+
+@pytest.mark.parametrize("predicted", ["value", rm.long("value")])
+@pytest.mark.parametrize(("kind", "error"), [("mean", 3), ("median", 1)])
+def test_a_point_metric_reads_the_mean_or_the_median_rows_of_a_hubverse_table(
+    predicted, kind, error
+):
+    rows = of_kinds(kind, "quantile", "pmf")
+    assert rows.lazy().reg.evaluate("y", predicted, metrics="mae").collect().row(0) == (1, 0, error)
+    assert rows.reg.worst_rows("y", predicted)["error"].to_list() == [error]
+
+
+@pytest.mark.parametrize("kinds", [("mean", "median"), ("pmf",), ("quantile",)])
+def test_a_point_metric_refuses_a_hubverse_table_with_both_or_neither(kinds):
+    with pytest.raises(ValueError, match=f"this one has .*'{kinds[-1]}'"):
+        of_kinds(*kinds).reg.evaluate("y", "value")
+
+
+def test_a_hubverse_table_whose_levels_the_call_picks_or_reads():
+    assert HUBVERSE.filter(output_type_id="0.5").reg.evaluate("y", "value")["mae"].item() == 2
+    pinball = rm.pinball.with_options(quantile="output_type_id")
+    assert HUBVERSE.reg.evaluate("y", "value", metrics=pinball).row(0) == pytest.approx((2, 0, 1))

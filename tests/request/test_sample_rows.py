@@ -107,3 +107,10 @@ def test_mistakes_show_the_right_call():
                 rm.long("value", row=["id", "draw"], **{part: "draw"}),
                 metrics="crps" if part == "sample" else "mae",
             )
+
+
+@pytest.mark.parametrize("draws", [["a", "b", "", " "], [1, 2, float("nan"), float("nan")]])
+def test_a_row_whose_sample_id_is_blank_is_no_sample(draws):
+    rows = pl.DataFrame({"draw": pl.Series(draws, strict=False), "value": [3, 5, 99, 99], "y": 4})
+    table = rows.with_columns(id=1, model=pl.lit("a")).reg.evaluate("y", SAMPLES, metrics="crps")
+    assert table["crps"].item() == 0.5
