@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from .._results.layout import MODEL
 from .argument_reader import ArgumentReader
 from .cases import materialize_log, require_distinct_cases, with_skipped_cases
 from .quantile_rows import Pick, gather_quantiles
 from .request import LogRequest, Request
 from .sample_rows import gather_samples
+from .unnamed_rows import without_unnamed_rows
 
 
 class ModelLimit(NamedTuple):
@@ -45,20 +45,26 @@ class Draft:
         return self.reader.frame.is_lazy
 
     @property
+    def has_model_names(self) -> bool:
+        """Whether the input is a log with a column that names the models, which may have nulls."""
+        return self.unchecked.layout.models is None
+
+    @property
+    def target_count(self) -> int:
+        """The number of targets, which is how often the request holds each row of the frame."""
+        return len(self.reader.targets) or 1
+
+    @property
     def has_case_ids(self) -> bool:
         """Whether the input is a log with `row=`, in which case `request` has to read the rows."""
         return bool(self.unchecked.roles.row)
 
     def unchecked_rows(self) -> Request:
-        """Return `unchecked` with the frame's rows, but for those of a log that name no model."""
+        """Return `unchecked` with the frame's rows, even those of a log that name no model."""
         reader = self.reader
         frame, origin = reader.frame.read(reader.inputs)
-        rows = reader.narrow(frame)
-        return replace(
-            self.unchecked,
-            rows=rows.drop_nulls(MODEL) if isinstance(self.unchecked, LogRequest) else rows,
-            origin=replace(origin, is_repeatable=origin.is_repeatable and not reader.computed),
-        )
+        origin = replace(origin, is_repeatable=origin.is_repeatable and not reader.computed)
+        return replace(self.unchecked, rows=reader.narrow(frame), origin=origin)
 
     def request(self, *, fills_skipped: bool = True, limit: ModelLimit | None = None) -> Request:
         """Return the request, ready to scan, with a log's cases checked for repeats.
@@ -69,6 +75,8 @@ class Draft:
         if there are more models than `limit` allows.
         """
         request = self.unchecked_rows()
+        if self.has_model_names:
+            request = without_unnamed_rows(request, self.target_count)
         if isinstance(request, LogRequest) and self.has_case_ids:
             if request.roles.quantile:
                 request = gather_quantiles(request, self.picks)

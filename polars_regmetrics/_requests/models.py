@@ -34,7 +34,7 @@ def long(
     In long format, as in a prediction log, one column holds the predictions of all models and
     another names the model. Models are listed in sorted order, and `baseline=` takes a model's
     name. Metric options that are columns are read from each model's own rows. Rows with a null
-    model are left out.
+    model are left out, with a warning.
 
     In a hubverse table, which has the columns `output_type` and `output_type_id`, `quantile` reads
     only the quantile rows, and `sample` only the sample rows. Without either, its mean or its

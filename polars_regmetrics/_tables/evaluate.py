@@ -18,6 +18,7 @@ from .._requests.frames import ForeignFrame
 from .._requests.quantile_rows import levels_caveat
 from .._requests.request import Request
 from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics, draft_for
+from .._requests.unnamed_rows import without_unnamed_results
 from .._results.bad_scores import warn_of_values
 from .._results.caveats import (
     TableWithCaveat,
@@ -157,6 +158,8 @@ def _lazy_table(draft: Draft, totals: bool, confidence: Confidence | None) -> pl
         )
     levels = scan.levels(draft.unchecked_rows(), totals, lazily=True)
     query = request.layout.stack_levels(levels, totals)
+    if draft.has_model_names:
+        query = without_unnamed_results(query, request, draft.target_count)
     return request.layout.present(query, [*chain(*columns)], totals=totals)
 
 

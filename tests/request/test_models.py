@@ -356,7 +356,7 @@ def test_a_long_log_is_one_streaming_scan_without_row():
 def test_options_are_read_from_each_models_own_rows_and_a_null_model_is_left_out():
     log = pl.DataFrame({"m": ["b", "a", None], "y": 5, "p": 0, "lo": [0, 4, 4], "hi": [2, 6, 6]})
     metric = rm.coverage.with_options(lower="lo", upper="hi")
-    assert log.reg.evaluate("y", rm.long("p", model="m"), metrics=metric).rows() == [
+    assert quietly(log.reg.evaluate, "y", rm.long("p", model="m"), metrics=metric).rows() == [
         ("a", 1, 0, 1),
         ("b", 1, 0, 0),
     ]
@@ -446,3 +446,27 @@ def test_a_log_with_named_cases_shows_skipped_ones_and_refuses_repeats():
 def test_a_computed_model_with_the_baselines_name_is_refused(table, models):
     with pytest.raises(ValueError, match="two models have the same name"):
         table(sample(), "y", models, baseline="p")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda log: log.reg.evaluate("y", rm.long("p", model="m"), by="g"),
+        lambda log: (
+            log.lazy().reg.evaluate("y", rm.long("p", model="m"), by="g", totals=True).collect()
+        ),
+        lambda log: log.reg.evaluate(["y", "t"], rm.long("p", model="m")),
+        lambda log: log.lazy().reg.summarize("y", rm.long("p", model="m", row="t")).evaluate(),
+        lambda log: log.reg.check("y", rm.long("p", model="m"), limits={}).table,
+    ],
+)
+@pytest.mark.parametrize("has_predictions", [True, False])
+def test_rows_without_a_model_are_counted_in_a_warning(call, has_predictions):
+    is_named = pl.col("t") >= 40
+    log = sample(100).with_columns(
+        p=pl.when(is_named | has_predictions).then("p"), m=pl.when(is_named).then(pl.lit("a"))
+    )
+    with pytest.warns(rm.RegmetricsWarning, match="40 rows whose model .'m'. is null") as caught:
+        table = call(log)
+    assert len(caught) == 1
+    assert_tables_match(table, call(log.filter(is_named)))
