@@ -179,6 +179,11 @@ class State:
         """The name of the column that holds the mean row loss, for a metric that has one."""
         return self.columns("mean")[0]
 
+    def value_at(self, loss: float) -> float:
+        """Return the metric's value at this mean row loss, if it depends on nothing else."""
+        row = {name: False if r.kind == "any" else 0.0 for name, r in self.reductions.items()}
+        return pl.DataFrame([row | {self.loss: loss}]).select(self.value).item()  # type: ignore[no-any-return]
+
     def columns(self, *kinds: Kind) -> list[str]:
         """Return the column names of the reductions of these kinds, in the formula's order."""
         return [name for name, reduction in self.reductions.items() if reduction.kind in kinds]

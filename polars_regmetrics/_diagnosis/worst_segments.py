@@ -149,11 +149,7 @@ def worst_segments_table(request: Request, depth: int = 2, top: int = 10) -> pl.
     require_row_loss(metric, "worst_segments")
     if request.baseline is not None and not metric.direction.worse_sign:
         raise ValueError("with `baseline`, the metric must say which way is better, as 'mae' does")
-    if (
-        metric.direction == Direction.ZERO
-        and not metric.family
-        and _value_at_zero_loss(metric) != 0
-    ):
+    if metric.direction == Direction.ZERO and not metric.family and metric.state.value_at(0.0) != 0:
         raise ValueError(f"{metric.name} is best at 0, so it must be 0 where its mean loss is")
     if not (features := _feature_slots(request)):
         raise ValueError("`features` matches no column")
@@ -215,13 +211,6 @@ def _result_schema(request: Request) -> pl.Schema:
 def _feature_slots(request: Request) -> list[str]:
     """Return the private column names of the features, with one for each distinct feature name."""
     return list({request.sources[f].name: f for f in request.roles.features}.values())
-
-
-def _value_at_zero_loss(metric: Definition) -> Any:
-    """Return the metric's value when its mean loss, and every other reduction it reads, is 0."""
-    state = metric.state
-    zeros = {name: False if r.kind == "any" else 0.0 for name, r in state.reductions.items()}
-    return pl.DataFrame([zeros]).select(state.value).item()
 
 
 def _worse_loss_sign(metric: Definition) -> int:

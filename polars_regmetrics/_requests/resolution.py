@@ -13,13 +13,13 @@ from .._core.definition import Binding, Definition
 from .._core.inputs import Column, Shape, as_expr, as_list, require_sortable_times
 from .._core.matching import TEMPLATE, match_columns_to_models, owners_by_name, require_same_order
 from .._core.metric import Metric, resolve
-from .._core.options import INNER_FRACTION
 from .._core.score import Score
 from .._core.warning import warn
 from .._partials.score import ACTUAL, PREDICTED, WEIGHTS, scores_of
 from .._results.layout import EACH_TARGET, MODEL, TARGET, Layout
 from .argument_reader import ArgumentReader, ResolvedColumn, is_target, names_of, target_first
 from .draft import Draft, ModelLimit
+from .folds import check_fold_arguments, require_folds_to_score
 from .frames import AnyFrame, open_frame
 from .hubverse import rows_to_score
 from .models import Long
@@ -58,7 +58,9 @@ def request_for(
     This is `draft_for` followed by `Draft.request`, so it may read the rows of a log.
     """
     draft = draft_for(frame, actual, predicted, **arguments)
-    return draft.request(fills_skipped=fills_skipped, limit=limit)
+    request = draft.request(fills_skipped=fills_skipped, limit=limit)
+    require_folds_to_score(request)
+    return request
 
 
 def draft_for(
@@ -80,7 +82,7 @@ def draft_for(
     `role_columns` are the arguments that fill `Roles`, such as `cluster`. With `takes_targets`,
     `actual` may match several columns. Raise if an argument is invalid.
     """
-    _check_folds(folds, test_share, role_columns)
+    check_fold_arguments(folds, test_share, role_columns)
     if folds is not None:
         role_columns["per"] = folds
     _check_arguments(role_columns)
@@ -174,24 +176,6 @@ def _check_arguments(role_columns: Mapping[str, Column | None]) -> None:
         raise TypeError("`features` must be columns: add a computed one with `with_columns` first")
     if role_columns.get("per_weights") is not None and role_columns.get("per") is None:
         raise ValueError("`per_weights` weighs the units of `per`: pass that too, or use `weights`")
-
-
-def _check_folds(
-    folds: Any, test_share: float | None, role_columns: Mapping[str, Column | None]
-) -> None:
-    """Raise if `folds` comes with `per` or `cluster`, or if `test_share` is invalid.
-
-    `test_share` needs `folds`, and must lie strictly between 0 and 1.
-    """
-    has_units = role_columns.get("per") is not None or role_columns.get("cluster") is not None
-    if folds is not None and has_units:
-        raise ValueError(
-            "`folds` already names the groups to test, so leave out `per` and `cluster`"
-        )
-    if test_share is not None:
-        INNER_FRACTION.check("test_share", test_share)
-        if folds is None:
-            raise ValueError("`test_share` is the share that each of `folds` holds out: pass both")
 
 
 def require_order(request: Request) -> None:

@@ -147,3 +147,24 @@ def test_random_holdouts_take_their_share():
 def test_mistakes_with_folds_are_named(table, options, message):
     with pytest.raises(ValueError, match=message):
         table(sample(), "y", "p", baseline="base", **options)
+
+
+RARE_MISSES = pl.select(t=pl.int_range(200), y=0, old=1).with_columns(
+    new=pl.when(pl.col("t") % 10 == 0).then(4).otherwise(0.1)
+)
+
+
+@pytest.mark.parametrize("fold_size", [1, 2, 9])
+@pytest.mark.parametrize("table", [rm.compare, rm.rank, rm.check, rm.report])
+def test_folds_too_small_for_an_rmse_are_refused(table, fold_size):
+    with pytest.raises(ValueError, match="drop `folds=`"):
+        table(RARE_MISSES, "y", "new", baseline="old", folds=pl.col("t") // fold_size)
+
+
+def test_small_folds_give_a_plain_mean_and_large_ones_any_metric():
+    def value(metric, fold_size):
+        options = {"baseline": "old", "metric": metric, "folds": pl.col("t") // fold_size}
+        return quietly(RARE_MISSES.reg.compare, "y", "new", **options)["value"].item()
+
+    assert [value("mae", 1), value("mse", 1)] == pytest.approx([0.49, 1.609])
+    assert value("rmse", 10) == pytest.approx(math.sqrt(1.609))
