@@ -191,7 +191,6 @@ def require_times(times: pl.Series) -> None:
 
 def is_step_count(steps: pl.Expr) -> pl.Expr:
     """Return per row whether a lag or horizon is a whole number of at least 1; False if null."""
-    steps = steps.cast(pl.Float64)
     return ((steps >= 1) & (steps % 1 == 0)).fill_null(False)
 
 
@@ -248,7 +247,12 @@ def _keep_role(reader: ArgumentReader, role: str, value: Column) -> Any:
         raise ValueError(f"`{role}` matches no column")
     if role == "quantile":
         columns = [ResolvedColumn(s, as_levels(column, s.dtype, s.name)) for s, column in columns]
-    shape: Shape | None = "number" if role == "per_weights" else None
+    if role in ("lag", "horizon") and (source := columns[0].source).dtype.is_temporal():
+        raise TypeError(
+            f"`{role}` is a number of steps, but {source.name!r} has type {source.dtype}: divide a "
+            f"duration by a step, as in `pl.col({source.name!r}) / pl.duration(days=1)`"
+        )
+    shape: Shape | None = "number" if role in ("per_weights", "lag", "horizon") else None
     names = tuple(reader.keep(f":{role} {i}", column, shape) for i, column in enumerate(columns))
     return names[0] if role in _ONE_COLUMN_ROLES else names
 

@@ -172,7 +172,7 @@ def _test_by_time_step(paired: Request, sign: int) -> pl.DataFrame:
         .sort(time)
     )
     require_times(ordered[time])
-    steps_ahead = pl.col(horizon).cast(pl.Float64)
+    steps_ahead = pl.col(horizon)
     is_constant = steps_ahead == steps_ahead.first().over(*paired.keys, MODEL)
     is_valid = is_step_count(steps_ahead) & is_constant
     if (invalid_steps := ordered.filter(~is_valid.fill_null(False))).height:

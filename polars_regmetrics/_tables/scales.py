@@ -67,7 +67,8 @@ def scales(
         There is then a scale for each cutoff, computed only from the rows up to and including it.
     every
         The length of a time step, such as "1d" or 1, so that missing times do not shift the lag.
-        Without it, each row counts as one step, and unevenly spaced rows cause a warning.
+        `lag` then counts those steps. Without it, each row counts as one step, and it causes a
+        warning if `lag` rows do not always span the same time.
     skip_leading_zeros
         Start each series at its first non-zero value, as the M5 competition does.
 
@@ -136,15 +137,11 @@ def _naive_losses(
     if skips_zeros:
         has_begun = (pl.col(ACTUAL) != 0).fill_null(False).cum_max().over(":series")
         ordered = ordered.with_columns(pl.when(has_begun).then(ACTUAL))
-    row_index = pl.int_range(pl.len())
     steps_back = pl.col("lag").cast(pl.Int64)
     if every is None:
         _check_history(ordered.with_columns(step="time"), keys)
-        _warn_of_gaps(ordered, keys)
-        earlier_index = (row_index - steps_back).clip(0)
-        is_same_series = pl.col(":series").gather(earlier_index) == pl.col(":series")
-        has_earlier = (row_index >= steps_back) & is_same_series
-        earlier: pl.Expr = pl.when(has_earlier).then(pl.col(ACTUAL).gather(earlier_index))
+        _warn_of_gaps(ordered, keys, steps_back)
+        earlier = _rows_back(pl.col(ACTUAL), steps_back)
     else:
         steps = Windows(request.sources[time], every, None).steps(ordered["time"], _MAX_STEPS)
         ordered = ordered.with_columns(step=steps)
@@ -156,20 +153,34 @@ def _naive_losses(
     return ordered.select(*keys, ":series", "time", loss=loss).lazy()
 
 
-def _warn_of_gaps(ordered: pl.DataFrame, keys: Sequence[str]) -> None:
-    """Warn if any time step is more than 1.5 times the shortest step of its series."""
+def _warn_of_gaps(ordered: pl.DataFrame, keys: Sequence[str], steps_back: pl.Expr) -> None:
+    """Warn if going `steps_back` rows back goes further back in time at some rows than at others.
+
+    Gaps that recur with the lag do no harm, as weekends do not with a lag of five working days.
+    """
     if not (ordered["time"].dtype.is_numeric() or ordered["time"].dtype.is_temporal()):
         return
-    gap = pl.col("time").to_physical().cast(pl.Float64).diff()
-    gap = pl.when(pl.col(":series") == pl.col(":series").shift()).then(gap)
-    # Months, and days when the clocks change, are nearly even.
-    is_wide = pl.col("gap") > 1.5 * pl.min("gap").over(":series")
-    if (after_gaps := ordered.with_columns(gap=gap).filter(is_wide)).height:
+    time = pl.col("time").to_physical().cast(pl.Float64)
+    spans = ordered.with_columns(
+        step=time - _rows_back(time, pl.lit(1)), span=time - _rows_back(time, steps_back)
+    )
+    # Months, and days when the clocks change, are even to within half a step.
+    excess = pl.col("span") - pl.min("span").over(":series", "lag")
+    if (uneven := spans.filter(excess > pl.min("step").over(":series") / 2)).height:
         warn(
-            f"`order_by` has uneven steps, such as the gap before {after_gaps['time'][0]}"
-            f"{_series_phrase(after_gaps, keys)}, and `lag` counts rows. "
-            "Pass `every=` to count steps of time instead."
+            f"`order_by` has uneven steps, such as a gap before {uneven['time'][0]}"
+            f"{_series_phrase(uneven, keys)}, and `lag` counts rows. To count steps of time "
+            "instead, pass `every=`, and give `lag` in those steps: a week is 7 of '1d', even "
+            "without weekends."
         )
+
+
+def _rows_back(column: pl.Expr, count: pl.Expr) -> pl.Expr:
+    """Return each row's value `count` rows earlier in its series, or null if there is none."""
+    row_index = pl.int_range(pl.len())
+    earlier_index = (row_index - count).clip(0)
+    is_same_series = pl.col(":series").gather(earlier_index) == pl.col(":series")
+    return pl.when((row_index >= count) & is_same_series).then(column.gather(earlier_index))
 
 
 def _series_phrase(rows: pl.DataFrame, keys: Sequence[str]) -> str:

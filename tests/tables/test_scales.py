@@ -192,3 +192,35 @@ def test_a_naive_scale_refuses_times_that_are_text(dtype):
         with pytest.raises(TypeError, match="`order_by` is text"):
             call()
     assert rows.reverse().select(rm.naive_scale("y", order_by="y")).item() == 1
+
+
+def working_days():
+    days = pl.select(day=pl.date_range(pl.date(2024, 1, 1), pl.date(2024, 3, 1)))
+    days = days.filter(pl.col("day").dt.weekday() <= 5)
+    return days.with_columns(y=pl.col("day").dt.week() + 50 * pl.col("day").dt.weekday().cast(int))
+
+
+def test_weekends_are_no_gap_for_a_lag_of_five_working_days():
+    assert working_days().reg.scales("y", by=None, order_by="day", lag=5).item() == 1
+
+
+def test_a_holiday_is_a_gap_and_the_advice_gives_the_scale():
+    rows = working_days().filter(pl.col("day") != pl.date(2024, 2, 14))
+    with pytest.warns(rm.RegmetricsWarning, match="before 2024-02-15.*a week is 7 of '1d'"):
+        rows.reg.scales("y", by=None, order_by="day", lag=5)
+    assert rows.reg.scales("y", by=None, order_by="day", lag=7, every="1d").item() == 1
+
+
+def test_a_lag_or_a_horizon_that_is_a_duration_is_refused():
+    rows = working_days().with_columns(ahead=pl.duration(days=2), p=pl.col("y") % 7)
+    with pytest.raises(TypeError, match="`lag` is a number of steps"):
+        rows.reg.scales("y", by=None, order_by="day", lag="ahead")
+    test = {"baseline": 0, "order_by": "day"}
+    with pytest.raises(TypeError, match="`horizon` is a number of steps"):
+        rows.reg.diebold_mariano("y", "p", horizon="ahead", **test)
+    in_steps = rows.reg.diebold_mariano(
+        "y", "p", horizon=pl.col("ahead") / pl.duration(days=1), **test
+    )
+    assert in_steps.row(0) == pytest.approx(
+        rows.reg.diebold_mariano("y", "p", horizon=2, **test).row(0)
+    )
