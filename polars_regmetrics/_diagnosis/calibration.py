@@ -102,8 +102,8 @@ def calibration_table(request: Request, bins: int, confidence: Confidence) -> pl
 
     def model_table(model: Request) -> pl.DataFrame:
         column = model.roles.feature or model.column_name(model.model, PREDICTED)
-        _, dtype, label = model.sources[column]
-        kind = feature_kind(label, dtype) if model.roles.feature else "number"
+        label = model.sources[column].label
+        kind = feature_kind(model, column) if model.roles.feature else "number"
         return binned_means(model, pl.col(column), label, kind, bins, confidence)
 
     return request.concat_model_tables(map(model_table, request.each_model()), BIN_SCHEMA)

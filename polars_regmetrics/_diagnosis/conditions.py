@@ -8,7 +8,11 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-FeatureKind: TypeAlias = Literal["number", "date", "datetime", "clock", "duration", "text"]
+from .._requests.request import Request
+
+FeatureKind: TypeAlias = Literal[
+    "number", "number as text", "date", "datetime", "clock", "duration", "text"
+]
 _TEMPORAL_KINDS: dict[object, FeatureKind] = {
     pl.Date: "date",
     pl.Datetime: "datetime",
@@ -18,13 +22,17 @@ _TEMPORAL_KINDS: dict[object, FeatureKind] = {
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1 to 9999
 
 
-def feature_kind(name: str, dtype: pl.DataType) -> FeatureKind:
-    """Return the kind of feature that a data type makes: "number", a kind of time, or "text".
+def feature_kind(request: Request, slot: str) -> FeatureKind:
+    """Return the kind of the feature in a request's column: numbers, a kind of time, or "text".
 
-    Raises a TypeError for nested, binary and object types, which cannot be binned.
+    Text holds numbers if the request also reads it as such, say as a prediction. Raises a TypeError
+    for nested, binary and object types, which cannot be binned.
     """
+    _, dtype, label = request.sources[slot]
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-        raise TypeError(f"the feature {name!r} has type {dtype}, which cannot be binned")
+        raise TypeError(f"the feature {label!r} has type {dtype}, which cannot be binned")
+    if dtype == pl.String and label in request.numeric_labels:
+        return "number as text"
     return "number" if dtype.is_numeric() else _TEMPORAL_KINDS.get(dtype.base_type(), "text")
 
 
@@ -38,6 +46,10 @@ def cast_feature(column: pl.Expr, kind: FeatureKind) -> pl.Expr:
             return column.cast(pl.String)
         case "number":
             return column.cast(pl.Float64).fill_nan(None)
+        case "number as text":
+            return cast_feature(
+                column.cast(pl.String).str.strip_chars().replace("", None), "number"
+            )
         case "date":
             return column.dt.epoch("us") / 1e6
         case "datetime":

@@ -244,7 +244,7 @@ def _search_candidates(request: Request, depth: int) -> Iterator[Finding]:
     loss or a weight is bad, or if there are too many candidates.
     """
     features = {name: request.sources[name] for name in _feature_slots(request)}
-    kinds = [feature_kind(source.name, source.dtype) for source in features.values()]
+    kinds = [feature_kind(request, slot) for slot in features]
     weight = {"weight": request.weights} if request.weights else {}
     rows = (
         request.stacked()

@@ -36,6 +36,7 @@ class ArgumentReader:
         self._row_filter = row_filter
         self.columns: dict[str, pl.Expr] = {}
         self.sources: dict[str, Source] = {}
+        self.numeric_labels: set[str] = set()
         self.targets: tuple[str, ...] = ()
         self._by_target: dict[str, list[pl.Expr]] = {}
 
@@ -74,6 +75,7 @@ class ArgumentReader:
         source, column = resolved
         if shape is not None:
             column = as_floats(column, source.dtype, source.name, shape)
+            self.numeric_labels.add(source.label)
         self.columns[name] = column
         self.sources[name] = source
         return name

@@ -61,6 +61,7 @@ class Request(ABC):
     roles: Roles
     origin: Origin
     baseline: str | None = None
+    numeric_labels: frozenset[str] = frozenset()  # of the sources that are read as numbers
     by_level: Request | None = None  # for forecasts that were gathered, their quantile rows
 
     @abstractmethod

@@ -150,6 +150,7 @@ def draft_for(
         roles=roles,
         origin=Origin(),
         baseline=baseline,
+        numeric_labels=frozenset(reader.numeric_labels),
     )
     picks = {slot: b.column for slot, _, b in _column_options(scores) if isinstance(b.column, Pick)}
     return Draft(request, reader, picks)

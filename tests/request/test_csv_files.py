@@ -100,3 +100,17 @@ def test_a_change_is_explained_from_a_day_without_rows():
     table = quietly(rm.explain_change, nothing, DAYS, "y", "p", by="g", metric="mae")
     assert table["g"].to_list() == [0, 1, 2, None]
     assert table["value_after"][-1] == pytest.approx(METRICS["mae"](DAYS["y"], DAYS["p"]))
+
+
+@pytest.mark.parametrize("feature", ["p", "y"])
+def test_a_feature_that_is_scored_as_numbers_is_binned_as_numbers(feature):
+    rows = sample(600).select("y", p=pl.when(pl.col("t") > 5).then("p"))
+    text = rows.select((" " + pl.all().cast(pl.String)).fill_null("").name.keep())
+    bins = text.reg.calibration("y", "p", feature=feature)
+    assert bins.height == 10
+    assert_tables_match(bins, rows.reg.calibration("y", "p", feature=feature))
+    found = text.reg.worst_segments("y", "p", features=feature)
+    expected = rows.reg.worst_segments("y", "p", features=feature)
+    assert_tables_match(found.drop("filter"), expected.drop("filter"))
+    inside = text.filter(rm.segment_filter(found["filter"][0]))
+    assert inside.reg.evaluate("y", "p")["n"].item() == found["n"][0]
