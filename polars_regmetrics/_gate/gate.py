@@ -12,6 +12,7 @@ from .._core.direction import Direction
 from .._core.metric import Metric, resolve
 from .._core.options import FRACTION, number_rule
 from .._inference.confidence import Confidence
+from .._metrics.size import rmse
 from .._partials.plan import Detail
 from .._requests.pairing import VALUE
 from .._results.layout import Layout
@@ -76,7 +77,7 @@ class Gate:
             role: self.resolve_metric(name) for role, (name, _) in self._given_limits.items()
         }
         # With limits alone the default metric is no part of the gate, and may not suit the columns.
-        if self.has_baseline or not self.limits or self.metric != "rmse":
+        if self.has_baseline or not self.limits or self.metric not in ("rmse", rmse):
             metrics[MAIN_ROLE] = self.resolve_metric(self.metric)
         return metrics
 

@@ -600,3 +600,10 @@ def test_a_median_on_few_rows_is_not_told_that_fewer_would_do():
     status, reason = table.filter(rule="baseline")["status", "reason"].row(0)
     assert status == "fail"
     assert reason.endswith(TOO_FEW_UNITS)
+
+
+def test_the_default_metric_is_the_same_by_name_and_as_an_object():
+    rows = pl.DataFrame({"y": [3, 9], "draws": [[1, 2, 3, 4], [5, 6]]})
+    for metric in ("rmse", rm.rmse):
+        outcome = rows.reg.check("y", "draws", metric=metric, limits={"crps": 5})
+        assert outcome.table["rule", "status"].rows() == [("data", "pass"), ("crps limit", "pass")]
