@@ -32,6 +32,13 @@ from .expression_records import as_text, compare_descriptions, is_expression_rec
 _COUNTS = {"n": (":counted",), LABELLED: (ACTUAL,)}
 
 
+class _DefaultName(str):
+    """A name that can be told from an equal one that the user passed."""
+
+
+DEFAULT_METRIC: str = _DefaultName("rmse")  # or else a summary's only metric
+
+
 @dataclass(frozen=True)
 class Contents:
     """The data inside a summary: a table of partial results, and a description of their source.
@@ -173,6 +180,8 @@ class Contents:
 
         Raise ValueError if the summary lacks it, or holds it with other options.
         """
+        if metric is DEFAULT_METRIC and len(self.metrics) == 1:
+            return self.plan.scores[0].metric
         name = metric if isinstance(metric, str) else resolve(metric).name
         if name not in self.plan.states:
             raise ValueError(

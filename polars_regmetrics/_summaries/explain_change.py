@@ -27,7 +27,7 @@ from .._scans import scan
 from .._scans.causes import explain_by_rows
 from .._scans.rescans import assert_same_rows
 from .._scans.sample import scan_sample
-from .contents import Contents
+from .contents import DEFAULT_METRIC, Contents
 from .merging import merge_contents, retype_all_null_keys
 from .model_replacement import find_model_replacement
 from .summary import Summary, contents_of, scan_contents
@@ -44,7 +44,7 @@ def explain_change(
     predicted: Column | None = None,
     *,
     by: Columns | None = None,
-    metric: str | Metric[...] = "rmse",
+    metric: str | Metric[...] = DEFAULT_METRIC,
     weights: Column | None = None,
     cluster: Columns | None = None,
     confidence: float = 0.95,
@@ -68,7 +68,7 @@ def explain_change(
         a release, they are compared with each other, and `model` reads "old -> new".
     metric
         One metric that merges (see `catalog`). It must not depend on a minimum or a maximum, as
-        `max_error` does.
+        `max_error` does. For summaries that hold just one metric, that is the default.
     actual, weights, cluster, confidence
         As for `evaluate`.
 
@@ -105,6 +105,8 @@ def explain_change(
             raise TypeError(
                 "pass two frames with their columns, or two summaries with no column arguments"
             )
+        if metric is DEFAULT_METRIC:  # so that both periods use the same one
+            metric = contents_of(before).definition(metric).name  # type: ignore[arg-type]
         contents = (contents_of(period).select_metric(metric) for period in periods)  # type: ignore[arg-type]
         summaries = [*map(_require_one_target, contents)]
         explain = explain_by_counts(summaries[0].input_names, *(s.partials for s in summaries))

@@ -38,7 +38,7 @@ from .._tables.evaluate import (
     require_confidence_for,
 )
 from . import file_format
-from .contents import Contents, rename_columns_for_plan, stored_names
+from .contents import DEFAULT_METRIC, Contents, rename_columns_for_plan, stored_names
 from .description import describe
 from .merging import merge_incrementally, require_mergeable
 from .paths import Path, Paths, StorageOptions
@@ -152,7 +152,7 @@ class Summary:
         baseline: str,
         cluster: Columns | None = None,
         by: Columns | None = None,
-        metric: str | Metric[...] = "rmse",
+        metric: str | Metric[...] = DEFAULT_METRIC,
         confidence: float = 0.95,
     ) -> pl.DataFrame:
         """Compute the table that `rm.compare` would give on the original rows.
@@ -165,7 +165,8 @@ class Summary:
         Parameters
         ----------
         baseline, metric
-            One of the summary's models, and one of its metrics.
+            One of the summary's models, and one of its metrics. If it holds just one metric, that
+            is the default.
         cluster, by, confidence
             As for `Summary.evaluate`. `cluster` is required.
 
@@ -194,7 +195,7 @@ class Summary:
         *,
         cluster: Columns | None = None,
         baseline: str | None = None,
-        metric: str | Metric[...] = "rmse",
+        metric: str | Metric[...] = DEFAULT_METRIC,
         margin: float = 0.0,
         limits: Limits | None = None,
         max_missing: float = 0.0,
@@ -212,7 +213,8 @@ class Summary:
         cluster, by
             As for `Summary.evaluate`. `cluster` is required.
         baseline, metric, margin, limits, max_missing, confidence, max_ratio, min_labelled
-            As for `rm.check`. The baseline and the metrics must be in the summary.
+            As for `rm.check`. The baseline and the metrics must be in the summary. If it holds
+            just one metric, that is the default.
 
         Examples
         --------
@@ -245,7 +247,7 @@ class Summary:
         every: Span,
         reference: Reference,
         by: Columns | None = None,
-        metric: str | Metric[...] = "rmse",
+        metric: str | Metric[...] = DEFAULT_METRIC,
         confidence: float = CONFIDENCE,
         until: Any = None,
     ) -> pl.DataFrame:
@@ -256,7 +258,8 @@ class Summary:
         index, by
             As for `Summary.rolling`. By default, all keys other than `index` define the segments.
         every, reference, metric, confidence, until
-            As for `rm.monitor`. The metric must be in the summary.
+            As for `rm.monitor`. The metric must be in the summary. If it holds just one, that is
+            the default.
 
         Examples
         --------

@@ -124,3 +124,24 @@ def test_the_summary_of_an_empty_log_says_so():
     summary = FRAME.clear().reg.summarize("y", rm.long("p", model="h"), by="day")
     with pytest.raises(ValueError, match="its log had no rows"):
         summary.check(cluster="day", limits={})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda s, **metric: s.compare(baseline="base", cluster="day", **metric),
+        lambda s, **metric: s.check(baseline="base", cluster="day", **metric).table,
+        lambda s, **metric: s.check(limits={}, cluster="day", **metric).table,
+        lambda s, **metric: s.monitor(index="day", every=1, reference=(0, 8), **metric),
+        lambda s, **metric: rm.explain_change(s, s, **metric),
+    ],
+)
+def test_a_summary_of_one_metric_uses_it_by_default(call):
+    rows = sample(600).with_columns(day=pl.col("t") // 50)
+    one, two = (
+        rows.reg.summarize("y", ["p", "base"], by="day", metrics=m) for m in ("mae", ["mae", "r2"])
+    )
+    assert_tables_match(quietly(call, one), quietly(call, two, metric="mae"))
+    for summary, metric in ((one, {"metric": "rmse"}), (two, {})):
+        with pytest.raises(ValueError, match="cannot give 'rmse'"):
+            call(summary, **metric)
