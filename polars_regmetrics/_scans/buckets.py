@@ -15,6 +15,7 @@ Span: TypeAlias = str | int | dt.timedelta
 
 _ELAPSED = re.compile(r"(\d+(ns|us|ms|s|m|h))+")
 _DURATION = re.compile(r"(\d+(ns|us|ms|s|m|h|d|w|mo|q|y))+")
+_ONE_KIND_OF_UNIT = re.compile(r"(\d+(mo|q|y))+|(\d+w)+|(\d+(ns|us|ms|s|m|h|d))+")
 # Times spread over four years, on which to try durations of varying length, such as months.
 _PROBE_TIMES = pl.Series(
     [dt.datetime(2023, 1, 1, 13, 47) + dt.timedelta(days) for days in range(0, 1461, 11)]
@@ -38,6 +39,8 @@ def buckets_for(dtype: pl.DataType, every: Span, period: Span | None) -> "Steps 
         period_text = "" if period is None else _parse_duration("period", period)
         if dtype == pl.Date and not re.fullmatch(r"(\d+(d|w|mo|q|y))+", every_text):
             raise ValueError(f"on a Date index `every` must be in days or longer, got {every!r}")
+        if not _ONE_KIND_OF_UNIT.fullmatch(every_text):
+            raise ValueError(f"`every` cannot mix months or weeks with other units, got {every!r}")
         buckets = Times(every_text, period_text, zone=getattr(dtype, "time_zone", None))
     else:
         raise TypeError(f"`index` must be an integer, Date or Datetime column, not {dtype}")
@@ -104,8 +107,11 @@ class Times:
 
     def between(self, first: pl.Expr, last: pl.Expr) -> pl.Expr:
         """Return the start time of every bucket from `first` to `last`, both included."""
-        if self.zone is None or (self._is_at_most_an_hour() and _ELAPSED.fullmatch(self.every)):
+        if self.zone is None:
             return pl.datetime_range(first, last, self.every)
+        if self._is_at_most_an_hour():
+            # A change of the clocks by part of a bucket shifts the starts of all later ones.
+            return self.bucket(pl.datetime_range(first, last, self.every))
         wall_times = pl.datetime_range(
             self._wall_clock_bucket(first), self._wall_clock_bucket(last), self.every
         )

@@ -215,3 +215,28 @@ def test_a_score_within_rounding_of_perfect_counts_as_perfect():
         return table["threshold"].item()
 
     assert threshold(1e-6) == pytest.approx(threshold(0))
+
+
+@pytest.mark.parametrize(
+    ("zone", "start", "every"),
+    [
+        ("Europe/Berlin", dt.datetime(2024, 3, 29), "45m"),
+        ("Europe/Berlin", dt.datetime(2024, 10, 25), "45m"),
+        ("Europe/Berlin", dt.datetime(2024, 10, 25), "1h"),
+        ("Australia/Lord_Howe", dt.datetime(2024, 4, 4), "1h"),
+        ("Australia/Lord_Howe", dt.datetime(2024, 10, 3), "1h"),
+        ("Australia/Lord_Howe", dt.datetime(2024, 10, 3), "20m"),
+    ],
+)
+def test_a_change_of_the_clocks_makes_no_empty_period(zone, start, every):
+    times = pl.datetime_range(start, start + dt.timedelta(5), "1m", time_zone=zone, eager=True)
+    rows = pl.DataFrame({"t": times, "y": 0}).with_columns(p=1 + pl.int_range(pl.len()) % 7)
+    options = {"index": "t", "every": every, "reference": (times[0], times[1440])}
+    assert quietly(rows.reg.monitor, "y", "p", **options)["n"].min() > 0
+
+
+@pytest.mark.parametrize("every", ["1mo1d", "1w1d", "1mo1w", "1w12h"])
+def test_a_period_that_mixes_calendar_units_is_refused(every):
+    rows = pl.DataFrame({"t": [dt.datetime(2024, 1, 1)], "y": 0})
+    with pytest.raises(ValueError, match="`every` cannot mix"):
+        rows.reg.rolling("y", 1, index="t", every=every, period=None)
