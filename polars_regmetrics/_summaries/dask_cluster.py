@@ -17,7 +17,7 @@ from .._core.lazy import distributed
 from .._queries.progress import progress
 from .._requests.models import Long
 from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics
-from .paths import Paths, StorageOptions, filesystem, find_files, is_url
+from .paths import Paths, StorageOptions, filesystem, find_files, is_local, is_url
 from .summary import Summary, summarize
 
 _FAN_IN = 8  # summaries that one task merges
@@ -66,10 +66,10 @@ def summarize_files(
     summarize_frame = partial(
         summarize, actual=actual, predicted=predicted, by=by, weights=weights, metrics=metrics
     )
-    # Workers may have another working directory.
-    paths = [p if is_url(p) else os.path.abspath(p) for p in find_files(files, storage_options)]
+    paths = find_files(files, storage_options)
     # URLs that fsspec listed are read by fsspec too. Polars reads those that were named one by one.
-    if is_url(files) or any(is_url(file) and file not in paths for file in as_list(files)):
+    remote = [file for file in as_list(files) if is_url(file) and not is_local(file)]
+    if is_url(files) or any(file not in paths for file in remote):
         storage_options = storage_options or {}
     # Not pure: a file may have changed since an earlier call with the same arguments.
     scan = partial(_summarize_file, summarize_frame, storage_options)

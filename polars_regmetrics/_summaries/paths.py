@@ -3,11 +3,13 @@
 import functools
 import glob
 import os
+import pathlib
 import posixpath
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatch
 from typing import Any, TypeAlias
+from urllib.parse import unquote
 
 from .._core.lazy import fsspec, fsspec_local
 
@@ -30,11 +32,18 @@ def filesystem(name: str, options: StorageOptions) -> tuple[Any, str]:
     """Return the fsspec file system of a path or a URL, and the absolute path within it."""
 
     if is_local(name):
-        path = fsspec.url_to_fs(name)[1] if is_url(name) else os.path.expanduser(name)
-        return _local_filesystem(), os.path.abspath(path).replace(os.sep, "/")
+        path = fsspec.url_to_fs(unquote(name))[1] if is_url(name) else os.path.expanduser(name)
+        return _local_filesystem(), _absolute(path)
     system, path = fsspec.url_to_fs(name, **(options or {}))
     system.invalidate_cache()  # or a file written since the last listing would be missed
     return system, path
+
+
+def _absolute(path: str) -> str:
+    """Return a local path from the root, in which `link/..` is the parent of the link's target."""
+    start, parent, rest = f"{pathlib.Path(path).absolute().as_posix()}/".rpartition("/../")
+    # Later links keep their names, which may be those of keys.
+    return pathlib.Path(os.path.realpath(start + parent) if parent else "", rest).as_posix()
 
 
 @functools.cache
@@ -79,16 +88,21 @@ def _expand_list_entry(name: str, options: StorageOptions) -> list[str]:
     An entry that matches nothing is returned as it is, so that reading it fails. An empty folder
     gives an empty list.
     """
-    if is_url(name) and options is None and name.endswith(".parquet"):
+    if (
+        not (is_local(name) or glob.has_magic(name))
+        and options is None
+        and name.endswith(".parquet")
+    ):
         return [name]  # Polars reads it, with no need of a driver
     system, path = filesystem(name, options)
-    return _list_data_files(name, options) or ([] if system.isdir(path) else [name])
+    missing = [] if system.isdir(path) else [path if is_local(name) else name]
+    return _list_data_files(name, options) or missing
 
 
 def _list_data_files(name: str, options: StorageOptions) -> list[str]:
     """Return the sorted files that a file name, folder or glob matches, without hidden ones.
 
-    They are URLs if `name` is a URL, and absolute paths otherwise.
+    They are absolute paths if they are on the local disk, and URLs otherwise.
     """
     system, path = filesystem(name, options)
     if system.isfile(path):
@@ -100,7 +114,7 @@ def _list_data_files(name: str, options: StorageOptions) -> list[str]:
         for match, info in system.glob(_escape_existing_folders(system, path), detail=True).items():
             files.update(system.find(match) if info["type"] == "directory" else [match])
     kept = sorted(file for file in files if file == path or _is_data_file(file, path))
-    return _as_urls(kept, name, path) if is_url(name) else kept
+    return kept if is_local(name) else _as_urls(kept, name, path)
 
 
 def _escape_existing_folders(system: Any, pattern: str) -> str:
@@ -117,8 +131,6 @@ def _as_urls(files: Sequence[str], url: str, path: str) -> list[str]:
     `path` is the driver's form of `url`. Whatever the driver left off the front, such as the scheme
     and the host, is put back on each file.
     """
-    if is_local(url):
-        return [f"file://{file}" for file in files]
     if files == [path]:
         return [url]
     url, path = url.rstrip("/"), path.rstrip("/")

@@ -147,3 +147,12 @@ def test_a_gate_and_a_quantile_on_the_summary_of_files(client, files, baseline, 
     assert_failed_rules(outcome, dict.fromkeys(failed, "beyond the threshold"))
     assert_tables_match(outcome.table, expected.table)
     assert_tables_match(summary.evaluate([]), FRAME.reg.evaluate("y", models, metrics=metrics))
+
+
+def test_a_list_of_file_urls_may_hold_globs_and_keys(client, tmp_path):
+    FRAME.lazy().sink_parquet(
+        pl.PartitionBy(tmp_path / "a b", key="g", include_key=False), mkdir=True
+    )
+    urls = [f"{folder.as_uri()}/*.parquet" for folder in (tmp_path / "a b").iterdir()]
+    summary = rm.summarize_files(client, urls, "y", "p", by="g")
+    assert_tables_match(summary.evaluate(), FRAME.reg.evaluate("y", "p", by="g"))

@@ -3,7 +3,6 @@
 import datetime as dt
 import io
 import pickle
-import stat
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -74,10 +73,11 @@ def test_open_files():
 def test_rewriting_keeps_the_mode_and_a_link(tmp_path):
     target, link = tmp_path / "day.parquet", tmp_path / "latest.parquet"
     target.touch(0o600)
+    mode = target.stat().st_mode  # on Windows, not the one that was asked for
     link.symlink_to(target)
     DAILY.write_parquet(link)
     assert link.is_symlink()
-    assert stat.S_IMODE(target.stat().st_mode) == 0o600
+    assert target.stat().st_mode == mode
     assert_tables_match(rm.read_summary(target).evaluate(), DAILY.evaluate())
 
 

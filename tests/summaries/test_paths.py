@@ -2,6 +2,7 @@
 
 import errno
 import io
+import os
 import uuid
 
 import fsspec
@@ -136,3 +137,24 @@ def test_an_empty_folder_has_no_files(tmp_path):
     for source in (tmp_path, [tmp_path], tmp_path.as_uri()):
         with pytest.raises(FileNotFoundError, match="no file matches"):
             rows(source)
+
+
+@pytest.mark.parametrize("name", ["a b", "day=1", "50%25"])
+def test_a_file_url_is_decoded_as_polars_does(tmp_path, name):
+    (folder := tmp_path / name).mkdir()
+    ONE_ROW.write_parquet(url := (folder / "a.parquet").as_uri())
+    assert pl.read_parquet(url).height == 1
+    sources = [folder / "a.parquet", url, [url], folder.as_uri(), [f"{folder.as_uri()}/*.parquet"]]
+    assert [*map(rows, sources)] == [1] * 5
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows resolves `..` before it follows links")
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_the_parent_of_a_link_is_that_of_its_target(tmp_path, scheme):
+    write(tmp_path, ["a.parquet", "far/inner/other.parquet"])
+    (tmp_path / "link").symlink_to(tmp_path / "far" / "inner")
+    parent = f"{scheme}{tmp_path.as_posix()}/link/.."
+    ONE_ROW.merge(ONE_ROW).write_parquet(f"{parent}/a.parquet")
+    assert rows(f"{parent}/a.parquet") == rows(f"{parent}/*.parquet") == 2
+    assert pl.read_parquet(f"{tmp_path}/link/../a.parquet")["n"].item() == 2
+    assert rows(tmp_path / "a.parquet") == 1
