@@ -1,6 +1,9 @@
 """The report's section over time."""
 
+import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -233,3 +236,20 @@ def test_a_promoted_model_is_judged_too_if_it_is_not_the_best(factor):
     else:
         assert "In none of the 4 later periods" in findings_text(report, "trend")
         assert "“v1”" not in findings_text(report, "trend")
+
+
+@pytest.mark.slow
+def test_a_zoned_index_needs_no_zone_database_of_the_system():
+    program = """
+import polars as pl, polars_regmetrics as rm
+t = pl.int_range(600)
+day = pl.datetime(2024, 3, 1, time_zone="Europe/Berlin") + pl.duration(days=t // 20)
+rows = pl.select(day=day, y=0, p=(1 + t % 7) * pl.when(t >= 500).then(5).otherwise(1))
+findings = rows.reg.report("y", "p", index="day", every="1d").findings
+print(findings.filter(kind="trend")["flagged"][0])
+"""
+    without_zones = os.environ | {"PYTHONTZPATH": ""}
+    assert (
+        subprocess.check_output([sys.executable, "-c", program], env=without_zones).strip()
+        == b"True"
+    )
