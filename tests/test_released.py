@@ -1,6 +1,7 @@
 """The two promises: released calls keep working, and stored summaries keep opening."""
 
 import inspect
+from contextlib import nullcontext
 
 import polars as pl
 import pytest
@@ -116,7 +117,10 @@ def test_a_stored_summary_with_gaps_opens_and_merges(name):
     rows, arguments = make_rows(), {"actual": "y"} | arguments
     later = rows.with_columns(pl.col("id") + 10_000)
     assert_tables_match(quietly(stored(name).evaluate), quietly(rows.reg.evaluate, **arguments))
-    merged = stored(name).merge(quietly(later.reg.summarize, **arguments))
+    # Format 1 did not record the argument of `round`.
+    in_doubt = pytest.warns(rm.RegmetricsWarning, match="cannot be told")
+    with in_doubt if name == "summary-format-1-computed" else nullcontext():
+        merged = stored(name).merge(quietly(later.reg.summarize, **arguments))
     both = quietly(pl.concat([rows, later]).reg.evaluate, **arguments)
     assert_tables_match(quietly(merged.evaluate), both)
 

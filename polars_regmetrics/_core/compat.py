@@ -1,6 +1,5 @@
 """Workarounds for the differences between Polars 1 and 2, and all parsing of Polars' text."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -8,8 +7,8 @@ from typing import Any, TypeAlias
 import polars as pl
 
 POLARS_1 = pl.__version__.startswith("1.")
-# How Polars prints a Series, a Python function and a plugin.
-_OPAQUE = r"\bSeries\b|(python_udf|pipe_with_dtype|map|fold|reduce)\(|\.(so|pyd|dll|dylib):"
+# How Polars prints a Python function and a plugin.
+_CODE = r"(python_udf|pipe_with_dtype|map|fold|reduce)\(|\.(so|pyd|dll|dylib):"
 
 Typed: TypeAlias = Sequence[tuple[pl.Expr, pl.DataType | None]]
 
@@ -152,15 +151,18 @@ def erf(value: pl.Expr, metric: str) -> pl.Expr:
     return value.erf()
 
 
-def expression_tree(expr: pl.Expr) -> Any:
-    """Return an expression as parsed JSON, which includes the arguments that its text omits.
+def holds_code(expr: pl.Expr) -> bool:
+    """Test whether an expression calls a Python function or a plugin."""
+    return bool(re.search(_CODE, _without_strings(expr)))
 
-    Return None if the expression holds data or code, which may be large and differ from run to run.
-    Unlike the text, the JSON does not follow `pl.Config`, but it too changes between versions.
-    """
-    if re.search(_OPAQUE, str(expr)):
-        return None
-    return json.loads(expr.meta.serialize(format="json"))
+
+def holds_series(expr: pl.Expr) -> bool:
+    """Test whether an expression has a Series as a literal."""
+    return bool(re.search(r"\bSeries\b", _without_strings(expr)))
+
+
+def _without_strings(expr: pl.Expr) -> str:
+    return re.sub(r'"[^"]*"', "", str(expr))
 
 
 def formula_text(expr: pl.Expr) -> str | None:

@@ -17,8 +17,9 @@ from .._core.lazy import distributed
 from .._queries.progress import progress
 from .._requests.models import Long
 from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics
+from .merging import merge_contents, retype_all_null_keys
 from .paths import Paths, StorageOptions, filesystem, find_files, is_local, is_url
-from .summary import Summary, summarize
+from .summary import Summary, contents_of, summarize
 
 _FAN_IN = 8  # summaries that one task merges
 _RETRIES = 2  # for each file, since an object store may fail now and then
@@ -76,7 +77,7 @@ def summarize_files(
     scans = tier = client.map(
         scan, paths, _hive_columns(paths), key="summarize", pure=False, retries=_RETRIES
     )
-    merge = partial(Summary.merge, align=isinstance(predicted, Long))  # a file may lack a model
+    merge = partial(_merge, align=isinstance(predicted, Long))  # a file may lack a model
     while tier is scans or len(tier) > 1:  # the result must not be a scan, which is released
         tier = [
             client.submit(merge, *tier[i : i + _FAN_IN], pure=False)
@@ -94,6 +95,11 @@ def summarize_files(
         client.cancel([*scans, *tier])
         raise
     return result
+
+
+def _merge(*summaries: Summary, align: bool) -> Summary:
+    """Merge the summaries of one call, whose expressions are therefore in no doubt."""
+    return Summary(merge_contents(retype_all_null_keys([*map(contents_of, summaries)]), align))
 
 
 def _hive_columns(paths: Sequence[str]) -> list[pl.DataFrame]:

@@ -1,45 +1,49 @@
 """Record Polars expressions in a summary, and test whether two records mean the same expression.
 
-Polars has no form of an expression that is both complete and stable. So records from one version of
-Polars are compared exactly, and others by their constants, which an upgrade keeps.
+Polars' text omits arguments, and its serialised form may change between versions. So, but for
+plain arithmetic, only equal hashes show that two expressions are the same. Any others differ, or
+are in doubt.
 """
 
 import hashlib
 import json
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import Any
 
 import polars as pl
 
-from .._core.compat import expression_tree
+from .._core.compat import holds_code, holds_series
 
 FORMULA_KEY = "formula"  # the key that marks a record within a description
-_QUOTED = re.compile(r'"[^"]*"')
-_NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[+-]?\d+)?")
-_OPERATOR = re.compile(r"(?<= )[-+*/%<>=!&|^]+(?= )")
+# What a new version of Polars is unlikely to reword: names and text, numbers, and operators.
+_TERM = re.compile(r'"[^"]*"|(?<![\w.])-?\d[\d.e]*|(?<= )[-+*/%<>=!&|^]+(?= )')
+# Text that omits nothing.
+_ARITHMETIC = re.compile(r'((col|alias)\("[^"]*"\)|dyn \w+: [\d.e-]+|[][(). +*/%<>=!&|^-])+')
 
 
 class Likeness(IntEnum):
     """The result of comparing two descriptions. Only `DIFFERENT` is false as a Boolean."""
 
     DIFFERENT = 0
-    IN_DOUBT = 1  # the constants agree, but two versions of Polars printed different text
+    IN_DOUBT = 1
     SAME = 2
 
 
 def expression_record(expr: pl.Expr) -> dict[str, Any]:
     """Return a dict that identifies an expression: its text, output name and Polars version.
 
-    Unless the expression holds data or Python code, the dict also has a SHA-256 hash of its tree
-    and the sorted numbers in it.
+    Unless it holds code, whose effect no hash can vouch for, the dict also has a hash of it. Unless
+    it holds a Series too, which may be long, the dict has the sorted numbers in it.
     """
     name = expr.meta.output_name(raise_if_undetermined=False)
     record: dict[str, Any] = {FORMULA_KEY: str(expr), "name": name, "polars": pl.__version__}
-    if (tree := expression_tree(expr)) is None:
+    if holds_code(expr):
         return record
+    if holds_series(expr):
+        return record | {"sha256": hashlib.sha256(expr.meta.serialize()).hexdigest()}
+    tree = json.loads(expr.meta.serialize(format="json"))
     digest = hashlib.sha256(json.dumps(tree).encode()).hexdigest()
     return record | {"sha256": digest, "numbers": sorted(_numbers_in(tree))}
 
@@ -73,54 +77,49 @@ def is_from_current_polars(value: Any) -> bool:
 
 
 def compare_descriptions(a: Any, b: Any) -> Likeness:
-    """Return whether two descriptions, or parts of them, are the same, different or in doubt.
+    """Return whether two descriptions, or parts of them, are the same, different or in doubt."""
+    return min((likeness for likeness, _, _ in compared_parts(a, b)), default=Likeness.SAME)
 
-    Dicts and lists are compared item by item, and the least alike pair decides. Doubt arises only
-    between expressions that different versions of Polars recorded.
-    """
+
+def compared_parts(a: Any, b: Any) -> Iterator[tuple[Likeness, Any, Any]]:
+    """Yield the likeness of each pair of matching parts of two descriptions, with the two parts."""
     if is_expression_record(a) and is_expression_record(b):
-        return _likeness_of_records(a, b)
-    if is_expression_record(a) or is_expression_record(b):
-        a, b = as_text(a), as_text(b)
+        yield _likeness_of_records(a, b), a, b
     elif isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys():
-        return min((compare_descriptions(a[key], b[key]) for key in a), default=Likeness.SAME)
+        for key in a:
+            yield from compared_parts(a[key], b[key])
     elif isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
-        return min(map(compare_descriptions, a, b), default=Likeness.SAME)
-    return Likeness.SAME if a == b else Likeness.DIFFERENT
+        for pair in zip(a, b, strict=True):
+            yield from compared_parts(*pair)
+    else:
+        yield Likeness.SAME if as_text(a) == as_text(b) else Likeness.DIFFERENT, a, b
 
 
 def _likeness_of_records(a: dict[str, Any], b: dict[str, Any]) -> Likeness:
-    """Return whether two expression records are the same, different or in doubt.
-
-    Records from one version of Polars are compared exactly. Others are different if their operators
-    or constants conflict, and in doubt if they are otherwise worded differently.
-    """
-    if "polars" in a and a["polars"] == b.get("polars"):
-        is_same = a.get("sha256", a[FORMULA_KEY]) == b.get("sha256", b[FORMULA_KEY])
-        return Likeness.SAME if is_same else Likeness.DIFFERENT
     texts = a[FORMULA_KEY], b[FORMULA_KEY]
-    if sum("pipe_with_dtype" in text for text in texts) == 1:
-        return Likeness.IN_DOUBT  # our own expression, built differently on Polars 1 and 2
-    unquoted = [_QUOTED.sub("", text) for text in texts]
-    if "numbers" in a and "numbers" in b:
-        numbers = [a["numbers"], b["numbers"]]
+    is_same_arithmetic = texts[0] == texts[1] and _ARITHMETIC.fullmatch(texts[0])
+    if is_same_arithmetic or a.get("sha256", "none") == b.get("sha256"):
+        return Likeness.SAME
+    has_trees = "numbers" in a and "numbers" in b
+    if a.get("polars", "unknown") == b.get("polars"):
+        differs = has_trees or texts[0] != texts[1]
+    elif has_trees and not _one_extends_other(a["numbers"], b["numbers"]):
+        differs = True
     else:
-        numbers = [[*map(float, _NUMBER.findall(text))] for text in unquoted]
-    operators = [Counter(_OPERATOR.findall(text)) for text in unquoted]
-    strings = [_QUOTED.findall(text) for text in texts]
-    constants_agree = _one_contains_other(*numbers) and _one_contains_other(*strings)
-    if operators[0] != operators[1] or not constants_agree:
-        return Likeness.DIFFERENT
-    words = [re.findall(r"[a-z_]\w+", re.sub(r"dyn \w+:", "", text)) for text in unquoted]
-    return Likeness.SAME if words[0] == words[1] else Likeness.IN_DOUBT
+        # Our own expressions are built otherwise on Polars 2, where they print as this.
+        is_ours = any("pipe_with_dtype" in text for text in texts)
+        differs = not is_ours and not _one_extends_other(*map(_TERM.findall, texts))
+    return Likeness.DIFFERENT if differs else Likeness.IN_DOUBT
 
 
-def _one_contains_other(a: list[Any], b: list[Any]) -> bool:
-    """Test whether either list has all the items of the other, counting repeats, in any order.
+def _one_extends_other(a: list[Any], b: list[Any]) -> bool:
+    """Test whether the longer list has the items of the other, in order.
 
-    A newer Polars may print further arguments of the same expression.
+    A newer Polars may have further arguments in the same expression.
     """
-    return Counter(a) <= Counter(b) or Counter(b) <= Counter(a)
+    shorter, longer = sorted((a, b), key=len)
+    rest = iter(longer)
+    return all(item in rest for item in shorter)
 
 
 def _numbers_in(tree: Any) -> Iterator[float]:

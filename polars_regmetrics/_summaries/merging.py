@@ -1,7 +1,8 @@
 """Merge several summaries into one, or explain why they cannot be merged."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,14 @@ from .._queries.batches import merge_as_they_come
 from .._results.caveats import warn_if_any
 from .._results.layout import MODEL, cast_key, sort_model_names
 from .contents import Contents, description_with_models, rename_columns_for_plan
-from .expression_records import Likeness, as_text, compare_descriptions, is_from_current_polars
+from .expression_records import (
+    Likeness,
+    as_text,
+    compare_descriptions,
+    compared_parts,
+    is_expression_record,
+    is_from_current_polars,
+)
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _OVERHEAD = 40_000  # bytes that a summary takes beside its numbers
@@ -32,7 +40,9 @@ def merge_incrementally(parts: Iterable[Contents], align: bool) -> Contents:
         for part in waiting:
             metrics.update(dict.fromkeys(part.plan.states))
             keys.update(dict.fromkeys(part.layout.key_names))
-            caveats.add(_expression_caveat(waiting[0], part))
+
+        for earlier, later in pairwise(waiting):
+            caveats.update(_expression_caveats(earlier, later))
         return merge_contents(retype_all_null_keys(waiting), align)
 
     merged = merge_as_they_come(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
@@ -165,27 +175,47 @@ def _first_difference(first: Contents, second: Contents, align: bool) -> str | N
 
     a, b = compared_properties(first), compared_properties(second)
     for name in a:
-        if not compare_descriptions(a[name], b[name]):
-            shown = as_text(a[name]), as_text(b[name])
-            hidden = ", in an argument that Polars does not print" if shown[0] == shown[1] else ""
-            return f"{name}: {shown[0]!r} against {shown[1]!r}{hidden}"
+        for likeness, *pair in compared_parts(a[name], b[name]):
+            if not likeness:
+                return f"{name}: {_describe_difference(a[name], b[name], pair)}"
     return None
 
 
-def _expression_caveat(first: Contents, second: Contents) -> str:
-    """Return a warning text if it is uncertain that two summaries use the same expressions.
+def _describe_difference(a: Any, b: Any, pair: Sequence[Any]) -> str:
+    """Return text that shows two parts of a description, or just a `pair` of expressions."""
+    if not all(map(is_expression_record, pair)):
+        return f"{as_text(a)!r} against {as_text(b)!r}"
+    first, second = map(as_text, pair)
+    text = f"the expression {first} against {second}"
+    if first == second:
+        text += ", in an argument that Polars does not print"
+    if ".is_in(" in first and ".is_in(" in second:
+        text += ". A set has no fixed order, so give `is_in` a sorted list"
+    return text
 
-    That happens when different versions of Polars recorded them. Otherwise return "".
-    """
-    for part in ("columns", "metrics"):
-        a, b = first.description[part], second.description[part]
-        for name in a:
-            if name in b and compare_descriptions(a[name], b[name]) == Likeness.IN_DOUBT:
-                return (
-                    f"Merged summaries of {as_text(a[name])} and of {as_text(b[name])}. They were "
-                    "made by different versions, so it cannot be told whether those are the same."
+
+def _expression_caveats(first: Contents, second: Contents) -> Iterator[str]:
+    """Yield a warning text for each expression that two summaries may not have in common."""
+    a, b = (
+        {
+            **{("metric", name): metric for name, metric in part.description["metrics"].items()},
+            **{
+                (role, item["name"]): item
+                for role, items in part.description["columns"].items()
+                for item in filter(is_expression_record, items)
+            },
+        }
+        for part in (first, second)
+    )
+    for key in a.keys() & b.keys():
+        for likeness, *pair in compared_parts(a[key], b[key]):
+            # `align` matches models by name, whatever their expressions.
+            if likeness == Likeness.IN_DOUBT or (key[0] == "predicted" and not likeness):
+                yield (
+                    f"Merged summaries of {as_text(pair[0])} and of {as_text(pair[1])}, though it "
+                    "cannot be told whether those are the same. A column that `with_columns` has "
+                    "computed beforehand is matched by its name alone."
                 )
-    return ""
 
 
 def _has_sorted_models(part: Contents) -> bool:
