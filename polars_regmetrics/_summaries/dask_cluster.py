@@ -17,7 +17,7 @@ from .._core.lazy import distributed
 from .._queries.progress import progress
 from .._requests.models import Long
 from .._requests.resolution import DEFAULT_METRICS, Columns, Metrics
-from .merging import merge_contents, retype_all_null_keys
+from .merging import complete_empty_parts, merge_contents
 from .paths import Paths, StorageOptions, filesystem, find_files, is_local, is_url
 from .summary import Summary, contents_of, summarize
 
@@ -99,7 +99,7 @@ def summarize_files(
 
 def _merge(*summaries: Summary, align: bool) -> Summary:
     """Merge the summaries of one call, whose expressions are therefore in no doubt."""
-    return Summary(merge_contents(retype_all_null_keys([*map(contents_of, summaries)]), align))
+    return Summary(merge_contents(complete_empty_parts([*map(contents_of, summaries)]), align))
 
 
 def _hive_columns(paths: Sequence[str]) -> list[pl.DataFrame]:

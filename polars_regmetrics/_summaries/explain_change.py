@@ -28,7 +28,7 @@ from .._scans.causes import explain_by_rows
 from .._scans.rescans import assert_same_rows
 from .._scans.sample import scan_sample
 from .contents import DEFAULT_METRIC, Contents
-from .merging import merge_contents, retype_all_null_keys
+from .merging import complete_empty_parts, merge_contents
 from .model_replacement import find_model_replacement
 from .summary import Summary, contents_of, scan_contents
 
@@ -203,7 +203,7 @@ def _align_periods(periods: Sequence[Contents], by: Columns | None) -> tuple[Con
     """
     if by is not None:
         periods = [period.replace_keys(period.evaluate_on_keys("by", by)) for period in periods]
-    first, second = retype_all_null_keys(periods)
+    first, second = complete_empty_parts(periods)
     empty_first, empty_second = (each.with_table(each.table.clear()) for each in (first, second))
     return (
         merge_contents([first, empty_second], align=True),

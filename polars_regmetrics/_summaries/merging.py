@@ -43,7 +43,7 @@ def merge_incrementally(parts: Iterable[Contents], align: bool) -> Contents:
 
         for earlier, later in pairwise(waiting):
             caveats.update(_expression_caveats(earlier, later))
-        return merge_contents(retype_all_null_keys(waiting), align)
+        return merge_contents(complete_empty_parts(waiting), align)
 
     merged = merge_as_they_come(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
     warn_if_any(*sorted(caveats))
@@ -95,7 +95,30 @@ def _shared_keys(parts: Sequence[Contents]) -> list[str]:
     return [name for name in names if all(name in part.layout.key_names for part in parts)]
 
 
-def retype_all_null_keys(parts: Sequence[Contents]) -> list[Contents]:
+def complete_empty_parts(parts: Sequence[Contents]) -> list[Contents]:
+    """Return the parts, in which the models and key types that no row showed are the others'."""
+    with_models = next((part for part in parts if part.models), parts[0])
+    return _retype_all_null_keys(
+        [p if p.models else _with_models_of(with_models, p) for p in parts]
+    )
+
+
+def _with_models_of(other: Contents, empty_log: Contents) -> Contents:
+    layout = replace(
+        empty_log.layout, models=other.models, has_model_column=other.layout.has_model_column
+    )
+    columns = empty_log.description["columns"] | {
+        "predicted": other.description["columns"]["predicted"]
+    }
+    description = empty_log.description | {
+        "models": other.description["models"],
+        "columns": columns,
+    }
+    table = empty_log.table.with_columns(cast_key(MODEL, layout.model_type))
+    return empty_log.with_table(table, layout=layout, description=description)
+
+
+def _retype_all_null_keys(parts: Sequence[Contents]) -> list[Contents]:
     """Return the parts, with each all-null key cast to its type in the first part that has values.
 
     The type of a key without values is only a guess: in a CSV file without rows, every column is
@@ -125,8 +148,8 @@ def _key_columns(part: Contents) -> list[tuple[str, pl.Series]]:
 
 
 def require_mergeable(first: Contents, second: Contents, align: bool) -> None:
-    """Raise ValueError if two summaries cannot merge. The types of all-null keys are ignored."""
-    first, second = retype_all_null_keys([first, second])
+    """Raise ValueError if two summaries cannot merge. What no row showed is ignored."""
+    first, second = complete_empty_parts([first, second])
     _require_no_difference(first, second, align)
 
 

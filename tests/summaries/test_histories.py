@@ -225,3 +225,23 @@ def test_no_condition_and_a_constant_key_keep_all_the_rows():
 def test_keys_that_make_no_sense_get_our_own_error(call, words):
     with pytest.raises(ValueError, match=words):
         call(BY_DAY)
+
+
+@pytest.mark.parametrize("row", [None, "t"])
+@pytest.mark.parametrize("sizes", [(0, 60), (60, 0), (0, 0, 60, 0), (0, 0)])
+def test_the_summary_of_a_log_without_rows_merges(sizes, row, tmp_path):
+    options = {"actual": "y", "predicted": rm.long("p", model="h", row=row), "by": "g"}
+    parts = [sample()[:size].reg.summarize(**options) for size in sizes]
+    for i, part in enumerate(parts):
+        part.write_parquet(tmp_path / f"{i}.parquet")
+    expected = sample()[: max(sizes)].reg.evaluate(**options)
+    assert_tables_match(parts[0].merge(*parts[1:]).evaluate(), expected)
+    assert_tables_match(rm.read_summary(tmp_path).evaluate(), expected)
+
+
+def test_a_log_without_rows_does_not_let_other_models_merge():
+    def summary(rows):
+        return rows.reg.summarize("y", rm.long("p", model="h"))
+
+    with pytest.raises(ValueError, match="differ in models"):
+        summary(sample().clear()).merge(*map(summary, sample().partition_by("h")))
