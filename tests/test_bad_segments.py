@@ -192,9 +192,13 @@ def test_an_error_of_polars_is_not_taken_for_ours():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "third", [0, *(pytest.param(i, marks=pytest.mark.exhaustive) for i in (1, 2))]
+)
 @pytest.mark.parametrize("name", TABLES)
-def test_every_metric_on_all_kinds_of_segment_together(name):
-    metrics = METRICS if name in OF_METRICS else [rm.mae]
+def test_every_metric_on_all_kinds_of_segment_together(name, third):
+    start = (third + list(TABLES).index(name)) % 3  # so that the first thirds have every metric
+    metrics = METRICS[start::3] if name in OF_METRICS else [rm.mae]
     assert [e for metric in metrics for e in foreign_errors(name, ALL_KINDS, metric, "w")] == []
 
 

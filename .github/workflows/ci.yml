@@ -55,7 +55,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - run: .ci/lowest
+      - run: .ci/lowest -m "slow or not slow"
 
   newest-polars:
     name: Newest Polars, pre-releases included
