@@ -16,6 +16,7 @@ nav:
       - First steps: index.md
       - expressions.md
       - tables.md
+      - Other frames: frames.md
       - scikit-learn.md
   - Choose a metric: [choosing.md, custom-metrics.md, reference.md]
   - Compare models: [uncertainty.md]

@@ -29,7 +29,7 @@ class ModelLimit(NamedTuple):
 
 @dataclass(frozen=True)
 class Draft:
-    """Arguments that are resolved against a frame's schema. No row has been read yet.
+    """Arguments that are resolved against a frame's schema, before its rows are read.
 
     A lazy table takes its schema from `unchecked`, whose frame may have no rows, and calls
     `request` once it is collected.

@@ -77,7 +77,7 @@ def draft_for(
     takes_targets: bool = False,
     **role_columns: Column | None,
 ) -> Draft:
-    """Return a `Draft`: a table's arguments resolved against the schema, with no row read yet.
+    """Return a `Draft`: a table's arguments resolved against the schema, before the rows are read.
 
     `role_columns` are the arguments that fill `Roles`, such as `cluster`. With `takes_targets`,
     `actual` may match several columns. Raise if an argument is invalid.
