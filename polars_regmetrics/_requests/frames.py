@@ -230,9 +230,10 @@ class _DuckDB(_Streamed):
         return batches(self._scan(map(self.names.index, names)), min_rows=0, memory_factor=1)
 
     def _scan(self, positions: Iterable[int]) -> pl.LazyFrame:
-        # A position needs no quoting and, unlike a name, tells "a" from "A".
+        # A position needs no quoting and, unlike a name, tells "a" from "A". Until a relation is
+        # projected, though, its positions count the hidden key of a join.
         columns = ", ".join(f"#{position + 1} AS c{position}" for position in positions)
-        return self._frame.project(columns).pl(lazy=True)  # type: ignore[no-any-return]
+        return self._frame.project("*").project(columns).pl(lazy=True)  # type: ignore[no-any-return]
 
 
 # The module and class of each, how it is read, and its attribute that lists the columns.

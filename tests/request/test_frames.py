@@ -186,3 +186,14 @@ def test_a_partitioned_dataset_keeps_its_keys_and_its_filter(tmp_path):
         rm.evaluate(dataset, "y", "p", by="g").cast({"g": pl.Int64}),
         ROWS.filter(T < 99).reg.evaluate("y", "p", by="g"),
     )
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "outer"])
+def test_a_join_of_relations_gives_the_columns_that_it_lists(how):
+    connection = duckdb.connect()
+    labels = connection.sql("SELECT range AS id, 100 + range AS y FROM range(9)").set_alias("a")
+    models = connection.sql(
+        "SELECT range AS id, 101 + range AS old, 105 + range AS new FROM range(9)"
+    )
+    joined = labels.join(models.set_alias("b"), "id", how).filter("y > 0")
+    assert rm.evaluate(joined, "y", ["old", "new"])["mae"].to_list() == [1, 5]
