@@ -13,6 +13,7 @@ from .frames import InputFrame
 from .request import Source, unpivoted
 
 _TARGET = ":target"
+STEP_COUNTS = ("lag", "horizon")  # the arguments that are numbers by default
 
 
 class ResolvedColumn(NamedTuple):
@@ -144,6 +145,11 @@ class ArgumentReader:
         ):
             raise pl.exceptions.ColumnNotFoundError(
                 _missing_column_message(role, item, self.frame.names)
+            )
+        if isinstance(item, int) and item in self.frame.integer_labels and role not in STEP_COUNTS:
+            raise TypeError(
+                f"`{role}` is {item}, which is also a column's label: write '{item}' for that "
+                f"column, or `pl.lit({item})` for the number"
             )
         prefix = f":argument {len(self.computed)}:"
         self.inputs.append(as_expr(item, role))

@@ -8,7 +8,7 @@ from __future__ import annotations
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
 from itertools import chain
 from operator import attrgetter
@@ -61,6 +61,7 @@ class InputFrame(ABC):
     """A user's frame, from which expressions are evaluated."""
 
     names: Sequence[str]
+    integer_labels: Collection[int] = ()  # as pandas may have
     is_lazy = False  # whether the user expects a LazyFrame back
 
     @abstractmethod
@@ -119,6 +120,7 @@ class _Foreign(InputFrame):
     def __init__(self, frame: Any, names: Sequence[Any]) -> None:
         self._frame = frame
         self.names = [*map(str, names)]
+        self.integer_labels = {name for name in names if isinstance(name, int)}
         self._counts = Counter(self.names)
         self._columns: dict[str, pl.Series] = {}
 
@@ -204,7 +206,13 @@ class _Streamed(_Foreign):
 
 class _Pandas(_Foreign):
     def _convert(self, position: int) -> pl.DataFrame:
-        return pl.from_pandas(self._frame.iloc[:, [position]])
+        column = self._frame.iloc[:, position]
+        # Polars would hold periods, and the bins of `pd.cut`, as codes that no reader knows.
+        if column.dtype.name.startswith("period"):
+            column = column.dt.start_time
+        elif column.dtype.name == "category" and column.cat.categories.dtype.kind == "O":
+            column = column.cat.rename_categories(str)
+        return pl.from_pandas(column.to_frame())  # type: ignore[no-any-return]
 
 
 class _ArrowTable(_Foreign):

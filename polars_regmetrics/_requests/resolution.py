@@ -17,7 +17,14 @@ from .._core.score import Score
 from .._core.warning import warn
 from .._partials.score import ACTUAL, PREDICTED, WEIGHTS, scores_of
 from .._results.layout import EACH_TARGET, MODEL, TARGET, Layout
-from .argument_reader import ArgumentReader, ResolvedColumn, is_target, names_of, target_first
+from .argument_reader import (
+    STEP_COUNTS,
+    ArgumentReader,
+    ResolvedColumn,
+    is_target,
+    names_of,
+    target_first,
+)
 from .draft import Draft, ModelLimit
 from .folds import check_fold_arguments, require_folds_to_score
 from .frames import AnyFrame, open_frame
@@ -248,12 +255,12 @@ def _keep_role(reader: ArgumentReader, role: str, value: Column) -> Any:
         raise ValueError(f"`{role}` matches no column")
     if role == "quantile":
         columns = [ResolvedColumn(s, as_levels(column, s.dtype, s.name)) for s, column in columns]
-    if role in ("lag", "horizon") and (source := columns[0].source).dtype.is_temporal():
+    if role in STEP_COUNTS and (source := columns[0].source).dtype.is_temporal():
         raise TypeError(
             f"`{role}` is a number of steps, but {source.name!r} has type {source.dtype}: divide a "
             f"duration by a step, as in `pl.col({source.name!r}) / pl.duration(days=1)`"
         )
-    shape: Shape | None = "number" if role in ("per_weights", "lag", "horizon") else None
+    shape: Shape | None = "number" if role in ("per_weights", *STEP_COUNTS) else None
     names = tuple(reader.keep(f":{role} {i}", column, shape) for i, column in enumerate(columns))
     return names[0] if role in _ONE_COLUMN_ROLES else names
 

@@ -88,7 +88,7 @@ def scales(
     POSITIVE.check("power", power)
     if is_number(lag):
         whole_number_rule(1).check("lag", lag)
-    draft = draft_for(open_frame(train, "train"), actual, 0, by=by, order_by=order_by, lag=lag)
+    draft = draft_for(open_frame(train, "train"), actual, 0.0, by=by, order_by=order_by, lag=lag)
     request = draft.unchecked
     require_order(request)
     layout: Layout = request.layout if cutoffs is None else request.layout.with_key("cutoff")

@@ -1,5 +1,6 @@
 """Every table gives the same from pandas, Arrow and DuckDB as from Polars."""
 
+import datetime as dt
 import math
 import tempfile
 
@@ -197,3 +198,19 @@ def test_a_join_of_relations_gives_the_columns_that_it_lists(how):
     )
     joined = labels.join(models.set_alias("b"), "id", how).filter("y > 0")
     assert rm.evaluate(joined, "y", ["old", "new"])["mae"].to_list() == [1, 5]
+
+
+def test_periods_and_bins_of_pandas_can_be_read():
+    frame = pd.DataFrame({"y": [1, 7], "p": 0, "day": pd.to_datetime(["2024-03-09", "2024-04-09"])})
+    frame = frame.assign(month=frame["day"].dt.to_period("M"), size=pd.cut(frame["y"], [0, 5, 9]))
+    assert rm.evaluate(frame, "y", "p", by=["month", "size"])["month", "size", "mae"].rows() == [
+        (dt.datetime(2024, 3, 1), "(0, 5]", 1),
+        (dt.datetime(2024, 4, 1), "(5, 9]", 7),
+    ]
+
+
+def test_a_number_that_is_also_a_label_is_refused():
+    frame = pd.DataFrame({"y": [1, 2], 1: [3, 5], 0: 0})
+    with pytest.raises(TypeError, match="write '1' for that column"):
+        rm.evaluate(frame, "y", 1)
+    assert rm.scales(frame, "y", by=None, order_by="1").item() == 1
