@@ -134,7 +134,7 @@ def gate_case(seed, pairs=1):
         "weights": "w" if rng.random() < 0.4 else None,
     }
     units = [{}, {"cluster": "unit"}, {"per": "unit"}, {"folds": "unit"}][rng.integers(4)]
-    if "folds" in units and n < 10 * len(set(unit)):  # such small folds are refused
+    if "folds" in units and np.unique_counts(unit).counts.min() < 20:  # small folds are refused
         units = {"per": "unit"}
     lacks_baseline = pl.lit(rng.random(n) < rng.choice([0, 0.2]))
     return pl.DataFrame(columns).with_columns(pl.when(~lacks_baseline).then("old")), rules | units

@@ -11,7 +11,7 @@ from .._core.inputs import Column
 from .._core.options import INNER_FRACTION
 from .._queries.collecting import collect
 from .._results.layout import MODEL
-from .request import LogRequest, Request
+from .request import Request
 
 # As folds shrink, the mean of their RMSEs sinks to the MAE, and hides rare large errors.
 _MIN_FOLD_ROWS = 10
@@ -40,13 +40,14 @@ def require_folds_to_score(request: Request) -> None:
     names = [score.name for score in request.scores if not _is_plain_mean(score.metric)]
     if not (request.roles.folds and names):
         return
-    labels = {*request.layout.overall_keys, *request.roles.folds}
-    folds = request.rows.group_by(*labels, *[MODEL] * isinstance(request, LogRequest)).len()
-    size = collect(folds.select(pl.mean("len"))).item()
+    labels = list({*request.layout.overall_keys, *request.roles.folds})
+    folds = request.aggregate(labels, [request.population.count().alias("n")])
+    sizes = folds.filter(pl.col("n") > 0).group_by(MODEL).agg(pl.median("n"))
+    size = collect(sizes.select(pl.min("n"))).item()
     if size is not None and size < _MIN_FOLD_ROWS:
         raise ValueError(
-            f"the folds' scores are averaged, and the average fold size is {size:.3g}: under "
-            f"{_MIN_FOLD_ROWS} rows, that would not give the {' or the '.join(names)}. For "
+            f"the folds' scores are averaged, and their median size is {size:g}: under "
+            f"{_MIN_FOLD_ROWS} scored rows, that would not give the {' or the '.join(names)}. For "
             "leave-one-out and the like, drop `folds=`, so that the rows are scored together"
         )
 

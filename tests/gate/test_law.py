@@ -74,7 +74,7 @@ def gate_cases(draw, pairs=1, segment_counts=(1, 2, 3)):
         "weights": draw(st.sampled_from([None, "w"])),
     }
     units = draw(st.sampled_from([{}, {"cluster": "unit"}, {"per": "unit"}, {"folds": "unit"}]))
-    if "folds" in units and n < 10 * len(set(unit)):  # such small folds are refused
+    if "folds" in units and np.unique_counts(unit).counts.min() < 20:  # small folds are refused
         units = {"per": "unit"}
     note(f"rows: {frame.to_dict(as_series=False)}")
     return frame, rules | units

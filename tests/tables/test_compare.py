@@ -168,3 +168,12 @@ def test_small_folds_give_a_plain_mean_and_large_ones_any_metric():
 
     assert [value("mae", 1), value("mse", 1)] == pytest.approx([0.49, 1.609])
     assert value("rmse", 10) == pytest.approx(math.sqrt(1.609))
+
+
+def test_folds_are_small_if_most_of_them_score_few_rows():
+    t = pl.col("t")
+    one_label_each = RARE_MISSES.with_columns(y=pl.when(t < 20).then(0), fold=t % 20)
+    one_large_fold = RARE_MISSES.with_columns(fold=t.clip(upper_bound=9))
+    for rows in (one_label_each, one_large_fold):
+        with pytest.raises(ValueError, match="median size is 1:"):
+            rows.reg.compare("y", "new", baseline="old", folds="fold")
