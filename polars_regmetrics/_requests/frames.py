@@ -212,7 +212,7 @@ class _Pandas(_Foreign):
             column = column.dt.start_time
         elif column.dtype.name == "category" and column.cat.categories.dtype.kind == "O":
             column = column.cat.rename_categories(str)
-        return pl.from_pandas(column.to_frame())  # type: ignore[no-any-return]
+        return pl.from_pandas(column.to_frame())
 
 
 class _ArrowTable(_Foreign):

@@ -66,8 +66,8 @@ def compare(
         The fold column of a cross-validation, or `[repeat, fold]` for a repeated one. The folds'
         scores are averaged. Because folds share training rows, the test is the corrected t test of
         Nadeau and Bengio (2003). Give the repeat its own column and list it first, or the p-values
-        will be too small. Unless the metric is a plain mean, as MAE is, it is an error if most folds
-        score under 10 rows: for leave-one-out, drop `folds`.
+        will be too small. Unless the metric is a plain mean, as MAE is, it is an error if most
+        folds score under 10 rows: for leave-one-out, drop `folds`.
     test_share
         The fraction of the rows that each split holds out. Pass it if the splits are random
         holdouts and not k-fold.
