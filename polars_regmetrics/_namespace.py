@@ -11,6 +11,7 @@ import polars as pl
 
 from . import _hints
 from ._core.arrays import as_series, require_aligned_indexes
+from ._core.inputs import Shape
 from ._core.metric import BUILT_IN, Metric, resolve
 from ._core.scoring import select
 from ._diagnosis.calibration import calibration
@@ -145,7 +146,9 @@ def _series_function(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
                 raise pl.exceptions.ColumnNotFoundError  # a selector would pick from `columns`
             if isinstance(value, str) or not hasattr(value, "__len__"):
                 return value
-            series = as_series(value, role, "samples" if role == "samples" else "number")
+            shape: Shape = "samples" if role == "samples" else "number"
+            # Times are not numbers to score, and as floats they could lose their order.
+            series = pl.Series(value) if role == "order_by" else as_series(value, role, shape)
             if len(series) != len(actual):
                 raise ValueError(f"lengths differ: {len(actual)} actuals, {len(series)} values")
             arrays[role] = value

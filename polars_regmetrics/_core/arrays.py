@@ -1,9 +1,9 @@
 """Conversion of lists, arrays, and other libraries' columns and frames to Polars Series."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from decimal import Decimal
 from fractions import Fraction
-from itertools import chain, combinations
+from itertools import chain, combinations, compress, count
 from types import NoneType
 from typing import Any
 
@@ -44,24 +44,38 @@ def column_names(values: Any) -> list[str]:
 def require_aligned_indexes(inputs: Mapping[str, Any]) -> None:
     """Raise ValueError if pairing by position would go against the indexes of pandas inputs.
 
-    `inputs` are by argument name. An index of 0, 1, 2, ... is what pandas gives to any array, so it
-    counts only against a permutation of itself.
+    `inputs` are by argument name, and have equal lengths.
     """
-    indexes = {role: v.index.to_flat_index() for role, v in inputs.items() if hasattr(v, "iloc")}
+    indexes = {role: values.index for role, values in inputs.items() if hasattr(values, "iloc")}
     for (role, index), (other_role, other) in combinations(indexes.items(), 2):
-        if index.equals(other):
-            continue
-        is_shared = index.isin(other)
-        is_permutation = is_shared.all() and other.isin(index).all()
-        has_default = any(np.array_equal(each, np.arange(len(each))) for each in (index, other))
-        if is_permutation or (is_shared.any() and not has_default):
-            start = int((index.to_numpy() != other.to_numpy()).argmax())
-            shown, other_shown = (list(i[start : start + _SHOWN_LABELS]) for i in (index, other))
+        if not _indexes_agree(index, other):
+            differs = (str(a) != str(b) for a, b in zip(index, other, strict=True))
+            start = next(compress(count(), differs), 0)
+            shown, other_shown = (i[start : start + _SHOWN_LABELS].tolist() for i in (index, other))
             raise ValueError(
                 f"from position {start}, the index of `{role}` runs {shown} and that of "
                 f"`{other_role}` {other_shown}. To pair the rows by label, use `.reindex` on one; "
                 "to pair them by position, `.to_numpy()`"
             )
+
+
+def _indexes_agree(index: Any, other: Any) -> bool:
+    if index.dtype == other.dtype and index.equals(other):
+        return True
+    for default, labels in ((index, other), (other, index)):
+        # 0, 1, 2, ... is what pandas gives to any array, so only a permutation of it disagrees.
+        if _is_default_index(default):
+            return _is_default_index(labels) or not default.isin(labels.to_flat_index()).all()
+    if index.astype(object).equals(other.astype(object)):  # the same labels in another type
+        return True
+    # Labels of different kinds, such as periods and dates, agree if both are in order.
+    are_sorted = all(each.nlevels == 1 and each.is_monotonic_increasing for each in (index, other))
+    return are_sorted and not index.isin(other).any()
+
+
+def _is_default_index(index: Any) -> bool:
+    is_integer = index.dtype.kind in "iu" and not index.hasnans
+    return is_integer and np.array_equal(index, np.arange(len(index)))
 
 
 def _convert(values: Any) -> pl.Series:
@@ -71,12 +85,12 @@ def _convert(values: Any) -> pl.Series:
         return _from_items(values)
     if hasattr(values, "isna"):  # pandas
         return _from_array(np.ma.array(values.to_numpy(), mask=np.asarray(values.isna())))
-    if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
-        if not hasattr(values, "columns"):
-            return pl.Series(values)
+    if isinstance(values, pl.DataFrame) or hasattr(values, "column_names"):  # or an Arrow table
         columns = (as_float_series(column) for column in pl.DataFrame(values))
         return pl.select(pl.concat_arr(columns)).to_series()
-    return _from_array(np.ma.asarray(values))
+    if hasattr(values, "null_count"):  # an Arrow array, whose nulls NumPy would turn into NaN
+        return pl.Series(values)
+    return _from_array(np.ma.array(np.asarray(values), mask=np.ma.getmask(values)))
 
 
 def _from_array(array: Any) -> pl.Series:
@@ -100,10 +114,12 @@ def _from_items(items: Sequence[Any]) -> pl.Series:
         return _from_items([None if type(item) in missing else item for item in items])
     if all(map(_is_number_type, types)):
         return pl.Series(items, dtype=pl.Float64)
+    if np.ndarray in types and any(isinstance(i, np.ndarray) and not i.ndim for i in items):
+        return _from_items([i[()] if isinstance(i, np.ndarray) else i for i in items])
     if any(issubclass(kind, str) or _is_number_type(kind) for kind in types):
         # Text is parsed later, which refuses whatever is no number, and shows it.
         return pl.Series([None if item is None else str(item) for item in items])
-    if not all(hasattr(kind, "__len__") for kind in types):
+    if not all(hasattr(kind, "__len__") and not issubclass(kind, Mapping | Set) for kind in types):
         return pl.Series(items)
     lengths = [0 if row is None else len(row) for row in items]
     flat = _from_items([*chain.from_iterable(row for row in items if row is not None)])

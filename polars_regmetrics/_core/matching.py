@@ -1,7 +1,7 @@
 """Pairs two lists of columns by their names, such as targets and their predictions."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 TEMPLATE = "{model}"
 
@@ -48,17 +48,19 @@ def owners_by_name(columns: Sequence[str], owners: Sequence[str]) -> list[int | 
     """Return, for each column, the index of the owner that it is named after, or None.
 
     A column is named after an owner whose name it holds as whole words. Looser likenesses count
-    only if they give each owner one column.
+    only if they give each owner one column, or show that some columns have changed places.
     """
-
-    def attempts() -> Iterator[list[int | None]]:
-        yield strict
-        yield [_owner_in(column, owners, whole_words=False) for column in columns]
-        stems = _stems(owners)
-        yield [_owner_in(column, stems, whole_words=True) for column in _stems(columns)]
-
     strict = [_owner_in(column, owners, whole_words=True) for column in columns]
-    return next((found for found in attempts() if _is_one_each(found, owners)), strict)
+    if _is_one_each(strict, owners):
+        return strict
+    loose = [_owner_in(column, owners, whole_words=False) for column in columns]
+    if _is_one_each(loose, owners):
+        return loose
+    stems = _stems(owners)
+    by_stem = [_owner_in(column, stems, whole_words=True) for column in _stems(columns)]
+    moved = {i: owner for i, owner in enumerate(by_stem) if owner not in (None, i)}
+    are_swapped = bool(moved) and set(moved) == set(moved.values())
+    return by_stem if are_swapped or _is_one_each(by_stem, owners) else strict
 
 
 def _is_one_each(found: Sequence[int | None], owners: Sequence[str]) -> bool:
@@ -71,7 +73,8 @@ def _is_misplaced(found: Sequence[int | None]) -> bool:
 
 def _stems(names: Sequence[str]) -> list[str]:
     """Return each name without the words that all of them have, such as "true" in "cost_true"."""
-    words = [re.findall(r"[^\W\d_]+|\d+", name.casefold()) for name in names]
+    spaced = (re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold() for name in names)
+    words = [re.findall(r"[^\W\d_]+|\d+", name) for name in spaced]
     return [" ".join(w for w in own if not all(w in other for other in words)) for own in words]
 
 

@@ -126,7 +126,8 @@ def _pairs_by_target(
     order: Sequence[int] = range(count)
     if len(set(names)) == count and set(names) == set(predicted_names):
         order = [predicted_names.index(name) for name in names]
-    elif names and predicted_names:
+    elif names and predicted_names and [*map(str, order)] not in (names, predicted_names):
+        # Labels of 0, 1, 2, ... are what pandas gives to any matrix.
         require_same_order(names, predicted_names)
     return [(actuals.arr.get(i), predictions.arr.get(j)) for i, j in enumerate(order)]
 

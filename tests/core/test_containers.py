@@ -1,5 +1,6 @@
 """The same numbers give the same score in any container, and names and indexes are respected."""
 
+import datetime as dt
 import math
 from decimal import Decimal
 
@@ -8,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CATALOG, FORMULAS, SAMPLES, agrees, quietly
@@ -32,6 +34,8 @@ CONTAINERS = {
     "list of rows": lambda v, start: [[item] for item in mixed(v, start)],
     "object array": lambda v, start: np.array(mixed(v, start), object),
     "object Series": lambda v, start: pd.Series(mixed(v, start), dtype=object),
+    "list of scalar arrays": lambda v, _: [*map(np.array, v)],
+    "xarray": lambda v, _: xr.DataArray(v),
     "array": lambda v, _: np.array(v),
     "masked array": lambda v, _: np.ma.array(v, mask=False),
     "one-column array": lambda v, _: np.array(v)[:, None],
@@ -70,7 +74,7 @@ def test_every_metric_that_takes_arrays_is_in_the_property():
 
 
 @pytest.mark.parametrize("variant", OF_ARRAYS, ids=str)
-@settings(max_examples=settings().max_examples // 10 + 1)  # each has 17 containers
+@settings(max_examples=settings().max_examples // 10 + 1)  # each tries every container
 @given(st.lists(ROW, min_size=3, max_size=6), st.integers(0, 6), st.sampled_from([None, "w"]))
 def test_the_same_numbers_give_the_same_score_in_every_container(variant, rows, start, weights):
     frame = pl.DataFrame(rows)
@@ -120,7 +124,15 @@ def test_a_nan_that_is_not_from_pandas_is_bad_data(container):
 
 
 @pytest.mark.parametrize(
-    "values", [[1, "one"], [1, 1j], [1, np.timedelta64(1, "ns")], [1, [2]], np.array([1j, 2])]
+    "values",
+    [
+        [1, "one"],
+        [1, 1j],
+        [1, np.timedelta64(1, "ns")],
+        [1, [2]],
+        [{"a": 1}] * 2,
+        np.array([1j, 2]),
+    ],
 )
 def test_what_is_no_number_is_refused(values):
     with pytest.raises(TypeError, match="not numeric"):
@@ -150,6 +162,7 @@ def test_frames_with_the_same_names_are_paired_by_name(frame):
         (["cost", "days"], ["days", "other"]),
         (["cost_true", "days_true"], ["Days", "Cost"]),
         (["y1", "y2"], ["pred2", "pred1"]),
+        (["ActualCost", "ActualDays"], ["PredDays", "PredCost"]),
     ],
 )
 def test_frames_whose_names_suggest_another_order_are_refused(frame, targets, predictions):
@@ -179,3 +192,49 @@ def test_indexes_that_disagree_are_refused(index, other):
 
 def test_a_test_split_pairs_with_predictions_that_have_a_default_index():
     assert rm.mae.score(pd.Series([1, 5, 9], [7, 0, 1]), pd.Series([1, 5, 6])) == 1
+
+
+DAYS = pd.date_range("2024", periods=3)
+
+
+@pytest.mark.parametrize(
+    ("index", "other"),
+    [
+        (DAYS, DAYS.to_period()),
+        (DAYS.tz_localize("UTC")[::-1], DAYS.tz_localize("UTC").tz_convert("Asia/Tokyo")[::-1]),
+        (pd.Index([7, 5, 6]), pd.Index([7, 5, 6], dtype="Int64")),
+        (pd.RangeIndex(3), pd.Index([0, 1, 2], dtype="int64[pyarrow]")),
+        (pd.RangeIndex(3), pd.Index(["a", None, "c"], dtype="string")),
+        (pd.RangeIndex(3), pd.MultiIndex.from_arrays([[1, 1, 2], DAYS])),
+    ],
+)
+def test_indexes_of_other_types_in_the_same_order_are_paired(index, other):
+    assert rm.mae.score(pd.Series([1, 5, 9], index), pd.Series([1, 5, 6], other)) == 1
+
+
+def test_indexes_of_other_types_in_another_order_are_refused():
+    by_store = pd.MultiIndex.from_product([["a", "b"], [1, 2]])
+    for index, other in [
+        (DAYS, [dt.date(2024, 1, day) for day in (3, 2, 1)]),
+        (DAYS, DAYS.strftime("%Y-%m-%d")[::-1]),
+        (by_store, by_store.swaplevel().sort_values()),
+    ]:
+        with pytest.raises(ValueError, match="the index of `actual` runs"):
+            rm.mae.score(pd.Series(1, index), pd.Series(1, other))
+
+
+def test_a_swap_of_two_columns_shows_beside_a_third_that_matches_nothing():
+    actual = pd.DataFrame([[1, 2, 3]], columns=["cost_true", "days_true", "co2_true"])
+    with pytest.raises(ValueError, match="in another way"):
+        rm.mae.score(actual, actual.set_axis(["days_pred", "cost_pred", "carbon_pred"], axis=1))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, lambda m: pl.DataFrame(m, orient="row")])
+def test_default_labels_of_columns_are_no_names(frame):
+    actual = pd.DataFrame([[1, 2, 3]], columns=["h_1", "h_2", "h_3"])
+    assert rm.mae.score(actual, frame(np.array([[1, 2, 6]]))) == 1
+
+
+def test_times_keep_their_order_however_large():
+    times = [1_700_000_000_000_000_000 + step for step in (2, 0, 1)]
+    assert pl.Series([7, 1, 3]).reg.naive_scale(order_by=times) == 3
