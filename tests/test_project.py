@@ -80,7 +80,7 @@ ABOVE_THE_ENGINE = "_inference _tables _diagnosis _gate _monitoring _summaries _
 LAYERS = ["_core", "_metrics", *ENGINE, *ABOVE_THE_ENGINE.split()]
 # The files that do a layer's inner work, which no other layer may reach for.
 INNER_FILES = {
-    "_requests": {"cases", "gathering", "sample_rows"},
+    "_requests": {"cases", "folds", "gathering", "hubverse", "sample_rows"},
     "_scans": {"aggregation"},
 }
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 import polars as pl
 
 from .._core.faults import NO_ROWS, UNEXPLAINED, BadInput
+from .._core.matching import TEMPLATE
 from .._core.rows import Cause
 from .._core.score import Score
 from .._results.bad_scores import Explain, explanation
@@ -39,6 +40,10 @@ def explain_by_counts(names: Mapping[str, str], *parts: Partials) -> Explain:
         table = counted_causes(score, cells.with_table(scored).regrouped([]), names)
         return table.with_columns(metric=pl.lit(score.name))
 
+    def name_of_bound(metric: str, model: str, end: str) -> str | None:
+        name = parts[0].plan.metrics[metric].options.get(end)
+        return name.replace(TEMPLATE, model) if isinstance(name, str) else None
+
     def explain(columns: Collection[str]) -> str:
         plan = parts[0].plan
         scores = [score for score in plan.scores if score.name in columns] or plan.scores
@@ -46,7 +51,7 @@ def explain_by_counts(names: Mapping[str, str], *parts: Partials) -> Explain:
         if all(table["value"].count() == 0 for table in tables):
             return "the summary does not record why, but `audit` on the rows does."
         names_models = any(cells.table[MODEL].n_unique() > 1 for cells in parts)
-        return explanation(tables, plan.metrics, names_models=names_models)
+        return explanation(tables, name_of_bound, names_models=names_models)
 
     return explain
 

@@ -1,19 +1,20 @@
 """Warnings of NaN or null scores in a result."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import polars as pl
 
 from .._core.definition import Definition
 from .._core.faults import CROSSED_BOUNDS, FoundCause, describe_causes
-from .._core.matching import TEMPLATE
 from .._core.warning import warn
 from .layout import MODEL
 
 # Given the names of the columns that hold NaN, it returns the `explanation`. It may scan the rows.
 Explain: TypeAlias = Callable[[Collection[str]], str]
+# Given a metric, a model and "lower" or "upper", it returns that column's name, if that is known.
+NameOfBound: TypeAlias = Callable[[str, str, str], str | None]
 
 _MAX_LISTED_MODELS = 3
 
@@ -43,7 +44,7 @@ def warn_of_values(
 
 
 def explanation(
-    tables: Iterable[pl.DataFrame], metrics: Mapping[str, Definition], *, names_models: bool
+    tables: Iterable[pl.DataFrame], name_of_bound: NameOfBound, *, names_models: bool
 ) -> str:
     """Return sentences on why scores are NaN and what to do, from tables like that of `audit`."""
     causes = (
@@ -58,8 +59,9 @@ def explanation(
     for model, text, rows in causes[MODEL, "cause", "rows"].unique(maintain_order=True).rows():
         models[text, rows] += [model] if names_models and not text.startswith(repr(model)) else []
     sentences = [describe_causes([FoundCause(*key, _for(names)) for key, names in models.items()])]
-    if (crossed := causes.filter(cause=CROSSED_BOUNDS)).height:
-        sentences.append(_sorting_advice(metrics[crossed["metric"][0]], crossed[MODEL][0]))
+    if crossed := causes.filter(cause=CROSSED_BOUNDS)["metric", MODEL].rows():
+        pairs = ((name_of_bound(k, m, "lower"), name_of_bound(k, m, "upper")) for k, m in crossed)
+        sentences.append(_sorting_advice(list(dict.fromkeys(pairs))))
     return " ".join([*sentences, "`audit` on the rows lists the causes by segment."])
 
 
@@ -69,14 +71,15 @@ def _for(models: list[str]) -> str:
     return f" for {' and '.join(map(repr, models))}" if models else ""
 
 
-def _sorting_advice(metric: Definition, model: str) -> str:
-    """Return a sentence with the code that swaps a model's crossed bounds."""
-    lower, upper = (
-        name.replace(TEMPLATE, model) if isinstance(name := metric.options.get(end), str) else end
-        for end in ("lower", "upper")
-    )
+def _sorting_advice(pairs: Sequence[tuple[str | None, ...]]) -> str:
+    """Return a sentence with the code that swaps crossed bounds, given the names of each pair."""
+    names = [name for pair in pairs for name in pair]
+    is_exact = len(pairs) <= _MAX_LISTED_MODELS and all(n and "{" not in n for n in names)
     # Unlike `min_horizontal`, `clip` does not fill a missing bound with the other one.
-    return (
-        f"To sort the bounds, use `.with_columns(pl.col({lower!r}).clip(upper_bound={upper!r}), "
-        f"pl.col({upper!r}).clip(lower_bound={lower!r}))`."
+    swaps = (
+        f"pl.col({lower!r}).clip(upper_bound={upper!r}), "
+        f"pl.col({upper!r}).clip(lower_bound={lower!r})"
+        for lower, upper in (pairs if is_exact else [("lower", "upper")])
     )
+    ending = "" if is_exact else ", with the names of each pair of your columns"
+    return f"To sort the bounds, use `.with_columns({', '.join(swaps)})`{ending}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -24,11 +25,16 @@ def explain_by_rows(*requests: Request) -> Explain:
             scores.append(mean_score_of_slot(weights, weights, weights))
         return explanation(
             (causes(replace(request, scores=tuple(scores)).with_keys()) for request in requests),
-            {score.name: score.metric for score in scores},
+            partial(_name_of_bound, first),
             names_models=first.layout.has_model_column or first.baseline is not None,
         )
 
     return explain
+
+
+def _name_of_bound(request: Request, metric: str, model: str, end: str) -> str | None:
+    slots = next(score.slots for score in request.scores if score.name == metric)
+    return request.source(slots[end,], model).name if (end,) in slots else None
 
 
 def causes(request: Request) -> pl.DataFrame:

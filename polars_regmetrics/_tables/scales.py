@@ -22,8 +22,10 @@ from .._requests.resolution import (
     require_times,
 )
 from .._requests.roles import required_column
+from .._results.bad_scores import warn_of_nan
 from .._results.layout import Frame, Layout
 from .._scans.buckets import Span
+from .._scans.causes import explain_by_rows
 from .._scans.windows import Windows
 
 _MAX_STEPS = 100_000_000
@@ -110,7 +112,11 @@ def scales(
 
     def read_and_compute() -> pl.DataFrame:
         cutoff_rows = None if backtest is None else backtest.read(cutoff_columns)[0]
-        return scale_table(draft.request(), cutoff_rows)
+        history = draft.request()
+        table = scale_table(history, cutoff_rows)
+        if not draft.is_lazy:
+            warn_of_nan(table, ["scale"], explain_by_rows(history.with_metrics("mae")))
+        return table
 
     if not draft.is_lazy:
         return read_and_compute()  # type: ignore[return-value]

@@ -34,6 +34,7 @@ CALLS = {
     "concentration": lambda: ROWS.reg.concentration("y", "p"),
     "monitor": lambda: ROWS.reg.monitor("y", "p", reference=(0, 8), **DAYS),
     "explain_change": lambda: rm.explain_change(ROWS[::2], ROWS[1::2], "y", "p"),
+    "scales": lambda: ROWS.drop_nulls().reg.scales("p", by=None, order_by="t", every=1),
     "a chart": lambda: ROWS.reg.plot.segments("y", "p", by="g"),
     "a chart over time": lambda: ROWS.reg.plot.over_time("y", "p", period=1, **DAYS),
     "Summary.evaluate": SUMMARY.evaluate,
@@ -112,3 +113,13 @@ def test_score_and_a_scorer_warn_once_with_the_cause():
     assert nan_warning(rm.rmsle.scorer(), model, [[0]] * 2, [1, 2]) == (
         "rmsle came out NaN: an actual or a prediction is -1 or less (2 rows)."
     )
+
+
+def test_the_line_sorts_the_bounds_of_every_model_however_they_were_named():
+    rows = pl.DataFrame({"y": [2], "a_lo": 5, "a_hi": 0, "b_lo": 3, "b_hi": 1})
+    width = rm.interval_width.with_options(lower=pl.col("^._lo$"), upper=["a_hi", "b_hi"])
+    text = nan_warning(rows.reg.evaluate, "y", ["a", "b"], metrics=width)
+    mended = eval("rows" + re.search(r"`(\.with_columns.*?)`", text)[1])
+    assert mended.reg.evaluate("y", ["a", "b"], metrics=width)["interval_width"].to_list() == [5, 2]
+    summary = rows.reg.summarize("y", ["a", "b"], metrics=width)
+    assert "with the names of each pair of your columns" in nan_warning(summary.evaluate)
