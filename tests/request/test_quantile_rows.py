@@ -336,7 +336,7 @@ def test_the_median_may_be_a_word(word):
 
 def test_a_word_that_may_be_a_level_is_refused():
     with pytest.raises(TypeError, match="holds 'lower'"):
-        forecast_with_levels(["lower", "0.5", "upper"]).reg.evaluate("y", HUB, metrics=WIS)
+        forecast_with_levels(["lower", "0.5", "0.9"]).reg.evaluate("y", HUB, metrics=WIS)
 
 
 HUBVERSE = pl.DataFrame(
