@@ -25,17 +25,13 @@ class _DisagreementError(Exception):
 
 
 def materialize_log(log: LogRequest) -> LogRequest:
-    """Return the log with its rows stored for rereading, and its list of models filled in.
-
-    The rows are kept in memory or in temporary files.
-    """
+    """Return the log with its rows stored for rereading, in memory or in temporary files."""
     if log.origin.rows_in_memory:
-        return log.in_memory().with_models()
+        return log.in_memory()
     if log.origin.scratch:
-        return log.with_models()
+        return log
     rows, scratch = concat_via_disk(log.batches())
-    origin = Origin(is_repeatable=True, scratch=scratch)
-    return replace(log, rows=rows, origin=origin).with_models()
+    return replace(log, rows=rows, origin=Origin(is_repeatable=True, scratch=scratch))
 
 
 def require_distinct_cases(log: LogRequest) -> None:

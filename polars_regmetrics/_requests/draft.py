@@ -75,14 +75,8 @@ class Draft:
         if there are more models than `limit` allows.
         """
         request = self.unchecked_rows()
-        if self.has_model_names:
-            request = without_unnamed_rows(request, self.target_count)
-        if isinstance(request, LogRequest) and self.has_case_ids:
-            if request.roles.quantile:
-                request = gather_quantiles(request, self.picks)
-            elif request.roles.sample:
-                request = gather_samples(request, request.roles.sample)
-            request = materialize_log(request)
+        if isinstance(request, LogRequest):
+            request = self._predictions(request)
         if limit is not None:
             limit.enforce(request)
         if not (isinstance(request, LogRequest) and self.has_case_ids):
@@ -91,3 +85,15 @@ class Draft:
             return with_skipped_cases(request)
         require_distinct_cases(request)
         return request
+
+    def _predictions(self, log: LogRequest) -> LogRequest:
+        """Return a log with a row for each prediction of a named model, stored if it has cases."""
+        if self.has_case_ids and not (log.roles.quantile or log.roles.sample):
+            log = materialize_log(log)  # first, so that the user's frame is scanned only once
+        if self.has_model_names:
+            log = without_unnamed_rows(log, self.target_count)
+        if log.roles.quantile:
+            log = materialize_log(gather_quantiles(log, self.picks))
+        elif log.roles.sample:
+            log = materialize_log(gather_samples(log, log.roles.sample))
+        return log.with_models() if self.has_case_ids else log

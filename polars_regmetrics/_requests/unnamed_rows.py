@@ -10,10 +10,10 @@ from .._core.warning import count_noun, warn
 from .._partials.partials import ROWS
 from .._queries.collecting import collect
 from .._results.layout import LEVEL, MODEL
-from .request import Request
+from .request import LogRequest, Request
 
 
-def without_unnamed_rows(log: Request, target_count: int) -> Request:
+def without_unnamed_rows(log: LogRequest, target_count: int) -> LogRequest:
     """Return the log without the rows whose model is null. Read that column now, to warn."""
     # A hub's table has rows for observations that nobody forecast, which have no level either.
     part = log.roles.quantile or log.roles.sample
