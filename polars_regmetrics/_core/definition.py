@@ -286,6 +286,11 @@ class Definition:
         slope = monotonic_sign(state.value, not_negative=is_not_negative(term))
         return None if slope is None else RowLoss(slope)
 
+    @property
+    def follows_mean_loss(self) -> bool:
+        """Whether the metric merges, and depends on a mean row loss and nothing else."""
+        return self.row_loss is not None and self.row_loss.is_only_input and self.state.merges
+
 
 def plain_metric(name: str, formula: Callable[..., pl.Expr], **declared: Any) -> Definition:
     """Return the `Definition` of an internal formula, which is not listed in the catalogue."""

@@ -55,7 +55,7 @@ def require_row_loss(metric: Definition, function: str) -> RowLoss:
 
     Raise ValueError, naming `function`, unless the metric depends on that mean alone and merges.
     """
-    if metric.row_loss is None or not metric.row_loss.is_only_input or not metric.state.merges:
+    if metric.row_loss is None or not metric.follows_mean_loss:
         custom_hint = "" if metric.family else " (if it is, define it with `rm.loss`)"
         raise ValueError(
             f"`{function}` compares the losses of single rows, and {metric.name} is not an average "

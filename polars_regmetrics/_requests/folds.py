@@ -37,8 +37,9 @@ def check_fold_arguments(
 
 def require_folds_to_score(request: Request) -> None:
     """Raise ValueError if the folds are so small that a mean of their scores is another metric."""
-    names = [score.name for score in request.scores if not _is_plain_mean(score.metric)]
-    if not (request.roles.folds and names):
+    if not request.roles.folds:
+        return
+    if not (names := [score.name for score in request.scores if not _is_plain_mean(score.metric)]):
         return
     labels = list({*request.layout.overall_keys, *request.roles.folds})
     folds = request.aggregate(labels, [request.population.count().alias("n")])
@@ -54,7 +55,7 @@ def require_folds_to_score(request: Request) -> None:
 
 def _is_plain_mean(metric: Definition) -> bool:
     """Test whether a metric is a straight line in its mean row loss, as MAE is and RMSE is not."""
-    if metric.row_loss is None or not metric.row_loss.is_only_input or not metric.state.merges:
+    if not metric.follows_mean_loss:
         return False
     low, middle, high = map(metric.state.value_at, (0.25, 0.5, 0.75))
     return math.isclose(middle - low, high - middle)
