@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import polars as pl
@@ -33,19 +32,24 @@ def merge_incrementally(parts: Iterable[Contents], align: bool) -> Contents:
     """
     metrics: dict[str, None] = {}
     keys: dict[str, None] = {}
+    first_records: dict[tuple[str, str], Any] = {}
     caveats: set[str] = set()
 
-    def merge(waiting: list[Contents]) -> Contents:
-        """Return the merge of one batch, and note its metrics, keys and caveats for warnings."""
-        for part in waiting:
-            metrics.update(dict.fromkeys(part.plan.states))
-            keys.update(dict.fromkeys(part.layout.key_names))
+    def noted(part: Contents) -> Contents:
+        """Return the part, after noting its metrics, keys and expressions for the warnings."""
+        metrics.update(dict.fromkeys(part.plan.states))
+        keys.update(dict.fromkeys(part.layout.key_names))
+        for (role, name), record in _records(part).items():
+            if (role, name) in first_records:
+                caveats.update(_expression_caveats(role, first_records[role, name], record))
+            first_records.setdefault((role, name), record)
+        return part
 
-        for earlier, later in pairwise(waiting):
-            caveats.update(_expression_caveats(earlier, later))
-        return merge_contents(complete_empty_parts(waiting), align)
-
-    merged = merge_as_they_come(parts, merge, lambda part: part.table.estimated_size() + _OVERHEAD)
+    merged = merge_as_they_come(
+        map(noted, parts),
+        lambda waiting: merge_contents(complete_empty_parts(waiting), align),
+        lambda part: part.table.estimated_size() + _OVERHEAD,
+    )
     warn_if_any(*sorted(caveats))
     if dropped := [name for name in metrics if name not in merged.plan.states]:
         warn(
@@ -217,28 +221,26 @@ def _describe_difference(a: Any, b: Any, pair: Sequence[Any]) -> str:
     return text
 
 
-def _expression_caveats(first: Contents, second: Contents) -> Iterator[str]:
-    """Yield a warning text for each expression that two summaries may not have in common."""
-    a, b = (
-        {
-            **{("metric", name): metric for name, metric in part.description["metrics"].items()},
-            **{
-                (role, item["name"]): item
-                for role, items in part.description["columns"].items()
-                for item in filter(is_expression_record, items)
-            },
-        }
-        for part in (first, second)
-    )
-    for key in a.keys() & b.keys():
-        for likeness, *pair in compared_parts(a[key], b[key]):
-            # `align` matches models by name, whatever their expressions.
-            if likeness == Likeness.IN_DOUBT or (key[0] == "predicted" and not likeness):
-                yield (
-                    f"Merged summaries of {as_text(pair[0])} and of {as_text(pair[1])}, though it "
-                    "cannot be told whether those are the same. A column that `with_columns` has "
-                    "computed beforehand is matched by its name alone."
-                )
+def _records(part: Contents) -> dict[tuple[str, str], Any]:
+    """Return the parts of a summary's description that may hold expressions, by role and name."""
+    metrics = {("metric", name): metric for name, metric in part.description["metrics"].items()}
+    return metrics | {
+        (role, item["name"]): item
+        for role, items in part.description["columns"].items()
+        for item in filter(is_expression_record, items)
+    }
+
+
+def _expression_caveats(role: str, first: Any, second: Any) -> Iterator[str]:
+    """Yield a warning text for each expression that two records may not have in common."""
+    for likeness, a, b in compared_parts(first, second):
+        # `align` matches models by name, whatever their expressions.
+        if likeness == Likeness.IN_DOUBT or (role == "predicted" and not likeness):
+            yield (
+                f"Merged summaries of {as_text(a)} and of {as_text(b)}, though it cannot be told "
+                "whether those are the same. A column that `with_columns` has computed beforehand "
+                "is matched by its name alone."
+            )
 
 
 def _has_sorted_models(part: Contents) -> bool:

@@ -165,3 +165,9 @@ def test_the_settings_of_polars_are_never_touched():
         patch.setattr(pl.Expr, "__str__", printed)
         sample().reg.summarize("y", P * 2.5)
     assert seen == {"3"}
+
+
+def test_a_summary_without_the_model_hides_no_difference_between_its_neighbours():
+    parts = [summary(predicted=models) for models in ([P * 2], ["lo"], [P * 3])]
+    with in_doubt():
+        parts[0].merge(*parts[1:], align=True)
