@@ -1,6 +1,6 @@
 """The libraries that load on first use, so that importing this package costs next to nothing.
 
-Import them from here: `from .lazy import np, special`. Touching one of their attributes
+Import them from here: `from .._core.lazy import np, special`. Touching one of their attributes
 loads them, so do that only inside a function. A test checks that importing loads none of them.
 """
 

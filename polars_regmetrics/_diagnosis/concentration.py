@@ -204,8 +204,12 @@ def worst_rows(
     if unreadable := source.unreadable():
         warn(f"The result lacks the columns {unreadable}, which cannot be converted to Polars.")
     columns = pl.exclude(unreadable)
-    rows = source.read([columns])[0].select(columns)
-    draft = draft_for(rows, actual, predicted, weights=weights)
+    rows, origin = source.read([columns])
+    rows = rows.select(columns)
+    # As a DataFrame, a long log is checked without temporary files.
+    draft = draft_for(
+        rows.collect() if origin.rows_in_memory else rows, actual, predicted, weights=weights
+    )
     rows = draft.reader.filtered(rows)
     if isinstance(predicted, Long):
         rows = _rows_with_one_prediction(rows, predicted)

@@ -200,6 +200,7 @@ class _Streamed(_Foreign):
     def _rows(self, names: Sequence[str]) -> tuple[pl.LazyFrame, Origin]:
         empty = pl.DataFrame([*map(self._column, names)])
         parts = (pl.DataFrame(dict(zip(names, part, strict=True))) for part in self._batches(names))
+        # The files last as long as this frame or the origin, whichever a caller keeps.
         rows, self._scratch = concat_via_disk(chain([next(parts, empty)], parts))
         return rows, Origin(is_repeatable=True, scratch=self._scratch)
 

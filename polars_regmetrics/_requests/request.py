@@ -139,15 +139,14 @@ class Request(ABC):
             return self.layout.models
         return sort_model_names(collect(self.rows.select(MODEL).unique())[MODEL])
 
-    def with_models(self, models: tuple[str, ...] | None = None) -> Self:
+    def with_models(self) -> Self:
         """Return a request whose models are known, with `MODEL` as an Enum in their order.
 
-        They are `models` if given, or else found by a scan. A request that already knows its models
-        is returned unchanged.
+        They are found by a scan. A request that already knows its models is returned unchanged.
         """
         if self.layout.models is not None:
             return self
-        layout = replace(self.layout, models=models or self.models())
+        layout = replace(self.layout, models=self.models())
         return replace(self, rows=self.rows.cast({MODEL: layout.model_type}), layout=layout)
 
     def plan(self, detail: Detail = Detail.VALUES) -> Plan:
