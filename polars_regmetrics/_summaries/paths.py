@@ -55,7 +55,13 @@ def _local_filesystem() -> Any:
 
         def info(self, path: Any, **options: Any) -> Any:
             """Return fsspec's details of a path, reporting a link to a folder as a folder."""
-            return super().info(os.fspath(path) if os.path.isdir(path) else path, **options)
+            try:
+                return super().info(os.fspath(path) if os.path.isdir(path) else path, **options)
+            except FileNotFoundError:
+                if not isinstance(path, os.DirEntry) or path.is_symlink():
+                    raise
+                # A writer renamed it meanwhile. Older fsspec would list the folder as empty.
+                return {"name": pathlib.Path(path).as_posix(), "type": "file", "size": 0}
 
     return FollowingLinks()
 

@@ -3,7 +3,9 @@
 import errno
 import io
 import os
+import pathlib
 import uuid
+from contextlib import nullcontext
 
 import fsspec
 import polars as pl
@@ -158,3 +160,17 @@ def test_the_parent_of_a_link_is_that_of_its_target(tmp_path, scheme):
     assert rows(f"{parent}/a.parquet") == rows(f"{parent}/*.parquet") == 2
     assert pl.read_parquet(f"{tmp_path}/link/../a.parquet")["n"].item() == 2
     assert rows(tmp_path / "a.parquet") == 1
+
+
+def test_a_temporary_file_that_vanishes_during_a_listing_hides_no_other(tmp_path, monkeypatch):
+    write(tmp_path, ["a.parquet", "days/b.parquet", "days/.unfinished.tmp"])
+    scandir = os.scandir
+
+    def list_and_remove(folder):
+        entries = list(scandir(folder))
+        pathlib.Path(folder, ".unfinished.tmp").unlink(missing_ok=True)
+        return nullcontext(entries)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", list_and_remove)
+        assert rows(tmp_path) == 2
