@@ -228,3 +228,5 @@ STORED_DAILY = {
         {"predicted": rm.long("value", **_LOG, sample="draw"), "by": "day", "metrics": "crps"},
     ),
 }
+# Version 0.3.0 read the file of format 2, and wrote it again.
+STORED_DAILY["summary-format-3-from-format-2"] = STORED_DAILY["summary-format-2"]

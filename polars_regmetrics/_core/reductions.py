@@ -122,6 +122,13 @@ class Reduction:
             column += a * b
         return partials.mean(column)
 
+    def merged_if_known(self, name: str) -> pl.Expr:
+        """Return the aggregate `merged`, but null if any part that has rows holds a null."""
+        is_unknown = pl.col(name).is_null()
+        if self.weight:
+            is_unknown &= pl.col(self.weight).ne_missing(0)
+        return pl.when(~is_unknown.any()).then(self.merged(name))
+
 
 def _tally(values: pl.Expr, weights: pl.Expr) -> pl.Expr:
     """Return an aggregate: a sorted list of {value, weight} structs, one for each distinct value.

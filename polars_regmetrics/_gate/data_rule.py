@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .._core.warning import count_noun
-from .._partials.partials import MAYBE_LABELLED, MIGRATED, ROWS
+from .._partials.partials import ROWS
 from .._partials.plan import LABELLED
 from .._partials.score import ACTUAL, EVENTS, PREDICTED
 from .._queries.collecting import per_group
@@ -113,12 +113,9 @@ class DataRule:
 
         The counts that only `per=` and quantile rows have are 0.
         """
-        segments = self._overall.segments
         labelled = pl.col(LABELLED)
-        known_rows = ROWS - segments.rare_count(MAYBE_LABELLED)
-        share_labelled = per_group(labelled.sum() / known_rows.sum(), self._keys)
-        has_no_event = (pl.col(EVENTS) == 0) & (segments.rare_count(MIGRATED) == 0)
-        is_all_zero = has_no_event & (pl.col("n") == labelled) & (labelled > 0)
+        share_labelled = per_group(labelled.sum() / ROWS.sum(), self._keys)
+        is_all_zero = (pl.col(EVENTS) == 0) & (pl.col("n") == labelled) & (labelled > 0)
         return self._overall.scores().select(
             *self._keys,
             MODEL,

@@ -19,7 +19,6 @@ import polars as pl
 
 from .._core.lazy import Array, np
 from .._core.score import Score
-from .._partials.partials import MIGRATED
 from .._partials.score import EVENTS
 from .._queries.collecting import collect
 from .._requests.request import Request
@@ -364,12 +363,9 @@ def _build_pool(sample: Sample) -> Pool:
     """Return the `Pool` of a sample, in which the segments of one model and target are a family."""
     segments = sample.segments
     family_keys = [*(key for key in sample.unpooled if key in sample.keys), MODEL]
-    events = pl.col(EVENTS if EVENTS in segments.table.columns else "n")
-    # Migrated summaries lack the count of events.
-    has_event_count = segments.rare_count(MIGRATED) == 0
     table = segments.table.with_row_index(ID).select(
         "n",
         family=pl.first(ID).over(family_keys).cast(pl.Int64),
-        events=pl.when(has_event_count).then(events),
+        events=EVENTS if EVENTS in segments.table.columns else "n",
     )
     return Pool(table["family"].to_numpy(), to_floats(table["n"]), to_floats(table["events"]))

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
@@ -16,8 +16,8 @@ from .._core.warning import count_noun
 from .._inference.confidence import Confidence
 from .._partials.counted_causes import explain_by_counts
 from .._partials.partials import Partials
-from .._partials.plan import LABELLED, Detail
-from .._partials.score import ACTUAL, require_merging
+from .._partials.plan import Detail
+from .._partials.score import require_merging
 from .._requests.frames import AnyFrame
 from .._requests.request import Request
 from .._requests.resolution import Columns, request_for
@@ -138,8 +138,7 @@ def scan_cells(request: Request) -> Partials:
     A cell is the rows that lack the same inputs. The results count the labelled rows too, and are
     the same that a summary stores.
     """
-    with_label_count = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
-    return scan.partials_by_cell(request, with_label_count.plan(Detail.STORED))
+    return scan.partials_by_cell(request, request.plan(Detail.STORED))
 
 
 class JudgedPeriods(NamedTuple):

@@ -16,9 +16,9 @@ from .series import (
     MIN_PERIODS,
     MISSING,
     PERIOD,
+    PREDICTED,
     ROWS,
     SERIES,
-    UNKNOWN,
     VALUE,
     N,
     SeriesKeys,
@@ -30,10 +30,10 @@ _LATE_LABEL_RATIO = 0.9  # labels are late below this fraction of the usual labe
 _SOURCE = ":source"  # the series whose reference a row is compared with
 HAS_FEW_EVENTS = pl.col("has_few_events")
 _LABELLED_SHARE = (N / (ROWS - MISSING)).fill_nan(None)
-# A score that is not finite shows a bad value, even if an older file did not count it.
+# A score that is not finite shows a bad value, even if a summary did not count it.
 _SURELY_BAD = pl.max_horizontal(BAD, (~VALUE.is_finite()).cast(pl.Int64))
 
-MISSING_PREDICTIONS = ShareTest("missing", MISSING, MISSING + UNKNOWN)
+MISSING_PREDICTIONS = ShareTest("missing", MISSING, pl.max_horizontal(MISSING, ROWS - PREDICTED))
 BAD_VALUES = ShareTest("bad", _SURELY_BAD, _SURELY_BAD)
 
 # Losing every prediction is an alert however few the rows are, unless the reference has seen that.

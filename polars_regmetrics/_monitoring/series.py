@@ -21,9 +21,8 @@ CASES = pl.col("cases")  # all rows, whichever version of the model served them
 ROWS = pl.col("rows")  # the cases that no other version served
 PREDICTED = pl.col("predicted")  # the rows with the model's prediction, labelled or not
 MISSING = pl.col("missing")  # the rows that lack the prediction, or any input but the label
-UNKNOWN = pl.col("unknown")  # the rows of older files that lack either a label or a prediction
 BAD = pl.col("bad")  # the values that are NaN, infinite or outside the metric's domain
-EVENTS = pl.col("events")  # the scored rows whose actual is not 0; null for older files
+EVENTS = pl.col("events")  # the scored rows whose actual is not 0; null if not recorded
 ALPHA_PER_TEST = pl.col("alpha_per_test")  # the false alert rate allowed to one test in one period
 
 

@@ -18,7 +18,6 @@ from .series import (
     PREDICTED,
     ROWS,
     SERIES,
-    UNKNOWN,
     SeriesKeys,
     lag_in_series,
 )
@@ -86,7 +85,7 @@ def without_cases_of_others(
 ) -> pl.DataFrame:
     """Return the counts by cell, with no model missing the cases that another generation served.
 
-    The new column `rows` is `cases` less those cases, and `missing` and `unknown` are reduced by
+    The new column `rows` is `cases` less those cases, and `missing` is reduced by
     them. That is exact where the cell is known, and inferred from the counts elsewhere. Models
     without any prediction are dropped.
     """
@@ -95,9 +94,7 @@ def without_cases_of_others(
     served = _sum_of_other_generations(PREDICTED, [*keys.segment, PERIOD, CELL])
     excused = pl.min_horizontal(CASES - PREDICTED, served)
     counts = counts.join(generations, MODEL).with_columns(
-        rows=CASES - excused,
-        missing=(MISSING - excused).clip(0),
-        unknown=(UNKNOWN - (excused - MISSING).clip(0)).clip(0),
+        rows=CASES - excused, missing=(MISSING - excused).clip(0)
     )
     return counts.drop(_GENERATION)
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 import polars as pl
 
 CELL = ":cell"  # a hash of the models, the inputs that they lack and their levels
-PAIRING = ":pairing"  # a `Pairing`
+PAIRING = ":pairing"  # a `Pairing`, or null if a summary does not record its cells
 LEVELS = ":levels"  # a hash of the set of quantile levels that a model gives
 CELL_KEYS = (CELL, PAIRING, LEVELS)
 
@@ -20,7 +20,6 @@ class Pairing(StrEnum):
     """How a row of partial results can be paired with another model's, or why it cannot."""
 
     BY_CELL = "by cell"
-    BY_COUNT = "by count"  # from a file whose format has no cells
     NO_CASES = "no cases"  # from a log without `row=`
     CONFLICTING_CASES = "unlike cases"  # from a log whose models disagree on a case
     TOO_MANY_CELLS = "too many cells"

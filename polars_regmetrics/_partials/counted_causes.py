@@ -11,7 +11,8 @@ from .._core.score import Score
 from .._results.bad_scores import Explain, explanation
 from .._results.layout import MODEL
 from .faults import PossibleCause, find_causes
-from .partials import MIGRATED, ROWS, Partials
+from .partials import ROWS, Partials
+from .plan import RARE
 from .score import PREDICTED
 
 
@@ -26,9 +27,10 @@ def counted_causes(score: Score, totals: Partials, names: Mapping[str, str]) -> 
     table = find_causes(
         totals.table, totals.keys, value, scored, _possible_causes(score, totals, names)
     )
-    # Older files did not count bad values, so there a lack of causes proves nothing.
-    is_migrated = totals.table.select((totals.rare_count(MIGRATED) > 0).any()).item()
-    return table.filter(pl.col("cause") != UNEXPLAINED) if is_migrated else table
+    # Where bad values were not counted, a lack of causes proves nothing.
+    counts = totals.table.filter(scored > 0).select(pl.selectors.starts_with(RARE))
+    lacks_counts = any(count.has_nulls() for count in counts)
+    return table.filter(pl.col("cause") != UNEXPLAINED) if lacks_counts else table
 
 
 def explain_by_counts(names: Mapping[str, str], *parts: Partials) -> Explain:

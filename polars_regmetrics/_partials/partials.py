@@ -12,10 +12,8 @@ from .._queries.collecting import collect, per_group
 from .._results.layout import MODEL, with_every_model
 from . import cells
 from .cells import CELL, CELL_KEYS, PAIRING, Pairing, without_cell
-from .plan import LABELLED, RARE, Plan
+from .plan import LABELLED, Plan
 
-MIGRATED = f"{RARE}migrated"  # the count of rows from files whose format has no cells
-MAYBE_LABELLED = f"{RARE}maybe labelled"  # those of them that may or may not have an actual
 ROWS = pl.col("n") + pl.col("n_missing")  # the count of all rows whose weight is not 0
 
 
@@ -44,12 +42,19 @@ class Partials:
         """Return an expression for an optional (`RARE`) count column: 0 where null or absent."""
         return pl.col(count).fill_null(0) if count in self.table.columns else pl.lit(0, pl.Int64)
 
+    def _with_rare_counts(self, counts: Sequence[str]) -> pl.DataFrame:
+        absent = {c: self.rare_count(c) for c in counts if c not in self.table.columns}
+        return self.table.with_columns(**absent) if absent else self.table
+
     def merged(self, *others: Partials) -> Partials:
         """Return these partial results combined with others that have the same plan and keys.
 
         The result has one row for each group, model and any cell, within the limit on cells.
         """
-        table = pl.concat([part.table for part in (self, *others)], how="diagonal")
+        parts = (self, *others)
+        faults = [c for c in self.plan.fault_counts if any(c in p.table.columns for p in parts)]
+        tables = (part._with_rare_counts(faults) for part in parts)
+        table = pl.concat(tables, how="diagonal")
         merged = self.with_table(self._merge_by(table, [*self.keys, MODEL, *self.cell_keys]))
         return merged.with_cell_limit() if self.cell_keys else merged
 
@@ -101,7 +106,6 @@ class Partials:
         columns |= {
             name: pl.col(column_of[r]) for name, r in plan.fault_counts.items() if r in column_of
         }
-        columns |= {c: pl.col(c) for c in (MIGRATED, MAYBE_LABELLED) if c in self.table.columns}
         table = self.table.select(*self.keys, MODEL, *self.cell_keys, **columns)
         return Partials(table, self.keys, plan)
 
@@ -127,7 +131,8 @@ class Partials:
 
     def _merge_by(self, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         """Return a table of partial results merged to one row for each combination of `keys`."""
-        return collect(self.plan.merged(table.lazy(), keys))
+        with_nulls = self.plan.optional_columns & {c.name for c in table if c.has_nulls()}
+        return collect(self.plan.merged(table.lazy(), keys, with_nulls))
 
     def with_cell_limit(self) -> Partials:
         """Return the partial results with each model's cells merged, in groups that have too many.
@@ -138,7 +143,7 @@ class Partials:
         """
         table = self.table
         pairing = pl.col(PAIRING)
-        is_cell = pairing != Pairing.BY_COUNT.literal
+        is_cell = pairing.is_not_null()
         was_crowded = is_cell & pl.col(CELL).is_null()
         if table.height <= cells.MAX_CELLS and not table.select(was_crowded.any()).item():
             return self

@@ -7,7 +7,7 @@ fault is a bad value that makes a score null or not finite.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
@@ -24,7 +24,7 @@ from .._core.reductions import Reduction, Register, State, overall_column
 from .._core.rows import Cause
 from .._core.score import Lookup, Score
 from .._results.layout import MODEL
-from .score import ACTUAL, EVENTS
+from .score import ACTUAL, EVENTS, PREDICTED
 
 LABELLED = ":labelled"  # the count of rows that have an actual and whose weight is not 0
 # The names of counts that are nearly always 0 start with this. A table may leave them out.
@@ -35,9 +35,16 @@ class Detail(IntEnum):
     """How much a plan keeps. Each level adds to the one before."""
 
     VALUES = 1  # the counts and the reductions of the scores
-    TESTS = 2  # the count of `EVENTS`, and the sizes of terms that may cancel
+    TESTS = 2  # the count of `EVENTS`, the sizes of terms that may cancel, and squared weights
     ROW_COUNTS = 3  # for each score its `RowCounts` and its faults
-    STORED = 4  # for each score its `Predictions`, since a summary cannot count them later
+    STORED = 4  # the count of `LABELLED`, the inputs' moments, and each score's `Predictions`
+
+
+class WeightSums(NamedTuple):
+    """The names of the two columns that sum the weights of a score's rows, and their squares."""
+
+    weight: str
+    squared_weight: str
 
 
 class RowCounts(NamedTuple):
@@ -80,7 +87,7 @@ class Plan:
         column: Lookup = pl.col,
     ) -> None:
         self.scores = scores
-        self.counts = counts
+        self.counts = {**counts, LABELLED: (ACTUAL,)} if detail >= Detail.STORED else counts
         self.weights = weights
         self.detail = detail
         self.has_actual = has_actual
@@ -91,16 +98,21 @@ class Plan:
         self.counters = self._counters()
         self.states = {s.name: s.state(register, column) for s in scores if s.merges}
         self.sizes: dict[str, str] = {}
+        self.weight_sums: dict[str, WeightSums] = {}
         self.row_counts: dict[str, RowCounts] = {}
         self.faults: dict[str, list[Fault]] = {}
         self.predictions: dict[str, Predictions] = {}
+        self.input_moments: dict[str, str] = {}
         if detail >= Detail.TESTS:
             self.sizes = self._sizes(register)
+        if detail >= Detail.TESTS and weights is not None:
+            self.weight_sums = {s.name: self._weight_sums(s, register) for s in scores}
         if detail >= Detail.ROW_COUNTS:
             self.row_counts = {s.name: self._row_counts(s, register) for s in scores}
             self.faults = {s.name: self._faults(s, rare_register) for s in scores if s.merges}
         if detail >= Detail.STORED:
             self.predictions = {s.name: self._predictions(s, register) for s in scores}
+            self.input_moments = self._input_moments(register)
         self.reductions = self.counters | {name: r for r, name in register.items()}
         self.fault_counts = {name: r for r, name in rare_register.items()}
 
@@ -116,6 +128,12 @@ class Plan:
     def distinct_reductions(self) -> dict[str, Reduction]:
         """The reductions by column name, without the `repeats`."""
         return {name: r for name, r in self.reductions.items() if name not in self.repeats}
+
+    @cached_property
+    def optional_columns(self) -> set[str]:
+        """The columns that no score's value reads. A summary may not know them, and holds null."""
+        needed = chain(*(state.reductions for state in self.states.values()), self.sizes.values())
+        return {*self.reductions, *self.fault_counts} - {*needed}
 
     def reading(self, column: Lookup) -> Plan:
         """Return a plan with the same columns, which reads each slot through `column`."""
@@ -157,6 +175,8 @@ class Plan:
         for name, column in list(names.items()):
             if column in self.sizes and column in self._means_in_value(state):
                 names[name.replace("mean", "size")] = self.sizes[column]
+        if metric in self.weight_sums:
+            names |= self.weight_sums[metric]._asdict()
         if self.detail < Detail.STORED:
             return names
         faults = (
@@ -166,21 +186,28 @@ class Plan:
         counts = self.row_counts[metric]._asdict() | self.predictions[metric]._asdict()
         return names | counts | _number_by_kind(faults)
 
-    def merged(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    def merged(
+        self, partials: pl.LazyFrame, keys: Sequence[str], with_nulls: Collection[str] = ()
+    ) -> pl.LazyFrame:
         """Return partial results merged to one row for each combination of `keys`.
 
         The columns are the keys, the plan's reductions and any `RARE` counts. To keep models apart,
-        `keys` must include `MODEL`.
+        `keys` must include `MODEL`. In the columns `with_nulls`, a result that is unknown in any
+        part is null.
         """
-        columns = (r.merged(name).alias(name) for name, r in self.distinct_reductions.items())
-        rare_counts = pl.selectors.starts_with(RARE)
+        schema = partials.collect_schema() if self.fault_counts else pl.Schema()
+        faults = {name: r for name, r in self.fault_counts.items() if name in schema}
+        columns = {
+            name: r.merged_if_known(name) if name in with_nulls else r.merged(name)
+            for name, r in (self.distinct_reductions | faults).items()
+        }
         # The overall means are found first, since an aggregate inside an aggregate does not stream.
         means = {mean for reduction in self.reductions.values() for mean in reduction.means}
         centres = {
             overall_column(m): self.reductions[m].merged(m).over(keys) for m in sorted(means)
         }
-        merged = partials.with_columns(**centres).group_by(keys).agg(*columns, rare_counts.sum())
-        return merged.with_columns(**self.repeats).select(*keys, *self.reductions, rare_counts)
+        merged = partials.with_columns(**centres).group_by(keys).agg(**columns)
+        return merged.with_columns(**self.repeats).select(*keys, *self.reductions, *faults)
 
     def values(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """Return the keys, `MODEL`, the counts and the scores for each row of partial results."""
@@ -237,6 +264,37 @@ class Plan:
             for name, mean in means.items()
             if not is_not_negative(mean.terms[0])
         }
+
+    def _weight_sums(self, score: Score, register: Register) -> WeightSums:
+        total = Reduction("weight", self._population(score.inputs))
+        if state := self.states.get(score.name):  # whose formula may drop some rows
+            total = state.reductions[state.weight]
+        weights = self.column(str(self.weights))
+        squares = Reduction("weight", replace(total.population, weights=weights * weights))
+        return WeightSums(register.column(total), register.column(squares))
+
+    def _input_moments(self, register: Register) -> dict[str, str]:
+        """Return the columns of the actual's mean and any point prediction's mean and variance.
+
+        They are keyed by their names in a file. Each is unweighted, and covers all the rows that
+        have its input, scored or not.
+        """
+        weights = () if self.weights is None else (self.column(self.weights),)
+        unwanted = tuple(weight.eq_missing(0) for weight in weights)
+        actual, predicted = self.column(ACTUAL), self.column(PREDICTED)
+        labelled = Population((actual,), dropped=unwanted)
+        columns = {"actual_mean": register.column(Reduction("mean", labelled, (actual,), LABELLED))}
+        if any(score.metric.predicts_a_number for score in self.scores):
+            rows = Population((predicted,), dropped=unwanted)
+            count = register.column(Reduction("count", rows))
+            mean = register.column(Reduction("mean", rows, (predicted,), count))
+            variance = Reduction("covariance", rows, (predicted, predicted), count, (mean, mean))
+            columns |= {
+                "n_predicted": count,
+                "predicted_mean": mean,
+                "predicted_variance": register.column(variance),
+            }
+        return columns
 
     def _row_counts(self, score: Score, register: Register) -> RowCounts:
         return RowCounts(

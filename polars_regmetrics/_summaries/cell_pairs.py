@@ -11,7 +11,7 @@ import polars as pl
 from .._core.score import Score
 from .._core.warning import count_noun
 from .._partials.cells import CELL, LEVELS, MAX_CELLS, PAIRING, Pairing
-from .._partials.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
+from .._partials.partials import ROWS, Partials
 from .._partials.plan import LABELLED, Detail, Plan
 from .._partials.score import ACTUAL, EVENTS
 from .._requests.pairing import BASELINE, LEVEL_MISMATCHES, VALUE, paired_scores
@@ -123,7 +123,7 @@ def _pair_by_count(
         baseline_in_groups = groups.join(baseline_cells, how="cross")
     baseline_unmatched = baseline_in_groups.join(matched, matched.columns, "anti", nulls_equal=True)
     model_totals, baseline_totals = (
-        unmatched.plan.merged(table.lazy(), labels).collect()
+        unmatched.with_table(table).regrouped(unmatched.keys).table
         for table in (unmatched.table, baseline_unmatched)
     )
     (state,) = unmatched.plan.states.values()
@@ -171,7 +171,6 @@ def _shared_rows_table(joined: pl.DataFrame, score_cells: Partials, plan: Plan) 
         for column, source in sources.items()
     }
     columns |= {"n_missing": ROWS - columns["n"], LABELLED: pl.col(LABELLED)}
-    columns |= {c: pl.col(c) for c in (MIGRATED, MAYBE_LABELLED) if c in score_cells.table.columns}
     if LEVEL_MISMATCHES in plan.counts:
         differs = pl.col(LEVELS) != _baseline_column(LEVELS) if LEVELS in joined.columns else False
         columns[LEVEL_MISMATCHES] = pl.when(differs).then(ROWS).otherwise(0)
@@ -189,7 +188,7 @@ def _unpaired_partials(joined: Sequence[pl.DataFrame], score_cells: Partials) ->
     }
     columns["n_missing"] = ROWS - columns["n"]
     first, *rest = (
-        score_cells.with_table(table.select(*score_cells.keys, MODEL, f"^{MIGRATED}$", **columns))
+        score_cells.with_table(table.select(*score_cells.keys, MODEL, **columns))
         for table in joined
     )
     (score,) = score_cells.plan.scores
@@ -202,7 +201,7 @@ def _paired_by_count_caveat(by_count: Partials) -> str:
 
     The models may lack different rows there. The count given is that of the most affected model.
     """
-    lacks_rows = pl.col("n") < pl.col(LABELLED) + by_count.rare_count(MAYBE_LABELLED)
+    lacks_rows = pl.col("n") < ROWS
     doubtful = by_count.table.filter(_IS_SHARED, lacks_rows).group_by(MODEL).agg(pl.sum("n"))
     if not (most_rows := max(doubtful["n"], default=0)):
         return ""

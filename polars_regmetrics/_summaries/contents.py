@@ -14,7 +14,7 @@ from .._core.inputs import as_expr, as_list
 from .._core.metric import Metric, resolve
 from .._partials.cells import CELL, LEVELS, PAIRING
 from .._partials.counted_causes import explain_by_counts
-from .._partials.partials import MAYBE_LABELLED, MIGRATED, ROWS, Partials
+from .._partials.partials import ROWS, Partials
 from .._partials.plan import LABELLED, Detail, Plan
 from .._partials.score import ACTUAL, EVENTS, WEIGHTS, scores_of
 from .._requests.argument_reader import target_first
@@ -29,7 +29,7 @@ from .description import describe_metric
 from .expression_records import as_text, compare_descriptions, is_expression_record
 
 # Only the call to `summarize` knew which inputs `n` requires, so a placeholder slot is used here.
-_COUNTS = {"n": (":counted",), LABELLED: (ACTUAL,)}
+_COUNTS = {"n": (":counted",)}
 
 
 class _DefaultName(str):
@@ -266,8 +266,7 @@ def stored_names(plan: Plan) -> dict[str, str]:
         "levels": LEVELS,
         "n_labelled": LABELLED,
         "n_events": EVENTS,
-        "n_migrated": MIGRATED,
-        "n_maybe_labelled": MAYBE_LABELLED,
+        **plan.input_moments,
     }
     names = {name: name for name in COUNTS} | {f"cell.{k}": c for k, c in cell_columns.items()}
     for metric in plan.states:

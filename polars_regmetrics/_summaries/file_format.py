@@ -17,7 +17,7 @@ from .contents import Contents, stored_names
 from .description import restore_metrics
 from .migration import migrate_description, migrate_table
 
-FORMAT = 3
+FORMAT = 4
 _METADATA_KEY = "polars_regmetrics"
 _BLANK_CHECKSUM = "0" * 64
 _HEADER = re.compile(rb'"format": (\d+), "sha256": "([0-9a-f]{64})"')
@@ -30,9 +30,7 @@ def to_bytes(contents: Contents) -> bytes:
     """
     cells = contents.table.sort(CELL, PAIRING).cast({PAIRING: pl.String})
     # Counts of rare conditions are left out of the file if they are 0 in every row.
-    rare = [c.name for c in cells if c.name.startswith(RARE)]
-    all_zero = [c for c in rare if not cells[c].sum()]
-    cells = cells.with_columns(pl.col(rare).fill_null(0)).drop(all_zero)
+    cells = cells.drop(c.name for c in cells if c.name.startswith(RARE) and c.eq_missing(0).all())
     names = {name: c for name, c in stored_names(contents.plan).items() if c in cells.columns}
     table = contents.layout.present(cells.with_columns(**names), list(names))
     buffer = io.BytesIO()
@@ -49,14 +47,14 @@ def from_bytes(
     require_custom_metrics: bool,
     template: Contents | None = None,
 ) -> Contents:
-    """Return the contents of a summary file, converted to the current format if it is older.
+    """Return the contents of a summary file, in the current format.
 
     With `require_custom_metrics`, raise ValueError if the file lacks any of `custom_metrics`.
     `template` is a summary read earlier, whose metrics and plan are reused if it has the same
     description.
     """
     version, description = _read_checked_header(content)
-    description = migrate_description(description) if version < FORMAT else description
+    description = migrate_description(description, version)
     absent = [m.name for m in custom_metrics if m.name not in description["metrics"]]
     if require_custom_metrics and absent:
         raise ValueError(
@@ -69,10 +67,8 @@ def from_bytes(
             restore_metrics(description["metrics"], custom_metrics),
             description,
         )
-    contents = template.with_table(_restore_table(pl.read_parquet(io.BytesIO(content)), template))
-    if version < FORMAT:
-        return contents.with_table(migrate_table(contents.partials))
-    return contents.with_table(contents.table.cast({PAIRING: PAIRING_TYPE}))
+    stored = template.with_table(_restore_table(pl.read_parquet(io.BytesIO(content)), template))
+    return stored.with_table(migrate_table(stored.partials, version).cast({PAIRING: PAIRING_TYPE}))
 
 
 def _restore_layout(description: dict[str, Any]) -> Layout:
@@ -84,19 +80,12 @@ def _restore_layout(description: dict[str, Any]) -> Layout:
 
 
 def _restore_table(stored: pl.DataFrame, contents: Contents) -> pl.DataFrame:
-    """Return a file's table under the internal column names of `contents`, with a model column.
-
-    A mean of absolute values that the file lacks is filled in with the absolute value of the mean.
-    """
+    """Return a file's table under the internal column names of `contents`, with a model column."""
     layout = contents.layout
     plan = contents.plan
     results = set(stored.columns[len(layout.keys) :])
     columns = {key: stored[:, i] for i, key in enumerate(layout.keys)}
     columns |= {c: stored[name] for name, c in stored_names(plan).items() if name in results}
-    # Where a term's magnitude is not stored, its absolute mean is used as a lower bound.
-    columns |= {
-        size: columns[mean].abs() for mean, size in plan.sizes.items() if size not in columns
-    }
     if layout.has_model_column:
         return pl.DataFrame(columns | {MODEL: stored["model"].cast(layout.model_type)})
     return pl.DataFrame(columns).with_columns(layout.model_literal(*contents.models))

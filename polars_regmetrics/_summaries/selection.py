@@ -11,8 +11,8 @@ from .._core.score import Score
 from .._core.warning import count_noun
 from .._gate.gate_input import MAIN_ROLE, GateInput, scores_and_counts
 from .._partials.cells import PAIRING, Pairing
-from .._partials.partials import MAYBE_LABELLED, ROWS, Partials
-from .._partials.plan import Detail, Plan
+from .._partials.partials import ROWS, Partials
+from .._partials.plan import LABELLED, Detail, Plan
 from .._requests.pairing import challengers, require_baseline_among
 from .._requests.quantile_rows import averages_over_levels
 from .._requests.resolution import Columns
@@ -92,7 +92,7 @@ class Selection:
         """Return the input that `check` would build from the rows, and a list of warning texts.
 
         `metrics` are the gate's, by role. The warnings are about what the summary cannot tell:
-        uncertain pairing, and unknown labels in older files.
+        uncertain pairing, and unknown labels.
         """
         scores = {role: self._stored_score(metric) for role, metric in metrics.items()}
         plan = Plan(*scores_and_counts(scores), self._cells.plan.weights, Detail.ROW_COUNTS)
@@ -136,14 +136,13 @@ class Selection:
                 yield f"{model!r} is absent from summaries of {count_noun(absent, 'row')}."
 
     def _unknown_labels_caveat(self) -> str:
-        """Return a warning text that counts the rows of older files that no model scored, or "".
-
-        Those files do not record whether such a row lacks its actual or all its predictions.
-        """
-        unknown = self._cells.table.select(MODEL, rows=self._cells.rare_count(MAYBE_LABELLED))
+        """Return a warning that counts the rows of which it is unknown what they lack, or ""."""
+        predicted = (counts.predicted for counts in self._cells.plan.predictions.values())
+        is_unknown = pl.any_horizontal(pl.col(*{*predicted}).is_null())
+        unknown = self._cells.table.filter(is_unknown).select(MODEL, rows=ROWS - pl.col(LABELLED))
         if not (most := max(unknown.group_by(MODEL).sum()["rows"], default=0)):
             return ""
         return (
-            f"Older files do not say whether {count_noun(most, 'row')} lack an actual or every "
+            f"Some summaries do not say whether {count_noun(most, 'row')} lack an actual or every "
             "prediction, so those could not be checked."
         )

@@ -15,8 +15,8 @@ from .._gate.gate import Gate, Limits
 from .._gate.outcome import Check
 from .._inference.confidence import Confidence
 from .._monitoring.monitor import CONFIDENCE, Monitor, Reference
-from .._partials.plan import LABELLED, Detail
-from .._partials.score import ACTUAL, require_merging
+from .._partials.plan import Detail
+from .._partials.score import require_merging
 from .._queries.collecting import collect
 from .._queries.progress import progress
 from .._requests.frames import AnyFrame
@@ -420,8 +420,7 @@ def scan_contents(request: Request, arguments: Mapping[str, Column]) -> tuple[Co
     The text names any metrics that are scored on other rows than `n` counts, and is "" if there are
     none. `arguments` are the column arguments of `summarize`, for the description.
     """
-    with_labelled_count = replace(request, counts={**request.counts, LABELLED: (ACTUAL,)})
-    cells = scan.partials_by_cell(request, with_labelled_count.plan(Detail.STORED))
+    cells = scan.partials_by_cell(request, request.plan(Detail.STORED))
     models = request.layout.models or sort_model_names(cells.table[MODEL].unique())
     layout = replace(request.layout, models=models)
     metrics: tuple[Metric[...], ...] = tuple(Metric(score.metric) for score in request.scores)

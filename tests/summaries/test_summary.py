@@ -156,9 +156,9 @@ def test_damaged_foreign_and_newer_files_are_refused(tmp_path):
     table.write_parquet(path)
     with pytest.raises(ValueError, match="not a summary"):
         rm.read_summary(path)
-    newer = json.loads(metadata["polars_regmetrics"]) | {"format": 4}
+    newer = json.loads(metadata["polars_regmetrics"]) | {"format": 5}
     table.write_parquet(path, metadata={"polars_regmetrics": json.dumps(newer)})
-    with pytest.raises(ValueError, match="format 4, newer"):
+    with pytest.raises(ValueError, match="format 5, newer"):
         rm.read_summary(path)
     with pytest.raises(FileNotFoundError, match="no file matches"):
         rm.read_summary(tmp_path / "*.pq")
