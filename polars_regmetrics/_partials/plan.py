@@ -27,6 +27,7 @@ from .._results.layout import MODEL
 from .score import ACTUAL, EVENTS, PREDICTED
 
 LABELLED = ":labelled"  # the count of rows that have an actual and whose weight is not 0
+ACTUAL_MEAN = ":actual mean"  # unweighted, over those rows
 # The names of counts that are nearly always 0 start with this. A table may leave them out.
 RARE = ":rare "
 
@@ -102,7 +103,8 @@ class Plan:
         self.row_counts: dict[str, RowCounts] = {}
         self.faults: dict[str, list[Fault]] = {}
         self.predictions: dict[str, Predictions] = {}
-        self.input_moments: dict[str, str] = {}
+        self.prediction_moments: dict[str, str] = {}
+        actual_mean = {}
         if detail >= Detail.TESTS:
             self.sizes = self._sizes(register)
         if detail >= Detail.TESTS and weights is not None:
@@ -112,8 +114,9 @@ class Plan:
             self.faults = {s.name: self._faults(s, rare_register) for s in scores if s.merges}
         if detail >= Detail.STORED:
             self.predictions = {s.name: self._predictions(s, register) for s in scores}
-            self.input_moments = self._input_moments(register)
-        self.reductions = self.counters | {name: r for r, name in register.items()}
+            self.prediction_moments = self._prediction_moments(register)
+            actual_mean[ACTUAL_MEAN] = self._plain_mean(ACTUAL, count=LABELLED)
+        self.reductions = self.counters | {name: r for r, name in register.items()} | actual_mean
         self.fault_counts = {name: r for r, name in rare_register.items()}
 
     @cached_property
@@ -273,28 +276,27 @@ class Plan:
         squares = Reduction("weight", replace(total.population, weights=weights * weights))
         return WeightSums(register.column(total), register.column(squares))
 
-    def _input_moments(self, register: Register) -> dict[str, str]:
-        """Return the columns of the actual's mean and any point prediction's mean and variance.
+    def _rows_with(self, slot: str) -> Population:
+        """Return the rows that have one input and whose weight is not 0, without their weights."""
+        unwanted = () if self.weights is None else (self.column(self.weights).eq_missing(0),)
+        return Population((self.column(slot),), dropped=unwanted)
 
-        They are keyed by their names in a file. Each is unweighted, and covers all the rows that
-        have its input, scored or not.
-        """
-        weights = () if self.weights is None else (self.column(self.weights),)
-        unwanted = tuple(weight.eq_missing(0) for weight in weights)
-        actual, predicted = self.column(ACTUAL), self.column(PREDICTED)
-        labelled = Population((actual,), dropped=unwanted)
-        columns = {"actual_mean": register.column(Reduction("mean", labelled, (actual,), LABELLED))}
-        if any(score.metric.predicts_a_number for score in self.scores):
-            rows = Population((predicted,), dropped=unwanted)
-            count = register.column(Reduction("count", rows))
-            mean = register.column(Reduction("mean", rows, (predicted,), count))
-            variance = Reduction("covariance", rows, (predicted, predicted), count, (mean, mean))
-            columns |= {
-                "n_predicted": count,
-                "predicted_mean": mean,
-                "predicted_variance": register.column(variance),
-            }
-        return columns
+    def _plain_mean(self, slot: str, count: str) -> Reduction:
+        return Reduction("mean", self._rows_with(slot), (self.column(slot),), weight=count)
+
+    def _prediction_moments(self, register: Register) -> dict[str, str]:
+        """Return the columns of a point prediction's count, mean and variance, labelled or not."""
+        if not any(score.metric.predicts_a_number for score in self.scores):
+            return {}
+        count = register.column(Reduction("count", self._rows_with(PREDICTED)))
+        mean = self._plain_mean(PREDICTED, count)
+        centre = register.column(mean)
+        variance = replace(mean, kind="covariance", terms=mean.terms * 2, means=(centre, centre))
+        return {
+            "n_predicted": count,
+            "predicted_mean": centre,
+            "predicted_variance": register.column(variance),
+        }
 
     def _row_counts(self, score: Score, register: Register) -> RowCounts:
         return RowCounts(

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import polars as pl
 
+from .._core.population import Population
+from .._core.reductions import Reduction
 from .._core.score import Score
 from .._core.warning import count_noun
 from .._partials.cells import CELL, LEVELS, MAX_CELLS, PAIRING, Pairing
 from .._partials.partials import ROWS, Partials
-from .._partials.plan import LABELLED, Detail, Plan
+from .._partials.plan import ACTUAL_MEAN, LABELLED, Detail, Plan
 from .._partials.score import ACTUAL, EVENTS
 from .._requests.pairing import BASELINE, LEVEL_MISMATCHES, VALUE, paired_scores
 from .._requests.request import model_column
@@ -53,13 +55,13 @@ def pair_cells_with_baseline(
     The two scores are named `VALUE` and `BASELINE`, as in a scan of `pair_with_baseline`. The
     result also holds each model's score on its unpaired rows, and any warning.
 
-    Models of one summary pair cell by cell. The rest of a group, such as rows from older files or
-    separate summaries, pairs if the two models have the same count and weight there.
+    Models of one summary pair cell by cell. The rest of a group, such as rows from separate
+    summaries, pairs if the two models have the same count, weight and mean actual there.
     """
     counts = {"n": score.inputs, LABELLED: (ACTUAL,)}
     score_cells = cells.narrow_to(Plan([score], counts, cells.plan.weights, Detail.TESTS))
     _require_pairing(score_cells.table)
-    table = score_cells.table.with_columns(ROWS.alias(_CELL_ROWS))
+    table = score_cells.table.with_columns(ROWS.alias(_CELL_ROWS), cells.table[ACTUAL_MEAN])
     candidate_cells = table.filter(pl.col(MODEL) != baseline)
     baseline_cells = table.filter(pl.col(MODEL) == baseline).drop(MODEL)
     cell_keys = [*score_cells.keys, CELL, _CELL_ROWS]
@@ -80,7 +82,7 @@ def pair_cells_with_baseline(
     return Paired(
         partials=parts[0].merged(parts[1]),
         unpaired=unpaired,
-        caveat=_paired_by_count_caveat(score_cells.with_table(by_count)),
+        caveat=_paired_by_count_caveat(by_count),
     )
 
 
@@ -113,7 +115,7 @@ def _pair_by_count(
     """Return a row for each group and model that merges its cells which matched no baseline cell.
 
     The baseline's unmatched cells are merged likewise, and joined on as further columns.
-    `_IS_SHARED` is true where the two sides have the same row count and total weight.
+    `_IS_SHARED` is true where the two sides have the same count, weight and mean actual.
     """
     labels = [*unmatched.keys, MODEL]
     groups = unmatched.table.select(labels).unique()
@@ -123,17 +125,35 @@ def _pair_by_count(
         baseline_in_groups = groups.join(baseline_cells, how="cross")
     baseline_unmatched = baseline_in_groups.join(matched, matched.columns, "anti", nulls_equal=True)
     model_totals, baseline_totals = (
-        unmatched.with_table(table).regrouped(unmatched.keys).table
+        unmatched.with_table(table)
+        .regrouped(unmatched.keys)
+        .table.join(table.group_by(labels).agg(mean_actual("n")), labels, nulls_equal=True)
         for table in (unmatched.table, baseline_unmatched)
     )
     (state,) = unmatched.plan.states.values()
-    weight = pl.col(state.weight)
-    baseline_weight = _baseline_column(state.weight)
-    has_same_weight = weight.is_close(baseline_weight, rel_tol=1e-10, nans_equal=True)
-    is_shared = (pl.col("n") == _baseline_column("n")) & has_same_weight
+    is_shared = (
+        (pl.col("n") == _baseline_column("n"))
+        & _is_close(pl.col(state.weight), _baseline_column(state.weight))
+        & mean_actuals_agree(pl.col(ACTUAL_MEAN), _baseline_column(ACTUAL_MEAN))
+    )
     return _join_baseline(model_totals, baseline_totals, labels, "left").with_columns(
         is_shared.fill_null(False).alias(_IS_SHARED)
     )
+
+
+def mean_actual(count: str) -> pl.Expr:
+    """Return an aggregate of cells: the mean actual of the rows that the column `count` counts."""
+    mean = Reduction("mean", Population(()), weight=count)
+    return mean.merged_if_known(ACTUAL_MEAN).alias(ACTUAL_MEAN)
+
+
+def mean_actuals_agree(first: pl.Expr, second: pl.Expr) -> pl.Expr:
+    """Return whether two means are equal but for rounding, or one of them is unknown."""
+    return _is_close(first, second, abs_tol=1e-12).fill_null(True)
+
+
+def _is_close(first: pl.Expr, second: pl.Expr, abs_tol: float = 0.0) -> pl.Expr:
+    return first.is_close(second, rel_tol=1e-10, abs_tol=abs_tol, nans_equal=True)
 
 
 def _paired_plan(score: Score, baseline: str, weights: str | None, has_levels: bool) -> Plan:
@@ -196,17 +216,17 @@ def _unpaired_partials(joined: Sequence[pl.DataFrame], score_cells: Partials) ->
     return first.merged(*rest).narrow_to(plan)
 
 
-def _paired_by_count_caveat(by_count: Partials) -> str:
-    """Return a warning about rows paired by count alone in groups that have missing rows, or "".
+def _paired_by_count_caveat(by_count: pl.DataFrame) -> str:
+    """Return a warning about the rows whose pairing rests on their count, or "".
 
-    The models may lack different rows there. The count given is that of the most affected model.
+    Those have no stored mean actual, or lack predictions in a group where a mean may agree by
+    chance. The count given is that of the most affected model.
     """
-    lacks_rows = pl.col("n") < ROWS
-    doubtful = by_count.table.filter(_IS_SHARED, lacks_rows).group_by(MODEL).agg(pl.sum("n"))
-    if not (most_rows := max(doubtful["n"], default=0)):
+    lacks_mean = pl.col(ACTUAL_MEAN).is_null() | _baseline_column(ACTUAL_MEAN).is_null()
+    doubtful = by_count.filter(_IS_SHARED, lacks_mean | (pl.col("n") < pl.col(LABELLED)))
+    if not (most_rows := max(doubtful.group_by(MODEL).agg(pl.sum("n"))["n"], default=0)):
         return ""
     return (
-        f"On {count_noun(most_rows, 'row')} from older files or separate summaries, models are "
-        "paired by their counts alone. Rows are missing there, so the models may not have the same "
-        "ones."
+        f"On {count_noun(most_rows, 'row')}, the summaries do not show that the models have the "
+        "same rows. They are paired by their counts alone, unless their mean actuals differ."
     )

@@ -15,7 +15,7 @@ from .._core.metric import Metric, resolve
 from .._partials.cells import CELL, LEVELS, PAIRING
 from .._partials.counted_causes import explain_by_counts
 from .._partials.partials import ROWS, Partials
-from .._partials.plan import LABELLED, Detail, Plan
+from .._partials.plan import ACTUAL_MEAN, LABELLED, Detail, Plan
 from .._partials.score import ACTUAL, EVENTS, WEIGHTS, scores_of
 from .._requests.argument_reader import target_first
 from .._requests.quantile_rows import Pick, for_quantile_rows
@@ -266,7 +266,8 @@ def stored_names(plan: Plan) -> dict[str, str]:
         "levels": LEVELS,
         "n_labelled": LABELLED,
         "n_events": EVENTS,
-        **plan.input_moments,
+        "actual_mean": ACTUAL_MEAN,
+        **plan.prediction_moments,
     }
     names = {name: name for name in COUNTS} | {f"cell.{k}": c for k, c in cell_columns.items()}
     for metric in plan.states:

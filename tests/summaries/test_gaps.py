@@ -147,13 +147,26 @@ def test_a_summary_of_the_baseline_alone_fails():
     assert failures(daily(ROWS, ["old"]).check(**RULES)) == {"data": "no row has a model to check"}
 
 
-def test_separate_summaries_pair_where_their_counts_are_equal():
-    apart = daily(ROWS, ["new"]).merge(daily(ROWS, ["old"]), align=True)
-    assert apart.compare(**RULES)["n", "difference"].row(0) == (200, -1)
-    rows = ROWS.with_columns(pl.when(T > 0).then("new"), pl.when(~T.is_in([1, 20])).then("old"))
-    apart = daily(rows, ["new"]).merge(daily(rows, ["old"]), align=True)
-    with pytest.warns(rm.RegmetricsWarning, match="21 of 200 .* 19 rows .* paired by their counts"):
-        assert apart.compare(**RULES)["n"].item() == 179
+def apart(rows):
+    return daily(rows, ["new"]).merge(daily(rows, ["old"]), align=True)
+
+
+@pytest.mark.parametrize("shift", [0, -13, 1e9])
+def test_separate_summaries_pair_where_their_counts_and_mean_actuals_agree(shift):
+    rows = ROWS.with_columns(pl.col("y", "new", "old") + shift)
+    history = daily(rows, ["new"]).merge(daily(rows.reverse(), ["old"]), align=True)
+    assert history.compare(**RULES)["n", "difference"].row(0) == (200, -1)
+    assert str(history.check(**RULES)) == "Check passed: 2 of 2 rules."
+
+
+@pytest.mark.parametrize(("skipped", "paired"), [(1, 160), (7, 179)])
+def test_where_rows_are_missing_a_mean_actual_may_agree_by_chance(skipped, paired):
+    rows = ROWS.with_columns(
+        pl.when(T > 0).then("new"), pl.when(~T.is_in([skipped, 20])).then("old")
+    )
+    with pytest.warns(rm.RegmetricsWarning, match=f"{200 - paired} of 200") as caught:
+        assert apart(rows).compare(**RULES)["n"].item() == paired
+    assert ("On 19 rows, the summaries do not show" in str(caught[0].message)) == (skipped == 7)
 
 
 OLD_RULES = RULES | {"baseline": "base"}
