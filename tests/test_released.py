@@ -17,7 +17,7 @@ SIGNATURES = sorted(
         for line in path.read_text(encoding="utf-8").splitlines()
     }
 )
-NOW_REQUIRED = {"period"}  # with an upgrade step in the changelog
+CHANGED_DEFAULTS = {"period", "min_labelled"}  # each with an upgrade step in the changelog
 
 
 def found(name):
@@ -33,7 +33,9 @@ def test_a_released_signature_still_binds_the_same_way(name, parameters):
     for position, old in enumerate(then):
         new = now.pop(old.name)
         assert new.kind == old.kind
-        assert old.default is old.empty or new.default == old.default or old.name in NOW_REQUIRED
+        assert (
+            old.default is old.empty or new.default == old.default or old.name in CHANGED_DEFAULTS
+        )
         if old.kind < old.VAR_POSITIONAL:
             names = [k for k in inspect.signature(found(name)).parameters if k != "self"]
             assert names[position] == old.name

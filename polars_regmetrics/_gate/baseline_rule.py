@@ -23,8 +23,9 @@ from .._inference.estimator import Estimator
 from .._inference.influence import Pending
 from .._partials.plan import LABELLED
 from .._requests.pairing import BASELINE, VALUE
+from .._results.layout import MODEL
 from .._scans.sample import Sample
-from .data_rule import has_too_few_scored
+from .data_rule import MIN_JUDGED_SHARE
 from .gross_errors import grossly_worse_than_baseline, needs_gamma_test
 from .no_worse import pending_unit_comparison
 from .rule_rows import (
@@ -53,6 +54,7 @@ class _OverallResult(NamedTuple):
     threshold: float
     paired_rows: int
     labelled_rows: int
+    rows_to_pair: float  # the model's own, or more if it lacks more than `max_missing` allows
     compared_units: float  # rows or clusters
     is_beyond: bool | None  # None if the score or the threshold is null or NaN
     is_shown_within: bool  # by more than chance explains
@@ -66,6 +68,7 @@ class BaselineRule:
     """The rule that a model is worse than the baseline by no more than the margin."""
 
     paired: Sample  # has the scores `VALUE` and `BASELINE`, by segment
+    unpaired: Sample  # has `VALUE` on the rows that the baseline lacks
     metric: Definition
     baseline: str
     margin: float
@@ -93,7 +96,14 @@ class BaselineRule:
                     too_little_data=tests.too_little_data_reason(by_unit.units),
                 )
             )
-            results = table.with_columns(paired_rows="n", labelled_rows=LABELLED)
+            unpaired = self.unpaired.regroup(keys).segments.table.select(*keys, MODEL, unpaired="n")
+            table = table.join(unpaired, [*keys, MODEL], nulls_equal=True, maintain_order="left")
+            least_rows = (1 - self.max_missing) * pl.col(LABELLED)
+            results = table.with_columns(
+                paired_rows="n",
+                labelled_rows=LABELLED,
+                rows_to_pair=pl.max_horizontal(pl.col("n") + pl.col("unpaired"), least_rows),
+            )
             verdicts = (
                 self._overall_verdict(_OverallResult(*row))
                 for row in results.select(_OverallResult._fields).iter_rows()
@@ -236,7 +246,7 @@ class BaselineRule:
         if result.paired_rows < result.labelled_rows:
             within += f", on {paired}"
 
-        if has_too_few_scored(result.paired_rows, result.labelled_rows, self.max_missing):
+        if result.paired_rows < MIN_JUDGED_SHARE * result.rows_to_pair:
             return Verdict(FAIL, f"{scores}, but both predict only {paired}")
         if result.is_beyond:
             return Verdict(FAIL, f"{scores}, beyond {threshold}")

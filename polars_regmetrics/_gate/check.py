@@ -32,7 +32,7 @@ def check(
     cluster: Columns | None = None,
     confidence: float = 0.95,
     max_ratio: float | None = 2.0,
-    min_labelled: float = 0.0,
+    min_labelled: float = 0.5,
     folds: Columns | None = None,
     test_share: float | None = None,
 ) -> Check:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .._core.warning import count_noun
+from .._partials.counted_causes import bad_predictions
 from .._partials.partials import ROWS
 from .._partials.plan import LABELLED
 from .._partials.score import ACTUAL, EVENTS, PREDICTED
@@ -20,16 +21,17 @@ from .._results.layout import MODEL
 from .._scans import scan
 from .._scans.per_unit import unit_averages
 from .causes import causes_of
-from .gate_input import COMPLETE_ROWS, PREDICTED_ROWS, GateInput
+from .gate_input import (
+    AWAITING_PREDICTED_ROWS,
+    AWAITING_ROWS,
+    COMPLETE_ROWS,
+    PREDICTED_ROWS,
+    GateInput,
+)
 from .rule_rows import FAIL, PASS, Verdict, format_share, format_value, rule_rows
 
 DATA_RULE = "data"
-_MIN_SCORED_SHARE = 0.5  # of the rows with an actual; on fewer, a rule proves nothing
-
-
-def has_too_few_scored(scored: int, labelled: int, max_missing: float) -> bool:
-    """Return whether under half of the labelled rows, and under 1 − `max_missing`, are scored."""
-    return scored < min(_MIN_SCORED_SHARE, 1 - max_missing) * labelled
+MIN_JUDGED_SHARE = 0.5  # of a model's rows; on fewer, a rule proves nothing
 
 
 class _ModelData(NamedTuple):
@@ -41,8 +43,9 @@ class _ModelData(NamedTuple):
     predicted_rows: int  # also have every prediction and any weight
     complete_rows: int  # also have every other input, such as a scale
     missing_rows: int  # labelled rows that count against the model
-    share_missing: float
-    share_labelled: float | None  # None if no row is known to have an actual or to lack one
+    awaiting_rows: int  # have no actual yet, but some model's prediction
+    awaiting_missing_rows: int  # of those, the ones that this model lacks
+    share_labelled: float | None  # None without rows
     is_all_zero: bool  # every actual is 0
     level_mismatches: int  # cases whose quantile levels differ from the baseline's
     cases: int  # in which levels were compared
@@ -71,10 +74,18 @@ class DataRule:
     def verdicts(self) -> pl.DataFrame:
         """Return this rule's rows of the gate's table: one for each model and target.
 
-        The value is the share of labelled rows that the model lacks.
+        The value is the share of rows that the model lacks, among those with an actual or those
+        without, whichever is larger.
         """
+        shares = (
+            (pl.col(missing) / pl.col(rows)).fill_nan(None)
+            for missing, rows in [
+                ("missing_rows", "labelled_rows"),
+                ("awaiting_missing_rows", "awaiting_rows"),
+            ]
+        )
         table = self._table.with_columns(
-            pl.col("share_missing").alias(VALUE), threshold=pl.lit(self._max_missing)
+            pl.max_horizontal(shares).alias(VALUE), threshold=pl.lit(self._max_missing)
         )
         return rule_rows(table, self._keys, DATA_RULE, map(self._verdict, _read(table)))
 
@@ -105,7 +116,7 @@ class DataRule:
             labels=pl.struct(*self._keys, MODEL),
             scores=pl.struct(*self._input.scores),
             missing_rows=missing,
-            share_missing=(missing / pl.col("labelled_rows")).fill_nan(None),
+            awaiting_missing_rows=pl.col("awaiting_rows") - pl.col(AWAITING_PREDICTED_ROWS),
         )
 
     def _counts_and_scores(self) -> pl.DataFrame:
@@ -116,12 +127,15 @@ class DataRule:
         labelled = pl.col(LABELLED)
         share_labelled = per_group(labelled.sum() / ROWS.sum(), self._keys)
         is_all_zero = (pl.col(EVENTS) == 0) & (pl.col("n") == labelled) & (labelled > 0)
+        due = {"labelled_rows": labelled, "awaiting_rows": pl.col(AWAITING_ROWS)}
+        if self._input.is_log:  # a model lacks at least the rows that another has
+            due = {name: per_group(rows.max(), self._keys) for name, rows in due.items()}
         return self._overall.scores().select(
             *self._keys,
             MODEL,
             *self._input.scores,
-            # In a log without `row`, a model lacks at least the rows that another has.
-            labelled_rows=per_group(labelled.max(), self._keys) if self._input.is_log else labelled,
+            AWAITING_PREDICTED_ROWS,
+            **due,
             share_labelled=share_labelled.fill_nan(None).clip(upper_bound=1),
             is_all_zero=per_group(is_all_zero.any(), self._keys),
             predicted_rows=PREDICTED_ROWS,
@@ -149,14 +163,24 @@ class DataRule:
         if not data.labelled_rows:
             return "no row has an actual"
         missing = self._describe_missing(data)
-        if data.share_missing > self._max_missing:
-            allowed = f"at most {format_share(self._max_missing)} may lack one"
-            return f"{missing} ({format_share(data.share_missing)}; {allowed})"
+        for phrase, lacking, rows in [
+            (missing, data.missing_rows, data.labelled_rows),
+            (_describe_awaiting(data), data.awaiting_missing_rows, data.awaiting_rows),
+        ]:
+            if lacking and lacking / rows > self._max_missing:
+                allowed = f"at most {format_share(self._max_missing)} may lack one"
+                return f"{phrase} ({format_share(lacking / rows)}; {allowed})"
         if faults := [fault for role in data.scores if (fault := self._score_fault(data, role))]:
             return "; ".join(dict.fromkeys(faults))
-        if has_too_few_scored(data.complete_rows, data.labelled_rows, self._max_missing):
+        if bad := _list_causes(self._bad_predictions, data):
+            return bad
+        if data.complete_rows < MIN_JUDGED_SHARE * data.predicted_rows:
             return f"only {count_noun(data.complete_rows, 'row')} can be scored: {missing}"
         return ""
+
+    @cached_property
+    def _bad_predictions(self) -> pl.DataFrame:
+        return bad_predictions(self._overall.segments, self._input.input_names)
 
     def _describe_missing(self, data: _ModelData) -> str:
         """Return a phrase such as "no prediction for 3 of 10 rows with an actual", even for 0."""
@@ -178,10 +202,7 @@ class DataRule:
         if value is not None and math.isfinite(value):
             return ""
         score = self._input.scores[role]
-        causes = causes_of(score.named(role), self._overall, self._input).filter(**data.labels)
-        because = " and ".join(
-            f"{cause} ({count_noun(rows, 'row')})" for cause, rows in causes["cause", "rows"].rows()
-        )
+        because = _list_causes(causes_of(score.named(role), self._overall, self._input), data)
         fault = f"{score.name} is {format_value(value)}"
         return f"{fault}, because {because}" if because else fault
 
@@ -205,6 +226,17 @@ class DataRule:
 def _read(table: pl.DataFrame) -> Iterator[_ModelData]:
     """Read a `_ModelData` from each row of a table that has its fields as columns."""
     return map(_ModelData._make, table.select(_ModelData._fields).iter_rows())
+
+
+def _list_causes(causes: pl.DataFrame, data: _ModelData) -> str:
+    """Return a phrase such as "'new' is NaN (3 rows)" for one model's causes in a table, or ""."""
+    found = dict(causes.filter(**data.labels)["cause", "rows"].rows())
+    return " and ".join(f"{cause} ({count_noun(rows, 'row')})" for cause, rows in found.items())
+
+
+def _describe_awaiting(data: _ModelData) -> str:
+    rows = count_noun(data.awaiting_rows, "row")
+    return f"no prediction for {data.awaiting_missing_rows:,} of {rows} without an actual"
 
 
 def _describe_labelled(share: float) -> str:

@@ -45,7 +45,7 @@ class Gate:
     max_missing: float = 0.0
     confidence: float = 0.95
     max_ratio: float | None = 2.0
-    min_labelled: float = 0.0
+    min_labelled: float = 0.5
     resolve_metric: Callable[[Any], Definition] = resolve  # what a metric's name stands for
 
     def __post_init__(self) -> None:
@@ -150,10 +150,11 @@ class Gate:
 
     def _baseline_rule(self, gate_input: GateInput) -> BaselineRule | None:
         """Return the rule that compares the models with the baseline, or None without one."""
-        if gate_input.paired is None:
+        if gate_input.paired is None or gate_input.unpaired is None:
             return None
         return BaselineRule(
             paired=gate_input.paired,
+            unpaired=gate_input.unpaired,
             metric=gate_input.scores[MAIN_ROLE].metric,
             baseline=str(gate_input.baseline),
             margin=float(self.margin),

@@ -18,6 +18,10 @@ MAIN_ROLE = ":main"
 # Counts of the rows with an actual: those with every prediction, and those with every input.
 PREDICTED_ROWS = ":predicted rows"
 COMPLETE_ROWS = ":complete rows"
+# Counts of the rows without an actual: those that some model predicts, and that this one does.
+AWAITING_ROWS = ":awaiting rows"
+AWAITING_PREDICTED_ROWS = ":awaiting predicted rows"
+_AWAITS_ACTUAL = ":awaits actual"  # the slot that is not null in those rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,11 +75,14 @@ def scores_and_counts(
     Roles tell the scores apart, since one metric may serve two rules. Each count is given by the
     slots that a row must have to be counted.
     """
+    predictions = _prediction_slots(scores)
     counts: dict[str, Sequence[str]] = {
         "n": next(iter(scores.values())).inputs,
         LABELLED: [ACTUAL],
-        PREDICTED_ROWS: [ACTUAL, *(s for score in scores.values() for s in score.predictions)],
+        PREDICTED_ROWS: [ACTUAL, *predictions],
         COMPLETE_ROWS: [slot for score in scores.values() for slot in score.inputs],
+        AWAITING_ROWS: [_AWAITS_ACTUAL],
+        AWAITING_PREDICTED_ROWS: [_AWAITS_ACTUAL, *predictions],
     }
     return tuple(score.named(role) for role, score in scores.items()), counts
 
@@ -86,6 +93,7 @@ def scan_for_gate(request: Request, roles: Iterable[str]) -> GateInput:
     own_scores, own_counts = scores_and_counts(scores)
     if request.baseline is not None and set(request.models()) <= {request.baseline}:
         request = _without_models(request)
+    request = _mark_awaiting_rows(request, _prediction_slots(scores))
     if request.baseline is None:
         own_request = replace(request, scores=own_scores, counts=own_counts)
         own = scan_sample(own_request, request.keys, Detail.ROW_COUNTS)
@@ -116,6 +124,21 @@ def scan_for_gate(request: Request, roles: Iterable[str]) -> GateInput:
         input_names=request.input_names,
         is_log=isinstance(request, LogRequest),
     )
+
+
+def _prediction_slots(scores: Mapping[str, Score]) -> list[str]:
+    return [slot for score in scores.values() for slot in score.predictions]
+
+
+def _mark_awaiting_rows(request: Request, slots: Sequence[str]) -> Request:
+    """Return the request with a slot for the rows without an actual that some model predicts."""
+    models = [""] if isinstance(request, LogRequest) else request.models()
+    is_predicted = (
+        pl.all_horizontal(True, *(request.lookup(model)(slot).is_not_null() for slot in slots))
+        for model in models
+    )
+    awaits = pl.when(pl.col(ACTUAL).is_null(), pl.any_horizontal(is_predicted)).then(True)
+    return request.with_rows(request.rows.with_columns(awaits.alias(_AWAITS_ACTUAL)))
 
 
 def _without_models(request: Request) -> Request:

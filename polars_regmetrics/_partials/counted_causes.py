@@ -33,6 +33,25 @@ def counted_causes(score: Score, totals: Partials, names: Mapping[str, str]) -> 
     return table.filter(pl.col("cause") != UNEXPLAINED) if lacks_counts else table
 
 
+def bad_predictions(totals: Partials, names: Mapping[str, str]) -> pl.DataFrame:
+    """Return the keys, `MODEL`, `cause` and `rows` for each kind of NaN or infinite prediction.
+
+    They count whether or not their rows are scored.
+    """
+    labels = totals.table.select(*totals.keys, MODEL)
+    found = (
+        totals.table.select(
+            *labels.columns, cause=_name_of(bad.slot, score, names) + f" is {bad.kind}", rows=column
+        )
+        for score in totals.plan.scores
+        for column, bad in totals.plan.faults[score.name]
+        if isinstance(bad, BadInput) and bad.slot in score.predictions
+        if column in totals.table.columns
+    )
+    nothing = labels.clear().hstack(pl.DataFrame(schema={"cause": pl.String, "rows": pl.Int64}))
+    return pl.concat([nothing, *found]).filter(pl.col("rows") > 0)
+
+
 def explain_by_counts(names: Mapping[str, str], *parts: Partials) -> Explain:
     """Return a function that explains NaN from cells with the same plan, without their rows."""
 

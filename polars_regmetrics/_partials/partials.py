@@ -86,10 +86,11 @@ class Partials:
         plan = Plan(self.plan.scores, {"n": self.plan.counts["n"]}, self.plan.weights)
         return self.narrow_to(plan).regrouped(self.keys)
 
-    def narrow_to(self, plan: Plan) -> Partials:
+    def narrow_to(self, plan: Plan, **given: pl.Expr) -> Partials:
         """Return the same rows with the columns of another plan, taken from those already computed.
 
-        The scores of `plan` must be among this plan's, though their names may differ.
+        The scores of `plan` must be among this plan's, though their names may differ. Columns
+        that are `given` are computed by those expressions instead.
         """
         available = self.plan.reductions | self.plan.fault_counts
         column_of = {
@@ -100,8 +101,8 @@ class Partials:
             if reduction in column_of
             else self._derive_count(reduction)
             for name, reduction in plan.reductions.items()
-            if name != "n_missing"
-        }
+            if name not in ("n_missing", *given)
+        } | given
         columns["n_missing"] = ROWS - columns["n"]
         columns |= {
             name: pl.col(column_of[r]) for name, r in plan.fault_counts.items() if r in column_of

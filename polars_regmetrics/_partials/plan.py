@@ -7,7 +7,7 @@ fault is a bad value that makes a score null or not finite.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
@@ -111,7 +111,7 @@ class Plan:
             self.weight_sums = {s.name: self._weight_sums(s, register) for s in scores}
         if detail >= Detail.ROW_COUNTS:
             self.row_counts = {s.name: self._row_counts(s, register) for s in scores}
-            self.faults = {s.name: self._faults(s, rare_register) for s in scores if s.merges}
+            self.faults = {s.name: self._faults(s, rare_register) for s in scores}
         if detail >= Detail.STORED:
             self.predictions = {s.name: self._predictions(s, register) for s in scores}
             self.prediction_moments = self._prediction_moments(register)
@@ -314,17 +314,27 @@ class Plan:
         """Return a score's possible faults, each with the column that counts its rows.
 
         Bad inputs, such as NaN, come first, and count whether or not their row can be scored. The
-        per-row causes that the formula declares follow.
+        per-row causes that the formula declares follow, if it merges.
         """
+        bad_values = chain(bad_inputs(score, self.column), self._bad_unlabelled_samples(score))
         faults = [
             Fault(register.column(self._count([bad.slot], bad.condition)), bad)
-            for bad in bad_inputs(score, self.column)
+            for bad in bad_values
         ]
+        causes = formula_causes(score, self.column) if score.merges else {}
         return faults + [
             Fault(register.column(self._count(score.inputs, condition)), cause)
-            for cause, condition in formula_causes(score, self.column).items()
+            for cause, condition in causes.items()
             if cause.by_row
         ]
+
+    def _bad_unlabelled_samples(self, score: Score) -> Iterator[BadInput]:
+        """Yield the bad values of lists of samples, which a formula checks only in scored rows."""
+        for path, slot in score.slots.items():
+            if score.metric.bindings[path].declared.shape == "samples":
+                total = pl.when(self.column(ACTUAL).is_null()).then(self.column(slot).list.sum())
+                yield BadInput(slot, "NaN", total.is_nan())
+                yield BadInput(slot, "infinite", total.is_infinite())
 
     @staticmethod
     def _means_in_value(state: State) -> list[str]:

@@ -26,7 +26,8 @@ QUANTILE = ":quantile 0"  # the column of levels
 DECIMALS = 6  # two levels are the same if they agree to this many decimals
 _LEVEL = pl.col(QUANTILE)
 _VALUE = pl.col(PREDICTED)
-_ACTUAL = pl.col(ACTUAL)
+# So a forecast without an actual still has a loss. That is not scored, but shows that it was made.
+_ACTUAL = pl.col(ACTUAL).fill_null(0)
 _INTERVALS = ("coverage", "interval_score", "interval_width")
 # Any other word may be a level that we cannot read, such as "upper", and is refused.
 _LEVELS_IN_WORDS = {"median": "0.5"} | dict.fromkeys(["point", "mean", "mode", "na", "nan"], "")

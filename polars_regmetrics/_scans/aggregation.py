@@ -141,8 +141,10 @@ class Aggregation:
         """
         if not self._plan.faults:
             return False
-        numbers = (rows[name] for name in self.inputs if rows[name].dtype == pl.Float64)
-        if not all(math.isfinite(column.sum()) for column in numbers):
+        columns = (
+            c.list.sum() if c.dtype == pl.List else c for c in map(rows.get_column, self.inputs)
+        )
+        if not all(math.isfinite(c.sum()) for c in columns if c.dtype == pl.Float64):
             return True
         return bool(self._finite_fault_checks) and any(
             rows.select(self._finite_fault_checks).row(0)

@@ -1,6 +1,6 @@
 """Regroup a summary by the segments and clusters that a call names, for tests and the gate."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -9,7 +9,13 @@ from .._core.definition import Definition
 from .._core.inputs import as_list
 from .._core.score import Score
 from .._core.warning import count_noun
-from .._gate.gate_input import MAIN_ROLE, GateInput, scores_and_counts
+from .._gate.gate_input import (
+    AWAITING_PREDICTED_ROWS,
+    AWAITING_ROWS,
+    MAIN_ROLE,
+    GateInput,
+    scores_and_counts,
+)
 from .._partials.cells import PAIRING, Pairing
 from .._partials.partials import ROWS, Partials
 from .._partials.plan import LABELLED, Detail, Plan
@@ -18,6 +24,7 @@ from .._requests.quantile_rows import averages_over_levels
 from .._requests.resolution import Columns
 from .._results.layout import MODEL, cast_key
 from .._scans.sample import Sample
+from .absent_rows import with_absent_rows, with_awaiting_counts
 from .cell_pairs import Paired, pair_cells_with_baseline
 from .contents import Contents
 
@@ -71,10 +78,12 @@ class Selection:
         The sample holds the metric for both sides, on the rows that they share, by segment and
         cluster. The warning is about rows whose pairing is uncertain.
         """
-        pairs = self._pair_with_baseline(metric, averages_over_levels(metric))
+        pairs = self._pair_with_baseline(self._cells, metric, averages_over_levels(metric))
         return self._to_sample(pairs.partials), pairs.caveat
 
-    def _pair_with_baseline(self, metric: Definition, compares_levels: bool) -> Paired:
+    def _pair_with_baseline(
+        self, cells: Partials, metric: Definition, compares_levels: bool
+    ) -> Paired:
         """Pair each model with the baseline on one metric, within the stored groups.
 
         The result holds the partial results of the shared rows, those of the model's other rows,
@@ -82,7 +91,7 @@ class Selection:
         """
         challengers(str(self._baseline), self._contents.models, "compare")
         return pair_cells_with_baseline(
-            self._cells,
+            cells,
             self._stored_score(metric),
             str(self._baseline),
             counts_level_mismatches=compares_levels,
@@ -91,29 +100,34 @@ class Selection:
     def gate_input(self, metrics: Mapping[str, Definition]) -> tuple[GateInput, list[str]]:
         """Return the input that `check` would build from the rows, and a list of warning texts.
 
-        `metrics` are the gate's, by role. The warnings are about what the summary cannot tell:
-        uncertain pairing, and unknown labels.
+        `metrics` are the gate's, by role. The warnings are about what the summary does not record.
         """
         scores = {role: self._stored_score(metric) for role, metric in metrics.items()}
         plan = Plan(*scores_and_counts(scores), self._cells.plan.weights, Detail.ROW_COUNTS)
+        log_pairings = [Pairing.NO_CASES, Pairing.CONFLICTING_CASES]
+        is_log = self._cells.table[PAIRING].is_in(log_pairings).any()
+        cells = with_awaiting_counts(self._cells, (score.name for score in scores.values()))
+        if not is_log:
+            cells = with_absent_rows(cells, self.layout.models or ())
+        own = cells.narrow_to(
+            plan, **{c: pl.col(c) for c in (AWAITING_ROWS, AWAITING_PREDICTED_ROWS)}
+        )
         pairs = None
         if self._baseline is not None and self.layout.models:
             compares_levels = any(map(averages_over_levels, metrics.values()))
-            pairs = self._pair_with_baseline(metrics[MAIN_ROLE], compares_levels)
+            pairs = self._pair_with_baseline(cells, metrics[MAIN_ROLE], compares_levels)
         pairing_caveat = pairs.caveat if pairs else ""
         caveats = [text for text in (pairing_caveat, self._unknown_labels_caveat()) if text]
-        log_pairings = [Pairing.NO_CASES, Pairing.CONFLICTING_CASES]
-        is_log = self._cells.table[PAIRING].is_in(log_pairings).any()
         gate_input = GateInput(
             scores=scores,
-            own=self._to_sample(self._cells.narrow_to(plan)),
+            own=self._to_sample(own),
             paired=self._to_sample(pairs.partials) if pairs else None,
             unpaired=self._to_sample(pairs.unpaired) if pairs else None,
             baseline=self._baseline,
             layout=self.layout,
             input_names=self._contents.input_names,
             is_log=is_log,
-            notes=caveats if is_log else [*caveats, *self._absent_model_notes()],
+            notes=caveats,
         )
         return gate_input, caveats
 
@@ -127,13 +141,6 @@ class Selection:
         table = table.with_columns(cast_key(MODEL, self.layout.model_type))
         merged = partials.with_table(table).regrouped([*self.layout.keys, *self.clusters])
         return Sample(merged, self.clusters, tuple(self.layout.overall_keys))
-
-    def _absent_model_notes(self) -> Iterator[str]:
-        """Yield a sentence for each model that some merged summaries lack, with their row count."""
-        rows = dict(self._cells.table.group_by(MODEL).agg(ROWS.sum()).rows())
-        for model in self.layout.models or ():
-            if absent := max(rows.values(), default=0) - rows.get(model, 0):
-                yield f"{model!r} is absent from summaries of {count_noun(absent, 'row')}."
 
     def _unknown_labels_caveat(self) -> str:
         """Return a warning that counts the rows of which it is unknown what they lack, or ""."""

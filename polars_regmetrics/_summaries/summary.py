@@ -202,7 +202,7 @@ class Summary:
         by: Columns | None = None,
         confidence: float = 0.95,
         max_ratio: float | None = 2.0,
-        min_labelled: float = 0.0,
+        min_labelled: float = 0.5,
     ) -> Check:
         """Return the `Check` that `rm.check` would give on the original rows.
 

@@ -132,7 +132,8 @@ def test_no_rows_fail(frame, failed_in_log):
 
 def test_late_labels_are_not_the_models_fault():
     late = FRAME.with_columns(
-        pl.when(pl.col("segment") > 1).then("y"), pl.when(pl.col("segment") > 0).then("a")
+        pl.when(pl.col("segment") > 1).then("y"),
+        pl.when(pl.col("segment") > 0).then(pl.col("a", "b")),
     )
     check = gate(late)
     assert check.passed

@@ -137,6 +137,7 @@ def test_one_segments_predictions_change_no_other_segments_p_value(case, model, 
         sample, main = scan_sample(paired, paired.keys), request.scores[0].metric
         rule = BaselineRule(
             paired=sample,
+            unpaired=sample,
             metric=main,
             baseline="old",
             margin=rules["margin"],

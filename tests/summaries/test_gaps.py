@@ -135,12 +135,29 @@ def test_past_the_bound_a_summary_refuses_to_pair_and_the_rows_do_not():
     assert later["n"].to_list() == [345] + [350] * 68
 
 
-def test_a_model_that_a_summary_does_not_name_is_absent():
+@pytest.mark.parametrize("rules", [RULES, {"cluster": "day", "limits": {"mae": 3}}])
+def test_rows_in_a_summary_without_the_model_are_missing(rules):
     history = daily(ROWS[:60], ["old"]).merge(daily(ROWS[60:]), align=True)
     assert history.compare(**RULES)["n", "difference"].row(0) == (140, -1)
-    outcome = history.check(**RULES)
-    assert str(outcome) == "Check passed: 2 of 2 rules. 'new' is absent from summaries of 60 rows."
-    assert "no prediction for 0 of 140 rows" in outcome.table["reason"][0]
+    assert_failed_rules(history.check(**rules), {"data": "no prediction for 60 of 200 rows"})
+    assert history.check(**rules, max_missing=0.3).passed
+
+
+def test_so_are_those_of_a_part_of_a_day():
+    history = daily(ROWS.filter(T % 4 == 0), ["old"]).merge(
+        daily(ROWS.filter(T % 4 > 0)), align=True
+    )
+    assert_failed_rules(history.check(**RULES), {"data": "no prediction for 50 of 200 rows"})
+
+
+def test_models_that_served_different_cases_are_not_paired():
+    others = ROWS.with_columns(pl.col("y", "old") * 10)
+    history = daily(ROWS, ["new"]).merge(daily(others, ["old"]), align=True)
+    assert quietly(history.compare, **RULES)["n", "verdict"].row(0) == (0, "cannot tell")
+    assert_failed_rules(
+        history.check(**RULES),
+        {"data": "no prediction for 200 of 400 rows", "baseline": "both predict only 0 of 400"},
+    )
 
 
 def test_a_summary_of_the_baseline_alone_fails():
