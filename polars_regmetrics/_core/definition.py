@@ -63,6 +63,7 @@ class Definition:
     family: str | None = None  # None for a metric of the user's own
     loss: RowLoss | Literal["to prove"] | None = None
     merges: bool = True  # whether partial results combine without the rows
+    is_squared: bool = False  # whether its distance from a perfect score is a squared error
     is_quantile: bool = False  # whether the metric is simply a quantile of one term
     # Whether to look for bad rows with a separate aggregate. A formula through which NaN and
     # infinity propagate by themselves is faster without it.

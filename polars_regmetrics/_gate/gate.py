@@ -12,10 +12,12 @@ from .._core.direction import Direction
 from .._core.metric import Metric, resolve
 from .._core.options import FRACTION, number_rule
 from .._inference.confidence import Confidence
+from .._inference.estimator import Estimator
 from .._metrics.size import rmse
 from .._partials.plan import Detail
 from .._requests.pairing import VALUE
 from .._results.layout import Layout
+from .._scans.sample import Sample
 from .baseline_rule import BaselineRule
 from .data_rule import DataRule
 from .gate_input import MAIN_ROLE, GateInput
@@ -31,6 +33,7 @@ _MARGIN = number_rule("a share from 0 to 1, such as 0.02 for 2%", FRACTION.is_va
 _RATIO = number_rule(
     "None or a number of at least 1, such as 2 for twice the error", lambda v: v >= 1
 )
+_DEFAULT_RATIO = 2.0
 _ONLY_DATA = "Only the data was checked, as there is no baseline and no limit."
 
 
@@ -44,7 +47,7 @@ class Gate:
     limits: Limits | None = None
     max_missing: float = 0.0
     confidence: float = 0.95
-    max_ratio: float | None = 2.0
+    max_ratio: float | None = _DEFAULT_RATIO
     min_labelled: float = 0.5
     resolve_metric: Callable[[Any], Definition] = resolve  # what a metric's name stands for
 
@@ -106,12 +109,12 @@ class Gate:
         if not data_rule.has_models:
             return pl.concat([key_columns, data_rule.no_model_verdict()], how="diagonal"), notes
         baseline_rule = self._baseline_rule(gate_input)
-        unpaired_rule = self._unpaired_rule(gate_input, baseline_rule, limits)
+        unpaired_rule = self._unpaired_rule(baseline_rule, limits)
 
         # Start the tests. Those that need the rows again wait, so that they share one scan.
         pending = list(self._pending_limit_verdicts(gate_input, limits))
         if baseline_rule:
-            pending.append(baseline_rule.pending_overall_verdicts(gate_input.overall_keys))
+            pending.append(baseline_rule.pending_overall_verdicts())
             pending += map(baseline_rule.pending_segment_verdicts, gate_input.groupings)
         if unpaired_rule:
             pending.append(unpaired_rule.pending_overall_verdicts())
@@ -137,14 +140,14 @@ class Gate:
         """Start each limit's rule, on all rows and in each grouping, and yield its pending rows."""
         for role, limit in limits.items():
             score = gate_input.scores[role]
+            own = gate_input.own.narrow_to([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
             rule = LimitRule(
+                whole=self._on_all_rows(own, gate_input),
                 metric_name=score.name,
                 limit=limit,
                 max_ratio=self.max_ratio,
-                confidence=Confidence(self.confidence),
             )
-            own = gate_input.own.narrow_to([score.named(VALUE)], {"n": score.inputs}, Detail.TESTS)
-            yield rule.pending_overall_verdicts(own.regroup_with_per(gate_input.overall_keys))
+            yield rule.overall_verdicts
             for keys in gate_input.groupings:
                 yield rule.pending_segment_verdicts(own.regroup_with_per(keys))
 
@@ -155,23 +158,27 @@ class Gate:
         return BaselineRule(
             paired=gate_input.paired,
             unpaired=gate_input.unpaired,
+            whole=self._on_all_rows(gate_input.paired, gate_input),
             metric=gate_input.scores[MAIN_ROLE].metric,
             baseline=str(gate_input.baseline),
             margin=float(self.margin),
             max_ratio=self.max_ratio,
             max_missing=self.max_missing,
-            confidence=Confidence(self.confidence),
+        )
+
+    def _on_all_rows(self, sample: Sample, gate_input: GateInput) -> Estimator:
+        return Estimator(
+            sample.regroup_with_per(gate_input.overall_keys), Confidence(self.confidence)
         )
 
     def _unpaired_rule(
-        self, gate_input: GateInput, baseline_rule: BaselineRule | None, limits: Mapping[str, Limit]
+        self, baseline_rule: BaselineRule | None, limits: Mapping[str, Limit]
     ) -> UnpairedRule | None:
         """Return the rule on the rows that the baseline lacks, or None if there are no such rows.
 
         It takes the first limit that bounds the main metric on all its bad sides, if there is one.
         """
-        unpaired = gate_input.unpaired
-        if baseline_rule is None or unpaired is None or not unpaired.partials.table["n"].sum():
+        if baseline_rule is None or not baseline_rule.unpaired.partials.table["n"].sum():
             return None
         main = self.metrics[MAIN_ROLE]
         limits_on_main = (
@@ -180,10 +187,9 @@ class Gate:
             if _is_same_metric(self.metrics[role], main) and limit.covers_bad_sides(main.direction)
         )
         return UnpairedRule(
-            unpaired=unpaired,
-            overall_keys=gate_input.overall_keys,
             baseline_rule=baseline_rule,
             limit=next(limits_on_main, None),
+            max_ratio=self.max_ratio or _DEFAULT_RATIO,  # nothing else checks these rows
         )
 
 

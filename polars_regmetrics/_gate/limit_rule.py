@@ -13,24 +13,18 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import is_number
-from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
-from .._inference.influence import Pending
 from .._requests.pairing import VALUE
 from .._scans.sample import Sample
-from .gross_errors import grossly_beyond_limit, needs_gamma_test
 from .rule_rows import (
     FAIL,
     PASS,
     PendingRuleRows,
-    SegmentResult,
     Verdict,
     format_value,
     rule_rows,
-    segment_results,
-    segment_verdict,
 )
-from .threshold_tests import ThresholdTests, any_of
+from .segment_rule import SegmentResult, SegmentTests, segment_results
 
 
 class Limit(NamedTuple):
@@ -110,61 +104,30 @@ def parse_limit(metric: Definition, given: Any) -> Limit:
 
 @dataclass(frozen=True, kw_only=True)
 class LimitRule:
-    """The rule that one metric stays within a limit. Its samples have the score `VALUE`."""
+    """The rule that one metric stays within a limit."""
 
+    whole: Estimator  # has the score `VALUE` on all rows
     metric_name: str
     limit: Limit
     max_ratio: float | None
-    confidence: Confidence
 
-    def pending_overall_verdicts(self, sample: Sample) -> PendingRuleRows:
-        """Start to judge each model on all rows. Call the result for its rows of the gate's table.
-
-        The score is compared with the limit, without a test.
-        """
-
-        def decide() -> pl.DataFrame:
-            table = self.limit.compare_with(sample.scores())
-            verdicts = map(self._overall_verdict, table[VALUE], table["is_beyond"])
-            return rule_rows(table, sample.keys, f"{self.metric_name} limit", verdicts)
-
-        return decide
+    def overall_verdicts(self) -> pl.DataFrame:
+        """Return the gate's table rows for each model on all rows, where there is no test."""
+        table = self.limit.compare_with(self.whole.sample.with_row_counts(self.whole.table))
+        verdicts = map(self._overall_verdict, table[VALUE], table["is_beyond"])
+        return rule_rows(table, self.whole.keys, f"{self.metric_name} limit", verdicts)
 
     def pending_segment_verdicts(self, sample: Sample) -> PendingRuleRows:
-        """Register the tests of each segment of `sample` against the limit, for the second scan.
-
-        Call the result for a DataFrame with the status and reason of each segment and model.
-        """
-        pending_results = self.pending_segment_tests(sample)
+        """Start to judge each segment of `sample`. Call the result for the gate's table rows."""
+        tests = SegmentTests(Estimator(sample, self.whole.confidence), self.whole, self.max_ratio)
+        pending_results = tests.pending_against_limit(self.limit.ends)
 
         def decide() -> pl.DataFrame:
-            table = pending_results()
+            table = self.limit.compare_with(pending_results())
             verdicts = map(self._segment_verdict, segment_results(table), table[VALUE])
             return rule_rows(table, sample.keys, f"{self.metric_name} limit", verdicts)
 
         return decide
-
-    def pending_segment_tests(self, sample: Sample) -> Pending[pl.DataFrame]:
-        """Start the tests that each segment is beyond the limit.
-
-        Call the result for a table with a row for each segment and model: the score, the
-        `threshold`, the `p_value` and the fields of `SegmentResult`.
-        """
-        estimator = Estimator(sample, self.confidence)
-        tests = ThresholdTests(estimator)
-        pending_test = any_of(
-            tests.pending_beyond_test(pl.lit(end), side) for end, side in self.limit.ends
-        )
-        fails_gamma_test = grossly_beyond_limit(estimator, self.limit.ends, self.max_ratio)
-        fails_gamma_test &= needs_gamma_test(estimator)
-
-        def results() -> pl.DataFrame:
-            test = pending_test()
-            return self.limit.compare_with(tests.scores_with(test)).with_columns(
-                is_shown_beyond=tests.is_significant(test), is_gross=fails_gamma_test
-            )
-
-        return results
 
     def _overall_verdict(self, value: float | None, is_beyond: bool | None) -> Verdict:
         """Return a pass for a finite score within the limit, and otherwise a fail, with reasons."""
@@ -176,9 +139,7 @@ class LimitRule:
         return Verdict(PASS, f"{score}, within {self.limit.description}")
 
     def _segment_verdict(self, result: SegmentResult, value: float | None) -> Verdict:
-        """Return the status and reason of one segment, from its test results and score."""
-        return segment_verdict(
-            result,
+        return result.verdict(
             score=f"{self.metric_name} is {format_value(value)}",
             threshold=self.limit.description,
             beyond=self.limit.breach_description,

@@ -25,20 +25,6 @@ class Verdict(NamedTuple):
     reason: str
 
 
-class SegmentResult(NamedTuple):
-    """What the tests found in one segment. A table of such results has these columns."""
-
-    is_beyond: bool | None  # the score is on the bad side of the threshold; None if either is NaN
-    is_shown_beyond: bool  # by more than chance explains
-    is_gross: bool  # it fails a test, with over `max_ratio` times the baseline's error or the limit
-    untested_reason: str | None
-
-
-def segment_results(table: pl.DataFrame) -> Iterable[SegmentResult]:
-    """Read a `SegmentResult` from each row of a table that has its fields as columns."""
-    return map(SegmentResult._make, table.select(SegmentResult._fields).iter_rows())
-
-
 def rule_rows(
     table: pl.DataFrame, keys: Sequence[str], rule: str, verdicts: Iterable[Verdict]
 ) -> pl.DataFrame:
@@ -62,33 +48,6 @@ def rule_rows(
     )
     schema = dict.fromkeys(Verdict._fields, pl.String())
     return rows.hstack(pl.DataFrame(list(verdicts), schema, orient="row"))
-
-
-def segment_verdict(
-    result: SegmentResult, *, score: str, threshold: str, beyond: str, max_ratio: float | None
-) -> Verdict:
-    """Decide a segment's status, and word its reason.
-
-    It fails if it is shown to be beyond the threshold, passes if it has enough data for a test
-    and its score is within the threshold, and is otherwise "not tested". `score`, `threshold` and
-    `beyond` are phrases for the reason, such as "mae is 3", "the limit of 2" and "above the
-    limit of 2".
-    """
-    if result.is_gross and result.is_beyond is None:
-        return Verdict(FAIL, f"{score}, but its mean loss is over the `max_ratio` of {max_ratio:g}")
-    if result.is_gross and result.is_beyond:
-        # The gamma test ignores the margin, so it cannot show a score to be beyond the threshold.
-        claim = f"shown to be {beyond}" if result.is_shown_beyond else beyond
-        return Verdict(FAIL, f"{score}, {claim}, and over the `max_ratio` of {max_ratio:g}")
-    if result.is_shown_beyond and result.is_beyond:
-        return Verdict(FAIL, f"{score}, shown to be {beyond}")
-    if result.is_beyond and result.untested_reason:
-        return Verdict(NOT_TESTED, f"{score}, {beyond}, {untested_clause(result.untested_reason)}")
-    if result.is_beyond:
-        return Verdict(NOT_TESTED, f"{score}, {beyond}, which chance could explain")
-    if result.untested_reason:
-        return Verdict(NOT_TESTED, f"{score}, {untested_clause(result.untested_reason)}")
-    return Verdict(PASS, f"{score}, within {threshold}")
 
 
 def untested_clause(reason: str) -> str:

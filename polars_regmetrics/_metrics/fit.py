@@ -19,7 +19,11 @@ RANGE_UP_TO_ONE = (-math.inf, 1.0)
 
 
 @built_in(
-    FAMILY, loss=RowLoss(slope=-1, is_only_input=False), better="higher", range=RANGE_UP_TO_ONE
+    FAMILY,
+    loss=RowLoss(slope=-1, is_only_input=False),
+    better="higher",
+    range=RANGE_UP_TO_ONE,
+    is_squared=True,
 )
 def r2(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Coefficient of determination: `1 - mse / var(y)`.
@@ -56,6 +60,7 @@ def _unexplained_share(rows: Reducer, actual: pl.Expr, predicted: pl.Expr) -> pl
     loss=RowLoss(slope=-1, is_only_input=False),
     better="higher",
     range=RANGE_UP_TO_ONE,
+    is_squared=True,
     rules={"n_features": whole_number_rule(0)},
 )
 def adjusted_r2(rows: Reducer, actual: Column, predicted: Column, *, n_features: int) -> pl.Expr:

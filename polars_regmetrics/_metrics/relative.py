@@ -23,7 +23,7 @@ NO_SPREAD = "the actual has no spread"
 ALL_ZERO = "every actual is 0"
 
 
-@built_in(FAMILY, loss=RowLoss(), domain="y > -1, p > -1")
+@built_in(FAMILY, loss=RowLoss(), domain="y > -1, p > -1", is_squared=True)
 def msle(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Mean squared logarithmic error: `mean((log(1 + p) - log(1 + y))²)`.
 

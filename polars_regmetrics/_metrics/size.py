@@ -36,7 +36,7 @@ def mae(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     return rows.mean(absolute_error_term(actual, predicted))
 
 
-@built_in(FAMILY, loss=RowLoss())
+@built_in(FAMILY, loss=RowLoss(), is_squared=True)
 def mse(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Mean squared error: `mean((p - y)²)`.
 

@@ -42,7 +42,12 @@ def per_unit(request: Request, keys: Sequence[str], *, paired: bool = False) -> 
     rows = table.rename(slots).with_columns(scored.alias(_SCORED))
     means = (
         mean_score_of_slot(
-            slots[s.name], s.name, weights, direction=s.metric.direction, range=s.metric.range
+            slots[s.name],
+            s.name,
+            weights,
+            direction=s.metric.direction,
+            range=s.metric.range,
+            is_squared=s.metric.is_squared,
         )
         for s in request.scores
     )

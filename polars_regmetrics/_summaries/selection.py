@@ -117,7 +117,10 @@ class Selection:
             compares_levels = any(map(averages_over_levels, metrics.values()))
             pairs = self._pair_with_baseline(cells, metrics[MAIN_ROLE], compares_levels)
         pairing_caveat = pairs.caveat if pairs else ""
-        caveats = [text for text in (pairing_caveat, self._unknown_labels_caveat()) if text]
+        has_segments = self.layout.keys != self.layout.overall_keys
+        counts_rows = has_segments or bool(pairs and pairs.unpaired.table["n"].sum())
+        weights_caveat = _unknown_weights_caveat(own) if counts_rows else ""
+        caveats = [*filter(None, [pairing_caveat, self._unknown_labels_caveat(), weights_caveat])]
         gate_input = GateInput(
             scores=scores,
             own=self._to_sample(own),
@@ -153,3 +156,12 @@ class Selection:
             f"Some summaries do not say whether {count_noun(most, 'row')} lack an actual or every "
             "prediction, so those could not be checked."
         )
+
+
+def _unknown_weights_caveat(cells: Partials) -> str:
+    if not any(cells.table[c.squared_weight].has_nulls() for c in cells.plan.weight_sums.values()):
+        return ""
+    return (
+        "Some summaries do not record how uneven their weights are, so a segment's rows count as "
+        "if they weighed the same."
+    )

@@ -353,8 +353,8 @@ def test_a_segment_that_is_worse_every_day_fails_however_unevenly(worse_by):
     ("metric", "max_ratio", "status"),
     [
         ("mae", 2, "fail"),
-        ("mae", 4.9, "fail"),
-        ("mae", 5.1, "not tested"),
+        ("mae", 4.8, "fail"),  # chance is allowed 1.97 / √210 more
+        ("mae", 4.9, "not tested"),
         ("mae", None, "not tested"),
         ("bias", 2, "fail"),
         ("bias", None, "not tested"),
@@ -368,35 +368,33 @@ def test_one_awful_day_fails_by_the_ratio(metric, max_ratio, status):
     )
 
 
-@pytest.mark.parametrize(("metric", "status"), [("r2", "fail"), ("rmse", "not tested")])
-def test_the_ratio_of_r2_is_that_of_its_distance_from_1(metric, status):
-    frame = FRAME[:500].with_columns(a=pl.when(FIRST).then(pl.col("y") + 30).otherwise("b"))
-    assert statuses(gate(frame, metric=metric)) == [status]  # 2.8 times the squared error
-
-
 @pytest.mark.parametrize(("excess", "status"), [(0.99, "not tested"), (1.01, "fail")])
-def test_the_ratio_rule_is_a_t_test_on_the_baselines_scale(excess, status):
-    old = np.array([1.0, 1, 1, 1, 1, 1, 9])
-    critical = stats.t.ppf(0.95, 6) * math.sqrt(2) * stats.sem(old)
-    frame = of_errors(old + 7 * excess * critical * (np.arange(7) == 0), old, g=0)
-    assert statuses(gate(frame, by="g", metric="mae", margin=0)) == [status]
-
-
-@pytest.mark.parametrize(("excess", "status"), [(0.99, "not tested"), (1.01, "fail")])
-@pytest.mark.parametrize(("metric", "power"), [("mae", 1), ("rmse", 2)])
-def test_a_steady_excess_is_set_against_a_tenth_of_the_baselines_error(
+@pytest.mark.parametrize(("metric", "power"), [("mae", 1), ("rmse", 2), ("mse", 2)])
+def test_a_steady_excess_is_set_against_a_quarter_of_the_baselines_error(
     metric, power, excess, status
 ):
     old = np.array([1.0, 4, 2, 8, 5, 7, 3])
-    losses = 1.05**power * old + excess * stats.t.ppf(0.95, 6) * 0.1 * stats.sem(old)
+    # An error that is a quarter larger has a square that is, to first order, a half larger.
+    losses = old + excess * stats.t.ppf(0.95, 6) * power / 4 * old.mean() / math.sqrt(7)
     frame = of_errors(losses ** (1 / power), old ** (1 / power), g=0)
-    assert statuses(gate(frame, by="g", metric=metric)) == [status]
+    assert statuses(gate(frame, by="g", metric=metric, margin=0)) == [status]
 
 
 @pytest.mark.parametrize(("excess", "status"), [(0.99, "not tested"), (1.01, "fail")])
-def test_a_steady_excess_over_a_limit_is_set_against_a_tenth_of_the_limit(excess, status):
-    frame = of_errors([5 + excess * stats.t.ppf(0.95, 3) * 0.5 / 2] * 4, 0, g=0)
-    assert statuses(frame.reg.check("y", "a", by="g", limits={"mae": 5}), "mae limit") == [status]
+@pytest.mark.parametrize("metric", ["mae", "bias"])
+def test_a_steady_excess_over_a_limit_is_set_against_a_quarter_of_the_limit(metric, excess, status):
+    frame = of_errors([5 + excess * stats.t.ppf(0.95, 3) * 5 / 4 / 2] * 4, 0, g=0)
+    check = frame.reg.check("y", "a", by="g", limits={metric: 5})
+    assert statuses(check, f"{metric} limit") == [status]
+
+
+@pytest.mark.parametrize(("share", "status"), [(0.21, "not tested"), (0.19, "fail")])
+def test_a_steady_shortfall_of_a_share_is_set_against_its_binomial_error(share, status):
+    frame = of_errors(np.tile(np.arange(100) >= 100 * share, 4), 0, g=0, day=np.arange(400) // 100)
+    limit = 0.251  # 0.251 − 2.353 √(0.251 × 0.749 / 400) is 0.2
+    hits = rm.within.with_options(tolerance=0.5)
+    check = frame.reg.check("y", "a", by="g", cluster="day", limits={hits: limit})
+    assert statuses(check, "within limit") == [status]
 
 
 @pytest.mark.parametrize(
@@ -511,7 +509,7 @@ def test_other_metrics_get_the_usual_test(metric, margin):
     ]
 
 
-def test_a_segment_without_events_borrows_the_baselines_spread():
+def test_a_segment_without_events_borrows_the_spread_of_all_rows():
     frame = equal_models("claims", 40, 50)
     assert (frame.group_by("segment").agg(pl.sum("y"))["y"] == 0).any()
     assert "fail" not in statuses(frame.reg.check("y", "high", baseline="low", by="segment"))

@@ -10,12 +10,6 @@ from hypothesis.extra.numpy import arrays
 from simulated import LOSS_METRICS, breaches, gate_case
 from support import published
 
-from polars_regmetrics._gate.baseline_rule import BaselineRule
-from polars_regmetrics._inference.confidence import Confidence
-from polars_regmetrics._requests.pairing import pair_with_baseline
-from polars_regmetrics._requests.resolution import request_for
-from polars_regmetrics._scans.sample import scan_sample
-
 SIZES = st.sampled_from([0, 0.5, 1, 1.01, 2, 3, 50, 1e6])
 ERRORS = st.integers(-200, 200).map(lambda hundredths: hundredths / 100)
 OUTLIER_FACTORS = st.sampled_from([1, 1, 3, 20])
@@ -102,6 +96,7 @@ def test_the_law_for_a_limit_on_a_score_that_may_be_negative():
 )
 @example([(1, 0.5, 0.5, 0), (1, 1, 0, 1)], "mae", {}, 0)  # larger errors that match the baseline's
 @example([(1, 2, 0, i) for i in range(6)] + [(1, 2, 1e18, 6)], "mae", {"per": "unit"}, 0.02)
+@example([(1, 3, 0, 0), (1, 3, 0, 1), (1, 3, 1e6, 2)], "bias", {}, 0)
 @example([(1, 2, 0, i) for i in range(6)] + [(1, 2, float("inf"), 6)], "rmse", {}, 0.02)
 def test_the_law_with_ties_and_wild_values(rows, metric, units, margin):
     frame = pl.DataFrame(
@@ -125,33 +120,21 @@ def test_the_law_with_ties_and_wild_values(rows, metric, units, margin):
     gate_cases(segment_counts=(3, 2)),
     st.sampled_from(["worse 0", "new 0"]),
     st.sampled_from([0, 3, 1e6]),
+    st.booleans(),
 )
-def test_one_segments_predictions_change_no_other_segments_p_value(case, model, factor):
+def test_one_segments_predictions_change_no_other_segments_status(case, model, factor, bias):
     frame, rules = case
-    options = {name: value for name, value in rules.items() if name not in ("margin", "limits")}
-    metric = options.pop("metric")
+    if bias:
+        rules = rules | {"metric": "bias", "limits": {"bias": 0.2}}
 
-    def p_values(predicted):
-        request = request_for(frame, "y", predicted, metrics=metric, **options)
-        paired = pair_with_baseline(request, "check")
-        sample, main = scan_sample(paired, paired.keys), request.scores[0].metric
-        rule = BaselineRule(
-            paired=sample,
-            unpaired=sample,
-            metric=main,
-            baseline="old",
-            margin=rules["margin"],
-            max_ratio=2.0,
-            max_missing=0.0,
-            confidence=Confidence(),
-        )
-        return rule.pending_segment_tests(sample.keys)()["p_value"].to_numpy()[1:]
+    def statuses(predicted):
+        table = frame.reg.check("y", predicted.alias("p"), **rules).table
+        return table.filter(pl.col("segment") > frame["segment"].min())["status"].to_list()
 
     is_first = pl.col("segment") == pl.col("segment").min()
-    changed = real.scaled(model, pl.when(is_first).then(factor).otherwise(1))
-    expected = p_values(real.scaled(model, 1))
-    event(f"another segment has a p-value below 1: {(expected < 1).any()}")
-    np.testing.assert_allclose(p_values(changed), expected, rtol=1e-5, atol=1e-12)
+    expected = statuses(real.scaled(model, 1))
+    event(f"another segment fails: {'fail' in expected}")
+    assert statuses(real.scaled(model, pl.when(is_first).then(factor).otherwise(1))) == expected
 
 
 @st.composite

@@ -39,14 +39,23 @@ def rule_of(check):
     return check.table.filter(rule=RULE).row(0, named=True)
 
 
-@pytest.mark.parametrize(("error", "status"), [(19, "pass"), (21, "fail"), (-1000, "fail")])
-def test_they_fail_at_over_twice_the_baselines_error(error, status):
-    for check in checks(with_new_market(error)):
+# Chance is allowed 1.65 × 10 / √200, which is 1.17.
+@pytest.mark.parametrize(
+    ("error", "status"), [(19, "pass"), (21.1, "not tested"), (21.2, "fail"), (-1e6, "fail")]
+)
+@pytest.mark.parametrize("max_ratio", [2, None])
+def test_they_fail_at_over_twice_the_baselines_error(error, status, max_ratio):
+    for check in checks(with_new_market(error), max_ratio=max_ratio):
         rule = rule_of(check)
         assert (rule["value"], rule["threshold"]) == pytest.approx((abs(error), 20))
-        assert (rule["status"], check.passed) == (status, status == "pass")
+        assert (rule["status"], check.passed) == (status, status != "fail")
         assert "on 200 rows (20%)" in rule["reason"]
         assert "20% of the rows with an actual have no baseline" in str(check)
+
+
+def test_the_threshold_of_a_squared_error_has_the_square_of_the_ratio():
+    check = with_new_market(19).reg.check("y", "new", baseline="old", metric="mse")
+    assert (rule_of(check)["threshold"], rule_of(check)["status"]) == (400, "pass")
 
 
 @pytest.mark.parametrize("metric", ["rmse", "r2", "bias"])
@@ -72,8 +81,10 @@ def test_other_options_are_no_way_round(options, error, status):
     assert rule_of(check)["status"] == status
 
 
-@pytest.mark.parametrize(("limit", "status"), [(50, "pass"), (30, "fail")])
-@pytest.mark.parametrize("days", [1, 10])
+@pytest.mark.parametrize(
+    ("limit", "days", "status"),
+    [(50, 1, "pass"), (30, 10, "fail"), (18, 1, "fail")],  # consistently worse, and grossly
+)
 def test_a_limit_on_the_metric_takes_its_place(limit, status, days):
     for check in checks(with_new_market(40, days=days), limits={"mae": limit}):
         assert (rule_of(check)["threshold"], rule_of(check)["status"]) == (limit, status)

@@ -73,3 +73,13 @@ def test_bad_values_are_counted_when_only_one_part_has_any():
         frame.reg.summarize("y", "p") for frame in (clean, clean.with_columns(p=np.nan), clean)
     )
     assert stored_table(quietly(next(parts).merge, *parts))["mae.nan2"].to_list() == [1]
+
+
+def test_a_gate_says_once_that_it_does_without_the_squared_weights():
+    old = rm.read_summary(DATA / "summary-format-3.parquet")
+    rules = {"baseline": "base", "cluster": "day", "max_missing": 0.1}
+    assert old.check(**rules).passed
+    with pytest.warns(rm.RegmetricsWarning, match="how uneven their weights are") as caught:
+        check = old.check(by=pl.col("day") % 2, limits={"rmse": 0.1}, **rules)
+    assert str(caught[0].message).count("uneven") == len(caught) == 1
+    assert check.table.filter(rule="rmse limit")["status"].to_list() == ["fail"] * 3
