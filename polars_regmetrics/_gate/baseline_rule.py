@@ -22,17 +22,15 @@ from .._inference.estimate import (
     MIN_UNITS,
     RESTS_ON_EXTREME,
     TOO_FEW_UNITS,
-    first_reason,
 )
 from .._inference.estimator import Estimator
 from .._inference.influence import Pending
-from .._inference.intervals import to_series
 from .._partials.plan import LABELLED
 from .._requests.pairing import BASELINE, VALUE
 from .._results.layout import MODEL
 from .._scans.sample import Sample
 from .data_rule import MIN_JUDGED_SHARE
-from .no_worse import pending_unit_comparison
+from .no_worse import pending_is_never_worse
 from .rule_rows import (
     FAIL,
     PASS,
@@ -66,7 +64,7 @@ class _OverallResult(NamedTuple):
     is_significant: bool  # it is within the threshold by more than chance explains
     untested_reason: str | None
     is_never_worse: bool  # no row or cluster has a larger loss than the baseline's
-    too_little_data: str | None  # why there is too little data for any pass
+    lacks_events: bool  # too few actuals are not 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,21 +85,16 @@ class BaselineRule:
         keys = self.whole.keys
         tests = ThresholdTests(self.whole)
         pending_test = self._pending_within_test(tests)
-        pending_comparison = pending_unit_comparison(self.whole, _ROUNDING)
+        pending_units = tests.pending_units
+        pending_never_worse = pending_is_never_worse(self.whole, _ROUNDING)
 
         def decide() -> pl.DataFrame:
-            by_unit = pending_comparison()
-            too_little_data = first_reason(
-                np.full(len(by_unit.units), ""),
-                (~(by_unit.units >= self._min_units), TOO_FEW_UNITS),
-                (self.whole.pool.family_lacks_events, FEW_EVENTS),
-            )
             unpaired = self.unpaired.regroup(keys).segments.table.select(*keys, MODEL, unpaired="n")
             table = tests.scores_with(pending_test())
             table = with_threshold(table, self.metric, self.margin).with_columns(
-                to_series("too_little_data", too_little_data),
-                compared_units=by_unit.units,
-                is_never_worse=by_unit.is_never_worse,
+                compared_units=pending_units(),
+                is_never_worse=pending_never_worse(),
+                lacks_events=self.whole.pool.family_lacks_events,
             )
             table = table.join(unpaired, [*keys, MODEL], nulls_equal=True, maintain_order="left")
             least_rows = (1 - self.max_missing) * pl.col(LABELLED)
@@ -207,8 +200,9 @@ class BaselineRule:
         is_within = result.is_beyond is False and math.isfinite(result.value)
         metric_has_no_test = result.untested_reason == RESTS_ON_EXTREME
         if is_within and (metric_has_no_test or result.is_never_worse):
-            if result.too_little_data:
-                return self._untested_failure(scores, result.too_little_data, result.compared_units)
+            if result.compared_units < self._min_units or result.lacks_events:
+                reason = TOO_FEW_UNITS if result.compared_units < self._min_units else FEW_EVENTS
+                return self._untested_failure(scores, reason, result.compared_units)
             if metric_has_no_test:
                 return Verdict(
                     PASS, f"{within}, accepted without a test because {RESTS_ON_EXTREME}"

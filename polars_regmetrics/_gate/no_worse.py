@@ -4,110 +4,71 @@ At a margin of 0, a t test may fail to show that a model which is equal in most 
 in the rest, is within the threshold. Given enough units, such a model must pass all the same.
 """
 
-from typing import NamedTuple
-
 import polars as pl
 
 from .._core.lazy import Array, np
-from .._core.population import count_of
 from .._inference.estimator import Estimator
 from .._inference.gradient import to_floats
-from .._inference.influence import Linearization, Pending, share_column
+from .._inference.influence import Pending
 from .._queries.collecting import collect
 from .._requests.pairing import BASELINE, VALUE
 from .._results.layout import MODEL
 
 
-class UnitByUnit(NamedTuple):
-    """The result of comparing each unit with the baseline, for each segment and model."""
+def pending_is_never_worse(whole: Estimator, rounding: float) -> Pending[Array]:
+    """Start to compare the units. Call the result for whether each model is worse in none.
 
-    is_never_worse: Array
-    units: Array  # how many were compared
-
-
-def pending_unit_comparison(estimator: Estimator, rounding: float) -> Pending[UnitByUnit]:
-    """Start to compare the model with the baseline in each row or cluster.
-
-    Call the result for whether each segment has no unit in which the model is worse, and for its
-    count of units. A difference within the share `rounding` is none. Where the metric follows no
-    loss with a bad side, any difference counts as worse.
+    A unit is worse if its loss is, by over the share `rounding`. For a metric that follows no loss
+    with a bad side, it is worse if it differs. Clusters that have no partial results, as for a
+    median, are compared row by row.
     """
-    if estimator.is_smooth:
-        return _compare_moments(estimator, rounding)
-    if estimator.sample.rows is None:
-        return lambda: _compare_stored_quantiles(estimator)
-    return lambda: _compare_predictions(estimator)
-
-
-def _compare_moments(estimator: Estimator, rounding: float) -> Pending[UnitByUnit]:
-    """Start the unit-by-unit comparison of a smooth metric, by each unit's loss or moments."""
-    new, old = (estimator.plan.states[side] for side in (VALUE, BASELINE))
-    metric = estimator.scores[VALUE].metric
-    new_moments = new.columns("mean", "covariance")
-    old_moments = old.columns("mean", "covariance")
-    if metric.row_loss and metric.direction.worse_sign:
-        bad_side = metric.direction.worse_sign * metric.row_loss.slope
-        pairs = [(new.loss, old.loss)]
+    sample = whole.sample
+    labels = [*whole.keys, MODEL]
+    parts = []
+    if sample.rows is None or (sample.clusters and whole.scores[VALUE].merges):
+        is_worse = _is_worse(whole, rounding, of_clusters=True)
+        parts.append(sample.partials.table.group_by(labels).agg(is_worse))
     else:
-        bad_side = 0
-        pairs = [
-            (own, other)
-            for own, other in zip(new_moments, old_moments, strict=True)
-            if own != other
+        request, rescans = sample.rows
+        is_worse = _is_worse(whole, rounding, of_clusters=False)
+
+        def compare(batch: pl.DataFrame) -> None:
+            parts.append(collect(request.with_rows(batch.lazy()).aggregate(whole.keys, [is_worse])))
+
+        rescans.subscribe(compare)
+
+    def result() -> Array:
+        if sample.rows is not None:
+            sample.rows.rescans.scan_for_subscribers()
+        worse = pl.concat(parts).group_by(labels).agg(pl.any("is_worse"))
+        table = whole.table.join(worse, labels, "left", nulls_equal=True, maintain_order="left")
+        return np.asarray(to_floats(table["is_worse"]) == 0)
+
+    return result
+
+
+def _is_worse(whole: Estimator, rounding: float, *, of_clusters: bool) -> pl.Expr:
+    """Return an aggregate of rows, or of clusters' partial results: whether any is worse."""
+    metric = whole.scores[VALUE].metric
+    row_loss = metric.row_loss if whole.loss_column(VALUE) else None
+    bad_side = metric.direction.worse_sign * row_loss.slope if row_loss else 0
+
+    def values(name: str) -> list[tuple[pl.Expr, bool]]:
+        """Return what is compared of one side, each with whether it may be rounded."""
+        score = whole.scores[name]
+        if not (bad_side or of_clusters):
+            is_scored = score.population().is_counted
+            return [(pl.when(is_scored).then(slot), False) for slot in score.slots.values()]
+        state = whole.plan.states[name]
+        columns = [state.loss] if bad_side else state.columns("mean", "covariance", "tally")
+        reductions = ((column, state.reductions[column]) for column in columns)
+        return [
+            (pl.col(c) if of_clusters else r.population.term(*r.terms), r.kind != "tally")
+            for c, r in reductions
         ]
-    # Linearized at 0, a unit's influence on a moment is its value times its share of the weight.
-    origin = estimator.partials.with_columns(
-        pl.lit(0.0).alias(c) for c in {*new_moments, *old_moments}
-    )
-    ones = np.ones(origin.height)
-    quantities = {
-        f"{c} of unit": Linearization(new.weight, {c: ones}, origin) for pair in pairs for c in pair
-    }
+
     is_worse = pl.lit(False)
-    for own, other in pairs:
-        gap = pl.col(f"{own} of unit") - pl.col(f"{other} of unit")
-        excess = bad_side * gap if bad_side else gap.abs()
-        is_worse |= excess > rounding * pl.col(f"{other} of unit").abs()
-    is_unit = pl.col(share_column(new.weight)) > 0
-    pending_sums = estimator.pending_influence_sums(
-        quantities or {"nothing": Linearization(new.weight, {}, origin)},
-        {"worse": count_of(is_unit & is_worse), "units": count_of(is_unit)},
-    )
-    return lambda: UnitByUnit(pending_sums()["worse"] == 0, pending_sums()["units"])
-
-
-def _compare_stored_quantiles(estimator: Estimator) -> UnitByUnit:
-    """Compare a summary's quantile sketches cluster by cluster. Any difference counts as worse."""
-    new, old = (estimator.plan.states[side].reductions for side in (VALUE, BASELINE))
-    differs = (pl.col(own).ne_missing(pl.col(other)) for own, other in zip(new, old, strict=True))
-    clusters = estimator.sample.partials.table.lazy().filter(pl.col("n") > 0)
-    compared = clusters.group_by(*estimator.keys, MODEL).agg(
-        differs=pl.any_horizontal(differs).any(), units=pl.len()
-    )
-    return _align_with_segments(estimator, compared)
-
-
-def _compare_predictions(estimator: Estimator) -> UnitByUnit:
-    """Compare the predictions row by row, for a median or a rank. Any difference is worse."""
-    request = estimator.rows_in_memory
-    new, old = (estimator.scores[side] for side in (VALUE, BASELINE))
-    is_scored = new.population().is_counted
-    differs = pl.any_horizontal(pl.col(new.slots[p]) != pl.col(old.slots[p]) for p in new.slots)
-    units = count_of(is_scored)
-    if request.roles.cluster:
-        units = pl.struct(request.roles.cluster).filter(is_scored).n_unique()
-    columns = [(differs & is_scored).any().alias("differs"), units.alias("units")]
-    return _align_with_segments(estimator, request.aggregate(estimator.keys, columns))
-
-
-def _align_with_segments(estimator: Estimator, compared: pl.LazyFrame) -> UnitByUnit:
-    """Turn a table of comparisons into arrays in the order of the estimator's segments.
-
-    The table has the keys, `MODEL`, whether any unit `differs`, and the count of `units`.
-    """
-    labels = [*estimator.keys, MODEL]
-    segments = estimator.table.lazy().select(labels)
-    table = collect(
-        segments.join(compared, labels, "left", nulls_equal=True, maintain_order="left")
-    )
-    return UnitByUnit(to_floats(table["differs"]) == 0, to_floats(table["units"]))
+    for (own, is_rounded), (other, _) in zip(values(VALUE), values(BASELINE), strict=True):
+        excess = bad_side * (own - other) if bad_side else (own - other).abs()
+        is_worse |= excess > rounding * other.abs() if is_rounded else own != other
+    return is_worse.any().alias("is_worse")

@@ -117,7 +117,8 @@ class ThresholdTests:
     def pending_units(self) -> Pending[Array]:
         """A function that gives each segment's number of units. It may join the second scan."""
         estimator = self.estimator
-        nothing = Linearization(estimator.plan.states[VALUE].weight, {}, estimator.partials)
+        state = estimator.plan.states.get(VALUE)  # a median has only its count
+        nothing = Linearization(state.weight if state else "n", {}, estimator.partials)
         pending_sums = estimator.pending_power_sums({"x": nothing}, jackknife=False, highest=0)
         return lambda: pending_sums()["x"].units
 

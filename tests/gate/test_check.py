@@ -606,3 +606,19 @@ def test_the_default_metric_is_the_same_by_name_and_as_an_object():
     for metric in ("rmse", rm.rmse):
         outcome = rows.reg.check("y", "draws", metric=metric, limits={"crps": 5})
         assert outcome.table["rule", "status"].rows() == [("data", "pass"), ("crps limit", "pass")]
+
+
+P90 = rm.error_quantile.with_options(quantile=0.9, accuracy=0.01)
+
+
+@pytest.mark.parametrize("metric", ["mae", "r2", "bias", "pearson", "median_ae", P90])
+@pytest.mark.parametrize("cluster", [None, "day"])
+@pytest.mark.parametrize("weights", [None, "id"])
+def test_one_worse_row_ends_the_pass_of_an_equal_model(metric, cluster, weights):
+    equal = FRAME[:60].with_columns(
+        a="b", b=pl.when(pl.col("id") != 7).then("b"), day=pl.col("id") % 6
+    )
+    worse = equal.with_columns(a=pl.when(id=9).then(pl.col("y") + 1.5 * ERROR).otherwise("a"))
+    rules = {"margin": 0, "by": None, "metric": metric, "cluster": cluster, "weights": weights}
+    statuses = [gate(frame, **rules).table["status"][1] for frame in (equal, worse)]
+    assert statuses == ["pass", "fail"]
