@@ -68,7 +68,7 @@ class DataRule:
 
     def no_model_verdict(self) -> pl.DataFrame:
         """Return the one failing row of the gate's table for data that has no model to judge."""
-        table = pl.DataFrame({MODEL: [None], VALUE: None, "threshold": self._max_missing})
+        table = pl.DataFrame({MODEL: [None], VALUE: None, "threshold": self._max_missing, "n": 0})
         return rule_rows(table, [], DATA_RULE, [Verdict(FAIL, "no row has a model to check")])
 
     def verdicts(self) -> pl.DataFrame:
@@ -85,7 +85,9 @@ class DataRule:
             ]
         )
         table = self._table.with_columns(
-            pl.max_horizontal(shares).alias(VALUE), threshold=pl.lit(self._max_missing)
+            pl.max_horizontal(shares).alias(VALUE),
+            threshold=pl.lit(self._max_missing),
+            n="labelled_rows",
         )
         return rule_rows(table, self._keys, DATA_RULE, map(self._verdict, _read(table)))
 

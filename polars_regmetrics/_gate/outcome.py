@@ -53,6 +53,7 @@ class Check:
           "data" rule, the value is the fraction of missing predictions.
         - `status`: "pass", "fail" or "not tested".
         - `reason`: the explanation, in words.
+        - `n`: the number of rows that the rule scored. For the "data" rule, those with an actual.
         """
         return self._table
 

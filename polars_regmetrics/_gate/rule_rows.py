@@ -10,7 +10,7 @@ from .._requests.pairing import VALUE
 from .._results.layout import LEVEL, MODEL
 
 PASS, FAIL, NOT_TESTED = "pass", "fail", "not tested"
-COLUMNS = ("rule", "value", "threshold", "status", "reason")
+COLUMNS = ("rule", "value", "threshold", "status", "reason", "n")
 EXCESS = ":excess"  # how far a value is beyond its threshold, as a share of the threshold
 GROUPING = ":grouping"  # the list of the keys by which a row is judged
 
@@ -30,8 +30,8 @@ def rule_rows(
 ) -> pl.DataFrame:
     """Return one rule's rows of the gate's table: one for each row of `table` and its verdict.
 
-    `table` has the keys, `MODEL`, `VALUE`, `threshold` and optionally the flag `is_beyond`. The
-    result has the keys, `MODEL`, `LEVEL`, `GROUPING`, `EXCESS` and the `COLUMNS`.
+    `table` has the keys, `MODEL`, `VALUE`, `threshold`, `n` and optionally the flag `is_beyond`.
+    The result has the keys, `MODEL`, `LEVEL`, `GROUPING`, `EXCESS` and the `COLUMNS`.
     """
     value = pl.col(VALUE).cast(pl.Float64)
     threshold = pl.col("threshold").cast(pl.Float64)
@@ -44,6 +44,7 @@ def rule_rows(
         pl.when(is_beyond).then((value.abs() / threshold.abs() - 1).abs()).alias(EXCESS),
         value,
         threshold,
+        pl.col("n").cast(pl.Int64),
         rule=pl.lit(rule),
     )
     schema = dict.fromkeys(Verdict._fields, pl.String())

@@ -109,7 +109,7 @@ def _with_differences(
     """Return the gate's `rules` table with each model's difference from the baseline added.
 
     A row is one rule for one model, overall or in one segment. It gains `segment` (a display name),
-    `n`, the baseline's score, `difference`, `lower` and `upper`. The overall rows come first, then
+    the baseline's score, `difference`, `lower` and `upper`. The overall rows come first, then
     the segments, each with the failures first. Where a segment fails on rows that the baseline does
     not predict, its row for the "baseline" rule is dropped.
     """
@@ -121,7 +121,7 @@ def _with_differences(
         )
         labels = [*keys, MODEL]
         grouping_rules = rules.filter(pl.col(GROUPING).list.join("") == "".join(keys)).join(
-            differences.select(*labels, "n", BASELINE, "difference", "lower", "upper"),
+            differences.select(*labels, BASELINE, "difference", "lower", "upper"),
             labels,
             "left",
             nulls_equal=True,

@@ -51,12 +51,32 @@ def test_an_equal_model_passes_with_a_row_for_each_rule():
         "threshold",
         "status",
         "reason",
+        "n",
     ]
     whole = check.table.filter(level=0)
     assert whole["rule"].to_list() == ["data", "mae limit", "r2 limit", "baseline"]
     rmse = [math.sqrt(((FRAME[m] - FRAME["y"]) ** 2).mean()) for m in "ab"]
     assert whole["value", "threshold"].row(-1) == pytest.approx((rmse[0], 1.05 * rmse[1]))
     assert check.table.height == 4 + 3 * 10
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "day"}, {"per": "day"}])
+def test_n_counts_the_rows_that_each_rule_scored(options):
+    row = pl.col("id")
+    frame = FRAME[:4000].with_columns(
+        pl.when(row >= 100).then("y"),
+        pl.when(row >= 300).then("a"),
+        pl.when(row >= 700).then("b"),
+        day=row % 10,
+    )
+    table = gate(frame, limits={"mae": 1}, **options).table.sort("level", "rule", "segment")
+    assert table["rule", "n"].rows() == [
+        ("baseline", 3300),
+        ("data", 3900),
+        ("mae limit", 3700),
+        ("rows without a baseline", 400),
+        *[("baseline", 1300), ("baseline", 2000), ("mae limit", 1700), ("mae limit", 2000)],
+    ]
 
 
 BROKEN = {

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_tables_and_reasons_match
+from support import assert_tables_and_reasons_match, quietly
 
 import polars_regmetrics as rm
 
@@ -152,4 +152,50 @@ def test_compare_check_and_monitor_give_the_same_as_on_the_rows(data, by, source
     assert_same(
         lambda: summary.monitor(**watch),
         lambda: rows.monitor(*columns, weights=data.weights, **watch),
+    )
+
+
+@pytest.mark.slow
+@given(data_sets(), st.sampled_from([[], ["shop"]]), st.sampled_from(["old", None]), st.data())
+def test_daily_summaries_give_the_verdicts_of_their_rows_when_a_model_lacks_days(
+    data, by, baseline, source
+):
+    day = pl.col("day")
+    # Day 0 has every model, and no day lacks them all.
+    absent = source.draw(
+        st.dictionaries(
+            st.integers(1, 8), st.sets(st.sampled_from(MODELS), min_size=1, max_size=2), min_size=1
+        )
+    )
+    lacks = {m: day.is_in([d for d, models in absent.items() if m in models]) for m in MODELS}
+    is_wide = data.predicted == MODELS
+    if is_wide:
+        rows = data.frame.with_columns(pl.when(~lacks[model]).then(model) for model in MODELS)
+    else:
+        rows = data.frame.remove(
+            pl.any_horizontal(lacks[m] & (pl.col("model") == m) for m in MODELS)
+        )
+
+    def summary_of(number, part):
+        present = [model for model in MODELS if model not in absent.get(number, ())]
+        options = {"by": KEYS, "weights": data.weights, "metrics": data.metrics}
+        return stored(
+            quietly(part.reg.summarize, "y", present if is_wide else data.predicted, **options)
+        )
+
+    days = rows.partition_by("day", as_dict=True)
+    first, *rest = (summary_of(number, part) for (number,), part in days.items())
+    history = first.merge(*rest, align=True)
+    main, other = data.metrics
+    rules = {
+        "baseline": baseline,
+        "metric": main,
+        "by": by,
+        "cluster": "day",
+        "limits": {other: source.draw(st.sampled_from([0.3, 1.7, 30.1]))},
+        "max_missing": source.draw(st.sampled_from([0, 0.41, 0.9])),
+    }
+    assert_same(
+        lambda: history.check(**rules),
+        lambda: rows.reg.check("y", data.predicted, weights=data.weights, **rules),
     )
