@@ -2,8 +2,7 @@
 
 Arguments choose among the parts, each of a few minutes: compare, whole, power, coverage, folds,
 rank, check, blocks, law, alerts, and search or report followed by kinds of data. On the real data
-of `real.py` there are weeks, real_verdicts, real_coverage, real_blocks, monitoring, true_year and
-endings.
+of `real.py` there are weeks, real_verdicts, real_coverage, monitoring, true_year and endings.
 
 It prints the figures of the manual. An entry such as `mae 4.1 ( 12)` gives the percentage of runs
 with a false finding, then the percentage of results that were not tested.
@@ -17,7 +16,7 @@ from itertools import product
 
 import numpy as np
 import polars as pl
-from real import endings, monitoring, real_blocks, real_coverage, real_verdicts, true_year, weeks
+from real import endings, monitoring, real_coverage, real_verdicts, true_year, weeks
 from scipy import stats
 from simulated import KINDS, SPREAD, breaches, equal_models, gate_case, noise
 
@@ -415,7 +414,7 @@ if __name__ == "__main__":
         search,
         report,
     )
-    real = (weeks, real_verdicts, real_coverage, real_blocks, monitoring, true_year, endings)
+    real = (weeks, real_verdicts, real_coverage, monitoring, true_year, endings)
     for part in (*synthetic, *real):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             if part in (search, report):

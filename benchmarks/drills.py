@@ -10,7 +10,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -158,7 +158,7 @@ GATE_ORDINARY = {
 
 
 def gate_verdicts(drill, seed):
-    """Return two Booleans: whether `check` blocks the model from rows, and from a summary.
+    """Return whether `check` blocks the model: from rows, from a summary, and without clusters.
 
     Of the flights, only the first two weeks are used.
     """
@@ -177,7 +177,8 @@ def gate_verdicts(drill, seed):
     models = ["new", "old"] if rules["baseline"] else ["new"]
     weights = rules.pop("weights", None)
     summary = frame.reg.summarize("y", models, by=["t", *rules["by"]], weights=weights)
-    return [not frame.reg.check("y", "new", weights=weights, **rules), not summary.check(**rules)]
+    check = partial(frame.reg.check, "y", "new", weights=weights, **rules)
+    return [not check(), not summary.check(**rules), not check(cluster=None)]
 
 
 def versions(is_v2, v2=NEW, *, as_log=True):
@@ -352,7 +353,7 @@ def false_alerts(drill, seed):
 
 
 def run_drills(title, drills, outcomes, runs, *, must_fire):
-    """Print each drill's alarm rate from rows and from summaries, and return the names that failed.
+    """Print each drill's alarm rate in each way that it is run, and return the names that failed.
 
     With `must_fire` every run must raise an alarm. Otherwise the rate must not exceed
     `MAX_FALSE_ALARM_RATE`.
@@ -365,7 +366,7 @@ def run_drills(title, drills, outcomes, runs, *, must_fire):
         if not is_met:
             missed.append(name)
         verdict = "ok" if is_met else "MISS"
-        print(f"  {verdict:4} {shares[0]:6.1%} {shares[1]:6.1%}  {name}", flush=True)
+        print(f"  {verdict:4}", *(f"{share:6.1%}" for share in shares), f" {name}", flush=True)
     return missed
 
 

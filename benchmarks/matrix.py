@@ -3,16 +3,18 @@
 A cell is one data set of `real.py`, one metric and one number of segments. Rows are drawn at random
 into days and segments, so no segment differs from another but in size.
 
-Arguments choose among the data sets, and a number sets how many runs each cell has.
+Arguments choose among the data sets and the parts: sound_models, tiny_errors and limits. A number
+sets how many runs each cell has. Each pair of figures is without and with `cluster=`.
 """
 
 import sys
-from functools import cache
+from functools import cache, partial
 from itertools import product
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
-from real import DATA_SETS, population
+from real import DATA_SETS, population, scaled
 
 import polars_regmetrics as rm
 
@@ -55,7 +57,7 @@ def fails_a_segment(frame, model, **rules):
     )
 
 
-def share_blocked(data, metric, segments, rival, cluster, runs):
+def share_blocked(data, metric, segments, rival, runs, cluster):
     """Return the share of runs in which a segment fails, for one of the `RIVALS` in one cell."""
     model, baseline = RIVALS[rival]
     rules = {"baseline": baseline, "metric": metric, "margin": 0.02, "cluster": cluster}
@@ -63,13 +65,78 @@ def share_blocked(data, metric, segments, rival, cluster, runs):
     return np.mean([fails_a_segment(frame, model, **rules) for frame in frames])
 
 
+def sound_models(data, runs):
+    """Print the share of runs with a failed segment in each cell, for each of the `RIVALS`."""
+    for cell in product([data], METRICS, SEGMENT_COUNTS):
+        shares = (f"{rival} {both(partial(share_blocked, *cell, rival, runs))}" for rival in RIVALS)
+        print("{:8} {:4} {:4}".format(*cell), *shares, sep=" | ", flush=True)
+
+
+def catches_tiny_errors(data, metric, segments, seed, cluster):
+    """Test whether a segment of 200 rows fails, where a thousandth of the error is tripled."""
+    is_hit = pl.int_range(pl.len()) % 70 == 0
+    frame = long_tail(data, segments, seed).with_columns(
+        segment=pl.when(is_hit).then(-1).otherwise("segment"),
+        new=scaled("gbm2", pl.when(is_hit).then(0.003).otherwise(1)),
+        old=scaled("gbm", pl.when(is_hit).then(0.001).otherwise(1)),
+    )
+    rules = {"baseline": "old", "metric": metric, "margin": 0.02, "cluster": cluster}
+    table = rm.check(frame, "y", "new", by="segment", **rules).table
+    return table.filter(segment=-1)["status"].item() == "fail"
+
+
+def tiny_errors(data, runs):
+    """Print the share of runs in each cell that catch a fault in a segment with tiny errors."""
+    for cell in product([data], METRICS, SEGMENT_COUNTS):
+
+        def share_caught(cluster, cell=cell):
+            return np.mean([catches_tiny_errors(*cell, seed, cluster) for seed in range(runs)])
+
+        print("{:8} {:4} {:4}".format(*cell), "caught", both(share_caught), flush=True)
+
+
+def sound_limits(data):
+    """Return limits, by their titles, that `gbm` meets on the whole of a data set."""
+    errors = predictions(data).select(pl.col("gbm") - pl.col("y")).to_series().abs()
+    reach = errors.quantile(0.9)
+    covered = rm.coverage.with_options(lower=pl.col("gbm") - reach, upper=pl.col("gbm") + reach)
+    return {
+        "coverage of 90% from 85% to 95%": {covered: (0.85, 0.95)},
+        "90% within reach, at least 89%": {rm.within.with_options(tolerance=reach): 0.89},
+        **{f"bias up to {s:.0%} of the MAE": {"bias": s * errors.mean()} for s in (0.1, 0.25, 0.5)},
+        "MAE up to 1.3 times its own": {"mae": 1.3 * errors.mean()},
+    }
+
+
+def share_blocked_by_limit(data, limit, runs, cluster):
+    """Return the share of runs in which a limit fails any of 50 segments of 30 rows."""
+    frames = (
+        long_tail(data, 1, seed, days=15, rows_per_day=100).with_columns(
+            segment=pl.int_range(1500) % 50
+        )
+        for seed in range(runs)
+    )
+    return np.mean([fails_a_segment(f, "gbm", limits=limit, cluster=cluster) for f in frames])
+
+
+def limits(data, runs):
+    """Print the share of runs in which a segment fails each of the `sound_limits`."""
+    for title, limit in sound_limits(data).items():
+        print(
+            f"{data:8}", both(partial(share_blocked_by_limit, data, limit, runs)), title, flush=True
+        )
+
+
+def both(share):
+    return " ".join(f"{share(cluster):4.0%}" for cluster in (None, "day"))
+
+
+def chosen(options, name=str):
+    return [option for option in options if name(option) in sys.argv] or options
+
+
 if __name__ == "__main__":
     runs = next((int(word) for word in sys.argv[1:] if word.isdigit()), 100)
-    print("runs with a failed segment, without and with clusters:", *RIVALS, sep=" | ")
-    data_sets = [name for name in DATA_SETS if name in sys.argv] or DATA_SETS
-    for cell in product(data_sets, METRICS, SEGMENT_COUNTS):
-        shares = (
-            " ".join(f"{share_blocked(*cell, rival, by, runs):4.0%}" for by in (None, "day"))
-            for rival in RIVALS
-        )
-        print("{:8} {:4} {:4}".format(*cell), *shares, sep=" | ", flush=True)
+    for part in chosen((sound_models, tiny_errors, limits), attrgetter("__name__")):
+        for data in chosen(DATA_SETS):
+            part(data, runs)

@@ -18,6 +18,7 @@ DATA_SETS = ("flights", "diamonds", "medical")
 # Each fault is a carrier, the factor on its errors, and the number of days a week that it lasts.
 PLANTED = {
     "as it is": ("WN", 1, 7),
+    "1.15× for WN": ("WN", 1.15, 7),
     "1.35× for WN": ("WN", 1.35, 7),
     "4× for AS": ("AS", 4, 7),
     "7.6× for HA": ("HA", 7.6, 7),
@@ -69,7 +70,7 @@ def flight_weeks():
     return flights.filter(pl.col("week") < 52).sort("week").partition_by("week")
 
 
-def carrier_fails(week, case, metric, by=("segment",)):
+def carrier_fails(week, case, metric, by=("segment",), cluster="day"):
     """Plant a fault of `PLANTED` in a week of flights, and test whether `check` fails its carrier.
 
     For the case without a fault, test whether anything fails.
@@ -77,18 +78,24 @@ def carrier_fails(week, case, metric, by=("segment",)):
     carrier, factor, days = PLANTED[case]
     is_hit = (pl.col("segment") == carrier) & (pl.col("weekday") < days)
     frame = week.with_columns(new=scaled("gbm2", pl.when(is_hit).then(factor).otherwise(1)))
-    rules = {"baseline": "gbm", "metric": metric, "margin": 0.02, "cluster": "day"}
+    rules = {"baseline": "gbm", "metric": metric, "margin": 0.02, "cluster": cluster}
     failed = frame.reg.check("y", "new", by=by, **rules).table.filter(status="fail")
     return bool(failed.height) if factor == 1 else carrier in failed["segment"]
 
 
 def weeks():
-    """Print in how many of 52 weeks `check` catches each planted fault, or passes a real model."""
+    """Print in how many of 52 weeks `check` catches each planted fault, or passes a real model.
+
+    A fault has two counts: without and with `cluster=`.
+    """
     frames = flight_weeks()
     for metric in ("mae", "rmse"):
         for case, by in product(PLANTED, (["segment"], ["segment", "store"])):
-            caught = sum(carrier_fails(week, case, metric, by) for week in frames)
-            print(f"weeks of 52 with a failure, {metric}, by {by}, {case}: {caught}", flush=True)
+            caught = [
+                sum(carrier_fails(week, case, metric, by, cluster) for week in frames)
+                for cluster in (None, "day")
+            ]
+            print(f"weeks of 52 with a failure, {metric}, by {by}, {case}:", *caught, flush=True)
         rules = {"baseline": "gbm", "metric": metric, "margin": 0.02, "cluster": "day"}
         for model in ("gbm2", "small"):
             passed = sum(week.reg.check("y", model, **rules).passed for week in frames)
@@ -132,28 +139,6 @@ def real_coverage(runs=2000):
             for metric, true in truth.items()
         }
         print("coverage", name, rows, table.select(**covered).row(0, named=True), flush=True)
-
-
-def real_blocks(runs=100):
-    """Print in how many runs `check` fails any of 20 segments, for an equally good model."""
-    for name, metric, rows in product(DATA_SETS, ("mae", "rmse"), (30, 200)):
-        frame = with_equal_rivals(population(name), metric)
-        rules = {"baseline": "gbm", "margin": 0.02}
-        tables = (
-            run.reg.check("y", ["retrained", "other"], by="segment", metric=metric, **rules).table
-            for run in draw_samples(frame, runs, 20, rows).partition_by("run")
-        )
-        blocked = pl.concat(
-            t.filter(level=1, status="fail").select("model").unique() for t in tables
-        )
-        print(
-            f"blocked of {runs}",
-            name,
-            metric,
-            rows,
-            dict(blocked["model"].value_counts().rows()),
-            flush=True,
-        )
 
 
 def shuffle_days(flights, seed):

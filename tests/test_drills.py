@@ -18,7 +18,7 @@ def _needs_real_predictions():
 @pytest.mark.parametrize("name", [*drills.GATE_INCIDENTS, *drills.GATE_ORDINARY])
 def test_the_gate_blocks_incidents_and_nothing_else(name):
     drill = (drills.GATE_INCIDENTS | drills.GATE_ORDINARY)[name]
-    assert drills.gate_verdicts(drill, seed=0) == [name in drills.GATE_INCIDENTS] * 2
+    assert drills.gate_verdicts(drill, seed=0) == [name in drills.GATE_INCIDENTS] * 3
 
 
 @pytest.mark.parametrize("name", drills.MONITOR_INCIDENTS)
