@@ -118,7 +118,9 @@ class Definition:
 
     def named(self, name: str) -> Definition:
         """Return a copy whose result column is called `name`."""
-        return replace(self, name=name)
+        renamed = replace(self, name=name)
+        vars(renamed).update(vars(self), name=name)  # so that its formula is not traced again
+        return renamed
 
     def is_filled_in(self, name: str) -> bool:
         """Test whether the argument `name` is the actual or the prediction, which a table supplies.

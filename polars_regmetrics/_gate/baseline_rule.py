@@ -29,7 +29,6 @@ from .._partials.plan import LABELLED
 from .._requests.pairing import BASELINE, VALUE
 from .._results.layout import MODEL
 from .._scans.sample import Sample
-from .data_rule import MIN_JUDGED_SHARE
 from .no_worse import pending_is_never_worse
 from .rule_rows import (
     FAIL,
@@ -58,7 +57,7 @@ class _OverallResult(NamedTuple):
     threshold: float
     paired_rows: int
     labelled_rows: int
-    rows_to_pair: float  # the model's own, or more if it lacks more than `max_missing` allows
+    min_paired_rows: float
     compared_units: float  # rows or clusters
     is_beyond: bool | None  # None if the score or the threshold is null or NaN
     is_significant: bool  # it is within the threshold by more than chance explains
@@ -72,16 +71,17 @@ class BaselineRule:
     """The rule that a model is worse than the baseline by no more than the margin."""
 
     paired: Sample  # has the scores `VALUE` and `BASELINE`, by segment
-    unpaired: Sample  # has `VALUE` on the rows that the baseline lacks
     whole: Estimator  # has the paired scores on all rows
     metric: Definition
     baseline: str
     margin: float
     max_ratio: float | None
-    max_missing: float
 
-    def pending_overall_verdicts(self) -> PendingRuleRows:
-        """Start to judge each model on all rows. Call the result for the gate's table rows."""
+    def pending_overall_verdicts(self, minimums: pl.DataFrame) -> PendingRuleRows:
+        """Start to judge each model on all rows. Call the result for the gate's table rows.
+
+        `minimums` has the `min_paired_rows` of each model and target.
+        """
         keys = self.whole.keys
         tests = ThresholdTests(self.whole)
         pending_test = self._pending_within_test(tests)
@@ -89,20 +89,16 @@ class BaselineRule:
         pending_never_worse = pending_is_never_worse(self.whole, _ROUNDING)
 
         def decide() -> pl.DataFrame:
-            unpaired = self.unpaired.regroup(keys).segments.table.select(*keys, MODEL, unpaired="n")
             table = tests.scores_with(pending_test())
             table = with_threshold(table, self.metric, self.margin).with_columns(
                 compared_units=pending_units(),
                 is_never_worse=pending_never_worse(),
                 lacks_events=self.whole.pool.family_lacks_events,
             )
-            table = table.join(unpaired, [*keys, MODEL], nulls_equal=True, maintain_order="left")
-            least_rows = (1 - self.max_missing) * pl.col(LABELLED)
-            results = table.with_columns(
-                paired_rows="n",
-                labelled_rows=LABELLED,
-                rows_to_pair=pl.max_horizontal(pl.col("n") + pl.col("unpaired"), least_rows),
+            table = table.join(
+                minimums, [*keys, MODEL], "left", nulls_equal=True, maintain_order="left"
             )
+            results = table.with_columns(paired_rows="n", labelled_rows=LABELLED)
             verdicts = (
                 self._overall_verdict(_OverallResult(*row))
                 for row in results.select(_OverallResult._fields).iter_rows()
@@ -190,7 +186,7 @@ class BaselineRule:
         if result.paired_rows < result.labelled_rows:
             within += f", on {paired}"
 
-        if result.paired_rows < MIN_JUDGED_SHARE * result.rows_to_pair:
+        if result.paired_rows < result.min_paired_rows:
             return Verdict(FAIL, f"{scores}, but both predict only {paired}")
         if result.is_beyond:
             return Verdict(FAIL, f"{scores}, beyond {threshold}")

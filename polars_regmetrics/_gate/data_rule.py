@@ -11,7 +11,7 @@ import polars as pl
 from .._core.warning import count_noun
 from .._partials.counted_causes import bad_predictions
 from .._partials.partials import ROWS
-from .._partials.plan import LABELLED
+from .._partials.plan import LABELLED, rare_columns
 from .._partials.score import ACTUAL, EVENTS, PREDICTED
 from .._queries.collecting import per_group
 from .._requests.pairing import LEVEL_MISMATCHES, VALUE
@@ -31,7 +31,7 @@ from .gate_input import (
 from .rule_rows import FAIL, PASS, Verdict, format_share, format_value, rule_rows
 
 DATA_RULE = "data"
-MIN_JUDGED_SHARE = 0.5  # of a model's rows; on fewer, a rule proves nothing
+_MIN_JUDGED_SHARE = 0.5  # of a model's rows; on fewer, a rule proves nothing
 
 
 class _ModelData(NamedTuple):
@@ -90,6 +90,16 @@ class DataRule:
             n="labelled_rows",
         )
         return rule_rows(table, self._keys, DATA_RULE, map(self._verdict, _read(table)))
+
+    def min_paired_rows(self) -> pl.DataFrame:
+        """Return for each model and target the `min_paired_rows` that a baseline must also have.
+
+        They are half of the model's rows, which include any that it lacks beyond `max_missing`.
+        """
+        rows = pl.max_horizontal(
+            "predicted_rows", (1 - self._max_missing) * pl.col("labelled_rows")
+        )
+        return self._table.select(*self._keys, MODEL, min_paired_rows=_MIN_JUDGED_SHARE * rows)
 
     def notes(self) -> Iterator[str]:
         """Yield a sentence for each target that lacks some actuals, or whose actuals are all 0."""
@@ -174,9 +184,10 @@ class DataRule:
                 return f"{phrase} ({format_share(lacking / rows)}; {allowed})"
         if faults := [fault for role in data.scores if (fault := self._score_fault(data, role))]:
             return "; ".join(dict.fromkeys(faults))
-        if bad := _list_causes(self._bad_predictions, data):
+        has_faults = rare_columns(self._overall.partials.table.columns)
+        if has_faults and (bad := _list_causes(self._bad_predictions, data)):
             return bad
-        if data.complete_rows < MIN_JUDGED_SHARE * data.predicted_rows:
+        if data.complete_rows < _MIN_JUDGED_SHARE * data.predicted_rows:
             return f"only {count_noun(data.complete_rows, 'row')} can be scored: {missing}"
         return ""
 

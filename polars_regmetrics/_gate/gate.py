@@ -109,12 +109,12 @@ class Gate:
         if not data_rule.has_models:
             return pl.concat([key_columns, data_rule.no_model_verdict()], how="diagonal"), notes
         baseline_rule = self._baseline_rule(gate_input)
-        unpaired_rule = self._unpaired_rule(baseline_rule, limits)
+        unpaired_rule = self._unpaired_rule(gate_input.unpaired, baseline_rule, limits)
 
         # Start the tests. Those that need the rows again wait, so that they share one scan.
         pending = list(self._pending_limit_verdicts(gate_input, limits))
         if baseline_rule:
-            pending.append(baseline_rule.pending_overall_verdicts())
+            pending.append(baseline_rule.pending_overall_verdicts(data_rule.min_paired_rows()))
             pending += map(baseline_rule.pending_segment_verdicts, gate_input.groupings)
         if unpaired_rule:
             pending.append(unpaired_rule.pending_overall_verdicts())
@@ -153,17 +153,15 @@ class Gate:
 
     def _baseline_rule(self, gate_input: GateInput) -> BaselineRule | None:
         """Return the rule that compares the models with the baseline, or None without one."""
-        if gate_input.paired is None or gate_input.unpaired is None:
+        if gate_input.paired is None:
             return None
         return BaselineRule(
             paired=gate_input.paired,
-            unpaired=gate_input.unpaired,
             whole=self._on_all_rows(gate_input.paired, gate_input),
             metric=gate_input.scores[MAIN_ROLE].metric,
             baseline=str(gate_input.baseline),
             margin=float(self.margin),
             max_ratio=self.max_ratio,
-            max_missing=self.max_missing,
         )
 
     def _on_all_rows(self, sample: Sample, gate_input: GateInput) -> Estimator:
@@ -172,13 +170,16 @@ class Gate:
         )
 
     def _unpaired_rule(
-        self, baseline_rule: BaselineRule | None, limits: Mapping[str, Limit]
+        self,
+        unpaired: Sample | None,
+        baseline_rule: BaselineRule | None,
+        limits: Mapping[str, Limit],
     ) -> UnpairedRule | None:
         """Return the rule on the rows that the baseline lacks, or None if there are no such rows.
 
         It takes the first limit that bounds the main metric on all its bad sides, if there is one.
         """
-        if baseline_rule is None or not baseline_rule.unpaired.partials.table["n"].sum():
+        if baseline_rule is None or unpaired is None:
             return None
         main = self.metrics[MAIN_ROLE]
         limits_on_main = (
@@ -187,6 +188,7 @@ class Gate:
             if _is_same_metric(self.metrics[role], main) and limit.covers_bad_sides(main.direction)
         )
         return UnpairedRule(
+            unpaired=unpaired,
             baseline_rule=baseline_rule,
             limit=next(limits_on_main, None),
             max_ratio=self.max_ratio or _DEFAULT_RATIO,  # nothing else checks these rows

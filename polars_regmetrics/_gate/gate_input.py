@@ -31,7 +31,7 @@ class GateInput:
     scores: Mapping[str, Score]  # by role
     own: Sample  # each model on all its own rows, with the `scores_and_counts` of those scores
     paired: Sample | None  # the main score beside the baseline's, on the rows that both have
-    unpaired: Sample | None  # the main score as `VALUE`, on the rows that the baseline lacks
+    unpaired: Sample | None  # the main score as `VALUE`, on any rows that the baseline lacks
     baseline: str | None
     layout: Layout
     input_names: Mapping[str, str]  # the user's names for the actual and any weights, by slot
@@ -94,10 +94,10 @@ def scan_for_gate(request: Request, roles: Iterable[str]) -> GateInput:
     if request.baseline is not None and set(request.models()) <= {request.baseline}:
         request = _without_models(request)
     request = _mark_awaiting_rows(request, _prediction_slots(scores))
+    paired = unpaired = None
     if request.baseline is None:
         own_request = replace(request, scores=own_scores, counts=own_counts)
         own = scan_sample(own_request, request.keys, Detail.ROW_COUNTS)
-        paired = unpaired = None
     else:
         main = scores[MAIN_ROLE]
         paired_request = pair_with_baseline(request.with_score(main), "check")
@@ -111,9 +111,9 @@ def scan_for_gate(request: Request, roles: Iterable[str]) -> GateInput:
         sample = scan_sample(combined, request.keys, Detail.ROW_COUNTS)
         own = sample.narrow_to(own_scores, own_counts, Detail.ROW_COUNTS)
         paired = sample.narrow_to(paired_request.scores, paired_request.counts, Detail.TESTS)
-        unpaired = sample.narrow_to(
-            [unpaired_score.named(VALUE)], {"n": unpaired_score.inputs}, Detail.TESTS
-        )
+        if sample.partials.table[sample.plan.row_counts[unpaired_score.name].scored].sum():
+            counts = {"n": unpaired_score.inputs}
+            unpaired = sample.narrow_to([unpaired_score.named(VALUE)], counts, Detail.TESTS)
     return GateInput(
         scores=scores,
         own=own,

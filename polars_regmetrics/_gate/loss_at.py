@@ -25,6 +25,9 @@ def loss_at(estimator: Estimator, target: Array, sign: int) -> Array:
     """
     loss = str(estimator.loss_column(VALUE))
     state = estimator.plan.states[VALUE]
+    own = estimator.partials.with_columns(pl.Series(loss, target))
+    if np.array_equal(estimator.value(pl.col(VALUE), own), target, equal_nan=True):
+        return target.clip(-MAX_VALUE, MAX_VALUE)  # most metrics are simply their mean loss
     slope = estimator.scores[VALUE].metric.row_loss.slope  # type: ignore[union-attr]
     # The candidates are numbered from the least, which is 0 or -MAX_VALUE.
     position_of_zero = 0 if is_not_negative(state.reductions[loss].terms[0]) else _POSITIVE_FLOATS

@@ -17,6 +17,7 @@ from .._inference.estimator import Estimator
 from .._partials.plan import LABELLED
 from .._requests.pairing import BASELINE
 from .._results.layout import MODEL
+from .._scans.sample import Sample
 from .baseline_rule import BaselineRule, with_threshold
 from .limit_rule import Limit
 from .rule_rows import (
@@ -48,6 +49,7 @@ class _Scores(NamedTuple):
 class UnpairedRule:
     """The rule that a model does not do far worse on the rows that the baseline lacks."""
 
+    unpaired: Sample  # has the score `VALUE`, by segment
     baseline_rule: BaselineRule
     limit: Limit | None  # on the metric of the comparison
     max_ratio: float
@@ -81,7 +83,7 @@ class UnpairedRule:
 
     def _tests(self, keys: Sequence[str], ratio: float) -> SegmentTests:
         rule = self.baseline_rule
-        segments = Estimator(rule.unpaired.regroup_with_per(keys), rule.whole.confidence)
+        segments = Estimator(self.unpaired.regroup_with_per(keys), rule.whole.confidence)
         return SegmentTests(segments, rule.whole, ratio)
 
     def _against_baseline(self, keys: Sequence[str], ratio: float) -> pl.DataFrame:
@@ -111,7 +113,7 @@ class UnpairedRule:
         """Return `unpaired_rows`, `paired_rows` and `labelled_rows` wherever some are unpaired."""
         labels = [*keys, MODEL]
         rule = self.baseline_rule
-        unpaired = rule.unpaired.regroup(keys).segments.table.select(*labels, unpaired_rows="n")
+        unpaired = self.unpaired.regroup(keys).segments.table.select(*labels, unpaired_rows="n")
         paired = rule.paired.regroup(keys).segments.table
         paired = paired.select(*labels, labelled_rows=LABELLED, paired_rows="n")
         return unpaired.filter(pl.col("unpaired_rows") > 0).join(paired, labels, nulls_equal=True)

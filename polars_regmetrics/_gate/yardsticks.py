@@ -108,21 +108,24 @@ class ErrorScale:
     def _measure_loss(self, loss: Array, size: Array) -> Measure:
         """Return the `Measure` of a mean loss. `size` is the mean of the absolute losses."""
         with np.errstate(all="ignore"):
-            error, spread, _ = self._measure_score(self._score_at(loss))
+            score, nearby_score, score_of_size = self._scores_at(loss, loss - _STEP * size, size)
+            error, spread, _ = self._measure_score(score)
             if self._metric.range == ANY_VALUE:  # as in a bias, whose errors cancel
-                spread = abs(self._score_at(size))
-            nearby = self._measure_score(self._score_at(loss - _STEP * size)).error
-            spread_of_loss = np.nan_to_num(spread * _STEP * size / abs(error - nearby), posinf=0)
+                spread = abs(score_of_size)
+            change = abs(error - self._measure_score(nearby_score).error)
+            spread_of_loss = np.nan_to_num(spread * _STEP * size / change, posinf=0)
         # Twenty hits in a row are no proof of a share above 95%.
         share = 1 if self._metric.range == (0, 1) else _ADDED_SHARE
         return Measure(error, spread, share * spread_of_loss)
 
-    def _score_at(self, loss: Array) -> Array:
-        """Return the score that all rows would have with each segment's mean loss."""
+    def _scores_at(self, *losses: Array) -> Array:
+        """Return the scores that all rows would have with these mean losses of each segment."""
         state = self._whole.plan.states[VALUE]
-        no_bad_values = dict.fromkeys(state.columns("any"), False)
-        partials = self._whole_by_segment.with_columns(pl.Series(state.loss, loss), **no_bad_values)
-        return self._whole.value(pl.col(VALUE), partials)
+        partials = pl.concat([self._whole_by_segment] * len(losses)).with_columns(
+            pl.Series(state.loss, np.concatenate(losses)),
+            **dict.fromkeys(state.columns("any"), False),  # another segment's bad values
+        )
+        return to_floats(partials.select(state.value).to_series()).reshape(len(losses), -1)
 
 
 def _loss_and_size(estimator: Estimator, table: pl.DataFrame, name: str) -> tuple[Array, Array]:

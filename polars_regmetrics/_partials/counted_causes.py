@@ -12,7 +12,7 @@ from .._results.bad_scores import Explain, explanation
 from .._results.layout import MODEL
 from .faults import PossibleCause, find_causes
 from .partials import ROWS, Partials
-from .plan import RARE
+from .plan import rare_columns
 from .score import PREDICTED
 
 
@@ -28,7 +28,7 @@ def counted_causes(score: Score, totals: Partials, names: Mapping[str, str]) -> 
         totals.table, totals.keys, value, scored, _possible_causes(score, totals, names)
     )
     # Where bad values were not counted, a lack of causes proves nothing.
-    counts = totals.table.filter(scored > 0).select(pl.selectors.starts_with(RARE))
+    counts = totals.table.filter(scored > 0).select(rare_columns(totals.table.columns))
     lacks_counts = any(count.has_nulls() for count in counts)
     return table.filter(pl.col("cause") != UNEXPLAINED) if lacks_counts else table
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -12,7 +12,7 @@ from .._queries.collecting import collect, per_group
 from .._results.layout import MODEL, with_every_model
 from . import cells
 from .cells import CELL, CELL_KEYS, PAIRING, Pairing, without_cell
-from .plan import LABELLED, Plan
+from .plan import LABELLED, Plan, rare_columns
 
 ROWS = pl.col("n") + pl.col("n_missing")  # the count of all rows whose weight is not 0
 
@@ -42,7 +42,7 @@ class Partials:
         """Return an expression for an optional (`RARE`) count column: 0 where null or absent."""
         return pl.col(count).fill_null(0) if count in self.table.columns else pl.lit(0, pl.Int64)
 
-    def _with_rare_counts(self, counts: Sequence[str]) -> pl.DataFrame:
+    def _with_rare_counts(self, counts: Iterable[str]) -> pl.DataFrame:
         absent = {c: self.rare_count(c) for c in counts if c not in self.table.columns}
         return self.table.with_columns(**absent) if absent else self.table
 
@@ -52,7 +52,7 @@ class Partials:
         The result has one row for each group, model and any cell, within the limit on cells.
         """
         parts = (self, *others)
-        faults = [c for c in self.plan.fault_counts if any(c in p.table.columns for p in parts)]
+        faults = {name for part in parts for name in rare_columns(part.table.columns)}
         tables = (part._with_rare_counts(faults) for part in parts)
         table = pl.concat(tables, how="diagonal")
         merged = self.with_table(self._merge_by(table, [*self.keys, MODEL, *self.cell_keys]))
@@ -92,7 +92,8 @@ class Partials:
         The scores of `plan` must be among this plan's, though their names may differ. Columns
         that are `given` are computed by those expressions instead.
         """
-        available = self.plan.reductions | self.plan.fault_counts
+        faults = {name: self.plan.fault_counts[name] for name in rare_columns(self.table.columns)}
+        available = self.plan.reductions | faults
         column_of = {
             available[name]: name for name in reversed(available) if name in self.table.columns
         }
@@ -104,9 +105,10 @@ class Partials:
             if name not in ("n_missing", *given)
         } | given
         columns["n_missing"] = ROWS - columns["n"]
-        columns |= {
-            name: pl.col(column_of[r]) for name, r in plan.fault_counts.items() if r in column_of
-        }
+        if faults:
+            columns |= {
+                n: pl.col(column_of[r]) for n, r in plan.fault_counts.items() if r in column_of
+            }
         table = self.table.select(*self.keys, MODEL, *self.cell_keys, **columns)
         return Partials(table, self.keys, plan)
 
@@ -132,7 +134,7 @@ class Partials:
 
     def _merge_by(self, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         """Return a table of partial results merged to one row for each combination of `keys`."""
-        with_nulls = self.plan.optional_columns & {c.name for c in table if c.has_nulls()}
+        with_nulls = {c.name for c in table if c.has_nulls()} - self.plan.value_columns
         return collect(self.plan.merged(table.lazy(), keys, with_nulls))
 
     def with_cell_limit(self) -> Partials:

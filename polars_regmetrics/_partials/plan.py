@@ -95,13 +95,12 @@ class Plan:
         self.column = column
 
         # A register numbers each new reduction as it comes, so the order below names the columns.
-        register, rare_register = Register(), Register(RARE)
+        register = Register()
         self.counters = self._counters()
         self.states = {s.name: s.state(register, column) for s in scores if s.merges}
         self.sizes: dict[str, str] = {}
         self.weight_sums: dict[str, WeightSums] = {}
         self.row_counts: dict[str, RowCounts] = {}
-        self.faults: dict[str, list[Fault]] = {}
         self.predictions: dict[str, Predictions] = {}
         self.prediction_moments: dict[str, str] = {}
         actual_mean = {}
@@ -111,13 +110,29 @@ class Plan:
             self.weight_sums = {s.name: self._weight_sums(s, register) for s in scores}
         if detail >= Detail.ROW_COUNTS:
             self.row_counts = {s.name: self._row_counts(s, register) for s in scores}
-            self.faults = {s.name: self._faults(s, rare_register) for s in scores}
         if detail >= Detail.STORED:
             self.predictions = {s.name: self._predictions(s, register) for s in scores}
             self.prediction_moments = self._prediction_moments(register)
             actual_mean[ACTUAL_MEAN] = self._plain_mean(ACTUAL, count=LABELLED)
         self.reductions = self.counters | {name: r for r, name in register.items()} | actual_mean
-        self.fault_counts = {name: r for r, name in rare_register.items()}
+
+    @property
+    def faults(self) -> dict[str, list[Fault]]:
+        """Each score's possible faults, by its name."""
+        return self._faults_and_counts[0]
+
+    @property
+    def fault_counts(self) -> dict[str, Reduction]:
+        """The reduction of each `RARE` column, which counts the rows that have a fault."""
+        return self._faults_and_counts[1]
+
+    @cached_property
+    def _faults_and_counts(self) -> tuple[dict[str, list[Fault]], dict[str, Reduction]]:
+        # Only on demand, since clean rows need none.
+        register = Register(RARE)
+        scores = self.scores if self.detail >= Detail.ROW_COUNTS else ()
+        faults = {score.name: self._faults(score, register) for score in scores}
+        return faults, {name: r for r, name in register.items()}
 
     @cached_property
     def repeats(self) -> dict[str, str]:
@@ -133,10 +148,9 @@ class Plan:
         return {name: r for name, r in self.reductions.items() if name not in self.repeats}
 
     @cached_property
-    def optional_columns(self) -> set[str]:
-        """The columns that no score's value reads. A summary may not know them, and holds null."""
-        needed = chain(*(state.reductions for state in self.states.values()), self.sizes.values())
-        return {*self.reductions, *self.fault_counts} - {*needed}
+    def value_columns(self) -> set[str]:
+        """The columns that the scores read. Any other is null where a summary did not record it."""
+        return {*chain(*(state.reductions for state in self.states.values()), self.sizes.values())}
 
     def reading(self, column: Lookup) -> Plan:
         """Return a plan with the same columns, which reads each slot through `column`."""
@@ -198,8 +212,7 @@ class Plan:
         `keys` must include `MODEL`. In the columns `with_nulls`, a result that is unknown in any
         part is null.
         """
-        schema = partials.collect_schema() if self.fault_counts else pl.Schema()
-        faults = {name: r for name, r in self.fault_counts.items() if name in schema}
+        faults = {name: self.fault_counts[name] for name in rare_columns(partials.collect_schema())}
         columns = {
             name: r.merged_if_known(name) if name in with_nulls else r.merged(name)
             for name, r in (self.distinct_reductions | faults).items()
@@ -344,6 +357,11 @@ class Plan:
         """
         read = state.value.meta.root_names()
         return [name for name in state.columns("mean") if name in read]
+
+
+def rare_columns(columns: Iterable[str]) -> list[str]:
+    """Return those of a table's columns that count faults."""
+    return [name for name in columns if name.startswith(RARE)]
 
 
 def _number_by_kind(columns: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -154,14 +154,13 @@ def _split_off_usual_cell(
     the rows are usual, copying them does not pay, so all the rows go in the second part.
     """
     traits = _row_traits(batch, aggregation, plan, looks_for_faults=False)
-    if traits.is_complete:
+    has_other_gaps = any(name not in absent or batch[name].count() for name in traits.gaps)
+    if not (has_other_gaps or traits.has_zero_weights):
         return batch, batch.clear()
     differences = (
         ~flag if name in absent else flag for name, flag in aggregation.flags(traits).items()
     )
     is_usual = batch.select(~pl.any_horizontal(differences)).to_series()
-    if is_usual.all():
-        return batch, batch.clear()
     if 2 * is_usual.sum() < batch.height:
         return batch.clear(), batch
     return batch.filter(is_usual), batch.filter(~is_usual)

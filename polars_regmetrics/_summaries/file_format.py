@@ -11,7 +11,7 @@ import polars as pl
 
 from .._core.metric import Metric
 from .._partials.cells import CELL, PAIRING, PAIRING_TYPE
-from .._partials.plan import RARE
+from .._partials.plan import rare_columns
 from .._results.layout import EACH_TARGET, MODEL, Layout
 from .contents import Contents, stored_names
 from .description import restore_metrics
@@ -30,7 +30,7 @@ def to_bytes(contents: Contents) -> bytes:
     """
     cells = contents.table.sort(CELL, PAIRING).cast({PAIRING: pl.String})
     # Counts of rare conditions are left out of the file if they are 0 in every row.
-    cells = cells.drop(c.name for c in cells if c.name.startswith(RARE) and c.eq_missing(0).all())
+    cells = cells.drop(c for c in rare_columns(cells.columns) if cells[c].eq_missing(0).all())
     names = {name: c for name, c in stored_names(contents.plan).items() if c in cells.columns}
     table = contents.layout.present(cells.with_columns(**names), list(names))
     buffer = io.BytesIO()

@@ -117,15 +117,15 @@ class Selection:
             compares_levels = any(map(averages_over_levels, metrics.values()))
             pairs = self._pair_with_baseline(cells, metrics[MAIN_ROLE], compares_levels)
         pairing_caveat = pairs.caveat if pairs else ""
-        has_segments = self.layout.keys != self.layout.overall_keys
-        counts_rows = has_segments or bool(pairs and pairs.unpaired.table["n"].sum())
+        unpaired = pairs.unpaired if pairs and pairs.unpaired.table["n"].sum() else None
+        counts_rows = unpaired or self.layout.keys != self.layout.overall_keys
         weights_caveat = _unknown_weights_caveat(own) if counts_rows else ""
         caveats = [*filter(None, [pairing_caveat, self._unknown_labels_caveat(), weights_caveat])]
         gate_input = GateInput(
             scores=scores,
             own=self._to_sample(own),
             paired=self._to_sample(pairs.partials) if pairs else None,
-            unpaired=self._to_sample(pairs.unpaired) if pairs else None,
+            unpaired=self._to_sample(unpaired) if unpaired else None,
             baseline=self._baseline,
             layout=self.layout,
             input_names=self._contents.input_names,

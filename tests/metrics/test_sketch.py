@@ -85,6 +85,6 @@ def test_its_interval_holds_that_of_the_exact_quantile():
 
 
 @pytest.mark.parametrize("metrics", ["mae", ["mae", P90]])
-def test_a_summary_has_format_3_with_it_or_without(metrics):
+def test_a_summary_has_format_4_with_it_or_without(metrics):
     header = pl.read_parquet_metadata(stored(FRAME.reg.summarize("y", "p", metrics=metrics)))
-    assert json.loads(header["polars_regmetrics"])["format"] == 3
+    assert json.loads(header["polars_regmetrics"])["format"] == 4
