@@ -3,8 +3,9 @@
 A cell is one data set of `real.py`, one metric and one number of segments. Rows are drawn at random
 into days and segments, so no segment differs from another but in size.
 
-Arguments choose among the data sets and the parts: sound_models, tiny_errors and limits. A number
-sets how many runs each cell has. Each pair of figures is without and with `cluster=`.
+Arguments choose among the data sets and the parts: sound_models, tiny_errors, limits and
+weak_rules. A number sets how many runs each cell has. Each pair of figures is without and with
+`cluster=`.
 """
 
 import sys
@@ -57,12 +58,17 @@ def fails_a_segment(frame, model, **rules):
     )
 
 
+def share_failed(data, segments, model, rules, runs, cluster):
+    """Return the share of runs in which some segment of a long tail fails these rules."""
+    frames = (long_tail(data, segments, seed) for seed in range(runs))
+    return np.mean([fails_a_segment(frame, model, cluster=cluster, **rules) for frame in frames])
+
+
 def share_blocked(data, metric, segments, rival, runs, cluster):
     """Return the share of runs in which a segment fails, for one of the `RIVALS` in one cell."""
     model, baseline = RIVALS[rival]
-    rules = {"baseline": baseline, "metric": metric, "margin": 0.02, "cluster": cluster}
-    frames = (long_tail(data, segments, seed) for seed in range(runs))
-    return np.mean([fails_a_segment(frame, model, **rules) for frame in frames])
+    rules = {"baseline": baseline, "metric": metric, "margin": 0.02}
+    return share_failed(data, segments, model, rules, runs, cluster)
 
 
 def sound_models(data, runs):
@@ -104,7 +110,6 @@ def sound_limits(data):
         "coverage of 90% from 85% to 95%": {covered: (0.85, 0.95)},
         "90% within reach, at least 89%": {rm.within.with_options(tolerance=reach): 0.89},
         **{f"bias up to {s:.0%} of the MAE": {"bias": s * errors.mean()} for s in (0.1, 0.25, 0.5)},
-        "MAE up to 1.3 times its own": {"mae": 1.3 * errors.mean()},
     }
 
 
@@ -127,6 +132,24 @@ def limits(data, runs):
         )
 
 
+def weak_rules(data, runs):
+    """Print the share of runs in which rules that small segments mislead fail any of 200."""
+    mae, r2 = rm.evaluate(predictions(data), "y", "better")["mae", "r2"].row(0)
+    against_worse = {"baseline": "worse", "margin": 0.02}
+    for title, rules in {
+        "a limit at 1.3 times its MAE": {"limits": {"mae": 1.3 * mae}},
+        "a limit at 1.3² times its 1 − R²": {"limits": {"r2": 1 - 1.3**2 * (1 - r2)}},
+        "a worse baseline by explained_variance": {"metric": "explained_variance", **against_worse},
+        "a worse baseline by pearson": {"metric": "pearson", **against_worse},
+    }.items():
+        print(
+            f"{data:8}",
+            both(partial(share_failed, data, 200, "better", rules, runs)),
+            title,
+            flush=True,
+        )
+
+
 def both(share):
     return " ".join(f"{share(cluster):4.0%}" for cluster in (None, "day"))
 
@@ -137,6 +160,6 @@ def chosen(options, name=str):
 
 if __name__ == "__main__":
     runs = next((int(word) for word in sys.argv[1:] if word.isdigit()), 100)
-    for part in chosen((sound_models, tiny_errors, limits), attrgetter("__name__")):
+    for part in chosen((sound_models, tiny_errors, limits, weak_rules), attrgetter("__name__")):
         for data in chosen(DATA_SETS):
             part(data, runs)
