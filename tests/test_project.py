@@ -41,6 +41,16 @@ def test_the_pipeline_stops_a_broken_challenger():
     assert "fail  baseline of 'v3', in region='north'" in result.stdout
 
 
+@pytest.mark.slow
+def test_the_pipeline_stops_a_challenger_that_has_been_down():
+    script = (ROOT / "examples" / "daily_pipeline.py").read_text(encoding="utf-8")
+    script = script.replace("if day >= PROMOTED_ON:", "if 0 <= (day - PROMOTED_ON).days < 5:")
+    command = [sys.executable, "-c", script]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    assert result.returncode == 1
+    assert "fail  data of 'v3', on all rows: no prediction for" in result.stdout
+
+
 GENERATOR = runpy.run_path(str(ROOT / "tools" / "generate.py"))
 
 

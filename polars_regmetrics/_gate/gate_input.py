@@ -7,7 +7,7 @@ import polars as pl
 
 from .._core.score import Score
 from .._partials.plan import LABELLED, Detail
-from .._partials.score import ACTUAL
+from .._partials.score import ACTUAL, AWAITS_ACTUAL
 from .._requests.pairing import VALUE, mark_unpaired_rows, pair_with_baseline
 from .._requests.request import LogRequest, Request
 from .._results.layout import MODEL, Layout
@@ -21,7 +21,6 @@ COMPLETE_ROWS = ":complete rows"
 # Counts of the rows without an actual: those that some model predicts, and that this one does.
 AWAITING_ROWS = ":awaiting rows"
 AWAITING_PREDICTED_ROWS = ":awaiting predicted rows"
-_AWAITS_ACTUAL = ":awaits actual"  # the slot that is not null in those rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,8 +80,8 @@ def scores_and_counts(
         LABELLED: [ACTUAL],
         PREDICTED_ROWS: [ACTUAL, *predictions],
         COMPLETE_ROWS: [slot for score in scores.values() for slot in score.inputs],
-        AWAITING_ROWS: [_AWAITS_ACTUAL],
-        AWAITING_PREDICTED_ROWS: [_AWAITS_ACTUAL, *predictions],
+        AWAITING_ROWS: [AWAITS_ACTUAL],
+        AWAITING_PREDICTED_ROWS: [AWAITS_ACTUAL, *predictions],
     }
     return tuple(score.named(role) for role, score in scores.items()), counts
 
@@ -138,7 +137,7 @@ def _mark_awaiting_rows(request: Request, slots: Sequence[str]) -> Request:
         for model in models
     )
     awaits = pl.when(pl.col(ACTUAL).is_null(), pl.any_horizontal(is_predicted)).then(True)
-    return request.with_rows(request.rows.with_columns(awaits.alias(_AWAITS_ACTUAL)))
+    return request.with_rows(request.rows.with_columns(awaits.alias(AWAITS_ACTUAL)))
 
 
 def _without_models(request: Request) -> Request:

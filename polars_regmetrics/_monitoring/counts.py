@@ -25,10 +25,8 @@ def counts_by_cell(cells: Partials) -> pl.DataFrame:
     (name,) = cells.plan.states
     predictions = cells.plan.predictions[name]
     n = pl.col("n")
-    awaiting_label = pl.coalesce(
-        pl.col(predictions.predicted) - pl.col(predictions.labelled_and_predicted),
-        (partials.ROWS - pl.col(LABELLED)).clip(0),
-    )
+    unlabelled = (partials.ROWS - pl.col(LABELLED)).clip(0)
+    awaiting_label = cells.unlabelled_predictions(name).fill_null(unlabelled)
     bad_counts = (
         cells.rare_count(column)
         for column, cause in cells.plan.faults[name]

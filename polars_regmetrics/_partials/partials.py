@@ -42,6 +42,11 @@ class Partials:
         """Return an expression for an optional (`RARE`) count column: 0 where null or absent."""
         return pl.col(count).fill_null(0) if count in self.table.columns else pl.lit(0, pl.Int64)
 
+    def unlabelled_predictions(self, metric: str) -> pl.Expr:
+        """Return an expression for the count of predicted rows without an actual, or null."""
+        predicted, with_actual = map(pl.col, self.plan.predictions[metric])
+        return (predicted - with_actual).clip(upper_bound=(ROWS - pl.col(LABELLED)).clip(0))
+
     def _with_rare_counts(self, counts: Iterable[str]) -> pl.DataFrame:
         absent = {c: self.rare_count(c) for c in counts if c not in self.table.columns}
         return self.table.with_columns(**absent) if absent else self.table

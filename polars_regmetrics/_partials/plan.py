@@ -24,7 +24,7 @@ from .._core.reductions import Reduction, Register, State, overall_column
 from .._core.rows import Cause
 from .._core.score import Lookup, Score
 from .._results.layout import MODEL
-from .score import ACTUAL, EVENTS, PREDICTED
+from .score import ACTUAL, AWAITS_ACTUAL, EVENTS, PREDICTED
 
 LABELLED = ":labelled"  # the count of rows that have an actual and whose weight is not 0
 ACTUAL_MEAN = ":actual mean"  # unweighted, over those rows
@@ -59,7 +59,7 @@ class Predictions(NamedTuple):
     """The names of the two columns that count the rows in which a model gives a score's inputs."""
 
     predicted: str
-    labelled_and_predicted: str  # those that also have an actual
+    labelled_and_predicted: str  # those that also have an actual and any weight
 
 
 class Fault(NamedTuple):
@@ -241,9 +241,11 @@ class Plan:
         weights = None if self.weights is None else self.column(self.weights)
         return Population(tuple(map(self.column, slots)), weights)
 
-    def _count(self, slots: Iterable[str], where: pl.Expr | None = None) -> Reduction:
+    def _count(
+        self, slots: Iterable[str], where: pl.Expr | None = None, *, needs_weight: bool = True
+    ) -> Reduction:
         """Return a reduction that counts the rows which have these inputs and meet any `where`."""
-        population = self._population(slots)
+        population = replace(self._population(slots), needs_weight=needs_weight)
         return Reduction("count", population if where is None else population.without(~where))
 
     def _count_of_events(self, slots: Iterable[str]) -> Reduction:
@@ -256,10 +258,11 @@ class Plan:
         They are "n", the other `counts` and "n_missing". From `Detail.TESTS` up, a plan that reads
         an actual also has `EVENTS`, the count of non-zero actuals.
         """
-        counters = {name: self._count(slots) for name, slots in self.counts.items()}
-        if LABELLED in counters:
-            labelled = replace(counters[LABELLED].population, needs_weight=False)
-            counters[LABELLED] = Reduction("count", labelled)
+        # A weight may be lost by itself, or arrive only with the label.
+        counters = {
+            name: self._count(slots, needs_weight=name != LABELLED and AWAITS_ACTUAL not in slots)
+            for name, slots in self.counts.items()
+        }
         counters["n_missing"] = replace(counters["n"], kind="missing")
         if self.detail >= Detail.TESTS and self.has_actual:
             counters[EVENTS] = self._count_of_events(self.counts["n"])
@@ -319,7 +322,9 @@ class Plan:
 
     def _predictions(self, score: Score, register: Register) -> Predictions:
         return Predictions(
-            predicted=register.column(self._count(score.predictions or [ACTUAL])),
+            predicted=register.column(
+                self._count(score.predictions or [ACTUAL], needs_weight=False)
+            ),
             labelled_and_predicted=register.column(self._count([ACTUAL, *score.predictions])),
         )
 
@@ -331,7 +336,7 @@ class Plan:
         """
         bad_values = chain(bad_inputs(score, self.column), self._bad_unlabelled_samples(score))
         faults = [
-            Fault(register.column(self._count([bad.slot], bad.condition)), bad)
+            Fault(register.column(self._count([bad.slot], bad.condition, needs_weight=False)), bad)
             for bad in bad_values
         ]
         causes = formula_causes(score, self.column) if score.merges else {}

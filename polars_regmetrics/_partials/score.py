@@ -14,6 +14,7 @@ from .._core.score import Score
 
 # A slot is the private name of an input. Each model has its own column for some slots.
 ACTUAL, PREDICTED, WEIGHTS = ":actual", ":predicted", ":weights"
+AWAITS_ACTUAL = ":awaits actual"  # not null in the rows without an actual that some model predicts
 
 EVENTS = ":events"
 MIN_EVENTS = 20  # with fewer non-zero actuals than this, sparse data says little

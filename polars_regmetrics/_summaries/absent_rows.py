@@ -17,9 +17,7 @@ _COUNTS = (_ROWS, LABELLED, AWAITING_ROWS)
 
 def with_awaiting_counts(cells: Partials, metrics: Iterable[str]) -> Partials:
     """Add the gate's two counts of rows without an actual, as each model's own cells show them."""
-    predictions = (cells.plan.predictions[metric] for metric in metrics)
-    counts = (pl.col(p.predicted) - pl.col(p.labelled_and_predicted) for p in predictions)
-    predicted = pl.min_horizontal(counts).fill_null(0)
+    predicted = pl.min_horizontal(map(cells.unlabelled_predictions, metrics)).fill_null(0)
     columns = dict.fromkeys([AWAITING_ROWS, AWAITING_PREDICTED_ROWS], predicted)
     return cells.with_table(cells.table.with_columns(**columns))
 

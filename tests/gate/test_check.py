@@ -408,6 +408,15 @@ def test_a_steady_excess_over_a_limit_is_set_against_a_quarter_of_the_limit(metr
     assert statuses(check, f"{metric} limit") == [status]
 
 
+@pytest.mark.parametrize(("excess", "status"), [(0.99, "not tested"), (1.01, "fail")])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_steady_bias_is_set_against_the_errors_that_cancel_in_it(sign, excess, status):
+    bias = 1 + excess * stats.t.ppf(0.95, 3) / math.sqrt(8)  # the mean absolute error is 1 more
+    frame = of_errors(sign * np.tile([2 * bias + 1, -1], 4), 0, g=0, day=np.arange(8) // 2)
+    check = frame.reg.check("y", "a", by="g", cluster="day", limits={"bias": 1})
+    assert statuses(check, "bias limit") == [status]
+
+
 @pytest.mark.parametrize(("share", "status"), [(0.21, "not tested"), (0.19, "fail")])
 def test_a_steady_shortfall_of_a_share_is_set_against_its_binomial_error(share, status):
     frame = of_errors(np.tile(np.arange(100) >= 100 * share, 4), 0, g=0, day=np.arange(400) // 100)

@@ -84,6 +84,16 @@ def test_no_option_hides_them(options, value):
     assert check.table["rule", "status"].row(0) == ("data", "fail")
 
 
+@pytest.mark.parametrize(
+    ("value", "failed"), [(1, {}), (None, {"data": "60 of 60"}), (math.nan, {"data": "is NaN (60"})]
+)
+def test_nor_do_weights_that_arrive_with_the_labels(value, failed):
+    frame, rules = with_new(value), {"baseline": "old", "cluster": "day"}
+    summary = frame.reg.summarize("y", ["new", "old"], weights="y", by="day")
+    for check in (frame.reg.check("y", "new", weights="y", **rules), summary.check(**rules)):
+        assert_failed_rules(check, failed)
+
+
 @pytest.mark.parametrize(("value", "words"), [(None, "60 of 60"), (math.nan, "is NaN (60 rows)")])
 @pytest.mark.parametrize(
     ("form", "metric"), [("quantile", "weighted_interval_score"), ("sample", "crps")]
