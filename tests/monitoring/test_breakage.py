@@ -195,3 +195,17 @@ def test_the_first_claim_of_a_segment_is_not_tested():
 def test_a_period_without_claims_is_not_too_good():
     frame = changed(periods(0.1, usual=[0.1] * 8, rows=40), (ROW == 0) & (T < 8), y=1000 + T)
     assert statuses(watched_both_ways(frame)) == "o"
+
+
+@pytest.mark.parametrize("late", ["quantile rows", "weights"])
+def test_what_only_waits_for_its_label_is_no_missing_prediction(late):
+    row = pl.int_range(1000)
+    frame = pl.select(id=row, day=row // 100, y=pl.when(row < 900).then(1 + row % 7), p=3.0)
+    watch = {"index": "day", "every": 1, "reference": (0, 8)}
+    if late == "weights":
+        table = frame.reg.monitor("y", "p", weights="y", **watch)
+    else:
+        log = frame.join(pl.DataFrame({"model": "m", "q": [0.25, 0.5, 0.75]}), how="cross")
+        forecasts = rm.long("p", model="model", row="id", quantile="q")
+        table = log.reg.monitor("y", forecasts, metric="weighted_interval_score", **watch)
+    assert table["status"].to_list() == ["ok", "not tested"]
