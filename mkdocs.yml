@@ -23,4 +23,4 @@ nav:
   - Forecast: [forecasting.md]
   - Diagnose: [diagnosis.md, report.md]
   - Run in production: [gate.md, production.md, summaries.md, summary-format.md]
-  - Look up: [api.md, performance.md, architecture.md]
+  - Look up: [api.md, methods.md, performance.md, architecture.md]

@@ -42,18 +42,18 @@ def check(
     enough, so too little data is also a failure. A single segment fails only if it is shown to be
     too poor.
 
-    The data is checked too. There must be rows, every score must be finite, and no more predictions
-    may be missing than `max_missing` allows. Rows without an actual do not count against the model.
-    If there are several models, all of them must pass.
+    The data is checked too. There must be rows, every score and prediction must be finite, and no
+    more predictions may be missing than `max_missing` allows. If there are several models, all of
+    them must pass.
 
     Parameters
     ----------
     baseline
         The predictions of the model in production. Overall, the new model passes if a test shows
         that it is no more than `margin` worse (a non-inferiority test). It also passes if it is not
-        worse in any row or cluster, given enough of them: five at the default `confidence`. At
-        least half of the rows with an actual must have both predictions, unless `max_missing` is
-        above 0.5. A segment fails if a test shows that it is worse by more than `margin`.
+        worse in any row or cluster, given enough of them: five at the default `confidence`. The
+        baseline must predict at least half of the model's rows. A segment fails if a test shows
+        that it is worse by more than `margin`.
     metric
         The metric by which the model is compared with the baseline.
     margin
@@ -65,7 +65,8 @@ def check(
         a segment's value is significantly beyond it. `limits` is required if there is no baseline,
         and `{}` checks only the data.
     max_missing
-        The largest fraction of the rows with an actual that may lack a prediction or a weight.
+        The largest fraction of the rows with an actual that may lack a prediction or a weight. It
+        also applies to the rows without an actual that some model predicts.
     by
         The keys of segments to test one by one, with a correction for multiple testing. A segment
         whose value is beyond its threshold never passes: it fails or, if chance could explain the
@@ -74,10 +75,9 @@ def check(
     confidence
         The confidence level of the one-sided tests.
     max_ratio
-        A segment also fails if its error is more than this many times the baseline's error or the
-        limit, and a simpler test, which outliers cannot weaken, shows it to be worse. This catches
-        a single very bad day, and segments with too few clusters for the usual test. A segment of
-        only a few rows can still fail this rule by chance. `None` turns it off.
+        A segment also fails if its error is over this many times the baseline's error or the limit,
+        by more than chance explains. MSE and 1 − R² are judged by their root. This catches a single
+        very bad day, and segments with too few clusters for a test. `None` turns it off.
     min_labelled
         The smallest fraction of the rows that must have an actual.
     folds, test_share
@@ -93,7 +93,8 @@ def check(
     "rows without a baseline". If `limits` has a limit on `metric`, they are tested against it.
     Otherwise they fail if their error is shown to be over `max_ratio` times the baseline's error on
     the other rows. In that case a segment of 50 rows or more that has no baseline at all is also
-    tested by itself, with the square of `max_ratio` as the factor.
+    tested by itself, with the square of `max_ratio` as the factor. With `max_ratio=None`, these
+    rows keep a ratio of 2.
 
     Examples
     --------
