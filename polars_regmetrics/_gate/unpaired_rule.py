@@ -91,7 +91,10 @@ class UnpairedRule:
         metric = self.baseline_rule.metric
         margin = (ratio**2 if metric.is_squared else ratio) - 1
         table = self._with_baseline(self._tests(keys, ratio).against_baseline_elsewhere())
-        return with_threshold(table, metric, margin).drop(BASELINE)
+        # No share can miss twice as often as one that misses over half of the time.
+        can_be_beyond = pl.col("threshold").is_between(*metric.range)
+        table = with_threshold(table, metric, margin).drop(BASELINE)
+        return table.with_columns(pl.when(can_be_beyond).then("is_beyond"))
 
     def _with_baseline(self, table: pl.DataFrame) -> pl.DataFrame:
         whole = self.baseline_rule.whole

@@ -137,3 +137,9 @@ def test_a_healthy_market_does_not_hide_a_wild_one(rows, error, statuses):
         assert check.passed == ("fail" not in statuses)
     decision = frame.reg.report("y", "new", baseline="old", by="market").findings["text"][0]
     assert ("must not ship. It is far off in “2”" in decision) == ("fail" in statuses)
+
+
+def test_a_share_that_could_not_be_twice_as_bad_is_not_called_fine():
+    frame = with_new_market(1e6).with_columns(pl.col("old") - 2 * (pl.col("id") % 5 < 2))
+    check = frame.reg.check("y", "new", baseline="old", metric=rm.within.with_options(tolerance=9))
+    assert rule_of(check)["status"] == "not tested"
