@@ -165,7 +165,12 @@ class DataRule:
 
     def _verdict(self, data: _ModelData) -> Verdict:
         """Return a fail that lists every fault of one model's data, or else a pass."""
-        faults = self._prediction_fault(data), self._label_fault(data), self._level_fault(data)
+        faults = (
+            self._prediction_fault(data),
+            self._label_fault(data),
+            self._level_fault(data),
+            self._pairing_fault(data),
+        )
         if any(faults):
             return Verdict(FAIL, "; ".join(filter(None, faults)))
         return Verdict(PASS, self._describe_missing(data))
@@ -225,6 +230,15 @@ class DataRule:
             return ""
         required = format_share(self._min_labelled)
         return f"{_describe_labelled(data.share_labelled)}, and {required} must"
+
+    def _pairing_fault(self, data: _ModelData) -> str:
+        """Return a phrase if some rows would escape the margin by being unpaired, or else ""."""
+        if not (rows := self._input.unlike_rows.get(data.labels[MODEL])):
+            return ""
+        return (
+            f"{count_noun(rows, 'row')} cannot be paired, as the baseline was summarized apart and "
+            "has other rows there: summarize the models together"
+        )
 
     def _level_fault(self, data: _ModelData) -> str:
         """Return a phrase if too many cases differ from the baseline in their levels, or else "".

@@ -1,7 +1,7 @@
 """What the gate's rules read, and the scans that give it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -36,6 +36,8 @@ class GateInput:
     input_names: Mapping[str, str]  # the user's names for the actual and any weights, by slot
     is_log: bool  # each model has rows of its own, so a case that it skipped does not show
     notes: Sequence[str] = ()  # what a reader should know of how the rows were stored
+    # By model, its rows that may share cases with the baseline, but that a summary cannot pair.
+    unlike_rows: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def overall_keys(self) -> list[str]:

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from .._gate.gate_input import AWAITING_PREDICTED_ROWS, AWAITING_ROWS
-from .._partials.cells import CELL, PAIRING
+from .._partials.cells import CELL, PAIRING, Pairing
 from .._partials.partials import ROWS, Partials
 from .._partials.plan import ACTUAL_MEAN, LABELLED
 from .._results.layout import MODEL
 from .cell_pairs import mean_actual, mean_actuals_agree
 
+# Whether a cell's rows are its model's alone, as they are in a log that was not made wide.
+IS_OF_LOG = pl.col(PAIRING).is_in([Pairing.NO_CASES, Pairing.CONFLICTING_CASES]).fill_null(False)
 _ROWS = ":rows"
 _COUNTS = (_ROWS, LABELLED, AWAITING_ROWS)
 
@@ -29,7 +31,7 @@ def with_absent_rows(cells: Partials, models: Sequence[str]) -> Partials:
     each group, as it would in one frame.
     """
     keys = list(cells.keys)
-    table = cells.table.with_columns(ROWS.alias(_ROWS))
+    table = cells.table.filter(~IS_OF_LOG).with_columns(ROWS.alias(_ROWS))
     names = pl.Series(MODEL, models, table.schema[MODEL]).to_frame()
     own = table.group_by(*keys, MODEL).agg(pl.sum(*_COUNTS))
     lacking = {c: (pl.col(c) - pl.col(f"{c}_right").fill_null(0)).clip(0) for c in _COUNTS}

@@ -45,6 +45,7 @@ class Paired(NamedTuple):
     partials: Partials  # `VALUE` and `BASELINE` on the shared rows, for each other model
     unpaired: Partials  # `VALUE` alone, on the model's rows that the baseline lacks
     caveat: str  # a warning about rows whose pairing is uncertain, or ""
+    unlike_rows: dict[str, int]  # by model: summarized apart from the baseline's, and not paired
 
 
 def pair_cells_with_baseline(
@@ -83,6 +84,7 @@ def pair_cells_with_baseline(
         partials=parts[0].merged(parts[1]),
         unpaired=unpaired,
         caveat=_paired_by_count_caveat(by_count),
+        unlike_rows=_count_unlike_rows(by_count),
     )
 
 
@@ -216,14 +218,22 @@ def _unpaired_partials(joined: Sequence[pl.DataFrame], score_cells: Partials) ->
     return first.merged(*rest).narrow_to(plan)
 
 
+def _has_means() -> pl.Expr:
+    return pl.col(ACTUAL_MEAN).is_not_null() & _baseline_column(ACTUAL_MEAN).is_not_null()
+
+
+def _count_unlike_rows(by_count: pl.DataFrame) -> dict[str, int]:
+    unlike = by_count.filter(~pl.col(_IS_SHARED), _has_means())
+    return dict(unlike.group_by(MODEL).agg(pl.sum("n")).rows())
+
+
 def _paired_by_count_caveat(by_count: pl.DataFrame) -> str:
     """Return a warning about the rows whose pairing rests on their count, or "".
 
     Those have no stored mean actual, or lack predictions in a group where a mean may agree by
     chance. The count given is that of the most affected model.
     """
-    lacks_mean = pl.col(ACTUAL_MEAN).is_null() | _baseline_column(ACTUAL_MEAN).is_null()
-    doubtful = by_count.filter(_IS_SHARED, lacks_mean | (pl.col("n") < pl.col(LABELLED)))
+    doubtful = by_count.filter(_IS_SHARED, ~_has_means() | (pl.col("n") < pl.col(LABELLED)))
     if not (most_rows := max(doubtful.group_by(MODEL).agg(pl.sum("n"))["n"], default=0)):
         return ""
     return (

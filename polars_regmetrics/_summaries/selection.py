@@ -16,7 +16,6 @@ from .._gate.gate_input import (
     GateInput,
     scores_and_counts,
 )
-from .._partials.cells import PAIRING, Pairing
 from .._partials.partials import ROWS, Partials
 from .._partials.plan import LABELLED, Detail, Plan
 from .._requests.pairing import challengers, require_baseline_among
@@ -24,7 +23,7 @@ from .._requests.quantile_rows import averages_over_levels
 from .._requests.resolution import Columns
 from .._results.layout import MODEL, cast_key
 from .._scans.sample import Sample
-from .absent_rows import with_absent_rows, with_awaiting_counts
+from .absent_rows import IS_OF_LOG, with_absent_rows, with_awaiting_counts
 from .cell_pairs import Paired, pair_cells_with_baseline
 from .contents import Contents
 
@@ -104,11 +103,8 @@ class Selection:
         """
         scores = {role: self._stored_score(metric) for role, metric in metrics.items()}
         plan = Plan(*scores_and_counts(scores), self._cells.plan.weights, Detail.ROW_COUNTS)
-        log_pairings = [Pairing.NO_CASES, Pairing.CONFLICTING_CASES]
-        is_log = self._cells.table[PAIRING].is_in(log_pairings).any()
         cells = with_awaiting_counts(self._cells, (score.name for score in scores.values()))
-        if not is_log:
-            cells = with_absent_rows(cells, self.layout.models or ())
+        cells = with_absent_rows(cells, self.layout.models or ())
         own = cells.narrow_to(
             plan, **{c: pl.col(c) for c in (AWAITING_ROWS, AWAITING_PREDICTED_ROWS)}
         )
@@ -129,7 +125,8 @@ class Selection:
             baseline=self._baseline,
             layout=self.layout,
             input_names=self._contents.input_names,
-            is_log=is_log,
+            is_log=cells.table.select(IS_OF_LOG.any()).item(),
+            unlike_rows=pairs.unlike_rows if pairs else {},
             notes=caveats,
         )
         return gate_input, caveats

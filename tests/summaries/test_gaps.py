@@ -186,6 +186,25 @@ def test_where_rows_are_missing_a_mean_actual_may_agree_by_chance(skipped, paire
     assert ("On 19 rows, the summaries do not show" in str(caught[0].message)) == (skipped == 7)
 
 
+def test_a_gap_in_a_baseline_that_was_summarized_apart_does_not_lift_the_margin():
+    rows = ROWS.with_columns(pl.when(T > 0).then("old"), new=pl.col("new") + 2.5 * (T < 20))
+    words = "20 rows cannot be paired, as the baseline was summarized apart"
+    assert_failed_rules(apart(rows).check(**RULES), {"data": words})
+    new_market = rows.with_columns(pl.when(T >= 20).then("old"))
+    assert apart(new_market).check(**RULES).passed
+
+
+def test_one_day_with_a_conflict_hides_no_absent_days():
+    log = ROWS.unpivot(["new", "old"], index=["t", "day", "y"])
+    is_new = pl.col("variable") == "new"
+    log = log.filter(pl.when(is_new).then(T >= 80).otherwise(T < 120))
+    log = log.with_columns(pl.col("y") + (is_new & (T == 90)))
+    predicted = rm.long("value", model="variable", row="t")
+    first, *rest = (day.reg.summarize("y", predicted, by="day") for day in log.partition_by("day"))
+    table = first.merge(*rest, align=True).check(cluster="day", limits={}).table
+    assert table["status", "value"].rows() == [("fail", 0.4)] * 2
+
+
 OLD_RULES = RULES | {"baseline": "base"}
 
 
