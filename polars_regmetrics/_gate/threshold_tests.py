@@ -119,7 +119,7 @@ class ThresholdTests:
         estimator = self.estimator
         state = estimator.plan.states.get(VALUE)  # a median has only its count
         nothing = Linearization(state.weight if state else "n", {}, estimator.partials)
-        pending_sums = estimator.pending_power_sums({"x": nothing}, jackknife=False, highest=0)
+        pending_sums = estimator.pending_power_sums({"x": nothing}, highest=0)
         return lambda: pending_sums()["x"].units
 
     def _pending_t_test(self, threshold: Threshold) -> Pending[OneSidedTest]:

@@ -235,28 +235,16 @@ class Estimator:
             Influences(self.sample.segments, quantities, is_wanted), reader
         )
 
-    def pending_influence_sums(
-        self, quantities: Mapping[str, Linearization], aggregates: Mapping[str, pl.Expr]
-    ) -> Pending[dict[str, Array]]:
-        """Return a function that gives each of `aggregates`, by name, with one total per segment.
-
-        The aggregates must be sums over the columns that `Influences` describes. Calling the
-        function runs the second scan if it is still due.
-        """
-        return self._units.pending_sums(Influences(self.sample.segments, quantities), aggregates)
-
     def pending_power_sums(
-        self, quantities: Mapping[str, Linearization], *, jackknife: bool, highest: int = 4
+        self, quantities: Mapping[str, Linearization], *, highest: int = 4
     ) -> Pending[dict[str, PowerSums]]:
         """Return a function that gives the `PowerSums` of each quantity's influences, by name.
 
-        Powers above `highest` are NaN. With `jackknife`, the influences are leave-one-out changes.
+        Powers above `highest` are NaN. The influences are leave-one-out changes.
         Calling the function runs the second scan if it is still due.
         """
         segments = self.sample.segments
-        return pending_power_sums(
-            self._units, segments, quantities, jackknife=jackknife, highest=highest
-        )
+        return pending_power_sums(self._units, segments, quantities, highest=highest)
 
     def resampled(self, quantities: Mapping[str, pl.Expr]) -> Iterator[bootstrap.Resampled]:
         """Return an iterator over batches of segments, with the quantities' bootstrap replicates.
@@ -302,7 +290,7 @@ class Estimator:
         linearizations = {
             _influence_column(name): linear for name, (linear, _) in linearized.items()
         }
-        pending_sums = cache(self.pending_power_sums(linearizations, jackknife=True))
+        pending_sums = cache(self.pending_power_sums(linearizations))
 
         def delta_method_estimate(name: str) -> Estimate:
             """Return one quantity's `Estimate`, from the power sums of its jackknife influences."""

@@ -29,17 +29,16 @@ def pending_power_sums(
     segments: Partials,
     quantities: Mapping[str, Linearization],
     *,
-    jackknife: bool,
     highest: int = 4,
 ) -> Pending[dict[str, PowerSums]]:
     """Return a function that gives the `PowerSums` of each quantity's influences, by name.
 
-    The sums of powers above `highest` are NaN. With `jackknife`, an influence is the change that
-    leaving its unit out would bring. Calling the function runs the second scan if it is still due.
+    The sums of powers above `highest` are NaN. An influence is the change that leaving its unit
+    out would bring. Calling the function runs the second scan if it is still due.
     """
     aggregates: dict[str, pl.Expr] = {}
     for name, (weight, _, _) in quantities.items():
-        x = jackknifed(name, weight) if jackknife and not units.have_equal_shares else pl.col(name)
+        x = pl.col(name) if units.have_equal_shares else jackknifed(name, weight)
         powers = (x, x * x, x * x * x, (x * x) * (x * x))  # quicker than `pow`
         aggregates |= {f"{name} {i}": power.sum() for i, power in enumerate(powers[:highest], 1)}
         if not units.have_equal_shares:
@@ -59,7 +58,7 @@ def pending_power_sums(
             return PowerSums(powers, sums[f"{weight} units"], sums[f"{weight} shares"])
         rows = np.nan_to_num(to_floats(segments.table[weight]))
         with np.errstate(all="ignore"):
-            factor = rows / (rows - 1) if jackknife else 1.0
+            factor = rows / (rows - 1)
             powers = [power * factor**i for i, power in enumerate(powers, 1)]
             return PowerSums(powers, rows, np.where(rows > 0, 1 / rows, 0.0))
 
