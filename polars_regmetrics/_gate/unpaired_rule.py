@@ -68,7 +68,9 @@ class UnpairedRule:
         if (limit := self.limit) is None:
             return lambda: self._decide(self._against_baseline(keys, self.max_ratio), keys, counts)
         pending_results = self._tests(keys, self.max_ratio).pending_against_limit(limit.ends)
-        return lambda: self._decide(limit.compare_with(pending_results()), keys, counts)
+        return lambda: self._decide(
+            self._with_baseline(limit.compare_with(pending_results())), keys, counts
+        )
 
     def pending_segment_verdicts(self, keys: Sequence[str]) -> PendingRuleRows:
         """Start to judge segments with no baseline at all. Call the result for their table rows.
@@ -93,7 +95,7 @@ class UnpairedRule:
         table = self._with_baseline(self._tests(keys, ratio).against_baseline_elsewhere())
         # No share can miss twice as often as one that misses over half of the time.
         can_be_beyond = pl.col("threshold").is_between(*metric.range)
-        table = with_threshold(table, metric, margin).drop(BASELINE)
+        table = with_threshold(table, metric, margin)
         return table.with_columns(pl.when(can_be_beyond).then("is_beyond"))
 
     def _with_baseline(self, table: pl.DataFrame) -> pl.DataFrame:
@@ -107,7 +109,7 @@ class UnpairedRule:
     ) -> pl.DataFrame:
         """Return the gate's table rows for the test `results` of the segments in `counts`."""
         table = results.join(counts, [*keys, MODEL], nulls_equal=True, maintain_order="left")
-        scores = map(_Scores._make, self._with_baseline(table).select(_Scores._fields).iter_rows())
+        scores = map(_Scores._make, table.select(_Scores._fields).iter_rows())
         return rule_rows(
             table, keys, UNPAIRED_RULE, map(self._verdict, segment_results(table), scores)
         )

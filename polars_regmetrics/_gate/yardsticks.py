@@ -14,7 +14,7 @@ from .._core.definition import ANY_VALUE
 from .._core.direction import Direction
 from .._core.lazy import Array, np
 from .._inference.estimator import Estimator
-from .._inference.gradient import to_floats
+from .._inference.gradient import magnitudes, to_floats
 from .._requests.pairing import BASELINE, VALUE
 from .._results.layout import MODEL
 from .threshold_tests import Threshold
@@ -130,4 +130,4 @@ class ErrorScale:
 
 def _loss_and_size(estimator: Estimator, table: pl.DataFrame, name: str) -> tuple[Array, Array]:
     loss = str(estimator.loss_column(name))
-    return to_floats(table[loss]), to_floats(table[estimator.plan.sizes.get(loss, loss)])
+    return to_floats(table[loss]), magnitudes(estimator.plan, table, [loss])[loss]

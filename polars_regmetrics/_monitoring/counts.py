@@ -6,13 +6,11 @@ from .._core.rows import Cause
 from .._partials import partials, score
 from .._partials.cells import CELL, PAIRING, Pairing
 from .._partials.partials import Partials
-from .._partials.plan import LABELLED
 from .._results.layout import LEVEL, MODEL
-from .series import EVENTS, PERIOD, SeriesKeys
+from .series import PERIOD, TOTAL_EVENTS, SeriesKeys
 
 # True in a log without `row=`, where each row belongs to one model only.
 IS_OWN_ROW = ":is own row"
-_EVENTS_IF_KNOWN = pl.when(EVENTS.null_count() == 0).then(EVENTS.sum())
 
 
 def counts_by_cell(cells: Partials) -> pl.DataFrame:
@@ -25,8 +23,7 @@ def counts_by_cell(cells: Partials) -> pl.DataFrame:
     (name,) = cells.plan.states
     predictions = cells.plan.predictions[name]
     n = pl.col("n")
-    unlabelled = (partials.ROWS - pl.col(LABELLED)).clip(0)
-    awaiting_label = cells.unlabelled_predictions(name).fill_null(unlabelled)
+    awaiting_label = cells.unlabelled_predictions(name).fill_null(partials.UNLABELLED)
     bad_counts = (
         cells.rare_count(column)
         for column, cause in cells.plan.faults[name]
@@ -46,7 +43,7 @@ def counts_by_cell(cells: Partials) -> pl.DataFrame:
         events=pl.col(score.EVENTS),
     )
     return table.group_by(*cells.keys[:-1], PERIOD, MODEL, CELL, IS_OWN_ROW).agg(
-        pl.exclude("events").sum(), _EVENTS_IF_KNOWN
+        pl.exclude("events").sum(), TOTAL_EVENTS
     )
 
 
@@ -69,7 +66,7 @@ def counts_and_scores_by_series(
         on = [*level_keys, PERIOD, MODEL]
         table = (
             counts.group_by(on)
-            .agg(sums, _EVENTS_IF_KNOWN)
+            .agg(sums, TOTAL_EVENTS)
             .join(values[*on, "n", "value"], on, nulls_equal=True)
         )
         tables.append(table.with_columns(pl.lit(len(level_keys), pl.Int64).alias(LEVEL)))

@@ -19,6 +19,7 @@ from .series import (
     PREDICTED,
     ROWS,
     SERIES,
+    TOTAL_EVENTS,
     VALUE,
     N,
     SeriesKeys,
@@ -135,7 +136,7 @@ def _usual_labels(reference: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
         # Well below the usual share, and below that of every reference period.
         min_labelled_share=pl.min_horizontal(_LATE_LABEL_RATIO * share.median(), share.min()),
         had_every_score=VALUE.filter(N > 0).is_not_null().all() & (N.max() > 0),
-        reference_events=pl.when(EVENTS.null_count() == 0).then(EVENTS.sum()),
+        reference_events=TOTAL_EVENTS,
         usual_events=EVENTS.filter(N > 0).median(),
     )
     events = pl.col("reference_events")

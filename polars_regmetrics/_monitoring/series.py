@@ -23,6 +23,7 @@ PREDICTED = pl.col("predicted")  # the rows with the model's prediction, labelle
 MISSING = pl.col("missing")  # the rows that lack the prediction, or any input but the label
 BAD = pl.col("bad")  # the values that are NaN, infinite or outside the metric's domain
 EVENTS = pl.col("events")  # the scored rows whose actual is not 0; null if not recorded
+TOTAL_EVENTS = pl.when(EVENTS.null_count() == 0).then(EVENTS.sum())
 ALPHA_PER_TEST = pl.col("alpha_per_test")  # the false alert rate allowed to one test in one period
 
 

@@ -15,6 +15,7 @@ from .cells import CELL, CELL_KEYS, PAIRING, Pairing, without_cell
 from .plan import LABELLED, Plan, rare_columns
 
 ROWS = pl.col("n") + pl.col("n_missing")  # the count of all rows whose weight is not 0
+UNLABELLED = (ROWS - pl.col(LABELLED)).clip(0)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Partials:
     def unlabelled_predictions(self, metric: str) -> pl.Expr:
         """Return an expression for the count of predicted rows without an actual, or null."""
         predicted, with_actual = map(pl.col, self.plan.predictions[metric])
-        return (predicted - with_actual).clip(upper_bound=(ROWS - pl.col(LABELLED)).clip(0))
+        return (predicted - with_actual).clip(upper_bound=UNLABELLED)
 
     def _with_rare_counts(self, counts: Iterable[str]) -> pl.DataFrame:
         absent = {c: self.rare_count(c) for c in counts if c not in self.table.columns}

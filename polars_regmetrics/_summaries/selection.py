@@ -16,8 +16,8 @@ from .._gate.gate_input import (
     GateInput,
     scores_and_counts,
 )
-from .._partials.partials import ROWS, Partials
-from .._partials.plan import LABELLED, Detail, Plan
+from .._partials.partials import UNLABELLED, Partials
+from .._partials.plan import Detail, Plan
 from .._requests.pairing import challengers, require_baseline_among
 from .._requests.quantile_rows import averages_over_levels
 from .._requests.resolution import Columns
@@ -146,7 +146,7 @@ class Selection:
         """Return a warning that counts the rows of which it is unknown what they lack, or ""."""
         predicted = (counts.predicted for counts in self._cells.plan.predictions.values())
         is_unknown = pl.any_horizontal(pl.col(*{*predicted}).is_null())
-        unknown = self._cells.table.filter(is_unknown).select(MODEL, rows=ROWS - pl.col(LABELLED))
+        unknown = self._cells.table.filter(is_unknown).select(MODEL, rows=UNLABELLED)
         if not (most := max(unknown.group_by(MODEL).sum()["rows"], default=0)):
             return ""
         return (
