@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._core.population import Population
-from .._core.reductions import Reduction
 from .._core.score import Score
 from .._core.warning import count_noun
+from .._partials.case_counts import is_close, mean_actual, mean_actuals_agree
 from .._partials.cells import CELL, LEVELS, MAX_CELLS, PAIRING, Pairing
 from .._partials.partials import ROWS, Partials
 from .._partials.plan import ACTUAL_MEAN, LABELLED, Detail, Plan
@@ -135,27 +134,12 @@ def _pair_by_count(
     (state,) = unmatched.plan.states.values()
     is_shared = (
         (pl.col("n") == _baseline_column("n"))
-        & _is_close(pl.col(state.weight), _baseline_column(state.weight))
+        & is_close(pl.col(state.weight), _baseline_column(state.weight))
         & mean_actuals_agree(pl.col(ACTUAL_MEAN), _baseline_column(ACTUAL_MEAN))
     )
     return _join_baseline(model_totals, baseline_totals, labels, "left").with_columns(
         is_shared.fill_null(False).alias(_IS_SHARED)
     )
-
-
-def mean_actual(count: str) -> pl.Expr:
-    """Return an aggregate of cells: the mean actual of the rows that the column `count` counts."""
-    mean = Reduction("mean", Population(()), weight=count)
-    return mean.merged_if_known(ACTUAL_MEAN).alias(ACTUAL_MEAN)
-
-
-def mean_actuals_agree(first: pl.Expr, second: pl.Expr) -> pl.Expr:
-    """Return whether two means are equal but for rounding, or one of them is unknown."""
-    return _is_close(first, second, abs_tol=1e-12).fill_null(True)
-
-
-def _is_close(first: pl.Expr, second: pl.Expr, abs_tol: float = 0.0) -> pl.Expr:
-    return first.is_close(second, rel_tol=1e-10, abs_tol=abs_tol, nans_equal=True)
 
 
 def _paired_plan(score: Score, baseline: str, weights: str | None, has_levels: bool) -> Plan:

@@ -16,6 +16,7 @@ from .._gate.gate_input import (
     GateInput,
     scores_and_counts,
 )
+from .._partials.case_counts import IS_OF_LOG
 from .._partials.partials import UNLABELLED, Partials
 from .._partials.plan import Detail, Plan
 from .._requests.pairing import challengers, require_baseline_among
@@ -23,7 +24,7 @@ from .._requests.quantile_rows import averages_over_levels
 from .._requests.resolution import Columns
 from .._results.layout import MODEL, cast_key
 from .._scans.sample import Sample
-from .absent_rows import IS_OF_LOG, with_absent_rows, with_awaiting_counts
+from .absent_rows import with_absent_rows, with_awaiting_counts
 from .cell_pairs import Paired, pair_cells_with_baseline
 from .contents import Contents
 
