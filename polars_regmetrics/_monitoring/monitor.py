@@ -30,8 +30,8 @@ from .._scans.windows import Windows, with_period_key
 from . import versions, warning_messages
 from .counts import counts_and_scores_by_series, counts_by_cell
 from .gaps import with_gaps
+from .panels import with_reference_models
 from .reference import compare_with_reference
-from .reference_models import with_reference_models
 from .series import CASES, MIN_PERIODS, PERIOD, PREDICTED, ROWS, SERIES, N, SeriesKeys
 from .statuses import with_statuses
 

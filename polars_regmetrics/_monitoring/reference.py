@@ -7,9 +7,9 @@ import polars as pl
 from .._core.definition import Definition
 from .._partials.score import MIN_EVENTS
 from .._results.layout import LEVEL, MODEL
-from .control_limits import HAS_HISTORY, ControlLimits
+from .chart import HAS_HISTORY, ControlLimits
 from .gaps import usual_gaps, with_gap_test
-from .reference_models import REFERENCE_MODEL
+from .panels import REFERENCE_MODEL
 from .series import (
     BAD,
     EVENTS,

@@ -7,7 +7,7 @@ import polars as pl
 from .._gate.rule_rows import NOT_TESTED
 from .._results.layout import MODEL
 from .._scans.windows import Windows
-from .control_limits import (
+from .chart import (
     HAS_HISTORY,
     IS_BEYOND_THRESHOLD,
     IS_FAR_ABOVE_USUAL,
@@ -15,6 +15,7 @@ from .control_limits import (
     USUAL_N,
 )
 from .gaps import GAP, IS_GONE, IS_OVERDUE, MAX_GAP_ALERTS
+from .panels import REFERENCE_MODEL
 from .reference import (
     BAD_VALUES,
     HAS_BAD_VALUES,
@@ -24,7 +25,6 @@ from .reference import (
     LACKS_PREDICTIONS,
     MISSING_PREDICTIONS,
 )
-from .reference_models import REFERENCE_MODEL
 from .series import (
     BAD,
     CASES,

@@ -7,7 +7,7 @@ import polars as pl
 from .._core.warning import count_noun
 from .._results.layout import LEVEL, MODEL
 from .._scans.windows import Windows
-from .control_limits import IS_THRESHOLD_TOO_WIDE, MAX_THRESHOLD_RATIO
+from .chart import IS_THRESHOLD_TOO_WIDE, MAX_THRESHOLD_RATIO
 from .series import PERIOD, SERIES, SeriesKeys
 
 _MAX_LISTED = 3

@@ -11,6 +11,12 @@ from .._core.lazy import Chart
 from .._core.warning import count_noun
 from .._gate.rule_rows import NOT_TESTED
 from .._inference.confidence import Confidence
+from .._monitoring.incidents import (
+    IS_FAMILYWISE_ALERT,
+    ChangeStatus,
+    add_change_scores,
+    group_alerts_into_changes,
+)
 from .._monitoring.monitor import (
     CONFIDENCE,
     JudgedPeriods,
@@ -28,7 +34,6 @@ from .._results.layout import LEVEL, MODEL, Layout
 from .._scans.buckets import Span
 from .._scans.windows import TooManyPeriodsError, Windows, with_period_key
 from . import trend_findings
-from .changes import IS_FAMILYWISE_ALERT, ChangeStatus, add_change_scores, group_alerts_into_changes
 from .page import Finding, Section, inconclusive_finding
 from .study import Study
 from .wording import label_with_meaning

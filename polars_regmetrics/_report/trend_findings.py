@@ -7,12 +7,12 @@ import polars as pl
 
 from .._core.warning import count_noun
 from .._gate.rule_rows import NOT_TESTED
-from .._monitoring.control_limits import HAS_UNSTABLE_REFERENCE, IS_THRESHOLD_TOO_WIDE
+from .._monitoring.chart import HAS_UNSTABLE_REFERENCE, IS_THRESHOLD_TOO_WIDE
+from .._monitoring.incidents import ChangeStatus
 from .._monitoring.series import PERIOD, SERIES
 from .._monitoring.statuses import OK, Cause
 from .._plot.formatting import format_pair, quote_names, sanitize_text
 from .._results.layout import LEVEL
-from .changes import ChangeStatus
 from .page import Finding, Table, inconclusive_finding
 
 _MAX_DESCRIBED_GROUPS = 5

@@ -6,8 +6,8 @@ import polars as pl
 
 from .._core.definition import Definition
 from .._core.direction import Direction
-from .error_scale import ErrorScale
 from .outlier_periods import flag_outlier_periods
+from .scales import ErrorScale
 from .series import (
     ALPHA_PER_TEST,
     MIN_PERIODS,

@@ -11,9 +11,12 @@ from enum import StrEnum
 
 import polars as pl
 
-from .._monitoring.control_limits import SHIFT_WINDOW_PERIODS, SINGLE_PERIOD_Z_LIMIT, Z
-from .._monitoring.reference import HAS_FEW_EVENTS, HAS_LATE_LABELS
-from .._monitoring.series import (
+from .._partials.partials import Partials
+from .._queries.collecting import collect
+from .._results.layout import LEVEL, MODEL
+from .chart import SHIFT_WINDOW_PERIODS, SINGLE_PERIOD_Z_LIMIT, Z
+from .reference import HAS_FEW_EVENTS, HAS_LATE_LABELS
+from .series import (
     BAD,
     CASES,
     MISSING,
@@ -24,10 +27,7 @@ from .._monitoring.series import (
     SeriesKeys,
     lag_in_series,
 )
-from .._monitoring.statuses import CAUSE, Cause
-from .._partials.partials import Partials
-from .._queries.collecting import collect
-from .._results.layout import LEVEL, MODEL
+from .statuses import CAUSE, Cause
 
 # Whether a period is still an alert after a Bonferroni correction for the number of periods.
 IS_FAMILYWISE_ALERT = ":is sure"
