@@ -50,6 +50,7 @@ from ._metrics.size import (
     rmse,
     within,
 )
+from ._monitoring.incidents import incidents
 from ._monitoring.monitor import monitor
 from ._plot.plot import plot
 from ._report.report import Report, report
@@ -103,6 +104,7 @@ __all__ = [
     "gamma_deviance",
     "gini",
     "huber",
+    "incidents",
     "interval_score",
     "interval_width",
     "kge",

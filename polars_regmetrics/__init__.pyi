@@ -31,6 +31,7 @@ from ._metrics.row_errors import log_error as log_error
 from ._metrics.row_errors import percentage_error as percentage_error
 from ._metrics.row_errors import squared_error as squared_error
 from ._metrics.scaling import naive_scale as naive_scale
+from ._monitoring.incidents import incidents as incidents
 from ._monitoring.monitor import monitor as monitor
 from ._plot.plot import plot as plot
 from ._report.report import Report as Report

@@ -24,6 +24,7 @@ from ._gate.check import check
 from ._metrics import catalog, row_errors  # noqa: F401 - the catalogue loads every family
 from ._metrics.distributions import pit
 from ._metrics.scaling import naive_scale
+from ._monitoring.incidents import incidents
 from ._monitoring.monitor import monitor
 from ._plot.plot import Plot
 from ._report.report import report
@@ -65,6 +66,7 @@ _TABLES: list[Callable[..., Any]] = [
     explain_change,
     lift,
     monitor,
+    incidents,
     coverage_by_level,
 ]
 _EXPRESSION_NAMES = [function.__name__ for function in _AGGREGATES + _PER_ROW]

@@ -18,6 +18,11 @@ def periods(*later, usual=USUAL, rows=8):
     )
 
 
+def varied(frame):
+    """Return the same errors on actuals that vary so much that the predictions show no change."""
+    return frame.with_columns(pl.col("y", "p") + 100_000.0 * (1 + ROW))
+
+
 def changed(frame, where, **columns):
     """Return the frame with the given columns replaced in the rows `where` a condition holds."""
     return frame.with_columns(
@@ -43,3 +48,18 @@ def watched_both_ways(frame, predicted="p", **options):
 def statuses(table, **labels):
     """Return a letter for each period: "o" for ok, "a" for an alert, "n" for not tested."""
     return "".join(status[0] for status in table.filter(True, **labels)["status"])
+
+
+def alerts(table, **labels):
+    """Return the period and the cause of each alert."""
+    return table.filter(status="alert", **labels)["t", "cause"].rows()
+
+
+def incidents_both_ways(frame, predicted="p", **options):
+    """Return the incidents from the rows, and assert that a summary gives the same."""
+    options = WATCH | options
+    keys = ["t", *filter(None, [options.get("by")])]
+    summary = frame.reg.summarize("y", predicted, by=keys, metrics=options["metric"])
+    table = frame.reg.incidents("y", predicted, **options)
+    assert_tables_match(summary.incidents(**options), table)
+    return table

@@ -44,8 +44,8 @@ API = {
         "worst_rows"
     ),
     "Charts and the report": "report Report plot",
-    "Production": "check Check CheckFailed monitor explain_change summarize summarize_files "
-    "read_summary Summary",
+    "Production": "check Check CheckFailed monitor incidents explain_change summarize "
+    "summarize_files read_summary Summary",
     "Metrics as objects": "Metric loss metric Rows RegmetricsWarning",
 }
 BETTER = {"zero": "nearer to 0 is better", "neither": "neither direction is better"}

@@ -41,6 +41,7 @@ class RowLoss(NamedTuple):
     slope: int = 1  # -1 if the metric falls as that mean rises
     # False if the metric also depends on the data in ways that are the same for every model.
     is_only_input: bool = True
+    power: int = 1  # the power of the metric's error that is in proportion to that mean
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.metric import Metric, resolve
-from .._core.options import FRACTION, number_rule
+from .._core.options import FRACTION, MARGIN, number_rule
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._metrics.size import rmse
@@ -29,7 +29,6 @@ from .unpaired_rule import UnpairedRule
 
 Limits: TypeAlias = Mapping[Any, float | tuple[float, float]]
 
-_MARGIN = number_rule("a share from 0 to 1, such as 0.02 for 2%", FRACTION.is_valid)
 _RATIO = number_rule(
     "None or a number of at least 1, such as 2 for twice the error", lambda v: v >= 1
 )
@@ -52,7 +51,7 @@ class Gate:
     resolve_metric: Callable[[Any], Definition] = resolve  # what a metric's name stands for
 
     def __post_init__(self) -> None:
-        _MARGIN.check("margin", self.margin)
+        MARGIN.check("margin", self.margin)
         FRACTION.check("max_missing", self.max_missing)
         FRACTION.check("min_labelled", self.min_labelled)
         if self.max_ratio is not None:

@@ -53,7 +53,7 @@ def mase(rows: Reducer, actual: Column, predicted: Column, *, scale: Column) -> 
     return mean_scaled_loss(rows, absolute_error_term(actual, predicted), scale)
 
 
-@built_in(FAMILY, loss=RowLoss(), **_SCALED)
+@built_in(FAMILY, loss=RowLoss(power=2), **_SCALED)
 def rmsse(rows: Reducer, actual: Column, predicted: Column, *, scale: Column) -> pl.Expr:
     """Root mean squared scaled error: `sqrt(mean((p - y)² / scale))`.
 

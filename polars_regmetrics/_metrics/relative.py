@@ -36,7 +36,7 @@ def msle(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     return _mean_squared_log_error(rows, actual, predicted)
 
 
-@built_in(FAMILY, loss=RowLoss(), domain="y > -1, p > -1")
+@built_in(FAMILY, loss=RowLoss(power=2), domain="y > -1, p > -1")
 def rmsle(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Root mean squared logarithmic error: `sqrt(msle)`.
 
@@ -150,7 +150,9 @@ def relative_bias(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
 
 
 @built_in(
-    FAMILY, loss=RowLoss(is_only_input=False), rules={"normalize": one_of("mean", "range", "std")}
+    FAMILY,
+    loss=RowLoss(is_only_input=False, power=2),
+    rules={"normalize": one_of("mean", "range", "std")},
 )
 def nrmse(
     rows: Reducer,

@@ -51,7 +51,7 @@ def mse(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     return rows.mean(squared_error_term(actual, predicted))
 
 
-@built_in(FAMILY, loss=RowLoss())
+@built_in(FAMILY, loss=RowLoss(power=2))
 def rmse(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Root mean squared error: `sqrt(mse)`.
 

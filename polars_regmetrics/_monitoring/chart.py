@@ -1,182 +1,125 @@
-"""Control limits on each period's score, set by how much the reference periods vary."""
+"""The one control chart, which gives the verdict on every signal."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
 
-from .._core.definition import Definition
-from .._core.direction import Direction
-from .outlier_periods import flag_outlier_periods
-from .scales import ErrorScale
+from .measure import Signal
+from .panels import Panel
+from .placement import FAILURE_RUN, IS_MOVED, LEAST, MATTERS, MEAN_LIMIT, SINGLE_LIMIT, Placement, Z
+from .precedents import LONGEST_FAILURE, RECORD_LOSS, TOLERATED_RUN, precedents
+from .reference import SHIFT_WINDOW_PERIODS
+from .scales import READING, SIZE
 from .series import (
-    ALPHA_PER_TEST,
-    MIN_PERIODS,
-    MIN_SHARE_OF_USUAL_ROWS,
+    IS_WHOLE,
+    LINE,
     PERIOD,
-    SERIES,
-    VALUE,
-    N,
+    ROW,
+    SEGMENT,
+    SOURCE,
     at_start_of_run,
-    lag_in_series,
+    count_in_run,
+    in_memory,
+    lag,
 )
-from .tail_probabilities import t_quantile
 
-Z = pl.col("z")  # a period's distance from the usual score, in standard deviations
-# A period beyond this `Z` is an alert by itself.
-SINGLE_PERIOD_Z_LIMIT = pl.col("single_period_z_limit")
-HAS_HISTORY = pl.col("centre").is_not_null()
-USUAL_N = pl.col("usual_n")
-IS_THRESHOLD_TOO_WIDE = pl.col("is_threshold_too_wide")
-HAS_UNSTABLE_REFERENCE = pl.col("has_unstable_reference")  # its error drifts or steps
-IS_BEYOND_THRESHOLD = pl.col("is_beyond_threshold")  # in a bad direction
-# The error is over twice the usual one, and above that of every reference period.
-IS_FAR_ABOVE_USUAL = pl.col("is_far_above_usual")
-IS_TOO_GOOD = pl.col("is_too_good")
-
-MAX_THRESHOLD_RATIO = 5  # a threshold above this multiple of the usual error is too wide
-SHIFT_WINDOW_PERIODS = 4  # the mean of this many periods is tested for a small shift
-_TOO_GOOD_RATIO = 0.1  # an error below this share of the usual one is suspicious
-_FEW_ROWS = 4  # this many predictions may all be nearly right by chance
-_CENTRE = pl.col("centre")
-_SD = pl.col("sd")
-_SIDE = pl.col("side")
+MAX_ALERTS_WITHOUT_ROWS = 4  # after this many, a segment counts as gone
+IS_ALERT = pl.col("is_alert")
+IS_GONE = pl.col("is_gone")
+# The period is past its own limit, but the whole or the reference has shown as much.
+IS_EXCUSED = pl.col("is_excused")
+IS_RECORD_FAILURE = pl.col("is_record_failure")  # which is an alert whatever its `Z`
+_EARLIER = range(1, SHIFT_WINDOW_PERIODS)
 
 
-class ReferenceFit(NamedTuple):
-    """The statistics of each series' reference periods, and the outliers left out of them."""
+class Judged(NamedTuple):
+    """A signal, with a row for each later period that it judged, sorted by line and period."""
 
-    table: pl.DataFrame  # a row for each series that has enough reference periods
-    left_out: pl.DataFrame  # the outlier periods of the reference
-
-
-class ControlLimits:
-    """A control chart for one metric: fitted on the reference periods, applied to later ones."""
-
-    def __init__(self, metric: Definition) -> None:
-        self._scale = ErrorScale(metric)
-        self._is_two_sided = metric.direction == Direction.ZERO
-
-    def fit_reference(self, reference: pl.DataFrame, has_few_events: pl.Expr) -> ReferenceFit:
-        """Estimate each series' usual score and control limit from its reference periods.
-
-        The result's `table` has a row for each series with at least `MIN_PERIODS` usable periods.
-        It holds the `centre` and `sd` of the transformed error, `USUAL_N`, `SINGLE_PERIOD_Z_LIMIT`,
-        the flags for a reference that drifts or varies too much, and whatever else `with_limits`
-        reads. `left_out` has the rows of the outlier periods, which the estimates ignore.
-        """
-        scale = self._scale
-        # A nearly empty period, such as a partial first one, would inflate the spread.
-        usable = reference.filter(N > 0)
-        usable = usable.filter(
-            VALUE.is_finite(), MIN_SHARE_OF_USUAL_ROWS * N.median().over(SERIES) <= N
-        )
-        usable = scale.with_scale_choice(usable.filter(pl.len().over(SERIES) >= MIN_PERIODS))
-        is_outlier = flag_outlier_periods(
-            usable, scale.scaled, scale.doubling_distance, scale.min_sd
-        )
-        # Where events are few or errors are rare, a period far from the median is normal.
-        may_be_outlier = ~has_few_events & (scale.error.median() != 0).over(SERIES)
-        usable = usable.with_columns(is_outlier=is_outlier & may_be_outlier)
-        kept = scale.with_offset(usable.filter(~pl.col("is_outlier")))
-        badness = scale.badness
-        # A bias that is usually near 0 can easily reach twice its largest reference value.
-        straddles_0 = (VALUE.min() < 0) & (VALUE.max() > 0) & self._is_two_sided
-        table = kept.group_by(SERIES).agg(
-            pl.first("alpha_per_test", *scale.COLUMNS),
-            centre=scale.scaled.mean(),
-            sd=pl.max_horizontal(scale.scaled.std(), scale.min_sd),
-            periods=pl.len(),
-            usual_n=N.median(),
-            has_unstable_reference=_has_drift(scale.scaled) & (scale.scaled.std() > scale.min_sd),
-            max_badness=pl.when(straddles_0).then(2.0).otherwise(1.0) * badness.max(),
-        )
-        critical = t_quantile(
-            table, pl.col("periods") - 1, ALPHA_PER_TEST / (1 + self._is_two_sided)
-        )
-        table = table.drop("alpha_per_test").with_columns(critical_t=critical)
-        table = table.with_columns(
-            single_period_z_limit=pl.col("critical_t") * (1 + 1 / pl.col("periods")).sqrt()
-        )
-        is_too_wide = scale.is_out_of_reach(
-            _CENTRE + SINGLE_PERIOD_Z_LIMIT * _SD, _CENTRE, MAX_THRESHOLD_RATIO
-        )
-        return ReferenceFit(
-            table.with_columns(is_threshold_too_wide=is_too_wide), usable.filter("is_outlier")
-        )
-
-    def with_limits(
-        self, later: pl.DataFrame, is_late: pl.Expr, has_few_events: pl.Expr
-    ) -> pl.DataFrame:
-        """Return the later periods, with each one's score tested against its control limit.
-
-        `later` must be sorted by series and period, and have a score and the columns of
-        `fit_reference`. It gains the `expected` score, the alert `threshold`, `Z`, the flags
-        `IS_BEYOND_THRESHOLD`, `IS_FAR_ABOVE_USUAL` and `IS_TOO_GOOD`, and the period `since` which
-        the threshold has been passed (else null). `is_late` marks periods that still await labels.
-        """
-        scale = self._scale
-        sd = _SD * (USUAL_N / N).clip(1).sqrt()  # a period with fewer rows varies more
-        usual_error = scale.error_at(_CENTRE)
-        twice_usual = (
-            2 * usual_error.abs() if self._is_two_sided else usual_error + usual_error.abs()
-        )
-        table = later.with_columns(
-            z=(scale.scaled - _CENTRE) / sd,
-            sd=sd,
-            is_far_above_usual=scale.badness > pl.max_horizontal(twice_usual, "max_badness"),
-        ).with_columns(side=pl.when((Z < 0) & self._is_two_sided).then(-1).otherwise(1))
-        # The first labels to arrive may be a biased sample, so they cannot show a small shift.
-        late = table.filter(is_late).with_columns(limit=SINGLE_PERIOD_Z_LIMIT, onset=PERIOD)
-        table = pl.concat([_with_shift_limit(table.filter(~is_late)), late], how="diagonal")
-        is_too_good = (
-            (scale.error < _TOO_GOOD_RATIO * usual_error)
-            & (Z < -SINGLE_PERIOD_Z_LIMIT)
-            & (N > _FEW_ROWS)
-            & ~(is_late | has_few_events | scale.is_linear)
-        )
-        low = pl.min_horizontal(
-            _TOO_GOOD_RATIO * usual_error, scale.error_at(_CENTRE - SINGLE_PERIOD_Z_LIMIT * _SD)
-        )
-        high = scale.error_at(_CENTRE + _SIDE * pl.col("limit") * _SD)
-        table = table.sort(SERIES, PERIOD).with_columns(
-            expected=scale.score(usual_error),
-            threshold=scale.score(pl.when(is_too_good).then(low).otherwise(high)),
-            is_beyond_threshold=(pl.col("limit") < _SIDE * Z) & (IS_FAR_ABOVE_USUAL | ~is_late),
-            is_too_good=is_too_good,
-        )
-        since = at_start_of_run(_SIDE * IS_BEYOND_THRESHOLD, pl.col("onset"))
-        return table.with_columns(since=pl.when(IS_BEYOND_THRESHOLD).then(since))
+    signal: Signal
+    readings: pl.DataFrame
 
 
-def _has_drift(values: pl.Expr) -> pl.Expr:
-    """Return a Boolean aggregate: whether values in time order drift or step.
+def judge(panel: Panel, charts: Sequence[tuple[Placement, pl.Series]]) -> list[Judged]:
+    """Judge the signals of one cause, on all rows and in the segments that come with each.
 
-    This is von Neumann's ratio test, of whether neighbours are far more alike than other pairs.
+    The whole is judged first. While it has an alert, its segments are judged by how far they are
+    beyond it, so one fault is one alert and hides no other.
     """
-    ratio = (values.diff() ** 2).mean() / (2 * values.var())
-    count = pl.len().cast(pl.Float64)
-    return ratio < 1 - 2.5 * ((count - 2) / (count**2 - 1)).sqrt()
+    wholes = panel.later.filter(IS_WHOLE)
+    seen = {placement: precedents(placement, panel.reference) for placement, _ in charts}
+    of_wholes = {p: _verdicts(p, p.place(wholes.lazy()), seen[p]) for p in seen}
+    alerts = pl.concat(readings.filter(IS_ALERT)[ROW] for readings in of_wholes.values())
+    judged = []
+    for placement, segments in charts:
+        signal = placement.signal
+        moving = wholes.filter(pl.col(ROW).is_in(alerts.implode()) | signal.measure.counts_rows)
+        periods = panel.later.lazy().filter(pl.col(SEGMENT).is_in(segments.implode()), ~IS_WHOLE)
+        of_segments = _verdicts(placement, placement.place_moved(periods, moving), seen[placement])
+        judged.append(Judged(signal, pl.concat([of_wholes[placement], of_segments])))
+    return judged
 
 
-def _with_shift_limit(table: pl.DataFrame) -> pl.DataFrame:
-    """Add each period's `limit` on `Z`, lowered after raised periods to detect a lasting shift.
-
-    The limit is the smaller of that for a single period and the `Z` that would make the mean of the
-    last `SHIFT_WINDOW_PERIODS` significant. The table also gains `onset`: the period in which the
-    rise began, or this period if it is an alert by itself.
-    """
-    mean_limit = pl.col("critical_t") * (1 / SHIFT_WINDOW_PERIODS + 1 / pl.col("periods")).sqrt()
-    # Clipped, so that one bad period cannot keep the next ones in alert.
-    previous_z = (
-        lag_in_series(Z.clip(-SINGLE_PERIOD_Z_LIMIT, SINGLE_PERIOD_Z_LIMIT), steps)
-        for steps in range(1, SHIFT_WINDOW_PERIODS)
+def _verdicts(placement: Placement, placed: pl.LazyFrame, seen: pl.DataFrame) -> pl.DataFrame:
+    """Return the readings of `placed` periods with their verdicts, given the `precedents`."""
+    signal = placement.signal
+    counts_rows = signal.measure.counts_rows
+    table = placed.join(seen.lazy(), SOURCE, maintain_order="left")
+    table = table.with_columns(
+        is_record_failure=(FAILURE_RUN > LONGEST_FAILURE) & (IS_WHOLE | ~(IS_MOVED | counts_rows))
     )
-    previous_sum = pl.sum_horizontal(previous_z, ignore_nulls=False)
+    table = table.filter(signal.is_judged | IS_RECORD_FAILURE)
+    table = table.with_columns(limit=_limit(placement), run=count_in_run(MATTERS))
+    is_beyond = (pl.col("limit") < Z) & (pl.col("run") > TOLERATED_RUN)
+    threshold = placement.reading_at(pl.max_horizontal("limit", LEAST))
+    table = table.with_columns(is_alert=is_beyond | IS_RECORD_FAILURE, threshold=threshold)
+    is_gone = ~IS_WHOLE & (count_in_run(FAILURE_RUN > 0, IS_ALERT) > MAX_ALERTS_WITHOUT_ROWS)
+    table = table.with_columns(is_gone=is_gone if counts_rows else False)
+    readings = table.select(
+        *(ROW, LINE, SEGMENT, PERIOD, READING, SIZE, Z, LEAST, SINGLE_LIMIT, MEAN_LIMIT),
+        *("periods", FAILURE_RUN, IS_RECORD_FAILURE, IS_GONE),
+        is_final=signal.measure.is_final,
+        usual="own_usual",
+        threshold=pl.col("threshold") / placement.discount_of(pl.col("threshold")),
+        is_alert=IS_ALERT & ~IS_GONE,
+        is_excused=~IS_ALERT & (placement.unmoved_z > pl.max_horizontal(SINGLE_LIMIT, LEAST)),
+    )
+    return in_memory(readings)
+
+
+def _limit(placement: Placement) -> pl.Expr:
+    """Return the `Z` beyond which a period is an alert, given the periods before it."""
+    # Capped, so that one bad period cannot keep the next ones in alert.
+    capped = Z.clip(-SINGLE_LIMIT, SINGLE_LIMIT)
+    earlier = pl.sum_horizontal((lag(capped, steps) for steps in _EARLIER), ignore_nulls=False)
+    to_reach_mean = SHIFT_WINDOW_PERIODS * MEAN_LIMIT - earlier
     # A lasting shift must also show in this period, by half as much, or else it has ended.
-    raised_z = mean_limit / 2
-    shift_limit = (SHIFT_WINDOW_PERIODS * mean_limit - _SIDE * previous_sum).clip(raised_z)
-    start_of_rise = at_start_of_run(_SIDE * (raised_z < _SIDE * Z), pl.col(PERIOD))
-    return table.with_columns(
-        limit=pl.min_horizontal(SINGLE_PERIOD_Z_LIMIT, shift_limit),
-        onset=pl.when(_SIDE * Z > SINGLE_PERIOD_Z_LIMIT).then(PERIOD).otherwise(start_of_rise),
+    together = pl.when(to_reach_mean < SINGLE_LIMIT).then(to_reach_mean.clip(MEAN_LIMIT / 2))
+    alone = SINGLE_LIMIT
+    signal = placement.signal
+    if signal.loss:
+        loss = (
+            signal.loss_of(placement.reading_at(SINGLE_LIMIT)) + signal.loss.doubling * RECORD_LOSS
+        )
+        beyond_record = placement.z_of(signal.reading_of(loss))
+        is_first = (RECORD_LOSS > 0) & ~lag(Z > SINGLE_LIMIT).fill_null(False)
+        alone = pl.max_horizontal(SINGLE_LIMIT, pl.when(is_first).then(beyond_record))
+    return pl.min_horizontal(alone, together)
+
+
+def with_onsets(readings: pl.DataFrame) -> pl.DataFrame:
+    """Add the period `since` which each alert's change has shown, and `rests_on_earlier_alert`.
+
+    The latter is true of an alert that does not pass the limit by itself, and soon follows another.
+    """
+    is_past_limit = MATTERS & (Z > SINGLE_LIMIT)
+    is_raised = (MATTERS & (Z > MEAN_LIMIT / 2)) | IS_ALERT
+    onset = pl.coalesce(
+        pl.when(state).then(at_start_of_run(state, pl.col(PERIOD)))
+        for state in (FAILURE_RUN > 0, is_past_limit, is_raised)
+    )
+    follows_alert = pl.any_horizontal(lag(IS_ALERT, steps) for steps in _EARLIER).fill_null(False)
+    return readings.with_columns(onset=onset).with_columns(
+        since=at_start_of_run(IS_ALERT, pl.col("onset")),
+        rests_on_earlier_alert=~is_past_limit & follows_alert,
     )

@@ -6,7 +6,8 @@ pattern that recurs, such as weekends, is part of the usual variation.
 
 import polars as pl
 
-from .series import MIN_PERIODS, SERIES
+from .scales import READING, Scale
+from .series import MIN_PERIODS, PHASE, SOURCE, lag
 
 _OUTLIER_SDS = 4  # a single period must be this many standard deviations out
 _LONG_STRETCH = 4  # a stretch of this many periods need only be half as far out
@@ -16,31 +17,30 @@ _SD = pl.col("sd")
 _DOUBLING_DISTANCE = pl.col("doubling_distance")
 
 
-def flag_outlier_periods(
-    reference: pl.DataFrame, value: pl.Expr, doubling_distance: pl.Expr, min_sd: pl.Expr
-) -> pl.Series:
-    """Return a Boolean for each row of `reference`: whether that period is an outlier.
+def flag_outlier_periods(reference: pl.DataFrame, scale: Scale) -> pl.Series:
+    """Return a Boolean for each row of `reference`: whether its `READING` is an outlier.
 
-    The table must be sorted by series and period. `value` is on a scale on which it is about
-    normal. The other two are aggregates of a series: the distance on that scale that doubles the
-    error, and a floor on the standard deviation. A series that would keep fewer than `MIN_PERIODS`
-    periods has none flagged.
+    The table must be sorted by source and period. Each period is compared with those of its phase.
+    A series that would keep fewer than `MIN_PERIODS` periods has none flagged.
     """
-    # Steps between neighbours estimate the spread, because a bad stretch hardly inflates them.
-    sd = pl.max_horizontal(value.diff().abs().median() / _MEDIAN_STEP_IN_SDS, min_sd)
-    table = reference.with_row_index("row").select(
-        SERIES,
-        "row",
-        deviation=value - value.median().over(SERIES),
-        sd=sd.over(SERIES),
-        doubling_distance=doubling_distance.over(SERIES),
+    scaled = scale.forward(READING)
+    median = READING.median().over(SOURCE)
+    table = reference.with_row_index("row").with_columns(
+        deviation=scaled - scaled.median().over(SOURCE, PHASE),
+        doubling_distance=(scale.forward(2 * median) - scale.forward(median)).abs(),
     )
-    suspects = table.filter((_DEVIATION.abs() > _DOUBLING_DISTANCE).any().over(SERIES))
+    # Steps between neighbours estimate the spread, because a bad stretch hardly inflates them.
+    steps = lag(_DEVIATION, within=SOURCE) - _DEVIATION
+    table = table.with_columns(step=steps.abs())
+    sd = pl.max_horizontal(pl.median("step") / _MEDIAN_STEP_IN_SDS, scale.min_sd)
+    table = table.select(SOURCE, "row", _DEVIATION, _DOUBLING_DISTANCE, sd=sd.over(SOURCE))
+    is_far = _DEVIATION.abs() > pl.max_horizontal(_DOUBLING_DISTANCE, _SD)
+    suspects = table.filter(is_far.any().over(SOURCE))
     rows = pl.concat(
         _outlier_stretch_rows(suspects.with_columns(_DEVIATION * side)) for side in (1, -1)
     )
     is_outlier = pl.col("row").is_in(rows.implode())
-    leaves_enough = (~is_outlier).sum().over(SERIES) >= MIN_PERIODS
+    leaves_enough = (~is_outlier).sum().over(SOURCE) >= MIN_PERIODS
     return table.select(is_outlier & leaves_enough).to_series()
 
 
@@ -54,10 +54,10 @@ def _outlier_stretch_rows(table: pl.DataFrame) -> pl.Series:
     allowance = pl.max_horizontal(_DOUBLING_DISTANCE, (_OUTLIER_SDS - 1) * _SD) / 2
     total = (_DEVIATION - allowance).cum_sum()
     rise = pl.col("rise")
-    table = table.with_columns(rise=(total - total.cum_min().clip(upper_bound=0)).over(SERIES))
+    table = table.with_columns(rise=(total - total.cum_min().clip(upper_bound=0)).over(SOURCE))
     table = table.with_columns(climb=(rise <= 0).cum_sum())
-    top = pl.col("row").get(rise.arg_max()).over(SERIES)
-    table = table.with_columns(top=top, top_climb=pl.col("climb").get(rise.arg_max()).over(SERIES))
+    top = pl.col("row").get(rise.arg_max()).over(SOURCE)
+    table = table.with_columns(top=top, top_climb=pl.col("climb").get(rise.arg_max()).over(SOURCE))
     is_top_climb = pl.col("climb") == pl.col("top_climb")
     table = table.with_columns(inside=is_top_climb & (rise > 0) & (pl.col("row") <= pl.col("top")))
     inside = pl.col("inside")
@@ -66,4 +66,4 @@ def _outlier_stretch_rows(table: pl.DataFrame) -> pl.Series:
     is_far = distance > pl.max_horizontal(_DOUBLING_DISTANCE.first(), min_sds * _SD.first())
     is_unmatched = 1.5 * rise.filter(~is_top_climb).max().fill_null(0.0) < rise.max()
     is_minority = 2 * inside.sum() < pl.len()
-    return table.filter(inside & (is_far & is_unmatched & is_minority).over(SERIES))["row"]
+    return table.filter(inside & (is_far & is_unmatched & is_minority).over(SOURCE))["row"]

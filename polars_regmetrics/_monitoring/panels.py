@@ -1,83 +1,127 @@
-"""Choose the model whose reference periods each series is compared with.
+"""Splits the periods into the reference and the later ones, and says which reference each uses.
 
-A series with enough reference periods uses its own. Any other borrows those of a *lender*: the
-model with the most rows among those that have enough in its segment. If none has, as when a model
-is retrained every day, it uses a *stand-in*: a series made of whichever model served most in each
-period.
+A series that served through the reference uses its own. A newer one uses a *stand-in*: a series
+made of the main model of each reference period.
 """
+
+from typing import NamedTuple
 
 import polars as pl
 
-from .._results.layout import LEVEL, MODEL
-from .series import MIN_PERIODS, PERIOD, PREDICTED, SERIES, N, SeriesKeys
-from .versions import IS_REGIONAL
+from .._results.layout import MODEL
+from .series import (
+    IS_WHOLE,
+    LINE,
+    MIN_PERIODS,
+    PERIOD,
+    PREDICTED,
+    ROW,
+    SEGMENT,
+    SERIES,
+    SOURCE,
+    WHOLE,
+    N,
+    SeriesKeys,
+)
+from .versions import IS_REGIONAL, IS_RETIRED
 
-REFERENCE_MODEL = ":reference model"  # null for a stand-in, whose `MODEL` is null too
+WHOLE_SOURCE = ":source of the whole"
+BORROWS = pl.col("borrows")  # whether the series uses a stand-in
+LENDER = pl.col("lender")  # the model that the stand-in is made of, or null for several
+_SENIORITY = ":seniority"  # 0 for the oldest model that a segment has in the period
 
 
-def with_reference_models(
-    table: pl.DataFrame, in_reference: pl.Expr, keys: SeriesKeys
-) -> pl.DataFrame:
-    """Add `REFERENCE_MODEL`: the model whose reference periods each row is compared with.
+class Panel(NamedTuple):
+    """Two tables of periods, each sorted by `LINE` and `PERIOD`.
 
-    Where no model has enough reference periods it is null, and rows are appended for a stand-in
-    series, made of each period's largest model. `table` must be sorted by series and period.
+    Both have `SEGMENT`, `WHOLE` and `SOURCE`. In the reference, each source is one line.
     """
+
+    reference: pl.DataFrame
+    later: pl.DataFrame
+
+
+def panel_of_models(table: pl.DataFrame, keys: SeriesKeys) -> Panel:
+    """Return the periods of each model. `table` must be sorted by series and period."""
+    reference = table.filter("in_reference", ~IS_RETIRED)
+    later = table.filter(~pl.col("in_reference"))
     if table[MODEL].n_unique() == 1:
-        return table.with_columns(pl.col(MODEL).alias(REFERENCE_MODEL))
-    segment_keys = [*keys.segment, LEVEL]
-    reference = table.filter(in_reference, ~IS_REGIONAL)
-    established = _established_series(reference, keys)
-    stand_ins = _stand_in_series(reference, keys, first_number=pl.lit(table[SERIES]).max() + 1)
-    # Each segment has its lenders in order of preference, and a stand-in comes last.
-    lenders = pl.concat([established, _established_series(stand_ins, keys)])
-    lenders = lenders.unique(segment_keys, keep="first").rename({MODEL: "lender"})
-    without_lender = lenders.filter(pl.col("lender").is_null())
-    series = (
-        table.unique(SERIES)
-        .select(SERIES, *keys.series)
-        .join(established.with_columns(has_own=True), keys.series, "left", nulls_equal=True)
-        .join(lenders.with_columns(has_lender=True), segment_keys, "left", nulls_equal=True)
+        later = later.with_columns(
+            pl.col(SERIES).alias(SOURCE),
+            pl.col(SERIES).alias(LINE),
+            borrows=False,
+            lender=MODEL,
+        )
+    else:
+        first_stand_in = pl.lit(table[SERIES]).max() + 1
+        stand_ins = _stand_ins(reference, keys).with_columns(
+            (first_stand_in + pl.col(SEGMENT)).alias(SERIES),
+            (first_stand_in + keys.overall_value(pl.col(SEGMENT))).alias(WHOLE),
+        )
+        later = later.join(_borrowing(table, reference, stand_ins), SERIES)
+        source = pl.when(BORROWS).then(first_stand_in + pl.col(SEGMENT)).otherwise(SERIES)
+        later = _in_lines(later.with_columns(source.alias(SOURCE)), keys)
+        reference = pl.concat([reference, stand_ins.drop("lender")])
+    wholes = later.filter(IS_WHOLE).unique(WHOLE).select(WHOLE, pl.col(SOURCE).alias(WHOLE_SOURCE))
+    return Panel(
+        reference.with_columns(pl.col(SERIES).alias(name) for name in (SOURCE, LINE)),
+        later.join(wholes, WHOLE, "left", maintain_order="left").with_row_index(ROW),
     )
-    choice = pl.when("has_own").then(MODEL).otherwise("lender")
-    # A segment in which no model has a reference takes the choice of the overall series.
-    overall_choice = choice.filter(keys.is_overall).first().over(*keys.target, MODEL)
-    series = series.select(
-        SERIES, pl.when("has_lender").then(choice).otherwise(overall_choice).alias(REFERENCE_MODEL)
-    )
-    table = table.join(series, SERIES, "left", maintain_order="left")
-    if without_lender.is_empty():
-        return table
-    needed_segments = pl.concat(
-        [without_lender[segment_keys], stand_ins.filter(keys.is_overall)[segment_keys]]
-    )
-    stand_ins = stand_ins.join(
-        needed_segments, segment_keys, "semi", nulls_equal=True, maintain_order="left"
-    )
-    return pl.concat([table, stand_ins], how="diagonal")
 
 
-def _established_series(reference: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
-    """Return the keys of each series that has predictions in at least `MIN_PERIODS` periods.
+def panel_of_log(table: pl.DataFrame, keys: SeriesKeys) -> Panel:
+    """Return each segment's periods once, whichever models served them."""
+    if table[MODEL].n_unique() > 1:
+        table = table.unique([SEGMENT, PERIOD]).sort(SEGMENT, PERIOD)
+        table = table.with_columns(pl.lit(None, table.schema[MODEL]).alias(MODEL))
+        table = table.with_columns(keys.overall_value(pl.col(SEGMENT)).alias(WHOLE))
+    table = table.with_columns(pl.col(SEGMENT).alias(name) for name in (SOURCE, LINE))
+    later = table.filter(~pl.col("in_reference"))
+    return Panel(table.filter("in_reference"), later.with_row_index(ROW))
 
-    There is a row for each series, and those of the model with the most scored rows come first.
+
+def _stand_ins(reference: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
+    """Return each segment's reference periods, from the model that has the most scored rows.
+
+    They are sorted by segment and period. `MODEL` is null, and `LENDER` is added.
     """
-    series = reference.group_by(keys.series).agg(N.sum(), periods=(PREDICTED > 0).sum())
-    series = series.sort(-N.sum().over(MODEL), *keys.layout.model_order)
-    return series.filter(pl.col("periods") >= MIN_PERIODS).select(keys.series)
-
-
-def _stand_in_series(
-    reference: pl.DataFrame, keys: SeriesKeys, first_number: pl.Expr
-) -> pl.DataFrame:
-    """Return substitute reference series, made of each period's model with the most scored rows.
-
-    There is one reference row for each period, in each segment and overall. `MODEL` is null, and
-    the `SERIES` numbers are new, at least `first_number`. Rows are sorted by series and period.
-    """
-    segment_keys = [*keys.segment, LEVEL]
-    rows = reference.sort(-N, "is_retired", SERIES).unique([*segment_keys, PERIOD], keep="first")
-    number = first_number + pl.min(SERIES).over(segment_keys)
+    order = IS_REGIONAL, PREDICTED == 0, -N.sum().over(MODEL), *keys.layout.model_order
+    rows = reference.sort(order).unique([SEGMENT, PERIOD], keep="first").sort(SEGMENT, PERIOD)
     return rows.with_columns(
-        number.alias(SERIES), pl.lit(None, reference.schema[MODEL]).alias(MODEL), is_retired=False
-    ).sort(SERIES, PERIOD)
+        pl.lit(None, reference.schema[MODEL]).alias(MODEL),
+        lender=pl.when(pl.n_unique(MODEL) == 1).then(pl.first(MODEL)).over(SEGMENT),
+    )
+
+
+def _borrowing(
+    table: pl.DataFrame, reference: pl.DataFrame, stand_ins: pl.DataFrame
+) -> pl.DataFrame:
+    """Return `BORROWS` and `LENDER` for each `SERIES` of `table`.
+
+    A series keeps its own reference if that is over half as long as the stand-in, or if it
+    predicted beside another model there, and so replaced none.
+    """
+    periods = (PREDICTED > 0).sum().alias("periods")
+    own = (
+        reference.filter(~IS_REGIONAL)
+        .group_by(SERIES)
+        .agg(periods, is_shadow=2 * pl.sum("shadowed") > PREDICTED.sum())
+    )
+    lent = stand_ins.group_by(SEGMENT).agg(periods.alias("lent_periods"), LENDER.first())
+    series = table.select(SERIES, SEGMENT, MODEL).unique(SERIES)
+    series = series.join(own, SERIES, "left").join(lent, SEGMENT, "left")
+    has_own = (pl.col("periods") >= MIN_PERIODS) & (
+        (2 * pl.col("periods") > pl.col("lent_periods")) | pl.col("is_shadow")
+    )
+    has_none = LENDER.eq_missing(pl.col(MODEL)) | pl.col("lent_periods").is_null()
+    return series.select(SERIES, LENDER, borrows=~(has_own.fill_null(False) | has_none))
+
+
+def _in_lines(later: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
+    """Add `LINE`, and sort by it. A segment's first line has its oldest model in each period."""
+    later = later.sort(SEGMENT, PERIOD, "first_period", *keys.layout.model_order)
+    row = pl.int_range(pl.len())
+    first_row = pl.when(pl.struct(SEGMENT, PERIOD).is_first_distinct()).then(row).forward_fill()
+    later = later.with_columns((row - first_row).alias(_SENIORITY))
+    later = later.sort(SEGMENT, _SENIORITY, PERIOD)
+    return later.with_columns(pl.struct(SEGMENT, _SENIORITY).rle_id().alias(LINE))

@@ -1,30 +1,39 @@
 """The columns of the monitor's table, which has a row for each series and period.
 
-A series is one model in one segment, or in all segments together (its *overall* series). Besides
-the keys, `MODEL` and `LEVEL`, the table has the columns that are named here.
+A series is one model in one segment, or in all segments together (its *overall* series, or the
+*whole*). A *line* runs through one segment's series as each version replaces the last.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
 from .._results.layout import LEVEL, MODEL, Layout
 
 SERIES = ":series"
+SEGMENT = ":segment"  # numbers the segments, all rows together included
+LINE = ":line"
+SOURCE = ":source"  # the series whose reference periods apply
+WHOLE = ":whole"  # numbers the overall series, and is the same in its segments
+ROW = ":row"  # numbers the rows after the reference
 PERIOD = ":period"
+PHASE = ":phase"  # a period's place in a cycle, such as its weekday
 MIN_PERIODS = 4  # the fewest that a reference needs
+MIN_CYCLES = 3  # the fewest weeks, or days, in which a cycle is looked for
 MIN_SHARE_OF_USUAL_ROWS = 0.25  # a period with less is too small to be typical
 
 VALUE = pl.col("value")
 N = pl.col("n")  # the rows that are scored
 CASES = pl.col("cases")  # all rows, whichever version of the model served them
+CASES_OF_LOG = pl.col("log_cases")  # the cases of all models together
 ROWS = pl.col("rows")  # the cases that no other version served
 PREDICTED = pl.col("predicted")  # the rows with the model's prediction, labelled or not
 MISSING = pl.col("missing")  # the rows that lack the prediction, or any input but the label
 BAD = pl.col("bad")  # the values that are NaN, infinite or outside the metric's domain
 EVENTS = pl.col("events")  # the scored rows whose actual is not 0; null if not recorded
 TOTAL_EVENTS = pl.when(EVENTS.null_count() == 0).then(EVENTS.sum())
-ALPHA_PER_TEST = pl.col("alpha_per_test")  # the false alert rate allowed to one test in one period
+IS_WHOLE = pl.col("is_whole")
 
 
 @dataclass(frozen=True)
@@ -67,30 +76,34 @@ class SeriesKeys:
         return pl.when(self.is_overall).then(column).max().over(*self.target, MODEL, *within)
 
 
-def lag_in_series(column: pl.Expr, steps: int = 1) -> pl.Expr:
-    """Return, per row, the value of `column` `steps` rows earlier in the same series, or null.
+def lag(column: pl.Expr, steps: int = 1, within: str = LINE) -> pl.Expr:
+    """Return, per row, the value of `column` `steps` rows earlier in the same line, or null.
 
-    The table must be sorted by series and period.
+    The table must be sorted by `within` and by period.
     """
-    return pl.when(pl.col(SERIES).shift(steps) == pl.col(SERIES)).then(column.shift(steps))
+    return pl.when(pl.col(within).shift(steps) == pl.col(within)).then(column.shift(steps))
 
 
-def at_start_of_run(state: pl.Expr, column: pl.Expr) -> pl.Expr:
+def at_start_of_run(state: pl.Expr, column: pl.Expr, within: str = LINE) -> pl.Expr:
     """Return, per row, the value that `column` has in the first row of its run.
 
-    A run is consecutive rows of one series with the same `state`, in a sorted table.
+    A run is consecutive rows of one line with the same `state`, in a sorted table.
     """
-    return pl.when(state.ne_missing(lag_in_series(state))).then(column).forward_fill()
+    return pl.when(state.ne_missing(lag(state, 1, within))).then(column).forward_fill()
 
 
-def arcsine_transform(share: pl.Expr) -> pl.Expr:
-    """Return arcsin(√share), after clipping the share to the range 0 to 1.
+def count_in_run(flag: pl.Expr | Literal[False], counted: pl.Expr | None = None) -> pl.Expr:
+    """Return, per row, how many rows its run of flagged rows has had so far, or 0 if unflagged.
 
-    On this scale any share of n rows has a standard error of about 1 / (2√n).
+    If `counted` is given, only the rows in which it is true count.
     """
-    return share.clip(0.0, 1.0).sqrt().arcsin()
+    if flag is False:
+        return pl.lit(0, pl.Int32)
+    step = (flag if counted is None else flag & counted).cast(pl.Int32)
+    total = step.cum_sum()
+    return total - at_start_of_run(flag, total - step)
 
 
-def arcsine_standard_error(rows: pl.Expr) -> pl.Expr:
-    """Return 1 / (2√rows), the standard error of a share after the arcsine transform."""
-    return 0.5 / rows.sqrt()
+def in_memory(query: pl.LazyFrame) -> pl.DataFrame:
+    """Run a query that is lazy only so that the columns which it does not read are not copied."""
+    return query.collect(engine="in-memory")

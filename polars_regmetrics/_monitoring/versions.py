@@ -19,10 +19,11 @@ from .series import (
     ROWS,
     SERIES,
     SeriesKeys,
-    lag_in_series,
+    at_start_of_run,
+    lag,
 )
 
-# Other models serve the series' cases, or did in the last period that had any.
+# The model has stopped, and others go on, or did in the last period that had any cases.
 IS_RETIRED = pl.col("is_retired")
 # The model stopped predicting in this period, and no other version took its cases over.
 HAS_JUST_STOPPED = pl.col("has_just_stopped")
@@ -55,7 +56,10 @@ def with_shadow_counts(counts: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
         pl.when(~is_turned_long).then(CELL).alias(CELL),
         pl.col(IS_OWN_ROW) & ~is_turned_long,
     )
-    counts = counts.drop("all_cases").group_by(*period, MODEL, CELL, IS_OWN_ROW).sum()
+    # The first row of each cell takes the counts of all its rows.
+    cell = [*period, MODEL, CELL, IS_OWN_ROW]
+    totals = pl.col("cases", "predicted", "missing").sum().over(cell)
+    counts = counts.drop("all_cases").with_columns(totals * pl.struct(cell).is_first_distinct())
     return counts.with_columns(
         shadowed=pl.when(pl.len().over(*period, CELL, "predicted") > 1)
         .then(PREDICTED)
@@ -90,7 +94,7 @@ def without_cases_of_others(
     without any prediction are dropped.
     """
     if generations.height == 1:
-        return counts.join(generations, MODEL, "semi").with_columns(rows=CASES)
+        return counts.filter(pl.col(MODEL) == generations[MODEL].item()).with_columns(rows=CASES)
     served = _sum_of_other_generations(PREDICTED, [*keys.segment, PERIOD, CELL])
     excused = pl.min_horizontal(CASES - PREDICTED, served)
     counts = counts.join(generations, MODEL).with_columns(
@@ -102,12 +106,11 @@ def without_cases_of_others(
 def with_handovers(
     table: pl.DataFrame, generations: pl.DataFrame, keys: SeriesKeys
 ) -> pl.DataFrame:
-    """Add the flags `IS_RETIRED` and `HAS_JUST_STOPPED` for models that stop predicting.
+    """Drop the periods in which a version has been replaced, and flag models that simply stop.
 
-    A series is retired while it has no predictions and other models serve its cases. It has just
-    stopped in the first period in which its model predicts nothing while another goes on, unless
-    another version took its cases over. The table must have a row for every period, sorted by
-    series and period.
+    A series `IS_RETIRED` while it has no predictions and other models go on. It `HAS_JUST_STOPPED`
+    in the first such period. If another version took its cases over, those rows are dropped
+    instead. The table must have a row for every period, sorted by series and period.
     """
     if generations.height < 2:
         return table.with_columns(is_retired=False, has_just_stopped=False)
@@ -137,9 +140,10 @@ def with_handovers(
     is_retired = pl.when(~is_idle).then(False).when(is_served).then(True)
     table = table.with_columns(is_retired=is_retired.forward_fill().over(SERIES).fill_null(False))
     has_just_stopped = (
-        has_stopped_here & ~pl.col("is_taken_over") & ~lag_in_series(pl.col("has_stopped"))
+        has_stopped_here & ~pl.col("is_taken_over") & ~lag(pl.col("has_stopped"), within=SERIES)
     )
-    return table.with_columns(has_just_stopped=has_just_stopped.fill_null(False))
+    table = table.with_columns(has_just_stopped=has_just_stopped.fill_null(False))
+    return table.filter(~IS_RETIRED | at_start_of_run(IS_RETIRED, HAS_JUST_STOPPED, SERIES))
 
 
 def with_regional_flag(table: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:

@@ -1,20 +1,31 @@
-"""The text of `monitor`'s warnings: an abnormal reference, and models without predictions."""
+"""The text of `monitor`'s warnings: an abnormal reference, and what could not be watched."""
 
 from collections.abc import Iterator, Sequence
 
 import polars as pl
 
 from .._core.warning import count_noun
+from .._results.caveats import warn_if_any
 from .._results.layout import LEVEL, MODEL
 from .._scans.windows import Windows
-from .chart import IS_THRESHOLD_TOO_WIDE, MAX_THRESHOLD_RATIO
-from .series import PERIOD, SERIES, SeriesKeys
+from .history import History
+from .series import PERIOD, PREDICTED, SERIES, SOURCE, SeriesKeys
+from .statuses import IS_THRESHOLD_TOO_WIDE, MAX_THRESHOLD_RATIO, quality_of_reference
 
 _MAX_LISTED = 3
 
 
-def outlier_periods_warning(left_out: pl.DataFrame, keys: SeriesKeys, windows: Windows) -> str:
-    """Return a warning that lists the outlier periods left out of the reference, or "" if none."""
+def warn_of_history(history: History) -> None:
+    """Issue the warnings of `monitor` and `incidents`."""
+    warn_if_any(
+        _outlier_periods(history.left_out, history.keys, history.settings.calendar.windows),
+        _wide_thresholds(history),
+        _no_predictions(history.models_without_predictions),
+        _unknown_predictions(history),
+    )
+
+
+def _outlier_periods(left_out: pl.DataFrame, keys: SeriesKeys, windows: Windows) -> str:
     if left_out.is_empty():
         return ""
     period = windows.label(pl.col(PERIOD))
@@ -31,9 +42,11 @@ def outlier_periods_warning(left_out: pl.DataFrame, keys: SeriesKeys, windows: W
     return f"Outliers are left out of the reference: {listed}."
 
 
-def wide_threshold_warning(table: pl.DataFrame, keys: SeriesKeys) -> str:
-    """Return a warning that lists the series whose threshold is too wide to use, or "" if none."""
-    series = table.filter(IS_THRESHOLD_TOO_WIDE).unique(SERIES)
+def _wide_thresholds(history: History) -> str:
+    keys = history.keys
+    too_wide = quality_of_reference(history).filter(IS_THRESHOLD_TOO_WIDE)
+    series = history.models.later.filter(pl.col(SOURCE).is_in(too_wide[SOURCE].implode()))
+    series = series.filter(pl.col(SERIES).is_first_distinct())
     if series.is_empty():
         return ""
     listed = _format_list(_series_names(_first_series(series, keys), keys), series.height)
@@ -44,8 +57,19 @@ def wide_threshold_warning(table: pl.DataFrame, keys: SeriesKeys) -> str:
     )
 
 
-def no_predictions_warning(models: Sequence[str]) -> str:
-    """Return a warning that these models made no prediction at all, or "" if there are none."""
+def _unknown_predictions(history: History) -> str:
+    is_unknown = (PREDICTED > 0) & pl.col("n_predicted").is_null()
+    count = sum(periods.filter(is_unknown)[PERIOD].n_unique() for periods in history.models)
+    if not (count and history.settings.metric.predicts_a_number):
+        return ""
+    return (
+        f"The summary does not hold the mean and spread of the predictions in "
+        f"{count_noun(count, 'period')}, so those are not watched there, and give no reference. "
+        "Summarize their rows again."
+    )
+
+
+def _no_predictions(models: Sequence[str]) -> str:
     if not models:
         return ""
     listed = _format_list([*map(repr, models[:_MAX_LISTED])], len(models))

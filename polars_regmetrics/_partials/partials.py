@@ -64,15 +64,15 @@ class Partials:
         merged = self.with_table(self._merge_by(table, [*self.keys, MODEL, *self.cell_keys]))
         return merged.with_cell_limit() if self.cell_keys else merged
 
-    def regrouped(self, keys: Sequence[str]) -> Partials:
+    def regrouped(self, keys: Sequence[str], **others: pl.Expr) -> Partials:
         """Return the partial results merged to one row for each model and group of `keys`.
 
         `keys` are some of the current keys. Cells are merged away. With no keys, every known model
-        gets a row, even if it has no data.
+        gets a row, even if it has no data. `others` are aggregates of further columns.
         """
         table = self.table
         if self.cell_keys or tuple(keys) != self.keys:
-            table = self._merge_by(table, [*keys, MODEL])
+            table = self._merge_by(table, [*keys, MODEL], **others)
         if not keys and _lacks_a_model(table):
             table = collect(with_every_model(table.lazy(), self.plan.count_columns))
         return Partials(table, tuple(keys), self.plan)
@@ -138,10 +138,12 @@ class Partials:
         gaps = pl.sum_horizontal(pl.col(LABELLED) - pl.col(name) for name in widest)
         return (pl.col(LABELLED) - gaps).clip(0)
 
-    def _merge_by(self, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    def _merge_by(
+        self, table: pl.DataFrame, keys: Sequence[str], **others: pl.Expr
+    ) -> pl.DataFrame:
         """Return a table of partial results merged to one row for each combination of `keys`."""
         with_nulls = {c.name for c in table if c.has_nulls()} - self.plan.value_columns
-        return collect(self.plan.merged(table.lazy(), keys, with_nulls))
+        return collect(self.plan.merged(table.lazy(), keys, with_nulls, **others))
 
     def with_cell_limit(self) -> Partials:
         """Return the partial results with each model's cells merged, in groups that have too many.

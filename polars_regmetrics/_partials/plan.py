@@ -204,13 +204,17 @@ class Plan:
         return names | counts | _number_by_kind(faults)
 
     def merged(
-        self, partials: pl.LazyFrame, keys: Sequence[str], with_nulls: Collection[str] = ()
+        self,
+        partials: pl.LazyFrame,
+        keys: Sequence[str],
+        with_nulls: Collection[str] = (),
+        **others: pl.Expr,
     ) -> pl.LazyFrame:
         """Return partial results merged to one row for each combination of `keys`.
 
         The columns are the keys, the plan's reductions and any `RARE` counts. To keep models apart,
         `keys` must include `MODEL`. In the columns `with_nulls`, a result that is unknown in any
-        part is null.
+        part is null. `others` are further aggregates.
         """
         faults = {name: self.fault_counts[name] for name in rare_columns(partials.collect_schema())}
         columns = {
@@ -222,8 +226,8 @@ class Plan:
         centres = {
             overall_column(m): self.reductions[m].merged(m).over(keys) for m in sorted(means)
         }
-        merged = partials.with_columns(**centres).group_by(keys).agg(**columns)
-        return merged.with_columns(**self.repeats).select(*keys, *self.reductions, *faults)
+        merged = partials.with_columns(**centres).group_by(keys).agg(**columns, **others)
+        return merged.with_columns(**self.repeats).select(*keys, *self.reductions, *faults, *others)
 
     def values(self, partials: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         """Return the keys, `MODEL`, the counts and the scores for each row of partial results."""

@@ -17,7 +17,7 @@ from .._core.inputs import Column, as_list
 from .._core.lazy import jinja2
 from .._gate.gate import Gate
 from .._inference.confidence import Confidence
-from .._monitoring.monitor import Reference
+from .._monitoring.calendar import Reference
 from .._plot.dependencies import require_plot_extra
 from .._plot.formatting import sanitize_text
 from .._requests.draft import ModelLimit

@@ -11,22 +11,12 @@ from .._core.lazy import Chart
 from .._core.warning import count_noun
 from .._gate.rule_rows import NOT_TESTED
 from .._inference.confidence import Confidence
-from .._monitoring.incidents import (
-    IS_FAMILYWISE_ALERT,
-    ChangeStatus,
-    add_change_scores,
-    group_alerts_into_changes,
-)
-from .._monitoring.monitor import (
-    CONFIDENCE,
-    JudgedPeriods,
-    Monitor,
-    Reference,
-    ShortReferenceError,
-    scan_cells,
-)
-from .._monitoring.series import MIN_PERIODS, PERIOD, SeriesKeys
-from .._monitoring.statuses import ALERT
+from .._monitoring.alert_runs import Outcome, find_incidents
+from .._monitoring.calendar import Calendar, Reference
+from .._monitoring.history import CONFIDENCE, History, Settings, ShortReferenceError
+from .._monitoring.monitor import scan_cells
+from .._monitoring.series import MIN_PERIODS, PERIOD, SOURCE, SeriesKeys
+from .._monitoring.statuses import periods_with_statuses
 from .._partials.partials import Partials
 from .._plot import charts
 from .._plot.formatting import metric_label, sanitize_text, segment_names
@@ -46,7 +36,7 @@ _TOO_FEW_PERIODS = (
 )
 
 
-class _History(NamedTuple):
+class _Scanned(NamedTuple):
     """The partial results of all models by segment and period, and the settings to monitor them."""
 
     cells: Partials
@@ -68,11 +58,11 @@ def trend_sections(study: Study, every: Span, reference: Reference | None) -> li
     request, windows = with_period_key(
         all_models if study.score.merges else all_models.with_metrics("mae"), every
     )
-    history = _History(scan_cells(request), request.layout, windows, every, reference)
-    sections = [_trend_section("Over time", study, history)]
-    if successor := _find_successor(study, history.cells):
+    scanned = _Scanned(scan_cells(request), request.layout, windows, every, reference)
+    sections = [_trend_section("Over time", study, scanned)]
+    if successor := _find_successor(study, scanned.cells):
         sections.append(
-            _trend_section("Over time, the latest model", study.with_subject(successor), history)
+            _trend_section("Over time, the latest model", study.with_subject(successor), scanned)
         )
     return sections
 
@@ -89,13 +79,13 @@ def _find_successor(study: Study, cells: Partials) -> str | None:
     return None if study.subject in models else next(iter(models), None)
 
 
-def _trend_section(title: str, study: Study, history: _History) -> Section:
+def _trend_section(title: str, study: Study, scanned: _Scanned) -> Section:
     """Monitor the subject model, and return a section on how its score changed over time.
 
     It has findings, a chart of the score by period, and a table of any changes. If there are too
     few or too many periods to monitor, a finding says so and the chart has only the scores.
     """
-    cells, layout, windows, every, reference = history
+    cells, layout, windows, every, reference = scanned
     metric = cells.plan.scores[0].metric
     bucket = layout.keys[-1]
     metric_name = sanitize_text(metric_label(metric.name))
@@ -119,9 +109,11 @@ def _trend_section(title: str, study: Study, history: _History) -> Section:
     labels = SeriesKeys(layout)
     chart = _TrendChart(scores, labels, metric_name, index_name)
     try:
-        reference_ends = reference or _default_reference(periods)
-        monitor = Monitor(metric, layout, windows, reference_ends, Confidence(CONFIDENCE))
-        table, left_out, _ = _monitor_subject(study, monitor, cells)
+        calendar = Calendar(windows, reference or _default_reference(periods))
+        history = History(Settings(metric, layout, calendar, Confidence(CONFIDENCE)), cells)
+        table = periods_with_statuses(history).filter(pl.col(MODEL) == study.subject)
+        if table.is_empty():
+            raise ShortReferenceError
     except (ShortReferenceError, TooManyPeriodsError) as error:
         reason = (
             _TOO_FEW_PERIODS
@@ -135,10 +127,12 @@ def _trend_section(title: str, study: Study, history: _History) -> Section:
             section.charts.append(chart.draw_scores_only())
         return section
     table = _with_display_names(table, labels, when=PERIOD)
-    left_out = _with_display_names(left_out, labels, when=PERIOD)
-    changes = add_change_scores(group_alerts_into_changes(table, labels), scores, labels)
+    left_out = _with_display_names(
+        history.left_out.join(table, SOURCE, "semi"), labels, when=PERIOD
+    )
+    changes = find_incidents(history, study.confidence.alpha, study.subject)
     changes = _with_display_names(
-        _most_urgent_first(changes, labels), labels, began="since", last="until"
+        _most_urgent_first(changes, labels), labels, began="start", last="until"
     )
     section.explanation += (
         f" The periods before {table.sort(PERIOD)['when'][0]} show what is usual."
@@ -166,40 +160,15 @@ def _default_reference(periods: pl.Series) -> Reference:
     return periods[0], periods[max(MIN_PERIODS, math.ceil(_DEFAULT_REFERENCE_SHARE * len(periods)))]
 
 
-def _monitor_subject(study: Study, monitor: Monitor, cells: Partials) -> JudgedPeriods:
-    """Run `monitor` on `cells`, and return its result with only the subject model's rows.
-
-    The table gains `IS_FAMILYWISE_ALERT`: whether a period is still an alert after a Bonferroni
-    correction for the number of periods. Raise `ShortReferenceError` if the subject has no period
-    to judge.
-    """
-    is_subject = pl.col(MODEL) == study.subject
-    judged = monitor.judge_periods(cells)
-    table = judged.table.filter(is_subject)
-    if table.is_empty():
-        raise ShortReferenceError
-    # The report's confidence level covers all periods together, but the monitor's covers only one.
-    level = 1 - study.confidence.alpha / table[PERIOD].n_unique()
-    strict_table = table
-    if level > CONFIDENCE and ALERT in table["status"]:
-        strict_table = replace(monitor, confidence=Confidence(level)).judge_periods(cells).table
-    on = [*SeriesKeys(monitor.layout).series, PERIOD]
-    familywise_alerts = strict_table.select(
-        *on, (pl.col("status") == ALERT).alias(IS_FAMILYWISE_ALERT)
-    )
-    table = table.join(familywise_alerts, on, "left", nulls_equal=True)
-    return judged._replace(table=table, left_out=judged.left_out.filter(is_subject))
-
-
 def _most_urgent_first(changes: pl.DataFrame, labels: SeriesKeys) -> pl.DataFrame:
     """Return `changes` sorted with the clear ones first, and among them those that have not ended.
 
     Ties go to more alerts, then to all rows before a segment, then to the larger change in score.
     """
-    has_ended = pl.col("outcome") == ChangeStatus.ENDED.value
+    has_ended = pl.col("outcome") == Outcome.ENDED.value
     gap = (pl.col("value") - pl.col("expected")).abs()
-    order = [~pl.col("is_clear"), has_ended, -pl.col("alerts").cast(pl.Int64), pl.col(LEVEL), -gap]
-    return changes.sort(*order, *labels.segment, "since", nulls_last=True)
+    order = [~pl.col("is_clear"), has_ended, -pl.col("periods"), pl.col(LEVEL), -gap]
+    return changes.sort(*order, *labels.segment, "start", nulls_last=True)
 
 
 def _with_display_names(table: pl.DataFrame, labels: SeriesKeys, **periods: str) -> pl.DataFrame:

@@ -7,10 +7,10 @@ import polars as pl
 
 from .._core.warning import count_noun
 from .._gate.rule_rows import NOT_TESTED
-from .._monitoring.chart import HAS_UNSTABLE_REFERENCE, IS_THRESHOLD_TOO_WIDE
-from .._monitoring.incidents import ChangeStatus
+from .._monitoring.alert_runs import Outcome
+from .._monitoring.measure import Cause
 from .._monitoring.series import PERIOD, SERIES
-from .._monitoring.statuses import OK, Cause
+from .._monitoring.statuses import HAS_UNSTABLE_REFERENCE, IS_THRESHOLD_TOO_WIDE, OK
 from .._plot.formatting import format_pair, quote_names, sanitize_text
 from .._results.layout import LEVEL
 from .page import Finding, Table, inconclusive_finding
@@ -19,13 +19,12 @@ _MAX_DESCRIBED_GROUPS = 5
 _MAX_LISTED_CHANGES = 50
 _IS_OVERALL = pl.col(LEVEL) == 0
 _CAUSE_LABELS = {
-    Cause.STOPPED: "stopped",
-    Cause.NO_ROWS: "no rows",
     Cause.MISSING: "missing predictions",
     Cause.BAD_VALUES: "bad values",
-    Cause.NO_SCORE: "no score",
-    Cause.WORSE: "worse",
-    Cause.TOO_GOOD: "too good to be true",
+    Cause.ERROR: "worse",
+    Cause.LOW_ERROR: "too good to be true",
+    Cause.PREDICTIONS: "unusual predictions",
+    Cause.ROWS: "count of rows",
 }
 
 
@@ -36,7 +35,7 @@ def group_concurrent_changes(changes: pl.DataFrame) -> list[pl.DataFrame]:
     segment's if just one segment changed with it.
     """
     clear = changes.filter("is_clear")
-    groups = clear.partition_by("cause", "since", "until", "outcome")[:_MAX_DESCRIBED_GROUPS]
+    groups = clear.partition_by("cause", "start", "until", "outcome")[:_MAX_DESCRIBED_GROUPS]
     # If a single segment caused the overall change, that segment's figures are more informative.
     return [
         group.sort(LEVEL, descending=group.height == 2, maintain_order=True) for group in groups
@@ -60,7 +59,7 @@ def change_findings(changes: pl.DataFrame, topic: str) -> Iterator[Finding]:
         yield Finding("trend", text, flagged=True)
     if (unclear := changes.filter(~pl.col("is_clear"))).height:
         text = (
-            f"For {topic}, the monitor has {count_noun(sum(unclear['alerts']), 'alert')} "
+            f"For {topic}, the monitor has {count_noun(sum(unclear['periods']), 'alert')} "
             f"{_describe_places(unclear)} that chance or a few rows could explain. The table over "
             "time gives the dates."
         )
@@ -78,13 +77,13 @@ def changes_table(changes: pl.DataFrame, metric_name: str) -> Table:
             "All rows" if row[LEVEL] == 0 else row["segment"],
             _CAUSE_LABELS[row["cause"]] + ("" if row["is_clear"] else ", or chance"),
             row["began"],
-            row["last"] if row["outcome"] == ChangeStatus.ENDED else row["outcome"],
+            row["last"] if row["outcome"] == Outcome.ENDED else row["outcome"],
             row["expected"],
             row["value"],
         )
         for row in changes.head(_MAX_LISTED_CHANGES).iter_rows(named=True)
     ]
-    caption = f"What changed, with the {metric_name} of those periods"
+    caption = f"What changed, in the {metric_name} or in the data"
     if changes.height > _MAX_LISTED_CHANGES:
         caption += f": the first {_MAX_LISTED_CHANGES}"
     return Table(caption, ["Where", "What", "From", "Until", "Usual", "Then"], rows, text_columns=4)
@@ -152,7 +151,7 @@ def _describe_change(group: pl.DataFrame, topic: str) -> str:
     row: dict[str, Any] = group.row(0, named=True)
     example = "on all rows" if row[LEVEL] == 0 else f"in {quote_names(row['segment'])}"
     example = f" {example}" if group.height > 1 else ""
-    if row["cause"] == Cause.WORSE:
+    if row["cause"] == Cause.ERROR:
         value, usual = format_pair(row["value"], row["expected"])
         what = (
             f"got clearly worse {_describe_places(group)}: {value} against a usual {usual}{example}"
@@ -160,12 +159,13 @@ def _describe_change(group: pl.DataFrame, topic: str) -> str:
     else:
         what = (
             f"had an alert {_describe_places(group)}: "
-            f"at first{example}, {sanitize_text(row['reason'], 400)}"
+            f"{example.lstrip()}{', ' if example else ''}{sanitize_text(row['reason'], 400)}"
         )
     endings = {
-        ChangeStatus.ENDED: f"It ended after the period of {row['last']}.",
-        ChangeStatus.GOES_ON: "It has not ended.",
-        ChangeStatus.UNKNOWN: (
+        Outcome.ENDED: f"It ended after the period of {row['last']}.",
+        Outcome.GONE: "It has had no rows since, or only after a long gap.",
+        Outcome.GOES_ON: "It has not ended.",
+        Outcome.UNKNOWN: (
             f"Whether it went on after the period of {row['last']} could not be judged."
         ),
     }

@@ -31,12 +31,12 @@ def buckets_for(dtype: pl.DataType, every: Span, period: Span | None) -> "Steps 
     buckets: Steps | Times
     if dtype.is_integer():
         buckets = Steps(
-            every=_parse_steps("every", every),
-            period=0 if period is None else _parse_steps("period", period),
+            every=parse_steps("every", every),
+            period=0 if period is None else parse_steps("period", period),
         )
     elif dtype in (pl.Date, pl.Datetime):
-        every_text = _parse_duration("every", every)
-        period_text = "" if period is None else _parse_duration("period", period)
+        every_text = parse_duration("every", every)
+        period_text = "" if period is None else parse_duration("period", period)
         if dtype == pl.Date and not re.fullmatch(r"(\d+(d|w|mo|q|y))+", every_text):
             raise ValueError(f"on a Date index `every` must be in days or longer, got {every!r}")
         if not _ONE_KIND_OF_UNIT.fullmatch(every_text):
@@ -158,7 +158,7 @@ class Times:
         )
 
 
-def _parse_steps(name: str, span: Span) -> int:
+def parse_steps(name: str, span: Span) -> int:
     """Return a span such as 7 or "7i" as a positive integer. Raise ValueError for any other."""
     if isinstance(span, str) and re.fullmatch(r"\d+i", span):
         span = int(span[:-1])
@@ -167,7 +167,7 @@ def _parse_steps(name: str, span: Span) -> int:
     return int(span)
 
 
-def _parse_duration(name: str, span: Span) -> str:
+def parse_duration(name: str, span: Span) -> str:
     """Return a string or timedelta as a positive Polars duration such as "7d", or raise."""
     text = span
     if isinstance(span, dt.timedelta):

@@ -14,7 +14,10 @@ from .._core.metric import Metric, resolve
 from .._gate.gate import Gate, Limits
 from .._gate.outcome import Check
 from .._inference.confidence import Confidence
-from .._monitoring.monitor import CONFIDENCE, Monitor, Reference
+from .._monitoring.calendar import Calendar, Reference
+from .._monitoring.history import CONFIDENCE, Settings
+from .._monitoring.incidents import incidents_table
+from .._monitoring.monitor import monitor_table
 from .._partials.plan import Detail
 from .._partials.score import require_merging
 from .._queries.collecting import collect
@@ -250,6 +253,8 @@ class Summary:
         metric: str | Metric[...] = DEFAULT_METRIC,
         confidence: float = CONFIDENCE,
         until: Any = None,
+        margin: float = 0.0,
+        label_delay: Span | None = None,
     ) -> pl.DataFrame:
         """Compute the table that `rm.monitor` would give on the original rows.
 
@@ -257,7 +262,7 @@ class Summary:
         ----------
         index, by
             As for `Summary.rolling`. By default, all keys other than `index` define the segments.
-        every, reference, metric, confidence, until
+        every, reference, metric, confidence, until, margin, label_delay
             As for `rm.monitor`. The metric must be in the summary. If it holds just one, that is
             the default.
 
@@ -269,11 +274,54 @@ class Summary:
         [(6, 'ok'), (7, 'alert')]
         """
         contents, windows = self._contents.select_metric(metric).by_period(index, every, None, by)
-        (score,) = contents.plan.scores
-        monitor = Monitor(
-            score.metric, contents.layout, windows, reference, Confidence(confidence), until
+        calendar = Calendar(windows, reference, until, label_delay)
+        settings = Settings(
+            contents.plan.scores[0].metric,
+            contents.layout,
+            calendar,
+            Confidence(confidence),
+            margin,
         )
-        return monitor.result_table(contents.partials, contents.input_names)
+        return monitor_table(settings, contents.partials, contents.input_names)
+
+    @suggest_keywords
+    def incidents(
+        self,
+        *,
+        index: str | pl.Expr,
+        every: Span,
+        reference: Reference,
+        by: Columns | None = None,
+        metric: str | Metric[...] = DEFAULT_METRIC,
+        confidence: float = CONFIDENCE,
+        until: Any = None,
+        margin: float = 0.0,
+        label_delay: Span | None = None,
+    ) -> pl.DataFrame:
+        """Compute the table that `rm.incidents` would give on the original rows.
+
+        Parameters
+        ----------
+        index, every, reference, by, metric, confidence, until, margin, label_delay
+            As for `Summary.monitor`.
+
+        Examples
+        --------
+        >>> df = pl.DataFrame({"day": range(8), "y": [5, 6, 4, 5, 6, 4, 5, 50], "pred": 0})
+        >>> daily = df.reg.summarize("y", "pred", by="day")
+        >>> daily.incidents(index="day", every=1, reference=(0, 6))["cause", "start", "end"].rows()
+        [('error', 7, None)]
+        """
+        contents, windows = self._contents.select_metric(metric).by_period(index, every, None, by)
+        calendar = Calendar(windows, reference, until, label_delay)
+        settings = Settings(
+            contents.plan.scores[0].metric,
+            contents.layout,
+            calendar,
+            Confidence(confidence),
+            margin,
+        )
+        return incidents_table(settings, contents.partials)
 
     def filter(self, *predicates: pl.Expr, **constraints: Any) -> Summary:
         """Return a summary of only the segments and models that meet all the conditions.

@@ -6,7 +6,18 @@ import math
 import numpy as np
 import polars as pl
 import pytest
-from monitored import ROW, USUAL, T, changed, periods, statuses, watched, watched_both_ways
+from monitored import (
+    ROW,
+    USUAL,
+    T,
+    alerts,
+    changed,
+    periods,
+    statuses,
+    varied,
+    watched,
+    watched_both_ways,
+)
 from scipy import stats
 from support import alert_causes
 
@@ -36,7 +47,7 @@ def test_a_broken_period_is_an_alert_that_says_why(where, columns, words):
 
 
 def test_a_few_missing_predictions_hide_no_large_error():
-    frame = changed(QUIET, T == 9, p=pl.when(ROW % 7 > 0).then(5000))
+    frame = varied(changed(QUIET, T == 9, p=pl.when(ROW % 7 > 0).then(5000)))
     assert watched_both_ways(frame)["reason"][1].endswith(
         "missing in 15 of 100 rows, against a usual 0%; "
         "mae is 5000, against a usual 5.159: too high since 9"
@@ -56,7 +67,8 @@ def test_it_takes_clearly_more_than_the_reference_had(fault):
 
 
 def test_one_missing_prediction_in_a_hundred_may_be_chance():
-    least = next(k for k in range(1, 9) if stats.binom.sf(k - 1, k, 1 / 9) < 0.005)
+    limit = stats.t.isf(0.005, 7) * math.sqrt(9 / 8) / (2 * math.sqrt(100))
+    least = math.ceil(100 * math.sin(limit) ** 2)
     for missing, status in ((least - 1, "o"), (least, "a")):
         table = watched(changed(QUIET, (T == 8) & (missing > ROW), p=None))
         assert statuses(table)[0] == status
@@ -95,19 +107,33 @@ def test_an_actual_that_turns_constant_is_an_alert_by_r2():
     assert "r2 has no value" in table["reason"][1]
 
 
-@pytest.mark.parametrize(("error", "status"), [(0.1, "n"), (5, "n"), (10, "n"), (50, "a")])
-def test_while_labels_arrive_only_a_far_worse_error_is_an_alert(error, status):
-    frame = changed(periods(error, usual=[5, 5.1] * 4), (T == 8) & (ROW < 4), y=None)
-    table = watched_both_ways(frame)
-    assert statuses(table) == status
-    assert alert_causes(table) == ({"too high"} if status == "a" else set())
+@pytest.mark.parametrize(("labels", "discount"), [(100, 1), (95, 0.95), (85, 0.85), (25, 0.5)])
+def test_late_labels_discount_the_error(labels, discount):
+    reach = stats.t.isf(0.005, 7) * np.sqrt(9 / 8 * 100 / labels) * np.log(USUAL).std(ddof=1)
+    threshold = stats.gmean(USUAL) * np.exp(reach) / discount
+
+    def judged(factor):
+        frame = varied(periods(factor * threshold, rows=100))
+        return watched_both_ways(changed(frame, (T == 8) & (labels <= ROW), y=None))
+
+    is_late = discount < 0.9
+    assert judged(1.001)["threshold", "cause"].rows() == [(pytest.approx(threshold), "error")]
+    assert statuses(judged(0.999)) == ("n" if discount < 1 else "o")
+    assert alerts(judged(0.001)) == ([] if is_late else [(8, "low error")])
+
+
+def test_labels_that_never_come_hide_no_lasting_rise():
+    frame = changed(
+        periods(*[1.7 * 5.159] * 6, usual=[5, 5.3] * 4, rows=20), (T >= 8) & (ROW < 3), y=None
+    )
+    assert watched_both_ways(varied(frame))["cause"].to_list() == ["error"] * 6
 
 
 @pytest.mark.parametrize(
     ("factor", "rows", "status"), [(0.09, 8, "a"), (0.11, 8, "o"), (0, 4, "o")]
 )
 def test_too_low_is_under_a_tenth_on_more_than_a_few_rows(factor, rows, status):
-    table = watched(periods(factor * stats.gmean(USUAL), rows=rows))
+    table = watched(varied(periods(factor * stats.gmean(USUAL), rows=rows)))
     assert statuses(table) == status
     assert alert_causes(table) == ({"too good"} if status == "a" else set())
 
@@ -118,7 +144,7 @@ def test_a_low_error_is_no_alert_where_the_reference_varies_as_much():
         assert statuses(watched(periods(0.5, usual=usual))) == "o"
 
 
-def shops(days, *, rows=20):
+def shops(days, *, rows=100):
     return periods(*[5] * (days - 8), rows=rows).with_columns(g=ROW % 2)
 
 
@@ -137,7 +163,7 @@ def test_a_segment_without_rows_is_gone_after_four_alerts():
 def test_a_log_that_stops_shows_up_to_until_and_is_never_gone():
     table = watched_both_ways(shops(9), by="g", until=15)
     assert table["t"].max() == 14
-    assert (statuses(table, level=0), statuses(table, g=1)) == ("oaaaaaa", "oaaaann")
+    assert (statuses(table, level=0), statuses(table, g=1)) == ("oaaaaaa", "onnnnnn")
     assert alert_causes(table) == {"no rows"}
     assert watched(shops(12), until=10)["t"].to_list() == [8, 9]
 
@@ -163,10 +189,7 @@ def test_a_gap_must_be_longer_than_those_of_the_reference():
 
 def test_chance_explains_a_gap_in_a_thin_segment():
     frame = shops(16).with_columns(g=ROW == 0).filter(~pl.col("g") | (T < 8))
-    # With a row a period, the chance of none in 7 is below the 0.125% that a segment has.
-    table = watched(frame, by="g")
-    assert statuses(table, g=True) == "nnnnnnaa"
-    assert alert_causes(table) == {"no rows"}
+    assert statuses(watched(frame, by="g"), g=True) == "n" * 8
 
 
 def test_a_period_that_has_just_begun_misses_no_segment():

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from monitored import ROW, USUAL, T, changed, periods, statuses, watched, watched_both_ways
+from monitored import ROW, USUAL, T, changed, periods, statuses, varied, watched, watched_both_ways
 from scipy import stats
 from support import alert_causes
 
@@ -52,10 +52,10 @@ def test_so_is_a_period_without_error_beside_a_bad_one(factor):
     "usual",
     [
         spoilt([9], 1.7),
-        spoilt([day for day in range(28) if day % 7 >= 5], 2.5),
+        spoilt([day for day in range(28) if day % 5 == 4], 2.5),
         np.where(np.arange(28) == 9, 24, 8 * np.exp(0.3 * np.sin(2 * np.arange(28)))),
     ],
-    ids=["under a factor of 2", "weekends", "within 4 scales"],
+    ids=["under a factor of 2", "every fifth day", "within 4 scales"],
 )
 def test_what_is_not_odd_is_kept(usual):
     table = watched(periods(8, usual=usual), **FOUR_WEEKS)
@@ -93,6 +93,6 @@ def test_the_threshold_of_a_share_stays_within_0_and_1():
 
 def test_one_miss_after_a_perfect_share_is_no_alert():
     frame = periods(0, 0, usual=[0] * 8, rows=20).with_columns(p=(ROW < 10 * (T - 8) + 1) * 2)
-    table = watched(frame, metric=rm.within.with_options(tolerance=1))
+    table = watched(varied(frame), metric=rm.within.with_options(tolerance=1))
     assert statuses(table) == "na"
     assert alert_causes(table) == {"too low"}

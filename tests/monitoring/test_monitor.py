@@ -3,7 +3,7 @@ import datetime as dt
 import numpy as np
 import polars as pl
 import pytest
-from monitored import ROW, USUAL, WATCH, T, changed, periods, statuses, watched
+from monitored import ROW, USUAL, WATCH, T, changed, periods, statuses, varied, watched
 from scipy import stats
 from support import (
     MERGING,
@@ -29,7 +29,7 @@ def bound(values, tail, later=1, widening=1):
 def test_the_threshold_is_a_prediction_bound_on_the_logarithm():
     threshold = np.exp(bound(np.log(USUAL), 0.005))
     for factor, status in ((0.999, "ok"), (1.001, "alert")):
-        table = watched(periods(factor * threshold))
+        table = watched(varied(periods(factor * threshold)))
         assert table.drop("reason").row(0, named=True) == {
             "t": 8,
             "level": 0,
@@ -39,6 +39,7 @@ def test_the_threshold_is_a_prediction_bound_on_the_logarithm():
             "expected": pytest.approx(stats.gmean(USUAL)),
             "threshold": pytest.approx(threshold),
             "status": status,
+            "cause": "error" if status == "alert" else None,
         }
         assert alert_causes(table) == ({"too high"} if status == "alert" else set())
 
@@ -69,7 +70,7 @@ def test_a_small_shift_is_found_once_it_lasts_and_is_dated_from_its_start():
 
 
 def test_an_incident_ends_with_its_periods():
-    table = watched(periods(1e6, 7, 5, 50, 50, 50, 5.5, np.inf, 4))
+    table = watched(varied(periods(1e6, 7, 5, 50, 50, 50, 5.5, np.inf, 4)))
     assert table.filter(status="alert")["t"].to_list() == [8, 11, 12, 13, 15]
     assert table["reason"][5].endswith("too high since 11")
     assert alert_causes(table.filter(T < 15)) == {"too high"}
@@ -78,7 +79,7 @@ def test_an_incident_ends_with_its_periods():
 
 def test_a_bias_has_two_bad_sides():
     high = bound(USUAL, 0.0025)
-    table = watched(periods(1.01 * high, 5.3, -9), metric="bias")
+    table = watched(varied(periods(1.01 * high, 5.3, -9)), metric="bias")
     assert table["status"].to_list() == ["alert", "ok", "alert"]
     assert table["threshold"][0] == pytest.approx(high)
     assert table["threshold"][2] == pytest.approx(2 * np.mean(USUAL) - high)
@@ -133,7 +134,7 @@ def test_what_cannot_be_judged_is_not_ok():
     table = watched(frame, by="g").filter(level=1)
     words = ["still be arriving", "fewer rows", "no worse", "no rows", "fewer than 4"]
     assert all(word in reason for word, reason in zip(words, table["reason"], strict=True))
-    assert statuses(table) == "nnoan"
+    assert statuses(table) == "nnonn"
 
 
 @with_a_poor_reference

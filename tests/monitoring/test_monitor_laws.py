@@ -1,4 +1,4 @@
-"""Larger errors never clear an alert for being too high, and nor does losing all predictions."""
+"""On all rows, larger errors never clear an alert, and losing all predictions is always one."""
 
 import math
 
@@ -43,7 +43,7 @@ def histories(draw):
 
 def alerts(frame, words="", **options):
     table = watched(frame, by="g", **options)
-    return set(table.filter(pl.col("reason").str.contains(words), status="alert")["g", "t"].rows())
+    return set(table.filter(pl.col("reason").str.contains(words), status="alert", level=0)["t"])
 
 
 @given(histories(), METRICS)
@@ -60,7 +60,7 @@ def test_larger_errors_clear_no_alert(frame, metric):
 def test_a_period_that_loses_all_its_predictions_is_an_alert(frame, metric, days, lost):
     broken = changed(frame, T.is_in(days), p=lost)
     words = ALERT_WORDS["missing" if lost is None else "bad values"]
-    assert {(g, t) for g in (0, 1, None) for t in days} <= alerts(broken, words, metric=metric)
+    assert days <= alerts(broken, words, metric=metric)
 
 
 @pytest.mark.slow

@@ -1,9 +1,11 @@
 """Canaries, promotions and rollbacks, in every form that their rows may take."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
-from monitored import ROW, WATCH, T, changed, periods, statuses, watched, watched_both_ways
+from monitored import ROW, WATCH, T, changed, periods, statuses, varied, watched, watched_both_ways
 from support import alert_causes
 
 import polars_regmetrics as rm
@@ -39,10 +41,9 @@ def both(table):
 @every_form
 def test_a_promoted_version_is_held_to_the_reference_of_the_old_one(form):
     table = table_of(form, *split(T >= 10, pl.when(T >= 12).then(60 * P).otherwise(P)))
-    assert both(table) == ("oonnnn", "ooaa")
-    v1, v2 = (table.filter(model=model, t=12).row(0, named=True) for model in ("v1", "v2"))
-    assert v1["reason"] == "it has stopped, and another model serves its cases"
-    assert v2["reason"].endswith("too high since 12; judged by the reference of 'v1'")
+    assert both(table) == ("oo", "ooaa")
+    v2 = table.row(by_predicate=T == 12, named=True)
+    assert re.search("too high since 12.*; judged by the reference of 'v1'$", v2["reason"])
     assert v2["expected"] == table["expected"][0]
     assert table["n_missing"].sum() == 0
 
@@ -61,7 +62,7 @@ def test_a_canary_that_grows_is_quiet(form, start):
 @pytest.mark.parametrize("share", [30, 100])
 def test_a_rollback_is_quiet(form, share):
     table = table_of(form, *split(T.is_between(9, 11) & (share > ROW)))
-    assert both(table) == ("onnnoo" if share == 100 else "oooooo", "ooonn")
+    assert both(table) == ("ooo" if share == 100 else "oooooo", "ooo")
 
 
 @every_form
@@ -86,7 +87,7 @@ def test_a_small_canary_takes_nothing_over(form):
 @every_form
 def test_the_version_in_service_stays_in_alert_if_it_stops(form):
     table = table_of(form, *split(T >= 9, pl.when(T < 11).then(P)), until=14)
-    assert both(table) == ("onnnnn", "ooaaa")
+    assert both(table) == ("o", "ooaaa")
     # These logs drop the rows without a prediction, so the periods are empty.
     has_no_rows = form in ("log", "log of cases", "daily summaries")
     assert alert_causes(table) == {"no rows" if has_no_rows else "missing"}
@@ -120,7 +121,7 @@ def test_a_version_may_take_over_one_segment(form):
     frame = FRAME.with_columns(g=ROW % 2)
     table = table_of(form, *split((T >= 10) & (pl.col("g") == 1)), frame, by="g")
     assert both(table.filter(g=0)) == ("oooooo", "")
-    assert both(table.filter(g=1)) == ("oonnnn", "oooo")
+    assert both(table.filter(g=1)) == ("oo", "oooo")
 
 
 def test_a_model_that_never_predicts_is_named():
@@ -135,28 +136,28 @@ G = pl.col("g")
 @every_form
 def test_a_segment_that_vanishes_at_a_promotion_is_an_alert(form):
     table = table_of(form, *split(T >= 9), REGIONS.filter((T < 9) | (G == 0)), by="g")
-    assert both(table.filter(g=0)) == ("onnnnn", "ooooo")
+    assert both(table.filter(g=0)) == ("o", "ooooo")
     assert both(table.filter(g=1)) == ("oaaaan", "")
     assert alert_causes(table) == {"no rows"}
 
 
 @every_form
-def test_a_model_that_skips_a_day_is_an_alert_in_each_segment(form):
+def test_a_model_that_skips_a_day_is_one_alert_on_all_rows(form):
     table = table_of(form, pl.when(T != 10).then(P), P, REGIONS, by="g")
-    assert statuses(table, model="v1") == "ooaooo" * 3
+    assert statuses(table, model="v1") == "oonooo" * 2 + "ooaooo"
     assert alert_causes(table) == {"stopped"}
 
 
 def test_the_model_of_a_small_region_may_be_replaced():
     model = pl.when(ROW >= 10).then(pl.lit("large")).otherwise(pl.format("v{}", 1 + (T >= 10)))
     table = watched(FRAME.with_columns(model=model), rm.long("p", model="model"))
-    assert statuses(table, model="v1") == "oonnnn"
+    assert statuses(table, model="v1") == "oo"
 
 
 @pytest.mark.parametrize("row", [None, "id"])
 @pytest.mark.parametrize("lifetime", [1, 3])
 def test_short_lived_versions_are_held_to_all_the_earlier_ones(lifetime, row):
-    frame = changed(REGIONS, (T >= 12) & (G == 1), p=60 * P)
+    frame = varied(changed(REGIONS, (T >= 12) & (G == 1), p=60 * P))
     log = frame.with_columns(model=pl.format("v{}", T // lifetime))
     table = watched_both_ways(log, rm.long("p", model="model", row=row), by="g")
     in_service = table.filter(pl.col("n") > 0).sort("level", "g", "t")
