@@ -27,7 +27,8 @@ class Population:
     dropped: tuple[pl.Expr, ...] = ()  # conditions that leave further rows out
     domain: tuple[pl.Expr, ...] = ()  # conditions without which a row is bad data
     size: pl.Expr | None = None  # an aggregate that counts the rows, if they are `complete`
-    needs_weight: bool = True  # if not, as for a count of labels, a null weight leaves a row in
+    # Weights that do not weigh, as in a count of labels: a 0 leaves a row out, but a null does not.
+    unused_weights: pl.Expr | None = None
 
     @property
     def complete(self) -> bool:
@@ -41,24 +42,25 @@ class Population:
             self.inputs,
             self.dropped,
             self.domain,
-            () if self.weights is None else [self.weights],
+            *(() if w is None else [w] for w in (self.weights, self.unused_weights)),
         )
-        flags = self.trusted, self.complete, self.needs_weight or self.weights is None
-        return *flags, *(frozenset(e.meta for e in group) for group in groups)
+        return self.trusted, self.complete, *(frozenset(e.meta for e in group) for group in groups)
 
     @property
     def required(self) -> list[pl.Expr]:
-        """The columns in which a null leaves a row out: the inputs, and any weights if needed."""
-        if self.weights is None or not self.needs_weight:
-            return list(self.inputs)
-        return [*self.inputs, self.weights]
+        """The columns in which a null leaves a row out: the inputs, and any weights."""
+        return list(self.inputs) if self.weights is None else [*self.inputs, self.weights]
 
     def for_complete_rows(self, size: pl.Expr) -> Population:
         """Return a copy for rows known to have no nulls, which the aggregate `size` counts.
 
         It keeps only the actual as an input, so that all models share their reductions.
         """
-        return replace(self, inputs=self.inputs[:1], size=size)
+        return replace(self, inputs=self.inputs[:1], size=size, unused_weights=None)
+
+    def unweighted(self) -> Population:
+        """Return a copy in which all rows weigh the same, and may lack a weight."""
+        return replace(self, weights=None, unused_weights=self.weights)
 
     def without(self, condition: pl.Expr) -> Population:
         """Return a copy that also leaves out the rows that meet `condition`."""
@@ -76,9 +78,9 @@ class Population:
         """
         conditions = [column.is_not_null() for column in self.inputs]
         if self.weights is not None and not self.complete:
-            conditions.append(
-                self.weights != 0 if self.needs_weight else self.weights.ne_missing(0)
-            )
+            conditions.append(self.weights != 0)
+        if self.unused_weights is not None:
+            conditions.append(self.unused_weights.ne_missing(0))
         return reduce(operator.and_, [*conditions, *(~condition for condition in self.dropped)])
 
     def term(self, term: pl.Expr) -> pl.Expr:
@@ -90,6 +92,7 @@ class Population:
         elif (
             self.trusted
             and self.weights is None
+            and self.unused_weights is None
             and not (self.dropped or self.complete)
             and is_surely_row_level(term)
         ):

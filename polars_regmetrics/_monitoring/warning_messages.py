@@ -11,6 +11,7 @@ from .._scans.windows import Windows
 from .history import History
 from .series import PERIOD, PREDICTED, SERIES, SOURCE, SeriesKeys
 from .statuses import IS_THRESHOLD_TOO_WIDE, MAX_THRESHOLD_RATIO, quality_of_reference
+from .usual_data import PREDICTED_MEAN
 
 _MAX_LISTED = 3
 
@@ -58,7 +59,7 @@ def _wide_thresholds(history: History) -> str:
 
 
 def _unknown_predictions(history: History) -> str:
-    is_unknown = (PREDICTED > 0) & pl.col("n_predicted").is_null()
+    is_unknown = (PREDICTED > 0) & PREDICTED_MEAN.is_null()
     count = sum(periods.filter(is_unknown)[PERIOD].n_unique() for periods in history.models)
     if not (count and history.settings.metric.predicts_a_number):
         return ""

@@ -249,7 +249,8 @@ class Plan:
         self, slots: Iterable[str], where: pl.Expr | None = None, *, needs_weight: bool = True
     ) -> Reduction:
         """Return a reduction that counts the rows which have these inputs and meet any `where`."""
-        population = replace(self._population(slots), needs_weight=needs_weight)
+        population = self._population(slots)
+        population = population if needs_weight else population.unweighted()
         return Reduction("count", population if where is None else population.without(~where))
 
     def _count_of_events(self, slots: Iterable[str]) -> Reduction:
@@ -296,19 +297,15 @@ class Plan:
         squares = Reduction("weight", replace(total.population, weights=weights * weights))
         return WeightSums(register.column(total), register.column(squares))
 
-    def _rows_with(self, slot: str) -> Population:
-        """Return the rows that have one input and whose weight is not 0, without their weights."""
-        unwanted = () if self.weights is None else (self.column(self.weights).eq_missing(0),)
-        return Population((self.column(slot),), dropped=unwanted)
-
     def _plain_mean(self, slot: str, count: str) -> Reduction:
-        return Reduction("mean", self._rows_with(slot), (self.column(slot),), weight=count)
+        rows = self._population([slot]).unweighted()
+        return Reduction("mean", rows, (self.column(slot),), weight=count)
 
     def _prediction_moments(self, register: Register) -> dict[str, str]:
         """Return the columns of a point prediction's count, mean and variance, labelled or not."""
         if not any(score.metric.predicts_a_number for score in self.scores):
             return {}
-        count = register.column(Reduction("count", self._rows_with(PREDICTED)))
+        count = register.column(self._count([PREDICTED], needs_weight=False))
         mean = self._plain_mean(PREDICTED, count)
         centre = register.column(mean)
         variance = replace(mean, kind="covariance", terms=mean.terms * 2, means=(centre, centre))

@@ -15,6 +15,7 @@ from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._partials.counted_causes import explain_by_counts
 from .._partials.partials import Partials
+from .._partials.plan import Detail
 from .._partials.score import require_merging
 from .._queries.collecting import collect
 from .._requests.frames import AnyFrame
@@ -154,7 +155,7 @@ def _change_table_with_bounds(
     """
 
     require_merging(before.scores, "explain_change")
-    summaries = [scan_contents(request, {})[0] for request in (before, after)]
+    summaries = [scan_contents(r, r.plan(Detail.STORED), {})[0] for r in (before, after)]
     if replacement := find_model_replacement(*summaries):
         summaries = [*map(replacement.relabel_summary, summaries, replacement)]
         before, after = map(replacement.relabel_request, (before, after), replacement)

@@ -18,7 +18,7 @@ from .._monitoring.calendar import Calendar, Reference
 from .._monitoring.history import CONFIDENCE, Settings
 from .._monitoring.incidents import incidents_table
 from .._monitoring.monitor import monitor_table
-from .._partials.plan import Detail
+from .._partials.plan import Detail, Plan
 from .._partials.score import require_merging
 from .._queries.collecting import collect
 from .._queries.progress import progress
@@ -453,22 +453,26 @@ def summarize(
         frame, actual, predicted, takes_targets=True, by=by, weights=weights, metrics=metrics
     )
     require_merging(request.scores, "summarize")
-    request.layout.check_names([*stored_names(request.plan(Detail.STORED)), *request.metric_names])
+    plan = request.plan(Detail.STORED)
+    request.layout.check_names([*stored_names(plan), *request.metric_names])
     predictions = predicted.predicted if isinstance(predicted, Long) else predicted
     arguments = {"actual": actual, "predicted": predictions, "weights": weights, "by": by}
-    contents, row_count_caveat = scan_contents(request, arguments)
+    contents, row_count_caveat = scan_contents(request, plan, arguments)
     warn_if_any(row_count_caveat)
     warn_if_any(levels_caveat(request))
     return Summary(contents)
 
 
-def scan_contents(request: Request, arguments: Mapping[str, Column]) -> tuple[Contents, str]:
+def scan_contents(
+    request: Request, plan: Plan, arguments: Mapping[str, Column]
+) -> tuple[Contents, str]:
     """Scan the rows of a request, and return the contents of their summary and a warning text.
 
     The text names any metrics that are scored on other rows than `n` counts, and is "" if there are
-    none. `arguments` are the column arguments of `summarize`, for the description.
+    none. `plan` is the request's at `Detail.STORED`. `arguments` are the column arguments of
+    `summarize`, for the description.
     """
-    cells = scan.partials_by_cell(request, request.plan(Detail.STORED))
+    cells = scan.partials_by_cell(request, plan)
     models = request.layout.models or sort_model_names(cells.table[MODEL].unique())
     layout = replace(request.layout, models=models)
     metrics: tuple[Metric[...], ...] = tuple(Metric(score.metric) for score in request.scores)
