@@ -130,6 +130,7 @@ OF_METRICS = {
     "check": (table("check", **PAIR, **BY), DEFAULT_OR_OWN),
     "check against a limit": (limits, NEVER),
     "monitor": (table("monitor", **WEEK, **BY), DEFAULT_OR_OWN),
+    "incidents": (table("incidents", **WEEK, **BY), NEVER),
     "explain_change": (change, DEFAULT_OR_OWN),
     "report": (table("report", takes="metrics", **PAIR, **DAYS, **BY), NEVER),
     "summarize": (of_summary("evaluate", totals=True), [{}, {"confidence": 0.95, **CLUSTERS}]),

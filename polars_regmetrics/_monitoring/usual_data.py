@@ -19,7 +19,7 @@ from .series import (
 )
 from .versions import IS_REGIONAL
 
-_LATE_LABEL_RATIO = 0.9  # labels are late below this fraction of the usual labelled share
+LATE_LABEL_RATIO = 0.9  # labels are late below this fraction of the usual labelled share
 _MIN_DISCOUNT = 0.5
 _RELATIVE_ROUNDING = 1e-7  # of a standard deviation, which is the root of a difference
 _LABELLED_SHARE = (N / (ROWS - MISSING)).fill_nan(None)
@@ -99,7 +99,7 @@ def _describe(reference: pl.DataFrame) -> pl.DataFrame:
         events,
         usual_share,
         # Well below the usual share, and below that of every reference period.
-        pl.min_horizontal("min_labelled_share", _LATE_LABEL_RATIO * usual_share),
+        pl.min_horizontal("min_labelled_share", LATE_LABEL_RATIO * usual_share),
         has_few_events=(is_sparse & (pl.col("scored_events") < MIN_EVENTS)).fill_null(False),
         # A small segment's few rows may all be alike by chance.
         usual_spread=pl.max_horizontal(spread, of_whole(spread)),

@@ -13,9 +13,10 @@ from .._inference.attribution import attribution
 from .._inference.comparison import change_test
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
+from .._monitoring.usual_data import LATE_LABEL_RATIO
 from .._partials.counted_causes import explain_by_counts
-from .._partials.partials import Partials
-from .._partials.plan import Detail
+from .._partials.partials import ROWS, Partials
+from .._partials.plan import LABELLED, Detail
 from .._partials.score import require_merging
 from .._queries.collecting import collect
 from .._requests.frames import AnyFrame
@@ -35,6 +36,7 @@ from .summary import Summary, contents_of, scan_contents
 
 _VALUES = ("n_before", "n_after", "value_before", "value_after", "difference")
 _PARTS = ("mix", "within")
+_LABEL_Z = 3  # standard errors between two shares of labels
 
 
 @suggest_keywords
@@ -65,8 +67,9 @@ def explain_change(
         The keys of the segments. For summaries, pass some of their keys or expressions of those;
         the default is all of their keys.
     predicted
-        As for `evaluate`. If each period has a single model and the two differ, as before and after
-        a release, they are compared with each other, and `model` reads "old -> new".
+        As for `evaluate`. If the periods have different models, as before and after a release, the
+        versions of each period are pooled, and `model` reads "old -> new". Models that scored the
+        same rows are not pooled.
     metric
         One metric that merges (see `catalog`). It must not depend on a minimum or a maximum, as
         `max_error` does. For summaries that hold just one metric, that is the default.
@@ -111,6 +114,7 @@ def explain_change(
         contents = (contents_of(period).select_metric(metric) for period in periods)  # type: ignore[arg-type]
         summaries = [*map(_require_one_target, contents)]
         explain = explain_by_counts(summaries[0].input_names, *(s.partials for s in summaries))
+        warn_if_any(_unequal_labels_caveat(*summaries))
         if replacement := find_model_replacement(*summaries):
             summaries = [*map(replacement.relabel_summary, summaries, replacement)]
         aligned = _align_periods(summaries, by)
@@ -156,6 +160,7 @@ def _change_table_with_bounds(
 
     require_merging(before.scores, "explain_change")
     summaries = [scan_contents(r, r.plan(Detail.STORED), {})[0] for r in (before, after)]
+    warn_if_any(_unequal_labels_caveat(*summaries))
     if replacement := find_model_replacement(*summaries):
         summaries = [*map(replacement.relabel_summary, summaries, replacement)]
         before, after = map(replacement.relabel_request, (before, after), replacement)
@@ -181,6 +186,24 @@ def _change_table_with_bounds(
         )
     )
     return table, layout
+
+
+def _unequal_labels_caveat(before: Contents, after: Contents) -> str:
+    """Return a warning if one period has clearly fewer of its labels than the other, or ""."""
+    counts = pl.concat(
+        period.table.select(rows=ROWS.sum(), share=pl.sum(LABELLED) / ROWS.sum())
+        for period in (before, after)
+    )
+    share = pl.col("share")
+    # On the arcsine scale, a share of n rows has a variance of 1 / 4n.
+    z = share.sqrt().arcsin().diff().abs().last() / (0.25 / pl.col("rows")).sum().sqrt()
+    is_unequal = (share.min() < LATE_LABEL_RATIO * share.max()) & (z.fill_nan(0) > _LABEL_Z)
+    if not counts.select(is_unequal).item():
+        return ""
+    return (
+        "{:.0%} of the rows have an actual in `before`, and {:.0%} in `after`. The first labels to "
+        "arrive are seldom typical, so the change may be false. Wait for the rest."
+    ).format(*counts["share"])
 
 
 def _require_one_target(contents: Contents) -> Contents:

@@ -1,63 +1,88 @@
 """Compare two periods that had different models, as before and after a promotion."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
 
 from .._core.warning import warn
-from .._requests.request import Request, model_column
-from .._results.layout import MODEL
+from .._partials.case_counts import SAME_CASES
+from .._requests.request import Request, WideRequest, model_column
+from .._results.layout import MODEL, Layout
 from .contents import Contents, description_with_models
+
+_MAX_NAMED = 3
 
 
 class ModelReplacement(NamedTuple):
-    """The names of the earlier and the later period's model, which are compared as one model."""
+    """The earlier and the later period's versions, which are compared as one model."""
 
-    old: str
-    new: str
+    old: Sequence[str]
+    new: Sequence[str]
 
     @property
     def name(self) -> str:
-        """The name that both models take in the result: "old -> new"."""
-        return f"{self.old} -> {self.new}"
+        """The name that all the versions take in the result, such as "v1 -> v2, v3"."""
+        shortened = (v if len(v) <= _MAX_NAMED else [v[0], "...", v[-1]] for v in self)
+        return " -> ".join(map(", ".join, shortened))
 
-    def relabel_summary(self, contents: Contents, model: str) -> Contents:
-        """Return a summary's contents with only `model`, renamed to "old -> new"."""
-        layout = replace(contents.layout, models=(self.name,), has_model_column=True)
-        table = contents.table.filter(pl.col(MODEL) == model).with_columns(
-            layout.model_literal(self.name)
-        )
+    def relabel_summary(self, contents: Contents, models: Sequence[str]) -> Contents:
+        """Return a summary's contents with only these `models`, pooled under the one `name`."""
+        layout = self._layout(contents.layout)
+        table = contents.table.filter(_is_one_of(models))
         return contents.with_table(
-            table, layout=layout, description=description_with_models(contents, layout)
+            table.with_columns(layout.model_literal(self.name)),
+            layout=layout,
+            description=description_with_models(contents, layout),
         )
 
-    def relabel_request(self, request: Request, model: str) -> Request:
-        """Return the request with only `model`, renamed to "old -> new"."""
-        one_model = request.only(model)
-        columns = {
-            model_column(slot, model): model_column(slot, self.name)
-            for slot in one_model.model_slots
+    def relabel_request(self, request: Request, models: Sequence[str]) -> Request:
+        """Return the request with only these `models`, pooled under the one `name`."""
+        columns = {slot: model_column(slot, self.name) for slot in request.model_slots}
+        sources = {
+            column: request.source(slot, models[0])
+            for slot, column in columns.items()
+            if request.column_name(models[0], slot) in request.sources
         }
-        return replace(
-            one_model,
-            rows=one_model.rows.rename(columns),
-            layout=replace(one_model.layout, models=(self.name,), has_model_column=True),
-            sources={columns.get(column, column): s for column, s in one_model.sources.items()},
+        return request.recast(
+            WideRequest,
+            rows=request.stacked().filter(_is_one_of(models)).drop(MODEL).rename(columns),
+            layout=self._layout(request.layout),
+            sources={**request.sources, **sources},
         )
+
+    def _layout(self, layout: Layout) -> Layout:
+        return replace(layout, models=(self.name,), has_model_column=True)
 
 
 def find_model_replacement(before: Contents, after: Contents) -> ModelReplacement | None:
-    """Return the old and new model if each period scores just one and they differ, else None.
+    """Return each period's versions if they differ, and no two of them scored the same rows.
 
     In any other case where both periods have scored rows, warn of models that only one has.
     """
-    old, new = (set(part.table.filter(pl.col("n") > 0)[MODEL]) for part in (before, after))
-    if len(old) == len(new) == 1 and old != new:
-        return ModelReplacement(*old, *new)
-    if old and new and (unmatched := sorted(old ^ new)):
-        warn(
-            f"The models {unmatched} have rows in one period alone, so they have no change. To "
-            "compare one model with another, filter each period to just that one."
-        )
+    old, new = map(_scored_models, (before, after))
+    unmatched = sorted({*old} ^ {*new})
+    if not (old and new and unmatched):
+        return None
+    if not (_has_shared_rows(before) or _has_shared_rows(after)):
+        return ModelReplacement(old, new)
+    warn(
+        f"The models {unmatched} have rows in one period alone, so they have no change. To "
+        "compare one model with another, filter each period to just that one."
+    )
     return None
+
+
+def _scored_models(contents: Contents) -> list[str]:
+    scored = set(contents.table.filter(pl.col("n") > 0)[MODEL].unique())
+    return [model for model in contents.models if model in scored]
+
+
+def _has_shared_rows(contents: Contents) -> bool:
+    cells = contents.table.filter(pl.col("n") > 0)
+    return cells.select(*contents.layout.keys, *SAME_CASES).is_duplicated().any()
+
+
+def _is_one_of(models: Sequence[str]) -> pl.Expr:
+    return pl.col(MODEL).cast(pl.String).is_in(models)

@@ -73,6 +73,7 @@ CALLS = {
     "explain_change": lambda f: rm.explain_change(f, f, "y", "p", by="h"),
     "lift": lambda f: rm.lift(f, "y", "p", baseline="base", bins=3),
     "monitor": lambda f: rm.monitor(f, "y", "p", reference=FIRST_WEEK, **DAYS),
+    "incidents": lambda f: rm.incidents(f, "y", "p", reference=FIRST_WEEK, confidence=0.01, **DAYS),
     "coverage_by_level": lambda f: rm.coverage_by_level(
         f, "y", "p", quantiles={0.1: "lo", 0.9: "hi"}
     ),

@@ -209,3 +209,44 @@ def test_a_model_of_one_period_alone_is_pointed_out():
     before, after = (sample().reg.summarize("y", models) for models in (["p"], ["p", "base"]))
     with pytest.warns(rm.RegmetricsWarning, match=r"\['base'\] have rows in one period alone"):
         rm.explain_change(before, after)
+
+
+@pytest.mark.parametrize("form", ["log", "log of cases", "wide", "summaries"])
+@pytest.mark.parametrize(
+    ("count", "name"), [(2, "v0, v1 -> v1, v2"), (4, "v0, ..., v3 -> v3, ..., v6")]
+)
+def test_the_versions_of_a_period_are_pooled(form, count, name):
+    periods = sample(300), sample(300, seed=1).with_columns(pl.col("p") * 2)
+    expected = quietly(rm.explain_change, *periods, "y", "p", by="g")
+    versions = [f"v{i}" for i in range(2 * count - 1)]
+    row = pl.int_range(pl.len())
+    logs = [
+        period.with_columns(id=row, model=pl.format("v{}", first + row % count)).with_columns(
+            pl.when(model=version).then("p").alias(version) for version in versions
+        )
+        for period, first in zip(periods, (0, count - 1), strict=True)
+    ]
+    predicted = rm.long("p", model="model", row=None if form == "log" else "id")
+    if form == "summaries":
+        table = rm.explain_change(*(log.reg.summarize("y", predicted, by="g") for log in logs))
+    else:
+        table = quietly(
+            rm.explain_change, *logs, "y", versions if form == "wide" else predicted, by="g"
+        )
+    assert set(table["model"]) == {name}
+    assert_tables_match(table.drop("model"), expected.select(table.drop("model").columns))
+
+
+@pytest.mark.parametrize("from_summaries", [False, True])
+def test_a_period_whose_labels_are_still_to_come_is_pointed_out(from_summaries):
+    before = pl.select(y=pl.int_range(1000) % 50, p=0)
+
+    def change(labelled):
+        after = before.with_columns(pl.when(pl.col("y") < labelled).then("y"))
+        if from_summaries:
+            return rm.explain_change(before.reg.summarize("y", "p"), after.reg.summarize("y", "p"))
+        return rm.explain_change(before, after, "y", "p")
+
+    with pytest.warns(rm.RegmetricsWarning, match="100% of the rows .* and 20% in `after`"):
+        change(10)
+    assert change(48)["n_after"].item() == 960
