@@ -1,23 +1,35 @@
 """The one control chart, which gives the verdict on every signal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
 from .measure import Signal
 from .panels import Panel
-from .placement import FAILURE_RUN, IS_MOVED, LEAST, MATTERS, MEAN_LIMIT, SINGLE_LIMIT, Placement, Z
+from .placement import (
+    FAILURE_RUN,
+    IS_MOVED,
+    IS_RAISED,
+    LEAST,
+    MATTERS,
+    MEAN_LIMIT,
+    SINGLE_LIMIT,
+    Placement,
+    Z,
+)
 from .precedents import LONGEST_FAILURE, RECORD_LOSS, TOLERATED_RUN, precedents
 from .reference import SHIFT_WINDOW_PERIODS
 from .scales import READING, SIZE
 from .series import (
+    CASES,
     IS_WHOLE,
     LINE,
     PERIOD,
     ROW,
     SEGMENT,
     SOURCE,
+    WHOLE,
     at_start_of_run,
     count_in_run,
     in_memory,
@@ -47,17 +59,39 @@ def judge(panel: Panel, charts: Sequence[tuple[Placement, pl.Series]]) -> list[J
     beyond it, so one fault is one alert and hides no other.
     """
     wholes = panel.later.filter(IS_WHOLE)
-    seen = {placement: precedents(placement, panel.reference) for placement, _ in charts}
-    of_wholes = {p: _verdicts(p, p.place(wholes.lazy()), seen[p]) for p in seen}
-    alerts = pl.concat(readings.filter(IS_ALERT)[ROW] for readings in of_wholes.values())
-    judged = []
-    for placement, segments in charts:
-        signal = placement.signal
-        moving = wholes.filter(pl.col(ROW).is_in(alerts.implode()) | signal.measure.counts_rows)
-        periods = panel.later.lazy().filter(pl.col(SEGMENT).is_in(segments.implode()), ~IS_WHOLE)
-        of_segments = _verdicts(placement, placement.place_moved(periods, moving), seen[placement])
-        judged.append(Judged(signal, pl.concat([of_wholes[placement], of_segments])))
-    return judged
+    segments = {
+        placement: panel.later.lazy().filter(pl.col(SEGMENT).is_in(suspects.implode()), ~IS_WHOLE)
+        for placement, suspects in charts
+    }
+    seen = {placement: precedents(placement, panel.reference) for placement in segments}
+    of_wholes = {p: _verdicts(p, p.place(wholes.lazy()), seen[p]) for p in segments}
+    if not charts[0][0].signal.measure.counts_rows:
+        alerts = pl.concat(readings.filter(IS_ALERT)[ROW] for readings in of_wholes.values())
+        wholes = _with_raised_cases(wholes.filter(pl.col(ROW).is_in(alerts.implode())), segments)
+    return [
+        Judged(
+            p.signal,
+            pl.concat([of_wholes[p], _verdicts(p, p.place_moved(periods, wholes), seen[p])]),
+        )
+        for p, periods in segments.items()
+    ]
+
+
+def _with_raised_cases(
+    wholes: pl.DataFrame, segments: Mapping[Placement, pl.LazyFrame]
+) -> pl.DataFrame:
+    """Add `raised_cases`: the cases of the segments in which any of the signals `IS_RAISED`."""
+    if wholes.is_empty():
+        return wholes
+    on = [WHOLE, PERIOD]
+    raised = pl.concat(
+        placement.place(periods.join(wholes.lazy(), on, "semi"))
+        .filter(IS_RAISED)
+        .select(*on, ROW, CASES)
+        for placement, periods in segments.items()
+    )
+    totals = in_memory(raised.unique(ROW).group_by(on).agg(raised_cases=CASES.sum()))
+    return wholes.join(totals, on, "left").with_columns(pl.col("raised_cases").fill_null(0))
 
 
 def _verdicts(placement: Placement, placed: pl.LazyFrame, seen: pl.DataFrame) -> pl.DataFrame:
@@ -113,10 +147,9 @@ def with_onsets(readings: pl.DataFrame) -> pl.DataFrame:
     The latter is true of an alert that does not pass the limit by itself, and soon follows another.
     """
     is_past_limit = MATTERS & (Z > SINGLE_LIMIT)
-    is_raised = (MATTERS & (Z > MEAN_LIMIT / 2)) | IS_ALERT
     onset = pl.coalesce(
         pl.when(state).then(at_start_of_run(state, pl.col(PERIOD)))
-        for state in (FAILURE_RUN > 0, is_past_limit, is_raised)
+        for state in (FAILURE_RUN > 0, is_past_limit, IS_RAISED | IS_ALERT)
     )
     follows_alert = pl.any_horizontal(lag(IS_ALERT, steps) for steps in _EARLIER).fill_null(False)
     return readings.with_columns(onset=onset).with_columns(

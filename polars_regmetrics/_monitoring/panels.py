@@ -10,6 +10,7 @@ import polars as pl
 
 from .._results.layout import MODEL
 from .series import (
+    CASES_OF_LOG,
     IS_WHOLE,
     LINE,
     MIN_PERIODS,
@@ -75,7 +76,8 @@ def panel_of_log(table: pl.DataFrame, keys: SeriesKeys) -> Panel:
         table = table.unique([SEGMENT, PERIOD]).sort(SEGMENT, PERIOD)
         table = table.with_columns(pl.lit(None, table.schema[MODEL]).alias(MODEL))
         table = table.with_columns(keys.overall_value(pl.col(SEGMENT)).alias(WHOLE))
-    table = table.with_columns(pl.col(SEGMENT).alias(name) for name in (SOURCE, LINE))
+    numbers = (pl.col(SEGMENT).alias(name) for name in (SOURCE, LINE))
+    table = table.with_columns(*numbers, cases=CASES_OF_LOG)
     later = table.filter(~pl.col("in_reference"))
     return Panel(table.filter("in_reference"), later.with_row_index(ROW))
 

@@ -9,10 +9,11 @@ from .._results.layout import MODEL
 from .measure import STRETCH, Signal
 from .panels import WHOLE_SOURCE
 from .reference import Fit, with_limits
-from .scales import LOG, READING, SIZE
-from .series import IS_WHOLE, PERIOD, PHASE, SOURCE, WHOLE, count_in_run
+from .scales import READING, SIZE
+from .series import CASES, IS_WHOLE, PERIOD, PHASE, SOURCE, WHOLE, count_in_run
 
 _ROUNDING = 1e-6  # in standard deviations
+_MIN_RAISED_SHARE = 0.25
 _SD = pl.col("sd")
 _CENTRE = pl.col("centre")
 _OWN_USUAL = pl.col("own_usual")
@@ -23,6 +24,7 @@ SINGLE_LIMIT = pl.col("single_limit")
 MEAN_LIMIT = pl.col("mean_limit")
 LEAST = pl.col("least")  # the `Z` beyond which a change matters
 MATTERS = Z > LEAST + _ROUNDING
+IS_RAISED = MATTERS & (Z > MEAN_LIMIT / 2)  # enough to be part of a lasting shift
 IS_MOVED = _LEVEL != _CENTRE
 FAILURE_RUN = pl.col("failure_run")  # for how many periods it has been a total failure
 
@@ -46,37 +48,38 @@ class Placement:
         return self._with_z(self._with_usual_level(periods), moved=_CENTRE, gain=pl.lit(1.0))
 
     def place_moved(self, segments: pl.LazyFrame, wholes: pl.DataFrame) -> pl.LazyFrame:
-        """Return `place`, but with a segment moved as its whole has, in the periods of `wholes`.
+        """Return `place`, but with segments moved as their whole has, in the periods of `wholes`.
 
-        Rows and losses add up, so there the segment's own are taken out of the whole first.
-        Otherwise a large segment would excuse itself.
+        A count of rows moves as the other segments' has. Any other reading moves only if enough of
+        the other segments' cases are among the whole's `raised_cases`. So none excuses itself.
         """
         if wholes.is_empty():
             return self.place(segments)
-        signal = self.signal
-        total_of = signal.loss_of if signal.loss else lambda reading: reading
+        measure = self.signal.measure
         moves = self._with_usual_level(wholes.lazy()).filter(READING.is_finite())
-        moves = moves.select(
-            WHOLE,
-            PERIOD,
-            whole_from=_CENTRE,
-            whole_to=self._scale.forward(READING),
-            gain=signal.measure.gain,
-            total=total_of(READING),
-            usual_total=total_of(_OWN_USUAL),
+        table = self._with_usual_level(segments).join(
+            moves.with_columns(gain=measure.gain, scaled=self._scale.forward(READING)).rename(
+                _of_whole
+            ),
+            left_on=[WHOLE, PERIOD],
+            right_on=[_of_whole(WHOLE), _of_whole(PERIOD)],
+            how="left",
+            maintain_order="left",
         )
-        table = self._with_usual_level(segments)
-        table = table.join(moves, [WHOLE, PERIOD], "left", maintain_order="left")
-        gain = pl.col("gain")
-        moved = pl.col("whole_to") + gain * (_CENTRE - pl.col("whole_from"))
-        others = (pl.col("total") - total_of(READING)).clip(0.0)
-        usual_of_others = pl.col("usual_total") - total_of(_OWN_USUAL)
-        if signal.measure.counts_rows:
-            gain = (others / usual_of_others.clip(1.0)).sqrt()
+
+        def whole(name: str) -> pl.Expr:
+            return pl.col(_of_whole(name))
+
+        if measure.counts_rows:
+            others = (whole("reading") - READING).clip(0.0)
+            gain = (others / (whole("own_usual") - _OWN_USUAL).clip(1.0)).sqrt()
             moved = gain * _CENTRE
-        elif signal.loss and self._scale is LOG:
-            shift = (others / usual_of_others).log() / signal.loss.power
-            moved = pl.when(usual_of_others > 0).then(_CENTRE + shift).otherwise(moved)
+        else:
+            is_shared = whole("raised_cases") - CASES >= _MIN_RAISED_SHARE * (
+                whole("cases") - CASES
+            )
+            gain = pl.when(is_shared).then(whole("gain"))
+            moved = whole("scaled") + gain * (_CENTRE - whole("centre"))
         return self._with_z(table, moved.fill_null(_CENTRE), gain.fill_null(1.0))
 
     def z_of(self, reading: pl.Expr) -> pl.Expr:
@@ -132,3 +135,7 @@ class Placement:
 def _lent(source: pl.Expr) -> pl.Expr:
     """Return the number of a whole's reference when it stands for a segment, with its limits."""
     return -source - 1
+
+
+def _of_whole(name: str) -> str:
+    return f"{name} of the whole"
