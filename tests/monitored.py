@@ -6,7 +6,9 @@ from support import assert_tables_match
 
 USUAL = [5.0, 6, 4, 5.5, 6.5, 4.5, 5, 5.2]
 WATCH = {"index": "t", "every": 1, "reference": (0, 8), "metric": "mae"}
+MONTH = {"reference": (0, 28)}
 T = pl.col("t")
+STORE = pl.col("g")
 ROW = pl.int_range(pl.len()).over("t")  # the position of a row in its period
 
 
@@ -28,6 +30,11 @@ def changed(frame, where, **columns):
     return frame.with_columns(
         pl.when(where).then(value).otherwise(name).alias(name) for name, value in columns.items()
     )
+
+
+def worse(frame, where, factor):
+    """Return the frame with its errors multiplied `where` a condition holds, by moving `y`."""
+    return changed(frame, where, y=pl.col("p") + (pl.col("y") - pl.col("p")) * factor)
 
 
 def watched(frame, predicted="p", **options):
@@ -63,3 +70,11 @@ def incidents_both_ways(frame, predicted="p", **options):
     table = frame.reg.incidents("y", predicted, **options)
     assert_tables_match(summary.incidents(**options), table)
     return table
+
+
+def stores(days=40, seed=0):
+    """Return a log of 8 stores `g` with 50 rows a day each, and normal errors of size 1."""
+    rng = np.random.default_rng(seed)
+    row = np.arange(400 * days)
+    p = 50 + 10 * (row % 8) + rng.normal(0, 5, len(row))
+    return pl.DataFrame({"t": row // 400, "g": row % 8, "p": p, "y": p + rng.normal(size=len(row))})

@@ -149,3 +149,13 @@ def test_a_file_of_format_3_still_pairs_its_models_as_the_rows_do(name):
 def test_a_file_of_format_3_still_knows_why_it_cannot_pair(name, baseline, obstacle):
     with pytest.raises(ValueError, match=obstacle):
         stored(f"summary-format-3-{name}").compare(baseline=baseline, cluster="day")
+
+
+def test_a_file_without_the_moments_of_its_predictions_is_monitored_without_them():
+    make_rows, arguments = STORED_DAILY["summary-format-3"]
+    options = {"index": "day", "every": 1, "reference": (0, 5), "by": []}
+    with pytest.warns(rm.RegmetricsWarning) as caught:
+        table = stored("summary-format-3").monitor(**options)
+    assert sum("mean and spread of the predictions" in str(w.message) for w in caught) == 1
+    fresh = quietly(make_rows().reg.summarize, "y", **arguments)
+    assert_tables_match(table, quietly(fresh.monitor, **options))

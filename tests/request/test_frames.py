@@ -53,6 +53,7 @@ KINDS = {
 every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 
 PAIR, DAYS = {"baseline": "base", "by": "h"}, {"index": "day", "every": "1d"}
+LATER = ROWS["day"].dt.offset_by("5d").max()
 FIRST_WEEK = (ROWS["day"][0], ROWS["day"][140])
 CALLS = {
     "evaluate": lambda f: rm.evaluate(f, "y", ["p", "base"], by="h", weights="w", confidence=0.9),
@@ -73,7 +74,7 @@ CALLS = {
     "explain_change": lambda f: rm.explain_change(f, f, "y", "p", by="h"),
     "lift": lambda f: rm.lift(f, "y", "p", baseline="base", bins=3),
     "monitor": lambda f: rm.monitor(f, "y", "p", reference=FIRST_WEEK, **DAYS),
-    "incidents": lambda f: rm.incidents(f, "y", "p", reference=FIRST_WEEK, confidence=0.01, **DAYS),
+    "incidents": lambda f: rm.incidents(f, "y", "p", reference=FIRST_WEEK, until=LATER, **DAYS),
     "coverage_by_level": lambda f: rm.coverage_by_level(
         f, "y", "p", quantiles={0.1: "lo", 0.9: "hi"}
     ),
