@@ -22,7 +22,10 @@ PAGES += (ROOT / "docs").glob("*.md")
     ("script", "words"),
     [
         ("house_prices.py", "Northridge"),
-        ("daily_pipeline.py", "Check passed(?s:.*)north: .* since 2025-03-10; judged by .* 'v1'"),
+        (
+            "daily_pipeline.py",
+            "^New .*-16:\n- north: .* since 2025-03-10(?s:(?!New).)*Check passed",
+        ),
         ("house_price_report.py", "Wrote report.html"),
     ],
 )
