@@ -115,7 +115,7 @@ def explain_change(
         summaries = [*map(_require_one_target, contents)]
         explain = explain_by_counts(summaries[0].input_names, *(s.partials for s in summaries))
         warn_if_any(_unequal_labels_caveat(*summaries))
-        if replacement := find_model_replacement(*summaries):
+        if replacement := find_model_replacement(summaries):
             summaries = [*map(replacement.relabel_summary, summaries, replacement)]
         aligned = _align_periods(summaries, by)
         if by is None and aligned[0].layout.keys and not _share_a_segment(*aligned):
@@ -161,7 +161,7 @@ def _change_table_with_bounds(
     require_merging(before.scores, "explain_change")
     summaries = [scan_contents(r, r.plan(Detail.STORED), {})[0] for r in (before, after)]
     warn_if_any(_unequal_labels_caveat(*summaries))
-    if replacement := find_model_replacement(*summaries):
+    if replacement := find_model_replacement(summaries, (before, after)):
         summaries = [*map(replacement.relabel_summary, summaries, replacement)]
         before, after = map(replacement.relabel_request, (before, after), replacement)
     aligned = _align_periods(summaries, None)

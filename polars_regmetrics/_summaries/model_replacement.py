@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
 
 from .._core.warning import warn
 from .._partials.case_counts import SAME_CASES
+from .._queries.collecting import collect
 from .._requests.request import Request, WideRequest, model_column
 from .._results.layout import MODEL, Layout
 from .contents import Contents, description_with_models
@@ -56,16 +58,20 @@ class ModelReplacement(NamedTuple):
         return replace(layout, models=(self.name,), has_model_column=True)
 
 
-def find_model_replacement(before: Contents, after: Contents) -> ModelReplacement | None:
+def find_model_replacement(
+    periods: Sequence[Contents], requests: Sequence[Request] = ()
+) -> ModelReplacement | None:
     """Return each period's versions if they differ, and no two of them scored the same rows.
 
-    In any other case where both periods have scored rows, warn of models that only one has.
+    In any other case where both periods have scored rows, warn of models that only one has. The
+    periods' `requests`, if there are any, may name the cases of a log.
     """
-    old, new = map(_scored_models, (before, after))
+    old, new = map(_scored_models, periods)
     unmatched = sorted({*old} ^ {*new})
     if not (old and new and unmatched):
         return None
-    if not (_has_shared_rows(before) or _has_shared_rows(after)):
+    shared = chain(map(_has_shared_rows, periods), map(_has_shared_cases, requests))
+    if len(old) == len(new) == 1 or not any(shared):
         return ModelReplacement(old, new)
     warn(
         f"The models {unmatched} have rows in one period alone, so they have no change. To "
@@ -82,6 +88,15 @@ def _scored_models(contents: Contents) -> list[str]:
 def _has_shared_rows(contents: Contents) -> bool:
     cells = contents.table.filter(pl.col("n") > 0)
     return cells.select(*contents.layout.keys, *SAME_CASES).is_duplicated().any()
+
+
+def _has_shared_cases(request: Request) -> bool:
+    if not request.roles.row:
+        return False
+    cases = (
+        request.stacked().filter(request.population.is_counted).group_by(request.roles.row).len()
+    )
+    return bool(collect(cases.select((pl.col("len") > 1).any())).item())
 
 
 def _is_one_of(models: Sequence[str]) -> pl.Expr:

@@ -250,3 +250,13 @@ def test_a_period_whose_labels_are_still_to_come_is_pointed_out(from_summaries):
     with pytest.warns(rm.RegmetricsWarning, match="100% of the rows .* and 20% in `after`"):
         change(10)
     assert change(48)["n_after"].item() == 960
+
+
+@pytest.mark.filterwarnings("ignore:.*could not be tested")
+def test_models_that_scored_the_same_cases_are_not_pooled():
+    rows = sample(300).with_row_index("id")
+    before, *after = (rows.with_columns(model=pl.lit(name)) for name in ("v1", "v2", "shadow"))
+    log = rm.long("p", model="model", row="id")
+    with pytest.warns(rm.RegmetricsWarning, match="have rows in one period alone"):
+        table = rm.explain_change(before, pl.concat(after), "y", log)
+    assert set(table["model"]) == {"v1", "v2", "shadow"}
