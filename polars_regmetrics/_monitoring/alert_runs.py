@@ -37,6 +37,7 @@ class Outcome(StrEnum):
 
 
 _OUTCOME = pl.col("outcome")
+_HAS_TURNED = (pl.col("direction") != lag(pl.col("direction"))).fill_null(False)
 _HAS_END = _OUTCOME.is_in([Outcome.ENDED.value, Outcome.GONE.value])
 
 
@@ -52,6 +53,9 @@ def find_incidents(history: History, alpha: float, model: str | None = None) -> 
     readings = _with_familywise_alerts(readings, history, alpha)
     readings = readings.sort(SEGMENT, "cause", PERIOD, ~IS_ALERT, -Z, SIGNAL, ROW)
     readings = readings.with_columns(pl.struct(SEGMENT, "cause").rle_id().alias(LINE))
+    # Too many rows are another incident than too few. The predictions may be off both ways at once.
+    directions = [0 if s.cause == Cause.PREDICTIONS else s.side for s in history.signals]
+    readings = readings.with_columns(direction=pl.Series(directions).gather(readings[SIGNAL]))
     periods = _one_reading_a_period(readings)
     runs = _with_outcomes(_runs(periods), readings.filter(IS_GONE))
     table = _join_runs(runs, history)
@@ -87,11 +91,21 @@ def _one_reading_a_period(readings: pl.DataFrame) -> pl.DataFrame:
 
 def _runs(periods: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each run of alerts, with the mean excess `during` it and `after` it."""
-    begins_run = IS_ALERT & ~lag(IS_ALERT).fill_null(False)
+    begins_run = IS_ALERT & (~lag(IS_ALERT).fill_null(False) | _HAS_TURNED)
     excess = pl.col("excess")
     after = excess.filter(~IS_ALERT)
     return periods.group_by(begins_run.cum_sum().alias("run"), maintain_order=True).agg(
-        pl.first(LINE, SEGMENT, ROW, SIGNAL, "cause", "since", "size", "rests_on_earlier_alert"),
+        pl.first(
+            LINE,
+            SEGMENT,
+            ROW,
+            SIGNAL,
+            "cause",
+            "since",
+            "size",
+            "rests_on_earlier_alert",
+            "direction",
+        ),
         pl.sum("is_familywise"),
         alerts=IS_ALERT.sum(),
         during=excess.filter(IS_ALERT).mean(),
@@ -108,7 +122,8 @@ def _with_outcomes(runs: pl.DataFrame, gone: pl.DataFrame) -> pl.DataFrame:
     """Add each run's `outcome`, and `until`: its last alert, or the last period if it goes on."""
     gone = gone.select(SEGMENT, gone_in=PERIOD).sort("gone_in")
     runs = (
-        runs.sort("last_alert")
+        runs.with_columns(has_turned=_HAS_TURNED)
+        .sort("last_alert")
         .join_asof(
             gone,
             left_on="last_alert",
@@ -128,7 +143,7 @@ def _with_outcomes(runs: pl.DataFrame, gone: pl.DataFrame) -> pl.DataFrame:
     recovered = pl.min_horizontal(during / 2, pl.max_horizontal(during / 5, _NEAR_USUAL_Z))
     is_still_raised = (after > margin) & (after > during / 2)
     outcome = (
-        pl.when(after + margin < recovered)
+        pl.when((after + margin < recovered) | lag(pl.col("has_turned"), -1))
         .then(pl.lit(Outcome.ENDED.value))
         .when(is_gone)
         .then(pl.lit(Outcome.GONE.value))
@@ -143,7 +158,7 @@ def _with_outcomes(runs: pl.DataFrame, gone: pl.DataFrame) -> pl.DataFrame:
 
 def _join_runs(runs: pl.DataFrame, history: History) -> pl.DataFrame:
     """Return a row for each `incident`, from its runs."""
-    continues = ~lag(_HAS_END) | pl.col("rests_on_earlier_alert")
+    continues = ~lag(_HAS_END) | (pl.col("rests_on_earlier_alert") & ~_HAS_TURNED)
     incident = (~(continues & lag(_OUTCOME).is_not_null())).cum_sum().alias("incident")
     table = runs.group_by(incident, maintain_order=True).agg(
         pl.first(LINE, SEGMENT, ROW, SIGNAL, "cause", "since", "first_alert", "size"),
@@ -201,9 +216,9 @@ def _with_values(incidents: pl.DataFrame, periods: pl.DataFrame, history: Histor
 
 
 def _pooled_scores(incidents: pl.DataFrame, history: History) -> pl.DataFrame:
-    """Return each incident's `value`: the score of its models on all the rows of its periods."""
+    """Return each incident's `value`: the score of its models in its periods, but for any NaN."""
     scores = history.cells.for_values()
-    (name,) = scores.plan.states
+    (value,) = scores.plan.expressions()
     bucket = scores.keys[-1]
     parts = []
     for keys in history.keys.levels:
@@ -213,7 +228,9 @@ def _pooled_scores(incidents: pl.DataFrame, history: History) -> pl.DataFrame:
         periods = scores.regrouped([*keys, bucket]).table.join(
             spans.explode(MODEL, empty_as_null=False), [*keys, MODEL], nulls_equal=True
         )
-        within = periods.filter(pl.col(bucket).is_between("start", "until")).lazy()
+        within = periods.lazy().filter(
+            pl.col(bucket).is_between("start", "until"), value.is_nan().ne_missing(True)
+        )
         merged = scores.plan.merged(within, ["incident"])
-        parts.append(collect(merged.select("incident", *scores.plan.expressions())))
-    return pl.concat(parts).rename({name: "value"})
+        parts.append(collect(merged.select("incident", value=value)))
+    return pl.concat(parts)

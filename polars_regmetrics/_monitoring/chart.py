@@ -9,12 +9,12 @@ from .measure import Signal
 from .panels import Panel
 from .placement import (
     FAILURE_RUN,
-    IS_MOVED,
     IS_RAISED,
     LEAST,
     MATTERS,
     MEAN_LIMIT,
     SINGLE_LIMIT,
+    WHOLE_MOVES,
     Placement,
     Z,
 )
@@ -100,7 +100,8 @@ def _verdicts(placement: Placement, placed: pl.LazyFrame, seen: pl.DataFrame) ->
     counts_rows = signal.measure.counts_rows
     table = placed.join(seen.lazy(), SOURCE, maintain_order="left")
     table = table.with_columns(
-        is_record_failure=(FAILURE_RUN > LONGEST_FAILURE) & (IS_WHOLE | ~(IS_MOVED | counts_rows))
+        is_record_failure=(FAILURE_RUN > LONGEST_FAILURE)
+        & (IS_WHOLE | ~(WHOLE_MOVES | counts_rows))
     )
     table = table.filter(signal.is_judged | IS_RECORD_FAILURE)
     table = table.with_columns(limit=_limit(placement), run=count_in_run(MATTERS))

@@ -5,7 +5,8 @@ import polars as pl
 from .._queries.collecting import collect
 from .._results.layout import LEVEL, MODEL
 from .calendar import Calendar
-from .series import CASES, PERIOD, PREDICTED, ROWS, SEGMENT, SERIES, WHOLE, SeriesKeys
+from .series import CASES, PERIOD, ROWS, SEGMENT, SERIES, WHOLE, SeriesKeys
+from .versions import IS_RUNNING
 
 MAX_ROWS = 100_000_000  # the most that a result may have
 
@@ -15,7 +16,7 @@ def with_every_period(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return (the table with every period of each series, sorted by both; the due periods).
 
-    A series runs from its first period with rows, but not before its model's first prediction, to
+    A series runs from its first period with rows, but not before its model began to run, to
     the last period that is due. Added rows have counts of 0, and are otherwise null.
     """
     series = _numbered_series(table, keys)
@@ -37,7 +38,7 @@ def with_every_period(
 def _numbered_series(table: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
     """Return each series' keys and numbers, its `first` period, and its model's `first_period`."""
     period = pl.col(PERIOD)
-    starts = collect(table.lazy().filter(PREDICTED > 0).group_by(MODEL).agg(period.min()))
+    starts = collect(table.lazy().filter(IS_RUNNING).group_by(MODEL).agg(period.min()))
     has_begun = pl.col(MODEL).replace_strict(starts[MODEL], starts[PERIOD], default=None) <= period
     series = table.lazy().filter(ROWS > 0, has_begun).group_by(keys.series).agg(first=period.min())
     # Sorted, because the numbers break ties and order the report's lists.

@@ -1,5 +1,6 @@
 """`incidents`, which has one row for each thing that went wrong, however many alerts it raised."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -81,18 +82,20 @@ def incidents(
     settings = Settings(
         request.scores[0].metric, request.layout, calendar, Confidence(confidence), margin
     )
-    return incidents_table(settings, scan_cells(request))
+    return incidents_table(settings, scan_cells(request), request.input_names)
 
 
-def incidents_table(settings: Settings, cells: Partials) -> pl.DataFrame:
-    """Return the user's table, and issue its warnings."""
+def incidents_table(
+    settings: Settings, cells: Partials, input_names: Mapping[str, str]
+) -> pl.DataFrame:
+    """Return the user's table, and issue its warnings. `input_names` are the user's, by slot."""
     layout = replace(
         settings.layout, key_names=settings.layout.key_names[:-1], has_model_column=False
     )
     layout.check_names(COLUMNS, totals=True)
     history = History(settings, cells)
     table = find_incidents(history, Confidence().alpha)
-    warn_of_history(history)
+    warn_of_history(history, input_names)
     label = settings.calendar.windows.label
     table = table.with_columns(
         pl.col("models").cast(pl.List(pl.String)),

@@ -9,14 +9,12 @@ from .._core.call_hints import suggest_keywords
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._inference.confidence import Confidence
-from .._partials.counted_causes import explain_by_counts
 from .._partials.partials import Partials
 from .._partials.plan import Detail
 from .._partials.score import require_merging
 from .._requests.frames import AnyFrame
 from .._requests.request import Request
 from .._requests.resolution import Columns, request_for
-from .._results.bad_scores import warn_of_nan
 from .._results.layout import COUNTS, LEVEL, MODEL
 from .._scans import scan
 from .._scans.buckets import Span
@@ -159,9 +157,8 @@ def monitor_table(
     layout.check_names(COLUMNS, totals=True)
     history = History(settings, cells)
     table = periods_with_statuses(history)
-    warn_of_history(history)
+    warn_of_history(history, input_names)
     table = table.with_columns(
         settings.calendar.windows.label(pl.col(PERIOD)).alias(layout.keys[-1])
     )
-    warn_of_nan(table, ["value"], explain_by_counts(input_names, cells))
     return layout.present(table.select(*layout.keys, MODEL, LEVEL, *COLUMNS), COLUMNS, totals=True)

@@ -25,7 +25,7 @@ MEAN_LIMIT = pl.col("mean_limit")
 LEAST = pl.col("least")  # the `Z` beyond which a change matters
 MATTERS = Z > LEAST + _ROUNDING
 IS_RAISED = MATTERS & (Z > MEAN_LIMIT / 2)  # enough to be part of a lasting shift
-IS_MOVED = _LEVEL != _CENTRE
+WHOLE_MOVES = pl.col("whole_moves")  # it has an alert, or the signal is a count of rows
 FAILURE_RUN = pl.col("failure_run")  # for how many periods it has been a total failure
 
 
@@ -45,7 +45,8 @@ class Placement:
 
     def place(self, periods: pl.LazyFrame) -> pl.LazyFrame:
         """Return the periods that have a reading and a reference, with this file's columns."""
-        return self._with_z(self._with_usual_level(periods), moved=_CENTRE, gain=pl.lit(1.0))
+        table = self._with_usual_level(periods).with_columns(whole_moves=False)
+        return self._with_z(table, moved=_CENTRE, gain=pl.lit(1.0))
 
     def place_moved(self, segments: pl.LazyFrame, wholes: pl.DataFrame) -> pl.LazyFrame:
         """Return `place`, but with segments moved as their whole has, in the periods of `wholes`.
@@ -80,6 +81,7 @@ class Placement:
             )
             gain = pl.when(is_shared).then(whole("gain"))
             moved = whole("scaled") + gain * (_CENTRE - whole("centre"))
+        table = table.with_columns(whole_moves=whole("reading").is_not_null())
         return self._with_z(table, moved.fill_null(_CENTRE), gain.fill_null(1.0))
 
     def z_of(self, reading: pl.Expr) -> pl.Expr:

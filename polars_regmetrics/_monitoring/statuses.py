@@ -88,7 +88,7 @@ def with_reasons(alerts: pl.DataFrame, history: History) -> pl.DataFrame:
     details = history.models.later.select("has_just_stopped", "bad", has_score=VALUE.is_not_null())
     since = history.settings.calendar.windows.label(pl.col("since")).cast(pl.String)
     # Without a time of midnight or a zero fraction of a second.
-    since = since.str.replace(r"( 00:00:00)?\.0+\b", "")
+    since = since.str.replace(r" 00:00:00\.0+\b.*|\.0+\b", "")
     words = alerts.hstack(details[alerts[ROW]]).with_columns(since).with_row_index("position")
     reasons = pl.concat(
         words.filter(pl.col(SIGNAL) == number).select("position", reason=signal.wording)

@@ -1,8 +1,9 @@
 """Versions of a model, which take cases over from each other: a canary, a promotion, a rollback.
 
-A model runs from its first prediction. Models that began together are of one *generation*, and so
-are those that *shadowed* each other in the reference, by predicting the same cases. Cases that one
-generation served do not count as missing for another.
+A model runs from its first prediction, or its first row in a log without `row=`.
+Models that began together are of one *generation*, and so are those that *shadowed* each other in
+the reference, by predicting the same cases. Cases that one generation served do not count as
+missing for another.
 """
 
 import polars as pl
@@ -33,6 +34,7 @@ _UNEVEN_RATIO = 1.1  # as for a version that is absent from segments with a tent
 _GENERATION = ":generation"
 _SHADOWED = pl.col("shadowed")  # the predictions of cases that another model predicted too
 _OWN_ROWS = pl.col("own_rows")  # the rows of a log without `row=`; no other model can serve them
+IS_RUNNING = (PREDICTED > 0) | (_OWN_ROWS > 0)
 
 
 def with_shadow_counts(counts: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
@@ -69,12 +71,12 @@ def with_shadow_counts(counts: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
 
 
 def model_generations(counts: pl.DataFrame, in_reference: pl.Expr) -> pl.DataFrame:
-    """Return a row for each model that has a prediction, with its generation number.
+    """Return a row for each model that has run, with its generation number.
 
-    Models that first predicted in the same period share a number, from 1 for the earliest. A model
+    Models that first ran in the same period share a number, from 1 for the earliest. A model
     whose reference cases were mostly predicted by another model too is in generation 1.
     """
-    predicting = counts.filter(PREDICTED > 0).with_columns(
+    predicting = counts.filter(IS_RUNNING).with_columns(
         pl.col("shadowed", "predicted") * in_reference
     )
     models = predicting.group_by(MODEL).agg(
@@ -96,7 +98,17 @@ def without_cases_of_others(
     if generations.height == 1:
         return counts.filter(pl.col(MODEL) == generations[MODEL].item()).with_columns(rows=CASES)
     served = _sum_of_other_generations(PREDICTED, [*keys.segment, PERIOD, CELL])
-    excused = pl.min_horizontal(CASES - PREDICTED, served)
+    # A newer model that predicts the same cases as the oldest is its shadow, and takes none over.
+    period = [*keys.target, PERIOD]
+    generation = pl.col(_GENERATION)
+    is_oldest = generation == pl.when(PREDICTED > 0).then(generation).min().over(period)
+    surely_shadowed = (_SHADOWED * pl.col(CELL).is_not_null()).sum()
+    is_shadowed = (2 * surely_shadowed > PREDICTED.sum()).over(*period, MODEL)
+    excused = (
+        pl.when(is_oldest & is_shadowed)
+        .then(0)
+        .otherwise(pl.min_horizontal(CASES - PREDICTED, served))
+    )
     counts = counts.join(generations, MODEL).with_columns(
         rows=CASES - excused, missing=(MISSING - excused).clip(0)
     )
@@ -116,11 +128,13 @@ def with_handovers(
         return table.with_columns(is_retired=False, has_just_stopped=False)
     segment_period = [*keys.segment, LEVEL, PERIOD]
     generation = pl.col(_GENERATION)
-    is_idle = (PREDICTED == 0) & (_OWN_ROWS == 0)
+    is_idle = ~IS_RUNNING
     was_shadow = pl.when(PREDICTED > 0).then(2 * _SHADOWED > PREDICTED).forward_fill().over(SERIES)
     table = table.join(generations, MODEL, maintain_order="left").with_columns(
         all_predictions=PREDICTED.sum().over(segment_period),
-        served_by_others=_sum_of_other_generations(PREDICTED, segment_period),
+        served_by_others=_sum_of_other_generations(
+            pl.max_horizontal(PREDICTED, _OWN_ROWS), segment_period
+        ),
         newest_generation=pl.when(PREDICTED > 0).then(generation).max().over(segment_period),
         was_shadow=was_shadow,
         usual_rows=(PREDICTED.cum_sum() / (PREDICTED > 0).cum_sum()).over(SERIES),

@@ -1,10 +1,12 @@
 """The text of `monitor`'s warnings: an abnormal reference, and what could not be watched."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
 from .._core.warning import count_noun
+from .._partials.counted_causes import explain_by_counts
+from .._results.bad_scores import warn_of_nan
 from .._results.caveats import warn_if_any
 from .._results.layout import LEVEL, MODEL
 from .._scans.windows import Windows
@@ -16,7 +18,7 @@ from .usual_data import PREDICTED_MEAN
 _MAX_LISTED = 3
 
 
-def warn_of_history(history: History) -> None:
+def warn_of_history(history: History, input_names: Mapping[str, str]) -> None:
     """Issue the warnings of `monitor` and `incidents`."""
     warn_if_any(
         _outlier_periods(history.left_out, history.keys, history.settings.calendar.windows),
@@ -24,6 +26,7 @@ def warn_of_history(history: History) -> None:
         _no_predictions(history.models_without_predictions),
         _unknown_predictions(history),
     )
+    warn_of_nan(history.models.later, ["value"], explain_by_counts(input_names, history.cells))
 
 
 def _outlier_periods(left_out: pl.DataFrame, keys: SeriesKeys, windows: Windows) -> str:

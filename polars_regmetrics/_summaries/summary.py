@@ -321,7 +321,7 @@ class Summary:
             Confidence(confidence),
             margin,
         )
-        return incidents_table(settings, contents.partials)
+        return incidents_table(settings, contents.partials, contents.input_names)
 
     def filter(self, *predicates: pl.Expr, **constraints: Any) -> Summary:
         """Return a summary of only the segments and models that meet all the conditions.

@@ -154,3 +154,21 @@ def test_a_nightly_job_pages_once_for_each_fault():
         pages += new["segment", "start", "end"].rows()
         last_night = tonight
     assert pages == [(None, 32, None), (3, 38, None), (5, 52, 53), (None, 52, 53)]
+
+
+def test_a_change_of_direction_is_another_incident():
+    frame = pl.concat([LOG, *[LOG.filter(T >= 40)] * 2]).filter(T < 50)
+    assert found(frame).filter(cause="rows")["start", "end", "value"].rows() == [
+        (40, 50, 1200),
+        (50, None, 0),
+    ]
+
+
+def test_scattered_bad_values_are_one_incident_and_spoil_no_other():
+    frame = worse(LOG, T.is_between(40, 49), 3)
+    frame = changed(frame, T.is_in([42, 43, 44]) & (ROW == T), p=float("nan"))
+    with pytest.warns(rm.RegmetricsWarning, match="came out NaN"):
+        table = found(frame, margin=0.2).filter((pl.col("cause") != "error") | STORE.is_null())
+    assert table[WHAT].rows() == [(None, "error", 40, 50), (None, "bad values", 42, 45)]
+    rows = frame.filter(T.is_between(40, 49), ~T.is_in([42, 43, 44]))
+    assert table["value"][0] == pytest.approx((rows["y"] - rows["p"]).abs().mean())

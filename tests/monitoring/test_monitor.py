@@ -1,4 +1,5 @@
 import datetime as dt
+import re
 
 import numpy as np
 import polars as pl
@@ -157,7 +158,7 @@ def test_days_follow_the_indexs_clock_and_gaps_show(dtype, kind):
     assert table["t"].dt.day().to_list() == [2, 3, 4, 5]
     assert table["status"].to_list() == ["ok", "ok", "alert", "alert"]
     assert "no rows for 1 period" in table["reason"][2]
-    assert "too high since 2018-11-05" in table["reason"][-1]
+    assert re.search("too high since 2018-11-05($|;)", table["reason"][-1])
 
 
 @with_a_poor_reference

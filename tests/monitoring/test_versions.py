@@ -212,3 +212,19 @@ def test_of_equally_large_daily_models_the_first_makes_the_reference():
     alone = watched(frame.filter(ROW < 4))["expected"][0]
     table = watched(frame, rm.long("p", model="model"))
     assert table["expected"].drop_nulls().to_list() == pytest.approx([alone] * 4)
+
+
+@pytest.mark.parametrize("share", [30, 100])
+def test_a_version_that_fails_from_its_first_row_is_an_alert(share):
+    is_v2 = (T >= 11) & (share > ROW)
+    log = changed(FRAME, is_v2, p=None).with_columns(model=pl.format("v{}", 1 + is_v2))
+    table = watched_both_ways(log, rm.long("p", model="model"))
+    assert both(table) == ("ooo" if share == 100 else "oooooo", "aaa")
+    assert alert_causes(table) == {"missing"}
+
+
+@pytest.mark.parametrize("form", ["wide", "log of cases", "daily summaries"])
+def test_a_new_shadow_hides_no_missing_prediction_of_the_model_in_service(form):
+    table = table_of(form, pl.when((T < 12) | (ROW < 40)).then(P), pl.when(T >= 9).then(P))
+    assert both(table) == ("ooooaa", "ooooo")
+    assert table.filter(model="v1", t=12)["n_missing"].item() == 60
