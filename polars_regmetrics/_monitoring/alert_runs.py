@@ -9,10 +9,10 @@ from enum import StrEnum
 
 import polars as pl
 
-from .._queries.collecting import collect
 from .._results.layout import LEVEL, MODEL
 from .chart import IS_ALERT, IS_GONE, IS_RECORD_FAILURE
 from .history import SIGNAL, History
+from .incident_values import with_models, with_values
 from .measure import Cause
 from .placement import LEAST, SINGLE_LIMIT, Z
 from .scales import SIZE
@@ -38,6 +38,7 @@ class Outcome(StrEnum):
 
 _OUTCOME = pl.col("outcome")
 _HAS_TURNED = (pl.col("direction") != lag(pl.col("direction"))).fill_null(False)
+_GOES_ON = _OUTCOME.eq(Outcome.GOES_ON.value)
 _HAS_END = _OUTCOME.is_in([Outcome.ENDED.value, Outcome.GONE.value])
 
 
@@ -59,8 +60,8 @@ def find_incidents(history: History, alpha: float, model: str | None = None) -> 
     periods = _one_reading_a_period(readings)
     runs = _with_outcomes(_runs(periods), readings.filter(IS_GONE))
     table = _join_runs(runs, history)
-    table = _with_models(table, readings.filter(IS_ALERT), history)
-    table = _with_values(table, periods, history)
+    table = with_models(table, readings.filter(IS_ALERT), history)
+    table = with_values(table, periods, history)
     return with_reasons(table.with_columns(since="start"), history)
 
 
@@ -95,17 +96,8 @@ def _runs(periods: pl.DataFrame) -> pl.DataFrame:
     excess = pl.col("excess")
     after = excess.filter(~IS_ALERT)
     return periods.group_by(begins_run.cum_sum().alias("run"), maintain_order=True).agg(
-        pl.first(
-            LINE,
-            SEGMENT,
-            ROW,
-            SIGNAL,
-            "cause",
-            "since",
-            "size",
-            "rests_on_earlier_alert",
-            "direction",
-        ),
+        pl.first(LINE, SEGMENT, ROW, SIGNAL, "cause", "direction"),
+        pl.first("since", "size", "rests_on_earlier_alert"),
         pl.sum("is_familywise"),
         alerts=IS_ALERT.sum(),
         during=excess.filter(IS_ALERT).mean(),
@@ -152,7 +144,7 @@ def _with_outcomes(runs: pl.DataFrame, gone: pl.DataFrame) -> pl.DataFrame:
         .otherwise(pl.lit(Outcome.UNKNOWN.value))
     )
     return runs.with_columns(outcome=outcome).with_columns(
-        until=pl.when(Outcome.GOES_ON.value == _OUTCOME).then("last_period").otherwise("last_alert")
+        until=pl.when(_GOES_ON).then("last_period").otherwise("last_alert")
     )
 
 
@@ -172,7 +164,7 @@ def _join_runs(runs: pl.DataFrame, history: History) -> pl.DataFrame:
     end = pl.when(_HAS_END).then("end")
     periods, familywise = pl.col("periods"), pl.col("is_familywise")
     # One outlier can raise an alert where rows are few, or non-zero actuals, with no change at all.
-    is_lone_miss = (periods == 1) & (SIZE < _FEW_ROWS) & (Outcome.GOES_ON.value != _OUTCOME)
+    is_lone_miss = (periods == 1) & (SIZE < _FEW_ROWS) & ~_GOES_ON
     is_one_off = (pl.col("cause") == Cause.ERROR.value) & (
         is_lone_miss | (HAS_FEW_EVENTS & (familywise < 2))
     )
@@ -182,55 +174,3 @@ def _join_runs(runs: pl.DataFrame, history: History) -> pl.DataFrame:
         end=end,
         is_clear=((familywise > 0) & ~is_one_off) | (periods >= _MIN_ALERTS_OF_LONG_INCIDENT),
     )
-
-
-def _within(incidents: pl.DataFrame, periods: pl.DataFrame) -> pl.DataFrame:
-    """Return the `periods` that are in an incident of their `LINE`, with its number."""
-    spans = incidents.select(LINE, "incident", "start", "until", first_signal=SIGNAL).sort("start")
-    return (
-        periods.sort(PERIOD)
-        .join_asof(spans, left_on=PERIOD, right_on="start", by=LINE, check_sortedness=False)
-        .filter(pl.col(PERIOD) <= pl.col("until"))
-    )
-
-
-def _with_models(incidents: pl.DataFrame, alerts: pl.DataFrame, history: History) -> pl.DataFrame:
-    alerts = _within(incidents, alerts).sort(PERIOD, *history.settings.layout.model_order)
-    models = alerts.group_by("incident").agg(models=pl.col(MODEL).unique(maintain_order=True))
-    return incidents.join(models, "incident", maintain_order="left")
-
-
-def _with_values(incidents: pl.DataFrame, periods: pl.DataFrame, history: History) -> pl.DataFrame:
-    """Add each incident's `value` and `expected` over its periods, their `size` and `length`."""
-    own = _within(incidents, periods).filter(pl.col(SIGNAL) == pl.col("first_signal"))
-    means = own.group_by("incident").agg(
-        (pl.col("reading", "usual") * SIZE).sum() / SIZE.sum(),
-        SIZE.sum(),
-        length=pl.max("failure_run"),
-    )
-    table = history.with_shown_values(incidents.drop("size").join(means, "incident"))
-    of_metric = table.filter(pl.col("cause").is_in([Cause.ERROR.value, Cause.LOW_ERROR.value]))
-    if of_metric.height:
-        table = table.update(_pooled_scores(of_metric, history), "incident")
-    return table.sort("incident")
-
-
-def _pooled_scores(incidents: pl.DataFrame, history: History) -> pl.DataFrame:
-    """Return each incident's `value`: the score of its models in its periods, but for any NaN."""
-    scores = history.cells.for_values()
-    (value,) = scores.plan.expressions()
-    bucket = scores.keys[-1]
-    parts = []
-    for keys in history.keys.levels:
-        spans = incidents.filter(pl.col(LEVEL) == len(keys)).select(
-            *keys, pl.col("models").alias(MODEL), "incident", "start", "until"
-        )
-        periods = scores.regrouped([*keys, bucket]).table.join(
-            spans.explode(MODEL, empty_as_null=False), [*keys, MODEL], nulls_equal=True
-        )
-        within = periods.lazy().filter(
-            pl.col(bucket).is_between("start", "until"), value.is_nan().ne_missing(True)
-        )
-        merged = scores.plan.merged(within, ["incident"])
-        parts.append(collect(merged.select("incident", value=value)))
-    return pl.concat(parts)

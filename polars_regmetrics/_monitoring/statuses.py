@@ -7,9 +7,8 @@ from .chart import IS_ALERT, IS_EXCUSED, IS_GONE, MAX_ALERTS_WITHOUT_ROWS
 from .history import SIGNAL, History
 from .measure import Cause
 from .panels import BORROWS, LENDER
-from .placement import SINGLE_LIMIT
-from .reference import with_limits
-from .scales import LOG, READING
+from .reference_quality import quality_of_reference
+from .scales import READING
 from .series import (
     MIN_PERIODS,
     MIN_SHARE_OF_USUAL_ROWS,
@@ -25,9 +24,6 @@ from .versions import IS_REGIONAL, IS_RETIRED
 
 OK = "ok"
 ALERT = "alert"
-MAX_THRESHOLD_RATIO = 5  # a threshold above this multiple of the usual error is too wide
-IS_THRESHOLD_TOO_WIDE = pl.col("is_threshold_too_wide")
-HAS_UNSTABLE_REFERENCE = pl.col("has_unstable_reference")  # its error drifts or steps
 
 
 def periods_with_statuses(history: History) -> pl.DataFrame:
@@ -115,45 +111,13 @@ def _thresholds(history: History) -> pl.DataFrame:
     )
 
 
-def quality_of_reference(history: History) -> pl.DataFrame:
-    """Return for each `SOURCE` its `usual_n`, its `largest_error`, and its two flags."""
-    measure = history.error_signals[0].measure
-    fit = history.error_fit
-    is_two_sided = len(history.error_signals) == 2
-    # A bias that is usually near 0 can easily reach twice its largest reference value.
-    straddles_0 = (READING.min() < 0) & (READING.max() > 0) & is_two_sided
-    largest = (READING.abs() if is_two_sided else READING).max()
-    residual = pl.col("residual")
-    table = fit.kept.group_by(SOURCE).agg(
-        largest_error=pl.when(straddles_0).then(2.0).otherwise(1.0) * largest,
-        spread=residual.std(),
-        # Von Neumann's ratio test, of whether neighbours are far more alike than other pairs.
-        ratio=(residual.diff() ** 2).mean() / (2 * residual.var()),
-    )
-    alpha = history.settings.confidence.alpha / len(history.error_signals)
-    table = table.join(with_limits(fit.series, alpha), SOURCE)
-    count = pl.col("periods").cast(pl.Float64)
-    has_drift = pl.col("ratio") < 1 - 2.5 * ((count - 2) / (count**2 - 1)).sqrt()
-    usual = measure.scale.inverse(pl.col("centre"))
-    allowed = measure.scale.inverse(pl.col("centre") + SINGLE_LIMIT * pl.col("sd"))
-    low, high = history.settings.metric.range
-    is_far = (usual > 0) & (allowed > MAX_THRESHOLD_RATIO * usual) & (measure.scale is LOG)
-    return table.select(
-        SOURCE,
-        "largest_error",
-        usual_n="usual_size",
-        has_unstable_reference=has_drift & (pl.col("spread") > pl.col("min_sd")),
-        is_threshold_too_wide=is_far | (allowed >= high - low),
-    )
-
-
 def _not_tested_conditions(history: History) -> dict[str, pl.Expr]:
     """Return each reason for the status "not tested", as text, with its per-row condition.
 
     They apply to periods without an alert, and the first that holds is reported.
     """
     error = history.error_signals[0].measure.reading
-    usual = pl.col("usual_error")
+    usual, usual_n = pl.col("usual_error"), pl.col("usual_n")
     if len(history.error_signals) == 2:
         error, usual = error.abs(), usual.abs()
     return {
@@ -161,9 +125,7 @@ def _not_tested_conditions(history: History) -> dict[str, pl.Expr]:
         f"it has no rows, and counts as gone after {MAX_ALERTS_WITHOUT_ROWS} alerts": IS_GONE,
         "it has no rows": ROWS == 0,
         "it serves a different mix of segments, so only its segments are judged": IS_REGIONAL,
-        f"it has a value in fewer than {MIN_PERIODS} reference periods": pl.col(
-            "usual_n"
-        ).is_null(),
+        f"it has a value in fewer than {MIN_PERIODS} reference periods": usual_n.is_null(),
         "none of its rows has a prediction": MISSING >= ROWS,
         "more rows than usual lack an actual: labels may still be arriving": HAS_LATE_LABELS,
         "it has no score, as with bad data or a constant target: see `audit`": (
@@ -172,7 +134,7 @@ def _not_tested_conditions(history: History) -> dict[str, pl.Expr]:
         "its reference has no non-zero actual, and this period has": IS_FIRST_EVENT,
         "it is past its limit, but all rows or the reference have shown as much": IS_EXCUSED,
         "it has far fewer rows than usual, which may hide a change": (
-            MIN_SHARE_OF_USUAL_ROWS * pl.col("usual_n") > N
+            MIN_SHARE_OF_USUAL_ROWS * usual_n > N
         ),
         "its error is over twice the usual one, but the reference varies too much to tell": (
             error > pl.max_horizontal(usual + usual.abs(), "largest_error")

@@ -11,8 +11,8 @@ from .._results.caveats import warn_if_any
 from .._results.layout import LEVEL, MODEL
 from .._scans.windows import Windows
 from .history import History
+from .reference_quality import IS_THRESHOLD_TOO_WIDE, MAX_THRESHOLD_RATIO, quality_of_reference
 from .series import PERIOD, PREDICTED, SERIES, SOURCE, SeriesKeys
-from .statuses import IS_THRESHOLD_TOO_WIDE, MAX_THRESHOLD_RATIO, quality_of_reference
 from .usual_data import PREDICTED_MEAN
 
 _MAX_LISTED = 3

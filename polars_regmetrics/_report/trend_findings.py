@@ -9,8 +9,9 @@ from .._core.warning import count_noun
 from .._gate.rule_rows import NOT_TESTED
 from .._monitoring.alert_runs import Outcome
 from .._monitoring.measure import Cause
+from .._monitoring.reference_quality import HAS_UNSTABLE_REFERENCE, IS_THRESHOLD_TOO_WIDE
 from .._monitoring.series import PERIOD, SERIES
-from .._monitoring.statuses import HAS_UNSTABLE_REFERENCE, IS_THRESHOLD_TOO_WIDE, OK
+from .._monitoring.statuses import OK
 from .._plot.formatting import format_pair, quote_names, sanitize_text
 from .._results.layout import LEVEL
 from .page import Finding, Table, inconclusive_finding
