@@ -221,7 +221,7 @@ def nightly_loop(runs):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", rm.RegmetricsWarning)
-    runs = next((int(word) for word in sys.argv[1:] if word.isdigit()), 50)
+    runs = next((int(word) for word in sys.argv[1:] if word.isdigit()), 40)
     on_each_data_set = (quiet_days, lasting_faults)
     in_stores = (ordinary_months, breakages, nightly_loop)
     for part in chosen(on_each_data_set + in_stores, attrgetter("__name__")):

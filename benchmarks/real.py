@@ -174,7 +174,7 @@ REFERENCE_FAULTS = {
 }
 
 
-def monitoring(runs=40, end=91):
+def monitoring(runs=20, end=91):
     """Print the share of periods with an alert, for `monitor` and for the three-sigma rule.
 
     The first 13 weeks are the reference, which may have a fault of its own. The errors of carrier
@@ -245,7 +245,7 @@ def trend_findings(frame, carrier="", factor=1, weeks=(0, 0)):
     return report.findings.filter("flagged", kind="trend")["text"].to_list()
 
 
-def endings(runs=50):
+def endings(runs=25):
     """Print how often a report finds a planted fault, and how often it says that the fault ended.
 
     The fault begins in August, and either lasts to the end of the year or is over by November.
