@@ -103,7 +103,8 @@ def _verdicts(placement: Placement, placed: pl.LazyFrame, seen: pl.DataFrame) ->
         is_record_failure=(FAILURE_RUN > LONGEST_FAILURE)
         & (IS_WHOLE | ~(WHOLE_MOVES | counts_rows))
     )
-    table = table.filter(signal.is_judged | IS_RECORD_FAILURE)
+    if signal.is_judged is not True:
+        table = table.filter(signal.is_judged | IS_RECORD_FAILURE)
     table = table.with_columns(limit=_limit(placement), run=count_in_run(MATTERS))
     is_beyond = (pl.col("limit") < Z) & (pl.col("run") > TOLERATED_RUN)
     threshold = placement.reading_at(pl.max_horizontal("limit", LEAST))

@@ -15,6 +15,8 @@ _MEDIAN_STEP_IN_SDS = 0.954  # the median distance between two normal values, in
 _DEVIATION = pl.col("deviation")
 _SD = pl.col("sd")
 _DOUBLING_DISTANCE = pl.col("doubling_distance")
+# As on a CUSUM chart, a period adds to a stretch if it is over halfway to being an outlier.
+_ALLOWANCE = pl.max_horizontal(_DOUBLING_DISTANCE, (_OUTLIER_SDS - 1) * _SD) / 2
 
 
 def flag_outlier_periods(reference: pl.DataFrame, scale: Scale) -> pl.Series:
@@ -34,7 +36,7 @@ def flag_outlier_periods(reference: pl.DataFrame, scale: Scale) -> pl.Series:
     table = table.with_columns(step=steps.abs())
     sd = pl.max_horizontal(pl.median("step") / _MEDIAN_STEP_IN_SDS, scale.min_sd)
     table = table.select(SOURCE, "row", _DEVIATION, _DOUBLING_DISTANCE, sd=sd.over(SOURCE))
-    is_far = _DEVIATION.abs() > pl.max_horizontal(_DOUBLING_DISTANCE, _SD)
+    is_far = _DEVIATION.abs() > pl.max_horizontal(_DOUBLING_DISTANCE, _ALLOWANCE)
     suspects = table.filter(is_far.any().over(SOURCE))
     rows = pl.concat(
         _outlier_stretch_rows(suspects.with_columns(_DEVIATION * side)) for side in (1, -1)
@@ -50,9 +52,7 @@ def _outlier_stretch_rows(table: pl.DataFrame) -> pl.Series:
     Only the consecutive periods with the largest cumulative excess are considered. They count if
     they are far above the rest, clearly exceed every other stretch, and are under half the periods.
     """
-    # A CUSUM chart: a period adds to a stretch if it is over halfway to being an outlier.
-    allowance = pl.max_horizontal(_DOUBLING_DISTANCE, (_OUTLIER_SDS - 1) * _SD) / 2
-    total = (_DEVIATION - allowance).cum_sum()
+    total = (_DEVIATION - _ALLOWANCE).cum_sum()
     rise = pl.col("rise")
     table = table.with_columns(rise=(total - total.cum_min().clip(upper_bound=0)).over(SOURCE))
     table = table.with_columns(climb=(rise <= 0).cum_sum())

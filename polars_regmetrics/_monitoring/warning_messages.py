@@ -49,8 +49,8 @@ def _outlier_periods(left_out: pl.DataFrame, keys: SeriesKeys, windows: Windows)
 def _wide_thresholds(history: History) -> str:
     keys = history.keys
     too_wide = quality_of_reference(history).filter(IS_THRESHOLD_TOO_WIDE)
-    series = history.models.later.filter(pl.col(SOURCE).is_in(too_wide[SOURCE].implode()))
-    series = series.filter(pl.col(SERIES).is_first_distinct())
+    later = history.models.later[*keys.series, SERIES, SOURCE]
+    series = later.filter(pl.col(SERIES).is_first_distinct()).join(too_wide, SOURCE, "semi")
     if series.is_empty():
         return ""
     listed = _format_list(_series_names(_first_series(series, keys), keys), series.height)

@@ -91,6 +91,16 @@ def test_a_store_that_has_moved_with_the_whole_is_not_ok():
     assert table["reason"].str.contains("past its limit").all()
 
 
+def test_stores_that_stay_as_they_were_are_not_accused():
+    frame = pl.concat([LOG, *[LOG.filter(IS_LATE, STORE < 4)] * 4])
+    assert {store for store, *_ in found(frame)} <= {None, 0, 1, 2, 3}
+
+
+def test_a_gap_in_a_store_runs_on_over_a_weekend_of_the_whole_log():
+    is_shut = ((STORE == 1) & T.is_between(7, 13)) | ((STORE == 2) & (T >= 28))
+    assert found(LOG.filter(~IS_WEEKEND, ~is_shut)) == [(2, day, "rows") for day in range(35, 39)]
+
+
 def test_a_large_region_does_not_excuse_its_own_rows():
     regions = LOG.with_columns(g=STORE < 3)
     tripled = pl.concat([regions, *[regions.filter(IS_LATE, STORE)] * 2])
