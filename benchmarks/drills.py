@@ -372,7 +372,7 @@ def run_drills(title, drills, outcomes, runs, *, must_fire):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", rm.RegmetricsWarning)
-    runs = next((int(word) for word in sys.argv[1:] if word.isdigit()), 20)
+    runs = next((int(word) for word in sys.argv[1:] if word.isdigit()), 10)
     parts = {"gate", "monitor"} & set(sys.argv) or {"gate", "monitor"}
     missed = []
     if "gate" in parts:

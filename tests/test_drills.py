@@ -1,4 +1,4 @@
-"""One run of each incident in `benchmarks/drills.py`, which plays them twenty times."""
+"""One run of each incident in `benchmarks/drills.py`, which plays them ten times."""
 
 import drills
 import pytest

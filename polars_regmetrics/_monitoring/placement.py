@@ -122,7 +122,11 @@ class Placement:
     def _with_z(self, table: pl.LazyFrame, moved: pl.Expr, gain: pl.Expr) -> pl.LazyFrame:
         signal = self.signal
         # A move can excuse a segment, but never accuse one that has stayed where it was.
-        level = (pl.max_horizontal if signal.side > 0 else pl.min_horizontal)(_CENTRE, moved)
+        level = (
+            pl.when((signal.side * (moved - _CENTRE)).fill_nan(0.0) > 0)
+            .then(moved)
+            .otherwise(_CENTRE)
+        )
         table = table.with_columns(
             level=level, stretch=gain.clip(1.0), discount=signal.measure.discount
         )

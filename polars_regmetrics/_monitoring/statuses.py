@@ -86,11 +86,11 @@ def with_reasons(alerts: pl.DataFrame, history: History) -> pl.DataFrame:
     # Without a time of midnight or a zero fraction of a second.
     since = since.str.replace(r" 00:00:00\.0+\b.*|\.0+\b", "")
     words = alerts.hstack(details[alerts[ROW]]).with_columns(since).with_row_index("position")
-    reasons = pl.concat(
-        words.filter(pl.col(SIGNAL) == number).select("position", reason=signal.wording)
-        for number, signal in enumerate(history.signals)
-    )
-    return alerts.with_columns(reasons.sort("position")["reason"])
+    reasons = pl.repeat(None, alerts.height, dtype=pl.String, eager=True)
+    for part in words.partition_by(SIGNAL):
+        wording = history.signals[part[SIGNAL][0]].wording
+        reasons = reasons.scatter(part["position"], part.with_columns(reason=wording)["reason"])
+    return alerts.with_columns(reason=reasons)
 
 
 def _thresholds(history: History) -> pl.DataFrame:
