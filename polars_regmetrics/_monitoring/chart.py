@@ -13,6 +13,7 @@ from .placement import (
     LEAST,
     MATTERS,
     MEAN_LIMIT,
+    RAISED_Z,
     SINGLE_LIMIT,
     WHOLE_MOVES,
     Placement,
@@ -130,7 +131,7 @@ def _limit(placement: Placement) -> pl.Expr:
     earlier = pl.sum_horizontal((lag(capped, steps) for steps in _EARLIER), ignore_nulls=False)
     to_reach_mean = SHIFT_WINDOW_PERIODS * MEAN_LIMIT - earlier
     # A lasting shift must also show in this period, by half as much, or else it has ended.
-    together = pl.when(to_reach_mean < SINGLE_LIMIT).then(to_reach_mean.clip(MEAN_LIMIT / 2))
+    together = pl.when(to_reach_mean < SINGLE_LIMIT).then(to_reach_mean.clip(RAISED_Z))
     alone = SINGLE_LIMIT
     signal = placement.signal
     if signal.loss:

@@ -24,7 +24,8 @@ SINGLE_LIMIT = pl.col("single_limit")
 MEAN_LIMIT = pl.col("mean_limit")
 LEAST = pl.col("least")  # the `Z` beyond which a change matters
 MATTERS = Z > LEAST + _ROUNDING
-IS_RAISED = MATTERS & (Z > MEAN_LIMIT / 2)  # enough to be part of a lasting shift
+RAISED_Z = MEAN_LIMIT / 2  # enough to be part of a lasting shift
+IS_RAISED = MATTERS & (Z > RAISED_Z)
 WHOLE_MOVES = pl.col("whole_moves")  # it has an alert, or the signal is a count of rows
 FAILURE_RUN = pl.col("failure_run")  # for how many periods it has been a total failure
 
@@ -76,9 +77,8 @@ class Placement:
             gain = (others / (whole("own_usual") - _OWN_USUAL).clip(1.0)).sqrt()
             moved = gain * _CENTRE
         else:
-            is_shared = whole("raised_cases") - CASES >= _MIN_RAISED_SHARE * (
-                whole("cases") - CASES
-            )
+            other_cases = whole("cases") - CASES
+            is_shared = whole("raised_cases") - CASES >= _MIN_RAISED_SHARE * other_cases
             gain = pl.when(is_shared).then(whole("gain"))
             moved = whole("scaled") + gain * (_CENTRE - whole("centre"))
         table = table.with_columns(whole_moves=whole("reading").is_not_null())

@@ -62,12 +62,12 @@ def fit_reference(measure: Measure, reference: pl.DataFrame) -> Fit:
         periods = periods.with_columns(scaled=scale.forward(READING))
         return periods.with_columns(residual=_SCALED - _SCALED.mean().over(SOURCE, PHASE))
 
+    is_cyclic = pl.lit(False)
     if usable[PHASE].n_unique() > 1:
         long = usable.filter(pl.len().over(SOURCE, PHASE) >= MIN_CYCLES)
         steady = with_residuals(long.filter(~is_outlier(long)))
-        cyclic = _sources_with_a_cycle(steady, scale.min_sd)
-        phase = pl.when(pl.col(SOURCE).is_in(cyclic.implode())).then(PHASE)
-        usable = usable.with_columns(phase)
+        is_cyclic = pl.col(SOURCE).is_in(_sources_with_a_cycle(steady, scale.min_sd).implode())
+    usable = usable.with_columns(pl.when(is_cyclic).then(PHASE))
     flags = is_outlier(usable)
     kept = with_residuals(usable.filter(~flags))
     series = kept.group_by(SOURCE).agg(

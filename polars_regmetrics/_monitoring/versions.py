@@ -93,7 +93,7 @@ def without_cases_of_others(
 
     The new column `rows` is `cases` less those cases, and `missing` is reduced by
     them. That is exact where the cell is known, and inferred from the counts elsewhere. Models
-    without any prediction are dropped.
+    that never ran are dropped.
     """
     if generations.height == 1:
         return counts.filter(pl.col(MODEL) == generations[MODEL].item()).with_columns(rows=CASES)
@@ -128,7 +128,6 @@ def with_handovers(
         return table.with_columns(is_retired=False, has_just_stopped=False)
     segment_period = [*keys.segment, LEVEL, PERIOD]
     generation = pl.col(_GENERATION)
-    is_idle = ~IS_RUNNING
     was_shadow = pl.when(PREDICTED > 0).then(2 * _SHADOWED > PREDICTED).forward_fill().over(SERIES)
     table = table.join(generations, MODEL, maintain_order="left").with_columns(
         all_predictions=PREDICTED.sum().over(segment_period),
@@ -145,13 +144,13 @@ def with_handovers(
         (pl.col("newest_generation") > generation) | ~pl.col("was_shadow")
     )
     table = table.with_columns(
-        has_stopped=keys.overall_value(is_idle & (pl.col("all_predictions") > 0), PERIOD),
+        has_stopped=keys.overall_value(~IS_RUNNING & (pl.col("all_predictions") > 0), PERIOD),
         is_taken_over=keys.overall_value(is_taken_over, PERIOD),
     )
     # A segment that vanishes at a handover is left to the old version, whose gap is then an alert.
     has_stopped_here = pl.col("has_stopped") & ((pl.col("all_predictions") > 0) | (ROWS > 0))
     is_served = has_stopped_here | (pl.col("served_by_others") > 0)
-    is_retired = pl.when(~is_idle).then(False).when(is_served).then(True)
+    is_retired = pl.when(IS_RUNNING).then(False).when(is_served).then(True)
     table = table.with_columns(is_retired=is_retired.forward_fill().over(SERIES).fill_null(False))
     has_just_stopped = (
         has_stopped_here & ~pl.col("is_taken_over") & ~lag(pl.col("has_stopped"), within=SERIES)

@@ -158,10 +158,9 @@ def _describe_change(group: pl.DataFrame, topic: str) -> str:
             f"got clearly worse {_describe_places(group)}: {value} against a usual {usual}{example}"
         )
     else:
-        what = (
-            f"had an alert {_describe_places(group)}: "
-            f"{example.lstrip()}{', ' if example else ''}{sanitize_text(row['reason'], 400)}"
-        )
+        reason = sanitize_text(row["reason"], 400)
+        detail = f"{example}, {reason}" if example else f" {reason}"
+        what = f"had an alert {_describe_places(group)}:{detail}"
     endings = {
         Outcome.ENDED: f"It ended after the period of {row['last']}.",
         Outcome.GONE: "It has had no rows since, or only after a long gap.",

@@ -13,6 +13,7 @@ from .._inference.attribution import attribution
 from .._inference.comparison import change_test
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
+from .._monitoring.scales import ARCSINE
 from .._monitoring.usual_data import LATE_LABEL_RATIO
 from .._partials.counted_causes import explain_by_counts
 from .._partials.partials import ROWS, Partials
@@ -196,7 +197,7 @@ def _unequal_labels_caveat(before: Contents, after: Contents) -> str:
     )
     share = pl.col("share")
     # On the arcsine scale, a share of n rows has a variance of 1 / 4n.
-    z = share.sqrt().arcsin().diff().abs().last() / (0.25 / pl.col("rows")).sum().sqrt()
+    z = ARCSINE.forward(share).diff().abs().last() / (0.25 / pl.col("rows")).sum().sqrt()
     is_unequal = (share.min() < LATE_LABEL_RATIO * share.max()) & (z.fill_nan(0) > _LABEL_Z)
     if not counts.select(is_unequal).item():
         return ""
