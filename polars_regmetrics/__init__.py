@@ -6,6 +6,7 @@ from ._core.inputs import Column
 from ._core.metric import Metric
 from ._core.rows import Rows
 from ._core.warning import RegmetricsWarning
+from ._diagnosis.bands import bands
 from ._diagnosis.calibration import calibration
 from ._diagnosis.concentration import concentration, worst_rows
 from ._diagnosis.conditions import segment_filter
@@ -60,6 +61,7 @@ from ._summaries.explain_change import explain_change
 from ._summaries.summary import Summary, read_summary, summarize
 from ._tables.audit import audit
 from ._tables.compare import compare
+from ._tables.compare_segments import compare_segments
 from ._tables.diebold_mariano import diebold_mariano
 from ._tables.evaluate import evaluate
 from ._tables.rank import rank
@@ -80,11 +82,13 @@ __all__ = [
     "absolute_error",
     "adjusted_r2",
     "audit",
+    "bands",
     "bias",
     "calibration",
     "catalog",
     "check",
     "compare",
+    "compare_segments",
     "concentration",
     "concordance",
     "coverage",

@@ -12,6 +12,7 @@ from ._core.inputs import Column as Column
 from ._core.metric import Metric as Metric
 from ._core.rows import Rows as Rows
 from ._core.warning import RegmetricsWarning as RegmetricsWarning
+from ._diagnosis.bands import bands as bands
 from ._diagnosis.calibration import calibration as calibration
 from ._diagnosis.concentration import concentration as concentration
 from ._diagnosis.concentration import worst_rows as worst_rows
@@ -44,6 +45,7 @@ from ._summaries.summary import read_summary as read_summary
 from ._summaries.summary import summarize as summarize
 from ._tables.audit import audit as audit
 from ._tables.compare import compare as compare
+from ._tables.compare_segments import compare_segments as compare_segments
 from ._tables.diebold_mariano import diebold_mariano as diebold_mariano
 from ._tables.evaluate import evaluate as evaluate
 from ._tables.rank import rank as rank

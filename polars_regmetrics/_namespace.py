@@ -14,6 +14,7 @@ from ._core.arrays import as_series, require_aligned_indexes
 from ._core.inputs import Shape
 from ._core.metric import BUILT_IN, Metric, resolve
 from ._core.scoring import select
+from ._diagnosis.bands import bands
 from ._diagnosis.calibration import calibration
 from ._diagnosis.concentration import concentration, worst_rows
 from ._diagnosis.decomposition import decompose
@@ -32,6 +33,7 @@ from ._summaries.explain_change import explain_change
 from ._summaries.summary import summarize
 from ._tables.audit import audit
 from ._tables.compare import compare
+from ._tables.compare_segments import compare_segments
 from ._tables.diebold_mariano import diebold_mariano
 from ._tables.evaluate import evaluate
 from ._tables.rank import rank
@@ -53,8 +55,10 @@ _TABLES: list[Callable[..., Any]] = [
     summarize,
     rolling,
     compare,
+    compare_segments,
     diebold_mariano,
     worst_segments,
+    bands,
     calibration,
     decompose,
     concentration,

@@ -122,6 +122,8 @@ OF_METRICS = {
     "audit": (table("audit", takes="metrics", **BY), NEVER),
     "rolling": (table("rolling", takes="metrics", period=2, **DAYS, **BY), NEVER),
     "compare": (table("compare", **PAIR, **BY), DEFAULT_OR_OWN),
+    "compare_segments": (table("compare_segments", **BY), NEVER),
+    "compare_segments by cluster": (table("compare_segments", **CLUSTERS, **BY), NEVER),
     "diebold_mariano": (table("diebold_mariano", order_by="t", **PAIR, **BY), NEVER),
     "rank": (table("rank", ["p", "base"], **BY), DEFAULT_OR_OWN),
     "rank in pairs": (table("rank", ["p", "base"], pairwise=True, **BY), NEVER),
@@ -146,6 +148,7 @@ WITHOUT_METRICS = {
     "worst_rows": (table("worst_rows", takes=None), NEVER),
     "coverage_by_level": (coverage, DEFAULT_OR_OWN),
     "scales": (scales, NEVER),
+    "bands": (lambda rows, metric, weights: rows.select(rows.reg.bands("y")), NEVER),
 }
 TABLES = OF_METRICS | WITHOUT_METRICS
 REFUSE_BAD_DATA = {"worst_segments"}  # so that in one frame, one kind would hide the others

@@ -40,8 +40,8 @@ API = {
     "Scales and row errors": "scales naive_scale pit error absolute_error squared_error "
     "percentage_error log_error",
     "Diagnosis": (
-        "worst_segments segment_filter calibration coverage_by_level lift decompose concentration "
-        "worst_rows"
+        "compare_segments bands worst_segments segment_filter calibration coverage_by_level lift "
+        "decompose concentration worst_rows"
     ),
     "Charts and the report": "report Report plot",
     "Production": "check Check CheckFailed monitor incidents explain_change summarize "

@@ -14,11 +14,9 @@ from .._partials.score import ACTUAL, PREDICTED
 from .._requests.request import Request
 from .._results.caveats import UNTESTED_REASON
 from .._scans.sample import scan_sample
-from .bins import learn_bins
+from .bins import MIN_BIN_ROWS, learn_bins
 from .conditions import FeatureKind
 from .subsample import subsample
-
-_MIN_BIN_ROWS = 10  # a category with fewer rows gets no bin of its own
 
 BIN_SCHEMA = pl.Schema(
     {"bin": pl.String, "n": pl.Int64, UNTESTED_REASON: pl.String, "untested": pl.String}
@@ -73,7 +71,7 @@ def binned_means(
     sample, total = subsample(rows, [ACTUAL, PREDICTED])
     weights = sample["weight"].clip(0).fill_nan(0) if by_weight else None
     binning = learn_bins(
-        label, kind, sample[":along"], total, count=bins, min_rows=_MIN_BIN_ROWS, weights=weights
+        label, kind, sample[":along"], total, count=bins, min_rows=MIN_BIN_ROWS, weights=weights
     )
     binned = model.with_key("bin", binning.code(pl.col(":along")))
     estimator = Estimator(scan_sample(binned, binned.keys), confidence)

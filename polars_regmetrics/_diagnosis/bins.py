@@ -10,6 +10,7 @@ import polars as pl
 from .conditions import Condition, FeatureKind, cast_feature
 
 MAX_CATEGORIES = 200
+MIN_BIN_ROWS = 10  # in a table, a value with fewer rows gets no bin of its own
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,11 @@ def feature_kind(request: Request, slot: str) -> FeatureKind:
         raise TypeError(f"the feature {label!r} has type {dtype}, which cannot be binned")
     if dtype == pl.String and label in request.numeric_labels:
         return "number as text"
+    return kind_of_type(dtype)
+
+
+def kind_of_type(dtype: pl.DataType) -> FeatureKind:
+    """Return "number" or a kind of time for those types, and "text" for any other."""
     return "number" if dtype.is_numeric() else _TEMPORAL_KINDS.get(dtype.base_type(), "text")
 
 

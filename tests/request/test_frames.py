@@ -61,6 +61,8 @@ CALLS = {
     "summarize": lambda f: rm.summarize(f, "y", "p", by=["h", "day"]).evaluate(),
     "rolling": lambda f: rm.rolling(f, "y", "p", period="2d", **DAYS),
     "compare": lambda f: rm.compare(f, "y", "p", cluster="day", **PAIR),
+    "compare_segments": lambda f: rm.compare_segments(f, "y", "p", by="h"),
+    "bands": lambda f: sample().select(rm.bands(f, "lo")),
     "diebold_mariano": lambda f: rm.diebold_mariano(f, "y", "p", order_by="t", **PAIR),
     "worst_segments": lambda f: rm.worst_segments(f, "y", "p", features=["h", "lo"]),
     "calibration": lambda f: rm.calibration(f, "y", "p", feature="q", bins=3),

@@ -20,6 +20,7 @@ CALLS = {
     "lift": lambda f: f.reg.lift("y", "p"),
     "decompose": lambda f: f.reg.decompose("y", "p", by="g"),
     "concentration": lambda f: f.reg.concentration("y", "p"),
+    "segments": lambda f: f.reg.compare_segments("y", "p", by="g"),
     "search": lambda f: f.reg.worst_segments("y", "p", features="q"),
     "change": lambda f: rm.explain_change(FRAME, f, "y", "p", by="g", cluster="day"),
     "report": lambda f: f.reg.report("y", "p", metrics="mae").findings,
