@@ -42,6 +42,7 @@ class RowLoss(NamedTuple):
     # False if the metric also depends on the data in ways that are the same for every model.
     is_only_input: bool = True
     power: int = 1  # the power of the metric's error that is in proportion to that mean
+    is_ratio: bool = False  # whether the metric is that mean over its one other mean, as WAPE is
 
 
 @dataclass(frozen=True, eq=False)

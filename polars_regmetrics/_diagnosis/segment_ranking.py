@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.lazy import np
 from .._inference.comparison import estimate_on_test_scale, holm_adjusted, unpaired_worse_test
@@ -37,6 +38,11 @@ def compare_segments_with_overall(model: Request, confidence: Confidence) -> pl.
         holm_adjusted(to_series("p", test.p_value)),
         to_series(UNTESTED_REASON, test.reason),
     )
+
+
+def direction_of_harm(metric: Definition) -> Direction:
+    """Return the direction by which segments are ranked. Too low a coverage is what does harm."""
+    return Direction.HIGHER if metric.identity == "coverage" else metric.direction
 
 
 def worst_segments_title(top: int, count: int) -> str:

@@ -35,7 +35,7 @@ class Search:
     """A search for segments with a high mean loss, over combinations of up to `depth` features.
 
     Rows are added in batches, which hold a bin number for each feature, then `loss`, then any
-    `weight`.
+    `weight`. A segment's mean loss is its total loss over its total weight.
     """
 
     def __init__(self, bins: Sequence[Bins], depth: int) -> None:
@@ -51,7 +51,7 @@ class Search:
         codes, loss, w = _batch_arrays(batch)
         terms = [None, loss, loss**2]
         if w is not None:
-            terms = [None, w * loss, (w * loss) ** 2, w, w**2, w**2 * loss]
+            terms += [w, w**2, w * loss]
         for grid in self._grids:
             grid.sums = grid.sums + grid.sum_by_cell(codes, terms)
 

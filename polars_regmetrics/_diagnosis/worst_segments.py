@@ -13,9 +13,9 @@ from typing import Any
 import polars as pl
 
 from .._core.call_hints import suggest_keywords
-from .._core.definition import Definition
+from .._core.definition import Definition, RowLoss
 from .._core.direction import Direction
-from .._core.inputs import Column
+from .._core.inputs import Column, as_list
 from .._core.lazy import np
 from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
@@ -41,8 +41,10 @@ from .._scans.rescans import assert_same_rows
 from .._scans.sample import scan_sample
 from .bins import learn_bins
 from .conditions import conditions_to_json, feature_kind
+from .segment_ranking import direction_of_harm
 from .segment_search import Finding, Search
 from .subsample import subsample
+from .whole_labels import WithWholeLabels
 
 MIN_ROWS = 30
 MAX_CANDIDATES = 25_000_000
@@ -71,7 +73,7 @@ def worst_segments(
     A segment here is a condition on one or more features, such as a range of ages in one region.
     Segments are ranked by the strength of the statistical evidence, and near-duplicates of a
     segment that is already listed are dropped. There is a separate search for each model and each
-    group of `by`.
+    group of `by`, and the significant segments of all searches come first.
 
     Parameters
     ----------
@@ -79,7 +81,8 @@ def worst_segments(
         The columns to search. Numbers and times are binned, rare categories are pooled, and missing
         values form a category of their own.
     metric
-        A metric that averages a loss over rows, or "bias".
+        A metric that averages a loss over rows, or "wape", "bias" or "relative_bias". By
+        `coverage`, the worst segments are the least covered.
     depth
         The largest number of features that one segment may combine.
     top
@@ -135,7 +138,7 @@ def worst_segments(
     with assert_same_rows(request):
         table = worst_segments_table(request, depth, top)
     warn_if_any(lost_rows_warning, untested_caveat(table[UNTESTED_REASON], "segment"))
-    return request.layout.present(table, columns)
+    return WithWholeLabels(_significant_first(request.layout.present(table, columns)))
 
 
 def worst_segments_table(request: Request, depth: int = 2, top: int = 10) -> pl.DataFrame:
@@ -146,7 +149,7 @@ def worst_segments_table(request: Request, depth: int = 2, top: int = 10) -> pl.
     search. The request must have one score, or come from `pair_with_baseline`.
     """
     metric = request.scores[0].metric
-    require_row_loss(metric, "worst_segments")
+    _row_loss_of(metric)
     if request.baseline is not None and not metric.direction.worse_sign:
         raise ValueError("with `baseline`, the metric must say which way is better, as 'mae' does")
     if metric.direction == Direction.ZERO and not metric.family and metric.state.value_at(0.0) != 0:
@@ -188,6 +191,11 @@ def worst_segments_table(request: Request, depth: int = 2, top: int = 10) -> pl.
     return table.with_columns((pl.col("p_adjusted") * searches).clip(upper_bound=1.0))
 
 
+def _significant_first(table: pl.DataFrame) -> pl.DataFrame:
+    is_significant = (pl.col("p_adjusted") < Confidence().alpha).fill_null(False)
+    return table.sort(~is_significant, maintain_order=True)
+
+
 def _result_schema(request: Request) -> pl.Schema:
     """Return the schema of the table of worst segments, without the keys and the model.
 
@@ -213,20 +221,24 @@ def _feature_slots(request: Request) -> list[str]:
     return list({request.sources[f].name: f for f in request.roles.features}.values())
 
 
+def _row_loss_of(metric: Definition) -> RowLoss:
+    """Return the `RowLoss` of a metric that can be searched by, and raise for any other."""
+    loss = metric.row_loss
+    return loss if loss and loss.is_ratio else require_row_loss(metric, "worst_segments")
+
+
 def _worse_loss_sign(metric: Definition) -> int:
-    """Return 1 if a larger row loss makes the metric worse, -1 if better, and 0 if it depends.
+    """Return 1 if a larger row loss makes the metric worse, -1 if better, and 0 if it depends."""
+    return direction_of_harm(metric).worse_sign * _row_loss_of(metric).slope
 
-    Raises if the metric has no loss for each row.
+
+def _loss_and_weight(request: Request) -> dict[str, pl.Expr]:
+    """Return each row's `loss` and any `weight`, whose sums have the mean loss as their ratio.
+
+    The loss is less any baseline's, and signed so that larger is worse, but a bias keeps its sign.
+    It is null in a row that is not scored, and NaN in one with bad data.
     """
-    return metric.direction.worse_sign * require_row_loss(metric, "worst_segments").slope
-
-
-def _row_loss(request: Request) -> pl.Expr:
-    """Return each row's loss, less any baseline's, signed so that larger is worse.
-
-    A metric without a bad direction, such as a bias, keeps its sign. The loss is null in a row that
-    is not scored, and NaN in one with bad data.
-    """
+    metric = request.scores[0].metric
     losses = []
     for state in request.plan().states.values():
         mean = state.reductions[state.loss]
@@ -234,7 +246,14 @@ def _row_loss(request: Request) -> pl.Expr:
         for guard in state.columns("any"):
             loss = pl.when(state.reductions[guard].terms[0]).then(NAN).otherwise(loss)
         losses.append(mean.population.term(loss))
-    return (_worse_loss_sign(request.scores[0].metric) or 1) * reduce(operator.sub, losses)
+    loss = (_worse_loss_sign(metric) or 1) * reduce(operator.sub, losses)
+    weights = [pl.col(name) for name in as_list(request.weights)]
+    if weights:
+        loss *= pl.when(weights[0] < 0).then(NAN).otherwise(weights[0])
+    if _row_loss_of(metric).is_ratio:
+        (divisor,) = set(state.columns("mean")) - {state.loss}
+        weights.append(state.reductions[divisor].terms[0])
+    return {"loss": loss} | ({"weight": reduce(operator.mul, weights)} if weights else {})
 
 
 def _search_candidates(request: Request, depth: int) -> Iterator[Finding]:
@@ -245,12 +264,8 @@ def _search_candidates(request: Request, depth: int) -> Iterator[Finding]:
     """
     features = {name: request.sources[name] for name in _feature_slots(request)}
     kinds = [feature_kind(request, slot) for slot in features]
-    weight = {"weight": request.weights} if request.weights else {}
-    rows = (
-        request.stacked()
-        .select(*features, ACTUAL, loss=_row_loss(request), **weight)
-        .drop_nulls("loss")
-    )
+    sums = _loss_and_weight(request)
+    rows = request.stacked().select(*features, ACTUAL, **sums).drop_nulls("loss")
     sample, total = subsample(rows, [ACTUAL, "loss"])
     if not total:
         return
@@ -263,13 +278,10 @@ def _search_candidates(request: Request, depth: int) -> Iterator[Finding]:
     _check_candidate_count([len(list(feature.spans())) for feature in bins], depth)
     batch_columns = [
         *(b.code(pl.col(name)).alias(name) for b, name in zip(bins, features, strict=True)),
-        "loss",
-        *weight,
+        *sums,
     ]
     search = Search(bins, depth)
-    weights = pl.col("^weight$")
-    has_variance = pl.col("loss").pow(2).is_finite()
-    is_good = pl.all_horizontal(has_variance, weights.is_finite() & (weights > 0))
+    is_good = pl.all_horizontal(pl.col(name).pow(2).is_finite() for name in sums)
     with progress(total, "rows") as bar:
         for batch in (
             [sample.select(batch_columns)]
@@ -286,7 +298,7 @@ def _search_candidates(request: Request, depth: int) -> Iterator[Finding]:
 
     def is_worse(mean: Any, rest: Any) -> Any:
         """Return whether each candidate's mean loss is worse than that of the other rows."""
-        match request.scores[0].metric.direction:
+        match direction_of_harm(request.scores[0].metric):
             case Direction.ZERO:
                 return abs(mean) > abs(rest)
             case Direction.NEITHER:
@@ -319,7 +331,8 @@ def _test_findings(request: Request, findings: Sequence[Finding]) -> pl.DataFram
     metric = request.scores[0].metric
     sign = _worse_loss_sign(metric)
     tail = estimator.confidence.tail
-    loss = (sign or 1) * reduce(operator.sub, map(estimator.loss, request.metric_names))
+    mean_loss = pl.col if _row_loss_of(metric).is_ratio else estimator.loss
+    loss = (sign or 1) * reduce(operator.sub, (mean_loss(name) for name in request.metric_names))
     # Pool each candidate with its remaining rows, since together they are all the data.
     estimator.pool = replace(estimator.pool, family=np.arange(estimator.table.height) // 2)
     estimates = estimator.pooled_estimates({"loss": loss})["loss"]
@@ -356,7 +369,7 @@ def _test_findings(request: Request, findings: Sequence[Finding]) -> pl.DataFram
         filter=pl.Series(conditions_to_json(finding.conditions) for finding in findings),
         **names,
     )
-    return table.sort((pl.col("p_adjusted") >= 2 * tail).fill_null(True), maintain_order=True)
+    return _significant_first(table)
 
 
 def _bin_count(depth: int) -> int:

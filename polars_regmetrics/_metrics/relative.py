@@ -19,6 +19,7 @@ from .row_errors import (
 )
 
 FAMILY = "Relative error"
+_SHARE_OF_ACTUAL = RowLoss(is_only_input=False, is_ratio=True)
 NO_SPREAD = "the actual has no spread"
 ALL_ZERO = "every actual is 0"
 
@@ -121,7 +122,7 @@ def smape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     return 2 * rows.mean(error_ratio(predicted - actual, actual.abs() + predicted.abs()).abs())
 
 
-@built_in(FAMILY, loss=RowLoss(is_only_input=False))
+@built_in(FAMILY, loss=_SHARE_OF_ACTUAL)
 def wape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Weighted absolute percentage error: `sum(|p - y|) / sum(|y|)`.
 
@@ -136,7 +137,7 @@ def wape(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     )
 
 
-@built_in(FAMILY, loss=RowLoss(is_only_input=False), better="zero", range=ANY_VALUE)
+@built_in(FAMILY, loss=_SHARE_OF_ACTUAL, better="zero", range=ANY_VALUE)
 def relative_bias(rows: Reducer, actual: Column, predicted: Column) -> pl.Expr:
     """Total error over total absolute actual: `sum(p - y) / sum(|y|)`.
 

@@ -17,7 +17,11 @@ from .._diagnosis.lift import lift
 from .._diagnosis.lorenz import lorenz
 from .._diagnosis.reliability import COLUMNS as COVERAGE_COLUMNS
 from .._diagnosis.reliability import coverage_by_level, pit_histogram
-from .._diagnosis.segment_ranking import pick_worst_segments, worst_segments_title
+from .._diagnosis.segment_ranking import (
+    direction_of_harm,
+    pick_worst_segments,
+    worst_segments_title,
+)
 from .._monitoring.monitor import monitor
 from .._partials.score import ACTUAL
 from .._queries.collecting import collect
@@ -175,7 +179,7 @@ class Plot:
         note = f"Lines are {100 * confidence:g}% intervals"
         note = f"{worst_segments_title(top, count)}. {note}" if count > top else note
         return charts.dot_plot(
-            pick_worst_segments(rows, definition.direction, top),
+            pick_worst_segments(rows, direction_of_harm(definition), top),
             f"{name} by {', '.join(layout.key_names)}",
             name,
             note,

@@ -1,7 +1,9 @@
 """The segment search."""
 
 import datetime as dt
+import html
 import math
+import pickle
 
 import numpy as np
 import polars as pl
@@ -235,3 +237,56 @@ def test_search_refusals(options, error, message):
             rows_with_planted_segment(100, 0),
             **{"actual": "y", "predicted": "p", "features": FEATURES} | options,
         )
+
+
+def demand(seed, factor=1, shift=0):
+    """Intermittent sales in stores of two sizes. Store 3 of the small ones may be planted."""
+    rng, store = np.random.default_rng(seed), np.arange(8000) % 8
+    size = np.where(store < 4, 1, 50)
+    y = size * rng.poisson(1.5, 8000)
+    error = size * (rng.normal(size=8000) * np.where(store == 3, factor, 1) + shift * (store == 3))
+    return pl.DataFrame(
+        {"y": y, "a": y + error, "store": store.astype(str), "x": rng.random(8000)}
+    ).with_columns(w=1 + pl.col("x"))
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize(
+    ("metric", "fault"), [("wape", {"factor": 2}), ("relative_bias", {"shift": 1})]
+)
+def test_a_share_of_the_actual_finds_the_small_store_that_is_off(metric, fault, weights):
+    frame = demand(0, **fault)
+    found = findings(frame, features=["store", "x"], metric=metric, weights=weights)
+    assert found["segment"][0] == "store = 3"
+    error, w = pl.col("a") - pl.col("y"), pl.col(weights) if weights else 1
+    share = ((error.abs() if metric == "wape" else error) * w).sum() / (pl.col("y") * w).sum()
+    expected = frame.group_by(is_rest=pl.col("store") != "3").agg(share).sort("is_rest")["a"]
+    assert found["value", "rest_value"].row(0) == pytest.approx(expected.to_list())
+    quiet = findings(demand(0), features=["store", "x"], metric=metric, weights=weights)
+    assert quiet.is_empty()
+
+
+def test_by_coverage_the_least_covered_come_first():
+    half_width = pl.when(pl.col("x") < 0.5).then(9).when(pl.col("x") > 0.9).then(1).otherwise(1.64)
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"y": rng.normal(size=5000), "x": rng.random(5000), "a": 0})
+    metric = rm.coverage.with_options(lower=-half_width, upper=half_width)
+    found = findings(frame, features="x", metric=metric)
+    assert found.height
+    assert (found["value"] < found["rest_value"]).all()
+    chart = frame.reg.plot.segments("y", "a", by=rm.bands(frame, "x", 10), metric=metric, top=1)
+    assert "x ≥ 0." in chart.to_json(ensure_ascii=False)
+
+
+def test_the_significant_segments_of_all_models_come_first_and_show_whole_in_a_notebook():
+    name = "a <feature> with a name that Polars would cut"
+    frame = equal_models("normal", 1, 2000).with_columns(
+        pl.col("x").alias(name), b=pl.col("b") + 9 * (pl.col("x") > 0.5)
+    )
+    table = frame.reg.worst_segments("y", ["a", "b"], features=[name, "z"])
+    is_significant = table["p_adjusted"] < 0.05
+    assert (table["model"][0], is_significant[0], "a" in table["model"]) == ("b", True, True)
+    assert is_significant.is_sorted(descending=True)
+    assert all(html.escape(label) in table.head(3)._repr_html_() for label in table["segment"][:3])
+    assert "<feature>" not in table._repr_html_()
+    assert pickle.loads(pickle.dumps(table)).equals(table)
