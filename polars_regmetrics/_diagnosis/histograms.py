@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._partials.score import ACTUAL, PREDICTED
 from .._queries.collecting import collect
 from .._requests.request import Request
 from .._scans.rescans import assert_same_rows
@@ -15,35 +14,23 @@ class Histogram(NamedTuple):
     """The non-empty cells of a histogram, and the number of rows that could not be placed."""
 
     cells: pl.DataFrame  # `rows`, their `weight`, and for each axis the mean, `_start` and `_end`
-    left_out: int  # rows with bad data, which have no place on an axis
+    left_out: int  # rows with a value that is not finite, and so has no place on its axis
 
 
-def histogram(request: Request, axes: Mapping[str, str], bins: int) -> Histogram:
+def histogram(request: Request, axes: Mapping[str, pl.Expr], bins: int) -> Histogram:
     """Return a `Histogram` of one model's rows, with `bins` equal-width bins on each axis.
 
-    `axes` maps each axis' name to "actual", "predicted" or "error". Raises if the rows change
-    between scans.
+    `axes` maps each axis' name to its values. The lightest cells come first. Raises if the rows
+    change between scans.
     """
     with assert_same_rows(request):
         return _count_on_grid(request.with_metrics(), axes, bins)
 
 
-def _count_on_grid(model: Request, axes: Mapping[str, str], bins: int) -> Histogram:
-    """Count the rows on a grid of `bins` equal-width bins per axis, and return the `Histogram`.
-
-    It has a row for each non-empty cell, lightest first, and counts apart the rows that have a NaN
-    or infinite value. `axes` maps each axis' name to "actual", "predicted" or "error".
-    """
-    actual, predicted = pl.col(ACTUAL), pl.col(PREDICTED)
-    values = {"actual": actual, "predicted": predicted, "error": predicted - actual}
-    rows = (
-        model.stacked()
-        .filter(model.population.is_counted)
-        .select(
-            weight=model.population.weight(), **{axis: values[role] for axis, role in axes.items()}
-        )
-    )
-    is_good = pl.all_horizontal(pl.all().is_finite())
+def _count_on_grid(model: Request, axes: Mapping[str, pl.Expr], bins: int) -> Histogram:
+    population = model.population
+    rows = model.stacked().filter(population.is_counted).select(weight=population.weight(), **axes)
+    is_good = pl.all_horizontal(pl.all().is_finite()).fill_null(False)
     left_out = collect(rows.select((~is_good).sum())).item()
     rows = rows.filter(is_good)
     ends = collect(rows.select(pl.col(axes).min().name.prefix("min "), pl.col(axes).max()))

@@ -5,8 +5,6 @@ from typing import Any
 import polars as pl
 
 from .._core.lazy import Chart, alt
-from .._core.warning import count_noun
-from .._diagnosis.histograms import Histogram
 from . import marks
 from .marks import BLUE, GREY, base_chart, layer_chart, reference_line, x_axis, y_axis
 
@@ -14,36 +12,20 @@ _DOT: dict[str, Any] = {"size": 50, "opacity": 1, "aria": False}
 _RULE: dict[str, Any] = {"strokeWidth": 1.5, "aria": False}
 
 
-def density(
-    histogram: Histogram, title: str, x_title: str, y_title: str, *, diagonal: bool
-) -> Chart:
-    """Return a scatter chart of a 2-D histogram: a dot per bin, more opaque with more weight.
+def density(cells: pl.DataFrame, x: Any, y: Any, lines: list[Any], title: str, note: str) -> Chart:
+    """Return a scatter chart of a 2-D histogram: a dot per cell, more opaque with more weight.
 
-    A dashed line marks y = x if `diagonal`, and otherwise y = 0.
+    `x` and `y` are the encodings of the axes, and `lines` are further layers.
     """
-    cells = histogram.cells.select("x", "y", "weight", "rows")
     opacity = alt.Opacity("weight:Q", legend=None).scale(type="log", range=[0.35, 1])
     dots = base_chart(cells).mark_circle(size=30, color=BLUE, aria=False)
-    layers = [
-        dots.encode(
-            x_axis("x", x_title), y_axis("y", y_title), opacity, tooltip=["x:Q", "y:Q", "rows:Q"]
-        )
-    ]
-    if not diagonal:
-        layers.append(reference_line("y", 0))
-    elif cells.height:
-        # Only where both axes have data, so that the line does not stretch them.
-        low, high = max(cells["x", "y"].min().row(0)), min(cells["x", "y"].max().row(0))
-        if low < high:
-            layers.append(marks.diagonal(low, high))
-    return layer_chart(
-        layers, title, _left_out_note(histogram) or "A stronger dot stands for more rows"
-    )
+    layers = [dots.encode(x, y, opacity, tooltip=[x.shorthand, "y:Q", "rows:Q"]), *lines]
+    return layer_chart(layers, title, note or "A stronger dot stands for more rows")
 
 
-def distribution(histogram: Histogram, title: str, x_title: str) -> Chart:
+def distribution(cells: pl.DataFrame, title: str, x_title: str, note: str) -> Chart:
     """Return a bar chart of a 1-D histogram, with log-scaled heights and a dashed line at 0."""
-    cells = histogram.cells.select("x_start", "x_end", "weight", "rows")
+    cells = cells.select("x_start", "x_end", "weight", "rows")
     label = "rows" if (cells["weight"] == cells["rows"]).all() else "weight"
     # On a logarithmic axis a single outlier still has a bar.
     floor = min(cells["weight"], default=1.0) / 2
@@ -60,7 +42,7 @@ def distribution(histogram: Histogram, title: str, x_title: str) -> Chart:
             tooltip=["rows:Q"],
         )
     )
-    return layer_chart([bars, reference_line("x", 0)], title, _left_out_note(histogram))
+    return layer_chart([bars, reference_line("x", 0)], title, note)
 
 
 def dot_plot(
@@ -171,7 +153,7 @@ def monitor(table: pl.DataFrame, title: str, index: str, metric: str, top: int) 
     alerts = (pl.col("status") == "alert").sum().over("line")
     table = table.sort("level", -alerts.cast(pl.Int64), "line", "time")
     lines = table["line"].unique(maintain_order=True)
-    note = "Dashed: the threshold. Red: an alert. Hollow dot: not tested"
+    note = "Dashed: the threshold. Red ring: an alert. Hollow dot: not tested"
     if len(lines) > top:
         title += f": {top} of {len(lines):,} lines"
     table, axis = marks.time_axis(table.filter(pl.col("line").is_in(lines[:top].implode())), index)
@@ -400,13 +382,4 @@ def pit(table: pl.DataFrame) -> Chart:
         [bars, reference_line("y", 1 / table.height)],
         "Where the actuals fall among their samples",
         note,
-    )
-
-
-def _left_out_note(histogram: Histogram) -> str:
-    """Return a subtitle that counts the rows not drawn for a non-finite value, or "" if none."""
-    return (
-        f"Not drawn: {count_noun(histogram.left_out, 'row')} of bad data"
-        if histogram.left_out
-        else ""
     )

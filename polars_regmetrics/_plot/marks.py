@@ -59,6 +59,12 @@ def _axis(channel: Any, field: str, title: str, scale: dict[str, Any]) -> Any:
     return channel(f"{field}:Q", title=sanitize_text(title, 100), scale=scale, axis=_AXIS)
 
 
+def category_axis(field: str, title: str) -> Any:
+    """Return an x encoding of the text in `field`, in the order of the field `rank`."""
+    order = alt.EncodingSortField("rank", op="min")
+    return alt.X(f"{field}:N", title=sanitize_text(title, 100), sort=order)
+
+
 def time_axis(table: pl.DataFrame, title: str) -> tuple[pl.DataFrame, Any]:
     """Return (the table with a temporal `time` as epoch milliseconds, an x encoding of `time`).
 

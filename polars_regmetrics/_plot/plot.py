@@ -73,7 +73,7 @@ class Plot:
 
     @suggest_keywords
     def actual_vs_predicted(
-        self, actual: Column, predicted: Column, *, weights: Column | None = None
+        self, actual: Column, predicted: Column, *, weights: Column | None = None, log: bool = False
     ) -> Chart:
         """Plot the actual against the prediction.
 
@@ -81,6 +81,8 @@ class Plot:
 
         Parameters
         ----------
+        log
+            Use logarithmic axes. The chart counts the rows that are not above 0, and so not drawn.
         actual, predicted, weights
             As for `evaluate`, with one model.
 
@@ -90,16 +92,28 @@ class Plot:
         alt.LayerChart(...)
         """
         request = self._one_model_request(actual, predicted, weights)
-        return residual_charts.actual_vs_predicted(request, _BINS)
+        return residual_charts.actual_vs_predicted(request, _BINS, log=log)
 
     @suggest_keywords
     def residuals(
-        self, actual: Column, predicted: Column, *, weights: Column | None = None
+        self,
+        actual: Column,
+        predicted: Column,
+        *,
+        weights: Column | None = None,
+        feature: str | pl.Expr | None = None,
+        log: bool = False,
     ) -> Chart:
-        """Plot the error (prediction minus actual) against the prediction.
+        """Plot the error (prediction minus actual) against the prediction, or a feature.
 
         Parameters
         ----------
+        feature
+            A column or an expression of numbers, times or categories. Categories beyond the 30 most
+            common are drawn as one.
+        log
+            Plot the prediction over the actual, and put it and any numbers on logarithmic axes.
+            The chart counts the rows that are not above 0, and so not drawn.
         actual, predicted, weights
             As for `evaluate`, with one model.
 
@@ -108,8 +122,8 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.residuals("price", "boosting")
         alt.LayerChart(...)
         """
-        request = self._one_model_request(actual, predicted, weights)
-        return residual_charts.residuals(request, _BINS)
+        request = self._one_model_request(actual, predicted, weights, feature)
+        return residual_charts.residuals(request, _BINS, log=log)
 
     @suggest_keywords
     def error_distribution(
@@ -450,12 +464,11 @@ class Plot:
         return lambda columns: explain_by_rows(draft.request())(columns)
 
     def _one_model_request(
-        self, actual: Column, predicted: Column, weights: Column | None
+        self, actual: Column, predicted: Column, weights: Column | None, feature: Any = None
     ) -> Request:
         """Return the checked request for one model. Raise ValueError unless there is just one."""
-        return request_for(self._frame, actual, predicted, weights=weights).require_one_model(
-            "this chart"
-        )
+        request = request_for(self._frame, actual, predicted, weights=weights, feature=feature)
+        return request.require_one_model("this chart")
 
 
 def _line_names(table: pl.DataFrame, request: Request) -> pl.Series:

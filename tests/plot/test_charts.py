@@ -31,6 +31,9 @@ def charts(frame, y="y", p="p", key="h"):
         ),
         plot.calibration(y, [p, "base"]),
         plot.calibration(y, p, feature=key),
+        plot.residuals(y, p, feature=key, log=True),
+        plot.residuals(y, p, feature=pl.col("t").cast(pl.Date)),
+        plot.actual_vs_predicted(y, p, log=True),
     ]
 
 
@@ -183,3 +186,44 @@ def test_ranks_lift_and_change_draw_their_tables():
     assert change.filter(pl.col("value").abs() > 1e-9)["segment", "part"].rows() == [
         ("2", "its errors changed")
     ]
+
+
+def dots(chart):
+    spec = chart.to_dict()
+    cells = [row for data in spec["datasets"].values() for row in data if "rows" in row]
+    return pl.DataFrame(cells), spec["layer"][0]["encoding"], spec["title"]["subtitle"]
+
+
+FEW = pl.DataFrame(
+    {
+        "y": [1, 10, 100, 0, 5],
+        "p": [2, 5, 400, 3, 5],
+        "area": [10, 100, 1000, 50, None],
+        "kind": ["b", "b", "a", "b", None],
+        "day": [dt.date(2020, 1, d) for d in (1, 2, 3, 4, 5)],
+    }
+)
+
+
+def test_errors_are_drawn_against_a_number_a_category_or_a_date():
+    cells, _, note = dots(FEW.reg.plot.residuals("y", "p", feature="area"))
+    assert sorted(cells["x", "y"].rows()) == [(10, 1), (50, 3), (100, -5), (1000, 300)]
+    assert "1 row of bad data, or without the feature" in note
+    cells, axes, _ = dots(FEW.reg.plot.residuals("y", "p", feature="kind"))
+    assert dict(cells.group_by("x").agg(pl.sum("rows")).rows()) == {"a": 1, "b": 3, "(missing)": 1}
+    assert (cells.filter(x="a")["y"].item(), axes["x"]["type"]) == (300, "nominal")
+    cells, axes, _ = dots(FEW.reg.plot.residuals("y", "p", feature="day", log=True))
+    assert pl.from_epoch(cells.sort("y")["time"], "ms")[-1] == dt.datetime(2020, 1, 3)
+    assert axes["x"]["type"] == "temporal"
+
+
+def test_logarithmic_axes_have_true_values_and_count_what_they_cannot_show():
+    charts_and_dots = [
+        (FEW.reg.plot.actual_vs_predicted, [(2, 1), (5, 5), (5, 10), (400, 100)]),
+        (FEW.reg.plot.residuals, [(2, 2), (5, 0.5), (5, 1), (400, 4)]),
+    ]
+    for draw, expected in charts_and_dots:
+        cells, axes, note = dots(draw("y", "p", log=True))
+        assert sorted(cells.select(pl.col("x", "y").round(9)).rows()) == expected
+        assert {axes[name]["scale"]["type"] for name in "xy"} == {"log"}
+        assert "1 row of bad data, or not above 0" in note
