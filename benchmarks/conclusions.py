@@ -1,6 +1,6 @@
 """Measure how often intervals, verdicts and findings are wrong, and how often they find a fault.
 
-Arguments choose among the parts, each of a few minutes: compare, whole, power, coverage, folds,
+Arguments choose among the parts, each of a few minutes: compare, segments, power, coverage, folds,
 rank, check, blocks, law, alerts, and search or report followed by kinds of data. On the real data
 of `real.py` there are weeks, real_verdicts, real_coverage, monitoring, true_year and endings.
 
@@ -23,8 +23,6 @@ from simulated import KINDS, SPREAD, breaches, equal_models, gate_case, noise
 import polars_regmetrics as rm
 from polars_regmetrics._inference.comparison import (
     comparison,
-    estimate_on_test_scale,
-    unpaired_worse_test,
 )
 from polars_regmetrics._inference.confidence import Confidence
 from polars_regmetrics._inference.estimator import Estimator
@@ -92,16 +90,13 @@ def compared(frame, model, baseline, metric, **options):
     return comparison(estimator_by_run(paired, paired.keys))["p_value"].to_numpy()
 
 
-def against_whole(frame, metric, **options):
-    """Return a p-value for each run and segment, testing if `a` is worse there than overall."""
-    request = request_for(frame, "y", "a", by=["run", "segment"], metrics=metric, **options)
-    segments = estimator_by_run(request, request.keys)
-    overall = estimator_by_run(request, request.keys[:1])
-    segment_scores = estimate_on_test_scale(segments, metric)
-    overall_scores = estimate_on_test_scale(overall, metric)[segments.pool.family]
-    return unpaired_worse_test(
-        segment_scores, overall_scores, request.scores[0].metric.direction, 0.025
-    ).p_value
+def against_others(frame, metric, **options):
+    """Return an array of the p-value of each segment of `a` against the other rows of its run."""
+    tables = (
+        rm.compare_segments(run, "y", "a", by="segment", metric=metric, **options)
+        for run in frame.partition_by("run")
+    )
+    return pl.concat(tables)["p_value"].to_numpy()
 
 
 def print_rates(title, results):
@@ -127,14 +122,12 @@ def compare():
         )
 
 
-def whole():
-    """Print how often one of many alike segments is found worse than all rows, in each scenario."""
-    for title, kind, segments, design, options in scenarios(segment_counts=(50, 300)):
-        runs = RUNS[segments]
-        frame = equal_models(kind, segments, ROWS, runs=runs, **design)
-        print_rates(
-            f"whole {title}", {m: alarms(against_whole(frame, m, **options), runs) for m in METRICS}
-        )
+def segments(runs=100):
+    """Print how often `compare_segments` finds that one of 50 alike segments differs."""
+    for title, kind, count, design, options in scenarios(segment_counts=(50,)):
+        frame = equal_models(kind, count, ROWS, runs=runs, **design)
+        rates = {m: alarms(against_others(frame, m, **options), runs) for m in METRICS}
+        print_rates(f"segments {title}", rates)
 
 
 def search(*kinds, runs=100):
@@ -219,10 +212,12 @@ def power(runs=1000):
     for metric in METRICS[:3]:
         rates = (
             (p.reshape(runs, -1)[:, 0] * 20 < 0.05).mean()
-            for p in (compared(frame, "a", "b", metric), against_whole(frame, metric))
+            for p in (compared(frame, "a", "b", metric), against_others(frame, metric))
         )
         print(
-            "1.5 times the error in 1 of 20:", metric, "compare {:.1%}, whole {:.1%}".format(*rates)
+            "1.5 times the error in 1 of 20:",
+            metric,
+            "compare {:.1%}, others {:.1%}".format(*rates),
         )
     for metric in METRICS[:2]:
         tables = (
@@ -402,7 +397,7 @@ if __name__ == "__main__":
     kinds = [name for name in sys.argv if name in KINDS] or KINDS
     synthetic = (
         compare,
-        whole,
+        segments,
         power,
         coverage,
         folds,

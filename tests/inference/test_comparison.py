@@ -37,7 +37,6 @@ def test_equal_models_and_alike_segments_are_rarely_told_apart(
     false, untested = conclusions.alarms(p_values, runs)
     assert false <= 0.075
     assert untested < 0.2
-    assert conclusions.alarms(conclusions.against_whole(frame, metric, **options), runs)[0] <= 0.075
 
 
 @pytest.mark.parametrize("metric", ["mae", "rmse", "r2"])
@@ -48,7 +47,7 @@ def test_half_as_much_error_again_in_one_segment_is_found(metric):
     )
     for p_values in (
         conclusions.compared(frame, "a", "b", metric),
-        conclusions.against_whole(frame, metric),
+        conclusions.against_others(frame.filter(pl.col("run") < 20), metric),
     ):
         assert (p_values[::20] * 20 < 0.05).mean() >= 0.95
 

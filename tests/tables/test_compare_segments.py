@@ -2,6 +2,7 @@
 
 import math
 
+import conclusions
 import numpy as np
 import polars as pl
 import pytest
@@ -172,3 +173,13 @@ def test_what_cannot_be_compared_is_said():
 def test_a_wrong_argument_is_named(options, words):
     with pytest.raises(ValueError, match=words):
         errors(a=gamma(9, 1), b=gamma(9, 1)).reg.compare_segments("y", "p", **options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "uneven"), [("lognormal", False), ("claims", True)])
+def test_alike_segments_seldom_differ(kind, uneven):
+    frame = equal_models(kind, 30, 100, runs=40, uneven=uneven, clustered=uneven)
+    options = {"weights": "w", "cluster": "cluster"} if uneven else {}
+    false, untested = conclusions.alarms(conclusions.against_others(frame, "mae", **options), 40)
+    assert false <= 0.075
+    assert untested < 0.2
