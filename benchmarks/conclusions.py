@@ -215,7 +215,7 @@ def power(runs=1000):
             for p in (compared(frame, "a", "b", metric), against_others(frame, metric))
         )
         print(
-            "1.5 times the error in 1 of 20:",
+            "1.5× the error in 1 of 20:",
             metric,
             "compare {:.1%}, others {:.1%}".format(*rates),
         )

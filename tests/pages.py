@@ -5,9 +5,12 @@ import re
 
 
 def findings_text(report, kind, flagged=None):
-    """Return the text of a report's findings of one kind, optionally filtered by `flagged`."""
-    rows = report.findings.filter(kind=kind)
-    return " ".join((rows if flagged is None else rows.filter(flagged=flagged))["text"])
+    """Return the text of a report's findings of one kind, optionally filtered by `flagged`.
+
+    That takes in the details of what could not be judged, which are further down the page.
+    """
+    findings = (finding for section in report._sections for finding in section.findings)
+    return " ".join(f.text for f in findings if f.kind == kind and flagged in (None, f.flagged))
 
 
 def page_of(report):

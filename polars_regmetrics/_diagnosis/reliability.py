@@ -183,24 +183,25 @@ def _require_no_crossing(shares: Request) -> None:
 
 
 def reliability(model: Request, confidence: Confidence) -> pl.DataFrame:
-    """Test one model's calibration, and return a row for each quantile or interval level.
+    """Test one model's calibration, with a row for each segment and quantile or interval level.
 
-    A row has `n`, the nominal level `quantile`, the observed share `below` (or inside, for an
-    interval), its bounds `lower` and `upper`, `is_off` if the level lies outside them, and any
+    A row has the keys, `n`, the nominal `quantile`, the observed share `below` (or inside, for
+    an interval), its bounds `lower` and `upper`, `is_off` if the level lies outside them, and any
     `reason` for no test. The bounds are Bonferroni-corrected, and let ties count either way.
     """
     shares = _request_by_level(model, None)
-    (level,) = shares.keys
-    if (count := collect(shares.rows.select(pl.n_unique(level))).item()) > _MAX_LEVELS:
+    level = shares.keys[-1]
+    if collect(shares.rows.select(pl.n_unique(level))).item() > _MAX_LEVELS:
         shares = shares.with_rows(shares.rows.with_columns(pl.col(level).round(1)))
-        count = 11
+    count = collect(shares.rows.select(shares.keys).unique().select(pl.len())).item()
     bonferroni = replace(confidence, level=1 - confidence.alpha / max(count, 1))
-    table = interval_table(scan_sample(shares, [level]), bonferroni)
+    table = interval_table(scan_sample(shares, shares.keys), bonferroni)
     claimed = pl.col("share")
     lower, upper = pl.min_horizontal("^.*below_lower$"), pl.max_horizontal("^.*below_upper$")
     reason = pl.coalesce(reason_column("below"), reason_column("other_below"))
     is_off = reason.is_null() & ~claimed.is_between(lower, upper)
     return table.select(
+        *model.keys,
         "n",
         "below",
         reason.alias(UNTESTED_REASON),

@@ -1,4 +1,4 @@
-"""Test each segment of a model against its overall score, and pick the worst to show."""
+"""Picks the worst segments to show."""
 
 from typing import Any
 
@@ -6,38 +6,8 @@ import polars as pl
 
 from .._core.definition import Definition
 from .._core.direction import Direction
-from .._core.lazy import np
-from .._inference.comparison import estimate_on_test_scale, holm_adjusted, unpaired_worse_test
-from .._inference.confidence import Confidence
-from .._inference.estimator import Estimator
-from .._inference.intervals import to_series
-from .._requests.request import Request
-from .._results.caveats import UNTESTED_REASON
-from .._scans.sample import scan_sample_with_per
 
 _PRIOR_ROWS = 10
-
-
-def compare_segments_with_overall(model: Request, confidence: Confidence) -> pl.DataFrame:
-    """Test whether one model scores worse in each segment than overall, with a row for each.
-
-    The columns are the keys, the Holm-adjusted two-sided p-value `p_adjusted` (1 if the segment
-    looks better), and any `reason` why it could not be tested.
-    """
-    (score,) = model.scores
-    segments = Estimator(scan_sample_with_per(model, model.keys), confidence)
-    whole = Estimator(scan_sample_with_per(model, []), confidence)
-    by_segment = estimate_on_test_scale(segments, score.name)
-    overall = estimate_on_test_scale(whole, score.name)
-    repeated_overall = overall[np.zeros(len(by_segment.value), dtype=int)]
-    test = unpaired_worse_test(
-        by_segment, repeated_overall, score.metric.direction, confidence.tail
-    )
-    return segments.table.select(
-        *model.keys,
-        holm_adjusted(to_series("p", test.p_value)),
-        to_series(UNTESTED_REASON, test.reason),
-    )
 
 
 def direction_of_harm(metric: Definition) -> Direction:

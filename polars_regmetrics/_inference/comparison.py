@@ -12,7 +12,7 @@ from .._results.layout import cast_key
 from .estimate import Estimate, mask_untestable
 from .estimator import Estimator
 from .gradient import to_floats
-from .intervals import inference_scale, to_series
+from .intervals import to_series
 from .significance import Test, holm, t_test
 
 # Columns that `comparison` adds. The side is 1 where the model looks worse than the baseline, -1
@@ -114,17 +114,6 @@ def _test_by_mean_loss(difference: Estimate, loss: Estimate, tail: float) -> Tes
 def holm_adjusted(p_values: pl.Series) -> pl.Series:
     """Return the Holm-adjusted p-values as a Series named "p_adjusted". Nulls stay null."""
     return to_series("p_adjusted", holm(to_floats(p_values)))
-
-
-def estimate_on_test_scale(estimator: Estimator, name: str) -> Estimate:
-    """Return each segment's `Estimate` of a score on its `inference_scale`, ready for a t test.
-
-    For RMSE that scale is MSE. The sign is reversed where needed, so that the estimate rises with
-    the score. The value is the segment's own, while the skew, the kurtosis and a floor under the
-    standard error also draw on the model's other segments.
-    """
-    scale = inference_scale(estimator, name)
-    return estimator.pooled_estimates({name: scale.slope * scale.quantity})[name]
 
 
 def unpaired_worse_test(own: Estimate, other: Estimate, direction: Direction, tail: float) -> Test:

@@ -9,7 +9,6 @@ import polars as pl
 from .._core.direction import Direction
 from .._core.warning import count_noun
 from .._diagnosis.segment_ranking import (
-    compare_segments_with_overall,
     pick_worst_segments,
     worst_segments_title,
 )
@@ -31,8 +30,9 @@ from .._results.layout import MODEL
 from .._scans import scan
 from .._scans.per_unit import per_unit
 from .._tables.compare import BETTER, compare_request
-from .page import Cell, Finding, Section, Table
-from .study import Study
+from .._tables.compare_segments import REFERENCE, segment_comparisons
+from .page import Cell, Finding, Section, Table, inconclusive_finding
+from .study import FAR_BUT_UNSURE, Study
 
 MAX_SEGMENTS = 10_000  # in one table
 _MAX_BYTES = 2_300_000  # for all segment tables together, to keep the page under 3 MB
@@ -45,14 +45,11 @@ def segment_sections(study: Study) -> Iterator[Section]:
     Each has findings, a table of every model's score by segment, and a chart of the subject model's
     worst segments. The sections share the significance level equally (Bonferroni).
     """
-    key_count = len(study.request.keys)
-    groupings: list[tuple[int, ...]] = [(i,) for i in range(key_count)]
-    if key_count > 1:
-        groupings.append(tuple(range(key_count)))
+    groupings = study.groupings
     bytes_left = _MAX_BYTES
     for i, positions in enumerate(groupings):
-        request = study.request.with_keys(*positions).with_score(study.score)
-        keys_label = sanitize_text(" / ".join(request.layout.key_names))
+        request = study.unfolded_request.with_keys(*positions).with_score(study.score)
+        keys_label = study.keys_label(positions)
         alpha = study.confidence.alpha / len(groupings)
         table = _judge_segments(study, request, alpha)
         listing, bytes_used = _segment_table(
@@ -74,122 +71,132 @@ def segment_sections(study: Study) -> Iterator[Section]:
             _MAX_DRAWN_SEGMENTS,
         )
         explanation = (
-            f"The chart and the verdicts are for {study.quoted_subject}. A small segment "
-            "often looks "
-            "extreme by chance, so one is marked worse only if the gap is too large for that, "
-            "given how many segments there are."
+            f"The chart and the verdicts are for {study.quoted_subject}. A small segment often "
+            "looks extreme by chance, so one is marked worse than the other rows only if the gap "
+            "is too large for that, given how many segments there are."
         )
         chart = charts.dot_plot(drawn_segments, title, study.metric_label, note, at=overall)
         findings = [
             *_segment_findings(study, keys_label, table),
-            *_better_rival_findings(study, request, keys_label, alpha),
+            *_better_rival_findings(study, positions, keys_label, alpha),
         ]
         yield Section(f"By {keys_label}", findings, explanation, [listing], [chart])
 
 
 def _judge_segments(study: Study, request: Request, alpha: float) -> pl.DataFrame:
-    """Test in which segments the subject model is worse than overall, and return a row for each.
+    """Test in which segments the subject model is worse than elsewhere, and return a row for each.
 
     The columns include the keys, `segment` (a display name), `n`, `value`, `lower`, `upper`,
-    `p_adjusted`, `is_worse` (significant at `alpha`) and `reason`, which is null unless the segment
+    `REFERENCE`, `is_worse` (significant at `alpha`) and `reason`, which is null unless the segment
     could not be judged. Rows with `is_worse` come first, then the worst scores.
     """
-    subject_request = study.narrow_to_subject(request)
+    model = study.narrow_to_subject(request)
     keys = request.keys
-    name = study.metric.name
-    values = study.score_table(subject_request).select(
+    metric = study.metric
+    table = study.score_table(model).select(
         *keys,
         "n",
-        value=name,
-        lower=f"{name}_lower",
-        upper=f"{name}_upper",
-        no_interval=reason_column(name),
+        value=metric.name,
+        lower=f"{metric.name}_lower",
+        upper=f"{metric.name}_upper",
+        no_interval=reason_column(metric.name),
     )
-    table = values.join(
-        compare_segments_with_overall(subject_request, study.confidence), keys, nulls_equal=True
-    ).sort(keys, nulls_last=True)
-    is_worse = (pl.col("p_adjusted") < alpha).fill_null(False)
+    table = table.join(_against_other_rows(study, model, alpha), keys, nulls_equal=True)
+    is_worse, is_far = pl.col("is_worse"), pl.col("is_far")
+    if metric.direction == Direction.ZERO:  # or the bias may be that of the other rows
+        is_worse &= (pl.col("lower") * pl.col("upper") > 0).fill_null(True)
     # A score such as R² is low wherever the actual varies little, however small the errors are.
-    # So the segment's RMSE must be significantly worse too.
-    if study.metric.direction == Direction.HIGHER and not (
-        study.metric.row_loss and study.metric.row_loss.is_only_input
-    ):
-        rmse_tests = compare_segments_with_overall(
-            subject_request.with_metrics("rmse"), study.confidence
-        ).select(*keys, p_errors="p_adjusted")
-        table = table.join(rmse_tests, keys, "left", nulls_equal=True, maintain_order="left")
-        is_worse &= (pl.col("p_errors") < alpha).fill_null(False)
+    # So the segment's RMSE must be worse too.
+    if metric.direction == Direction.HIGHER and not metric.follows_mean_loss:
+        by_rmse = _against_other_rows(study, model.with_metrics("rmse"), alpha)
+        table = table.join(by_rmse, keys, "left", suffix=" by rmse", nulls_equal=True)
+        is_worse &= pl.col("is_worse by rmse").fill_null(False)
+        is_far = pl.col("is_far by rmse")
     # A test on very few rows can detect a large fault, but cannot show that a segment is fine.
-    has_too_few_units = pl.col("no_interval") == TOO_FEW_UNITS
-    reason = pl.when(~is_worse).then(
-        pl.coalesce(UNTESTED_REASON, pl.when(has_too_few_units).then("no_interval"))
+    reason = pl.coalesce(
+        UNTESTED_REASON,
+        pl.when(no_interval=TOO_FEW_UNITS).then("no_interval"),
+        pl.when(is_far).then(pl.lit(FAR_BUT_UNSURE)),
     )
+    table = table.sort(keys, nulls_last=True)
     table = table.with_columns(
-        reason.alias(UNTESTED_REASON), segment=segment_names(table, keys), is_worse=is_worse
+        pl.when(~is_worse).then(reason).alias(UNTESTED_REASON),
+        segment=segment_names(table, keys),
+        is_worse=is_worse,
     )
-    badness = study.metric.direction.badness(pl.col("value")).fill_nan(None)
+    badness = metric.direction.badness(pl.col("value")).fill_nan(None)
     return table.sort("is_worse", badness, descending=True, nulls_last=True, maintain_order=True)
+
+
+def _against_other_rows(study: Study, model: Request, alpha: float) -> pl.DataFrame:
+    """Return from `compare_segments` whether each segment `is_worse`, and whether it `is_far`."""
+    metric = model.scores[0].metric
+    value, others = pl.col(VALUE), pl.col(REFERENCE)
+    looks_worse = metric.direction.badness(value) > metric.direction.badness(others)
+    return segment_comparisons(model, study.confidence).select(
+        *model.keys,
+        REFERENCE,
+        UNTESTED_REASON,
+        is_worse=(looks_worse & (pl.col("p_adjusted") < alpha)).fill_null(False),
+        is_far=study.has_twice_the_error(metric, value, others),
+    )
 
 
 def _segment_findings(study: Study, keys_label: str, table: pl.DataFrame) -> Iterator[Finding]:
     """Yield up to two findings on the segments in `table`, which comes from `_judge_segments`.
 
-    The first says in how many the subject model is significantly worse than overall (flagged), or
+    The first says in how many the subject model is significantly worse than elsewhere (flagged), or
     that it is in none. The second says how many could not be judged, and why.
     """
-    overall_value = study.subject_scores[study.metric.name]
+    if table.height < 2:
+        return
     worse = table.filter("is_worse")
-    unjudged = table.filter(pl.col(UNTESTED_REASON).is_not_null())
+    unjudged = table.drop_nulls(UNTESTED_REASON)
     judged_count = table.height - unjudged.height
+    badness = study.metric.direction.badness
+    worse_looking = unjudged.filter(
+        badness(pl.col("value")).fill_nan(None) > badness(pl.col(REFERENCE))
+    )
 
     def describe_first(rows: pl.DataFrame) -> str:
-        """Return a phrase with the first segment's name, score and size, and the overall score."""
-        segment, n, value = rows["segment", "n", "value"].row(0)
-        value_text, overall_text = format_pair(value, overall_value)
+        """Return a phrase with the first segment's name, score and size, and the others' score."""
+        segment, n, *scores = rows["segment", "n", "value", REFERENCE].row(0)
+        value, others = format_pair(*scores)
         return (
-            f"{quote_names(segment)}, with {study.metric_label} {value_text} "
-            f"on {count_noun(n, 'row')} against {overall_text} overall"
+            f"{quote_names(segment)}, with {study.metric_label} {value} "
+            f"on {count_noun(n, 'row')} against {others} elsewhere"
         )
 
     if worse.height:
         which = "That is" if worse.height == 1 else "The worst of those is"
         text = (
-            f"By {keys_label}, {study.quoted_subject} does clearly worse than overall in "
-            f"{worse.height:,} of "
-            f"{count_noun(table.height, 'segment')}. {which} {describe_first(worse)}."
+            f"By {keys_label}, {study.quoted_subject} does clearly worse than elsewhere in "
+            f"{worse.height:,} of {table.height:,} segments. {which} {describe_first(worse)}."
         )
         yield Finding("segment", text, flagged=True)
-    elif judged_count and table.height > 1:
-        among = f"the {count_noun(judged_count, 'segment')}" + (
-            " that could be judged" if unjudged.height else ""
-        )
-        yield Finding(
-            "segment",
-            f"By {keys_label}, none of {among} is clearly worse than overall for "
-            f"{study.quoted_subject}.",
-        )
+    elif judged_count > 1 and not unjudged.height:
+        text = f"none of the {judged_count:,} segments is clearly worse than the rest"
+        yield Finding("segment", f"By {keys_label}, {text} for {study.quoted_subject}.")
     if unjudged.height:
-        reason = (
-            unjudged[UNTESTED_REASON]
-            .value_counts()
-            .sort("count", UNTESTED_REASON)[UNTESTED_REASON][-1]
-        )
-        mostly = "mostly " if unjudged[UNTESTED_REASON].n_unique() > 1 else ""
-        text = (
-            f"By {keys_label}, {unjudged.height:,} of {count_noun(table.height, 'segment')} "
-            f"could not be judged for {study.quoted_subject}, {mostly}because {reason}."
-        )
-        badness = study.metric.direction.badness
-        worse_looking = unjudged.filter(
-            pl.col("value").is_not_nan(), badness(pl.col("value")) > badness(pl.lit(overall_value))
-        )
+        reasons = unjudged[UNTESTED_REASON].value_counts().sort("count", UNTESTED_REASON)
+        reason = reasons[UNTESTED_REASON][-1] + (", among other reasons" * (reasons.height > 1))
+        details = [
+            f"The worst-looking of them is {describe_first(worse_looking)}."
+            if worse_looking.height
+            else "",
+            f"No other is clearly worse for {study.quoted_subject}."
+            if judged_count and not worse.height
+            else "",
+        ]
+        topic = f"{unjudged.height:,} of {table.height:,} segments by {keys_label}"
+        finding = inconclusive_finding("segment", topic, reason, " ".join(filter(None, details)))
         if worse_looking.height:
-            text += f" The worst-looking of them is {describe_first(worse_looking)}."
-        yield Finding("segment", text, is_inconclusive=True)
+            topic += f", of which {quote_names(worse_looking['segment'][0])} looks worst"
+        yield finding._replace(unjudged=topic)
 
 
 def _better_rival_findings(
-    study: Study, request: Request, keys_label: str, alpha: float
+    study: Study, positions: tuple[int, ...], keys_label: str, alpha: float
 ) -> Iterator[Finding]:
     """Yield one flagged finding if another model significantly beats the leader in any segment.
 
@@ -198,6 +205,7 @@ def _better_rival_findings(
     """
     if study.baseline is not None or not study.is_ranked:
         return
+    request = study.request.with_keys(*positions).with_score(study.score)
     rivals = pair_with_baseline(
         replace(request.only(*study.scored_models), baseline=study.leader), "report"
     )

@@ -14,7 +14,7 @@ from .._results.layout import MODEL
 from .._scans.causes import causes
 from .page import Finding, Section, Table
 from .study import Study
-from .wording import label_with_meaning
+from .wording import label_with_meaning, plain
 
 _MAX_LISTED_CAUSES = 100
 _MAX_DESCRIBED_CAUSES = 5
@@ -100,10 +100,10 @@ def _non_finite_score_findings(
         where = f" in {count_noun(count, group_noun)}" if group_noun else ""
         models = quote_names(*rows.filter(cause=cause)[MODEL])
         text = (
-            f"There is no {which} for {models}{where}, because {sanitize_text(cause)} "
+            f"There is no {which} for {models}{where}, because {plain(cause)} "
             f"({count_noun(n, 'row')})."
         )
-        return Finding("data", text, flagged=flagged, is_inconclusive=True)
+        return Finding("data", text, flagged=flagged)
 
     is_serious = pl.col("is_bad") | ~pl.col(MODEL).cast(pl.String).is_in(study.scored_models)
     serious = (
@@ -117,9 +117,7 @@ def _non_finite_score_findings(
     )
     if groups[_MAX_DESCRIBED_CAUSES:]:
         others = quote_names(*pl.concat(groups[_MAX_DESCRIBED_CAUSES:])[MODEL])
-        yield Finding(
-            "data", f"Bad data also affects scores of {others}.", flagged=True, is_inconclusive=True
-        )
+        yield Finding("data", f"Bad data also affects scores of {others}.", flagged=True)
     if (minor := problems.filter(~is_serious)).height:
         yield describe_largest_cause(minor, flagged=False)
 
@@ -150,14 +148,14 @@ def _missing_value_findings(study: Study) -> Iterator[Finding]:
             f"For {quote_names(*gaps[MODEL])}, {rows_text} with an actual could not be scored, "
             "as a prediction or another input is missing."
         )
-        yield Finding("data", text, flagged=True, is_inconclusive=True)
+        yield Finding("data", text, flagged=True)
     if unlabelled := max(table["unlabelled"], default=0):
         text = (
             f"No actual is known for {count_noun(unlabelled, 'row')}, so "
             f"{quote_names(*study.models)} "
             "could not be scored there."
         )
-        yield Finding("data", text, is_inconclusive=True)
+        yield Finding("data", text, unjudged="the data")
 
 
 def _null_key_findings(study: Study) -> Iterator[Finding]:
@@ -171,7 +169,7 @@ def _null_key_findings(study: Study) -> Iterator[Finding]:
                 "which make the "
                 "segment “(missing)”."
             )
-            yield Finding("data", text, is_inconclusive=True)
+            yield Finding("data", text, unjudged="the data")
 
 
 def _mostly_zero_findings(study: Study) -> Iterator[Finding]:
@@ -182,4 +180,4 @@ def _mostly_zero_findings(study: Study) -> Iterator[Finding]:
             "totals matter, rank by a "
             "score that counts large misses more, such as RMSE."
         )
-        yield Finding("data", text, is_inconclusive=True)
+        yield Finding("data", text, unjudged="the data")

@@ -113,7 +113,7 @@ def _ranking_findings(study: Study) -> Iterator[Finding]:
             or "its interval is too narrow or too wide to print"
         )
         yield inconclusive_finding(
-            "ranking", f"How sure the {study.metric_label} of {leader} is", reason
+            "ranking", f"how sure the {study.metric_label} of {leader} is", reason
         )
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from .._core.lazy import Chart, alt, vl_convert
 from .._plot.formatting import format_number, sanitize_text, split_at_underscores
+from .._results.caveats import as_sentence
 
 Cell: TypeAlias = str | int | float | tuple[str, str] | None  # a pair is a value and its interval
 
@@ -40,12 +41,13 @@ class Finding(NamedTuple):
     kind: str
     text: str
     flagged: bool = False  # it says that something is wrong
-    is_inconclusive: bool = False  # it says that something could not be scored or judged
+    unjudged: str = ""  # if it says that something could not be judged, a few words on what
 
 
-def inconclusive_finding(kind: str, subject: str, reason: str) -> Finding:
-    """Return an unflagged finding that reads "<subject> could not be judged, because <reason>."."""
-    return Finding(kind, f"{subject} could not be judged, because {reason}.", is_inconclusive=True)
+def inconclusive_finding(kind: str, topic: str, reason: str, detail: str = "") -> Finding:
+    """Return a finding that reads "<Topic> could not be judged, because <reason>. <detail>"."""
+    text = as_sentence(f"{topic} could not be judged, because {reason}")
+    return Finding(kind, f"{text} {detail}".rstrip(), unjudged=topic)
 
 
 class Table:
@@ -141,6 +143,7 @@ class Section:
     explanation: str
     tables: list[Table] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
+    points: list[str] = field(default_factory=list)  # a list under the explanation
 
     @property
     def figures(self) -> list[Figure]:

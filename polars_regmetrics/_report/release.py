@@ -31,7 +31,7 @@ from .._results.layout import LEVEL, MODEL
 from .differences import differences_from_baseline
 from .page import Finding, Section, Table, inconclusive_finding
 from .study import Study
-from .wording import label_with_meaning
+from .wording import label_with_meaning, plain
 
 _VERDICT_BY_STATUS = {FAIL: "got worse", NOT_TESTED: "could not be judged", PASS: "good enough"}
 _MAX_DETAILED_MODELS = 5
@@ -96,10 +96,7 @@ def release_section(study: Study, score: Score, margin: float) -> Section:
             )
         else:
             section.findings.append(next(findings))
-    section.findings += [
-        Finding("release", sanitize_text(note, 400), is_inconclusive=True)
-        for note in leak_notes(gate_input)
-    ]
+    section.findings += [Finding("release", plain(note)) for note in leak_notes(gate_input)]
     return section
 
 
@@ -164,6 +161,14 @@ def _release_findings(
         model_value, baseline_value = format_pair(row[VALUE], row[BASELINE])
         return f"its {metric_name} is {model_value}, against {baseline_value} for {baseline}"
 
+    def describe_unpaired(row: dict[str, Any]) -> str:
+        """Return a clause such as "its RMSE is 9 on 50 rows, against 1.4 for “old” elsewhere"."""
+        model_value, baseline_value = format_pair(row[VALUE], overall_rule[BASELINE])
+        return (
+            f"its {metric_name} is {model_value} on {count_noun(row['n'], 'row')}, against "
+            f"{baseline_value} for {baseline} elsewhere"
+        )
+
     if overall_rule["status"] == PASS:
         text = f"On all rows it is good enough: {describe_scores(overall_rule)}."
     elif overall_rule[EXCESS] is not None:
@@ -174,18 +179,18 @@ def _release_findings(
             f"but the data does not show that it is {tolerance}."
         )
     if data_rule["status"] == FAIL:
-        text = f"The data is at fault: {sanitize_text(data_rule['reason'], 400)}."
+        text = f"The data is at fault: {plain(data_rule['reason'])}."
     unpaired = rules.filter(pl.col(LEVEL) == 0, rule=UNPAIRED_RULE)
-    for status, reason in unpaired["status", "reason"].rows():
-        if status != NOT_TESTED:
-            sentence = f"Where {baseline} has no prediction, {sanitize_text(reason, 400)}."
-            text = f"{sentence} {text}" if status == FAIL else f"{text} {sentence}"
+    for row in unpaired.filter(pl.col("status") != NOT_TESTED).iter_rows(named=True):
+        verdict = "far off" if row["status"] == FAIL else "good enough"
+        sentence = f"Where {baseline} has no prediction it is {verdict}: {describe_unpaired(row)}."
+        text = f"{sentence} {text}" if row["status"] == FAIL else f"{text} {sentence}"
     if unpaired_failures.height:
         text = (
             f"It is far off in {quote_names(*unpaired_failures['segment'])}, "
             f"where {baseline} has no prediction. "
             f"In {quote_names(unpaired_failures['segment'][0])} "
-            f"{sanitize_text(unpaired_failures['reason'][0], 400)}. {text}"
+            f"{describe_unpaired(unpaired_failures.row(0, named=True))}. {text}"
         )
     if worse.height:
         text = (
@@ -200,14 +205,18 @@ def _release_findings(
         "release", f"{model} {'must not' if has_failed else 'may'} ship. {text}", flagged=has_failed
     )
     if unjudged.height:
-        text = (
-            f"Whether {model} got worse could not be judged in {unjudged.height:,} of "
-            f"{all_segments}: {quote_names(*unjudged['segment'])}."
-        )
-        yield Finding("release", text, is_inconclusive=True)
-    for reason in unpaired.filter(status=NOT_TESTED)["reason"]:
         yield inconclusive_finding(
-            "release", f"Where {baseline} has no prediction, {model}", sanitize_text(reason, 400)
+            "release",
+            f"whether {model} got worse in {unjudged.height:,} of {all_segments}",
+            "there is too little data, or chance could explain the change",
+            f"That is in {quote_names(*unjudged['segment'])}.",
+        )
+    for row in unpaired.filter(status=NOT_TESTED).iter_rows(named=True):
+        yield inconclusive_finding(
+            "release",
+            f"how {model} does where {baseline} has no prediction",
+            "those rows are too few, or cannot be compared",
+            f"There {describe_unpaired(row)}.",
         )
 
 

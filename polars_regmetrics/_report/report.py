@@ -31,8 +31,10 @@ from .._scans.rescans import assert_same_rows
 from .._summaries.paths import Path
 from .._tables.rank import MAX_MODELS
 from .by_segment import segment_sections
-from .calibration_findings import calibration_sections
+from .calibration_findings import calibration_section
+from .coverage import coverage_sections
 from .data_problems import data_problems_section
+from .front_page import front_page
 from .largest_errors import largest_errors_section
 from .model_scores import scores_section
 from .page import Section
@@ -56,24 +58,9 @@ class Report:
     """
 
     def __init__(self, title: str, scope: str, sections: Sequence[Section]) -> None:
-        """Keep the sections, and order their findings for the top of the page.
-
-        The first finding stays first. Then come the other release findings, the flagged ones (those
-        about unscored data first), those that could not be judged, and the rest.
-        """
         self._title = sanitize_text(title, 300)
         self._scope = scope
-        self._sections = sections
-        headline, *rest = (finding for section in sections for finding in section.findings)
-        rest.sort(
-            key=lambda f: (
-                f.kind != "release",
-                not (f.flagged and f.is_inconclusive),
-                not f.flagged,
-                not f.is_inconclusive,
-            )
-        )
-        self._findings = [headline, *rest]
+        self._findings, self._sections = front_page(sections)
 
     @property
     def findings(self) -> pl.DataFrame:
@@ -83,6 +70,8 @@ class Report:
           `calibration`, `trend`, `concentration` and `data`.
         - `text`: the finding, in words.
         - `flagged`: true if the finding reports a problem.
+
+        All that could not be judged is one finding. If that spans several kinds, its own is `data`.
         """
         schema = {"kind": pl.String(), "text": pl.String(), "flagged": pl.Boolean()}
         rows = [(finding.kind, finding.text, finding.flagged) for finding in self._findings]
@@ -177,7 +166,8 @@ def report(
     title
         The page's heading.
     folds, test_share
-        As for `compare`.
+        As for `compare`. They serve to score and compare the models. The other sections pool the
+        folds of the first repeat, or read the first random holdout, so that no row counts twice.
     frame, actual, predicted, weights, confidence, cluster, per, per_weights, resamples, seed
         As for `evaluate`.
 
@@ -236,11 +226,10 @@ def report(
         if study.leader is not None:
             if every is not None:
                 sections += trend_sections(study, every, reference)
-            sections += [
-                *segment_sections(study),
-                *weak_spot_sections(study),
-                *calibration_sections(study),
-            ]
+            sections += [*segment_sections(study), *weak_spot_sections(study)]
+            if study.is_point_forecast:
+                sections.append(calibration_section(study))
+            sections += coverage_sections(study)
             if study.is_point_forecast:
                 sections.append(
                     largest_errors_section(study, numbered=not isinstance(predicted, Long))

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.population import count_of
 from .._core.warning import count_noun
@@ -23,6 +24,7 @@ from .._scans import scan
 from .._scans.sample import scan_sample_with_per
 from .._tables.evaluate import interval_table
 
+FAR_BUT_UNSURE = "the error looks over twice as large as elsewhere, but chance could explain that"
 _MEDIAN_SEEKING_METRICS = ("mae", "wape", "mase", "median_ae")
 
 
@@ -33,13 +35,15 @@ class Study:
     value. `overall_scores` maps each model to its counts, scores and intervals. `board` lists the
     `scored_models`, best first, and `leader` is the first. Most sections are about the `subject`:
     the best model other than the baseline, or else the leader. Both are None if no model has a
-    score.
+    score. Folds matter to the scores and comparisons of models alone, so other sections read the
+    `unfolded_request`.
     """
 
     def __init__(self, request: Request, confidence: Confidence) -> None:
         self.baseline = request.baseline
         request = replace(require_wide(request, "report"), baseline=None)
         self.request = request
+        self.unfolded_request = _without_folds(request)
         self.confidence = confidence
         self.confidence_label = f"{100 * confidence.level:g}%"
         self.models = request.models()
@@ -148,17 +152,46 @@ class Study:
         return request.with_score(self.score).only(str(self.subject))
 
     @property
+    def groupings(self) -> list[tuple[int, ...]]:
+        """The positions of the keys by which rows are split: each alone, and then all together."""
+        positions = range(len(self.request.keys))
+        return list(dict.fromkeys([*((i,) for i in positions), *filter(None, [(*positions,)])]))
+
+    def keys_label(self, positions: Sequence[int]) -> str:
+        """Return the names of some keys as text, such as "region / store"."""
+        return sanitize_text(" / ".join(self.request.layout.key_names[i] for i in positions))
+
+    @property
     def pooled_request(self) -> Request:
-        """The request for the subject model and the ranking score on all rows, without segments.
+        """The request for the subject model and the ranking score on all rows."""
+        return self.pooled_by()
+
+    def pooled_by(self, *key_positions: int) -> Request:
+        """Return the request for the subject model and the ranking score, by some of the keys.
 
         The rows are scored together, not unit by unit. Units of `per` become the clusters, unless
         there are clusters already.
         """
-        request = _with_pooled_roles(self.narrow_to_subject(self.overall_request))
-        by_level = request.by_level
-        if by_level is not None:
-            by_level = _with_pooled_roles(by_level.with_keys().only(str(self.subject)))
-        return replace(request, by_level=by_level)
+
+        def pooled(request: Request) -> Request:
+            request = request.with_keys(*key_positions).only(str(self.subject))
+            return replace(request, roles=request.roles.pooled())
+
+        by_level = self.unfolded_request.by_level
+        request = pooled(self.unfolded_request.with_score(self.score))
+        return replace(request, by_level=by_level and pooled(by_level))
+
+    def has_twice_the_error(self, metric: Definition, value: pl.Expr, others: pl.Expr) -> pl.Expr:
+        """Return whether a score shows over twice the error of the `others`, and never null.
+
+        Such a score gets no all-clear, significant or not. A bias is held to the average miss.
+        """
+        if metric.direction == Direction.ZERO and self.is_point_forecast:
+            size = "wape" if metric.row_loss and metric.row_loss.is_ratio else "mae"
+            others = pl.lit(scan.values(self.pooled_request.with_metrics(size), [])[size].item())
+        error, usual = (metric.direction.badness(v - metric.best) for v in (value, others))
+        factor = 4 if metric.is_squared else 2
+        return ((error.fill_nan(None) > factor * usual) & (usual >= 0)).fill_null(False)
 
     @property
     def _zero_weight_rows_text(self) -> str:
@@ -201,9 +234,21 @@ class Study:
         )
 
 
-def _with_pooled_roles(request: Request) -> Request:
-    """Return a copy of `request` that scores all rows together, without `per` or `folds`.
+def _without_folds(request: Request) -> Request:
+    """Return the request with its folds pooled, and with each case once.
 
-    The columns of `per` become the clusters, unless there are clusters already.
+    Repeats and random holdouts predict a case again, so only the first of them is kept.
     """
-    return replace(request, roles=request.roles.pooled())
+    roles = request.roles
+    if not roles.folds:
+        return request
+    rows = request.rows
+    if repeat := list(roles.folds[:-1] if roles.test_share is None else roles.folds):
+        first = collect(rows.select(repeat).unique().sort(repeat).head(1))
+        rows = rows.join(first.lazy(), repeat, "semi", nulls_equal=True, maintain_order="left")
+    return replace(
+        request,
+        rows=rows,
+        roles=replace(roles, per=(), folds=(), test_share=None),
+        by_level=request.by_level and _without_folds(request.by_level),
+    )

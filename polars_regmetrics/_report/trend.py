@@ -102,7 +102,7 @@ def _trend_section(title: str, study: Study, scanned: _Scanned) -> Section:
             f"{count_noun(undated_count, 'row')} of {study.quoted_subject} "
             f"could not be placed in time, as {index_name} is missing."
         )
-        section.findings.append(Finding("trend", text, is_inconclusive=True))
+        section.findings.append(Finding("trend", text, unjudged="some periods"))
     cells = cells.with_table(cells.table.drop_nulls(bucket))
     scores = cells.with_table(subject_cells.drop_nulls(bucket)).for_values()
     periods = cells.table.filter(pl.col("n") > 0)[bucket].unique().sort()

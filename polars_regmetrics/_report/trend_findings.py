@@ -64,7 +64,7 @@ def change_findings(changes: pl.DataFrame, topic: str) -> Iterator[Finding]:
             f"{_describe_places(unclear)} that chance or a few rows could explain. The table over "
             "time gives the dates."
         )
-        yield Finding("trend", text, is_inconclusive=True)
+        yield Finding("trend", text, unjudged="some periods")
 
 
 def changes_table(changes: pl.DataFrame, metric_name: str) -> Table:
@@ -126,7 +126,7 @@ def caveat_and_all_clear_findings(
             )
             count = count_noun(len(outlier_periods), "period")
             text += f" On all rows, {count} had to be left out: {span}."
-        yield Finding("trend", text, is_inconclusive=True)
+        yield Finding("trend", text, unjudged="some periods")
     if (unjudged := overall.filter(status=NOT_TESTED).sort(PERIOD)).height:
         which = f"For {topic}, the period of {unjudged['when'][-1]}"
         if unjudged.height > 1:

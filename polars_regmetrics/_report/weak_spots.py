@@ -9,8 +9,9 @@ from .._diagnosis.worst_segments import MIN_ROWS, worst_segments_table
 from .._plot.formatting import format_pair, metric_label, sanitize_text
 from .._requests.request import Request
 from .._results.caveats import UNTESTED_REASON
+from .._scans import scan
 from .page import Finding, Section, Table, inconclusive_finding
-from .study import Study
+from .study import FAR_BUT_UNSURE, Study
 from .wording import describe_bias, label_with_meaning
 
 
@@ -18,7 +19,7 @@ def weak_spot_sections(study: Study) -> Iterator[Section]:
     """Yield the sections "Weak spots" and "Biased spots", or nothing without `features`.
 
     The first searches for groups of rows where the subject model scores worse: by the ranking
-    metric if that depends only on a loss per row, or else by MAE for a point forecast. The second,
+    metric if the search takes that, or else by MAE for a point forecast. The second,
     for point forecasts only, searches by bias.
     """
     request = study.pooled_request
@@ -27,7 +28,7 @@ def weak_spot_sections(study: Study) -> Iterator[Section]:
         return
     if study.metric.direction.worse_sign:
         caveat = "These may be rows that are hard for any model, such as those with large values."
-        if loss and loss.is_only_input:
+        if loss and (loss.is_only_input or loss.is_ratio):
             yield _search_section(study, request, "weak_spot", caveat)
         elif study.is_point_forecast:
             yield _search_section(study, request.with_metrics("mae"), "weak_spot", caveat)
@@ -47,27 +48,27 @@ def _search_section(study: Study, request: Request, kind: str, caveat: str) -> S
     metric = request.scores[0].metric
     title = f"{noun.capitalize()}s"
     search = f"A search of {count_noun(len(request.roles.features), 'feature')}"
-    if study.subject_scores["n"] < 2 * MIN_ROWS:
-        too_few_rows = inconclusive_finding(
-            kind,
-            f"{title} of {study.quoted_subject}",
-            f"a search needs at least {2 * MIN_ROWS} rows",
-        )
-        return Section(title, [too_few_rows], too_few_rows.text)
+    topic = f"{noun}s of {study.quoted_subject}"
+    if scan.values(request, [])["n"].item() < 2 * MIN_ROWS:
+        finding = inconclusive_finding(kind, topic, f"a search needs at least {2 * MIN_ROWS} rows")
+        return Section(title, [finding], finding.text)
     table = worst_segments_table(request)
-    rows = table.filter(pl.col("p_adjusted") < study.confidence.alpha)[
-        "segment", "n", "value", "rest_value"
-    ].rows()
+    columns = ["segment", "n", "value", "rest_value"]
+    rows = table.filter(pl.col("p_adjusted") < study.confidence.alpha)[columns].rows()
     if not rows:
+        is_far = study.has_twice_the_error(metric, pl.col("value"), pl.col("rest_value"))
+        reason = pl.coalesce(pl.when(is_far).then(pl.lit(FAR_BUT_UNSURE)), UNTESTED_REASON)
+        doubts = table.sort(~is_far, maintain_order=True).select(reason.alias("why"), *columns)
         how = "does clearly worse" if kind == "weak_spot" else "is clearly more biased"
-        finding = Finding(
-            kind,
-            f"{search} found no group of rows where {study.quoted_subject} {how} than elsewhere.",
-        )
-        if reasons := table[UNTESTED_REASON].drop_nulls().to_list():
-            finding = inconclusive_finding(
-                kind, f"{search} found possible {noun}s of {study.quoted_subject} that", reasons[0]
+        text = f"{search} found no group of rows where {study.quoted_subject} {how} than elsewhere."
+        finding = Finding(kind, text)
+        for why, segment, n, *scores in doubts.drop_nulls("why").head(1).rows():
+            value_text, rest_text = format_pair(*scores)
+            example = (
+                f"Where {sanitize_text(segment)} ({count_noun(n, 'row')}), the "
+                f"{metric_label(metric.name)} is {value_text}, against {rest_text} elsewhere."
             )
+            finding = inconclusive_finding(kind, f"possible {topic}", why, example)
         return Section(title, [finding], finding.text)
     cells = [(segment, n, *format_pair(value, rest)) for segment, n, value, rest in rows]
     segment, n, value, rest = rows[0]

@@ -55,6 +55,7 @@ _MEANINGS = {
     ),
     "log_score_normal": "how surprising the actuals are under the predicted distribution",
 }
+_PLAIN_WORDS = {" is null": " has no value", " a null ": " a missing value ", ": see `audit`": ""}
 _DIRECTIONS = {
     Direction.LOWER: "lower is better",
     Direction.HIGHER: "higher is better",
@@ -104,3 +105,10 @@ def column_heading(metric: Definition) -> str:
 def describe_bias(bias: float) -> str:
     """Return a mean of predicted minus actual as "1.5 too high", "1.5 too low" or "no bias"."""
     return f"{format_number(abs(bias))} too {'high' if bias > 0 else 'low'}" if bias else "no bias"
+
+
+def plain(message: str) -> str:
+    """Return a message of the gate, the monitor or `audit` without the words of programmers."""
+    for jargon, words in _PLAIN_WORDS.items():
+        message = message.replace(jargon, words)
+    return sanitize_text(message, 400)

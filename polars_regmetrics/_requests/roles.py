@@ -27,11 +27,11 @@ class Roles:
     features: tuple[str, ...] = ()
 
     def pooled(self) -> "Roles":
-        """Return a copy for scoring all rows together, without `per`, `per_weights` or `folds`.
+        """Return a copy for scoring all rows together, without `per` or `per_weights`.
 
         The columns of `per` become the clusters, unless there are clusters already.
         """
-        return replace(self, cluster=self.cluster or self.per, per=(), per_weights=None, folds=())
+        return replace(self, cluster=self.cluster or self.per, per=(), per_weights=None)
 
 
 def required_column(column: str | None) -> str:

@@ -31,7 +31,7 @@ def test_findings_on_house_prices(tmp_path):
     assert "clearly better than “forest” and “linear”" in findings_text(report, "ranking")
     assert f"{round(-error.mean(), -1):,.0f} too low" in findings_text(report, "bias", flagged=True)
     assert findings_text(report, "weak_spot", flagged=True).startswith("Where living_area ≥")
-    assert all("“boosting”" in text and "p-value" not in text for text in report.findings["text"])
+    assert "p-value" not in " ".join(report.findings["text"])
     report.save(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert page == page_of(report)
@@ -107,7 +107,7 @@ def test_a_small_terrible_segment_is_shown():
         pl.concat([equal_models("normal", 40, 100), small]).reg.report("y", "a", by="segment"),
         "segment",
     )
-    assert "1 of 41 segments could not be judged" in text
+    assert "1 of 41 segments by segment could not be judged" in text
     assert "“99”" in text
 
 
@@ -116,7 +116,7 @@ def test_segments_that_are_one_cluster_each_get_no_all_clear():
         equal_models("normal", 20, 50).reg.report("y", "a", by="segment", cluster="segment"),
         "segment",
     )
-    assert "20 of 20 segments could not be judged" in text
+    assert "20 of 20 segments by segment could not be judged" in text
     assert "none" not in text
 
 
@@ -124,7 +124,7 @@ def test_segments_that_are_one_cluster_each_get_no_all_clear():
 @pytest.mark.parametrize("metric", ["mae", "r2", "bias"])
 def test_each_key_is_judged_alone_too(metric):
     frame = equal_models("normal", 4, 600).with_columns(
-        half=pl.col("x") > 0.5, a=pl.col("a") + 2 * (pl.col("segment") == 2)
+        half=pl.int_range(pl.len()) % 2, a=pl.col("a") + 2 * (pl.col("segment") == 2)
     )
     texts = frame.reg.report("y", "a", by=["half", "segment"], metrics=metric).findings.filter(
         "flagged", kind="segment"
@@ -175,7 +175,7 @@ def challenger(overall, in_one):
     [
         (challenger(0.7, 0.7), {}, "“a” may ship. On all rows it is good enough"),
         (challenger(0.7, 2), {}, "must not ship. It got clearly worse in 1 of 12 segments: “3”"),
-        (challenger(0.7, 1.05), {}, "could not be judged in 1 of 12 segments: “3”"),
+        (challenger(0.7, 1.05), {}, "in 1 of 12 segments could not be judged"),
         (challenger(1.3, 1.3), {"by": None}, "must not ship. On all rows it is worse than allowed"),
         (
             challenger(1, 1),
@@ -188,7 +188,7 @@ def challenger(overall, in_one):
         (
             challenger(0.7, 50).with_columns(b=pl.when(pl.col("segment") != 3).then("b")),
             {},
-            "must not ship. It is far off in “3”, where “b” has no prediction. In “3” rmse is",
+            "must not ship. It is far off in “3”, where “b” has no prediction. In “3” its RMSE is",
         ),
         (challenger(0, 0), {}, "looks like a leak"),
     ],
@@ -256,12 +256,13 @@ def test_by_r2_a_segment_with_small_errors_is_not_worse():
 
 
 @pytest.mark.parametrize(
-    ("level", "words"), [(None, "could not be judged"), (0.99, "more than chance")]
+    ("level", "words"),
+    [(None, "could not be judged.*lie inside"), (0.99, "lie inside.*more than chance")],
 )
 def test_coverage_first_gets_a_finding(level, words):
     metric = rm.coverage.with_options(lower="lo", upper="hi", level=level)
     text = findings_text(sample(300).reg.report("y", "p", metrics=[metric, "mae"]), "calibration")
-    assert re.search(f"of the actuals lie inside.*{words}", text)
+    assert re.search(words, text)
 
 
 def test_noise_reads_as_zero_and_a_flat_chart_has_true_ticks():
@@ -350,7 +351,6 @@ ZEROS = sample(2000).with_columns(y=pl.col("y") * (pl.col("q") > 0.7))
 def test_odd_data_gives_true_words(frame, options, words):
     usual = {"actual": "y", "predicted": "p", "by": "g", "features": ["h", "q"]}
     report = rm.report(frame, **usual | options)
-    assert words in " ".join(report.findings["text"])
     assert words in html.unescape(page_of(report))
 
 
@@ -453,3 +453,85 @@ def test_a_release_is_judged_by_each_key_alone_too():
     frame = challenger(0.7, 1.3).with_columns(store=pl.int_range(pl.len()) % 50)
     report = frame.reg.report("y", "a", baseline="b", by=["store", "segment"], metrics="mae")
     assert re.match("“a” must not ship.* segments: “segment: 3”", findings_text(report, "release"))
+
+
+def houses_in_folds(factor, repeats=1):
+    is_old = pl.col("year_built") < 1950
+    error = (pl.col("boosting") - pl.col("price")) * pl.when(is_old).then(factor).otherwise(1)
+    frame = houses().with_columns(p=pl.col("price") + error, is_old=is_old)
+    position = pl.int_range(pl.len())
+    return pl.concat(
+        frame.with_columns(repeat=i, fold=position.shuffle(i) % 5, x=position.shuffle(99))
+        for i in range(repeats)
+    )
+
+
+def test_folds_hide_no_weak_spot_and_no_segment():
+    options = {"by": "is_old", "features": ["year_built", "x"], "metrics": "mae"}
+    plain, folded = (
+        houses_in_folds(100).reg.report("price", "p", folds=folds, **options)
+        for folds in (None, "fold")
+    )
+    for kind, words in [("weak_spot", "Where year_built < 19"), ("segment", "That is “true”")]:
+        assert words in findings_text(folded, kind, flagged=True)
+        assert findings_text(folded, kind) == findings_text(plain, kind)
+
+
+@pytest.mark.parametrize(
+    "options", [{"folds": ["repeat", "fold"]}, {"folds": "repeat", "test_share": 0.2}]
+)
+def test_repeats_of_a_cross_validation_are_no_more_evidence(options):
+    usual = {"features": "x", "metrics": "mae"}
+    once = houses_in_folds(1).reg.report("price", "p", **usual)
+    repeated = houses_in_folds(1, repeats=20).reg.report("price", "p", **usual, **options)
+    for kind in ("weak_spot", "biased_spot", "bias"):
+        assert findings_text(repeated, kind) == findings_text(once, kind)
+
+
+@pytest.mark.parametrize("metric", ["mae", "r2", "bias"])
+def test_twice_the_error_gets_no_all_clear_even_if_chance_could_explain_it(metric):
+    is_awful = (pl.col("segment") == 3) & (pl.col("day") == 0)
+    frame = equal_models("normal", 8, 200).with_columns(day=pl.int_range(pl.len()) % 4)
+    frame = frame.with_columns(pl.col("a") + 100 * is_awful, name=pl.format("s{}", "segment"))
+    report = frame.reg.report("y", "a", by="name", features="name", cluster="day", metrics=metric)
+    for kind in ("segment", "biased_spot", *(["weak_spot"] if metric != "bias" else [])):
+        assert re.search("could not be judged.* over twice .*s3", findings_text(report, kind))
+        assert not re.search("found no group|none of", findings_text(report, kind))
+
+
+def test_all_that_could_not_be_judged_is_one_finding_after_the_problems():
+    frame = sample(50).with_columns(pl.col("p") + 9)
+    report = frame.reg.report("y", "p", by=["g", "h"], features="q", index="t", every=20)
+    (position,) = report.findings["text"].str.contains("could not be judged").arg_true()
+    assert report.findings["flagged"][1:position].to_list() == [True] * (position - 1) != []
+    assert not report.findings["flagged"][position:].any()
+    assert "weak spots of “p”" in report.findings["text"][position]
+    details = page_of(report).split("<h2>What could not be judged")[1]
+    assert "a search needs at least 60 rows" in details
+
+
+@pytest.mark.parametrize("spread", [1, 1.72])
+def test_intervals_that_cover_too_little_in_one_segment_are_flagged(spread):
+    rng, band = np.random.default_rng(0), np.where(np.arange(3000) < 300, "dear", "cheap")
+    sd = np.where(band == "dear", spread, 1 if spread == 1 else 0.92)  # 66%, and 90% overall
+    frame = pl.DataFrame({"y": sd * rng.normal(size=3000), "p": 0, "band": band})
+    metric = rm.coverage.with_options(lower=-1.645, upper=1.645, level=0.9)
+    report = frame.reg.report("y", "p", by="band", metrics=["mae", metric])
+    share = 100 * (frame.filter(band="dear")["y"].abs() <= 1.645).mean()
+    words = f"In “dear”, {share:.1f}% of the actuals lie inside the 90% interval, where 90% should"
+    assert (words in findings_text(report, "calibration", flagged=True)) == (spread > 1)
+    assert ("No such share is clearly off" in findings_text(report, "calibration")) == (spread == 1)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        challenger(0.7, 50).with_columns(b=pl.when(pl.col("segment") != 3).then("b")),
+        challenger(None, None),
+        challenger(1, 1).filter(segment=0),
+    ],
+)
+def test_sentences_have_no_words_of_programmers_and_no_one_of_one(frame):
+    page = page_of(frame.reg.report("y", "a", baseline="b", by="segment"))
+    sentences = " ".join(re.findall("<(?:li|p)[ >].*", page))
+    assert not re.search("null|`|max_ratio|the 1 segment", sentences)
