@@ -23,26 +23,33 @@ for (const box of document.querySelectorAll(".searchable")) {
     show([...order].sort((a, b) => (names.get(b) === wanted) - (names.get(a) === wanted)));
   });
   const heads = [...box.querySelectorAll("th")];
+  const sort = (column, sign) => {
+    for (const head of heads) head.removeAttribute("aria-sort");
+    heads[column].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const isText = heads[column].classList.contains("text");
+    const words = new Intl.Collator(undefined, { numeric: true });
+    const keyed = rows.map((row) => {
+      const cell = row.cells[column];
+      const text = ((isText ? cell : cell.firstChild)?.textContent ?? "").trim();
+      const digits = text.replaceAll(",", "").replaceAll("−", "-").replace("∞", "Infinity");
+      return [isText ? text : parseFloat(digits), row];
+    });
+    // What is no number goes last, either way.
+    keyed.sort(([a], [b]) => (isText ? sign * words.compare(a, b) : isNaN(a) - isNaN(b) || sign * (a - b) || 0));
+    order = keyed.map(([, row]) => row);
+    show(order);
+  };
+  // Where rows are cards, a menu stands in for the header.
+  const menu = document.createElement("select");
+  menu.setAttribute("aria-label", "Sort by");
+  menu.append(Object.assign(new Option("Sort by"), { hidden: true }));
+  menu.addEventListener("change", () => sort(...menu.value.split(" ").map(Number)));
+  status.after(menu);
   heads.forEach((head, column) => {
+    menu.append(new Option(`${head.textContent} ↑`, `${column} 1`), new Option(`${head.textContent} ↓`, `${column} -1`));
     const button = document.createElement("button");
     button.append(...head.childNodes);
     head.append(button);
-    head.addEventListener("click", () => {
-      const sign = head.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-      for (const other of heads) other.removeAttribute("aria-sort");
-      head.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-      const isText = head.classList.contains("text");
-      const words = new Intl.Collator(undefined, { numeric: true });
-      const keyed = rows.map((row) => {
-        const cell = row.cells[column];
-        const text = ((isText ? cell : cell.firstChild)?.textContent ?? "").trim();
-        const digits = text.replaceAll(",", "").replaceAll("−", "-").replace("∞", "Infinity");
-        return [isText ? text : parseFloat(digits), row];
-      });
-      // What is no number goes last, either way.
-      keyed.sort(([a], [b]) => (isText ? sign * words.compare(a, b) : isNaN(a) - isNaN(b) || sign * (a - b) || 0));
-      order = keyed.map(([, row]) => row);
-      show(order);
-    });
+    head.addEventListener("click", () => sort(column, head.getAttribute("aria-sort") === "ascending" ? -1 : 1));
   });
 }
