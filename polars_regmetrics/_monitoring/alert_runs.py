@@ -9,7 +9,7 @@ from enum import StrEnum
 
 import polars as pl
 
-from .._results.layout import LEVEL, MODEL
+from .._results.layout import LEVEL
 from .chart import IS_ALERT, IS_GONE, IS_RECORD_FAILURE
 from .history import SIGNAL, History
 from .incident_values import with_models, with_values
@@ -42,15 +42,13 @@ _GOES_ON = _OUTCOME.eq(Outcome.GOES_ON.value)
 _HAS_END = _OUTCOME.is_in([Outcome.ENDED.value, Outcome.GONE.value])
 
 
-def find_incidents(history: History, alpha: float, model: str | None = None) -> pl.DataFrame:
-    """Return a row for each incident, or for each that one `model` has.
+def find_incidents(history: History, alpha: float) -> pl.DataFrame:
+    """Return a row for each incident.
 
     It has the segment's keys, the columns of `incidents`, the `outcome`, and the last period
     `until` which it showed. `alpha` is the chance that a quiet history has one that `is_clear`.
     """
     readings = history.troubled_readings(history.verdicts)
-    if model is not None:
-        readings = readings.filter(pl.col(MODEL) == model)
     readings = _with_familywise_alerts(readings, history, alpha)
     readings = readings.sort(SEGMENT, "cause", PERIOD, ~IS_ALERT, -Z, SIGNAL, ROW)
     readings = readings.with_columns(pl.struct(SEGMENT, "cause").rle_id().alias(LINE))

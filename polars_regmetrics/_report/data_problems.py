@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from .._core.faults import NO_ROWS
 from .._core.population import count_of
 from .._core.warning import count_noun
-from .._partials.score import ACTUAL
 from .._plot.formatting import metric_label, quote_names, sanitize_text
 from .._queries.collecting import collect
-from .._requests.request import Request
 from .._results.layout import MODEL
 from .._scans.causes import causes
 from .page import Finding, Section, Table
 from .study import Study
+from .unscored_rows import bad_value_findings, missing_value_findings
 from .wording import label_with_meaning, plain
 
 _MAX_LISTED_CAUSES = 100
@@ -23,14 +23,17 @@ _MAX_DESCRIBED_CAUSES = 5
 def data_problems_section(study: Study) -> Section:
     """Return the section "Data problems", on missing values and scores that are not finite.
 
-    It also has findings on null segment keys and mostly zero actuals. If any score is null, NaN or
+    It also tells of null segment keys and mostly zero actuals. If any score is null, NaN or
     infinite, it has a table with a row for each model and cause.
     """
-    request: Request = study.request
+    request = study.request
     for unit in request.roles.per:
         request = request.with_key("", pl.col(unit))
+    is_scored = pl.col(MODEL).cast(pl.String).is_in(study.scored_models)
     problems = (
         causes(request)
+        # A model that has no rows in a segment is missing there, or was not due to serve it.
+        .filter((pl.col("cause") != NO_ROWS.text) | ~is_scored)
         .with_columns(is_bad=pl.col("value").is_not_null())
         .sort(MODEL, "cause", maintain_order=True)
     )
@@ -42,9 +45,9 @@ def data_problems_section(study: Study) -> Section:
     )
     group_noun = "unit" if request.roles.per else "segment" if request.keys else ""
     findings = [
+        *bad_value_findings(study),
+        *missing_value_findings(study),
         *_non_finite_score_findings(study, problems, group_noun),
-        *_missing_value_findings(study),
-        *_null_key_findings(study),
         *_mostly_zero_findings(study),
     ]
     rows = [
@@ -64,7 +67,7 @@ def data_problems_section(study: Study) -> Section:
         else ""
     )
     explanation = (
-        " ".join(f.text for f in findings)
+        " ".join([*(finding.text for finding in findings), *_null_key_notes(study)])
         or "None: no value is missing, and every score is a number."
     )
     return Section(
@@ -103,7 +106,8 @@ def _non_finite_score_findings(
             f"There is no {which} for {models}{where}, because {plain(cause)} "
             f"({count_noun(n, 'row')})."
         )
-        return Finding("data", text, flagged=flagged)
+        topic = "" if flagged else f"the {metric_label(names[0])} of {models}{where}"
+        return Finding("data", text, flagged, topic)
 
     is_serious = pl.col("is_bad") | ~pl.col(MODEL).cast(pl.String).is_in(study.scored_models)
     serious = (
@@ -122,54 +126,13 @@ def _non_finite_score_findings(
         yield describe_largest_cause(minor, flagged=False)
 
 
-def _missing_value_findings(study: Study) -> Iterator[Finding]:
-    """Yield up to two findings that count the rows that nulls kept from being scored.
-
-    The first, flagged, is on rows that have an actual but lack a prediction or another input. The
-    second is on rows without an actual. Rows with a weight of 0 do not count.
-    """
-    request = study.overall_request.with_score(study.score)
-    actual = pl.col(ACTUAL)
-    has_nonzero_weight = (
-        pl.lit(True) if request.weights is None else pl.col(request.weights).ne_missing(0)
-    )
-    is_unscored = has_nonzero_weight & ~study.score.population().is_counted.fill_null(False)
-    counts = {
-        "unlabelled": count_of(has_nonzero_weight & actual.is_null()),
-        "lacking": count_of(is_unscored & actual.is_not_null()),
-    }
-    table = collect(
-        request.aggregate([], (count.alias(name) for name, count in counts.items()))
-    ).sort(MODEL)
-    if (gaps := table.filter(pl.col("lacking") > 0)).height:
-        rows_text = count_noun(max(gaps["lacking"]), "row")
-        rows_text = f"up to {rows_text}" if gaps["lacking"].n_unique() > 1 else rows_text
-        text = (
-            f"For {quote_names(*gaps[MODEL])}, {rows_text} with an actual could not be scored, "
-            "as a prediction or another input is missing."
-        )
-        yield Finding("data", text, flagged=True)
-    if unlabelled := max(table["unlabelled"], default=0):
-        text = (
-            f"No actual is known for {count_noun(unlabelled, 'row')}, so "
-            f"{quote_names(*study.models)} "
-            "could not be scored there."
-        )
-        yield Finding("data", text, unjudged="the data")
-
-
-def _null_key_findings(study: Study) -> Iterator[Finding]:
-    """Yield an unflagged finding for each key of `by` that has nulls, with their count."""
+def _null_key_notes(study: Study) -> Iterator[str]:
     request = study.request
     counts = collect(request.rows.select(count_of(pl.col(key).is_null()) for key in request.keys))
     for name, count in zip(request.layout.key_names, counts, strict=True):
         if count.item():
-            text = (
-                f"{sanitize_text(name)} is missing in {count_noun(count.item(), 'row')}, "
-                "which make the "
-                "segment “(missing)”."
-            )
-            yield Finding("data", text, unjudged="the data")
+            rows = count_noun(count.item(), "row")
+            yield f"{sanitize_text(name)} is missing in {rows}, which make the segment “(missing)”."
 
 
 def _mostly_zero_findings(study: Study) -> Iterator[Finding]:
@@ -180,4 +143,4 @@ def _mostly_zero_findings(study: Study) -> Iterator[Finding]:
             "totals matter, rank by a "
             "score that counts large misses more, such as RMSE."
         )
-        yield Finding("data", text, unjudged="the data")
+        yield Finding("data", text)

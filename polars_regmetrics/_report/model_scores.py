@@ -13,8 +13,10 @@ from .._plot import charts
 from .._plot.formatting import (
     format_estimate,
     format_number,
+    format_pair,
     format_percent,
     quote_names,
+    sanitize_text,
     typical_difference,
 )
 from .._results.caveats import UNTESTED_REASON, reason_column
@@ -22,7 +24,7 @@ from .._results.layout import MODEL
 from .differences import differences_from_baseline
 from .page import Cell, Finding, Section, Table, inconclusive_finding
 from .study import Study
-from .wording import column_heading, describe_bias, describe_score, label_with_meaning
+from .wording import column_heading, describe_bias, describe_score, label_with_meaning, time_labels
 
 _MAX_MODELS_FOR_PAIRS = 5  # with more, a leaderboard replaces the comparisons with the leader
 _MAX_DRAWN_MODELS = 25
@@ -92,6 +94,10 @@ def _ranking_findings(study: Study) -> Iterator[Finding]:
         )
         yield Finding("ranking", text, flagged=True)
         return
+    if study.service.handover:
+        yield _handover_finding(study, *study.service.handover)
+        if not (study.is_ranked or unscored):
+            return
     row = study.overall_scores[study.leader]
     value, interval = _format_score(row, study.metric.name)
     score_phrase = describe_score(study.metric, value) + (
@@ -106,7 +112,10 @@ def _ranking_findings(study: Study) -> Iterator[Finding]:
         text += f"{leader} {_leader_phrase(study)} {len(study.models)} models: it {score_phrase}."
     else:
         text = f"{leader} {score_phrase}."
-    yield Finding("ranking", text + _describe_lead(study), flagged=bool(unscored))
+    text += _describe_lead(study)
+    if study.bad_values:
+        text += " That leaves out the rows with bad values."
+    yield Finding("ranking", text, flagged=bool(unscored or study.bad_values))
     if not interval:
         reason = (
             row[reason_column(study.metric.name)]
@@ -117,15 +126,37 @@ def _ranking_findings(study: Study) -> Iterator[Finding]:
         )
 
 
+def _handover_finding(study: Study, old: str, new: str) -> Finding:
+    """Return a finding that one version replaced another, with the dates and both scores."""
+    stints = study.service.stints
+    stop, start = time_labels(pl.concat([stints[old].last, stints[new].first]))
+    if stints[new].first.dtype.is_integer():
+        index = sanitize_text(study.request.sources[str(study.request.roles.index)].label)
+        stop, start = f"{index} {stop}", f"{index} {start}"
+    new_value, old_value = format_pair(
+        *(study.overall_scores[model][study.metric.name] for model in (new, old))
+    )
+    earlier = len(study.service.successors) - 1
+    text = (
+        f"{quote_names(new)} has replaced {quote_names(old)}"
+        + (f" and {count_noun(earlier, 'earlier version')}" if earlier else "")
+        + f": it has served since {start}, and {quote_names(old)} served until {stop}. It "
+        f"{describe_score(study.metric, new_value)}, against {old_value} for {quote_names(old)}. "
+        "Those scores are of different times, so they alone do not show which is better."
+    )
+    return Finding("ranking", text)
+
+
 def _leader_phrase(study: Study) -> str:
     """Return the words between the leader's name and "3 models", such as "is the best of".
 
-    They are "is the least biased of" for a bias, "leads among" if another model may be the best,
-    and "has the lowest <metric> of" if mostly zero actuals make the metric misleading.
+    They are "is the least biased of" for a bias, "leads among" if another model may be the best
+    or rows have bad values, and "has the lowest <metric> of" if mostly zero actuals make the metric
+    misleading.
     """
     if study.mostly_zero_caution:
         return f"has the lowest {study.metric_label} of"
-    if study.board["in_best_set"].sum() > 1:
+    if study.board["in_best_set"].sum() > 1 or study.bad_values:
         return "leads among"
     return (
         "is the least biased of" if study.metric.direction == Direction.ZERO else "is the best of"

@@ -1,7 +1,6 @@
 """The section "May this ship?", which shows the outcome of `check` against the baseline."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -53,7 +52,7 @@ def release_section(study: Study, score: Score, margin: float) -> Section:
     finding with its decision, failing models first. The first five also get a table, findings on
     what could not be judged and, if there are segments, a chart.
     """
-    request = replace(study.request.with_score(score), baseline=study.baseline)
+    request = study.service.request.with_score(score)
     gate = Gate(
         has_baseline=True, metric=score.metric, margin=margin, confidence=study.confidence.level
     )

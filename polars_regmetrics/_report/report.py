@@ -40,7 +40,7 @@ from .model_scores import scores_section
 from .page import Section
 from .release import release_section
 from .study import Study
-from .trend import trend_sections
+from .trend import trend_section
 from .weak_spots import weak_spot_sections
 
 
@@ -152,7 +152,7 @@ def report(
         Columns to search for segments with large errors or a bias, as `worst_segments` does.
     metrics
         The metrics to show. The models are ranked by the first one that has a value. The later
-        sections are about the best model other than the baseline.
+        sections are about the best model that is not the baseline, and has not been replaced.
     index, every
         A time column and the length of a period, as for `rolling`. They add a section on changes
         over time.
@@ -212,7 +212,7 @@ def report(
     )
     request.with_keys().layout.check_names(request.metric_names)
     with assert_same_rows(request):
-        study = Study(request, options)
+        study = Study(request, options, every)
         warn_if_any(levels_caveat(study.request))
         sections = [scores_section(study)]
         if baseline is not None:
@@ -225,7 +225,7 @@ def report(
             sections.insert(0, release_section(study, gate_score, margin))
         if study.leader is not None:
             if every is not None:
-                sections += trend_sections(study, every, reference)
+                sections.append(trend_section(study, request, every, reference))
             sections += [*segment_sections(study), *weak_spot_sections(study)]
             if study.is_point_forecast:
                 sections.append(calibration_section(study))

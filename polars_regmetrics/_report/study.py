@@ -1,7 +1,6 @@
 """The state that all sections of a report share: the request, the scores and the ranking."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +9,7 @@ import polars as pl
 
 from .._core.definition import Definition
 from .._core.direction import Direction
+from .._core.inputs import as_list
 from .._core.population import count_of
 from .._core.warning import count_noun
 from .._inference.confidence import Confidence
@@ -17,12 +17,13 @@ from .._inference.leaderboard import PLACE, leaderboard
 from .._partials.score import ACTUAL, EVENTS, event_count_score
 from .._plot.formatting import format_percent, metric_label, quote_names, sanitize_text
 from .._queries.collecting import collect
-from .._requests.pairing import require_wide
 from .._requests.request import Request
 from .._results.layout import MODEL
 from .._scans import scan
+from .._scans.buckets import Span
 from .._scans.sample import scan_sample_with_per
 from .._tables.evaluate import interval_table
+from .service import Service
 
 FAR_BUT_UNSURE = "the error looks over twice as large as elsewhere, but chance could explain that"
 _MEDIAN_SEEKING_METRICS = ("mae", "wape", "mase", "median_ae")
@@ -34,15 +35,22 @@ class Study:
     `score` and `metric` rank the models: the first metric with a better direction and a finite
     value. `overall_scores` maps each model to its counts, scores and intervals. `board` lists the
     `scored_models`, best first, and `leader` is the first. Most sections are about the `subject`:
-    the best model other than the baseline, or else the leader. Both are None if no model has a
-    score. Folds matter to the scores and comparisons of models alone, so other sections read the
+    the best model that is not the baseline and was not replaced. Both are None if no model has a
+    score.
+
+    `request` has nulls in place of the `bad_values`, which `service.request` still holds. Folds
+    matter to the scores and comparisons of models alone, so other sections read the
     `unfolded_request`.
     """
 
-    def __init__(self, request: Request, confidence: Confidence) -> None:
+    def __init__(self, request: Request, confidence: Confidence, every: Span | None) -> None:
         self.baseline = request.baseline
-        request = replace(require_wide(request, "report"), baseline=None)
-        self.request = request
+        self.service = Service(request, every)
+        self.bad_values = _bad_values(self.service.request)
+        good_values = (pl.when(~is_bad).then(name) for name, is_bad in self.bad_values.items())
+        rows = self.service.request.rows.with_columns(good_values)
+        request = replace(self.service.request, rows=rows, baseline=None)
+        self.request: Request = request
         self.unfolded_request = _without_folds(request)
         self.confidence = confidence
         self.confidence_label = f"{100 * confidence.level:g}%"
@@ -67,13 +75,11 @@ class Study:
         ].to_list()
         self.board = self._rank_models(table)
         self.leader: str | None = next(iter(self.board[MODEL]), None)
-        self.subject = next((m for m in self.board[MODEL] if m != self.baseline), self.leader)
-
-    def with_subject(self, model: str) -> "Study":
-        """Return a shallow copy of this study whose `subject` is `model`."""
-        study = copy(self)
-        study.subject = model
-        return study
+        self.subject: str | None = min(
+            self.board[MODEL],
+            key=lambda model: (model == self.baseline, model in self.service.successors),
+            default=None,
+        )
 
     def score_table(self, request: Request) -> pl.DataFrame:
         """Return the counts, scores and confidence intervals, with a row per segment and model.
@@ -232,6 +238,21 @@ class Study:
         return ", ".join(
             [size, *(template.format(name) for template, name in parts.items() if name)]
         )
+
+
+def _bad_values(request: Request) -> dict[str, pl.Expr]:
+    """Return a flag of NaN and infinite values, for each input column that has any."""
+    flags = {slot: ~pl.col(slot).is_finite() for slot in as_list(request.weights)}
+    schema = request.rows.collect_schema()
+    for score in request.scores:
+        for path, slot in score.slots.items():
+            may_be_infinite = score.metric.bindings[path].declared.may_be_infinite
+            for name in request.columns_of([slot]):
+                if schema[name].is_float():
+                    column = pl.col(name)
+                    flags[name] = column.is_nan() if may_be_infinite else ~column.is_finite()
+    found = collect(request.rows.select(flag.any() for flag in flags.values()))
+    return {name: flag.fill_null(False) for name, flag in flags.items() if found[name].item()}
 
 
 def _without_folds(request: Request) -> Request:

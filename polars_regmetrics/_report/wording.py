@@ -2,10 +2,13 @@
 
 import re
 
+import polars as pl
+
 from .._core.definition import Definition
 from .._core.direction import Direction
 from .._core.inputs import is_number
-from .._plot.formatting import format_number, metric_label, sanitize_text
+from .._plot.formatting import format_number, metric_label, quote_names, sanitize_text
+from .._results.layout import LEVEL
 
 _MEANINGS = {
     "mae": "the average miss",
@@ -112,3 +115,20 @@ def plain(message: str) -> str:
     for jargon, words in _PLAIN_WORDS.items():
         message = message.replace(jargon, words)
     return sanitize_text(message, 400)
+
+
+def time_labels(times: pl.Series) -> pl.Series:
+    """Return values of an index as text, such as "25 November 2013", "1 May 2024, 14:00" or "7"."""
+    if not times.dtype.is_temporal():
+        return times.cast(pl.String)
+    labels = times.dt.strftime("%-d %B %Y" + (", %H:%M:%S%.f" if times.dtype != pl.Date else ""))
+    return labels.str.strip_suffix(":00").str.strip_suffix(", 00:00")
+
+
+def describe_places(series: pl.DataFrame) -> str:
+    """Return a phrase for the rows' `LEVEL` and `segment`, such as "on all rows and in “north”"."""
+    segments = series.filter(pl.col(LEVEL) > 0)["segment"].unique(maintain_order=True)
+    places = ["on all rows"] if 0 in series[LEVEL] else []
+    if len(segments):
+        places.append(f"in {quote_names(*segments)}")
+    return " and ".join(places)

@@ -5,6 +5,7 @@ import shutil
 
 import polars as pl
 import pytest
+from pages import EVENTS, report_of_event
 from playwright.sync_api import sync_playwright
 from support import MARKUP, sample
 
@@ -136,7 +137,10 @@ def many_models(tmp_path_factory):
 def test_a_search_is_forgiving_and_its_match_is_in_view(browser, many_models):
     page = opened(browser, many_models)
     box = page.locator(".searchable").last
-    for act in (lambda: box.locator("th").last.click(), lambda: box.locator("input").fill("ha 2")):
+    for act in (
+        lambda: box.locator("th").last.dispatch_event("click"),
+        lambda: box.locator("input").fill("ha 2"),
+    ):
         box.locator(".rows").evaluate("rows => rows.scrollTop = 900")
         act()
         assert box.locator(".rows").evaluate("rows => rows.scrollTop") == 0
@@ -159,7 +163,28 @@ def test_a_long_name_breaks_at_an_underscore(browser, many_models):
     assert set(page.evaluate(lines_of_pieces)) == {1}
 
 
-def test_on_a_phone_the_sort_buttons_leave_room_for_rows(browser, many_models):
-    page = opened(browser, many_models, 360)
-    assert page.locator(".searchable thead").last.bounding_box()["height"] < 60
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+@pytest.mark.parametrize("width", [360, 1200])
+def test_every_column_can_be_sorted_by_without_scrolling_sideways(browser, many_models, width):
+    page = opened(browser, many_models, width)
+    box = page.locator(".searchable").last
+    menu = box.get_by_label("Sort by")
+    assert menu.is_visible() != box.locator("th button").last.is_visible()
+    if menu.is_visible():
+        menu.select_option(label="gradient_boosting_11 ↑")
+    else:
+        box.locator("th").last.click()
+    values = [*map(float, box.locator("td:last-child").all_text_contents())]
+    assert values == sorted(values)
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+@pytest.mark.parametrize("width", [360, 1200])
+@pytest.mark.parametrize("event", EVENTS)
+def test_the_first_three_findings_say_what_happened_where_and_when(browser, tmp_path, event, width):
+    report_of_event(event).save(tmp_path / "page.html")
+    page = opened(browser, (tmp_path / "page.html").as_uri(), width)
+    findings = page.locator(".findings li")
+    assert all(words in " ".join(findings.all_inner_texts()[:3]) for words in EVENTS[event])
+    third = findings.nth(2).bounding_box()
+    assert third["y"] + third["height"] < 800
+    assert page.evaluate("document.documentElement.scrollWidth") == width

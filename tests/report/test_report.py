@@ -84,18 +84,28 @@ def test_a_constant_miss_is_a_finding():
     )
 
 
-def test_models_that_could_not_be_scored_are_in_the_headline():
+def test_rows_with_bad_values_are_left_out_and_the_headline_says_so():
     frame = houses().with_columns(
-        pl.when(pl.int_range(pl.len()) < 6).then(math.nan).otherwise(m).alias(m)
-        for m in ("boosting", "linear")
+        pl.when(pl.int_range(pl.len()) < 6).then(bad).otherwise(m).alias(m)
+        for m, bad in [("boosting", math.nan), ("linear", math.inf)]
     )
     report = frame.reg.report("price", MODELS)
-    assert report.findings["text"][0].startswith(
-        "“linear” and “boosting” could not be scored, so no model can be called the best"
+    _, headline, is_flagged = report.findings.row(0)
+    error = (houses()["boosting"] - houses()["price"])[6:].abs().mean()
+    assert headline.startswith(
+        f"“boosting” leads among 3 models: it misses by {round(error, -2):,.0f}"
     )
+    assert is_flagged
+    assert headline.endswith("That leaves out the rows with bad values.")
     assert all(
-        f"'{model}' is NaN (6 rows)" in findings_text(report, "data", flagged=True)
-        for model in ("boosting", "linear")
+        f"of “{m}” in 6 rows" in findings_text(report, "data") for m in ("boosting", "linear")
+    )
+
+
+def test_a_model_that_could_not_be_scored_is_in_the_headline():
+    report = houses().with_columns(linear=None).reg.report("price", MODELS)
+    assert report.findings["text"][0].startswith(
+        "“linear” could not be scored, so no model can be called the best"
     )
 
 

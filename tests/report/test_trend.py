@@ -25,8 +25,8 @@ def weekly(factor):
 @pytest.mark.parametrize(
     ("weeks", "words"),
     [
-        (range(9, 15), r"From the period of 9, .* on all rows and in “1”: .* It has not ended\.$"),
-        ([11], r"From the period of 11, .* in “1”: .* It ended after the period of 11\.$"),
+        (range(9, 15), r"From the period of 9, .* in “1”\..* all rows too\. It has not ended\.$"),
+        ([11], r"From the period of 11, .* in “1”\..* It ended by the period of 12\.$"),
         ([], "^$"),
     ],
 )
@@ -34,7 +34,9 @@ def test_a_rise_is_dated_and_placed(weeks, words):
     frame = weekly(pl.when(WEEK.is_in(list(weeks))).then(3).otherwise(1))
     report = frame.reg.report("y", "a", by="segment", index="week", every=1)
     assert re.search(words, findings_text(report, "trend", flagged=True))
-    assert ("In none of the 9 later periods" in findings_text(report, "trend")) == (not weeks)
+    assert ("no worse than usual in the 9 later periods" in findings_text(report, "trend")) == (
+        not weeks
+    )
 
 
 def test_a_reference_may_be_given():
@@ -54,7 +56,7 @@ def test_a_last_period_that_is_not_over_or_lacks_labels_is_judged_as_by_monitor(
     is_in = (pl.col("week") < 14) | (pl.col("x") < 0.15)
     frame = frame.with_columns(pl.when(is_in).then("y")) if late else frame.filter(is_in)
     report = frame.reg.report("y", "a", index="week", every=1)
-    assert ("the period of 14 could not be judged" in findings_text(report, "trend")) == (
+    assert ("The period of 14 could not be judged" in findings_text(report, "trend")) == (
         factor == 1
     )
     assert ("From the period of 14" in findings_text(report, "trend", flagged=True)) == (
@@ -76,7 +78,7 @@ def test_a_last_period_that_is_not_over_or_lacks_labels_is_judged_as_by_monitor(
 def test_too_few_periods_or_scores_are_said(rows, options):
     report = sample(rows).reg.report("y", "p", index="t", every=1, **options)
     assert "could not be judged" in findings_text(report, "trend")
-    assert "In none" not in findings_text(report, "trend")
+    assert "no worse than usual" not in findings_text(report, "trend")
     assert "Over time" in page_of(report)
 
 
@@ -98,7 +100,7 @@ def test_where_claims_are_few_it_takes_two_periods_to_show_a_change(is_lasting):
     report = frame.reg.report("y", "a", index="t", every=1, metrics="mae")
     assert ("From the period of 13" in findings_text(report, "trend", flagged=True)) == is_lasting
     assert (
-        "1 alert on all rows that chance or a few rows" in findings_text(report, "trend")
+        "1 alert on all rows could not be judged" in findings_text(report, "trend")
     ) != is_lasting
 
 
@@ -126,11 +128,12 @@ def flagged(frame):
     return report_of(frame).findings.filter("flagged", kind="trend")["text"].to_list()
 
 
-def test_a_change_has_the_error_of_all_its_periods_and_a_line_in_the_chart():
+def test_a_change_has_its_sizes_and_a_line_in_the_chart():
     report = report_of(year(WN=during(14, 20, 3) * during(21, 22, 0.8)))
     assert findings_text(report, "trend", flagged=True) == (
-        "From the period of 14, the MAE of “p” got clearly worse on all rows and in “WN”: 36.0 "
-        "against a usual 12.0 in “WN”. It ended after the period of 20."
+        "From the period of 14, the MAE of “p” got clearly worse in “WN”. At its peak it was 39.6 "
+        "(period of 19), against a usual 12.0. Most recently it was 13.2 (period of 29). That "
+        "shows on all rows too. It ended by the period of 21."
     )
     chart = re.search("<figcaption>MAE by period.*?</svg>", page_of(report), re.DOTALL)[0]
     assert {"WN", "all rows"} == {"WN", "all rows", "steady"} & set(re.findall(">([^<]+)<", chart))
@@ -151,7 +154,7 @@ def test_nor_does_a_single_period_after_a_small_change():
         for text in flagged(year(WN=during(18, 28, 1.3) * during(29, 29, 0.9)))
         if "“WN”" in text
     )
-    assert text.endswith("Whether it went on after the period of 28 could not be judged.")
+    assert text.endswith("cannot tell whether it went on after the period of 28.")
 
 
 def test_changes_at_different_times_have_their_own_dates():
@@ -165,23 +168,22 @@ def test_changes_at_different_times_have_their_own_dates():
 def test_a_rise_within_the_early_periods_is_no_all_clear(first, factor):
     frame = year().with_columns(pl.col("p") * pl.when(first <= T).then(factor).otherwise(1))
     text = findings_text(report_of(frame), "trend")
-    assert "were not steady on all rows" in text
-    assert "In none" not in text
-    assert "had no alert" not in text
+    assert re.search("Early changes on all rows.* were not steady", text)
+    assert "no worse than usual" not in text
 
 
 def test_a_segment_that_cannot_show_a_change_qualifies_the_all_clear():
     frame = year(wild=np.resize([0.01, 0.1], 30))
     text = findings_text(report_of(frame), "trend")
-    assert "In “wild”, the MAE of “p” over time could not be judged" in text
-    assert "In none" not in text
+    assert "Changes in “wild” could not be judged" in text
+    assert "Over time, the MAE" not in text
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "words"),
     [
-        ({"p": None}, "a prediction or another input is missing in"),
+        ({"p": None}, "no predictions for “WN”"),
         ({"p": 0.001}, "the error is far too low"),
         ({"g": pl.lit("other")}, "it has had no rows"),
     ],
@@ -190,7 +192,7 @@ def test_a_segment_that_cannot_show_a_change_qualifies_the_all_clear():
 def test_what_breaks_is_a_finding(columns, words, last, ending):
     frame = changed(year(WN=1), T.is_between(20, last) & (pl.col("g") == "WN"), **columns)
     (text,) = (text for text in flagged(frame) if "“WN”" in text)
-    assert text.startswith("From the period of 20")
+    assert re.search("period (of )?20", text)
     assert words in text
     if "g" in columns and last == 29:
         ending = "It has had no rows since"
@@ -206,8 +208,8 @@ def test_an_alert_that_chance_could_explain_is_still_told(factor):
     assert alerts.filter(status="alert", level=1, t=21)["g", "t"].rows() == [("WN", 21)]
     assert alert_causes(alerts, g="WN", t=21) == {"too high"}
     text = findings_text(report_of(frame), "trend", flagged=False)
-    assert re.search("the monitor has .* in “WN” that chance or a few rows could explain", text)
-    assert "In none" not in text
+    assert re.search("alerts? .*in “WN” could not be judged, because chance or a few rows", text)
+    assert "no worse than usual" not in text
 
 
 def test_a_promotion_is_no_change():
@@ -235,7 +237,7 @@ def test_a_promoted_model_is_judged_too_if_it_is_not_the_best(factor):
             findings_text(report, "trend", flagged=True),
         )
     else:
-        assert "In none of the 4 later periods" in findings_text(report, "trend")
+        assert "no worse than usual in the 4 later periods" in findings_text(report, "trend")
         assert "“v1”" not in findings_text(report, "trend")
 
 
