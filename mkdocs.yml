@@ -14,6 +14,7 @@ validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
 nav:
   - Start:
       - First steps: index.md
+      - A walk-through: walkthrough.md
       - expressions.md
       - tables.md
       - Other frames: frames.md

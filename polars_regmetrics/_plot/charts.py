@@ -153,7 +153,7 @@ def monitor(table: pl.DataFrame, title: str, index: str, metric: str, top: int) 
     alerts = (pl.col("status") == "alert").sum().over("line")
     table = table.sort("level", -alerts.cast(pl.Int64), "line", "time")
     lines = table["line"].unique(maintain_order=True)
-    note = "Dashed: the threshold. Red ring: an alert. Hollow dot: not tested"
+    note = "Dashed: the threshold. Red ring or line: an alert. Hollow dot: not tested"
     if len(lines) > top:
         title += f": {top} of {len(lines):,} lines"
     table, axis = marks.time_axis(table.filter(pl.col("line").is_in(lines[:top].implode())), index)

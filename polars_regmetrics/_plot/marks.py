@@ -16,6 +16,8 @@ BLUE = "#3b82d6"
 ORANGE = "#e07b28"
 GREY = "#8a93a0"
 RED = "#d63b3b"
+# Without red, which marks alerts.
+_PALETTE = [BLUE, ORANGE, "#3f9c5a", "#9b6bc9", "#3aa7ad", "#b59a1f", "#9c755f", GREY]
 _AXIS: dict[str, Any] = {
     "tickCount": 4,
     "labelFlush": True,
@@ -119,11 +121,7 @@ def colour_encoding(table: pl.DataFrame, field: str) -> tuple[pl.DataFrame, Any]
     count = table[field].n_unique()
     if count <= 1:
         return table, alt.value(BLUE)
-    scale: Any = (
-        {"range": [BLUE, ORANGE]}
-        if count == 2
-        else {"scheme": "tableau10" if count <= 10 else "tableau20"}
-    )
+    scale: Any = {"range": _PALETTE} if count <= len(_PALETTE) else {"scheme": "tableau20"}
     legend = alt.Legend(orient="bottom", direction="vertical", symbolLimit=20, **_MULTILINE_LABELS)
     return _with_wrapped_labels(table, field, 32), alt.Color(
         f"{field}_label:N", title=None, sort=None, scale=scale, legend=legend

@@ -92,7 +92,7 @@ def trend_section(
         f" The periods from {usual_periods[0]} to {usual_periods[-1]} show what is usual."
     )
     if incidents.height:
-        section.explanation += " Each red ring is an alert, and belongs to a change in the table."
+        section.explanation += " Each red ring or line is an alert of a change in the table."
         section.tables.append(incidents_table(incidents, metric_name, len(study.models) == 1))
     section.charts.append(trend_chart(study, scores, statuses, faults[:MAX_STORIES], metric_name))
     return section

@@ -149,4 +149,4 @@ def test_the_table_over_time_is_that_of_incidents():
     assert table.count("<tr>") - 1 == incidents.height
     end = incidents.filter(carrier="UA")["end"].item()
     assert f"<td>UA</td><td>worse</td><td>1 July 2013</td><td>{end.day} {end:%B %Y}</td>" in table
-    assert "Each red ring is an alert" in page
+    assert "Each red ring or line is an alert" in page
