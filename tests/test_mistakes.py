@@ -66,9 +66,9 @@ def test_the_error_shows_the_right_call(mistake):
 
 @pytest.mark.parametrize("table", _TABLES, ids=lambda table: table.__name__)
 def test_every_table_suggests_its_own_keywords(table):
-    other, ours = ("sample_weight", "weights")
-    if ours not in inspect.signature(table).parameters:
-        other, ours = ("group_by", "by")
+    slips = {"weights": "sample_weight", "by": "group_by", "bins": "bin"}
+    ours = next(name for name in slips if name in inspect.signature(table).parameters)
+    other = slips[ours]
     with pytest.raises(TypeError, match=f"did you mean `{ours}`"):
         table(df, "y", **{other: "w"})
 

@@ -175,7 +175,8 @@ def _segment_findings(study: Study, keys_label: str, table: pl.DataFrame) -> Ite
         )
         yield Finding("segment", text, flagged=True)
     elif judged_count > 1 and not unjudged.height:
-        text = f"none of the {judged_count:,} segments is clearly worse than the rest"
+        which = f"none of the {judged_count:,} segments" if judged_count > 2 else "neither segment"
+        text = f"{which} is clearly worse than the rest"
         yield Finding("segment", f"By {keys_label}, {text} for {study.quoted_subject}.")
     if unjudged.height:
         reasons = unjudged[UNTESTED_REASON].value_counts().sort("count", UNTESTED_REASON)

@@ -85,7 +85,11 @@ class _Coverage:
             if table["is_off"].any():
                 section.tables.append(self._segments_table(table.filter("is_off"), keys_label))
         if overall.height and not section.findings:
-            where = ", on all rows or in any segment" if study.groupings else " on all rows"
+            where = (
+                ", on all rows or in any segment with forecasts"
+                if study.groupings
+                else " on all rows"
+            )
             text = f"{self._describe_first(overall)} No such share is clearly off{where}."
             section.findings.append(Finding("calibration", text))
         if overall.height > 1:

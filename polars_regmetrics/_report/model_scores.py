@@ -94,9 +94,13 @@ def _ranking_findings(study: Study) -> Iterator[Finding]:
         )
         yield Finding("ranking", text, flagged=True)
         return
-    if study.service.handover:
-        yield _handover_finding(study, *study.service.handover)
-        if not (study.is_ranked or unscored):
+    handover = study.service.handover
+    if handover and not {*handover} & {*unscored}:
+        yield _handover_finding(study, *handover)
+        if not unscored:
+            if study.is_ranked:
+                text = f"Where the versions overlap, {quote_names(study.leader)} leads."
+                yield Finding("ranking", text + _describe_lead(study))
             return
     row = study.overall_scores[study.leader]
     value, interval = _format_score(row, study.metric.name)

@@ -95,6 +95,12 @@ def release_section(study: Study, score: Score, margin: float) -> Section:
             )
         else:
             section.findings.append(next(findings))
+    if study.baseline in study.service.successors:
+        text = (
+            f"The decision reads all rows, and {baseline} has been replaced in them. To decide on "
+            "its successor, report on the time in which both made predictions."
+        )
+        section.findings.append(Finding("release", text))
     section.findings += [Finding("release", plain(note)) for note in leak_notes(gate_input)]
     return section
 
@@ -163,10 +169,10 @@ def _release_findings(
     def describe_unpaired(row: dict[str, Any]) -> str:
         """Return a clause such as "its RMSE is 9 on 50 rows, against 1.4 for “old” elsewhere"."""
         model_value, baseline_value = format_pair(row[VALUE], overall_rule[BASELINE])
-        return (
-            f"its {metric_name} is {model_value} on {count_noun(row['n'], 'row')}, against "
-            f"{baseline_value} for {baseline} elsewhere"
-        )
+        clause = f"its {metric_name} is {model_value} on {count_noun(row['n'], 'row')}"
+        if overall_rule[BASELINE] is None:
+            return clause
+        return f"{clause}, against {baseline_value} for {baseline} elsewhere"
 
     if overall_rule["status"] == PASS:
         text = f"On all rows it is good enough: {describe_scores(overall_rule)}."

@@ -47,8 +47,10 @@ class Service:
             for model, stint in self.stints.items()
             if (later := [m for m, other in self.stints.items() if _follows(other, stint)])
         }
-        if not self.successors or request.baseline is not None:
-            require_wide(request, "report")  # models that serve together have to be paired
+        spans = {(stint.first_period, stint.last_period) for stint in self.stints.values()}
+        serve_together = len(spans) == 1 and len(self.stints) > 1
+        if serve_together or request.baseline is not None:
+            require_wide(request, "report")  # they have to be paired
 
     @property
     def handover(self) -> tuple[str, str] | None:
@@ -61,14 +63,14 @@ class Service:
     def due_rows(self) -> dict[str, pl.Expr]:
         """Return for each model whether it should have predicted a row that another model did.
 
-        It should not before it began, or once it was replaced. Nor should a model that shares under
-        half of its rows with others, such as a canary.
+        It should not before it began, or once it was replaced. Nor should a model that shares at
+        most half of its rows with others, such as a canary.
         """
         is_shared = pl.sum_horizontal(self.predicts.values()) > 1
         rows = self.request.rows.with_columns(is_shared.alias(":shared"))
         is_mostly_shared = collect(
             rows.select(
-                (2 * count_of(predicts & pl.col(":shared")) >= count_of(predicts)).alias(model)
+                (2 * count_of(predicts & pl.col(":shared")) > count_of(predicts)).alias(model)
                 for model, predicts in self.predicts.items()
             )
         )

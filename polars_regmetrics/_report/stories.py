@@ -29,7 +29,7 @@ def stories(incidents: pl.DataFrame, periods: pl.Series, metric: Definition) -> 
     clear = _without_echoes_overall(clear, periods, metric)
     faults = clear.sort("start").group_by(LEVEL, "segment", "cause", "models", maintain_order=True)
     table = faults.agg(
-        pl.first("start", "reason"),
+        pl.first("start", "reason", "value", "expected"),
         pl.last("until", "end", "outcome"),
         pl.sum("periods", "size"),
         pl.col("shows_overall").any(),

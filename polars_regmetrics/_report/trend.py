@@ -13,6 +13,7 @@ from .._monitoring.history import CONFIDENCE, History, Settings, ShortReferenceE
 from .._monitoring.monitor import scan_cells
 from .._monitoring.series import MIN_PERIODS, PERIOD, SOURCE, SeriesKeys
 from .._monitoring.statuses import periods_with_statuses
+from .._partials.score import ACTUAL, PREDICTED
 from .._plot.formatting import metric_label, sanitize_text
 from .._requests.request import Request
 from .._results.layout import MODEL
@@ -21,7 +22,7 @@ from .._scans.windows import TooManyPeriodsError, with_period_key
 from .page import Section, inconclusive_finding
 from .stories import stories
 from .study import Study
-from .trend_caveats import caveats_and_all_clear
+from .trend_caveats import caveats_and_all_clear, early_handover_findings
 from .trend_chart import scores_by_period, trend_chart, with_segment_names
 from .trend_findings import MAX_STORIES, incidents_table, story_findings, unclear_findings
 from .wording import label_with_meaning, plain, time_labels
@@ -42,6 +43,9 @@ def trend_section(
     says so and the chart has only the scores.
     """
     request = replace(request.with_score(study.score), roles=request.roles.pooled(), baseline=None)
+    if study.is_point_forecast:  # an infinite value is bad data, and not a large error as well
+        inputs = pl.col(request.columns_of([ACTUAL, PREDICTED]))
+        request = request.with_rows(request.rows.with_columns(inputs + 0 * inputs))
     request, windows = with_period_key(
         request if study.score.merges else request.with_metrics("mae"), every
     )
@@ -82,10 +86,11 @@ def trend_section(
     faults = stories(incidents, history.periods[PERIOD], metric)
     serving = statuses.filter(~pl.col(MODEL).is_in(list(study.service.successors)))
     left_out = with_segment_names(history.left_out.join(serving, SOURCE, "semi"), keys)
+    doubts = [*unclear_findings(incidents), *early_handover_findings(study, statuses)]
     section.findings += [
         *story_findings(faults, statuses, metric, metric_name),
-        *unclear_findings(incidents),
-        *caveats_and_all_clear(serving, left_out, incidents.height > 0, metric_name),
+        *doubts,
+        *caveats_and_all_clear(serving, left_out, bool(faults or doubts), metric_name),
     ]
     usual_periods = time_labels(history.periods.filter("in_reference")[PERIOD])
     section.explanation += (

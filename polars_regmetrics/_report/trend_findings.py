@@ -50,6 +50,15 @@ def story_findings(
             text = _describe_error(story, statuses, metric, metric_name)
         elif row["cause"] == Cause.MISSING:
             text = _describe_gap(story)
+        elif row["cause"] == Cause.ROWS:
+            where = describe_places(story).replace("on all rows", "overall")
+            count, usual = (
+                f"{row[name]:,.1f}".removesuffix(".0") for name in ("value", "expected")
+            )
+            text = (
+                f"From the period of {row['start']}, the number of rows was unusual {where}: "
+                f"{count} in a period, against a usual {usual}."
+            )
         else:
             text = (
                 f"From the period of {row['start']}, {quote_names(*row['models'])} had "
@@ -84,16 +93,19 @@ def _describe_error(
     peak = periods.sort(is_alert.fill_null(False), is_full, badness, PERIOD, MODEL).tail(1)
     latest = periods.sort(is_full, PERIOD, pl.col(MODEL) == peak[MODEL].item(), MODEL).tail(1)
     value, usual = format_pair(*peak["value", "expected"].row(0))
-    lender = peak.select(pl.when(BORROWS).then(LENDER.cast(pl.String).fill_null(""))).item()
-    earlier = quote_names(lender) if lender else "the earlier versions"
-    than = "" if lender is None else f" than that of {earlier} was,"
-    whose = f" for {quote_names(str(peak[MODEL].item()))}" if len(row["models"]) > 1 else ""
+    lender = peak.select(pl.when(BORROWS).then(LENDER)).item()
+    than = f" than that of {quote_names(lender)} was," if lender else ""
+    # A model that took over just after the fault can share its last alerts.
+    excess = badness - metric.direction.badness(pl.col("expected"))
+    hit = periods.filter(is_alert).filter(excess >= excess.max() / 2)[MODEL]
+    models = [model for model in row["models"] if model in hit or model in peak[MODEL]]
+    whose = f" for {quote_names(peak[MODEL].item())}" if len(models) > 1 else ""
     example = f" in {quote_names(row['segment'])}" if story.height > 1 and row[LEVEL] else ""
     text = (
         f"From the period of {time_labels(story['start'])[0]}, the {metric_name} of "
-        f"{quote_names(*row['models'])} got clearly worse{than} {describe_places(story)}. At its "
+        f"{quote_names(*models)} got clearly worse{than} {describe_places(story)}. At its "
         f"peak it was {value}{whose}{example} (period of {peak['when'].item()}), against a usual "
-        f"{usual}{'' if lender is None else f' for {earlier}'}."
+        f"{usual}{f' for {quote_names(lender)}' if lender else ''}."
     )
     if latest[PERIOD].item() > peak[PERIOD].item():
         value, when = latest["value", "when"].row(0)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from .._core.inputs import as_list
 from .._core.population import count_of
 from .._core.warning import count_noun
 from .._partials.score import ACTUAL, PREDICTED
@@ -34,11 +35,14 @@ def missing_value_findings(study: Study) -> Iterator[Finding]:
     request = study.service.request
     counts = pl.lit(True) if request.weights is None else pl.col(request.weights).ne_missing(0)
     is_labelled = counts & pl.col(ACTUAL).is_not_null()
+    slots = {slot for score in request.scores for slot in score.inputs} | {
+        *as_list(request.weights)
+    }
     is_scored = {
-        model: study.score.population(request.lookup(model)).is_counted.fill_null(False)
+        model: pl.all_horizontal(request.lookup(model)(slot).is_not_null() for slot in slots)
         for model in study.models
     }
-    has_other_inputs = request.weights or set(study.score.inputs) != {ACTUAL, PREDICTED}
+    has_other_inputs = slots != {ACTUAL, PREDICTED}
     what = "a prediction or another input" if has_other_inputs else "a prediction"
     request = request.with_rows(
         request.rows.with_columns(pl.any_horizontal(is_scored.values()).alias(":served"))
@@ -53,6 +57,9 @@ def missing_value_findings(study: Study) -> Iterator[Finding]:
     }
     for names, rows in _describe_largest(request, gaps):
         yield Finding("data", f"For {names}, {what} is missing in {rows}.", flagged=True)
+    if request.unnamed_rows:
+        text = f"No model is named for {count_noun(request.unnamed_rows, 'row')} of the log."
+        yield Finding("data", f"{text} This page leaves those out.", flagged=True)
     if unlabelled := collect(request.rows.select(count_of(counts & ~is_labelled))).item():
         topic = f"{count_noun(unlabelled, 'row')} without an actual"
         yield inconclusive_finding("data", topic, "there is nothing to compare with")

@@ -62,6 +62,7 @@ class Request(ABC):
     origin: Origin
     baseline: str | None = None
     numeric_labels: frozenset[str] = frozenset()  # of the sources that are read as numbers
+    unnamed_rows: int = 0  # the rows of a log that were left out, since they name no model
     by_level: Request | None = None  # for forecasts that were gathered, their quantile rows
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """The rows of a log that name no model. They belong to no result, so a warning counts them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -18,8 +19,8 @@ def without_unnamed_rows(log: LogRequest, target_count: int) -> LogRequest:
     # A hub's table has rows for observations that nobody forecast, which have no level either.
     part = log.roles.quantile or log.roles.sample
     is_unnamed = pl.col(MODEL).is_null() & (pl.col(part).is_not_null() if part else True)
-    _warning_of(log, target_count)(collect(log.rows.select(count_of(is_unnamed))).to_series())
-    return log.with_rows(log.rows.drop_nulls(MODEL))
+    count = _warning_of(log, target_count)(collect(log.rows.select(count_of(is_unnamed)))[:, 0])
+    return replace(log, rows=log.rows.drop_nulls(MODEL), unnamed_rows=count.item())
 
 
 def without_unnamed_results(table: pl.LazyFrame, log: Request, target_count: int) -> pl.LazyFrame:

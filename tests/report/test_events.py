@@ -150,3 +150,56 @@ def test_the_table_over_time_is_that_of_incidents():
     end = incidents.filter(carrier="UA")["end"].item()
     assert f"<td>UA</td><td>worse</td><td>1 July 2013</td><td>{end.day} {end:%B %Y}</td>" in table
     assert "Each red ring or line is an alert" in page
+
+
+def log_of(is_v2, factor):
+    version = pl.when(is_v2).then(pl.lit("v2")).otherwise(pl.lit("v1"))
+    return carriers().with_columns(
+        version=version, p=times(pl.when(is_v2).then(factor).otherwise(1))
+    )
+
+
+LOG = rm.long("p", model="version", row="id")
+
+
+def test_a_handover_within_the_reference_gets_no_all_clear():
+    text = findings_text(weekly_report(log_of(dt.date(2013, 3, 1) <= DAY, 3), LOG), "trend")
+    assert "Whether “v2” does worse than “v1” did could not be judged" in text
+    assert "no worse than usual" not in text
+
+
+@pytest.mark.parametrize("row", ["id", None])
+def test_a_rollback_blames_the_version_that_was_rolled_back(row):
+    log = log_of(DAY.is_between(dt.date(2013, 7, 1), dt.date(2013, 8, 25)), 3)
+    report = weekly_report(log, rm.long("p", model="version", row=row))
+    (text,) = flagged(report, "trend")
+    assert re.search("the MAE of “v2” got clearly worse .* It ended", text)
+    assert not findings_text(report, "data")
+
+
+def test_a_version_without_any_prediction_is_not_due_on_its_predecessors_rows():
+    report = weekly_report(log_of(IS_SECOND_HALF, None), LOG)
+    assert report.findings["text"][0].startswith("“v2” could not be scored")
+    assert "lacks a prediction for 10,980 rows" in findings_text(report, "data")
+    assert "is missing in" not in findings_text(report, "data")
+
+
+def test_rows_that_name_no_model_are_told_on_the_page():
+    log = log_of(IS_SECOND_HALF, 3).with_columns(pl.col("version").replace("v2", None))
+    with pytest.warns(rm.RegmetricsWarning, match="whose model"):
+        assert "No model is named for 10,980 rows" in flagged(weekly_report(log, LOG), "data")[0]
+
+
+def test_an_infinite_prediction_is_told_as_a_nan_is():
+    nan, infinite = (
+        carriers().with_columns(p=times(pl.when(IS_SECOND_HALF & IS_UA).then(bad).otherwise(1)))
+        for bad in (float("nan"), float("inf"))
+    )
+    assert weekly_report(infinite, "p").findings.equals(weekly_report(nan, "p").findings)
+
+
+def test_missing_bounds_are_a_problem_though_the_models_are_ranked_without_them():
+    frame = carriers().with_columns(lo=pl.when(~IS_UA).then(pl.col("v1") - 16.45))
+    metric = rm.coverage.with_options(lower="lo", upper=pl.col("v1") + 16.45, level=0.9)
+    (text,) = flagged(weekly_report(frame, "v1", metrics=["mae", metric]), "data")
+    assert "another input for 7,280 rows, in “UA”" in text

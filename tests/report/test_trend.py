@@ -185,7 +185,7 @@ def test_a_segment_that_cannot_show_a_change_qualifies_the_all_clear():
     [
         ({"p": None}, "no predictions for “WN”"),
         ({"p": 0.001}, "the error is far too low"),
-        ({"g": pl.lit("other")}, "it has had no rows"),
+        ({"g": pl.lit("other")}, "0 in a period, against a usual 20"),
     ],
 )
 @pytest.mark.parametrize(("last", "ending"), [(22, "It ended"), (29, "It has not ended")])
