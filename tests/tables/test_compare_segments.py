@@ -176,6 +176,7 @@ def test_a_wrong_argument_is_named(options, words):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*could not be judged")
 @pytest.mark.parametrize(("kind", "uneven"), [("lognormal", False), ("claims", True)])
 def test_alike_segments_seldom_differ(kind, uneven):
     frame = equal_models(kind, 30, 100, runs=40, uneven=uneven, clustered=uneven)
