@@ -6,6 +6,8 @@ import polars as pl
 
 from .._core.lazy import np
 from .._partials.partials import Partials
+from .._partials.segment_tree import build_segment_tree, merged_windows
+from .._queries.collecting import collect
 from .._requests.request import Request
 from .._scans import scan
 from .._scans.sample import scan_sample
@@ -13,7 +15,6 @@ from .confidence import Confidence
 from .estimate import NO_VALUE, Estimate
 from .estimator import Estimator
 from .gradient import to_floats
-from .influence import ID
 
 MAX_SEGMENTS_WITHOUT_MERGING = 10_000  # each takes a pass over the rows
 _TOO_MANY_SEGMENTS = (
@@ -87,17 +88,12 @@ def _are_too_many(segments: Estimator) -> bool:
 
 
 def _merge_all_but_each(partials: Partials) -> pl.DataFrame:
-    """Return, for each row of `partials`, the merge of all its other rows.
-
-    In a binary tree over the rows, those are the siblings of the row and of its ancestors.
-    Subtracting the row from the total would lose digits, and extremes.
-    """
-    table = partials.table.with_row_index(ID)
-    positions = table.select(ID)
-    siblings = []
-    for level in range(max(table.height - 1, 1).bit_length()):
-        node = (pl.col(ID) // 2**level).alias(":node")
-        nodes = partials.with_table(table.with_columns(node)).regrouped([":node"]).table
-        siblings.append(positions.with_columns(node ^ 1).join(nodes, ":node"))
-    merged = partials.with_table(pl.concat(siblings)).regrouped([ID]).table
-    return positions.join(merged, ID, "left", maintain_order="left")
+    """Return, for each row of `partials`, the merge of the rows before it and after it."""
+    plan, count = partials.plan, partials.table.height
+    windows = pl.select(window=pl.int_range(count))
+    before = windows.with_columns(low=pl.lit(0, pl.Int64), high="window")
+    after = windows.with_columns(low=pl.col("window") + 1, high=pl.lit(count, pl.Int64))
+    spans = pl.concat([before, after]).filter(pl.col("low") < pl.col("high"))
+    tiers = build_segment_tree(plan, partials.table.select(list(plan.reductions)), count, count + 1)
+    merged = collect(merged_windows(plan, tiers, spans))
+    return windows.join(merged, "window", "left", maintain_order="left")

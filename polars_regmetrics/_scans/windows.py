@@ -1,14 +1,14 @@
 """Scores over trailing windows, merged from the partial results of time buckets."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import cast
 
 import polars as pl
 
 from .._core.call_hints import P, Result
 from .._partials.partials import Partials
-from .._partials.plan import Plan
+from .._partials.segment_tree import build_segment_tree, merged_windows
 from .._queries.collecting import collect
 from .._requests.request import Request, Source
 from .._requests.roles import required_column
@@ -80,11 +80,12 @@ class Windows:
         nodes = ordered.select(list(plan.reductions))
         longest = (spans["high"] - spans["low"]).max()
         chunk_rows = int(_BYTES_PER_QUERY * nodes.height // (nodes.estimated_size() + 1)) + 1
-        tiers = _build_segment_tree(plan, nodes, cast(int, longest or 0), 4 * chunk_rows)
-        scores = (
-            _window_scores(plan, tiers, spans.slice(i, chunk_rows))
+        tiers = build_segment_tree(plan, nodes, cast(int, longest or 0), 4 * chunk_rows)
+        windows = (
+            merged_windows(plan, tiers, spans.slice(i, chunk_rows))
             for i in range(0, spans.height or 1, chunk_rows)
         )
+        scores = (collect(part.select(*plan.counters, *plan.expressions())) for part in windows)
         return labels.select(*segment, self.label(pl.col(bucket)), MODEL).hstack(pl.concat(scores))
 
     def require_no_nulls(self, buckets: pl.Series) -> None:
@@ -178,44 +179,3 @@ def with_period_key(
     time = required_column(request.roles.index)
     windows = Windows(request.sources[time], every, period)
     return request.with_key(windows.index.name, windows.bucket(pl.col(time))), windows
-
-
-def _build_segment_tree(
-    plan: Plan, nodes: pl.DataFrame, longest: int, chunk_rows: int
-) -> list[pl.DataFrame]:
-    """Return the tiers of a segment tree of partial results, as tables, starting with `nodes`.
-
-    Row i of each tier merges rows 2i and 2i + 1 of the tier before. There are enough tiers for a
-    window of `longest` rows.
-    """
-    tiers = [nodes]
-    while 2 ** len(tiers) <= longest:
-        parents = (
-            collect(
-                plan.merged(
-                    part.lazy().with_columns(parent=pl.int_range(pl.len()) // 2), ["parent"]
-                ).sort("parent")
-            )
-            for part in tiers[-1].iter_slices(chunk_rows)
-        )
-        tiers.append(pl.concat(parents, rechunk=True).drop("parent"))
-    return tiers
-
-
-def _window_scores(plan: Plan, tiers: Sequence[pl.DataFrame], spans: pl.DataFrame) -> pl.DataFrame:
-    """Return the row counts and scores of each window in `spans`, one row each, in order.
-
-    A window covers the rows from `low` up to but not including `high` of the first tier of a
-    segment tree, and merges at most two nodes per tier. Nothing is subtracted, so an outlier leaves
-    no rounding error in later windows.
-    """
-    low = pl.col("low")
-    high = pl.col("high")
-    pieces = []
-    for nodes in tiers:
-        for is_taken, node in ((low % 2 == 1, low), (high % 2 == 1, high - 1)):
-            ends = spans.filter(is_taken).select("window", node=node)
-            pieces.append(nodes[ends["node"]].with_columns(ends["window"]))
-        spans = spans.with_columns((low + 1) // 2, high // 2).filter(low < high)
-    windows = plan.merged(pl.concat(pieces).lazy(), ["window"]).sort("window")
-    return collect(windows.select(*plan.counters, *plan.expressions()))
