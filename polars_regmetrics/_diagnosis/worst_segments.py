@@ -15,7 +15,7 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.definition import Definition, RowLoss
 from .._core.direction import Direction
-from .._core.inputs import Column, as_list
+from .._core.inputs import Column
 from .._core.lazy import np
 from .._core.metric import Metric, resolve
 from .._core.options import whole_number_rule
@@ -239,21 +239,21 @@ def _loss_and_weight(request: Request) -> dict[str, pl.Expr]:
     It is null in a row that is not scored, and NaN in one with bad data.
     """
     metric = request.scores[0].metric
+    states = request.plan().states.values()
     losses = []
-    for state in request.plan().states.values():
+    for state in states:
         mean = state.reductions[state.loss]
         loss = mean.terms[0]
         for guard in state.columns("any"):
             loss = pl.when(state.reductions[guard].terms[0]).then(NAN).otherwise(loss)
         losses.append(mean.population.term(loss))
     loss = (_worse_loss_sign(metric) or 1) * reduce(operator.sub, losses)
-    weights = [pl.col(name) for name in as_list(request.weights)]
-    if weights:
-        loss *= pl.when(weights[0] < 0).then(NAN).otherwise(weights[0])
+    weight = request.population.weight()
     if _row_loss_of(metric).is_ratio:
-        (divisor,) = set(state.columns("mean")) - {state.loss}
-        weights.append(state.reductions[divisor].terms[0])
-    return {"loss": loss} | ({"weight": reduce(operator.mul, weights)} if weights else {})
+        state, *_ = states
+        _, divisor = state.columns("mean")
+        return {"loss": weight * loss, "weight": weight * state.reductions[divisor].terms[0]}
+    return {"loss": weight * loss, "weight": weight} if request.weights else {"loss": loss}
 
 
 def _search_candidates(request: Request, depth: int) -> Iterator[Finding]:

@@ -16,7 +16,6 @@ from .._plot.formatting import (
     format_pair,
     format_percent,
     quote_names,
-    sanitize_text,
     typical_difference,
 )
 from .._results.caveats import UNTESTED_REASON, reason_column
@@ -24,7 +23,7 @@ from .._results.layout import MODEL
 from .differences import differences_from_baseline
 from .page import Cell, Finding, Section, Table, inconclusive_finding
 from .study import Study
-from .wording import column_heading, describe_bias, describe_score, label_with_meaning, time_labels
+from .wording import column_heading, describe_bias, describe_score, label_with_meaning
 
 _MAX_MODELS_FOR_PAIRS = 5  # with more, a leaderboard replaces the comparisons with the leader
 _MAX_DRAWN_MODELS = 25
@@ -133,10 +132,7 @@ def _ranking_findings(study: Study) -> Iterator[Finding]:
 def _handover_finding(study: Study, old: str, new: str) -> Finding:
     """Return a finding that one version replaced another, with the dates and both scores."""
     stints = study.service.stints
-    stop, start = time_labels(pl.concat([stints[old].last, stints[new].first]))
-    if stints[new].first.dtype.is_integer():
-        index = sanitize_text(study.request.sources[str(study.request.roles.index)].label)
-        stop, start = f"{index} {stop}", f"{index} {start}"
+    stop, start = study.moments(stints[old].last, stints[new].first)
     new_value, old_value = format_pair(
         *(study.overall_scores[model][study.metric.name] for model in (new, old))
     )

@@ -18,12 +18,14 @@ from .._partials.score import ACTUAL, EVENTS, event_count_score
 from .._plot.formatting import format_percent, metric_label, quote_names, sanitize_text
 from .._queries.collecting import collect
 from .._requests.request import Request
+from .._requests.roles import required_column
 from .._results.layout import MODEL
 from .._scans import scan
 from .._scans.buckets import Span
 from .._scans.sample import scan_sample_with_per
 from .._tables.evaluate import interval_table
 from .service import Service
+from .wording import time_labels
 
 FAR_BUT_UNSURE = "the error looks over twice as large as elsewhere, but chance could explain that"
 _MEDIAN_SEEKING_METRICS = ("mae", "wape", "mase", "median_ae")
@@ -162,6 +164,16 @@ class Study:
         """The positions of the keys by which rows are split: each alone, and then all together."""
         positions = range(len(self.request.keys))
         return list(dict.fromkeys([*((i,) for i in positions), *filter(None, [(*positions,)])]))
+
+    @property
+    def index_label(self) -> str:
+        """The user's name for the index, which there must be."""
+        return sanitize_text(self.request.sources[required_column(self.request.roles.index)].label)
+
+    def moments(self, *times: pl.Series) -> list[str]:
+        """Return single values of the index in words, such as "1 May 2024" or "week 7"."""
+        prefix = f"{self.index_label} " if times[0].dtype.is_integer() else ""
+        return [prefix + label for label in time_labels(pl.concat(times))]
 
     def keys_label(self, positions: Sequence[int]) -> str:
         """Return the names of some keys as text, such as "region / store"."""

@@ -60,7 +60,7 @@ def trend_section(
     bucket = request.keys[-1]
     undated = cells.table.filter(pl.col(bucket).is_null()).group_by(MODEL).agg(pl.sum("n"))
     if undated_count := max(undated["n"], default=0):
-        reason = f"{sanitize_text(windows.index.label)} is missing there"
+        reason = f"{study.index_label} is missing there"
         topic = f"changes in {count_noun(undated_count, 'row')}"
         section.findings.append(inconclusive_finding("trend", topic, reason))
     cells = cells.with_table(cells.table.drop_nulls(bucket))

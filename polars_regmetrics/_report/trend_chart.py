@@ -82,5 +82,4 @@ def trend_chart(
     if table["time"].n_unique() > _MAX_PERIODS:
         title += f", in the last {_MAX_PERIODS}"
     recent = table.filter(pl.col("time").rank("dense", descending=True) <= _MAX_PERIODS)
-    index_name = study.request.sources[str(study.request.roles.index)].label
-    return charts.monitor(recent, title, index_name, metric_name, top=line_count)
+    return charts.monitor(recent, title, study.index_label, metric_name, top=line_count)

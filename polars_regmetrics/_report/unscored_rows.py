@@ -8,12 +8,11 @@ from .._core.inputs import as_list
 from .._core.population import count_of
 from .._core.warning import count_noun
 from .._partials.score import ACTUAL, PREDICTED
-from .._plot.formatting import quote_names, sanitize_text, segment_names
+from .._plot.formatting import quote_names, segment_names
 from .._queries.collecting import collect
 from .._requests.request import Request
 from .page import Finding, inconclusive_finding
 from .study import Study
-from .wording import time_labels
 
 _MAX_DESCRIBED = 3  # columns or models
 
@@ -22,7 +21,7 @@ def bad_value_findings(study: Study) -> Iterator[Finding]:
     """Yield a flagged finding for each column with NaN or infinite values."""
     request = study.service.request
     by_label = {request.sources[c].label: is_bad for c, is_bad in study.bad_values.items()}
-    for names, rows in _describe_largest(request, by_label):
+    for names, rows in _describe_largest(study, request, by_label):
         text = f"There are bad values (NaN or infinite) of {names} in {rows}."
         yield Finding("data", f"{text} The scores leave those rows out.", flagged=True)
 
@@ -48,14 +47,14 @@ def missing_value_findings(study: Study) -> Iterator[Finding]:
         request.rows.with_columns(pl.any_horizontal(is_scored.values()).alias(":served"))
     )
     is_served = pl.col(":served")
-    for _, rows in _describe_largest(request, {"": is_labelled & ~is_served}):
+    for _, rows in _describe_largest(study, request, {"": is_labelled & ~is_served}):
         who = quote_names(*study.models) if len(study.models) == 1 else "Every model"
         yield Finding("data", f"{who} lacks {what} for {rows}.", flagged=True)
     gaps = {
         model: is_labelled & is_served & is_due & ~is_scored[model]
         for model, is_due in study.service.due_rows().items()
     }
-    for names, rows in _describe_largest(request, gaps):
+    for names, rows in _describe_largest(study, request, gaps):
         yield Finding("data", f"For {names}, {what} is missing in {rows}.", flagged=True)
     if request.unnamed_rows:
         text = f"No model is named for {count_noun(request.unnamed_rows, 'row')} of the log."
@@ -65,7 +64,9 @@ def missing_value_findings(study: Study) -> Iterator[Finding]:
         yield inconclusive_finding("data", topic, "there is nothing to compare with")
 
 
-def _describe_largest(request: Request, faults: Mapping[str, pl.Expr]) -> Iterator[tuple[str, str]]:
+def _describe_largest(
+    study: Study, request: Request, faults: Mapping[str, pl.Expr]
+) -> Iterator[tuple[str, str]]:
     """Yield the quoted name and the rows in words of each fault that has any, largest first.
 
     Beyond a few, the last stands for all the others.
@@ -78,10 +79,10 @@ def _describe_largest(request: Request, faults: Mapping[str, pl.Expr]) -> Iterat
     groups = [[name] for name in names[: _MAX_DESCRIBED - 1]] + [names[_MAX_DESCRIBED - 1 :]]
     for group in filter(None, groups):
         is_faulty = pl.any_horizontal(faults[name] for name in group)
-        yield quote_names(*group), _describe_rows(request, is_faulty)
+        yield quote_names(*group), _describe_rows(study, request, is_faulty)
 
 
-def _describe_rows(request: Request, is_chosen: pl.Expr) -> str:
+def _describe_rows(study: Study, request: Request, is_chosen: pl.Expr) -> str:
     """Return text such as "40 rows, in “north”, from 1 May 2024 to 9 May 2024"."""
     rows = request.rows.filter(is_chosen)
     time = pl.col(request.roles.index) if request.roles.index else pl.lit(None)
@@ -91,9 +92,6 @@ def _describe_rows(request: Request, is_chosen: pl.Expr) -> str:
         segments = collect(rows.group_by(keys).len().sort(-pl.col("len").cast(pl.Int64), *keys))
         parts.append(f"in {quote_names(*segment_names(segments, keys))}")
     if totals["first"].count():
-        first, last = time_labels(pl.concat([totals["first"], totals["last"]]))
-        is_step = totals["first"].dtype.is_integer()
-        label = sanitize_text(request.sources[str(request.roles.index)].label)
-        start = f"{label} {first}" if is_step else first
-        parts.append(f"on {start}" if first == last else f"from {start} to {last}")
+        first, last = study.moments(totals["first"], totals["last"])
+        parts.append(f"on {first}" if first == last else f"from {first} to {last}")
     return ", ".join(parts)
