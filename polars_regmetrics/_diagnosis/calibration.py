@@ -79,7 +79,7 @@ def calibration(
         weights=weights,
         feature=feature,
         cluster=cluster,
-        fills_skipped=False,
+        skipped="ignore",
     )
     request.layout.check_names(COLUMNS)
     with assert_same_rows(request):

@@ -66,7 +66,7 @@ def concentration(
     >>> pl.DataFrame({"y": [1] * 9 + [9]}).reg.concentration("y", 0).row(-1)
     (0.1, 1, 0.5, 0.9)
     """
-    request = request_for(frame, actual, predicted, by=by, weights=weights, fills_skipped=False)
+    request = request_for(frame, actual, predicted, by=by, weights=weights, skipped="ignore")
     request.layout.check_names(_COLUMNS)
     with assert_same_rows(request):
         table = concentration_table(request)
@@ -227,7 +227,7 @@ def worst_rows(
     worst = rows.top_k(top, by=size).sort(size, descending=True)
 
     def check_and_collect() -> pl.DataFrame:
-        draft.request(fills_skipped=False)
+        draft.request(skipped="ignore")
         return collect(worst)
 
     if not source.is_lazy:

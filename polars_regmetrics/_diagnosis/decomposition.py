@@ -68,7 +68,7 @@ def decompose(
     >>> df.reg.decompose("y", "pred").row(0, named=True)
     {'n': 4, 'score': 2.0, 'miscalibration': 1.0, 'discrimination': 4.0, 'uncertainty': 5.0}
     """
-    request = request_for(frame, actual, predicted, by=by, weights=weights, fills_skipped=False)
+    request = request_for(frame, actual, predicted, by=by, weights=weights, skipped="ignore")
     request.layout.check_names(_COLUMNS)
     with assert_same_rows(request):
         table = decomposition(request, resolve(metric))

@@ -76,7 +76,7 @@ def lift(
         metrics="bias",
         baseline=baseline,
         cluster=cluster,
-        fills_skipped=baseline is not None,
+        skipped="ignore" if baseline is None else "fill",
     )
     columns = _COLUMNS if baseline is None else (*_COLUMNS, "baseline_expected")
     request.layout.check_names(columns)

@@ -128,7 +128,7 @@ def coverage_by_level(
         weights=weights,
         metrics=[metric],
         cluster=cluster,
-        fills_skipped=False,
+        skipped="ignore",
     )
     request.layout.check_names(COLUMNS)
     shares = _request_by_level(request, levels)

@@ -125,7 +125,7 @@ def worst_segments(
         baseline=baseline,
         features=features,
         cluster=cluster,
-        fills_skipped=baseline is not None,
+        skipped="ignore" if baseline is None else "fill",
     )
     columns = [name for name in _result_schema(request) if name != UNTESTED_REASON]
     request.layout.check_names(columns)

@@ -11,6 +11,9 @@ CELL = ":cell"  # a hash of the models, the inputs that they lack and their leve
 PAIRING = ":pairing"  # a `Pairing`, or null if a summary does not record its cells
 LEVELS = ":levels"  # a hash of the set of quantile levels that a model gives
 CELL_KEYS = (CELL, PAIRING, LEVELS)
+# The marks of a log's rows, from which the cells of its wide form are found.
+IS_FIRST_OF_CASE = ":is first of case"
+CASE_INPUTS = ":case inputs"  # a hash of which inputs, of which models, the row's case has
 
 # The limit on cells times models in one group. Past it, each model's cells are merged into one row.
 MAX_CELLS = 4096

@@ -52,15 +52,19 @@ class Partials:
         absent = {c: self.rare_count(c) for c in counts if c not in self.table.columns}
         return self.table.with_columns(**absent) if absent else self.table
 
+    def concat(self, *others: Partials) -> Partials:
+        """Return these rows and those of others that have the same plan and keys, unmerged."""
+        parts = (self, *others)
+        faults = {name for part in parts for name in rare_columns(part.table.columns)}
+        tables = (part._with_rare_counts(faults) for part in parts)
+        return self.with_table(pl.concat(tables, how="diagonal"))
+
     def merged(self, *others: Partials) -> Partials:
         """Return these partial results combined with others that have the same plan and keys.
 
         The result has one row for each group, model and any cell, within the limit on cells.
         """
-        parts = (self, *others)
-        faults = {name for part in parts for name in rare_columns(part.table.columns)}
-        tables = (part._with_rare_counts(faults) for part in parts)
-        table = pl.concat(tables, how="diagonal")
+        table = self.concat(*others).table
         merged = self.with_table(self._merge_by(table, [*self.keys, MODEL, *self.cell_keys]))
         return merged.with_cell_limit() if self.cell_keys else merged
 
@@ -145,7 +149,7 @@ class Partials:
         with_nulls = {c.name for c in table if c.has_nulls()} - self.plan.value_columns
         return collect(self.plan.merged(table.lazy(), keys, with_nulls, **others))
 
-    def with_cell_limit(self) -> Partials:
+    def with_cell_limit(self, models_per_row: int = 1) -> Partials:
         """Return the partial results with each model's cells merged, in groups that have too many.
 
         A group has too many if cells times models exceed `MAX_CELLS`, or did so before. Its merged
@@ -156,14 +160,21 @@ class Partials:
         pairing = pl.col(PAIRING)
         is_cell = pairing.is_not_null()
         was_crowded = is_cell & pl.col(CELL).is_null()
-        if table.height <= cells.MAX_CELLS and not table.select(was_crowded.any()).item():
+        most_rows = cells.MAX_CELLS // models_per_row
+        if table.height <= most_rows and not table.select(was_crowded.any()).item():
             return self
-        has_too_many = (is_cell.sum() > cells.MAX_CELLS) & (pl.n_unique(CELL) > 1)
+        has_too_many = (is_cell.sum() > most_rows) & (pl.n_unique(CELL) > 1)
         is_group_crowded = per_group(has_too_many | was_crowded.any(), self.keys)
-        is_crowded = table.select(is_cell & is_group_crowded).to_series()
+        return self.with_cells_merged(table.select(is_cell & is_group_crowded).to_series())
+
+    def with_cells_merged(self, is_crowded: pl.Series) -> Partials:
+        """Return the partial results with these rows merged by group and model, without cells."""
         if not is_crowded.any():
             return self
-        crowded_pairing = pairing.replace(Pairing.BY_CELL.value, Pairing.TOO_MANY_CELLS.value)
+        table = self.table
+        crowded_pairing = pl.col(PAIRING).replace(
+            Pairing.BY_CELL.value, Pairing.TOO_MANY_CELLS.value
+        )
         crowded = table.filter(is_crowded).with_columns(**without_cell(crowded_pairing))
         merged = self._merge_by(crowded, [*self.keys, MODEL, *CELL_KEYS])
         return self.with_table(pl.concat([table.filter(~is_crowded), merged], how="diagonal"))

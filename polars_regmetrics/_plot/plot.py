@@ -346,7 +346,7 @@ class Plot:
         >>> pl.read_csv("examples/ames.csv").reg.plot.lorenz("price", ["linear", "boosting"])
         alt.LayerChart(...)
         """
-        request = request_for(self._frame, actual, predicted, weights=weights, fills_skipped=False)
+        request = request_for(self._frame, actual, predicted, weights=weights, skipped="ignore")
         models = list(request.each_model())
         with assert_same_rows(request):
             curves = [lorenz(model).with_columns(line=pl.lit(model.model)) for model in models]

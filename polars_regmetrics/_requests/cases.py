@@ -1,16 +1,20 @@
-"""Checks the cases of a log, and pivots it so that its models stand side by side.
+"""Checks the cases of a log, and marks them or pivots it so that its models stand side by side.
 
 A log has one row for each prediction. A case is one thing to predict, identified by `row=`.
 """
 
+import operator
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import polars as pl
 
 from .._core.warning import count_noun
+from .._partials.cells import CASE_INPUTS, IS_FIRST_OF_CASE, LEVELS
 from .._queries.collecting import collect
+from .._queries.hashing import hash_integers, hash_text, uint64
 from .._queries.partitions import concat_via_disk, partitions
 from .._results.layout import MODEL
 from .request import LogRequest, Origin, Request, WideRequest, model_column, wide_sources
@@ -44,23 +48,40 @@ def with_skipped_cases(log: LogRequest) -> Request:
     """Return the log as a wide request, with a null prediction for each case a model skipped.
 
     If the models disagree on a case's actual, weight or keys, it stays a log: it gains rows for the
-    skipped cases, and `disagreement` describes the conflict. A log without models is returned
-    unchanged. Raise ValueError if a model has a case twice.
+    skipped cases, and `disagreement` describes the conflict. Raise ValueError if a model has a case
+    twice.
     """
-    if not (models := log.models()):
-        return log
+    sources = wide_sources(log, log.models())
+    return _rewritten(log, _pivot_models, log.recast(WideRequest, sources=sources))
+
+
+def with_marked_cases(log: LogRequest) -> Request:
+    """Return the log with the marks from which a scan counts the cases that a model skipped.
+
+    Unlike the wide form, it does not grow with the number of models. If they disagree on a case, or
+    one has a case twice, this is `with_skipped_cases`.
+    """
+    sources = wide_sources(log, log.models())
+    return _rewritten(log, _mark_cases, replace(log, sources=sources, marks_cases=True))
+
+
+def _rewritten(
+    log: LogRequest, rewrite: Callable[[LogRequest, pl.DataFrame], pl.DataFrame], result: Request
+) -> Request:
+    """Return `result` with the log's rows after `rewrite`, unless the models disagree on a case."""
     try:
         rows, scratch = concat_via_disk(
-            _pivot_models(log, part) for part in _checked_partitions(log)
+            rewrite(log, _agreeing(log, part)) for part in _checked_partitions(log)
         )
     except _DisagreementError as error:
         disagreement = str(error)
     else:
-        origin = Origin(
-            is_repeatable=True, rows_in_memory=log.origin.rows_in_memory, scratch=scratch
-        )
-        return log.recast(WideRequest, rows=rows, sources=wide_sources(log, models), origin=origin)
+        return replace(result, rows=rows, origin=_stored_origin(log, scratch))
     return replace(_add_skipped_rows(log), disagreement=disagreement)
+
+
+def _stored_origin(log: LogRequest, scratch: object) -> Origin:
+    return Origin(is_repeatable=True, rows_in_memory=log.origin.rows_in_memory, scratch=scratch)
 
 
 def _checked_partitions(log: LogRequest) -> Iterator[pl.DataFrame]:
@@ -87,12 +108,8 @@ def _disagreeing_rows(rows: pl.DataFrame, name: str) -> pl.DataFrame:
     return rows.filter(pl.col(name).ne_missing(pl.col(name).gather(_CASE)))
 
 
-def _pivot_models(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
-    """Return the rows pivoted wide: one for each case, with shared and per-model columns.
-
-    A model's columns are null for a case that it skipped. Raise `_DisagreementError` if the models'
-    rows of a case differ in a shared column.
-    """
+def _agreeing(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows, or raise `_DisagreementError` if a case's differ in a shared column."""
     for name in log.shared_columns():
         if name not in log.roles.row and (differing := _disagreeing_rows(rows, name)).height:
             raise _DisagreementError(
@@ -101,6 +118,31 @@ def _pivot_models(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
                 f"for {log.describe_case(differing)} it is "
                 f"{rows[name][differing[_CASE][0]]!r} and {differing[name][0]!r}"
             )
+    return rows
+
+
+def _mark_cases(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows with `IS_FIRST_OF_CASE`, and with `CASE_INPUTS`."""
+    model = hash_integers(pl.col(MODEL).to_physical().cast(pl.UInt64))
+
+    def hash_if_given(slot: str) -> pl.Expr:
+        word = pl.col(slot) if slot == LEVELS else hash_text(slot)
+        value = hash_integers(word ^ model) if slot in log.model_slots else word
+        return pl.when(pl.col(slot).is_not_null()).then(value).otherwise(uint64(0))
+
+    own = reduce(operator.add, map(hash_if_given, log.model_slots))
+    shared = reduce(operator.add, map(hash_if_given, log.input_names))
+    if log.weights is not None:
+        shared += pl.col(log.weights).eq_missing(0).cast(pl.UInt64)
+    marks = {
+        IS_FIRST_OF_CASE: pl.col(_POSITION) == pl.col(_CASE),
+        CASE_INPUTS: pl.sum(CASE_INPUTS).over(_CASE) + shared,
+    }
+    return rows.with_columns(own.alias(CASE_INPUTS)).with_columns(**marks).drop(_POSITION, _CASE)
+
+
+def _pivot_models(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return a row for each case, with the shared columns and each model's, null if it skipped."""
     cases = rows.filter(pl.col(_POSITION) == pl.col(_CASE)).drop(MODEL, *log.model_slots)
     numbered = rows.select(MODEL, _POSITION, pl.col(_CASE).rank("dense") - 1)
     positions = numbered.partition_by(MODEL, as_dict=True)
@@ -140,8 +182,7 @@ def _add_skipped_rows(log: LogRequest) -> LogRequest:
     rows, scratch = concat_via_disk(parts())
     if any(2 * count > shared_cases for count in differing_cases.values()):
         rows = rows.filter(pl.col(_SKIPPED).is_null())
-    origin = Origin(is_repeatable=True, rows_in_memory=log.origin.rows_in_memory, scratch=scratch)
-    return replace(log, rows=rows.drop(_SKIPPED), origin=origin)
+    return replace(log, rows=rows.drop(_SKIPPED), origin=_stored_origin(log, scratch))
 
 
 def _rows_for_skipped_cases(

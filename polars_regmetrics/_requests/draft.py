@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from .argument_reader import ArgumentReader
-from .cases import materialize_log, require_distinct_cases, with_skipped_cases
+from .cases import materialize_log, require_distinct_cases, with_marked_cases, with_skipped_cases
 from .quantile_rows import Pick, gather_quantiles
 from .request import LogRequest, Request
 from .sample_rows import gather_samples
 from .unnamed_rows import without_unnamed_rows
+
+# What a table needs of the cases that a model of a log skipped. "fill" gives each a null
+# prediction, and makes the log wide if it can be. "count" marks the cases, and adds no rows.
+Skipped: TypeAlias = Literal["ignore", "count", "fill"]
 
 
 class ModelLimit(NamedTuple):
@@ -66,13 +70,11 @@ class Draft:
         origin = replace(origin, is_repeatable=origin.is_repeatable and not reader.computed)
         return replace(self.unchecked, rows=reader.narrow(frame), origin=origin)
 
-    def request(self, *, fills_skipped: bool = True, limit: ModelLimit | None = None) -> Request:
+    def request(self, *, skipped: Skipped = "fill", limit: ModelLimit | None = None) -> Request:
         """Return the request, ready to scan, with a log's cases checked for repeats.
 
-        Quantile or sample rows are gathered into one row for each forecast. With `fills_skipped`, a
-        case that a model skipped gets a null prediction, and the log is made wide if it can be.
-        Tables that neither pair models nor count missing rows can do without that. Raise ValueError
-        if there are more models than `limit` allows.
+        Quantile or sample rows are gathered into one row for each forecast. Raise ValueError if
+        there are more models than `limit` allows.
         """
         request = self.unchecked_rows()
         if isinstance(request, LogRequest):
@@ -81,10 +83,10 @@ class Draft:
             limit.enforce(request)
         if not (isinstance(request, LogRequest) and self.has_case_ids):
             return request
-        if fills_skipped:
-            return with_skipped_cases(request)
-        require_distinct_cases(request)
-        return request
+        if skipped == "ignore" or not request.models():
+            require_distinct_cases(request)
+            return request
+        return with_skipped_cases(request) if skipped == "fill" else with_marked_cases(request)
 
     def _predictions(self, log: LogRequest) -> LogRequest:
         """Return a log with a row for each prediction of a named model, stored if it has cases."""

@@ -63,6 +63,7 @@ class Request(ABC):
     baseline: str | None = None
     numeric_labels: frozenset[str] = frozenset()  # of the sources that are read as numbers
     unnamed_rows: int = 0  # the rows of a log that were left out, since they name no model
+    marks_cases: bool = False  # true of a log from `cases.with_marked_cases`
     by_level: Request | None = None  # for forecasts that were gathered, their quantile rows
 
     @abstractmethod
@@ -161,7 +162,7 @@ class Request(ABC):
 
     def source(self, slot: str, model: str = "") -> Source:
         """Return the name, type and label of the user's column that fills a slot for a model."""
-        return self.sources[self.column_name(model, slot)]
+        return self.sources.get(model_column(slot, model)) or self.sources[slot]
 
     def describe_case(self, rows: pl.DataFrame) -> str:
         """Return text that identifies the first of these log rows, like "the case id = 7"."""

@@ -25,7 +25,7 @@ from .argument_reader import (
     names_of,
     target_first,
 )
-from .draft import Draft, ModelLimit
+from .draft import Draft, ModelLimit, Skipped
 from .folds import check_fold_arguments, require_folds_to_score
 from .frames import AnyFrame, open_frame
 from .hubverse import rows_to_score
@@ -56,7 +56,7 @@ def request_for(
     actual: Column,
     predicted: Column,
     *,
-    fills_skipped: bool = True,
+    skipped: Skipped = "fill",
     limit: ModelLimit | None = None,
     **arguments: Any,
 ) -> Request:
@@ -65,7 +65,7 @@ def request_for(
     This is `draft_for` followed by `Draft.request`, so it may read the rows of a log.
     """
     draft = draft_for(frame, actual, predicted, **arguments)
-    request = draft.request(fills_skipped=fills_skipped, limit=limit)
+    request = draft.request(skipped=skipped, limit=limit)
     require_folds_to_score(request)
     return request
 

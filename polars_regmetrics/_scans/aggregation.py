@@ -16,7 +16,7 @@ import polars as pl
 from .._core.population import count_of
 from .._core.reductions import Reduction
 from .._core.rows import Cause
-from .._partials.cells import CELL, LEVELS, PAIRING, Pairing
+from .._partials.cells import CASE_INPUTS, CELL, LEVELS, PAIRING, Pairing
 from .._partials.plan import Plan
 from .._queries.collecting import aggregate
 from .._queries.hashing import hash_integers, hash_text, uint64
@@ -53,6 +53,7 @@ class Aggregation:
         self._plan = plan
         self.inputs = request.columns_of(plan.inputs)
         self.levels = request.columns_of([LEVELS]) if LEVELS in request.model_slots else []
+        self._case_marks = [CASE_INPUTS] if request.marks_cases else []
         self._bits = {
             name: divmod(i, _WORD_BITS) for i, name in enumerate([_ZERO_WEIGHT, *self.inputs])
         }
@@ -62,10 +63,10 @@ class Aggregation:
     def pairing(self) -> Pairing:
         """The `Pairing` label of this request's cells: how models can be paired, or why not.
 
-        It is `BY_CELL` for a wide request. For a log it is `CONFLICTING_CASES` if the models
-        disagree on a case, and otherwise `NO_CASES`.
+        It is `BY_CELL` for a wide request, or a log whose cases are marked. For another log it is
+        `CONFLICTING_CASES` if the models disagree on a case, and otherwise `NO_CASES`.
         """
-        if not isinstance(self._request, LogRequest):
+        if not isinstance(self._request, LogRequest) or self._request.marks_cases:
             return Pairing.BY_CELL
         return Pairing.CONFLICTING_CASES if self._request.disagreement else Pairing.NO_CASES
 
@@ -90,7 +91,7 @@ class Aggregation:
         aggregates of the actual.
         """
         words = self.pattern(traits)
-        groups = [*self._keys, *words, *(self.levels if named else [])]
+        groups = [*self._keys, *words, *([*self.levels, *self._case_marks] if named else [])]
         slots = [s for s in self._plan.inputs if traits.gaps & {*self._request.columns_of([s])}]
         aggregates = self._aggregates(traits.has_faults, traits.is_batch)
         table = self._aggregate_rows(
@@ -257,8 +258,9 @@ class Aggregation:
         paired. `LEVELS` is the hash of the model's quantile levels, or null without any.
         """
         metrics = [(score.name, score.inputs) for score in self._plan.scores]
-        cell = hash_text(repr([self.inputs, metrics]))
-        for name in [*words, *self.levels]:
+        inputs = self._request.models() if self._case_marks else self.inputs
+        cell = hash_text(repr([inputs, metrics]))
+        for name in self._case_marks or [*words, *self.levels]:
             value = pl.col(name).cast(pl.UInt64).fill_null(0)
             cell += (
                 pl.when(value != 0)

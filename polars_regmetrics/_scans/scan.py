@@ -214,12 +214,23 @@ def _values_from_whole_groups(request: Request, keys: Sequence[str]) -> pl.LazyF
     return table if keys else with_every_model(table, counters)
 
 
-def levels(request: Request, totals: bool, *, lazily: bool) -> list[pl.LazyFrame]:
-    """Return a lazy table of counts and scores for each level of grouping, from one scan.
+def level_tables(request: Request, totals: bool) -> list[pl.DataFrame]:
+    """Return a table of counts and scores for each level of grouping, from one scan.
 
-    The first is by all the keys. With `totals`, each further one drops the last key. Unless
-    `lazily`, metrics that merge are scanned now.
+    The first is by all the keys. With `totals`, each further one drops the last key.
     """
+    if not request.merges:
+        return pl.collect_all(level_queries(request, totals), engine="streaming")
+    tables = []
+    level = partials(request, request.keys, request.plan())
+    for keys in request.layout.levels(totals):
+        level = level.regrouped(keys)
+        tables.append(level.values())
+    return tables
+
+
+def level_queries(request: Request, totals: bool) -> list[pl.LazyFrame]:
+    """Return a query for each of the `level_tables`. They share one scan."""
     if not request.merges:
         rows = request.rows.cache() if totals else request.rows
         return [
@@ -227,11 +238,7 @@ def levels(request: Request, totals: bool, *, lazily: bool) -> list[pl.LazyFrame
             for keys in request.layout.levels(totals)
         ]
     plan = request.plan()
-    if lazily:
-        finest = _lazy_partials(request, plan)
-    else:
-        finest = partials(request, request.keys, plan).table.lazy()
-    return merged_levels(plan, request.layout, finest, totals)
+    return merged_levels(plan, request.layout, _lazy_partials(request, plan), totals)
 
 
 def merged_levels(

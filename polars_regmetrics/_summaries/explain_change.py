@@ -139,7 +139,7 @@ def explain_change(
                 by=by,
                 weights=weights,
                 cluster=cluster,
-                fills_skipped=False,
+                skipped="ignore",
             )
             for frame in (before, after)
         ]

@@ -32,6 +32,7 @@ from .._results.caveats import warn_if_any
 from .._results.layout import COUNTS, MODEL, sort_model_names
 from .._scans import scan
 from .._scans.buckets import Span
+from .._scans.skipped_cases import cells_and_cases, with_skipped_cells
 from .._scans.windows import require_period_argument
 from .._tables.compare import COLUMNS, verdicts, warn_of_comparisons
 from .._tables.evaluate import (
@@ -450,7 +451,14 @@ def summarize(
     2.0
     """
     request = request_for(
-        frame, actual, predicted, takes_targets=True, by=by, weights=weights, metrics=metrics
+        frame,
+        actual,
+        predicted,
+        takes_targets=True,
+        by=by,
+        weights=weights,
+        metrics=metrics,
+        skipped="count",
     )
     require_merging(request.scores, "summarize")
     plan = request.plan(Detail.STORED)
@@ -472,7 +480,7 @@ def scan_contents(
     none. `plan` is the request's at `Detail.STORED`. `arguments` are the column arguments of
     `summarize`, for the description.
     """
-    cells = scan.partials_by_cell(request, plan)
+    cells = with_skipped_cells(cells_and_cases(request, plan))
     models = request.layout.models or sort_model_names(cells.table[MODEL].unique())
     layout = replace(request.layout, models=models)
     metrics: tuple[Metric[...], ...] = tuple(Metric(score.metric) for score in request.scores)

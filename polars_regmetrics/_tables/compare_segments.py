@@ -103,7 +103,7 @@ def compare_segments(
         cluster=cluster,
         per=per,
         per_weights=per_weights,
-        fills_skipped=False,
+        skipped="ignore",
     ).with_models()
     if not request.keys:
         raise ValueError("`by` must name the keys of the segments to compare")

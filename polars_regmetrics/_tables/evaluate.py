@@ -12,7 +12,6 @@ from .._core.inputs import Column
 from .._inference.confidence import Confidence
 from .._inference.estimator import Estimator
 from .._inference.intervals import intervals
-from .._queries.collecting import collect
 from .._requests.draft import Draft
 from .._requests.frames import ForeignFrame
 from .._requests.quantile_rows import levels_caveat
@@ -33,6 +32,7 @@ from .._scans.causes import explain_by_rows
 from .._scans.per_unit import count_columns, dropped_units_caveat, unit_averages
 from .._scans.rescans import assert_same_rows
 from .._scans.sample import Sample, scan_sample, scan_sample_with_per
+from .._scans.skipped_cases import with_skipped_counts
 
 
 @suggest_keywords
@@ -142,7 +142,7 @@ def evaluate(
     )
     options = None if confidence is None else Confidence(confidence, resamples, seed)
     if not draft.is_lazy:
-        return evaluate_request(draft.request(), totals, options)  # type: ignore[return-value]
+        return evaluate_request(draft.request(skipped="count"), totals, options)  # type: ignore[return-value]
     return _lazy_table(draft, totals, options)  # type: ignore[return-value]
 
 
@@ -153,10 +153,12 @@ def _lazy_table(draft: Draft, totals: bool, confidence: Confidence | None) -> pl
     takes_steps = confidence or draft.has_case_ids or request.roles.per or len(request.counts) > 1
     if takes_steps or not scan.fits_one_query(request):
         return deferred(
-            lambda: evaluate_request(draft.request(), totals, confidence, quietly=True),
+            lambda: evaluate_request(
+                draft.request(skipped="count"), totals, confidence, quietly=True
+            ),
             request.schema(*columns, totals),
         )
-    levels = scan.levels(draft.unchecked_rows(), totals, lazily=True)
+    levels = scan.level_queries(draft.unchecked_rows(), totals)
     query = request.layout.stack_levels(levels, totals)
     if draft.has_model_names:
         query = without_unnamed_results(query, request, draft.target_count)
@@ -215,21 +217,23 @@ def _score_table(request: Request, totals: bool, confidence: Confidence | None) 
     It has a row for each segment and model, at every level of any `totals`, with the counts, the
     metrics and, given `confidence`, their bounds. Its columns are not yet renamed or sorted.
     """
-    layout = request.layout
     levels = request.layout.levels(totals)
+    caveat = ""
     if request.roles.per:
         with assert_same_rows(request) if len(levels) > 1 else nullcontext():
             averages = [_average_over_units(request, keys, confidence) for keys in levels]
-        return TableWithCaveat(
-            layout.stack_levels([level.table for level in averages], totals), averages[0].caveat
-        )
-    if confidence is None:
-        return TableWithCaveat(
-            collect(layout.stack_levels(scan.levels(request, totals, lazily=False), totals)), ""
-        )
-    sample = scan_sample(request, request.keys)
-    tables = [interval_table(sample.regroup(keys), confidence) for keys in levels]
-    return TableWithCaveat(layout.stack_levels(tables, totals), "")
+        tables, caveat = [level.table for level in averages], averages[0].caveat
+    elif confidence is None:
+        tables = scan.level_tables(request, totals)
+    else:
+        sample = scan_sample(request, request.keys)
+        tables = [interval_table(sample.regroup(keys), confidence) for keys in levels]
+    counts = count_columns(request, *request.counts, "n_missing")
+    tables = [
+        with_skipped_counts(table, request, keys, counts)
+        for table, keys in zip(tables, levels, strict=True)
+    ]
+    return TableWithCaveat(request.layout.stack_levels(tables, totals), caveat)
 
 
 def _average_over_units(

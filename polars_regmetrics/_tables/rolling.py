@@ -17,6 +17,7 @@ from .._results.layout import COUNTS, Frame
 from .._scans import scan
 from .._scans.buckets import Span
 from .._scans.causes import explain_by_rows
+from .._scans.skipped_cases import with_skipped_counts
 from .._scans.windows import require_period_argument, with_period_key
 
 
@@ -82,13 +83,13 @@ def rolling(
     outline, windows = with_period_key(draft.unchecked, every, period)
     outline.layout.check_names([*COUNTS, *outline.metric_names])
     if not draft.is_lazy:
-        request = draft.request()
+        request = draft.request(skipped="count")
         table = _window_table(request, every, period)
         warn_of_values(table, request.plan().metrics, explain_by_rows(request))
         return table  # type: ignore[return-value]
     schema = outline.schema(COUNTS, outline.metric_names, totals=False)
     schema[windows.index.name] = windows.index.dtype
-    return deferred(lambda: _window_table(draft.request(), every, period), schema)  # type: ignore[return-value]
+    return deferred(lambda: _window_table(draft.request(skipped="count"), every, period), schema)  # type: ignore[return-value]
 
 
 def _window_table(request: Request, every: Span, period: Span | None) -> pl.DataFrame:
@@ -99,6 +100,8 @@ def _window_table(request: Request, every: Span, period: Span | None) -> pl.Data
     """
     request, windows = with_period_key(request, every, period)
     buckets = scan.partials(request, request.keys, request.plan())
+    counts = buckets.plan.count_columns
+    buckets = buckets.with_table(with_skipped_counts(buckets.table, request, request.keys, counts))
     warn_if_any(scan.row_count_caveat(request, buckets.table))
     warn_if_any(levels_caveat(request))
     return request.layout.present(windows.values(buckets), [*COUNTS, *request.metric_names])
