@@ -13,6 +13,7 @@ from .._core.warning import count_noun
 from .._inference.confidence import Confidence
 from .._partials.partials import Partials
 from .._results.layout import MODEL, Layout, sort_model_names
+from .._scans.skipped_cases import with_skipped_cells
 from . import versions
 from .calendar import Calendar
 from .chart import IS_ALERT, Judged, judge, with_onsets
@@ -35,6 +36,7 @@ from .series import (
     SeriesKeys,
 )
 from .signals import signals_for
+from .tenures import each_period_of, extended, in_tenure, shortest_tenures
 from .usual_data import with_usual_data
 
 CONFIDENCE = 0.99
@@ -73,10 +75,27 @@ class History:
         calendar = settings.calendar
         bucket = settings.layout.keys[-1]
         calendar.windows.require_no_nulls(cells.table[bucket])
-        start, _ = calendar.reference_ends
-        self.cells = cells.with_table(cells.table.filter(calendar.is_due(pl.col(bucket))))
+        cells = cells.with_table(cells.table.filter(calendar.is_due(pl.col(bucket))))
 
-        counts = versions.with_shadow_counts(counts_by_cell(self.cells), keys)
+        own = counts_by_cell(cells.with_table(cells.table.drop_nulls(MODEL)))
+        tenures = shortest_tenures(own, keys)
+        table = self._series_table(cells, tenures)
+        if not (longer := extended(tenures, table)).equals(tenures):  # a model simply stopped
+            table = self._series_table(cells, longer)
+        table = with_log_counts(versions.with_regional_flag(table, keys), self.cells, keys)
+
+        self.models = with_usual_data(panel_of_models(table, keys))
+        self._log = panel_of_log(table, keys)
+        self.signals = signals_for(settings.metric, settings.margin, self.models.reference)
+        self._fits: dict[Measure, Fit] = {}
+
+    def _series_table(self, cells: Partials, tenures: pl.DataFrame) -> pl.DataFrame:
+        """Return a row for each series and period of its tenure, until a version replaced it."""
+        keys, calendar = self.keys, self.settings.calendar
+        start, _ = calendar.reference_ends
+        periods = cells.table[cells.keys[-1]].unique().sort()
+        self.cells = with_skipped_cells(cells, each_period_of(tenures, periods))
+        counts = versions.with_shadow_counts(in_tenure(counts_by_cell(self.cells), tenures), keys)
         generations = versions.model_generations(counts, calendar.in_reference)
         silent = counts.filter(CASES > 0).join(generations, MODEL, "anti")[MODEL].unique()
         self.models_without_predictions = sort_model_names(silent)
@@ -84,14 +103,8 @@ class History:
         counts = versions.without_cases_of_others(counts, generations, keys)
         table = counts_and_scores_by_series(cells.with_table(counts), keys)
         self._require_reference(table.filter(calendar.in_reference))
-        table, self.periods = with_every_period(table, keys, calendar)
-        table = versions.with_handovers(table, generations, keys)
-        table = with_log_counts(versions.with_regional_flag(table, keys), self.cells, keys)
-
-        self.models = with_usual_data(panel_of_models(table, keys))
-        self._log = panel_of_log(table, keys)
-        self.signals = signals_for(settings.metric, settings.margin, self.models.reference)
-        self._fits: dict[Measure, Fit] = {}
+        table, self.periods = with_every_period(table, keys, calendar, tenures)
+        return versions.with_handovers(table, generations, keys)
 
     @cached_property
     def verdicts(self) -> list[Judged]:

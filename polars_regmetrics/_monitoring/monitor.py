@@ -16,8 +16,8 @@ from .._requests.frames import AnyFrame
 from .._requests.request import Request
 from .._requests.resolution import Columns, request_for
 from .._results.layout import COUNTS, LEVEL, MODEL
-from .._scans import scan
 from .._scans.buckets import Span
+from .._scans.skipped_cases import cells_and_cases
 from .._scans.windows import Windows, with_period_key
 from .calendar import Calendar, Reference
 from .history import CONFIDENCE, History, Settings
@@ -135,6 +135,7 @@ def request_by_period(
         weights=weights,
         metrics=[resolve(metric)],
         index=index,
+        skipped="count",
     )
     require_merging(request.scores, "monitor")
     return with_period_key(request, every)
@@ -143,10 +144,10 @@ def request_by_period(
 def scan_cells(request: Request) -> Partials:
     """Scan the rows, and return partial results for each segment, period, model and cell.
 
-    A cell is the rows that lack the same inputs. The results count the labelled rows too, and are
-    the same that a summary stores.
+    A cell is the rows that lack the same inputs. The results are those that a summary stores,
+    except that `History` has still to add the cases that a log's models skipped.
     """
-    return scan.partials_by_cell(request, request.plan(Detail.STORED))
+    return cells_and_cases(request, request.plan(Detail.STORED))
 
 
 def monitor_table(
