@@ -6,7 +6,8 @@ from dataclasses import fields, replace
 import polars as pl
 
 from .._core.lazy import Array, np
-from .._requests.pairing import BASELINE, VALUE, pair_all_models
+from .._partials.partials import ROWS
+from .._requests.pairing import BASELINE, VALUE, pair_with_later_models
 from .._requests.request import Request
 from .._results.caveats import UNTESTED_REASON, TableWithCaveat
 from .._results.layout import MODEL
@@ -22,6 +23,7 @@ from .intervals import to_series
 from .leaderboard import require_error_metric, with_places
 
 _NOT_SHARED = "it shares no row with the best model"
+_PAIRED_ROWS = 4_000_000  # about the most that one step stacks
 
 
 def pairwise_leaderboard(
@@ -82,29 +84,33 @@ def _pairwise_gaps_and_log_ratios(
     `triu_indices` order. One that shares no rows has NaN in both, and a reason in the estimate.
     """
     keys = request.keys
-    pair_count = math.comb(len(request.models()), 2)
+    model_count = len(request.models())
+    pair_count = math.comb(model_count, 2)
     log_ratios = np.full((segments.height, pair_count), np.nan)
     gaps = estimate_without_skew(*np.full((5, log_ratios.size), np.nan))
     gaps = replace(gaps, reason=np.full(log_ratios.size, _NOT_SHARED, object))
-    if not pair_count:
-        return gaps, log_ratios
-    pairs = Estimator(
-        scan_sample_with_per(pair_all_models(request, "rank"), keys, paired=True), confidence
-    )
-    table = pairs.table
-    position = pl.col(MODEL).to_physical().cast(pl.Int64)
-    if keys:
-        numbered = segments.select(keys).with_row_index(":segment")
-        table = table.join(numbered, keys, "left", nulls_equal=True, maintain_order="left")
-        position += pl.col(":segment").cast(pl.Int64) * pair_count
-    is_shared = table["n"].to_numpy() > 0
-    positions = table.select(position).to_series().to_numpy()[is_shared]
-    gap = badness_of(pairs, VALUE) - badness_of(pairs, BASELINE)
-    estimate = pairs.pooled_estimates({"gap": gap})["gap"]
     parts = [getattr(gaps, field.name).copy() for field in fields(gaps)]
-    for part, field in zip(parts, fields(gaps), strict=True):
-        part[positions] = getattr(estimate, field.name)[is_shared]
-    first, second = (to_floats(table[name])[is_shared] for name in (VALUE, BASELINE))
-    with np.errstate(all="ignore"):
-        log_ratios.flat[positions] = np.where(first == second, 0.0, np.log(first / second))
+    numbered = segments.select(keys).with_row_index(":segment")
+    # A few first models at a time, since all pairs together would hold the rows too many times.
+    row_count = int(segments.select(ROWS.sum()).item())
+    step = max(1, _PAIRED_ROWS // max(1, row_count * model_count))
+    for start in range(0, model_count - 1, step):
+        firsts = range(model_count - 1)[start : start + step]
+        paired = pair_with_later_models(request, firsts, "rank")
+        pairs = Estimator(scan_sample_with_per(paired, keys, paired=True), confidence)
+        table = pairs.table
+        earlier_pairs = pair_count - math.comb(model_count - start, 2)
+        position = pl.col(MODEL).to_physical().cast(pl.Int64) + earlier_pairs
+        if keys:
+            table = table.join(numbered, keys, "left", nulls_equal=True, maintain_order="left")
+            position += pl.col(":segment").cast(pl.Int64) * pair_count
+        is_shared = table["n"].to_numpy() > 0
+        positions = table.select(position).to_series().to_numpy()[is_shared]
+        gap = badness_of(pairs, VALUE) - badness_of(pairs, BASELINE)
+        estimate = pairs.pooled_estimates({"gap": gap})["gap"]
+        for part, field in zip(parts, fields(gaps), strict=True):
+            part[positions] = getattr(estimate, field.name)[is_shared]
+        first, second = (to_floats(table[name])[is_shared] for name in (VALUE, BASELINE))
+        with np.errstate(all="ignore"):
+            log_ratios.flat[positions] = np.where(first == second, 0.0, np.log(first / second))
     return Estimate(*parts), log_ratios

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import accumulate
 
 import polars as pl
 
@@ -16,7 +16,7 @@ from .._partials.score import ACTUAL
 from .._results.caveats import as_sentence
 from .._results.layout import MODEL
 from .quantile_rows import describe_level_mismatch
-from .request import LogRequest, Request, WideRequest, model_column, stack_models
+from .request import LogRequest, Request, WideRequest, model_column, unpivoted
 
 VALUE, BASELINE = "value", "baseline_value"
 # The count of cases in which a model's quantile levels are not its baseline's.
@@ -112,28 +112,41 @@ def _with_level_mismatch_count(paired: Request, baseline: str) -> Request:
     )
 
 
-def pair_all_models(request: Request, function: str) -> Request:
-    """Return a log request whose "models" are all the pairs of a wide request's models.
+def pair_with_later_models(request: Request, firsts: range, function: str) -> Request:
+    """Return a log request whose "models" pair each model at `firsts` with every later one.
 
     The pairs are named "0", "1" and so on, in the order of `itertools.combinations`. Each has two
     scores on the rows that both models have: `VALUE` for the first and `BASELINE` for the second.
     """
     (score,) = request.scores
     require_own_columns(request, score, function)
+    models = request.models()
     second_slots = {
         slot: f"{slot} of the other" for slot in request.model_slots if slot in score.inputs
     }
-    columns = {
-        f"{i}": {slot: pl.col(model_column(slot, a)) for slot in second_slots}
-        | {name: pl.col(model_column(slot, b)) for slot, name in second_slots.items()}
-        for i, (a, b) in enumerate(combinations(request.models(), 2))
-    }
-    layout = replace(request.layout, models=tuple(columns))
     shared = [name for name in request.shared_columns() if name not in request.roles.row]
-    rows = stack_models(request.rows, shared, columns, layout)
+    first_columns = [model_column(slot, models[i]) for i in firsts for slot in second_slots]
+    # Stacked twice, so that the query grows with the models, and not with the pairs.
+    seconds = (
+        {":second": pl.lit(i)}
+        | {name: pl.col(model_column(slot, models[i])) for slot, name in second_slots.items()}
+        for i in range(firsts.start + 1, len(models))
+    )
+    rows = unpivoted(request.rows, [*shared, *first_columns], seconds)
+    starts = [0, *accumulate(len(models) - 1 - i for i in firsts)]
+    parts = (
+        {MODEL: pl.when(pl.col(":second") > i).then(pl.col(":second") + (start - i - 1))}
+        | {slot: pl.col(model_column(slot, models[i])) for slot in second_slots}
+        for i, start in zip(firsts, starts, strict=False)
+    )
+    rows = unpivoted(rows, [*shared, *second_slots.values()], parts).drop_nulls(MODEL)
+    layout = replace(request.layout, models=tuple(map(str, range(starts[-1]))))
+    names = pl.Series(MODEL, layout.models, layout.model_type)
     pairs = request.recast(
         LogRequest,
-        rows=rows,
+        rows=rows.with_columns(
+            pl.col(MODEL).map_batches(names.gather, names.dtype, is_elementwise=True)
+        ),
         layout=layout,
         model_slots=(*second_slots, *second_slots.values()),
     )

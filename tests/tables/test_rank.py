@@ -226,3 +226,23 @@ def test_a_pair_without_shared_rows_is_named_and_a_broken_model_spoils_no_other(
     assert frame.reg.rank("y", "p", pairwise=True)["relative_skill"].item() == 1
     with pytest.raises(ValueError, match="ratio of errors"):
         frame.reg.rank("y", "p", metric="r2", pairwise=True)
+
+
+@pytest.mark.parametrize("most_rows", [200, 1000, 10_000])
+def test_pairwise_skill_is_the_same_however_many_models_are_paired_at_once(most_rows, monkeypatch):
+    rng = np.random.default_rng(0)
+    errors = rng.exponential(np.arange(1, 7), (80, 6))
+    errors[rng.random(errors.shape) < 0.3] = np.nan
+    frame = pl.DataFrame(errors, schema=[*"abcdef"]).fill_nan(None)
+    frame = frame.with_columns(y=0, g=pl.int_range(80) // 40)
+    expected = []
+    for part in (errors[:40], errors[40:]):
+        shared = [[part[~np.isnan(a + b)] for b in part.T] for a in part.T]
+        logs = [
+            [np.log(r[:, i].sum() / r[:, j].sum()) for j, r in enumerate(rows)]
+            for i, rows in enumerate(shared)
+        ]
+        expected += [*np.exp(np.mean(logs, axis=1))]
+    monkeypatch.setattr("polars_regmetrics._inference.pairwise._PAIRED_ROWS", most_rows)
+    board = frame.reg.rank("y", [*"abcdef"], by="g", metric="mae", pairwise=True)
+    np.testing.assert_allclose(board.sort("g", "model")["relative_skill"], expected, rtol=1e-12)
