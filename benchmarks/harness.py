@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -90,15 +90,25 @@ def run_parts(*parts: Callable[[], None]) -> None:
             part()
 
 
-def peak_memory(title: str, code: str) -> None:
-    """Print the time of `code` in a fresh process, and that process's peak memory (Linux)."""
+class Cost(NamedTuple):
+    """The time of some code, and the peak memory of its process."""
+
+    seconds: float
+    mb: float
+
+
+def peak_memory(title: str, code: str, setup: str = "") -> Cost:
+    """Print and return the cost of `code`, run after `setup` in a fresh process (Linux)."""
     program = f"""
 import time, warnings, polars as pl, polars_regmetrics as rm
 warnings.simplefilter("ignore", rm.RegmetricsWarning)
+{setup}
 start = time.perf_counter()
 {code}
 peak = next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]
-print(f"{{time.perf_counter() - start:.2f}} s, {{int(peak) / 1024:,.0f}} MB")
+print(time.perf_counter() - start, int(peak) / 1024)
 """
-    print(title, end=": ", flush=True)
-    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parent)
+    output = subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parent)
+    cost = Cost(*map(float, output.split()[-2:]))
+    print(f"{title}: {cost.seconds:.2f} s, {cost.mb:,.0f} MB", flush=True)
+    return cost
