@@ -210,6 +210,11 @@ class Definition:
         inner = (self.arguments[name] for name in self.nested)
         return self.family is not None and all(metric.is_trusted for metric in inner)
 
+    @cached_property
+    def is_cacheable(self) -> bool:
+        """Whether what is built from the metric may be kept: it holds no data or user's code."""
+        return bool(self.family) and self.is_trusted and not self.column_options
+
     def apply(self, rows: Reducer, columns: Columns) -> pl.Expr:
         """Run the formula on `rows`, and return the metric's value as an expression.
 

@@ -86,7 +86,8 @@ class Partials:
 
         The columns are the keys, `MODEL`, the counts such as "n", and one column for each score.
         """
-        return collect(self.plan.values(self.regrouped(self.keys).table.lazy(), self.keys))
+        table = self.regrouped(self.keys).table
+        return collect(self.plan.values(table.lazy(), self.keys), table.height)
 
     def for_values(self) -> Partials:
         """Return the partial results with only "n", "n_missing" and the columns that scores need.
@@ -147,7 +148,7 @@ class Partials:
     ) -> pl.DataFrame:
         """Return a table of partial results merged to one row for each combination of `keys`."""
         with_nulls = {c.name for c in table if c.has_nulls()} - self.plan.value_columns
-        return collect(self.plan.merged(table.lazy(), keys, with_nulls, **others))
+        return collect(self.plan.merged(table.lazy(), keys, with_nulls, **others), table.height)
 
     def with_cell_limit(self, models_per_row: int = 1) -> Partials:
         """Return the partial results with each model's cells merged, in groups that have too many.

@@ -6,6 +6,7 @@ Polars' streaming `group_by` buffers its input once the groups are many. Batches
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from threading import BoundedSemaphore
 from typing import TypeVar
 
@@ -56,9 +57,14 @@ def map_two_at_a_time(work: Callable[[Batch], Part], rows: Iterable[Batch]) -> I
 
     A single query leaves cores idle as it starts and ends. There must be at least one batch.
     """
+    rows = iter(rows)
+    waiting = deque(islice(rows, 2))
+    if len(waiting) == 1:
+        yield work(waiting.pop())
+        return
     with ThreadPoolExecutor(2) as pool:
         running: deque[Future[Part]] = deque()
-        for batch in rows:
+        for batch in chain((waiting.popleft() for _ in range(2)), rows):
             running.append(pool.submit(work, batch))
             if len(running) == 2:
                 yield running.popleft().result()

@@ -81,7 +81,7 @@ def _rewritten(
 
 
 def _stored_origin(log: LogRequest, scratch: object) -> Origin:
-    return Origin(is_repeatable=True, rows_in_memory=log.origin.rows_in_memory, scratch=scratch)
+    return replace(log.origin, is_repeatable=True, scratch=scratch)
 
 
 def _checked_partitions(log: LogRequest) -> Iterator[pl.DataFrame]:
@@ -182,7 +182,8 @@ def _add_skipped_rows(log: LogRequest) -> LogRequest:
     rows, scratch = concat_via_disk(parts())
     if any(2 * count > shared_cases for count in differing_cases.values()):
         rows = rows.filter(pl.col(_SKIPPED).is_null())
-    return replace(log, rows=rows.drop(_SKIPPED), origin=_stored_origin(log, scratch))
+    origin = replace(_stored_origin(log, scratch), copies=log.origin.copies * len(log.models()))
+    return replace(log, rows=rows.drop(_SKIPPED), origin=origin)
 
 
 def _rows_for_skipped_cases(

@@ -67,7 +67,8 @@ class Draft:
         """Return `unchecked` with the frame's rows, even those of a log that name no model."""
         reader = self.reader
         frame, origin = reader.frame.read(reader.inputs)
-        origin = replace(origin, is_repeatable=origin.is_repeatable and not reader.computed)
+        is_repeatable = origin.is_repeatable and not reader.computed
+        origin = replace(origin, is_repeatable=is_repeatable, copies=self.target_count)
         return replace(self.unchecked, rows=reader.narrow(frame), origin=origin)
 
     def request(self, *, skipped: Skipped = "fill", limit: ModelLimit | None = None) -> Request:

@@ -148,6 +148,7 @@ def pair_with_later_models(request: Request, firsts: range, function: str) -> Re
             pl.col(MODEL).map_batches(names.gather, names.dtype, is_elementwise=True)
         ),
         layout=layout,
+        origin=replace(request.origin, copies=request.origin.copies * len(firsts) * len(models)),
         model_slots=(*second_slots, *second_slots.values()),
     )
     return _with_paired_scores(

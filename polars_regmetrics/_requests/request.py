@@ -14,11 +14,13 @@ from typing import Any, NamedTuple, Self, TypeVar
 import polars as pl
 
 from .._core.definition import Definition
+from .._core.engines import is_small
 from .._core.metric import resolve
 from .._core.population import Population
 from .._core.score import Lookup, Score
 from .._partials.plan import Detail, Plan
 from .._partials.score import ACTUAL, PREDICTED, scores_of
+from .._partials.shared_plans import shared_plan
 from .._queries.batches import batches
 from .._queries.collecting import aggregate, collect
 from .._results.layout import LEVEL, MODEL, Layout, sort_model_names
@@ -41,6 +43,7 @@ class Origin:
 
     is_repeatable: bool = False  # known to give the same rows at every scan
     rows_in_memory: int = 0  # rows that are already loaded, so a batch may be this large
+    copies: int = 1  # how often the request holds each of those, as for several targets
     scratch: object = None  # keeps alive the temporary files that the rows are read from
 
 
@@ -154,7 +157,7 @@ class Request(ABC):
     def plan(self, detail: Detail = Detail.VALUES) -> Plan:
         """Return the `Plan` of the counts and reductions that a scan needs for these metrics."""
         has_actual = detail == Detail.VALUES or ACTUAL in self.rows.collect_schema()
-        return Plan(self.scores, self.counts, self.weights, detail, has_actual)
+        return shared_plan(self.scores, self.counts, self.weights, detail, has_actual)
 
     def lookup(self, model: str) -> Lookup:
         """Return a function that maps a slot name to this model's column, as an expression."""
@@ -202,8 +205,15 @@ class Request(ABC):
         """Return a copy of this request that reads other rows."""
         return replace(self, rows=rows)
 
+    @property
+    def stacked_size(self) -> int | None:
+        """The number of rows in long form, at most, if they come from memory. Otherwise None."""
+        return self.origin.rows_in_memory * self.origin.copies * self.models_per_row or None
+
     def batches(self) -> Iterator[pl.DataFrame]:
         """Return an iterator over the rows in batches. With no rows, it gives one empty batch."""
+        if is_small(self.stacked_size):
+            return iter([collect(self.rows, self.stacked_size)])
         cost = 1 if self.is_smooth else 3  # a quantile's tally is sorted, which takes memory
         return batches(self.rows, self.origin.rows_in_memory, cost)
 

@@ -1,5 +1,6 @@
 """Warnings of NaN or null scores in a result."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeAlias
@@ -21,7 +22,9 @@ _MAX_LISTED_MODELS = 3
 
 def warn_of_nan(table: pl.DataFrame, columns: Iterable[str], explain: Explain) -> pl.DataFrame:
     """Warn, with the cause, if any of these columns holds NaN. Return the table unchanged."""
-    if nan_columns := [name for name in columns if table[name].is_nan().any()]:
+    # A sum takes a tenth of the time of `is_nan`, which runs a query.
+    suspects = (name for name in columns if math.isnan(table[name].sum()))
+    if nan_columns := [name for name in suspects if table[name].is_nan().any()]:
         warn(f"{', '.join(nan_columns)} came out NaN: {explain(nan_columns)}")
     return table
 

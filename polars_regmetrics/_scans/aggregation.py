@@ -10,9 +10,11 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, reduce
 from itertools import chain
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
+from .._core.engines import is_small
 from .._core.population import count_of
 from .._core.reductions import Reduction
 from .._core.rows import Cause
@@ -27,6 +29,10 @@ from .._results.layout import MODEL
 _MAX_AGGREGATES = 2000
 _WORD_BITS = 64
 _ZERO_WEIGHT = ":unwanted"  # names the bit that marks a row with a weight of 0
+# The aggregates of stacked rows depend on the plan alone, and so last as long as it does.
+_BY_PLAN: WeakKeyDictionary[Plan, dict[tuple[bool, bool | None], "_Aggregates"]] = (
+    WeakKeyDictionary()
+)
 
 
 class RowTraits(NamedTuple):
@@ -57,7 +63,7 @@ class Aggregation:
         self._bits = {
             name: divmod(i, _WORD_BITS) for i, name in enumerate([_ZERO_WEIGHT, *self.inputs])
         }
-        self._aggregates_cache: dict[tuple[bool, bool | None], _Aggregates] = {}
+        self._aggregates_cache = _BY_PLAN.setdefault(plan, {}) if self._stacks_first else {}
 
     @property
     def pairing(self) -> Pairing:
@@ -177,10 +183,12 @@ class Aggregation:
     def _stacks_first(self) -> bool:
         """Whether to stack the models as rows before aggregating, instead of afterwards.
 
-        It is true if each row holds one model, or if the models would need too many aggregates.
+        It is true if each row holds one model, if the models would need too many aggregates, or if
+        the rows are so few that building those would take longer than stacking.
         """
         count = self._request.models_per_row
-        return count == 1 or count * len(self._plan.reductions) > _MAX_AGGREGATES
+        is_wide = count * len(self._plan.reductions) > _MAX_AGGREGATES
+        return count == 1 or is_wide or is_small(self._request.stacked_size)
 
     def _aggregates(self, has_faults: bool, is_batch: bool | None) -> "_Aggregates":
         """Return the plan's distinct aggregates, and which of them fills each model's columns.
@@ -320,17 +328,15 @@ def _cell_column(
     the value for no rows: 0, False or null. A count of missing rows is the reverse: it is kept only
     for cells that lack an input and whose weight is not 0.
     """
+    if traits.is_complete and reduction.kind != "missing":
+        return pl.col(name)
     needed = {column.meta.output_name() for column in reduction.population.required}
     lacks_input = pl.any_horizontal(
         False, *(_missing_flag_column(slot) for slot in slots if slot in needed)
     )
     if reduction.kind == "missing":
         return pl.when(lacks_input & is_weight_nonzero).then(name).otherwise(0)
-    return (
-        pl.col(name)
-        if traits.is_complete
-        else reduction.only_if(~lacks_input & is_weight_nonzero, pl.col(name))
-    )
+    return reduction.only_if(~lacks_input & is_weight_nonzero, pl.col(name))
 
 
 def _word_column(index: int) -> str:

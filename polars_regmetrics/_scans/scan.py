@@ -46,7 +46,8 @@ def partials(
             queries.append(aggregation.by_cell(usual.lazy(), traits))
         if rest.height or not queries:
             queries.append(aggregation.by_model(rest.lazy(), has_faults))
-        return _merge_partials([Partials(collect(query), tuple(keys), plan) for query in queries])
+        tables = (collect(query, request.stacked_size) for query in queries)
+        return _merge_partials([Partials(table, tuple(keys), plan) for table in tables])
 
     parts = map_two_at_a_time(reduce_batch, request.batches() if rows is None else rows)
     return merge_as_they_come(parts, _merge_partials, _size_in_bytes).regrouped(keys)
@@ -68,7 +69,7 @@ def partials_by_cell(request: Request, plan: Plan) -> Partials:
         """Return one batch's partial results: by cell, or just by model in its crowded groups."""
         batch, crowded = rows
         traits = _row_traits(batch, aggregation, plan)
-        table = collect(aggregation.by_cell(batch.lazy(), traits, named=True))
+        table = collect(aggregation.by_cell(batch.lazy(), traits, named=True), request.stacked_size)
         # Without keys, even no rows make a group.
         parts = [Partials(table if batch.height else table.clear(), keys, plan)]
         if crowded.height:
