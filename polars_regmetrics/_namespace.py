@@ -171,7 +171,7 @@ def _series_function(function: Callable[..., pl.Expr]) -> Callable[..., Any]:
             options = {key: as_column(key, value) for key, value in kwargs.items()}
             require_aligned_indexes(arrays)
             expression = function(*inputs, **options)
-            result = select(pl.DataFrame(columns), expression, merges=merges)
+            result = select(pl.DataFrame(columns), [expression], merges=merges)
         except pl.exceptions.ColumnNotFoundError:
             raise TypeError(
                 "a Series has no frame in which to find a column: pass the values, as in "

@@ -84,26 +84,24 @@ def _convert(values: Any) -> pl.Series:
     if isinstance(values, list | tuple | range):
         return _from_items(values)
     if hasattr(values, "isna"):  # pandas
-        return _from_array(np.ma.array(values.to_numpy(), mask=np.asarray(values.isna())))
+        return _from_array(values.to_numpy(), np.asarray(values.isna()))
     if isinstance(values, pl.DataFrame) or hasattr(values, "column_names"):  # or an Arrow table
         columns = (as_float_series(column) for column in pl.DataFrame(values))
         return pl.select(pl.concat_arr(columns)).to_series()
     if hasattr(values, "null_count"):  # an Arrow array, whose nulls NumPy would turn into NaN
         return pl.Series(values)
-    return _from_array(np.ma.array(np.asarray(values), mask=np.ma.getmask(values)))
+    return _from_array(np.asarray(values), np.ma.getmask(values))
 
 
-def _from_array(array: Any) -> pl.Series:
-    """Return a NumPy masked array as a Series, of Arrays if it has several dimensions."""
+def _from_array(array: Any, is_missing: Any) -> pl.Series:
+    """Return a NumPy array as a Series, of Arrays if it has several dimensions."""
     flat = array.ravel()
     if flat.dtype == object:
-        series = _from_items(flat.tolist())
+        series = _from_items(np.ma.array(array, mask=is_missing).ravel().tolist())
     else:
-        series = pl.Series(
-            flat.data.astype(float, copy=False) if flat.dtype.kind == "f" else flat.data
-        )
-        if np.ma.is_masked(flat):
-            series = pl.select(pl.when(pl.Series(~flat.mask)).then(series)).to_series()
+        series = pl.Series(flat.astype(float, copy=False) if flat.dtype.kind == "f" else flat)
+        if is_missing.any():
+            series = pl.select(pl.when(pl.Series(~is_missing.ravel())).then(series)).to_series()
     return series.reshape(array.shape) if array.ndim > 1 else series
 
 

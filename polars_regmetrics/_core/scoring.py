@@ -10,26 +10,26 @@ import polars as pl
 from .arrays import as_float_series, as_series, column_names, require_aligned_indexes
 from .definition import Definition, Path
 from .direction import Direction
+from .engines import collect_by_size, is_small
 from .faults import FoundCause, counts_of_causes, describe_causes
 from .inputs import Shape, is_number
 from .lazy import np, sklearn_metrics
 from .matching import require_same_order
+from .reductions import Register
 from .score import Score
 from .warning import warn
 
 _WEIGHTS = "weights"
-_MIN_STREAMED_ROWS = 200_000  # below this, the streaming engine takes longer to start than it saves
 
 
-def select(frame: pl.DataFrame, expression: pl.Expr, *, merges: bool) -> pl.Series:
-    """Evaluate an expression on a frame with the quicker engine, and return it as a Series.
+def select(frame: pl.DataFrame, *steps: Sequence[pl.Expr], merges: bool) -> pl.Series:
+    """Select each of the `steps` in turn with the quicker engine, and return the first column.
 
     A metric that `merges` is streamed on a large frame, which keeps its terms in the CPU cache. One
     that sorts is quicker in memory.
     """
-    if merges and frame.height >= _MIN_STREAMED_ROWS:
-        return frame.lazy().select(expression).collect(engine="streaming").to_series()
-    return frame.select(expression).to_series()
+    query = functools.reduce(pl.LazyFrame.select_seq, steps, frame.lazy())
+    return collect_by_size(query, frame.height if merges else 0).to_series()
 
 
 def target_scores(
@@ -41,10 +41,10 @@ def target_scores(
     one is NaN, a warning gives the cause.
     """
     _require_prediction(metric)
-    build = _cached_expression if metric.family and not metric.column_options else _build_expression
-    expression = build(metric, weights is not None)
     targets = _frames_by_target(metric, actual, predicted, weights)
-    scores = [select(rows, expression, merges=metric.state.merges).item() for rows in targets]
+    build = _cached_steps if metric.is_cacheable else _steps
+    steps = build(metric, weights is not None, all(is_small(rows.height) for rows in targets))
+    scores = [select(rows, *steps, merges=metric.state.merges).item() for rows in targets]
     if math.isnan(mean_score(scores) or 0):
         explanation = _explain_nan(_as_score(metric, weights is not None), pl.concat(targets))
         warn(f"{metric.name} came out NaN: {explanation}")
@@ -100,13 +100,8 @@ def _frames_by_target(
     require_aligned_indexes({role: values for role, (values, _) in given.items()})
     actuals, predictions = (columns[_slot(p)] for p in metric.bindings if metric.is_filled_in(p[0]))
     pairs = _pairs_by_target(actuals, predictions, column_names(actual), column_names(predicted))
-    return [
-        pl.DataFrame(
-            _one_per_row(series, shapes[role])
-            for role, series in (columns | {a.name: a, p.name: p}).items()
-        )
-        for a, p in pairs
-    ]
+    frames = (columns | {a.name: a, p.name: p} for a, p in pairs)
+    return [pl.DataFrame([_one_per_row(c, shapes[c.name]) for c in f.values()]) for f in frames]
 
 
 def _pairs_by_target(
@@ -152,12 +147,19 @@ def _as_score(metric: Definition, weighted: bool) -> Score:
     return Score(metric, slots, _WEIGHTS if weighted else None)
 
 
-def _build_expression(metric: Definition, weighted: bool) -> pl.Expr:
-    metric.state  # noqa: B018 - tracing raises if the formula bypasses `rows`
-    return _as_score(metric, weighted).expression()
+def _steps(metric: Definition, weighted: bool, has_few_rows: bool) -> list[list[pl.Expr]]:
+    """Return what to select, one step after another, to get the metric's value."""
+    score = _as_score(metric, weighted)
+    if not (score.is_smooth and has_few_rows):
+        return [[score.expression()]]
+    # On few rows, a second step is quicker than binding the aggregates inside one expression.
+    state = score.state(Register())
+    read = sorted({*state.value.meta.root_names()})
+    aggregates = [state.reductions[name].aggregate().alias(name) for name in read]
+    return [aggregates, [state.value.cast(pl.Float64)]]
 
 
-_cached_expression = functools.lru_cache(maxsize=64)(_build_expression)
+_cached_steps = functools.lru_cache(maxsize=64)(_steps)
 
 
 class _Gain:
