@@ -1,6 +1,6 @@
 """The expressions against polarbearings, polars-ds, DuckDB and scikit-learn, on 10 million rows.
 
-Arguments choose among the parts: together, alone, catalogue, arrays, small.
+Arguments choose among the parts: together, alone, catalogue, arrays.
 """
 
 from functools import partial
@@ -154,24 +154,14 @@ def catalogue():
 
 
 def arrays():
-    """Print the time of scoring Series and NumPy arrays, against an expression and scikit-learn."""
+    """Print the time of scoring Series and NumPy arrays, against an expression."""
     entrants = {
         "lazy expression": polars_entrants(["rmse"], [])["ours"],
         "Series.reg.rmse": lambda: FRAME["y"].reg.rmse(FRAME["p"]),
         "rmse.score": partial(rm.rmse.score, FRAME["y"].to_numpy(), FRAME["p"].to_numpy()),
     }
     race("RMSE, whole", entrants, rounds=31)
-    y, p = rows(1000)["y", "p"].to_numpy().T.copy()
-    entrants = {"ours": lambda: rm.r2.score(y, p), "scikit-learn": lambda: sk.r2_score(y, p)}
-    race("R² of 1,000 rows of NumPy", entrants, rounds=1001)
-
-
-def small():
-    """Print the time of four metrics on 1,000 rows, where the overhead of a call dominates."""
-    for eager in (False, True):
-        entrants = polars_entrants(CORE, [], eager=eager, frame=rows(1000))
-        race(f"1,000 rows, {title(CORE, [], eager=eager)}", entrants, keys=[], rounds=201)
 
 
 if __name__ == "__main__":
-    run_parts(together, alone, catalogue, arrays, small)
+    run_parts(together, alone, catalogue, arrays)
