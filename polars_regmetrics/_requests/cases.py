@@ -5,7 +5,7 @@ A log has one row for each prediction. A case is one thing to predict, identifie
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -22,6 +22,7 @@ from .request import LogRequest, Origin, Request, WideRequest, model_column, wid
 _POSITION = ":place"  # the row's index within its partition
 _CASE = ":case"  # the index of the first row of the same case
 _SKIPPED = ":skipped"  # true in a row added for a case that a model skipped, else null
+_MAX_FILLED = 2_000_000  # about the most skipped predictions that are made at once
 
 
 class _DisagreementError(Exception):
@@ -51,8 +52,8 @@ def with_skipped_cases(log: LogRequest) -> Request:
     skipped cases, and `disagreement` describes the conflict. Raise ValueError if a model has a case
     twice.
     """
-    sources = wide_sources(log, log.models())
-    return _rewritten(log, _pivot_models, log.recast(WideRequest, sources=sources))
+    parts = (_pivot_models(log, rows) for rows in _parts_to_fill(log))
+    return _if_models_agree(log, log.recast(WideRequest), parts)
 
 
 def with_marked_cases(log: LogRequest) -> Request:
@@ -61,27 +62,45 @@ def with_marked_cases(log: LogRequest) -> Request:
     Unlike the wide form, it does not grow with the number of models. If they disagree on a case, or
     one has a case twice, this is `with_skipped_cases`.
     """
-    sources = wide_sources(log, log.models())
-    return _rewritten(log, _mark_cases, replace(log, sources=sources, marks_cases=True))
+    parts = (_mark_cases(log, rows) for rows in _checked_partitions(log))
+    return _if_models_agree(log, replace(log, marks_cases=True), parts)
 
 
-def _rewritten(
-    log: LogRequest, rewrite: Callable[[LogRequest, pl.DataFrame], pl.DataFrame], result: Request
-) -> Request:
-    """Return `result` with the log's rows after `rewrite`, unless the models disagree on a case."""
+def _if_models_agree(log: LogRequest, form: Request, parts: Iterator[pl.DataFrame]) -> Request:
+    """Return `form` with the `parts` as its rows or, if making them fails, the filled log."""
     try:
-        rows, scratch = concat_via_disk(
-            rewrite(log, _agreeing(log, part)) for part in _checked_partitions(log)
-        )
+        rows, scratch = concat_via_disk(parts)
     except _DisagreementError as error:
         disagreement = str(error)
     else:
-        return replace(result, rows=rows, origin=_stored_origin(log, scratch))
+        sources = wide_sources(log, log.models())
+        return replace(form, rows=rows, sources=sources, origin=_stored_origin(log, scratch))
     return replace(_add_skipped_rows(log), disagreement=disagreement)
 
 
 def _stored_origin(log: LogRequest, scratch: object) -> Origin:
-    return replace(log.origin, is_repeatable=True, scratch=scratch)
+    return (
+        Origin(is_repeatable=True, scratch=scratch)
+        if scratch
+        else replace(log.origin, is_repeatable=True)
+    )
+
+
+def _parts_to_fill(log: LogRequest) -> Iterator[pl.DataFrame]:
+    """Yield the `_checked_partitions`, split further if their models skipped very many cases."""
+    for rows in _checked_partitions(log):
+        skipped = (rows[_CASE] == rows[_POSITION]).sum() * len(log.models()) - rows.height
+        if (count := int(skipped) // _MAX_FILLED + 1) == 1:
+            yield rows
+            continue
+        part = pl.col(_CASE).cast(pl.Int64) * count // rows.height
+        for _, piece in rows.group_by(part.alias(":part"), maintain_order=True):
+            yield _numbered(log, piece.drop(_POSITION, _CASE))
+
+
+def _numbered(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.with_row_index(_POSITION)
+    return rows.with_columns(pl.first(_POSITION).over(log.roles.row).alias(_CASE))
 
 
 def _checked_partitions(log: LogRequest) -> Iterator[pl.DataFrame]:
@@ -90,8 +109,7 @@ def _checked_partitions(log: LogRequest) -> Iterator[pl.DataFrame]:
     Each gains `_POSITION`, the row's index, and `_CASE`, the index of the first row of its case.
     """
     for part in [log.rows] if log.origin.rows_in_memory else partitions(log.rows, log.roles.row):
-        rows = collect(part).with_row_index(_POSITION)
-        rows = rows.with_columns(pl.first(_POSITION).over(log.roles.row).alias(_CASE))
+        rows = _numbered(log, collect(part))
         if rows.n_unique([_CASE, MODEL]) < rows.height:
             repeats = rows.filter(pl.struct(_CASE, MODEL).is_duplicated())
             raise ValueError(
@@ -108,8 +126,8 @@ def _disagreeing_rows(rows: pl.DataFrame, name: str) -> pl.DataFrame:
     return rows.filter(pl.col(name).ne_missing(pl.col(name).gather(_CASE)))
 
 
-def _agreeing(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
-    """Return the rows, or raise `_DisagreementError` if a case's differ in a shared column."""
+def _require_agreement(log: LogRequest, rows: pl.DataFrame) -> None:
+    """Raise `_DisagreementError` if the models' rows of a case differ in a shared column."""
     for name in log.shared_columns():
         if name not in log.roles.row and (differing := _disagreeing_rows(rows, name)).height:
             raise _DisagreementError(
@@ -118,11 +136,11 @@ def _agreeing(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
                 f"for {log.describe_case(differing)} it is "
                 f"{rows[name][differing[_CASE][0]]!r} and {differing[name][0]!r}"
             )
-    return rows
 
 
 def _mark_cases(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
     """Return the rows with `IS_FIRST_OF_CASE`, and with `CASE_INPUTS`."""
+    _require_agreement(log, rows)
     model = hash_integers(pl.col(MODEL).to_physical().cast(pl.UInt64))
 
     def hash_if_given(slot: str) -> pl.Expr:
@@ -143,6 +161,7 @@ def _mark_cases(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _pivot_models(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each case, with the shared columns and each model's, null if it skipped."""
+    _require_agreement(log, rows)
     cases = rows.filter(pl.col(_POSITION) == pl.col(_CASE)).drop(MODEL, *log.model_slots)
     numbered = rows.select(MODEL, _POSITION, pl.col(_CASE).rank("dense") - 1)
     positions = numbered.partition_by(MODEL, as_dict=True)
@@ -171,7 +190,7 @@ def _add_skipped_rows(log: LogRequest) -> LogRequest:
     def parts() -> Iterator[pl.DataFrame]:
         """Yield each partition with its added rows, and count the shared and differing cases."""
         nonlocal shared_cases
-        for rows in _checked_partitions(log):
+        for rows in _parts_to_fill(log):
             shared_cases += rows.filter(pl.col(_POSITION) != pl.col(_CASE))[_CASE].n_unique()
             differing_cases.update(
                 {k: _disagreeing_rows(rows, k)[_CASE].n_unique() for k in log.keys}

@@ -1,5 +1,7 @@
 """A log of many versions gives the results of its wide form, without ever taking that form."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -72,3 +74,16 @@ def test_a_summary_of_a_log_pairs_its_versions_on_the_cases_that_they_share():
     expected = np.average((both["0"] - both["y"]).abs(), weights=both["w"])
     assert table["n"].to_list() == [both.height, 0, 0]
     assert table["baseline_value"][0] == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("disagrees", [False, True])
+def test_a_log_whose_skipped_cases_are_filled_in_parts_gives_the_same(disagrees, monkeypatch):
+    log, _ = log_and_wide(4)
+    if disagrees:
+        log = log.with_columns(pl.col("y") + ((pl.col("version") == 0) & (pl.col("id") == 300)))
+        call = partial(rm.evaluate, log, "y", LONG, by="day")
+    else:
+        call = partial(rm.compare, log, "y", LONG, baseline="0", by="day")
+    expected = quietly(call)
+    monkeypatch.setattr(cases, "_MAX_FILLED", 500)
+    assert_frame_equal(quietly(call), expected, rel_tol=1e-9)
