@@ -72,7 +72,10 @@ def test_a_docstring_has_an_example_and_names_every_argument(function):
     text, _, example = inspect.getdoc(function).partition("Examples\n")
     assert ">>>" in example
     if not inspect.isclass(function):
-        assert set(inspect.signature(function).parameters) <= {"self", *re.findall(r"\w+", text)}
+        # As a heading among the parameters or as code, since a plain word may mean something else.
+        headings = re.findall(r"^([\w*, ]+)\n {4}", text, re.MULTILINE)
+        named = {*re.findall(r"\w+", " ".join(headings)), *re.findall(r"`\*?(\w+)[`=]", text)}
+        assert set(inspect.signature(function).parameters) <= {"self", *named}
 
 
 def test_every_link_leads_somewhere():
