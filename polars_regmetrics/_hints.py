@@ -67,5 +67,4 @@ def group_by_attribute_error(name: str) -> AttributeError:
 
 
 def _example_call(metric: str) -> str:
-    """Return the text of a sample call of `metric`, such as "pl.col('y').reg.rmse('pred')"."""
     return f"pl.col('y').reg.{metric}('pred')"

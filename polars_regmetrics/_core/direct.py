@@ -153,7 +153,6 @@ class DirectRows(Reducer):
         return pl.concat_arr(packed).arr.eval(formula(*fields)).arr.first()
 
     def _plain_covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
-        """Return an aggregate: the unweighted covariance (ddof=0) over the rows that count."""
         return pl.cov(self.population.term(a), self.population.term(b), ddof=0)
 
     def _restore_nan(self, is_nan: pl.Expr, value: pl.Expr) -> pl.Expr:

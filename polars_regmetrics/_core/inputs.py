@@ -140,7 +140,6 @@ def require_sortable_times(dtype: pl.DataType) -> None:
 
 
 def _holds_numbers(dtype: Any) -> bool:
-    """Test whether a Polars type is numeric, Boolean or Null."""
     return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
 
 
@@ -226,5 +225,4 @@ def _require_lists_in_order(lists: Any) -> None:
 
 
 def _column_name(column: pl.Expr) -> str:
-    """Return the expression's output name or, if it has none, its text."""
     return column.meta.output_name(raise_if_undetermined=False) or str(column)

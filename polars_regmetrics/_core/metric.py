@@ -265,7 +265,6 @@ _CACHEABLE_TYPES = (str, int, float, bool, type(None))
 
 
 def _name_if_column(value: Any) -> Any:
-    """Return the name of a plain column expression, and any other value unchanged."""
     return value.meta.output_name() if type(value) is pl.Expr and value.meta.is_column() else value
 
 

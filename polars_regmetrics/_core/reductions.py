@@ -37,7 +37,6 @@ class Reduction:
 
     @cached_property
     def _key(self) -> Hashable:
-        """What decides equality: the kind, the treatment of NaN, the population and the terms."""
         return self.kind, self.skips_nan, self.population.key, *(term.meta for term in self.terms)
 
     def __eq__(self, other: object) -> bool:
@@ -322,7 +321,6 @@ class TracedRows(Reducer):
             self._causes[cause] = self._causes.get(cause, pl.lit(False)) | condition
 
     def _record_weight(self) -> str:
-        """Record the total weight of the rows that count, and return its column name."""
         return self._add(Reduction("weight", replace(self._population, domain=(), trusted=True)))
 
     def _record(

@@ -373,7 +373,6 @@ def _test_findings(request: Request, findings: Sequence[Finding]) -> pl.DataFram
 
 
 def _bin_count(depth: int) -> int:
-    """Return how many bins a numeric feature gets: 10 up to a depth of 2, and 5 beyond."""
     return 10 if depth <= 2 else 5
 
 

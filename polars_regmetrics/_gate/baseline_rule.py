@@ -242,5 +242,4 @@ def _threshold(metric: Definition, margin: float, tolerance: float = 0.0) -> pl.
 
 
 def _describe_threshold(threshold: float | None) -> str:
-    """Return a phrase for a message, such as "the threshold of 2.04"."""
     return f"the threshold of {format_value(threshold)}"

@@ -267,7 +267,6 @@ def _describe_awaiting(data: _ModelData) -> str:
 
 
 def _describe_labelled(share: float) -> str:
-    """Return a phrase such as "80% of the rows have an actual"."""
     return f"{format_share(share)} of the rows have an actual"
 
 

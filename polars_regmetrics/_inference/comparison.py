@@ -86,7 +86,6 @@ def _score_equals_mean_loss(estimator: Estimator) -> bool:
 
 
 def _excludes_zero(test: Test) -> Array:
-    """Return, for each segment, whether the confidence interval lies wholly above or below 0."""
     return np.asarray((test.lower > 0) | (test.upper < 0))
 
 

@@ -343,7 +343,6 @@ class Estimator:
 
 
 def _influence_column(quantity: str) -> str:
-    """Return the name of the column that holds the units' influences on a quantity."""
     return f":{quantity} influence"
 
 

@@ -62,7 +62,6 @@ def crps(rows: Reducer, actual: Column, samples: Column, *, fair: bool = False) 
 
 
 def _all_finite(samples: pl.Expr) -> pl.Expr:
-    """Return a per-row flag: no sample in the row's list is NaN or infinite."""
     return samples.list.eval(pl.element().is_finite()).list.all()
 
 

@@ -144,8 +144,8 @@ def request_by_period(
 def scan_cells(request: Request) -> Partials:
     """Scan the rows, and return partial results for each segment, period, model and cell.
 
-    A cell is the rows that lack the same inputs. The results are those that a summary stores,
-    except that `History` has still to add the cases that a log's models skipped.
+    They are those that a summary stores, but for the cases that a log's models skipped, which
+    `History` adds.
     """
     return cells_and_cases(request, request.plan(Detail.STORED))
 

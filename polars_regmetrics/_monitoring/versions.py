@@ -189,10 +189,8 @@ def with_regional_flag(table: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
 
 
 def _sum_of_other_generations(count: pl.Expr, group: list[str]) -> pl.Expr:
-    """Return, per row, the sum of `count` in its `group` over the models of other generations."""
     return count.sum().over(group) - count.sum().over(*group, _GENERATION)
 
 
 def _has_one_model(table: pl.DataFrame) -> bool:
-    """Return whether the table's rows all belong to one model."""
     return table[MODEL].n_unique() == 1

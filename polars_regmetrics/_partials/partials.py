@@ -22,8 +22,7 @@ UNLABELLED = (ROWS - pl.col(LABELLED)).clip(0)
 class Partials:
     """A table of mergeable statistics, such as counts and means, from which scores are computed.
 
-    It has a row for each group and model or, where cells are kept, for each cell of those. A cell
-    is the rows of one group that have nulls in the same inputs.
+    It has a row for each group and model or, where cells are kept, for each cell of those.
     """
 
     table: pl.DataFrame  # the keys, `MODEL`, any `CELL_KEYS`, and the plan's columns
@@ -188,5 +187,4 @@ def _lacks_a_model(table: pl.DataFrame) -> bool:
 
 
 def _slots_of(count: Reduction) -> frozenset[str]:
-    """Return the names of the inputs that must be non-null for a row to be counted by `count`."""
     return frozenset(column.meta.output_name() for column in count.population.inputs)

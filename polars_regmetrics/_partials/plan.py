@@ -1,7 +1,6 @@
 """Plans the columns of a partial result: the row counts, and the reductions that the scores share.
 
-A reduction is one mergeable aggregate, such as a mean. A slot is the private name of an input. A
-fault is a bad value that makes a score null or not finite.
+A fault is a bad value that makes a score null or not finite.
 """
 
 from __future__ import annotations
@@ -168,7 +167,7 @@ class Plan:
 
     @property
     def inputs(self) -> list[str]:
-        """The sorted names of the slots (input columns) that the plan reads, weights included."""
+        """The sorted names of the slots that the plan reads, weights included."""
         slots = chain(*self.counts.values(), *(score.inputs for score in self.scores))
         weights = [self.weights] if self.weights else []
         return sorted({*slots, *weights})
@@ -254,7 +253,6 @@ class Plan:
         return Reduction("count", population if where is None else population.without(~where))
 
     def _count_of_events(self, slots: Iterable[str]) -> Reduction:
-        """Return a reduction that counts the rows which have these inputs and a non-zero actual."""
         return self._count([ACTUAL, *slots], self.column(ACTUAL) != 0)
 
     def _counters(self) -> dict[str, Reduction]:

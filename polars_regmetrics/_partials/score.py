@@ -12,7 +12,7 @@ from .._core.inputs import Input, is_number
 from .._core.rows import Reducer
 from .._core.score import Score
 
-# A slot is the private name of an input. Each model has its own column for some slots.
+# The slots that all metrics share. Each model has its own column for some slots.
 ACTUAL, PREDICTED, WEIGHTS = ":actual", ":predicted", ":weights"
 AWAITS_ACTUAL = ":awaits actual"  # not null in the rows without an actual that some model predicts
 
@@ -23,7 +23,7 @@ MIN_EVENTS = 20  # with fewer non-zero actuals than this, sparse data says littl
 def scores_of(metrics: Sequence[Definition], weighted: bool) -> tuple[Score, ...]:
     """Return a `Score` for each metric, in order, bound to the standard actual and prediction.
 
-    Each option that is a column gets a slot (a private column name) of its own.
+    Each option that is a column gets a slot of its own.
     """
 
     def slots(metric: Definition, position: int) -> dict[Path, str]:

@@ -94,5 +94,4 @@ def _left_out_note(counts: Histogram, why: str) -> str:
 
 
 def _prediction_label(model: Request) -> str:
-    """Return the axis title for the only model's prediction: its column name or its formula."""
     return model.source(PREDICTED, model.model).label

@@ -137,7 +137,7 @@ def as_levels(column: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
 def gather_quantiles(log: LogRequest, picks: Mapping[str, Pick]) -> LogRequest:
     """Return the log with each forecast's quantile rows reduced to one row per model.
 
-    The prediction becomes the median, and each slot (private column name) in `picks` holds its
+    The prediction becomes the median, and each slot in `picks` holds its
     aggregate. `LEVELS` is added if a metric averages over levels, and `by_level` keeps the quantile
     rows. Raise if a forecast is malformed.
     """

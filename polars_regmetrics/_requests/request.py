@@ -1,7 +1,6 @@
 """The request: the rows that a table reads, with its resolved arguments.
 
-A slot is the private name of an input, such as the actual or the prediction. A `WideRequest` has a
-column for each model's prediction, and a `LogRequest` has a row for each prediction.
+A `WideRequest` has a column for each model's prediction, and a `LogRequest` a row for each one.
 """
 
 from __future__ import annotations

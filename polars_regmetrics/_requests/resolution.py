@@ -322,7 +322,7 @@ def _keep_wide_columns(
 ) -> tuple[str, ...]:
     """Add each model's prediction and the metrics' column options to `reader`.
 
-    Return the slots (private input names) for which each model has a column of its own: the
+    Return the slots for which each model has a column of its own: the
     prediction, and any option that is given per model.
     """
     for model, column in models.items():
@@ -358,7 +358,7 @@ def _keep_long_columns(
 ) -> tuple[str, ...]:
     """Add a log's prediction, its model names and the metrics' column options to `reader`.
 
-    Return the slots (private input names) whose values belong to a model: the prediction and every
+    Return the slots whose values belong to a model: the prediction and every
     column option.
     """
     prediction = reader.find_one("predicted", predicted.predicted)
@@ -428,7 +428,6 @@ def _slots_by_count(scores: Sequence[Score]) -> dict[str, Sequence[str]]:
 
 
 def _comparison_key(value: Column) -> Hashable:
-    """Return a hashable key that is equal for two identical column arguments."""
     return value.meta if isinstance(value, pl.Expr) else str(value)
 
 

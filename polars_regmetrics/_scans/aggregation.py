@@ -1,8 +1,4 @@
-"""Queries that reduce a request's rows to partial results, by cell or by model.
-
-A cell is the rows of one group that have nulls in the same inputs. A slot is the private name of an
-input.
-"""
+"""Queries that reduce a request's rows to partial results, by cell or by model."""
 
 import math
 import operator
@@ -260,10 +256,10 @@ class Aggregation:
     def _cell_keys(self, words: Collection[str]) -> dict[str, pl.Expr]:
         """Return expressions, by column name, for the keys that match two models' cells.
 
-        A cell is a group's rows that lack the same inputs and have the same quantile levels. `CELL`
-        is its hash, made from those levels, the plan's inputs and metrics, and the columns `words`,
-        which have a bit for each null input. `PAIRING` is a constant that says how models can be
-        paired. `LEVELS` is the hash of the model's quantile levels, or null without any.
+        `CELL` is a hash of the plan's inputs and metrics, the quantile levels, and the columns
+        `words`, which have a bit for each null input. A log's marks stand for the last two.
+        `PAIRING` is a constant that says how models can be paired. `LEVELS` is the hash of the
+        model's quantile levels, or null without any.
         """
         metrics = [(score.name, score.inputs) for score in self._plan.scores]
         inputs = self._request.models() if self._case_marks else self.inputs
@@ -311,7 +307,6 @@ def _deduplicate_aggregates(reductions: Mapping[str, Mapping[str, Reduction]]) -
 
 
 def _reductions_to_compute(plan: Plan, has_faults: bool) -> dict[str, Reduction]:
-    """Return the plan's distinct reductions by column, plus its fault counts if `has_faults`."""
     return plan.distinct_reductions | (plan.fault_counts if has_faults else {})
 
 
@@ -340,10 +335,8 @@ def _cell_column(
 
 
 def _word_column(index: int) -> str:
-    """Return the name of the column that holds the `index`-th 64 bits of the null bitmask."""
     return f":pattern {index}"
 
 
 def _missing_flag_column(slot: str) -> str:
-    """Return the name of the Boolean column that is true where the input `slot` is null."""
     return f":lacks {slot}"

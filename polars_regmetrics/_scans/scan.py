@@ -1,8 +1,4 @@
-"""Scan a request's rows into partial results, and turn those into tables of scores.
-
-Partial results are counts and moments that can be merged. A cell is the rows of one group that lack
-the same inputs and have the same quantile levels.
-"""
+"""Scan a request's rows into partial results, and turn those into tables of scores."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -56,8 +52,7 @@ def partials(
 def partials_by_cell(request: Request, plan: Plan) -> Partials:
     """Scan a request and return its partial results, with a row per segment, cell and model.
 
-    A cell is the rows that lack the same inputs. In a segment with too many cells, each model's
-    cells are merged into one row.
+    In a segment with too many cells, each model's cells are merged into one row.
     """
     keys = tuple(request.keys)
     aggregation = Aggregation(request, keys, plan)
@@ -87,8 +82,7 @@ def _split_off_crowded_groups(
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """Yield each batch as a pair: (ordinary rows, rows of groups known to have too many cells).
 
-    A cell is the rows of a group that lack the same inputs. Merging would bound the crowded groups
-    too, but only after reducing every one of their cells.
+    Merging would bound the crowded groups too, but only after reducing every one of their cells.
     """
     keys = [*request.keys, ":all"]
     max_cells = max(1, cells.MAX_CELLS // request.models_per_row)
@@ -114,12 +108,10 @@ def _split_off_crowded_groups(
 
 
 def _merge_partials(parts: Sequence[Partials]) -> Partials:
-    """Merge one or more `Partials` of the same plan into one."""
     return parts[0].merged(*parts[1:]) if len(parts) > 1 else parts[0]
 
 
 def _size_in_bytes(part: Partials) -> float:
-    """Return the estimated memory that the table of partial results takes, in bytes."""
     return part.table.estimated_size()
 
 

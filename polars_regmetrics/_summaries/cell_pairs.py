@@ -1,7 +1,4 @@
-"""Pairs each model with its baseline on the rows that both have, using only stored cells.
-
-A cell is the rows of one group that have nulls in the same inputs.
-"""
+"""Pairs each model with its baseline on the rows that both have, using only stored cells."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -43,8 +43,7 @@ DEFAULT_METRIC: str = _DefaultName("rmse")  # or else a summary's only metric
 class Contents:
     """The data inside a summary: a table of partial results, and a description of their source.
 
-    The table has a row for each segment, model and cell. A cell is the rows of a segment that lack
-    the same inputs.
+    The table has a row for each segment, model and cell.
     """
 
     table: pl.DataFrame  # the partial results

@@ -244,7 +244,6 @@ def _expression_caveats(role: str, first: Any, second: Any) -> Iterator[str]:
 
 
 def _has_sorted_models(part: Contents) -> bool:
-    """Test whether the model names are sorted, either as plain text or by `sort_model_names`."""
     return part.models in (tuple(sorted(part.models)), sort_model_names(part.models))
 
 

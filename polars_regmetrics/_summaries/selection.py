@@ -133,7 +133,6 @@ class Selection:
         return gate_input, caveats
 
     def _stored_score(self, metric: Definition) -> Score:
-        """Return the score in the summary's plan that has the same name as `metric`."""
         return next(score for score in self._cells.plan.scores if score.name == metric.name)
 
     def _to_sample(self, partials: Partials) -> Sample:
