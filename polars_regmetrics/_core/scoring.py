@@ -150,7 +150,7 @@ def _as_score(metric: Definition, weighted: bool) -> Score:
 def _steps(metric: Definition, weighted: bool, has_few_rows: bool) -> list[list[pl.Expr]]:
     """Return what to select, one step after another, to get the metric's value."""
     score = _as_score(metric, weighted)
-    if not (score.is_smooth and has_few_rows):
+    if not (score.is_smooth and metric.is_trusted and has_few_rows):
         return [[score.expression()]]
     # On few rows, a second step is quicker than binding the aggregates inside one expression.
     state = score.state(Register())

@@ -184,7 +184,9 @@ class Aggregation:
         """
         count = self._request.models_per_row
         is_wide = count * len(self._plan.reductions) > _MAX_AGGREGATES
-        return count == 1 or is_wide or is_small(self._request.stacked_size)
+        # Without keys, stacking would bring in a `group_by`, whose covariance rounds more.
+        is_quicker = bool(self._keys) and is_small(self._request.stacked_size)
+        return count == 1 or is_wide or is_quicker
 
     def _aggregates(self, has_faults: bool, is_batch: bool | None) -> "_Aggregates":
         """Return the plan's distinct aggregates, and which of them fills each model's columns.

@@ -45,3 +45,10 @@ def test_a_version_that_is_gone_does_not_miss_the_rows_of_a_segment_that_it_neve
     )
     table = quietly(rm.monitor, log, "y", rm.long("p", model="version", row="id"), **DAILY)
     assert table.filter(is_down)["model"].unique().to_list() == ["2"]
+
+
+def test_a_version_that_begins_after_until_is_not_said_to_lack_predictions():
+    log = daily_versions().with_columns(version=pl.col("day") // 100)
+    predicted = rm.long("p", model="version", row="id")
+    table = rm.monitor(log, "y", predicted, **DAILY, until=90)  # a warning would raise
+    assert table["model"].unique().to_list() == ["0"]

@@ -75,3 +75,16 @@ def test_a_plan_is_not_reused_for_other_options_or_a_formula_that_reads_a_variab
         assert rm.evaluate(frame, "y", "p", metrics=huber)["huber"].item() == factor * (
             10 - factor / 2
         )
+
+
+def test_a_users_formula_sees_the_same_rows_on_both_routes():
+    share = rm.metric(lambda rows, actual, predicted: rows.mean(actual) / pl.len())
+    assert share.score([3, 6, 9], [0, 0, 0]) == 2
+
+
+def test_a_second_model_costs_a_correlation_no_digits():
+    noise = np.random.default_rng(0).normal(size=(2, 5000))
+    frame = pl.DataFrame({"y": 1e12 + noise[0], "p": 1e12 + noise[0] + noise[1], "q": 0.0})
+    exact = np.corrcoef(frame["y"] - 1e12, frame["p"] - 1e12)[0, 1]
+    alone, beside = (rm.evaluate(frame, "y", p, metrics="pearson") for p in ("p", ["p", "q"]))
+    assert abs(beside["pearson"][0] - exact) <= 2 * abs(alone["pearson"][0] - exact)
