@@ -19,6 +19,8 @@ def shortest_tenures(counts: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
     It then ends once each of its segments has had predictions again.
     """
     period = pl.col(PERIOD)
+    models = counts.select(MODEL).unique()
+    counts = counts if models.height > 1 else counts.clear()  # a single model has no bounds
     running = counts.lazy().filter((PREDICTED > 0) | (pl.col(IS_OWN_ROW) & (CASES > 0)))
     series = running.select(
         *keys.segment, MODEL, period.min().over(MODEL).alias(SINCE), period.max().over(MODEL)
@@ -35,7 +37,7 @@ def shortest_tenures(counts: pl.DataFrame, keys: SeriesKeys) -> pl.DataFrame:
         .agg(pl.min(SINCE), pl.when(~pl.col(UNTIL).has_nulls()).then(pl.max(UNTIL)))
     )
     tenures = tenures.with_columns(pl.when(pl.col(SINCE) > pl.min(SINCE)).then(SINCE))
-    return in_memory(counts.lazy().select(MODEL).unique().join(tenures, MODEL, "left"))
+    return in_memory(models.lazy().join(tenures, MODEL, "left"))
 
 
 def in_tenure(table: pl.DataFrame, tenures: pl.DataFrame) -> pl.DataFrame:

@@ -152,11 +152,14 @@ def _mark_cases(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
     shared = reduce(operator.add, map(hash_if_given, log.input_names))
     if log.weights is not None:
         shared += pl.col(log.weights).eq_missing(0).cast(pl.UInt64)
+    # Summed by case and gathered, which takes half the time of a window.
+    cases = collect(rows.lazy().group_by(_CASE).agg(own.sum().alias(CASE_INPUTS)), rows.height)
+    sums = pl.zeros(rows.height, pl.UInt64, eager=True).scatter(cases[_CASE], cases[CASE_INPUTS])
     marks = {
         IS_FIRST_OF_CASE: pl.col(_POSITION) == pl.col(_CASE),
-        CASE_INPUTS: pl.sum(CASE_INPUTS).over(_CASE) + shared,
+        CASE_INPUTS: shared + sums.gather(rows[_CASE]),
     }
-    return rows.with_columns(own.alias(CASE_INPUTS)).with_columns(**marks).drop(_POSITION, _CASE)
+    return rows.with_columns(**marks).drop(_POSITION, _CASE)
 
 
 def _pivot_models(log: LogRequest, rows: pl.DataFrame) -> pl.DataFrame:
