@@ -19,50 +19,42 @@ CALLS = {
     "rank": "rank('y', {models}, {options})",
     "check": "check('y', {models}, baseline='p', margin=0.02, {options})",
 }
-DESIGNS = {
-    "1,000 segments": "by='thousand'",
-    "100,000 segments": "by='many'",
-    "100,000 clusters": "cluster='many'",
-    "clusters of 3": "cluster='three'",
-    "100,000 segments, clusters of 3": "by='many', cluster='three'",
-}
+# The groups, the form, and the number of models.
+DESIGNS = [
+    ("by='thousand'", "wide", 2),
+    ("by='thousand'", "wide", 5),
+    ("by='thousand'", "long", 2),
+    ("by='many'", "wide", 2),
+    ("by='many'", "wide", 5),
+    ("by='many'", "long", 2),
+    ("cluster='three'", "wide", 2),
+]
 
 
 def growth(folder):
     """Print the time and peak memory of intervals, `compare`, `rank` and `check` as rows grow 10×.
 
-    Further arguments narrow it down, as in `growth compare 2 wide "clusters of 3"`.
+    `many` makes 100,000 segments, and `three` clusters of three rows.
     """
-
-    def chosen(options):
-        """Return the options that the command line names, or all of them if it names none."""
-        return [option for option in options if str(option) in sys.argv] or options
-
     names = ["p", "p1", "p2", "p3", "p4"]
     for part in range(10):
         case = pl.int_range(pl.len()) + part * 6_000_000
         frame = rows(6_000_000, models=5, seed=part).drop("w")
         frame = frame.with_columns(many=pl.col("million") // 10, three=case // 3, id=case)
-        frame.drop("million").write_parquet(f"{folder}/{part}.parquet", compression="lz4")
-        for count in (1, 2, 5):
-            index = ["id", "y", "thousand", "many", "three"]
-            log = frame[: frame.height // count].unpivot(
-                names[:count], index=index, variable_name="m", value_name="x"
-            )
-            log.write_parquet(f"{folder}/long-{count}-{part}.parquet", compression="lz4")
-    for form, count, design, call in product(
-        *map(chosen, (["wide", "long"], [1, 2, 5], DESIGNS, CALLS))
-    ):
-        if count == 1 and call != "intervals":
-            continue
-        for part, files in ((6, "0"), (60, "?")):
-            scan = f"pl.scan_parquet('{folder}/{files}.parquet')"
-            models = names[:count]
-            if form == "long":  # with as many rows as the wide form
-                scan = f"pl.scan_parquet('{folder}/long-{count}-{files}.parquet')"
-                models = "rm.long('x', model='m', row='id')"
-            code = f"{scan}.reg.{CALLS[call].format(models=models, options=DESIGNS[design])}"
-            peak_memory(f"{call}, {count} {form}, {design}, {part} million rows", code)
+        frame.drop("million").write_parquet(f"{folder}/wide-{part}.parquet", compression="lz4")
+        index = ["id", "y", "thousand", "many"]
+        log = frame[
+            : frame.height // 2
+        ].unpivot(  # with as many rows as the wide form
+            names[:2], index=index, variable_name="m", value_name="x"
+        )
+        log.write_parquet(f"{folder}/long-{part}.parquet", compression="lz4")
+    for (groups, form, count), call in product(DESIGNS, CALLS):
+        models = names[:count] if form == "wide" else "rm.long('x', model='m', row='id')"
+        for size, files in ((6, "0"), (60, "?")):
+            scan = f"pl.scan_parquet('{folder}/{form}-{files}.parquet')"
+            code = f"{scan}.reg.{CALLS[call].format(models=models, options=groups)}"
+            peak_memory(f"{call}, {count} {form}, {groups}, {size} million rows", code)
 
 
 def large(folder):
@@ -119,6 +111,11 @@ def lazy(folder):
             f"pl.scan_parquet('{folder}/{files}.parquet').reg"
             f".evaluate('y', pl.selectors.starts_with('p'), by='{key}').collect()",
         )
+    peak_memory(
+        "summarize and evaluate, five models, 100,000 segments, 60 million rows",
+        f"pl.scan_parquet('{folder}/?.parquet').reg"
+        ".summarize('y', pl.selectors.starts_with('p'), by='many').evaluate()",
+    )
 
 
 def frames(folder):
