@@ -12,6 +12,7 @@ from .._core.population import count_of
 from .._partials.cells import CELL, IS_FIRST_OF_CASE, LEVELS, PAIRING
 from .._partials.partials import ROWS, Partials
 from .._partials.plan import ACTUAL_MEAN, Plan
+from .._queries.batches import merge_as_they_come
 from .._queries.collecting import collect, per_group
 from .._requests.request import Request
 from .._results.layout import MODEL
@@ -35,7 +36,11 @@ def with_skipped_counts(
         cases: count_of(is_wanted & is_first),
     }
     labels = [*keys, MODEL]
-    served = collect(log.rows.group_by(labels).agg(**sizes))
+    served = merge_as_they_come(
+        (collect(b.lazy().group_by(labels).agg(**sizes), b.height) for b in log.batches()),
+        lambda parts: pl.concat(parts).group_by(labels).sum(),
+        pl.DataFrame.estimated_size,
+    )
     groups = served.select(*keys, per_group(pl.sum(cases), keys)).unique()
     skipped = groups.join(_models(table), how="cross").join(
         served.drop(cases), labels, "left", nulls_equal=True

@@ -87,3 +87,10 @@ def test_a_log_whose_skipped_cases_are_filled_in_parts_gives_the_same(disagrees,
     expected = quietly(call)
     monkeypatch.setattr(cases, "_MAX_FILLED", 500)
     assert_frame_equal(quietly(call), expected, rel_tol=1e-9)
+
+
+def test_the_skipped_cases_of_a_lazy_log_are_counted_across_batches(monkeypatch):
+    log, wide = log_and_wide(4)
+    monkeypatch.setattr("polars_regmetrics._queries.batches.BATCH_ROWS", 500)
+    expected = CALLS["totals"](wide, [*"0123"])
+    assert_frame_equal(CALLS["totals"](log.lazy(), LONG).collect(), expected, rel_tol=1e-9)
