@@ -68,7 +68,7 @@ from ._tables.rank import rank
 from ._tables.rolling import rolling
 from ._tables.scales import scales
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Check",

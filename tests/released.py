@@ -230,3 +230,13 @@ STORED_DAILY = {
 }
 # Version 0.3.0 read the file of format 2, and wrote it again.
 STORED_DAILY["summary-format-3-from-format-2"] = STORED_DAILY["summary-format-2"]
+
+_KINDS_OF_FORMAT_4 = """ -log -quantile-rows -gaps -faults -crowded -targets -computed -weighted-log
+    -log-without-cases -conflicting-log -weighted-quantile-rows -sample-rows"""
+STORED_DAILY |= {
+    f"summary-format-4{kind}": STORED_DAILY[f"summary-format-3{kind}"]
+    for kind in ["", *_KINDS_OF_FORMAT_4.split()]
+}
+# Version 0.4.0 read these files of formats 2 and 3, and wrote them again.
+STORED_DAILY["summary-format-4-from-format-2"] = STORED_DAILY["summary-format-2-weighted"]
+STORED_DAILY["summary-format-4-from-format-3"] = STORED_DAILY["summary-format-3"]

@@ -1,6 +1,7 @@
 """The two promises: released calls keep working, and stored summaries keep opening."""
 
 import inspect
+import warnings
 from contextlib import nullcontext
 
 import polars as pl
@@ -128,12 +129,13 @@ def test_a_stored_summary_with_gaps_opens_and_merges(name):
 
 
 @pytest.mark.parametrize("name", ["", "-gaps", "-log", "-weighted-log", "-sample-rows"])
-def test_a_file_of_format_3_still_pairs_its_models_as_the_rows_do(name):
-    make_rows, arguments = STORED_DAILY[f"summary-format-3{name}"]
+@pytest.mark.parametrize("number", [3, 4])
+def test_a_file_with_cells_still_pairs_its_models_as_the_rows_do(number, name):
+    make_rows, arguments = STORED_DAILY[f"summary-format-{number}{name}"]
     arguments = {key: arguments[key] for key in arguments.keys() & {"predicted", "weights"}}
     test = {"baseline": "base", "cluster": "day", "metric": "crps" if "sample" in name else "rmse"}
     assert_tables_match(
-        quietly(stored(f"summary-format-3{name}").compare, **test),
+        quietly(stored(f"summary-format-{number}{name}").compare, **test),
         quietly(make_rows().reg.compare, "y", **arguments, **test),
     )
 
@@ -146,16 +148,34 @@ def test_a_file_of_format_3_still_pairs_its_models_as_the_rows_do(name):
         ("conflicting-log", "base", "the models differ on the actual"),
     ],
 )
-def test_a_file_of_format_3_still_knows_why_it_cannot_pair(name, baseline, obstacle):
+@pytest.mark.parametrize("number", [3, 4])
+def test_a_file_with_cells_still_knows_why_it_cannot_pair(number, name, baseline, obstacle):
     with pytest.raises(ValueError, match=obstacle):
-        stored(f"summary-format-3-{name}").compare(baseline=baseline, cluster="day")
+        stored(f"summary-format-{number}-{name}").compare(baseline=baseline, cluster="day")
 
 
-def test_a_file_without_the_moments_of_its_predictions_is_monitored_without_them():
+@pytest.mark.parametrize("name", ["summary-format-3", "summary-format-4-from-format-3"])
+def test_a_file_without_the_moments_of_its_predictions_is_monitored_without_them(name):
     make_rows, arguments = STORED_DAILY["summary-format-3"]
     options = {"index": "day", "every": 1, "reference": (0, 5), "by": []}
     with pytest.warns(rm.RegmetricsWarning) as caught:
-        table = stored("summary-format-3").monitor(**options)
+        table = stored(name).monitor(**options)
     assert sum("mean and spread of the predictions" in str(w.message) for w in caught) == 1
     fresh = quietly(make_rows().reg.summarize, "y", **arguments)
     assert_tables_match(table, quietly(fresh.monitor, **options))
+
+
+@pytest.mark.parametrize("name", ["summary-format-4", "summary-format-4-weighted-log"])
+def test_a_file_of_format_4_holds_all_that_the_gate_and_the_monitor_read(name):
+    make_rows, arguments = STORED_DAILY[name]
+    on_rows = {"actual": "y", "predicted": arguments["predicted"], "weights": "w"}
+    rules = {"baseline": "base", "cluster": "day", "max_missing": 0.1}
+    assert_tables_match(
+        stored(name).check(**rules).table.drop("reason"),
+        make_rows().reg.check(**on_rows, **rules).table.drop("reason"),
+    )
+    watch = {"index": "day", "every": 1, "reference": (0, 5)}
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        table = stored(name).monitor(**watch)
+    assert not any("mean and spread of the predictions" in str(w.message) for w in caught)
+    assert_tables_match(table, quietly(make_rows().reg.monitor, **on_rows, **watch))
