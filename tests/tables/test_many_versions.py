@@ -56,11 +56,15 @@ def test_a_log_gives_the_table_of_its_wide_form_without_a_pivot(call, versions, 
 
 
 @pytest.mark.parametrize("by", [None, "g"])
-def test_a_summary_of_a_log_has_too_many_cells_where_its_wide_form_does(by):
+def test_a_summary_of_a_log_has_too_many_cells_where_its_wide_form_does(by, tmp_path):
     log, wide = log_and_wide(70)
     models = [f"{i}" for i in range(70)]
     summaries = [rm.summarize(log, "y", LONG, by=by), rm.summarize(wide, "y", models, by=by)]
-    assert_frame_equal(*(summary.evaluate() for summary in summaries), rel_tol=1e-9)
+    files = []
+    for summary in summaries:
+        summary.write_parquet(tmp_path / "summary.parquet")
+        files.append(pl.read_parquet(tmp_path / "summary.parquet", memory_map=False))
+    assert_frame_equal(*files, rel_tol=1e-9, check_row_order=False)
     for summary in summaries if by else []:
         with pytest.raises(ValueError, match="too many different sets of rows"):
             summary.compare(baseline="0", cluster="g")
