@@ -10,7 +10,7 @@ def is_small(rows: int | None) -> bool:
     return rows is not None and rows < MIN_STREAMED_ROWS
 
 
-def collect_by_size(query: pl.LazyFrame, rows: int | None) -> pl.DataFrame:
+def collect(query: pl.LazyFrame, rows: int | None = None) -> pl.DataFrame:
     """Run a query of this many `rows`, which are in memory, or of an unknown number if None.
 
     Few rows are not streamed, and their query is not optimised, as in Polars' own eager methods.

@@ -10,7 +10,7 @@ import polars as pl
 from .arrays import as_float_series, as_series, column_names, require_aligned_indexes
 from .definition import Definition, Path
 from .direction import Direction
-from .engines import collect_by_size, is_small
+from .engines import collect, is_small
 from .faults import FoundCause, counts_of_causes, describe_causes
 from .inputs import Shape, is_number
 from .lazy import np, sklearn_metrics
@@ -29,7 +29,7 @@ def select(frame: pl.DataFrame, *steps: Sequence[pl.Expr], merges: bool) -> pl.S
     that sorts is quicker in memory.
     """
     query = functools.reduce(pl.LazyFrame.select_seq, steps, frame.lazy())
-    return collect_by_size(query, frame.height if merges else 0).to_series()
+    return collect(query, frame.height if merges else 0).to_series()
 
 
 def target_scores(

@@ -6,13 +6,13 @@ import polars as pl
 
 from .._core.call_hints import suggest_keywords
 from .._core.compat import deferred
+from .._core.engines import collect
 from .._core.inputs import Column, as_expr, as_floats
 from .._core.options import whole_number_rule
 from .._core.rows import NAN
 from .._core.warning import warn
 from .._metrics.row_errors import absolute_error_term, error
 from .._partials.score import ACTUAL, PREDICTED
-from .._queries.collecting import collect
 from .._queries.partitions import partitions
 from .._requests.frames import AnyFrame, ForeignFrame, open_frame
 from .._requests.models import Long

@@ -7,13 +7,14 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.definition import Definition, plain_metric
 from .._core.direct import DirectRows
+from .._core.engines import collect
 from .._core.inputs import Column
 from .._core.lazy import optimize
 from .._core.metric import Metric, resolve
 from .._core.population import Population
 from .._metrics.deviance import deviance_of_the_mean, tweedie_deviance
 from .._partials.score import ACTUAL, PREDICTED
-from .._queries.collecting import aggregate, collect
+from .._queries.collecting import aggregate
 from .._queries.partitions import partitions
 from .._requests.frames import AnyFrame
 from .._requests.request import Request

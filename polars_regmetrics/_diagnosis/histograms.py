@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from .._queries.collecting import collect
+from .._core.engines import collect
 from .._requests.request import Request
 from .._scans.rescans import assert_same_rows
 

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from .._core.engines import collect
 from .._partials.score import ACTUAL, PREDICTED
-from .._queries.collecting import collect
 from .._requests.request import Request
 from .subsample import count_below, subsample
 

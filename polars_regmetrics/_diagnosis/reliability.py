@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core.call_hints import suggest_keywords
+from .._core.engines import collect
 from .._core.inputs import Column, as_list
 from .._core.metric import resolve
 from .._core.options import FRACTION
@@ -17,7 +18,6 @@ from .._core.warning import count_noun
 from .._inference.confidence import Confidence
 from .._metrics.distributions import share_below
 from .._partials.score import ACTUAL, PREDICTED, mean_score_of_slot
-from .._queries.collecting import collect
 from .._requests.frames import AnyFrame
 from .._requests.models import Long
 from .._requests.quantile_rows import DECIMALS, QUANTILE, round_level

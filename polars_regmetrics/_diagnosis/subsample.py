@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from .._queries.collecting import collect
+from .._core.engines import collect
 from .._queries.hashing import hash_integers, uint64
 
 SAMPLE_ROWS = 100_000

@@ -15,6 +15,7 @@ import polars as pl
 from .._core.call_hints import suggest_keywords
 from .._core.definition import Definition, RowLoss
 from .._core.direction import Direction
+from .._core.engines import collect
 from .._core.inputs import Column
 from .._core.lazy import np
 from .._core.metric import Metric, resolve
@@ -27,7 +28,6 @@ from .._inference.estimator import Estimator
 from .._inference.intervals import to_series
 from .._inference.significance import t_test
 from .._partials.score import ACTUAL, require_row_loss
-from .._queries.collecting import collect
 from .._queries.progress import progress
 from .._requests.frames import AnyFrame
 from .._requests.pairing import BASELINE, VALUE, lost_rows_caveat, pair_with_baseline

@@ -6,11 +6,11 @@ in the rest, is within the threshold. Given enough units, such a model must pass
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.lazy import Array, np
 from .._inference.estimator import Estimator
 from .._inference.gradient import to_floats
 from .._inference.influence import Pending
-from .._queries.collecting import collect
 from .._requests.pairing import BASELINE, VALUE
 from .._results.layout import MODEL
 

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.lazy import Array, np
 from .._core.reductions import State
 from .._partials.plan import Plan
-from .._queries.collecting import collect
 from .._results.layout import MODEL
 from .gradient import gradient, rests_on_extreme, to_floats
 

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import polars as pl
 
 from .._core.direction import Direction
+from .._core.engines import collect
 from .._core.lazy import Array, np, special, stats
-from .._queries.collecting import collect
 from .bootstrap import is_stable
 from .estimate import (
     RESTS_ON_EXTREME,

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.lazy import Array, np, special
 from .._core.score import Score
-from .._queries.collecting import collect
 from .._queries.progress import progress
 from .._requests.request import Request
 from .confidence import Confidence

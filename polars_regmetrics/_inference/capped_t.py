@@ -18,8 +18,8 @@ the true mean is above 0.
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.lazy import Array, np, special
-from .._queries.collecting import collect
 from .influence import ID
 
 MAX_VALUE = 1e100  # a first cap, which keeps squares finite

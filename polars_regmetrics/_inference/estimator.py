@@ -17,10 +17,10 @@ from functools import cache, cached_property, partial
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.lazy import Array, np
 from .._core.score import Score
 from .._partials.score import EVENTS
-from .._queries.collecting import collect
 from .._requests.request import Request
 from .._requests.roles import Roles
 from .._results.layout import MODEL

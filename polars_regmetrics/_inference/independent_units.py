@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.lazy import Array, np
 from .._queries import batches
-from .._queries.collecting import collect
 from .._scans import sample
 from .._scans.sample import RowSource, Sample
 from .influence import ID, Influences, Pending, RunningSums, share_column

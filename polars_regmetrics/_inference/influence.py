@@ -20,9 +20,9 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.lazy import Array, np
 from .._partials.partials import Partials
-from .._queries.collecting import collect
 from .._results.layout import MODEL
 from .gradient import to_floats
 

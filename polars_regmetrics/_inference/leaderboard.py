@@ -7,8 +7,8 @@ import polars as pl
 from .._core.definition import Definition
 from .._core.direct import DirectRows
 from .._core.direction import Direction
+from .._core.engines import collect
 from .._partials.plan import LABELLED
-from .._queries.collecting import collect
 from .._requests.pairing import PRESENT, fill_absent_models, score_on_common_rows
 from .._requests.request import Request, model_column, stack_models
 from .._results.caveats import UNTESTED_REASON, TableWithCaveat

@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.lazy import Array, np, special
 from .._core.reductions import Register
-from .._queries.collecting import collect
 from .estimate import (
     NO_VALUE,
     NO_VARIATION,

@@ -4,10 +4,10 @@ from dataclasses import fields, replace
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.lazy import np
 from .._partials.partials import Partials
 from .._partials.segment_tree import build_segment_tree, merged_windows
-from .._queries.collecting import collect
 from .._requests.request import Request
 from .._scans import scan
 from .._scans.sample import scan_sample

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from .._queries.collecting import collect
+from .._core.engines import collect
 from .._results.layout import LEVEL, MODEL
 from .calendar import Calendar
 from .series import CASES, PERIOD, ROWS, SEGMENT, SERIES, WHOLE, SeriesKeys

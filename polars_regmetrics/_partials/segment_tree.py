@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from .._queries.collecting import collect
+from .._core.engines import collect
 from .plan import Plan
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from .._core.call_hints import suggest_keywords
+from .._core.engines import collect
 from .._core.inputs import Column
 from .._core.lazy import Chart
 from .._core.metric import Metric, resolve
@@ -24,7 +25,6 @@ from .._diagnosis.segment_ranking import (
 )
 from .._monitoring.monitor import monitor
 from .._partials.score import ACTUAL
-from .._queries.collecting import collect
 from .._requests.frames import AnyFrame, open_frame
 from .._requests.request import Request
 from .._requests.resolution import Columns, draft_for, request_for

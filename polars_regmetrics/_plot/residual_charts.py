@@ -2,12 +2,12 @@
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.lazy import Chart
 from .._core.warning import count_noun
 from .._diagnosis.conditions import cast_feature, feature_kind
 from .._diagnosis.histograms import Histogram, histogram
 from .._partials.score import ACTUAL, PREDICTED
-from .._queries.collecting import collect
 from .._requests.request import Request
 from . import charts, marks
 

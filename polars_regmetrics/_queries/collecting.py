@@ -1,10 +1,8 @@
-"""Helpers that aggregate a query by any number of keys, and collect it."""
+"""Helpers that aggregate by any number of keys, none included."""
 
 from collections.abc import Iterable, Sequence
 
 import polars as pl
-
-from .._core.engines import collect_by_size
 
 
 def aggregate(rows: pl.LazyFrame, keys: Sequence[str], columns: Iterable[pl.Expr]) -> pl.LazyFrame:
@@ -15,8 +13,3 @@ def aggregate(rows: pl.LazyFrame, keys: Sequence[str], columns: Iterable[pl.Expr
 def per_group(expression: pl.Expr, keys: Sequence[str]) -> pl.Expr:
     """Return `expression.over(keys)`, or the expression unchanged if there are no keys."""
     return expression.over(keys) if keys else expression
-
-
-def collect(query: pl.LazyFrame, rows: int | None = None) -> pl.DataFrame:
-    """Run a query on the streaming engine, unless it is known to read few `rows` in memory."""
-    return collect_by_size(query, rows)

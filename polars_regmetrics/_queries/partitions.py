@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from .collecting import collect
+from .._core.engines import collect
 
 PARTITION_ROWS = 2_000_000
 _MAX_PARTITIONS = 256

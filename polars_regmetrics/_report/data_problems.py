@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.faults import NO_ROWS
 from .._core.population import count_of
 from .._core.warning import count_noun
 from .._plot.formatting import metric_label, quote_names, sanitize_text
-from .._queries.collecting import collect
 from .._results.layout import MODEL
 from .._scans.causes import causes
 from .page import Finding, Section, Table

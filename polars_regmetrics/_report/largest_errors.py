@@ -1,10 +1,10 @@
 """The section on the largest misses."""
 
+from .._core.engines import collect
 from .._diagnosis.concentration import concentration_table, worst_rows
 from .._partials.score import ACTUAL, PREDICTED
 from .._plot import residual_charts
 from .._plot.formatting import decimal_places, format_fixed, format_number, format_percent
-from .._queries.collecting import collect
 from .calibration_findings import GRID_BINS
 from .page import Cell, Finding, Section, Table
 from .study import Study

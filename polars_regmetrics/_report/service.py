@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.population import count_of
-from .._queries.collecting import collect
 from .._requests.pairing import require_wide
 from .._requests.request import LogRequest, Request, WideRequest, model_column, wide_sources
 from .._results.layout import MODEL

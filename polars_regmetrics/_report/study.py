@@ -9,6 +9,7 @@ import polars as pl
 
 from .._core.definition import Definition
 from .._core.direction import Direction
+from .._core.engines import collect
 from .._core.inputs import as_list
 from .._core.population import count_of
 from .._core.warning import count_noun
@@ -16,7 +17,6 @@ from .._inference.confidence import Confidence
 from .._inference.leaderboard import PLACE, leaderboard
 from .._partials.score import ACTUAL, EVENTS, event_count_score
 from .._plot.formatting import format_percent, metric_label, quote_names, sanitize_text
-from .._queries.collecting import collect
 from .._requests.request import Request
 from .._requests.roles import required_column
 from .._results.layout import MODEL

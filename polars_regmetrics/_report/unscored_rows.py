@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.inputs import as_list
 from .._core.population import count_of
 from .._core.warning import count_noun
 from .._partials.score import ACTUAL, PREDICTED
 from .._plot.formatting import quote_names, segment_names
-from .._queries.collecting import collect
 from .._requests.request import Request
 from .page import Finding, inconclusive_finding
 from .study import Study

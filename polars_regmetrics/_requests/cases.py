@@ -11,9 +11,9 @@ from functools import reduce
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.warning import count_noun
 from .._partials.cells import CASE_INPUTS, IS_FIRST_OF_CASE, LEVELS
-from .._queries.collecting import collect
 from .._queries.hashing import hash_integers, hash_text, uint64
 from .._queries.partitions import concat_via_disk, partitions
 from .._results.layout import MODEL

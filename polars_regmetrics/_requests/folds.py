@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from .._core.definition import Definition
+from .._core.engines import collect
 from .._core.inputs import Column
 from .._core.options import INNER_FRACTION
-from .._queries.collecting import collect
 from .._results.layout import MODEL
 from .request import Request
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 import polars as pl
 
+from .._core.engines import collect
 from .._partials.score import PREDICTED
-from .._queries.collecting import collect
 from .._queries.partitions import concat_via_disk, partitions
 from .._results.layout import MODEL
 from .request import LogRequest, Origin

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from .._core.definition import Definition
+from .._core.engines import collect
 from .._core.inputs import as_expr, is_number
-from .._queries.collecting import collect
 from .frames import InputFrame
 from .models import Long
 

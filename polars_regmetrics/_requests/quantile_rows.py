@@ -10,12 +10,13 @@ from dataclasses import replace
 import polars as pl
 
 from .._core.definition import Definition
+from .._core.engines import collect
 from .._core.inputs import as_floats, is_number
 from .._core.metric import resolve
 from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
 from .._partials.cells import LEVELS
 from .._partials.score import ACTUAL, PREDICTED
-from .._queries.collecting import aggregate, collect
+from .._queries.collecting import aggregate
 from .._queries.hashing import hash_integers, uint64
 from .._results.caveats import as_sentence
 from .._results.layout import MODEL

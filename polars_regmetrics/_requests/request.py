@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import polars as pl
 
 from .._core.definition import Definition
-from .._core.engines import is_small
+from .._core.engines import collect, is_small
 from .._core.metric import resolve
 from .._core.population import Population
 from .._core.score import Lookup, Score
@@ -21,7 +21,7 @@ from .._partials.plan import Detail, Plan
 from .._partials.score import ACTUAL, PREDICTED, scores_of
 from .._partials.shared_plans import shared_plan
 from .._queries.batches import batches
-from .._queries.collecting import aggregate, collect
+from .._queries.collecting import aggregate
 from .._results.layout import LEVEL, MODEL, Layout, sort_model_names
 from .roles import Roles
 

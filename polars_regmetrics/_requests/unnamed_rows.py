@@ -6,10 +6,10 @@ from functools import partial
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.population import count_of
 from .._core.warning import count_noun, warn
 from .._partials.partials import ROWS
-from .._queries.collecting import collect
 from .._results.layout import LEVEL, MODEL
 from .request import LogRequest, Request
 

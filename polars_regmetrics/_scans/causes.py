@@ -6,10 +6,10 @@ from functools import partial
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.faults import CauseCount, counts_of_causes
 from .._partials.faults import PossibleCause, find_causes
 from .._partials.score import mean_score_of_slot
-from .._queries.collecting import collect
 from .._requests.request import Request
 from .._results.bad_scores import Explain, explanation
 from .._results.layout import MODEL, with_every_model

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.inputs import as_list
 from .._core.warning import count_noun
 from .._partials.score import ACTUAL, event_count_score, mean_score_of_slot
-from .._queries.collecting import collect
 from .._requests.request import LogRequest, Origin, Request, WideRequest
 from .._results.caveats import TableWithCaveat
 from .._results.layout import MODEL

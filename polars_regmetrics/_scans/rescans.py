@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from .._core.engines import collect
 from .._partials.score import ACTUAL
-from .._queries.collecting import collect
 from .._requests.request import Request
 from .._results.layout import MODEL
 

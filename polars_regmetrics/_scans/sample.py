@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.score import Score
 from .._partials.partials import Partials
 from .._partials.plan import Detail, Plan
-from .._queries.collecting import collect
 from .._requests.request import LogRequest, Request
 from .._results.layout import MODEL
 from . import scan

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.warning import count_noun
 from .._partials import cells
 from .._partials.cells import Pairing, without_cell
 from .._partials.partials import Partials
 from .._partials.plan import Plan
 from .._queries.batches import map_two_at_a_time, merge_as_they_come
-from .._queries.collecting import collect
 from .._requests.request import Request
 from .._requests.resolution import row_count_column
 from .._results.layout import MODEL, Layout, with_every_model

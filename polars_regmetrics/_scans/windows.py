@@ -7,9 +7,9 @@ from typing import cast
 import polars as pl
 
 from .._core.call_hints import P, Result
+from .._core.engines import collect
 from .._partials.partials import Partials
 from .._partials.segment_tree import build_segment_tree, merged_windows
-from .._queries.collecting import collect
 from .._requests.request import Request, Source
 from .._requests.roles import required_column
 from .._results.layout import MODEL

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from .._core.call_hints import suggest_keywords
+from .._core.engines import collect
 from .._core.inputs import Column
 from .._core.metric import Metric, resolve
 from .._core.warning import warn
@@ -19,7 +20,6 @@ from .._partials.counted_causes import explain_by_counts
 from .._partials.partials import ROWS, Partials
 from .._partials.plan import LABELLED, Detail
 from .._partials.score import require_merging
-from .._queries.collecting import collect
 from .._requests.frames import AnyFrame
 from .._requests.request import Request
 from .._requests.resolution import Columns, request_for

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from .._core.engines import collect
 from .._core.warning import warn
 from .._partials.case_counts import SAME_CASES
-from .._queries.collecting import collect
 from .._requests.request import Request, WideRequest, model_column
 from .._results.layout import MODEL, Layout
 from .contents import Contents, description_with_models

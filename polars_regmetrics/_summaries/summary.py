@@ -9,6 +9,7 @@ from typing import IO, Any
 import polars as pl
 
 from .._core.call_hints import suggest_keywords
+from .._core.engines import collect
 from .._core.inputs import Column, as_list
 from .._core.metric import Metric, resolve
 from .._gate.gate import Gate, Limits
@@ -20,7 +21,6 @@ from .._monitoring.incidents import incidents_table
 from .._monitoring.monitor import monitor_table
 from .._partials.plan import Detail, Plan
 from .._partials.score import require_merging
-from .._queries.collecting import collect
 from .._queries.progress import progress
 from .._requests.frames import AnyFrame
 from .._requests.models import Long

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from .._core.call_hints import suggest_keywords
+from .._core.engines import collect
 from .._core.inputs import Column
 from .._core.lazy import np
 from .._core.metric import Metric, resolve
@@ -17,7 +18,6 @@ from .._inference.influence import ID
 from .._inference.intervals import to_series
 from .._inference.other_rows import estimate_of_score, estimate_on_other_rows, scores_on_other_rows
 from .._inference.two_samples import contrast, error_if_alike
-from .._queries.collecting import collect
 from .._requests.frames import AnyFrame
 from .._requests.pairing import VALUE
 from .._requests.quantile_rows import levels_caveat

@@ -6,12 +6,12 @@ import polars as pl
 
 from .._core.call_hints import suggest_keywords
 from .._core.compat import deferred
+from .._core.engines import collect
 from .._core.inputs import Column, is_number
 from .._core.options import POSITIVE, whole_number_rule
 from .._core.warning import warn
 from .._metrics.scaling import naive_loss
 from .._partials.score import ACTUAL
-from .._queries.collecting import collect
 from .._requests.frames import AnyFrame, ForeignFrame, open_frame
 from .._requests.request import Request
 from .._requests.resolution import (
