@@ -14,7 +14,7 @@ from .._core.metric import Metric, resolve
 from .._core.population import Population
 from .._metrics.deviance import deviance_of_the_mean, tweedie_deviance
 from .._partials.score import ACTUAL, PREDICTED
-from .._queries.collecting import aggregate
+from .._queries.grouping import aggregate
 from .._queries.partitions import partitions
 from .._requests.frames import AnyFrame
 from .._requests.request import Request

@@ -13,7 +13,7 @@ from .._partials.counted_causes import bad_predictions
 from .._partials.partials import ROWS
 from .._partials.plan import LABELLED, rare_columns
 from .._partials.score import ACTUAL, EVENTS, PREDICTED
-from .._queries.collecting import per_group
+from .._queries.grouping import per_group
 from .._requests.pairing import LEVEL_MISMATCHES, VALUE
 from .._requests.quantile_rows import describe_level_mismatch
 from .._requests.request import Request

@@ -5,7 +5,7 @@ A version's *tenure* runs from its `SINCE` to its `UNTIL`, both included. Null i
 
 import polars as pl
 
-from .._queries.collecting import per_group
+from .._queries.grouping import per_group
 from .._results.layout import MODEL
 from .counts import IS_OWN_ROW
 from .series import CASES, PERIOD, PREDICTED, SeriesKeys, in_memory

@@ -9,7 +9,7 @@ import polars as pl
 
 from .._core.engines import collect
 from .._core.reductions import Reduction
-from .._queries.collecting import per_group
+from .._queries.grouping import per_group
 from .._results.layout import MODEL, with_every_model
 from . import cells
 from .cells import CELL, CELL_KEYS, PAIRING, Pairing, without_cell

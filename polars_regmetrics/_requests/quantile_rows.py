@@ -16,7 +16,7 @@ from .._core.metric import resolve
 from .._metrics.quantiles import forecast_loss, pinball_loss, pinball_part
 from .._partials.cells import LEVELS
 from .._partials.score import ACTUAL, PREDICTED
-from .._queries.collecting import aggregate
+from .._queries.grouping import aggregate
 from .._queries.hashing import hash_integers, uint64
 from .._results.caveats import as_sentence
 from .._results.layout import MODEL

@@ -21,7 +21,7 @@ from .._partials.plan import Detail, Plan
 from .._partials.score import ACTUAL, PREDICTED, scores_of
 from .._partials.shared_plans import shared_plan
 from .._queries.batches import batches
-from .._queries.collecting import aggregate
+from .._queries.grouping import aggregate
 from .._results.layout import LEVEL, MODEL, Layout, sort_model_names
 from .roles import Roles
 

@@ -16,7 +16,7 @@ from .._core.reductions import Reduction
 from .._core.rows import Cause
 from .._partials.cells import CASE_INPUTS, CELL, LEVELS, PAIRING, Pairing
 from .._partials.plan import Plan
-from .._queries.collecting import aggregate
+from .._queries.grouping import aggregate
 from .._queries.hashing import hash_integers, hash_text, uint64
 from .._requests.request import LogRequest, Request, stack_models
 from .._results.layout import MODEL

@@ -14,7 +14,7 @@ from .._partials.cells import CELL, IS_FIRST_OF_CASE, LEVELS, PAIRING
 from .._partials.partials import ROWS, Partials
 from .._partials.plan import ACTUAL_MEAN, Plan
 from .._queries.batches import merge_as_they_come
-from .._queries.collecting import per_group
+from .._queries.grouping import per_group
 from .._requests.request import Request
 from .._results.layout import MODEL
 from . import scan

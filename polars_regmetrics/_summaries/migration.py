@@ -12,7 +12,7 @@ from .._partials.cells import PAIRING, without_cell
 from .._partials.partials import ROWS, Partials
 from .._partials.plan import LABELLED
 from .._partials.score import EVENTS
-from .._queries.collecting import per_group
+from .._queries.grouping import per_group
 from .expression_records import FORMULA_KEY, map_leaves
 
 _NO_CELLS = "by count"  # the pairing that format 3 gave to rows from formats 1 and 2
