@@ -9,7 +9,7 @@ from dataclasses import replace
 import polars as pl
 
 from .._core.engines import collect
-from .._core.population import count_of
+from .._core.population import Population
 from .._partials.cells import CELL, IS_FIRST_OF_CASE, LEVELS, PAIRING
 from .._partials.partials import ROWS, Partials
 from .._partials.plan import ACTUAL_MEAN, Plan
@@ -29,13 +29,10 @@ def with_skipped_counts(
     """
     if not log.marks_cases:
         return table
-    is_wanted = pl.lit(True) if log.weights is None else pl.col(log.weights).ne_missing(0)
-    is_first = pl.col(IS_FIRST_OF_CASE)
+    weights = None if log.weights is None else pl.col(log.weights)
+    rows = Population((pl.col(IS_FIRST_OF_CASE),), weights).unweighted()
     own, cases = ":own", ":cases"
-    sizes = {
-        own: count_of(is_wanted & is_first.is_not_null()),
-        cases: count_of(is_wanted & is_first),
-    }
+    sizes = {own: rows.count(), cases: rows.without(~pl.col(IS_FIRST_OF_CASE)).count()}
     labels = [*keys, MODEL]
     served = merge_as_they_come(
         (collect(b.lazy().group_by(labels).agg(**sizes), b.height) for b in log.batches()),
