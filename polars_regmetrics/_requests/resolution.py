@@ -322,8 +322,8 @@ def _keep_wide_columns(
 ) -> tuple[str, ...]:
     """Add each model's prediction and the metrics' column options to `reader`.
 
-    Return the slots for which each model has a column of its own: the
-    prediction, and any option that is given per model.
+    Return the slots for which each model has a column of its own: the prediction, and any option
+    that is given per model.
     """
     for model, column in models.items():
         _keep_prediction(reader, model_column(PREDICTED, model), column, scores)
@@ -358,8 +358,7 @@ def _keep_long_columns(
 ) -> tuple[str, ...]:
     """Add a log's prediction, its model names and the metrics' column options to `reader`.
 
-    Return the slots whose values belong to a model: the prediction and every
-    column option.
+    Return the slots whose values belong to a model: the prediction and every column option.
     """
     prediction = reader.find_one("predicted", predicted.predicted)
     if predicted.sample is None:

@@ -177,8 +177,7 @@ def evaluate_request(
     table, units_caveat = _score_table(request, totals, confidence)
     warn_if_any(units_caveat)
     warn_if_any(levels_caveat(request))
-    finest = table.filter(pl.col(LEVEL) == len(request.keys)) if totals else table
-    warn_if_any(scan.row_count_caveat(request, finest))
+    warn_if_any(scan.row_count_caveat(request, table.filter(pl.col(LEVEL) == len(request.keys))))
     if not quietly:
         warn_if_any(*interval_caveats(table, request.metric_names if confidence else []))
         warn_of_values(
